@@ -20,7 +20,7 @@ import (
 	"github.com/heed/heed/internal/micro"
 )
 
-// A target is an instruction set, and the variable of package micro that it fills.
+// A target is an instruction set or a tier, and the variable of package micro that it fills.
 type target struct {
 	variable string
 	table    *micro.Table
@@ -30,8 +30,11 @@ type target struct {
 
 var targets = []target{
 	{"AVX512", &micro.AVX512, "amd64", x86.File},
+	{"AVX512VNNI", &micro.AVX512VNNI, "amd64", x86.File},
 	{"AVX2", &micro.AVX2, "amd64", x86.File},
+	{"AVXVNNI", &micro.AVXVNNI, "amd64", x86.File},
 	{"NEON", &micro.NEON, "arm64", neon.File},
+	{"NEONDot", &micro.NEONDot, "arm64", neon.File},
 	{"Portable", &micro.Portable, "", nil},
 }
 
@@ -101,6 +104,9 @@ func (t target) generate(files map[string][]byte, family kernel.Family) (err err
 		if !ok {
 			return fmt.Errorf("micro.Table has no field %s", k.Slot)
 		}
+		if _, replaced := reflect.TypeFor[micro.IntegerProducts]().FieldByName(k.Slot); t.table.Base != nil && !replaced {
+			continue
+		}
 		signature, element := slot.Type, ""
 		if k.Storage != "" {
 			signature, element = signature.Elem(), "[micro."+k.Storage+"]"
@@ -109,6 +115,9 @@ func (t target) generate(files map[string][]byte, family kernel.Family) (err err
 		functions = append(functions, f)
 		fmt.Fprintf(&fill, "micro.%s.%s%s = %s\n", t.variable, k.Slot, element, f.Name)
 		fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(a %v)\n", f.Name, f.Args)
+	}
+	if functions == nil {
+		return nil
 	}
 
 	base, init := family.Name+"_"+t.table.Name, "\nfunc init() {\n"+fill.String()+"}\n"

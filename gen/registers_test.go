@@ -20,12 +20,11 @@ func holding(n int) []vec.Function {
 }
 
 func TestOneVectorTooManyFailsToGenerate(t *testing.T) {
-	registers := map[string]int{"avx512": 32, "avx2": 16, "neon": 32}
 	for _, target := range targets {
 		if target.assemble == nil {
 			continue
 		}
-		n := registers[target.table.Name]
+		n := target.table.Registers
 		if _, err := target.assemble(target.table, holding(n)); err != nil {
 			t.Errorf("%s cannot hold %d vectors: %v", target.table.Name, n, err)
 		}

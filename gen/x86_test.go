@@ -72,7 +72,7 @@ var (
 
 // EVEX in AVX2 code would need AVX-512, and legacy SSE among AVX instructions stalls.
 func TestX86Encodings(t *testing.T) {
-	for pattern, prefixes := range map[string][]string{"*_avx2_*.s": vex, "*_avx512_*.s": append(vex, evex)} {
+	for pattern, prefixes := range map[string][]string{"*_avx2_*.s": vex, "*_avxvnni_*.s": vex, "*_avx512*.s": append(vex, evex)} {
 		for name := range readAll(t, asmDir, pattern) {
 			if found := strangers(t, filepath.Join(asmDir, name), prefixes...); found != nil {
 				t.Errorf("%s has %q", name, found)
@@ -80,7 +80,7 @@ func TestX86Encodings(t *testing.T) {
 		}
 	}
 	// Of AVX-512's instructions, only those on opmasks have a VEX prefix.
-	for name, text := range readAll(t, asmDir, "*_avx2_*.s") {
+	for name, text := range readAll(t, asmDir, "*_avx[2v]*.s") {
 		if found := regexp.MustCompile(`\bK\d\b`).Find(text); found != nil {
 			t.Errorf("%s uses %s", name, found)
 		}

@@ -10,17 +10,23 @@ import (
 type activation struct {
 	name  string
 	apply func(e Emitter, xs []Vec) []Vec
+	// derive returns the function's values and its derivatives. What a kernel does not use is dropped.
+	derive func(e Emitter, xs []Vec) (values, slopes []Vec)
 }
 
 var activations = []activation{
-	{"Identity", func(_ Emitter, xs []Vec) []Vec { return xs }},
-	{"ReLU", relu},
-	{"GELU", gelu},
-	{"GELUTanh", geluTanh},
-	{"SiLU", silu},
-	{"Tanh", tanh},
-	{"Exp", exponential},
-	{"Sigmoid", sigmoid},
+	{"Identity", func(_ Emitter, xs []Vec) []Vec { return xs }, deriveIdentity},
+	{"ReLU", relu, deriveReLU},
+	{"GELU", gelu.apply, gelu.derive},
+	{"GELUTanh", geluTanh.apply, geluTanh.derive},
+	{"SiLU", silu.apply, silu.derive},
+	{"Tanh", tanh, deriveTanh},
+	{"Exp", exponential, deriveExponential},
+	{"Sigmoid", sigmoid, deriveSigmoid},
+}
+
+func deriveIdentity(e Emitter, xs []Vec) (values, slopes []Vec) {
+	return xs, vec.Map(xs, func(Vec) Vec { return e.Const(1) })
 }
 
 // relu returns max(x, 0). Adding zero settles the sign of a zero, on which ISAs differ.
@@ -28,43 +34,100 @@ func relu(e Emitter, xs []Vec) []Vec {
 	return vec.Map(xs, func(x Vec) Vec { return e.Add(e.Max(e.Zero(), x), e.Zero()) })
 }
 
-// smoothReLU returns x·F(x) for a distribution function F that is symmetric about zero, given its
-// tail F(−a), which must be exactly zero at a = limit. Written as max(x, 0) − |x|·F(−|x|), it needs
-// no care for signs, and never multiplies an infinity by zero.
-func smoothReLU(e Emitter, xs []Vec, limit float32, tail func(sizes []Vec) []Vec) []Vec {
-	sizes := vec.Map(xs, func(x Vec) Vec { return e.Min(e.Const(limit), e.Abs(x)) })
-	tails := tail(sizes)
-	return vec.Make(len(xs), func(i int) Vec { return e.NegMulAdd(sizes[i], tails[i], relu(e, xs[i:i+1])[0]) })
+// deriveReLU gives slope 0 at 0. Where x is not positive, the value is that 0, or else NaN.
+func deriveReLU(e Emitter, xs []Vec) (values, slopes []Vec) {
+	values = relu(e, xs)
+	return values, vec.Map(values, func(y Vec) Vec { return e.Select(e.Less(e.Zero(), y), e.Const(1), y) })
 }
 
-// gelu returns x·Φ(x). The polynomial is log₂ Φ(−a), fitted to minimise the largest error in both
+// A smoothReLU is x·F(x) for a distribution function F that is symmetric about zero. Written as
+// max(x, 0) − |x|·F(−|x|), it needs no care for signs, and never multiplies an infinity by zero.
+type smoothReLU struct {
+	limit   float32                                   // the size a at which tail and density are exactly zero
+	tail    func(e Emitter, sizes []Vec) []Vec        // F(−a)
+	density func(e Emitter, sizes, tails []Vec) []Vec // F′(a)
+}
+
+func (f smoothReLU) apply(e Emitter, xs []Vec) []Vec {
+	values, _ := f.derive(e, xs)
+	return values
+}
+
+// derive uses that the slope at −a is F(−a) − a·F′(a), and that the slopes at ±a add up to 1.
+func (f smoothReLU) derive(e Emitter, xs []Vec) (values, slopes []Vec) {
+	sizes := vec.Map(xs, func(x Vec) Vec { return e.Min(e.Const(f.limit), e.Abs(x)) })
+	tails := f.tail(e, sizes)
+	values = vec.Make(len(xs), func(i int) Vec { return e.NegMulAdd(sizes[i], tails[i], relu(e, xs[i:i+1])[0]) })
+	densities := f.density(e, sizes, tails)
+	return values, vec.Make(len(xs), func(i int) Vec { return mirror(e, xs[i], e.NegMulAdd(sizes[i], densities[i], tails[i])) })
+}
+
+// mirror returns y where x is negative, and 1 − y elsewhere.
+func mirror(e Emitter, x, y Vec) Vec { return e.Select(e.Less(x, e.Zero()), y, e.Sub(e.Const(1), y)) }
+
+// gelu is x·Φ(x). The polynomial is log₂ Φ(−a), fitted to minimise the largest error in both
 // Φ(−a) and a·Φ(−a), which is 1.8e-7. It falls all the way to the limit.
-func gelu(e Emitter, xs []Vec) []Vec {
-	return smoothReLU(e, xs, 12, func(sizes []Vec) []Vec {
+var gelu = smoothReLU{
+	limit: 12,
+	tail: func(e Emitter, sizes []Vec) []Vec {
 		return weight(e, polynomial(e, sizes,
 			-1, -1.1511219, -0.45904148, -0.053027727, 0.007823546, -0.0006893547, 2.386318e-05))
-	})
+	},
+	density: func(e Emitter, sizes, _ []Vec) []Vec {
+		const log2Peak = -1.3257480647361592 // of 1/√(2π)
+		return weight(e, polynomial(e, vec.Zip(e.Mul, sizes, sizes), log2Peak, -math.Log2E/2))
+	},
 }
 
-// geluTanh returns x/2·(1 + tanh u) = x·σ(2u), for u = √(2/π)·(x + 0.044715·x³).
-func geluTanh(e Emitter, xs []Vec) []Vec {
-	const slope = -2 * math.Sqrt2 / math.SqrtPi * math.Log2E
-	return smoothReLU(e, xs, 12, func(sizes []Vec) []Vec {
-		return logistic(e, vec.Zip(e.Mul, sizes, polynomial(e, vec.Zip(e.Mul, sizes, sizes), slope, slope*0.044715)))
-	})
+// geluTanh is x/2·(1 + tanh(u/2)) = x·σ(u), for u = tanhGain·(x + tanhCubic·x³).
+var geluTanh = smoothReLU{
+	limit: 12,
+	tail: func(e Emitter, sizes []Vec) []Vec {
+		const slope = -tanhGain * math.Log2E
+		return logistic(e, vec.Zip(e.Mul, sizes, polynomial(e, vec.Zip(e.Mul, sizes, sizes), slope, slope*tanhCubic)))
+	},
+	density: func(e Emitter, sizes, tails []Vec) []Vec {
+		return vec.Zip(e.Mul, logisticSlopes(e, tails), polynomial(e, vec.Zip(e.Mul, sizes, sizes), tanhGain, 3*tanhGain*tanhCubic))
+	},
 }
 
-// silu returns x·σ(x).
-func silu(e Emitter, xs []Vec) []Vec {
-	return smoothReLU(e, xs, weightCutoff, func(sizes []Vec) []Vec {
+const tanhGain, tanhCubic = 2 * math.Sqrt2 / math.SqrtPi, 0.044715
+
+// silu is x·σ(x).
+var silu = smoothReLU{
+	limit: weightCutoff,
+	tail: func(e Emitter, sizes []Vec) []Vec {
 		return logistic(e, vec.MapWith(e.Mul, sizes, e.Const(-math.Log2E)))
-	})
+	},
+	density: func(e Emitter, _, tails []Vec) []Vec { return logisticSlopes(e, tails) },
 }
 
 // sigmoid returns σ(x) = 1/(1 + e^−x).
 func sigmoid(e Emitter, xs []Vec) []Vec {
+	values, _ := deriveSigmoid(e, xs)
+	return values
+}
+
+func deriveSigmoid(e Emitter, xs []Vec) (values, slopes []Vec) {
 	tails := logistic(e, vec.Map(xs, func(x Vec) Vec { return e.Mul(e.Abs(x), e.Const(-math.Log2E)) }))
-	return vec.Zip(func(x, tail Vec) Vec { return e.Select(e.Less(x, e.Zero()), tail, e.Sub(e.Const(1), tail)) }, xs, tails)
+	return vec.Zip(func(x, tail Vec) Vec { return mirror(e, x, tail) }, xs, tails), logisticSlopes(e, tails)
+}
+
+// deriveTanh takes 4·σ′(2x), since 1 − tanh² x would cancel.
+func deriveTanh(e Emitter, xs []Vec) (values, slopes []Vec) {
+	values = tanh(e, xs)
+	_, quarters := deriveSigmoid(e, vec.Zip(e.Add, xs, xs))
+	return values, vec.MapWith(e.Mul, quarters, e.Const(4))
+}
+
+func deriveExponential(e Emitter, xs []Vec) (values, slopes []Vec) {
+	values = exponential(e, xs)
+	return values, values
+}
+
+// logisticSlopes returns σ′ = σ·(1 − σ) for each value of σ.
+func logisticSlopes(e Emitter, sigmas []Vec) []Vec {
+	return vec.Map(sigmas, func(s Vec) Vec { return e.NegMulAdd(s, s, s) })
 }
 
 // logistic returns 2^u/(1 + 2^u) for each u ≤ 0.

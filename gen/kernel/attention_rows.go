@@ -11,7 +11,7 @@ import (
 // its length, for all the queries that share it.
 var fewQueriesFamily = Family{"fewqueries", slices.Concat(
 	perStorage("Dots", dots),
-	perStorage("Mix", mix),
+	perPageStorage("Mix", mix),
 	[]Kernel{
 		{Slot: "LoadRows", Body: loadRows},
 		{Slot: "StoreRows", Body: storeRows},
@@ -27,7 +27,7 @@ func eachPass(e Emitter, body func(queries int, first func() Int)) {
 	left := e.Int("Rows")
 	first := func() Int { return e.SubInt(e.MulInt(e.AddInt(e.Int("LastGroup"), vec.N(1)), e.Int("Rows")), left) }
 	e.While(left.AtLeast(vec.N(1)), func() {
-		for _, queries := range []int{4, 2, 1} {
+		for _, queries := range []int{4, 3, 2, 1} {
 			e.Consume(left, queries, func() { body(queries, first) })
 		}
 		group := e.Int("LastGroup")
@@ -100,20 +100,33 @@ func partialDots(e Emitter, out Ptr, outStride int, first func() Int, queries in
 		if n == 1 || queries*n >= 16 { // too rare to unroll, or long enough as it is
 			sizes = sizes[1:]
 		}
-		e.Chunks(dim, sizes, func(size int) {
-			for d := 0; d < size; d += group {
-				ks := vec.Make(n, func(j int) Vec { return e.Load(kRows[j].At(d)) })
-				for r, row := range tile {
-					q := e.Load(qRows[r].At(d))
-					for j, sum := range row {
-						e.Set(sum, e.MulAdd(q, ks[j], sum))
-					}
+		step := func(d int, load func(Ptr) Vec) {
+			ks := vec.Make(n, func(j int) Vec { return load(kRows[j].At(d)) })
+			for r, row := range tile {
+				q := e.Load(qRows[r].At(d))
+				for j, sum := range row {
+					e.Set(sum, e.MulAdd(q, ks[j], sum))
 				}
 			}
-			for _, base := range slices.Concat(qBases, kBases) {
-				e.Advance(base, vec.N(size))
-			}
-		})
+		}
+		others := group - e.Lanes // the lanes of the last group that this turn does not need
+		left := e.NewInt(e.SubInt(e.AddInt(e.Int("Cols"), vec.N(others)), lane))
+		for _, size := range sizes {
+			e.Consume(left, size, func() {
+				for d := 0; d < size; d += group {
+					step(d, e.Load)
+				}
+				for _, base := range slices.Concat(qBases, kBases) {
+					e.Advance(base, vec.N(size))
+				}
+			})
+		}
+		if e.Lanes > 1 {
+			e.If(left.AtLeast(vec.N(others+1)), func() {
+				part := e.Part(e.SubInt(left, vec.N(others)))
+				step(0, func(p Ptr) Vec { return e.LoadPart(p, part) })
+			}, nil)
+		}
 		at := e.Pointer(out.Plus(lane, 1))
 		for r, row := range tile {
 			for j, sum := range row {
@@ -124,44 +137,77 @@ func partialDots(e Emitter, out Ptr, outStride int, first func() Int, queries in
 	})
 }
 
-func mix(e Emitter, storage vec.Elem) {
-	const fetchBytes = 1024 // between two rounds of prefetching
-	eachPass(e, func(queries int, first func() Int) {
-		var widths []int
-		for width := tileSide(e, queries) * e.Lanes; len(widths) == 0 || width >= micro.RowUnit; width /= 2 {
-			widths = append(widths, width)
-		}
-		column := e.NewInt(vec.N(0))
-		e.Chunks(e.Int("Dim"), widths, func(width int) {
-			tile := newTile(e, queries, width/e.Lanes)
-			weights := e.Pointer(e.Ptr("Scores").Plus(first(), micro.RowBlock))
-			values, left := e.Pointer(groupData(e, storage).Plus(column, 1)), e.Int("Keys")
-			e.While(left.AtLeast(vec.N(1)), func() {
-				keys := max(fetchBytes/(width*storage.Size()), 2*productUnroll)
-				fetchAhead(e, vec.N(keys*width*storage.Size()))
-				stride := e.Int("Stride")
-				product{
-					a: weights, aStride: vec.N(micro.RowBlock), b: values, bStride: stride,
-					depth: minInt(e, left, keys), rolled: width < widths[0],
-				}.addTo(e, tile)
-				e.Advance(weights, vec.N(keys))
-				e.Move(values, values.Plus(stride, keys))
-				e.SetInt(left, e.SubInt(left, vec.N(keys)))
-			})
+// tileWidths returns the widths, in elements, of the tiles that cover a multiple of micro.RowUnit.
+func tileWidths(e Emitter, queries int) (widths []int) {
+	for width := tileSide(e, queries) * e.Lanes; len(widths) == 0 || width >= micro.RowUnit; width /= 2 {
+		widths = append(widths, width)
+	}
+	return widths
+}
 
-			dim := e.Int("Dim")
-			total := e.Pointer(e.Ptr("Packed").Plus(e.AddInt(e.MulInt(first(), dim), column), 1))
-			decays := e.Pointer(e.Ptr("Decay").Plus(first(), 1))
-			for r, row := range tile {
-				decay := e.Broadcast(decays.At(r))
-				for c, sum := range row {
-					e.Store(total.At(c*e.Lanes), e.MulAdd(e.Load(total.At(c*e.Lanes)), decay, sum))
-				}
-				e.Advance(total, dim)
-			}
-			e.SetInt(column, e.AddInt(column, vec.N(width)))
-		})
+// stepsPerFetch returns how many steps of a product lie between two rounds of prefetching.
+func stepsPerFetch(width int, storage vec.Elem) int {
+	const fetchBytes = 1024
+	return max(fetchBytes/(width*storage.Size()), 2*productUnroll)
+}
+
+// streamProduct adds p to the tile in rounds of some steps, and moves its pointers. Before each
+// round it prefetches as much as that reads, and lets prepare complete the product.
+func streamProduct(e Emitter, p product, tile [][]Vec, depth Int, steps int, prepare func(*product)) {
+	e.While(depth.AtLeast(vec.N(1)), func() {
+		fetchAhead(e, vec.N(steps*len(tile[0])*e.Lanes*p.b.Elem.Size()))
+		prepare(&p)
+		p.depth = minInt(e, depth, steps)
+		p.addTo(e, tile)
+		e.Advance(p.a, vec.N(steps))
+		e.Move(p.b, p.b.Plus(p.bStride, steps))
+		e.SetInt(depth, e.SubInt(depth, vec.N(steps)))
 	})
+}
+
+func mix(e Emitter, storage vec.Elem) {
+	eachPass(e, func(queries int, first func() Int) {
+		widths, column := tileWidths(e, queries), e.NewInt(vec.N(0))
+		ragged := storage != vec.Int8 // pages pad their values
+		if ragged && widths[len(widths)-1] > e.Lanes {
+			widths = append(widths, e.Lanes)
+		}
+		for _, width := range widths {
+			e.While(column.Below(e.SubInt(e.Int("Cols"), vec.N(width-1))), func() {
+				mixColumns(e, storage, newTile(e, queries, width/e.Lanes), first, column, product{rolled: width < widths[0]})
+				e.SetInt(column, e.AddInt(column, vec.N(width)))
+			})
+		}
+		if ragged && e.Lanes > 1 {
+			e.If(column.Below(e.Int("Cols")), func() {
+				part := e.Part(e.SubInt(e.Int("Cols"), column))
+				load := func(_, _ int, at Ptr) Vec { return e.LoadPart(at, part) }
+				mixColumns(e, storage, newTile(e, queries, 1), first, column, product{rolled: true, loadB: load})
+			}, nil)
+		}
+	})
+}
+
+// mixColumns completes p for a tile of the totals from a column on, and adds it to them.
+func mixColumns(e Emitter, storage vec.Elem, tile [][]Vec, first func() Int, column Int, p product) {
+	p.a, p.aStride = e.Pointer(e.Ptr("Scores").Plus(first(), micro.RowBlock)), vec.N(micro.RowBlock)
+	values, steps := groupData(e, storage), stepsPerFetch(len(tile[0])*e.Lanes, storage)
+	if storage == vec.Int8 {
+		decodeValues(e, &p, values, column)
+	}
+	p.b = e.Pointer(values.Plus(column, 1))
+	streamProduct(e, p, tile, e.Int("Keys"), steps, func(p *product) { p.bStride = e.Int("Stride") })
+
+	dim := e.Int("Dim")
+	total := e.Pointer(e.Ptr("Packed").Plus(e.AddInt(e.MulInt(first(), dim), column), 1))
+	decays := e.Pointer(e.Ptr("Decay").Plus(first(), 1))
+	for r, row := range tile {
+		decay := e.Broadcast(decays.At(r))
+		for c, sum := range row {
+			e.Store(total.At(c*e.Lanes), e.MulAdd(e.Load(total.At(c*e.Lanes)), decay, sum))
+		}
+		e.Advance(total, dim)
+	}
 }
 
 // minInt returns the lesser of n and most.
@@ -191,8 +237,9 @@ func storeRows(e Emitter) {
 	e.StoreFirst(e.Ptr("Probe"), e.Reduce(e.Or, []Vec{probe}))
 }
 
-// weighRows makes three passes over the rows, so that no row's short chain of steps waits for another's.
-func weighRows(e Emitter) {
+// raiseMaxima sets each row's Max and Decay. Each step is a pass over the rows, so that no row's
+// short chain of steps waits for another's.
+func raiseMaxima(e Emitter) {
 	scores, maximum, decay := spaced(e, "Scores", micro.RowBlock), perRow(e, "Max"), perRow(e, "Decay")
 	eachRow(e, func() {
 		old := e.Broadcast(maximum.Ptr)
@@ -202,14 +249,18 @@ func weighRows(e Emitter) {
 
 	maxima, decays := e.Ptr("Max"), e.Ptr("Decay")
 	e.Sweep(e.Int("Rows"), 1, func(s Step) {
-		s.Store(decays, weight(e, exponentsBelow(e, s.Load(maxima)[0])(s.Load(decays)...)))
+		s.Store(decays, keyWeight(e, exponentsBelow(e, s.Load(maxima)[0])(s.Load(decays)...)))
 	})
+}
 
-	scores, maximum, decay = spaced(e, "Scores", micro.RowBlock), perRow(e, "Max"), perRow(e, "Decay")
+func weighRows(e Emitter) {
+	raiseMaxima(e)
+	scores, maximum, decay := spaced(e, "Scores", micro.RowBlock), perRow(e, "Max"), perRow(e, "Decay")
 	sum := perRow(e, "Sum")
 	eachRow(e, func() {
 		exponents := exponentsBelow(e, e.Broadcast(maximum.Ptr))
-		total := sumOfWeights(e, &scores.Ptr, e.Int("Keys"), func(s Step) []Vec { return exponents(s.Load(scores.Ptr)...) })
+		weigh := func(xs []Vec) []Vec { return keyWeight(e, exponents(xs...)) }
+		total := sumOfWeights(e, &scores.Ptr, scores.Ptr, e.Int("Keys"), weigh, func(Step) {})
 		e.StoreFirst(sum.Ptr, e.MulAdd(e.Broadcast(sum.Ptr), e.Broadcast(decay.Ptr), total))
 	}, scores, maximum, decay, sum)
 }

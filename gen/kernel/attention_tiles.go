@@ -19,12 +19,12 @@ var tilesFamily = Family{"tiles", []Kernel{
 		gather(e, vec.Byte, func(x Vec) Vec { return e.Select(isFalse(e, x), e.NegInf(), e.Zero()) })
 	}},
 	{Slot: "Scatter", Body: scatter},
-	{Slot: "Scores", Body: scores},
+	{Slot: "Scores", Body: func(e Emitter) { scores(e, false) }},
 	{Slot: "Values", Body: values},
 	{Slot: "Weigh", Body: weigh},
 	{Slot: "Band", Body: band},
 	{Slot: "TileALiBi", Body: tileALiBi},
-	{Slot: "Skew", Body: skew},
+	{Slot: "Skew", Body: func(e Emitter) { skew(e, false) }},
 }}
 
 // eachColumn runs body for each vector across a tile, moving the pointers along.
@@ -125,6 +125,7 @@ func eachTile(e Emitter, n Int, height int, body func(rows int)) {
 }
 
 // tileProduct sets count rows of Out to finish(row of Out, column, product of Data and Tile).
+// If finish is nil, the product's sums carry on from Out instead.
 func tileProduct(e Emitter, count, depth string, transposed bool, finish func(out Ptr, column int, sum Vec) Vec) {
 	eachWidth(e, func(vectors int) {
 		out, data, stride, width := e.Ptr("Out"), e.Ptr("Data"), e.Int("Stride"), vectors*e.Lanes
@@ -133,15 +134,23 @@ func tileProduct(e Emitter, count, depth string, transposed bool, finish func(ou
 			if rows == height {
 				fetchAhead(e, e.LoadInt(e.Ptr("Ahead").At(micro.AheadPace)))
 			}
-			tile := newTile(e, rows, vectors)
+			place := func(r, c int) Ptr { return out.At(r*width + c*e.Lanes) }
+			var tile [][]Vec
+			if finish != nil {
+				tile = newTile(e, rows, vectors)
+			} else {
+				tile = vec.Make(rows, func(r int) []Vec { return vec.Make(vectors, func(c int) Vec { return e.Load(place(r, c)) }) })
+			}
 			product{
 				a: data, aStride: stride, aTransposed: transposed,
 				b: e.Ptr("Tile"), bStride: vec.N(width), depth: e.Int(depth), rolled: 2*rows <= height,
 			}.addTo(e, tile)
 			for r, row := range tile {
 				for c, sum := range row {
-					at := out.At(r*width + c*e.Lanes)
-					e.Store(at, finish(at, c, sum))
+					if finish != nil {
+						sum = finish(place(r, c), c, sum)
+					}
+					e.Store(place(r, c), sum)
 				}
 			}
 			e.Advance(out, vec.N(rows*width))
@@ -154,8 +163,8 @@ func tileProduct(e Emitter, count, depth string, transposed bool, finish func(ou
 	})
 }
 
-func scores(e Emitter) {
-	tileProduct(e, "Keys", "Dim", false, func(_ Ptr, _ int, sum Vec) Vec { return sum })
+func scores(e Emitter, transposed bool) {
+	tileProduct(e, "Keys", "Dim", transposed, func(_ Ptr, _ int, sum Vec) Vec { return sum })
 }
 
 // values sums each block of keys from zero, and only then adds it to the total. Rounding errors
@@ -175,13 +184,13 @@ func weigh(e Emitter) {
 		downColumn(e, scores, width, keys, []int{4, 1}, func(at []Ptr) { e.Accumulate(e.Max, best, loadAll(e, at)) })
 		newMax := vec.Fold(e.Max, best)
 		exponents := exponentsBelow(e, newMax)
-		e.Store(decay, weight(e, exponents(e.Load(maximum)))[0])
+		e.Store(decay, keyWeight(e, exponents(e.Load(maximum)))[0])
 		e.Store(maximum, newMax)
 
 		// One sum, in the order of the keys: hidden keys at either end then change no bit.
 		total := zeros(e, 1)
 		downColumn(e, scores, width, keys, []int{4, 1}, func(at []Ptr) {
-			weights := weight(e, exponents(loadAll(e, at)...))
+			weights := keyWeight(e, exponents(loadAll(e, at)...))
 			for i, w := range weights {
 				e.Store(at[i], w)
 			}
@@ -190,6 +199,10 @@ func weigh(e Emitter) {
 		e.Store(sum, e.MulAdd(e.Load(sum), e.Load(decay), total[0]))
 	}, scores, maximum, sum, decay)
 }
+
+// keyWeight gives up at 2⁻⁶⁴, sooner than a softmax does, since these weights go on to multiply values.
+// No product with a value of 2⁻⁶² or more is then a slow subnormal number.
+func keyWeight(e Emitter, us []Vec) []Vec { return weightAbove(e, 64, us) }
 
 // exponentsBelow returns the function that gives the weights of scores as powers of two.
 func exponentsBelow(e Emitter, maximum Vec) func(scores ...Vec) []Vec {
@@ -223,17 +236,20 @@ func tileALiBi(e Emitter) {
 	})
 }
 
-// skew reads each lane from its own row: one higher than the lane before. Each bit of the lane's
-// number chooses between two rows. Two bits are settled at a time, through Spare.
-func skew(e Emitter) {
+// skew reads each lane from its own row: one higher than the lane before or, if reversed, one lower.
+// Each bit of the lane's number chooses between two rows. Two bits are settled at a time, through Spare.
+func skew(e Emitter, reversed bool) {
 	scores, width, keys := e.Ptr("Scores"), e.Int("Width"), e.Int("Keys")
-	relative := e.Ptr("Relative")
-	e.Advance(relative, e.MulInt(e.SubInt(width, vec.N(e.Lanes)), width))
+	relative, rowsPerColumn := e.Ptr("Relative"), e.Lanes
+	if !reversed {
+		e.Advance(relative, e.MulInt(e.SubInt(width, vec.N(e.Lanes)), width))
+		rowsPerColumn = -e.Lanes
+	}
 	laneBits := bits.Len(uint(e.Lanes - 1))
 	eachColumn(e, width, func() {
 		from, stride, settled := e.Pointer(relative), width, 0
 		if laneBits > 2 {
-			pick, spare := lanePicker(e, 0, 2), e.Ptr("Spare")
+			pick, spare := lanePicker(e, 0, 2, reversed), e.Ptr("Spare")
 			e.Repeat(e.AddInt(keys, vec.N(e.Lanes-4)), func() {
 				e.Store(spare, pick(from, width))
 				e.Advance(from, width)
@@ -241,18 +257,18 @@ func skew(e Emitter) {
 			})
 			from, stride, settled = e.Ptr("Spare"), vec.N(e.Lanes), 2
 		}
-		pick := lanePicker(e, settled, laneBits)
+		pick := lanePicker(e, settled, laneBits, reversed)
 		downColumn(e, scores, width, keys, []int{1}, func(at []Ptr) {
 			e.Store(at[0], e.Add(e.Load(at[0]), pick(from, stride)))
 			e.Advance(from, stride)
 		})
-		e.Move(relative, relative.Plus(width, -e.Lanes))
+		e.Move(relative, relative.Plus(width, rowsPerColumn))
 	}, scores, relative)
 }
 
 // lanePicker returns a function that loads each lane from 2^b rows further down for each bit b,
-// from low up to high, that is clear in the lane's number.
-func lanePicker(e Emitter, low, high int) func(top Ptr, stride Int) Vec {
+// from low up to high, that is clear in the lane's number or, if reversed, set.
+func lanePicker(e Emitter, low, high int, reversed bool) func(top Ptr, stride Int) Vec {
 	const whole = 0x1p23 // from here up, a float's low bits are its integer's
 	isClear := vec.Make(high-low, func(i int) vec.Mask {
 		bit := e.And(e.Add(e.Iota(), e.Const(whole)), e.Const(float32(whole+int(1)<<(low+i))))
@@ -263,8 +279,11 @@ func lanePicker(e Emitter, low, high int) func(top Ptr, stride Int) Vec {
 		if bit < low {
 			return e.Load(top)
 		}
-		lower := e.Pointer(top.Plus(stride, 1<<bit))
-		return e.Select(isClear[bit-low], pick(lower, stride, bit-1), pick(top, stride, bit-1))
+		ifClear, ifSet := e.Pointer(top.Plus(stride, 1<<bit)), top
+		if reversed {
+			ifClear, ifSet = ifSet, ifClear
+		}
+		return e.Select(isClear[bit-low], pick(ifClear, stride, bit-1), pick(ifSet, stride, bit-1))
 	}
 	return func(top Ptr, stride Int) Vec { return pick(top, stride, high-1) }
 }

@@ -10,10 +10,21 @@ var denseFamily = Family{"dense", append(perStorage("MultiplyPanels", multiplyPa
 	Kernel{Slot: "CombineColumns", Body: combineColumns},
 )}
 
+// doublesFamily is the same kernels in float64.
+var doublesFamily = Family{"doubles", []Kernel{
+	{Slot: "MultiplyPanels64", Body: func(e Emitter) { multiplyPanels(e.InFloat64(), vec.F64) }},
+	{Slot: "CombineRows64", Body: func(e Emitter) { combineRows(e.InFloat64()) }},
+	{Slot: "CombineColumns64", Body: func(e Emitter) { combineColumns(e.InFloat64()) }},
+	{Slot: "Transpose64", Body: func(e Emitter) { transpose(e.InFloat64(), vec.F64) }},
+}}
+
 const (
 	panelWidth = micro.PanelWidth
 	lineBytes  = 64
 )
+
+// panelOf returns the columns in a panel of e's numbers.
+func panelOf(e Emitter) int { return lineBytes / e.Number.Size() }
 
 // blender returns the function Alpha·sum + Beta·from, the last step of every product.
 func blender(e Emitter) func(sum, from Vec) Vec {
@@ -39,16 +50,16 @@ func storeTile(e Emitter, tile [][]Vec, col Int) {
 func multiplyPanels(e Emitter, storage vec.Elem) {
 	const mostPanels = 4
 	e.Switch(e.Int("Rows"), e.TileRows, func(rows int) {
-		widths := []int{panelWidth}
+		widths := []int{panelOf(e)}
 		for panels := mostPanels; panels > 1 && len(widths) == 1; panels /= 2 {
-			if rows*panels*panelWidth <= e.TileRows*e.TileWidth() {
-				widths = []int{panels * panelWidth, panelWidth}
+			if rows*panels*panelOf(e) <= e.TileRows*e.TileWidth() {
+				widths = []int{panels * panelOf(e), panelOf(e)}
 			}
 		}
 		b, col := e.Ptr("B").As(storage), e.NewInt(vec.N(0))
 		e.Chunks(e.Int("Cols"), widths, func(width int) {
 			multiplyStrip(e, rows, width, b, col, width < widths[0])
-			e.Move(b, b.Plus(e.Int("BStride"), width/panelWidth))
+			e.Move(b, b.Plus(e.Int("BStride"), width/panelOf(e)))
 		})
 	})
 }
@@ -57,15 +68,20 @@ func multiplyPanels(e Emitter, storage vec.Elem) {
 // Only portable code has a tile narrower than a panel, and so needs several.
 func multiplyStrip(e Emitter, rows, width int, b Ptr, col Int, leftover bool) {
 	tileWidth := width
-	if e.TileWidth() < panelWidth {
+	if e.TileWidth() < panelOf(e) {
 		tileWidth = e.TileWidth()
 	}
 	multiply := func(b Ptr) {
 		p := product{
 			a: e.Ptr("A"), aStride: e.Int("AStride"), depth: e.Int("Depth"), rolled: leftover,
-			b: b, bStride: vec.N(panelWidth), panels: width / panelWidth, panelStride: e.Int("BStride"),
+			b: b, bStride: vec.N(panelOf(e)), panels: width / panelOf(e), panelStride: e.Int("BStride"),
 		}
-		p.eachRound = prefetchPanels(e, p)
+		if !leftover {
+			p.loadB = loadAhead(e)
+		}
+		if e.Number == vec.F32 && e.Lanes > 1 { // only packed weights come from far away, and plain Go cannot prefetch
+			p.eachRound = prefetchPanels(e, p)
+		}
 		prefetchTile(e, rows, tileWidth, col)
 		tile := newTile(e, rows, tileWidth/e.Lanes)
 		p.addTo(e, tile)
@@ -87,97 +103,48 @@ func multiplyStrip(e Emitter, rows, width int, b Ptr, col Int, leftover bool) {
 func prefetchTile(e Emitter, rows, width int, col Int) {
 	out := e.Pointer(e.Ptr("Out").Plus(col, 1))
 	e.Repeat(vec.N(rows), func() {
-		for c := 0; c < width; c += panelWidth {
-			e.Prefetch(out.At(c + panelWidth - 1))
+		for c := 0; c < width; c += panelOf(e) {
+			e.Prefetch(out.At(c + panelOf(e) - 1))
 		}
 		e.Advance(out, e.Int("OutStride"))
 	})
 }
 
-// prefetchPanels returns what fetches as many lines, from further on, as a round of p reads.
+// prefetchPanels returns what fetches, from far further on, the lines that a round of p steps over.
+// It asks for no others: on Skylake, asking again for lines that are on their way slows the product.
 func prefetchPanels(e Emitter, p product) func(steps int) {
 	panels, bases := e.Rows(p.b.Plus(e.Int("Ahead"), 1), p.panelStride, p.panels)
 	return func(steps int) {
 		if steps != micro.AheadRound {
 			return
 		}
-		for _, panel := range panels {
-			for i := 0; i < steps*panelWidth; i += lineBytes / p.b.Elem.Size() {
-				e.Prefetch(panel.At(i))
-			}
-		}
 		step := e.Int("AheadStep")
-		for _, base := range bases {
-			e.Advance(base, step)
-		}
+		e.If(step.AtLeast(vec.N(1)), func() {
+			prefetchLines(e, panels, 0, step)
+			for _, base := range bases {
+				e.Advance(base, step)
+			}
+		}, nil)
 	}
 }
 
-// combineRows keeps its sums in memory, so that it can read a few rows of B from end to end.
-func combineRows(e Emitter) {
-	const streams = 8
-	a, b, partial, cols := e.Ptr("A"), e.Ptr("B"), e.Ptr("Partial"), e.Int("Cols")
-	e.Sweep(cols, 1, func(s Step) { s.Store(partial, zeros(e, 1)) })
-	e.Chunks(e.Int("Depth"), []int{streams, 1}, func(steps int) {
-		factors := vec.Make(steps, func(k int) Vec { return e.Broadcast(a.At(k)) })
-		stride := e.Int("BStride")
-		e.Sweep(cols, 2, func(s Step) {
-			sums, row := s.Load(partial), e.Pointer(b)
-			for _, factor := range factors {
-				sums = vec.Zip(func(y, sum Vec) Vec { return e.MulAdd(factor, y, sum) }, s.Load(row), sums)
-				e.Advance(row, stride)
-			}
-			s.Store(partial, sums)
-		})
-		e.Advance(a, vec.N(steps))
-		e.Move(b, b.Plus(stride, steps))
-	})
-	out, from := e.Ptr("Out"), e.Ptr("From")
-	e.Sweep(cols, 1, func(s Step) { s.Store(out, vec.Zip(blender(e), s.Load(partial), s.Load(from))) })
+// prefetchLines asks for each panel's line at offset, and for the later ones of a round that start before end.
+func prefetchLines(e Emitter, panels []Ptr, offset int, end Int) {
+	for _, panel := range panels {
+		e.PrefetchFar(panel.At(offset))
+	}
+	if next := offset + lineBytes/panels[0].Elem.Size(); next < micro.AheadRound*panelWidth {
+		e.If(end.AtLeast(vec.N(next+1)), func() { prefetchLines(e, panels, next, end) }, nil)
+	}
 }
 
-// combineColumns transposes B in registers. Dot products would be simpler, but add in another order.
-func combineColumns(e Emitter) {
-	b, stride, col := e.Ptr("B"), e.Int("BStride"), e.NewInt(vec.N(0))
-	width := e.Group() * e.Lanes
-	e.Consume(e.Int("Cols"), width, func() {
-		sums := zeros(e, e.Group())
-		// A step uses up a cache line of each column, before columns that share its set can evict it.
-		e.Sweep(e.Int("Depth"), e.Group(), func(s Step) {
-			columns, a := e.Pointer(b.Plus(s.Start, 1)), e.Pointer(e.Ptr("A").Plus(s.Start, 1))
-			for _, sum := range sums {
-				for i := range s.Vectors {
-					addSquare(e, s, sum, a.At(i*e.Lanes), columns.At(i*e.Lanes), stride)
-				}
-				e.Move(columns, columns.Plus(stride, e.Lanes))
-			}
-		})
-		storeTile(e, [][]Vec{sums}, col)
-		e.SetInt(col, e.AddInt(col, vec.N(width)))
-		e.Move(b, b.Plus(stride, width))
-	})
-}
-
-// addSquare adds to lane c of sum the products of one vector of a with that of column c.
-func addSquare(e Emitter, s Step, sum Vec, a, columns Ptr, stride Int) {
-	const ahead = 64
-	column := e.Pointer(columns)
-	square := vec.Make(e.Lanes, func(int) Vec {
-		defer e.Advance(column, stride)
-		if s.Parts != nil {
-			return e.LoadPart(column, s.Parts[0])
+// loadAhead loads from a panel, and fetches each of its lines a little before it is needed.
+func loadAhead(e Emitter) func(k, c int, at Ptr) Vec {
+	const rowsAhead = 8
+	return func(_, _ int, at Ptr) Vec {
+		if at.Offset*at.Elem.Size()%lineBytes == 0 {
+			e.Prefetch(at.At(rowsAhead * panelOf(e)))
 		}
-		if columns.Offset == 0 {
-			e.Prefetch(column.At(ahead))
-		}
-		return e.Load(column)
-	})
-	for k, y := range e.Transpose(square) {
-		add := func() { e.Set(sum, e.MulAdd(e.Broadcast(a.At(k)), y, sum)) }
-		if s.Parts != nil {
-			e.If(s.Parts[0].Count.AtLeast(vec.N(k+1)), add, nil)
-		} else {
-			add()
-		}
+		return e.Load(at)
 	}
 }

@@ -8,6 +8,8 @@ var (
 	arithmeticFamily = Family{"arithmetic", []Kernel{
 		{Slot: "AddScaled", Body: addScaledRows},
 		{Slot: "Scaled", Body: scaledRows},
+		{Slot: "Sqrt", Body: func(e Emitter) { activateRows(e, activation{apply: squareRoot}) }},
+		{Slot: "Erf", Body: func(e Emitter) { activateRows(e, activation{apply: erf}) }},
 	}}
 )
 

@@ -36,11 +36,14 @@ const weightCutoff = 100
 
 // weight returns 2^u for each u ≤ 0: exactly 1 at 0, exactly 0 from 2^−99.5 down, and NaN for NaN.
 // The minimax polynomial is off by 9.2e-8 at most.
-func weight(e Emitter, us []Vec) []Vec {
+func weight(e Emitter, us []Vec) []Vec { return weightAbove(e, weightCutoff, us) }
+
+// weightAbove is weight with another cutoff, which changes no bit of the weights that remain.
+func weightAbove(e Emitter, cutoff int, us []Vec) []Vec {
 	// With this bias, the cutoff's exponent field is zero. The polynomial makes up for the bias.
-	const unbias = 1 << (127 - weightCutoff)
-	floor := e.Const(-weightCutoff)
-	fractions, powers := splitExponent(e, vec.Map(us, func(u Vec) Vec { return e.Max(floor, u) }), weightCutoff)
+	unbias := float32(math.Ldexp(1, 127-cutoff))
+	floor := e.Const(float32(-cutoff))
+	fractions, powers := splitExponent(e, vec.Map(us, func(u Vec) Vec { return e.Max(floor, u) }), float32(cutoff))
 	return vec.Zip(e.Mul, powers, polynomial(e, fractions,
 		unbias, unbias*0.6931470036506653, unbias*0.24022242426872253,
 		unbias*0.05550733581185341, unbias*0.009671512991189957, unbias*0.001326472731307149))
@@ -70,12 +73,27 @@ func logOfSum(e Emitter, x Vec) Vec {
 func tanh(e Emitter, xs []Vec) []Vec {
 	// With g = e^(−2|x|) − 1, tanh |x| = −g/(g + 2). Below 2⁻³⁰, g is −1 anyway.
 	us := vec.Map(xs, func(x Vec) Vec { return e.Max(e.Const(-30), e.Mul(e.Abs(x), e.Const(-2*math.Log2E))) })
+	return mapPowerLessOne(e, us, func(i int, g Vec) Vec { return withSignOf(e, e.Div(g, e.Add(g, e.Const(2))), xs[i]) })
+}
+
+// erf returns erf x for each x, with a small relative error near zero too.
+func erf(e Emitter, xs []Vec) []Vec {
+	// erf a = 1 − 2^(a·P(a)). P is fitted to the relative error of that, which is 6.4e-8 at most. From 4 on, erf rounds to 1.
+	sizes := vec.Map(xs, func(x Vec) Vec { return e.Min(e.Const(4), e.Abs(x)) })
+	us := vec.Zip(e.Mul, sizes, polynomial(e, sizes,
+		-1.627907, -0.91844344, -0.1483299, 0.027875502, -0.0002970003, -0.0018057384, 0.0005496161, -5.872226e-05))
+	return mapPowerLessOne(e, us, func(i int, g Vec) Vec { return withSignOf(e, g, xs[i]) })
+}
+
+// mapPowerLessOne applies f to g = 2^u − 1 for each u from −126 to 0. It does not cancel near zero.
+func mapPowerLessOne(e Emitter, us []Vec, f func(i int, g Vec) Vec) []Vec {
 	fractions, powers := splitExponent(e, us, 127)
 	excess := vec.Zip(e.Mul, fractions, polynomial(e, fractions, // 2^f − 1, off by a relative 1.1e-8 at most
 		0.6931471824645996, 0.24022649228572845, 0.05550357326865196,
 		0.009618237614631653, 0.0013390735257416964, 0.00015403512225020677))
-	return vec.Make(len(xs), func(i int) Vec {
-		g := e.MulAdd(powers[i], excess[i], e.Sub(powers[i], e.Const(1)))
-		return e.Or(e.Abs(e.Div(g, e.Add(g, e.Const(2)))), e.Sign(xs[i]))
-	})
+	return vec.Make(len(us), func(i int) Vec { return f(i, e.MulAdd(powers[i], excess[i], e.Sub(powers[i], e.Const(1)))) })
 }
+
+func withSignOf(e Emitter, size, x Vec) Vec { return e.Or(e.Abs(size), e.Sign(x)) }
+
+func squareRoot(e Emitter, xs []Vec) []Vec { return vec.Map(xs, e.Sqrt) }

@@ -13,16 +13,19 @@ var normFamily = Family{"norm", []Kernel{
 	{Slot: "NormalizeBiased", Body: func(e Emitter) { normalizeRows(e, true) }},
 }}
 
-// rowStats walks the argument Stats.
-type rowStats struct{ cursor }
+// rowStats walks an argument that holds a struct of floats for each row.
+type rowStats struct {
+	cursor
+	fields reflect.Type
+}
 
-func newRowStats(e Emitter) rowStats {
-	return rowStats{spaced(e, "Stats", reflect.TypeFor[micro.RowStats]().NumField())}
+func newRowStats[T any](e Emitter, name string) rowStats {
+	return rowStats{spaced(e, name, reflect.TypeFor[T]().NumField()), reflect.TypeFor[T]()}
 }
 
 // field returns the address of one of the current row's statistics.
 func (s rowStats) field(name string) Ptr {
-	f, _ := reflect.TypeFor[micro.RowStats]().FieldByName(name)
+	f, _ := s.fields.FieldByName(name)
 	return s.At(f.Index[0])
 }
 
@@ -34,7 +37,7 @@ func (s rowStats) affine(e Emitter, times, plus string) func(x Vec) Vec {
 
 func moments(e Emitter) {
 	const groups = 2
-	x, stats := strided(e, "X", vec.F32), newRowStats(e)
+	x, stats := strided(e, "X", vec.F32), newRowStats[micro.RowStats](e, "Stats")
 	eachRow(e, func() {
 		deviation := stats.affine(e, "Factor", "Offset")
 		sums, squares := zeros(e, groups*e.Group()), zeros(e, groups*e.Group())
@@ -51,7 +54,7 @@ func moments(e Emitter) {
 // normalizeRows fetches the next rows while it writes these, so that moments finds them in cache.
 func normalizeRows(e Emitter, biased bool) {
 	const line = 16 // elements in a cache line
-	out, x, stats := strided(e, "Out", vec.F32), strided(e, "X", vec.F32), newRowStats(e)
+	out, x, stats := strided(e, "Out", vec.F32), strided(e, "X", vec.F32), newRowStats[micro.RowStats](e, "Stats")
 	weights := strided(e, "Weight", vec.F32)
 	bias := cursor{e.Ptr("Bias"), weights.step}
 	ahead := cursor{e.Pointer(x.Plus(e.Int("Ahead"), 1)), x.step}

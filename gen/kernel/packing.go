@@ -8,6 +8,8 @@ import (
 
 var packingFamily = Family{"packing", slices.Concat(
 	perStorage("Transpose", transpose),
+	perStorage("FlipSquares", flipSquares),
+	perStorage("FindSubnormal", findSubnormal),
 	[]Kernel{{Slot: "PackPanels", Body: packPanels}},
 	perStorage("UnpackColumn", unpackColumn),
 )}
@@ -33,9 +35,11 @@ func transpose(e Emitter, storage vec.Elem) {
 
 // transposeSquare transposes Lanes × Lanes elements, and moves both pointers to the next square.
 func transposeSquare(e Emitter, to, from Ptr) {
+	const bytesAhead = 1024 // the next block of a product's depth
 	row, xStride, outStride := e.Pointer(from), e.Int("XStride"), e.Int("OutStride")
 	square := vec.Make(e.Lanes, func(int) Vec {
 		defer e.Advance(row, xStride)
+		e.PrefetchFar(row.At(bytesAhead / row.Elem.Size()))
 		return e.Load(row)
 	})
 	for _, column := range e.Transpose(square) {
@@ -64,6 +68,41 @@ func transposeEdge(e Emitter, to, from Ptr, rows, cols Int) {
 		}, nil)
 	}
 	e.Advance(from, vec.N(e.Lanes))
+}
+
+func flipSquares(e Emitter, storage vec.Elem) {
+	const size = panelWidth * panelWidth
+	out, x := strided(e, "Out", storage), cursor{e.Ptr("X").As(storage), func() Int { return vec.N(size) }}
+	eachRow(e, func() {
+		next := e.Pointer(x.Plus(e.Int("XStride"), 1))
+		for i := 0; i < size; i += lineBytes / storage.Size() {
+			e.Prefetch(next.At(i))
+		}
+		to, from := e.Pointer(out.Ptr), e.Pointer(x.Ptr)
+		e.Repeat(vec.N(panelWidth/e.Lanes), func() {
+			for c := 0; c < panelWidth; c += e.Lanes {
+				square := vec.Make(e.Lanes, func(r int) Vec { return e.Load(from.At(r*panelWidth + c)) })
+				for i, column := range e.Transpose(square) {
+					e.Store(to.At((c+i)*panelWidth), column)
+				}
+			}
+			e.Advance(to, vec.N(e.Lanes))
+			e.Advance(from, vec.N(e.Lanes*panelWidth))
+		})
+	}, out, x)
+}
+
+// findSubnormal does no arithmetic on such numbers, which would be slow.
+func findSubnormal(e Emitter, storage vec.Elem) {
+	x, found := strided(e, "X", storage), zeros(e, 2)
+	eachRow(e, func() {
+		e.Sweep(e.Int("Cols"), 4, func(s Step) {
+			e.Accumulate(e.Or, found, vec.Map(vec.Map(s.Load(x.Ptr), e.Abs), func(size Vec) Vec {
+				return e.Select(e.Less(size, e.Const(0x1p-126)), size, e.Zero())
+			}))
+		})
+	}, x)
+	e.StoreFirst(e.Ptr("Out"), e.Reduce(e.Or, found))
 }
 
 func packPanels(e Emitter) {

@@ -1,6 +1,8 @@
 package kernel
 
 import (
+	"slices"
+
 	"github.com/heed/heed/gen/vec"
 	"github.com/heed/heed/internal/micro"
 )
@@ -8,6 +10,7 @@ import (
 var peakFamily = Family{"peak", []Kernel{
 	{Slot: "PeakMulAdd", Body: peakMulAdd},
 	{Slot: "PeakRead", Body: peakRead},
+	{Slot: "PeakMultiplyBytes", Body: peakMultiplyBytes},
 }}
 
 func peakMulAdd(e Emitter) {
@@ -27,6 +30,24 @@ func peakMulAdd(e Emitter) {
 		}
 	})
 	storeTotal(e, sums)
+}
+
+func peakMultiplyBytes(e Emitter) {
+	const bits = 4
+	w, x, vectors := e.Words(), e.Ptr("X").As(vec.Int8), tileVectors(e)
+	multiply := w.Multiplier(vec.Make(vectors, func(v int) []vec.Words {
+		return vec.Make(micro.BlockQuads, func(q int) vec.Words { return w.Load(x.As(vec.Word).At(v*micro.BlockQuads + q)) })
+	}), bits)
+	total, height := e.Var(e.Zero()), tileHeights(e)[0]
+	e.Repeat(e.Int("Count"), func() {
+		for first := 0; first < micro.PeakByteRows/vectors; first += height {
+			rows := vec.Make(height, func(r int) Ptr { return x.At((first + r) * micro.BlockSize) })
+			for _, sum := range slices.Concat(multiply(rows, nil)...) {
+				e.Set(total, e.Or(total, w.AsFloats(sum)))
+			}
+		}
+	})
+	e.StoreFirst(e.Ptr("Out"), total)
 }
 
 func peakRead(e Emitter) {

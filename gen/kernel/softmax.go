@@ -10,6 +10,7 @@ var softmaxFamily = Family{"softmax", []Kernel{
 	{Slot: "RowMax", Body: rowMax},
 	{Slot: "RowExp", Body: func(e Emitter) { rowExp(e, true) }},
 	{Slot: "RowExpSum", Body: func(e Emitter) { rowExp(e, false) }},
+	{Slot: "ExpSumFrom", Body: expSumFrom},
 	{Slot: "RowDivide", Body: rowDivide},
 	{Slot: "RowShift", Body: rowShift},
 	{Slot: "LogTotal", Body: logTotal},
@@ -24,18 +25,34 @@ func maxOfRow(e Emitter, x Ptr, n Int, start Vec, f func(Vec) Vec) Vec {
 	return e.Reduce(e.Max, best)
 }
 
-// sumOfWeights returns, in every lane, the sum of 2^u over a row of n exponents.
+// sumOfWeights returns, in every lane, the sum of the weights of the n scores at x.
 // It stores each weight at out, unless that is nil.
-func sumOfWeights(e Emitter, out *Ptr, n Int, exponents func(Step) []Vec) Vec {
-	sums := zeros(e, e.Group())
-	e.SweepBy(n, 4, e.Group(), func(s Step) {
-		weights := weight(e, exponents(s))
-		if out != nil {
-			s.Store(*out, weights)
+//
+// A plain sum that held a row's peak would round away every small weight after it. So each lane
+// adds four weights to a carry, moves that into its sum, and keeps what the sum could not take.
+func sumOfWeights(e Emitter, out *Ptr, x Ptr, n Int, weigh func(xs []Vec) []Vec, fetch func(Step)) Vec {
+	sums, carries := zeros(e, e.Group()), zeros(e, e.Group())
+	atOnce := 4
+	if e.Lanes == 8 { // AVX2 has too few registers
+		atOnce = 2
+	}
+	e.SweepBy(n, 4*e.Group(), e.Group(), func(s Step) {
+		fetch(s)
+		for first, vectors := 0, s.Vectors; first < vectors; first += atOnce {
+			s.Vectors = min(atOnce, vectors)
+			weights := weigh(s.Load(x.At(first * e.Lanes)))
+			if out != nil {
+				s.Store(out.At(first*e.Lanes), weights)
+			}
+			e.Accumulate(e.Add, carries, s.Pad(weights, 0))
 		}
-		e.Accumulate(e.Add, sums, s.Pad(weights, 0))
+		for i, sum := range sums {
+			next := e.Add(sum, carries[i])
+			e.Set(carries[i], e.Sub(carries[i], e.Sub(next, sum)))
+			e.Set(sum, next)
+		}
 	})
-	return e.Reduce(e.Add, sums)
+	return e.Reduce(e.Add, vec.Zip(e.Add, sums, carries))
 }
 
 func rowMax(e Emitter) {
@@ -67,13 +84,23 @@ func rowExp(e Emitter, store bool) {
 		below := belowMax(e, maximum.Ptr)
 		// While this pass computes, it fetches the rows that the next search for a maximum will read.
 		next := e.Pointer(x.Plus(e.MulInt(e.Int("Rows"), e.Int("XStride")), 1))
-		e.StoreFirst(sum.Ptr, sumOfWeights(e, target, e.Int("Cols"), func(s Step) []Vec {
+		fetch := func(s Step) {
 			for at := 0; at+16 <= s.Vectors*e.Lanes; at += 16 {
 				e.PrefetchFar(next.Plus(s.Start, 1).At(at))
 			}
-			return vec.MapWith(e.Mul, below(s.Load(x.Ptr)), e.Float("Scale"))
-		}))
+		}
+		weigh := func(xs []Vec) []Vec { return weight(e, vec.MapWith(e.Mul, below(xs), e.Float("Scale"))) }
+		e.StoreFirst(sum.Ptr, sumOfWeights(e, target, x.Ptr, e.Int("Cols"), weigh, fetch))
 	}, cursors...)
+}
+
+func expSumFrom(e Emitter) {
+	below := belowMax(e, e.Ptr("Max"))
+	weigh := func(xs []Vec) []Vec {
+		kept := vec.Map(xs, func(x Vec) Vec { return e.Select(e.Less(x, e.Float("Floor")), e.NegInf(), x) })
+		return weight(e, vec.MapWith(e.Mul, below(kept), e.Float("Scale")))
+	}
+	e.StoreFirst(e.Ptr("Sum"), sumOfWeights(e, nil, e.Ptr("X"), e.Int("Cols"), weigh, func(Step) {}))
 }
 
 func rowDivide(e Emitter) {

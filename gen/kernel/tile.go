@@ -21,6 +21,8 @@ type product struct {
 	// eachRound, if not nil, is emitted once for each round of the loop, with the k that it covers.
 	// It is the place to prefetch.
 	eachRound func(steps int)
+	// loadB, if not nil, gives the values of vector c of b at step k of a round.
+	loadB func(k, c int, at Ptr) Vec
 	// rolled gives up unrolling, for a tile too rare to be worth the code.
 	rolled bool
 }
@@ -61,7 +63,11 @@ func (p product) addTo(e Emitter, tile [][]Vec) {
 				column = consecutive(e, bases[0], len(tile))
 			}
 			outerProduct(e, tile, column, func(c int) Vec {
-				return e.Load(panels[c/perPanel].At(k*p.bStride.Literal + c%perPanel*e.Lanes))
+				at := panels[c/perPanel].At(k*p.bStride.Literal + c%perPanel*e.Lanes)
+				if p.loadB != nil {
+					return p.loadB(k, c, at)
+				}
+				return e.Load(at)
 			})
 			if !p.bStride.IsLiteral() {
 				advanceB(1)

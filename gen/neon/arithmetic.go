@@ -28,10 +28,6 @@ func (m *machine) known(op, arrangement string, a, b vec.Vec) vec.Vec {
 	}, whole(a), whole(b))
 }
 
-func (m *machine) shift(op string, a vec.Vec, n int) vec.Vec {
-	return m.newVec(plain, func(r named, dst vector) { m.line("%s $%d, %s.S4, %s.S4", op, n, r.vector(a.ID), dst) }, whole(a))
-}
-
 func (m *machine) move(dst, src vector) {
 	if dst != src {
 		m.line("VMOV %s.B16, %s.B16", src, dst)
@@ -58,15 +54,6 @@ func (m *machine) Max(a, b vec.Vec) vec.Vec      { return m.binary(fmax, a, b) }
 func (m *machine) Min(a, b vec.Vec) vec.Vec      { return m.binary(fmin, a, b) }
 func (m *machine) ExactMax(a, b vec.Vec) vec.Vec { return m.binary(fmax, a, b) }
 func (m *machine) Sqrt(a vec.Vec) vec.Vec        { return m.unary(fsqrt, a) }
-func (m *machine) ToFloat(a vec.Vec) vec.Vec     { return m.unary(scvtf, a) }
-func (m *machine) And(a, b vec.Vec) vec.Vec      { return m.known("VAND", "B16", a, b) }
-func (m *machine) Or(a, b vec.Vec) vec.Vec       { return m.known("VORR", "B16", a, b) }
-func (m *machine) Xor(a, b vec.Vec) vec.Vec      { return m.known("VEOR", "B16", a, b) }
-func (m *machine) AddBits(a, b vec.Vec) vec.Vec  { return m.known("VADD", "S4", a, b) }
-func (m *machine) SubBits(a, b vec.Vec) vec.Vec  { return m.known("VSUB", "S4", a, b) }
-
-func (m *machine) ShiftLeft(a vec.Vec, n int) vec.Vec  { return m.shift("VSHL", a, n) }
-func (m *machine) ShiftRight(a vec.Vec, n int) vec.Vec { return m.shift("VUSHR", a, n) }
 
 func (m *machine) Less(a, b vec.Vec) vec.Mask  { return vec.Mask{ID: m.binary(fcmgt, b, a).ID} }
 func (m *machine) Equal(a, b vec.Vec) vec.Mask { return vec.Mask{ID: m.binary(fcmeq, a, b).ID} }

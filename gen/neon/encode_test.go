@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"golang.org/x/arch/arm64/arm64asm"
+
+	"github.com/heed/heed/gen/internal/llvmtest"
 )
 
 func decodes(t *testing.T, w word) {
@@ -26,12 +28,19 @@ func decodes(t *testing.T, w word) {
 func TestEncodersOverAllRegisters(t *testing.T) {
 	for d := range vector(32) {
 		for n := range vector(32) {
-			for _, op := range []twoRegister{fsqrt, scvtf, fcvtl, fcvtn, shll16, shrn16} {
+			for _, op := range []twoRegister{fsqrt, scvtf, fcvtl, fcvtn, shll16, shrn16, fcvtzs, sxtl8, sxtl16, xtn8, xtn16, saddlp, sadalp} {
 				decodes(t, op.of(d, n))
 			}
 			for m := range vector(32) {
-				for _, op := range []threeSame{fadd, fsub, fmul, fdiv, fmax, fmin, fmla, fmls, fcmeq, fcmgt} {
+				for _, op := range []threeSame{fadd, fsub, fmul, fdiv, fmax, fmin, fmla, fmls, fcmeq, fcmgt, smax, mul} {
 					decodes(t, op.of(d, n, m))
+				}
+				decodes(t, fmul.ofDoubles(d, n, m))
+				decodes(t, fmla.ofDoubles(d, n, m))
+				for half := range 2 {
+					decodes(t, fmlaByDouble(d, n, m, half))
+					decodes(t, smull[half].of(d, n, m))
+					decodes(t, smlal[half].of(d, n, m))
 				}
 				for lane := range lanes {
 					decodes(t, fmlaByLane(d, n, m, lane))
@@ -39,6 +48,26 @@ func TestEncodersOverAllRegisters(t *testing.T) {
 			}
 		}
 	}
+}
+
+// llvmDecodes stands in for decodes where arm64asm lacks the instruction.
+func llvmDecodes(t *testing.T, words []word) {
+	t.Helper()
+	instructions := make([]llvmtest.Instruction, len(words))
+	for i, w := range words {
+		instructions[i] = llvmtest.Instruction{Code: binary.LittleEndian.AppendUint32(nil, w.bits), Meaning: w.meaning}
+	}
+	llvmtest.Decodes(t, instructions, "-triple=aarch64", "-mattr=+dotprod")
+}
+
+func TestSDOTOverAllRegisters(t *testing.T) {
+	var all []word
+	for i := range vector(32 * 32 * 32) {
+		for lane := range lanes {
+			all = append(all, sdotByLane(i/1024, i/32%32, i%32, lane))
+		}
+	}
+	llvmDecodes(t, all)
 }
 
 // committed returns the lines of the NEON assembly in package asm.
@@ -59,6 +88,7 @@ func committed(t *testing.T) (lines []string) {
 
 func TestEveryWordIsWhatItsCommentSays(t *testing.T) {
 	commented, words := regexp.MustCompile(`^\tWORD \$0x([0-9a-f]{8}) // (.+)$`), 0
+	var dotProducts []word
 	for _, line := range committed(t) {
 		if !strings.Contains(line, "WORD") {
 			continue
@@ -68,12 +98,17 @@ func TestEveryWordIsWhatItsCommentSays(t *testing.T) {
 			t.Fatalf("%q does not say what it means", line)
 		}
 		bits, _ := strconv.ParseUint(parts[1], 16, 32)
-		decodes(t, word{uint32(bits), parts[2]})
+		if w := (word{uint32(bits), parts[2]}); strings.HasPrefix(w.meaning, "sdot") {
+			dotProducts = append(dotProducts, w)
+		} else {
+			decodes(t, w)
+		}
 		words++
 	}
 	if words == 0 {
 		t.Error("found no WORD")
 	}
+	t.Run("sdot", func(t *testing.T) { llvmDecodes(t, dotProducts) })
 }
 
 func TestReservedRegistersAreLeftAlone(t *testing.T) {

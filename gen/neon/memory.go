@@ -40,7 +40,7 @@ func (m *machine) Iota() vec.Vec {
 
 func (m *machine) Splat(n vec.Int) vec.Vec {
 	n = m.variable(n)
-	return m.ToFloat(m.newVec(plain, func(r named, dst vector) { m.line("VDUP %s, %s.S4", r.general(n.ID), dst) }, n.ID))
+	return m.unary(scvtf, m.newVec(plain, func(r named, dst vector) { m.line("VDUP %s, %s.S4", r.general(n.ID), dst) }, n.ID))
 }
 
 // widen spreads the elements in the low bytes of v over its lanes.
@@ -50,6 +50,9 @@ func (m *machine) widen(t vec.Elem, v vector) {
 		m.word(fcvtl.of(v, v))
 	case vec.BF16:
 		m.word(shll16.of(v, v))
+	case vec.Int8:
+		m.word(sxtl8.of(v, v))
+		m.word(sxtl16.of(v, v))
 	case vec.Byte:
 		m.line("VUXTL %s.B8, %[1]s.H8", v)
 		m.line("VUXTL %s.H4, %[1]s.S4", v)
@@ -63,6 +66,8 @@ func (m *machine) narrow(t vec.Elem, v vec.Vec) vec.Vec {
 		return m.unary(fcvtn, v)
 	case vec.BF16:
 		return m.unary(shrn16, v)
+	case vec.Int8:
+		return m.unary(xtn8, m.unary(xtn16, v))
 	}
 	return v
 }

@@ -3,8 +3,6 @@ package portable
 
 import (
 	"fmt"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/heed/heed/gen/vec"
@@ -13,11 +11,13 @@ import (
 
 // Support is the code that the functions of every file share.
 const Support = `
-// at returns element i from base. Kernels keep the two apart, and join them only for an element
-// that exists, because Go allows no pointer outside its object.
-func at[T any](base unsafe.Pointer, i int) *T {
-	return (*T)(unsafe.Add(base, i*int(unsafe.Sizeof(*new(T)))))
+// at returns the element that lies offset bytes from base. Kernels keep the two apart, and join
+// them only for an element that exists, because Go allows no pointer outside its object.
+func at[T any](base unsafe.Pointer, offset int) *T {
+	return (*T)(unsafe.Add(base, offset))
 }
+
+const intSize = int(unsafe.Sizeof(0))
 
 func pick(condition bool, yes, no float32) float32 {
 	if condition {
@@ -42,62 +42,23 @@ func Functions(table *micro.Table, functions []vec.Function) string {
 	for _, f := range functions {
 		m := new(machine)
 		f.Body(vec.Emitter{ISA: m, Shape: table.Shape, Args: f.Args})
-		m.dropUnused()
-		fmt.Fprintf(&text, "\nfunc %s(a %v) {\n%s\n}\n", f.Name, f.Args, strings.Join(m.lines, "\n"))
+		fmt.Fprintf(&text, "\nfunc %s(a %v) {\n%s}\n", f.Name, f.Args, m.source())
 	}
 	return text.String()
 }
 
-// A machine implements [vec.ISA] for one function. Value 7 is the variable x7 if it is a vector,
-// m7 if a mask, and n7 if an integer; a pointer is element n7 from the base p7.
+// A machine implements [vec.ISA] for one function. Value 7 is the variable x7 if it is a vector of
+// floats, w7 if of words, m7 if a mask, and n7 if an integer; a pointer is n7 bytes from the base p7.
 type machine struct {
-	lines  []string
+	body
 	values int
 }
 
-func (m *machine) line(format string, args ...any) {
-	m.lines = append(m.lines, fmt.Sprintf(format, args...))
-}
-
-// declare appends the declaration of a new variable, and returns its number.
-func (m *machine) declare(prefix, format string, args ...any) int {
+// newValue declares a variable, and returns its number.
+func (m *machine) newValue(prefix string, value expression) int {
 	m.values++
-	m.line("%s%d := %s", prefix, m.values, fmt.Sprintf(format, args...))
+	m.declare(variable(prefix, m.values), value)
 	return m.values
-}
-
-// assign sets a variable, taking over the declaration of src if that is the last line.
-// Should src be read again, it is declared anew from dst.
-func (m *machine) assign(dst, src string) {
-	last := len(m.lines) - 1
-	if value, ok := strings.CutPrefix(m.lines[last], src+" := "); ok {
-		m.lines[last] = dst + " = " + value
-		m.line("%s := %s", src, dst)
-		return
-	}
-	m.line("%s = %s", dst, src)
-}
-
-var (
-	variable = regexp.MustCompile(`\b[xmnp]\d+\b`)
-	written  = regexp.MustCompile(`^([xmnp]\d+) :?= `)
-)
-
-// dropUnused removes the variables that nothing reads, which Go would refuse.
-func (m *machine) dropUnused() {
-	for before := -1; before != len(m.lines); {
-		before = len(m.lines)
-		read := map[string]bool{}
-		for _, line := range m.lines {
-			for _, name := range variable.FindAllString(written.ReplaceAllString(line, ""), -1) {
-				read[name] = true
-			}
-		}
-		m.lines = slices.DeleteFunc(m.lines, func(line string) bool {
-			target := written.FindStringSubmatch(line)
-			return target != nil && !read[target[1]]
-		})
-	}
 }
 
 func (m *machine) If(c vec.Cond, then, otherwise func()) {
@@ -116,6 +77,6 @@ func (m *machine) While(c vec.Cond, body func()) {
 	m.line("}")
 }
 
-func condition(c vec.Cond) string {
-	return fmt.Sprintf("%s %s %s", integer(c.A), c.Relation, integer(c.B))
+func condition(c vec.Cond) expression {
+	return compose("%s %s %s", integer(c.A), c.Relation, integer(c.B))
 }

@@ -7,35 +7,48 @@ import (
 	"github.com/heed/heed/gen/vec"
 )
 
-func integer(a vec.Int) string {
+func integer(a vec.Int) expression {
 	if a.IsLiteral() {
-		return fmt.Sprint(a.Literal)
+		return compose("%d", a.Literal)
 	}
-	return fmt.Sprint("n", a.ID)
+	return variable("n", a.ID)
 }
 
-func index(p vec.Ptr) string {
-	text := fmt.Sprint("n", p.ID)
+// offset returns how many bytes p lies from its base.
+func offset(p vec.Ptr) expression {
+	bytes := func(elements int) string {
+		if p.Elem == vec.GoInt {
+			return fmt.Sprintf("%+d*intSize", elements)
+		}
+		return fmt.Sprintf("%+d", elements*p.Elem.Size())
+	}
+	sum := variable("n", p.ID)
 	if p.Times != 0 {
-		text += fmt.Sprintf("%+d*%s", p.Times, integer(p.Index))
+		sum = compose("%s%s*%s", sum, bytes(p.Times), integer(p.Index))
 	}
 	if p.Offset != 0 {
-		text += fmt.Sprintf("%+d", p.Offset)
+		sum = compose("%s%s", sum, bytes(p.Offset))
 	}
-	return text
+	return sum
 }
 
-func address(p vec.Ptr) string {
-	return fmt.Sprintf("at[%s](p%d, %s)", [...]string{"float32", "uint16", "uint16", "byte", "int"}[p.Elem], p.ID, index(p))
+var goTypes = [...]string{
+	vec.F32: "float32", vec.F16: "uint16", vec.BF16: "uint16", vec.Byte: "byte", vec.GoInt: "int", vec.Int8: "int8", vec.Word: "uint32",
+	vec.F64: "float64",
 }
+
+// place returns the arguments of at.
+func place(p vec.Ptr) expression { return compose("%s, %s", variable("p", p.ID), offset(p)) }
+
+func address(p vec.Ptr) expression { return compose("at[%s](%s)", goTypes[p.Elem], place(p)) }
 
 func (m *machine) newInt(format string, args ...any) vec.Int {
-	return vec.Int{ID: m.declare("n", format, args...)}
+	return vec.Int{ID: m.newValue("n", compose(format, args...))}
 }
 
-func (m *machine) newPtr(t vec.Elem, base, index string) vec.Ptr {
-	id := m.declare("p", "%s", base)
-	m.line("n%d := %s", id, index)
+func (m *machine) newPtr(t vec.Elem, base, offset expression) vec.Ptr {
+	id := m.newValue("p", base)
+	m.declare(variable("n", id), offset)
 	return vec.Ptr{ID: id, Elem: t}
 }
 
@@ -47,52 +60,60 @@ func (m *machine) SubInt(a, b vec.Int) vec.Int { return m.newInt("%s - %s", inte
 func (m *machine) MulInt(a, b vec.Int) vec.Int { return m.newInt("%s * %s", integer(a), integer(b)) }
 func (m *machine) LoadInt(p vec.Ptr) vec.Int   { return m.newInt("*%s", address(p)) }
 func (m *machine) Pointer(p vec.Ptr) vec.Ptr {
-	return m.newPtr(p.Elem, fmt.Sprint("p", p.ID), index(p))
+	return m.newPtr(p.Elem, variable("p", p.ID), offset(p))
 }
 
 func (m *machine) SetIntArg(f vec.Field, a vec.Int) { m.line("a.%s = %s", f.Name, integer(a)) }
 func (m *machine) StoreInt(p vec.Ptr, a vec.Int)    { m.line("*%s = %s", address(p), integer(a)) }
 
 func (m *machine) PtrArg(f vec.Field) vec.Ptr {
-	return m.newPtr(vec.ElemOf(f), "unsafe.Pointer(a."+f.Name+")", "0")
+	return m.newPtr(vec.ElemOf(f), compose("unsafe.Pointer(a.%s)", f.Name), compose("0"))
 }
 
 func (m *machine) Move(dst, p vec.Ptr) {
 	if dst.ID != p.ID {
-		m.line("p%d = p%d", dst.ID, p.ID)
+		m.assign(variable("p", dst.ID), variable("p", p.ID))
 	}
-	m.line("n%d = %s", dst.ID, index(p))
+	m.assign(variable("n", dst.ID), offset(p))
+}
+
+func (m *machine) vecOf(format string, args ...any) vec.Vec {
+	return vec.Vec{ID: m.newValue("x", compose(format, args...))}
 }
 
 // newVec declares a vector. Each %s of the format takes one of the operands.
 func (m *machine) newVec(format string, operands ...vec.Vec) vec.Vec {
 	names := vec.Make(len(operands), func(i int) any { return name(operands[i]) })
-	return vec.Vec{ID: m.declare("x", format, names...)}
+	return m.vecOf(format, names...)
 }
 
-func name(v vec.Vec) string { return fmt.Sprint("x", v.ID) }
+func name(v vec.Vec) expression { return variable("x", v.ID) }
 
-func (m *machine) FloatArg(f vec.Field) vec.Vec { return m.newVec("a." + f.Name) }
+func (m *machine) FloatArg(f vec.Field) vec.Vec { return m.vecOf("a.%s", f.Name) }
 func (m *machine) Iota() vec.Vec                { return m.ConstBits(0) }
-func (m *machine) Splat(n vec.Int) vec.Vec      { return m.newVec("float32(" + integer(n) + ")") }
+func (m *machine) Splat(n vec.Int) vec.Vec      { return m.vecOf("float32(%s)", integer(n)) }
 
 func (m *machine) ConstBits(bits uint32) vec.Vec {
 	if x := math.Float32frombits(bits); bits == 0 || math.Abs(float64(x)) > 0x1p-120 && x-x == 0 {
-		return m.newVec(fmt.Sprintf("float32(%v)", x))
+		return m.vecOf("float32(%v)", x)
 	}
-	return m.newVec(fmt.Sprintf("float(%#x)", bits))
+	return m.vecOf("float(%#x)", bits)
 }
 
 func (m *machine) Load(p vec.Ptr) vec.Vec {
-	return m.newVec(fmt.Sprintf([...]string{"*%s", "loadF16(%s)", "loadBF16(%s)", "float(uint32(*%s))"}[p.Elem], address(p)))
+	return m.vecOf([...]string{"*%s", "loadF16(%s)", "loadBF16(%s)", "float(uint32(*%s))", vec.F64: "*%s"}[p.Elem], address(p))
 }
 
 func (m *machine) Store(p vec.Ptr, v vec.Vec) {
-	m.line([...]string{"*%s = %s", "storeF16(%s, %s)", "storeBF16(%s, %s)"}[p.Elem], address(p), name(v))
+	m.line([...]string{"*%s = %s", "storeF16(%s, %s)", "storeBF16(%s, %s)", vec.F64: "*%s = %s"}[p.Elem], address(p), name(v))
 }
 
 func (m *machine) LoadPart(p vec.Ptr, part vec.Part) vec.Vec {
-	v := m.ConstBits(0)
+	return m.loadOr(m.ConstBits(0), p, part)
+}
+
+// loadOr sets v to the element at p, if the part has it.
+func (m *machine) loadOr(v vec.Vec, p vec.Ptr, part vec.Part) vec.Vec {
 	m.If(part.Count.AtLeast(vec.N(1)), func() { m.Set(v, m.Load(p)) }, nil)
 	return v
 }
@@ -124,31 +145,17 @@ func (m *machine) NegMulAdd(a, b, c vec.Vec) vec.Vec { return m.newVec("%s - %s*
 func (m *machine) Max(a, b vec.Vec) vec.Vec          { return m.newVec("pick(%s > %s, %[1]s, %s)", a, b) }
 func (m *machine) Min(a, b vec.Vec) vec.Vec          { return m.newVec("pick(%s < %s, %[1]s, %s)", a, b) }
 func (m *machine) ExactMax(a, b vec.Vec) vec.Vec     { return m.newVec("max(%s, %s)", a, b) }
-func (m *machine) And(a, b vec.Vec) vec.Vec          { return m.newVec("float(bits(%s) & bits(%s))", a, b) }
-func (m *machine) Or(a, b vec.Vec) vec.Vec           { return m.newVec("float(bits(%s) | bits(%s))", a, b) }
-func (m *machine) Xor(a, b vec.Vec) vec.Vec          { return m.newVec("float(bits(%s) ^ bits(%s))", a, b) }
-func (m *machine) AddBits(a, b vec.Vec) vec.Vec      { return m.newVec("float(bits(%s) + bits(%s))", a, b) }
-func (m *machine) SubBits(a, b vec.Vec) vec.Vec      { return m.newVec("float(bits(%s) - bits(%s))", a, b) }
-func (m *machine) ToFloat(a vec.Vec) vec.Vec         { return m.newVec("float32(int32(bits(%s)))", a) }
-
-func (m *machine) ShiftLeft(a vec.Vec, n int) vec.Vec {
-	return m.newVec(fmt.Sprintf("float(bits(%%s) << %d)", n), a)
-}
-
-func (m *machine) ShiftRight(a vec.Vec, n int) vec.Vec {
-	return m.newVec(fmt.Sprintf("float(bits(%%s) >> %d)", n), a)
-}
 
 func (m *machine) Less(a, b vec.Vec) vec.Mask {
-	return vec.Mask{ID: m.declare("m", "%s < %s", name(a), name(b))}
+	return vec.Mask{ID: m.newValue("m", compose("%s < %s", name(a), name(b)))}
 }
 
 func (m *machine) Equal(a, b vec.Vec) vec.Mask {
-	return vec.Mask{ID: m.declare("m", "%s == %s", name(a), name(b))}
+	return vec.Mask{ID: m.newValue("m", compose("%s == %s", name(a), name(b)))}
 }
 
 func (m *machine) Select(mask vec.Mask, yes, no vec.Vec) vec.Vec {
-	return m.newVec(fmt.Sprintf("pick(m%d, %%s, %%s)", mask.ID), yes, no)
+	return m.vecOf("pick(%s, %s, %s)", variable("m", mask.ID), name(yes), name(no))
 }
 
 func (m *machine) Unzip(a, b vec.Vec, _ int) (even, odd vec.Vec) { return a, b }

@@ -13,7 +13,8 @@ import (
 type Emitter struct {
 	ISA
 	micro.Shape
-	Args reflect.Type // the kernel's argument struct
+	Args   reflect.Type // the kernel's argument struct
+	Number Elem         // what a lane holds: F32 or F64
 }
 
 // A Function is a kernel to emit: it takes one argument, named a, of the struct type Args.
@@ -34,11 +35,20 @@ func (e Emitter) Int(name string) Int { return e.IntArg(e.field(name, reflect.In
 func (e Emitter) SetArg(name string, a Int) { e.SetIntArg(e.field(name, reflect.Int), a) }
 
 // Float loads an argument into every lane.
-func (e Emitter) Float(name string) Vec { return e.FloatArg(e.field(name, reflect.Float32)) }
+func (e Emitter) Float(name string) Vec {
+	if e.Number == F64 {
+		return e.FloatArg(e.field(name+"64", reflect.Float64))
+	}
+	return e.FloatArg(e.field(name, reflect.Float32))
+}
 
 // Ptr loads an argument.
 func (e Emitter) Ptr(name string) Ptr {
-	return e.PtrArg(e.field(name, reflect.Pointer, reflect.UnsafePointer))
+	f := e.field(name, reflect.Pointer, reflect.UnsafePointer)
+	if f.Type.Kind() == reflect.UnsafePointer {
+		return e.PtrArg(f).As(e.Number)
+	}
+	return e.PtrArg(f)
 }
 
 func (e Emitter) field(name string, kinds ...reflect.Kind) Field {
@@ -65,7 +75,12 @@ func (e Emitter) Sign(a Vec) Vec { return e.And(a, e.ConstBits(1<<31)) }
 func (e Emitter) Abs(a Vec) Vec { return e.And(a, e.ConstBits(1<<31-1)) }
 
 // Part returns the first count lanes.
-func (e Emitter) Part(count Int) Part { return Part{count, e.Less(e.Iota(), e.Splat(count))} }
+func (e Emitter) Part(count Int) Part {
+	if d, ok := e.ISA.(doubles); ok {
+		return Part{count, d.singles.Part(e.AddInt(count, count)).Mask}
+	}
+	return Part{count, e.Less(e.Iota(), e.Splat(count))}
+}
 
 // Advance moves p on by n elements.
 func (e Emitter) Advance(p Ptr, n Int) { e.Move(p, p.Plus(n, 1)) }
@@ -77,7 +92,7 @@ func (e Emitter) Rows(p Ptr, stride Int, n int) (rows, bases []Ptr) {
 		base := e.Pointer(p)
 		return Make(n, func(i int) Ptr { return base.Plus(stride, i) }), []Ptr{base}
 	}
-	const rowsPerBase = 3 // x86 can scale an index of float32 values by 0, 1 or 2
+	rowsPerBase := min(8/p.Elem.Size(), 2) + 1 // x86 scales an index by up to 8 bytes
 	for i := range n {
 		switch {
 		case i == 0:

@@ -13,7 +13,10 @@ type ISA interface {
 	Integers
 	Memory
 	Arithmetic
-	Bits
+	// Words returns the operations on vectors of integers.
+	Words() WordOps
+	// Doubles returns those on vectors of float64. Kernels use them through [Emitter.InFloat64].
+	Doubles() DoubleOps
 
 	// If emits then for when c holds, and otherwise, which may be nil, for when it does not.
 	If(c Cond, then, otherwise func())
@@ -103,17 +106,4 @@ type Arithmetic interface {
 	Unzip(a, b Vec, span int) (even, odd Vec)
 	// SwapPairs exchanges lanes 0 and 1, 2 and 3, and so on. It leaves a lone lane as it is.
 	SwapPairs(a Vec) Vec
-}
-
-// Bits works on lanes as 32-bit integers.
-type Bits interface {
-	And(a, b Vec) Vec
-	Or(a, b Vec) Vec
-	Xor(a, b Vec) Vec
-	AddBits(a, b Vec) Vec
-	SubBits(a, b Vec) Vec
-	ShiftLeft(a Vec, n int) Vec
-	ShiftRight(a Vec, n int) Vec
-	// ToFloat converts signed integers.
-	ToFloat(a Vec) Vec
 }

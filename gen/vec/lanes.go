@@ -32,11 +32,15 @@ func (e Emitter) spans() []int {
 // Reduce combines all lanes of all xs, and returns the result in every lane. Of 16 lanes x, it takes
 // t[i] = (x[i] + x[i+8]) + (x[i+4] + x[i+12]), and then (t[0] + t[1]) + (t[2] + t[3]).
 func (e Emitter) Reduce(op func(a, b Vec) Vec, xs []Vec) Vec {
-	x := Fold(op, xs)
+	return e.ReduceEach(op, []Vec{Fold(op, xs)})[0]
+}
+
+// ReduceEach applies Reduce to each vector by itself, a step at a time.
+func (e Emitter) ReduceEach(op func(a, b Vec) Vec, xs []Vec) []Vec {
 	for _, span := range e.spans() {
-		x = op(e.Unzip(x, x, span))
+		xs = Map(xs, func(x Vec) Vec { return op(e.Unzip(x, x, span)) })
 	}
-	return x
+	return xs
 }
 
 // SumEach returns a vector whose lane i is the sum of the lanes of vector(i), added as Reduce does.
@@ -57,8 +61,8 @@ func (e Emitter) Transpose(rows []Vec) []Vec {
 	rows = slices.Clone(rows)
 	for distance := 1; distance < e.Lanes; distance *= 2 {
 		span := 1
-		if distance >= 4 {
-			span = 4
+		if block := 16 / e.Number.Size(); distance >= block {
+			span = block
 		}
 		for i := range rows {
 			if i&distance == 0 {

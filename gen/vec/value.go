@@ -2,7 +2,7 @@ package vec
 
 import "reflect"
 
-// Vec is a vector of 32-bit lanes.
+// Vec is a vector of float32 lanes, or of float64 after [Emitter.InFloat64].
 type Vec struct {
 	ID int
 	// ByLane marks a value of Scalars that stands for lane Lane of the register alone.
@@ -63,10 +63,13 @@ const (
 	BF16
 	Byte
 	GoInt
+	Int8
+	Word // a 32-bit integer
+	F64
 )
 
 // Size returns the bytes in an element, on a 64-bit machine.
-func (t Elem) Size() int { return [...]int{4, 2, 2, 1, 8}[t] }
+func (t Elem) Size() int { return [...]int{4, 2, 2, 1, 8, 1, 4, 8}[t] }
 
 // Ptr is the address of element Offset + Index·Times, counted from the pointer variable ID.
 // At and Plus emit no code. Forming an address outside the data is harmless.
@@ -97,9 +100,13 @@ func (p Ptr) Plus(n Int, times int) Ptr {
 	return p
 }
 
-// As gives an argument of type unsafe.Pointer its element type.
+// As returns the same address as one of another type. It gives an unsafe.Pointer its type, too.
 func (p Ptr) As(t Elem) Ptr {
-	p.Elem = t
+	offset, times := p.Offset*p.Elem.Size(), p.Times*p.Elem.Size()
+	if offset%t.Size() != 0 || times%t.Size() != 0 {
+		panic("an address lies between the elements of its new type")
+	}
+	p.Elem, p.Offset, p.Times = t, offset/t.Size(), times/t.Size()
 	return p
 }
 
@@ -111,7 +118,7 @@ func ElemOf(f Field) Elem {
 	if f.Type.Kind() == reflect.UnsafePointer {
 		return F32
 	}
-	t, ok := map[reflect.Kind]Elem{reflect.Float32: F32, reflect.Bool: Byte, reflect.Int: GoInt}[f.Type.Elem().Kind()]
+	t, ok := map[reflect.Kind]Elem{reflect.Float32: F32, reflect.Bool: Byte, reflect.Int: GoInt, reflect.Uint32: Word}[f.Type.Elem().Kind()]
 	if !ok {
 		panic("argument " + f.Name + " points to an unsupported type")
 	}

@@ -37,24 +37,13 @@ func (m *machine) Set(dst, a vec.Vec) {
 	m.assign(dst.ID, a.ID, func(r named) { m.avo.VMOVAPS(r.vector(a.ID), r.vector(dst.ID)) })
 }
 
-func (m *machine) Add(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VADDPS, a, b) }
-func (m *machine) Sub(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VSUBPS, a, b) }
-func (m *machine) Mul(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VMULPS, a, b) }
-func (m *machine) Div(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VDIVPS, a, b) }
-func (m *machine) Sqrt(a vec.Vec) vec.Vec       { return m.unary(m.avo.VSQRTPS, a) }
-func (m *machine) Max(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VMAXPS, a, b) }
-func (m *machine) Min(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VMINPS, a, b) }
-func (m *machine) And(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VANDPS, a, b) }
-func (m *machine) Or(a, b vec.Vec) vec.Vec      { return m.binary(m.avo.VORPS, a, b) }
-func (m *machine) Xor(a, b vec.Vec) vec.Vec     { return m.binary(m.avo.VXORPS, a, b) }
-func (m *machine) AddBits(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VPADDD, a, b) }
-func (m *machine) SubBits(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VPSUBD, a, b) }
-func (m *machine) ToFloat(a vec.Vec) vec.Vec    { return m.unary(m.avo.VCVTDQ2PS, a) }
-
-func (m *machine) ShiftLeft(a vec.Vec, n int) vec.Vec { return m.unary(m.avo.VPSLLD, a, operand.U8(n)) }
-func (m *machine) ShiftRight(a vec.Vec, n int) vec.Vec {
-	return m.unary(m.avo.VPSRLD, a, operand.U8(n))
-}
+func (m *machine) Add(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VADDPS, a, b) }
+func (m *machine) Sub(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VSUBPS, a, b) }
+func (m *machine) Mul(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VMULPS, a, b) }
+func (m *machine) Div(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VDIVPS, a, b) }
+func (m *machine) Sqrt(a vec.Vec) vec.Vec   { return m.unary(m.avo.VSQRTPS, a) }
+func (m *machine) Max(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VMAXPS, a, b) }
+func (m *machine) Min(a, b vec.Vec) vec.Vec { return m.binary(m.avo.VMINPS, a, b) }
 
 func (m *machine) MulAdd(a, b, c vec.Vec) vec.Vec {
 	return m.fused(m.avo.VFMADD231PS, m.avo.VFMADD213PS, a, b, c)
@@ -84,11 +73,11 @@ func (m *machine) fused(intoAddend, intoFactor opcode, a, b, c vec.Vec) vec.Vec 
 
 // ExactMax takes the maximum both ways round, which differ only between zeros or with a NaN.
 func (m *machine) ExactMax(a, b vec.Vec) vec.Vec {
-	both, nan := m.And(m.Max(a, b), m.Max(b, a)), m.compare(unordered, a, b)
+	both, nan := m.binary(m.avo.VANDPS, m.Max(a, b), m.Max(b, a)), m.compare(unordered, a, b)
 	if m.is512() {
 		return m.Select(nan, m.ConstBits(1<<32-1), both)
 	}
-	return m.Or(both, vec.Vec{ID: nan.ID})
+	return m.binary(m.avo.VORPS, both, vec.Vec{ID: nan.ID})
 }
 
 func (m *machine) Less(a, b vec.Vec) vec.Mask  { return m.compare(less, a, b) }

@@ -19,7 +19,7 @@ import (
 	"github.com/heed/heed/internal/micro"
 )
 
-// File returns the assembly of the functions for the table micro.AVX2 or micro.AVX512.
+// File returns the assembly of the functions for micro.AVX2, micro.AVX512 or one of their tiers.
 func File(table *micro.Table, functions []vec.Function) ([]byte, error) {
 	avo := build.NewContext()
 	avo.ConstraintExpr("!purego")
@@ -31,7 +31,7 @@ func File(table *micro.Table, functions []vec.Function) ([]byte, error) {
 		avo.Function(f.Name)
 		avo.SignatureExpr(signature(f))
 		avo.AllocLocal(vec.FrameSize)
-		m := &machine{avo: avo, lanes: table.Lanes, pool: pool}
+		m := &machine{avo: avo, shape: table.Shape, pool: pool}
 		m.Flow = regalloc.Flow{Branch: m.branch, Jump: func(l string) { avo.JMP(operand.LabelRef(l)) }, Label: avo.Label}
 		f.Body(vec.Emitter{ISA: m, Shape: table.Shape, Args: f.Args})
 		if err := m.Emit(m.registers()); err != nil {
@@ -91,17 +91,17 @@ func (c *constants) address(bits uint32) operand.Mem {
 type machine struct {
 	regalloc.Flow
 	avo   *build.Context
-	lanes int
+	shape micro.Shape
 	pool  *constants
 }
 
-func (m *machine) is512() bool { return m.lanes == 16 }
+func (m *machine) is512() bool { return m.shape.Lanes == 16 }
 
 func (m *machine) registers() regalloc.Registers {
 	index := func(i int) int { return i }
 	return regalloc.Registers{
 		regalloc.General:   {0, 1, 2, 3, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}, // all but SP and BP
-		regalloc.Vector:    vec.Make(2*m.lanes, index),
+		regalloc.Vector:    vec.Make(m.shape.Registers, index),
 		regalloc.Predicate: {1, 2, 3, 4, 5, 6, 7},
 	}
 }
@@ -130,7 +130,7 @@ func (n named) sized(value, bytes int) reg.Physical {
 func (m *machine) instr(emit func(r named), uses ...int) regalloc.Instr {
 	return regalloc.Instr{
 		Uses: slices.DeleteFunc(uses, func(value int) bool { return value == 0 }),
-		Emit: func(register func(int) int) { emit(named{register, m.lanes}) },
+		Emit: func(register func(int) int) { emit(named{register, m.shape.Lanes}) },
 	}
 }
 

@@ -42,7 +42,7 @@ func (m *machine) Iota() vec.Vec {
 
 func (m *machine) Splat(n vec.Int) vec.Vec {
 	n = m.variable(n)
-	return m.ToFloat(m.vector(func(r named, dst int) {
+	return m.unary(m.avo.VCVTDQ2PS, m.vector(func(r named, dst int) {
 		if m.is512() {
 			m.avo.VPBROADCASTD(r.lookup(reg.GeneralPurpose, n.ID, reg.S32), r.vector(dst))
 			return
@@ -55,8 +55,10 @@ func (m *machine) Splat(n vec.Int) vec.Vec {
 // widen moves elements of type t from memory or a register into 32-bit lanes.
 func (m *machine) widen(t vec.Elem, src, dst operand.Op) {
 	switch t {
-	case vec.F32:
+	case vec.F32, vec.Word:
 		m.avo.VMOVUPS(src, dst)
+	case vec.Int8:
+		m.avo.VPMOVSXBD(src, dst)
 	case vec.F16:
 		m.avo.VCVTPH2PS(src, dst)
 	case vec.BF16:
@@ -72,7 +74,7 @@ func (m *machine) narrow(t vec.Elem, v vec.Vec) vec.Vec {
 	if t == vec.F16 {
 		return m.vector(func(r named, dst int) { m.avo.VCVTPS2PH(roundToNearestEven, r.vector(v.ID), r.sized(dst, 2)) }, v.ID)
 	}
-	v = m.ShiftRight(v, 16)
+	v = m.unary(m.avo.VPSRLD, v, operand.U8(16))
 	return m.vector(func(r named, dst int) {
 		if m.is512() {
 			m.avo.VPMOVDW(r.vector(v.ID), r.sized(dst, 2))
@@ -140,7 +142,7 @@ func (m *machine) StorePart(p vec.Ptr, v vec.Vec, part vec.Part) {
 // eachLane serves the lanes of a part one by one, since AVX2 masks nothing smaller than 32 bits.
 func (m *machine) eachLane(r named, part vec.Part, serve func(lane int)) {
 	done := m.NewLabel("part")
-	for lane := range m.lanes {
+	for lane := range m.shape.Lanes {
 		m.avo.CMPQ(r.general(part.Count.ID), operand.I8(lane))
 		m.avo.JLE(operand.LabelRef(done))
 		serve(lane)

@@ -18,9 +18,9 @@ var (
 	totalCycles = regexp.MustCompile(`Total Cycles:\s+(\d+)`)
 )
 
-// fullestLoop returns the first of the innermost loops with the most multiply-adds, or nil,
-// given llvm-objdump's listing of a function.
-func fullestLoop(listing string) (fullest loop) {
+// fullestLoop returns the first of the innermost loops with the most instructions that match
+// work, or nil, given llvm-objdump's listing of a function.
+func fullestLoop(listing string, work *regexp.Regexp) (fullest loop) {
 	var code loop
 	indexAt, lastLoopEnd := map[string]int{}, -1
 	for i, line := range listed.FindAllStringSubmatch(listing, -1) {
@@ -32,7 +32,7 @@ func fullestLoop(listing string) (fullest loop) {
 		}
 		code = append(code, jump[1]+"again")
 		if start, backward := indexAt[jump[2]]; backward {
-			if start > lastLoopEnd && code[start:].mulAdds() > fullest.mulAdds() {
+			if start > lastLoopEnd && code[start:].count(work) > fullest.count(work) {
 				fullest = code[start:]
 			}
 			lastLoopEnd = i
@@ -41,9 +41,9 @@ func fullestLoop(listing string) (fullest loop) {
 	return fullest
 }
 
-func (l loop) mulAdds() (n int) {
+func (l loop) count(work *regexp.Regexp) (n int) {
 	for _, instruction := range l {
-		if mulAdd.MatchString(instruction) {
+		if work.MatchString(instruction) {
 			n++
 		}
 	}

@@ -18,10 +18,10 @@ func TestFullestLoopIsAnInnermostOne(t *testing.T) {
   11c:      	b	0x100 <f>
 `
 	want := loop{"fmla\tv3.4s, v1.4s, v2.s[0]", "fmla\tv4.4s, v1.4s, v2.s[1]", "b.ge\tagain"}
-	if got := fullestLoop(listing); !slices.Equal(got, want) {
+	if got := fullestLoop(listing, mulAdd); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if got := fullestLoop("  100: addq $0x1, %rax\n  104: jne 0x100 <f>\n"); got != nil {
+	if got := fullestLoop("  100: addq $0x1, %rax\n  104: jne 0x100 <f>\n", mulAdd); got != nil {
 		t.Errorf("got %q from a function without multiply-adds", got)
 	}
 }

@@ -1,0 +1,37 @@
+package x86
+
+import (
+	"encoding/binary"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/gen/internal/llvmtest"
+)
+
+func TestVPDPBUSDOverAllRegisters(t *testing.T) {
+	var all []llvmtest.Instruction
+	for i := range 16 * 16 * 16 {
+		code, meaning := encodeVPDPBUSD(i/256, i/16%16, i%16)
+		all = append(all, llvmtest.Instruction{Code: code[:], Meaning: meaning})
+	}
+	llvmtest.Decodes(t, all, "-triple=x86_64")
+}
+
+func TestRawBytesAreWhatTheirCommentsSay(t *testing.T) {
+	text, err := os.ReadFile("../../asm/blocks_avxvnni_amd64.s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var all []llvmtest.Instruction
+	for _, parts := range regexp.MustCompile(`// (.+)\n\tLONG +\$0x(\w{8})\n\tBYTE +\$0x(\w{2})\n`).FindAllStringSubmatch(string(text), -1) {
+		bits, _ := strconv.ParseUint(parts[3]+parts[2], 16, 64)
+		all = append(all, llvmtest.Instruction{Code: binary.LittleEndian.AppendUint64(nil, bits)[:5], Meaning: parts[1]})
+	}
+	if raw := strings.Count(string(text), "LONG"); raw == 0 || raw != len(all) {
+		t.Fatalf("%d of %d raw instructions say what they mean", len(all), raw)
+	}
+	llvmtest.Decodes(t, all, "-triple=x86_64")
+}
