@@ -3,7 +3,24 @@ module github.com/heed/heed
 go 1.24.0
 
 require (
+	github.com/clipperhouse/uax29/v2 v2.7.0
+	github.com/dlclark/regexp2 v1.12.0
+	github.com/gofrs/flock v0.13.0
 	github.com/klauspost/cpuid/v2 v2.4.2
+	github.com/mitsuhiko/minijinja/minijinja-go/v2 v2.19.0
+	github.com/ncruces/go-strftime v0.1.9
 	github.com/nlpodyssey/safetensors v0.0.0-20250209183917-bfb01cc25f7c
+	github.com/schollz/progressbar/v3 v3.19.0
+	github.com/tidwall/gjson v1.21.3
 	golang.org/x/sys v0.41.0
+	golang.org/x/text v0.34.0
+	google.golang.org/protobuf v1.36.12
+)
+
+require (
+	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
+	github.com/tidwall/match v1.2.0 // indirect
+	github.com/tidwall/pretty v1.3.1 // indirect
+	golang.org/x/term v0.28.0 // indirect
 )

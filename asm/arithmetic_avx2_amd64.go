@@ -11,6 +11,8 @@ import (
 func init() {
 	micro.AVX2.AddScaled = addScaledAVX2
 	micro.AVX2.Scaled = scaledAVX2
+	micro.AVX2.Sqrt = sqrtAVX2
+	micro.AVX2.Erf = erfAVX2
 }
 
 //go:noescape
@@ -18,3 +20,9 @@ func addScaledAVX2(a micro.ElementArgs)
 
 //go:noescape
 func scaledAVX2(a micro.ElementArgs)
+
+//go:noescape
+func sqrtAVX2(a micro.ElementArgs)
+
+//go:noescape
+func erfAVX2(a micro.ElementArgs)

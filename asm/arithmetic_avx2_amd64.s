@@ -171,6 +171,341 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func sqrtAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// Requires: AVX, AVX2
+TEXT ·sqrtAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ a_Cols+56(FP), BX
+	MOVQ $+0, SI
+	LEAQ -23(BX), DI
+	CMPQ SI, DI
+	JGE  skip3
+
+loop4:
+	LEAQ    (AX)(SI*4), R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VSQRTPS Y0, Y0
+	VSQRTPS Y1, Y1
+	VSQRTPS Y2, Y2
+	LEAQ    (CX)(SI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	LEAQ    24(SI), SI
+	CMPQ    SI, DI
+	JL      loop4
+
+skip3:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  skip5
+
+loop6:
+	LEAQ    (AX)(SI*4), R8
+	VMOVUPS (R8), Y0
+	VSQRTPS Y0, Y0
+	LEAQ    (CX)(SI*4), R8
+	VMOVUPS Y0, (R8)
+	LEAQ    8(SI), SI
+	CMPQ    SI, DI
+	JL      loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(SI*4), BX
+	VMASKMOVPS   (BX), Y0, Y1
+	VSQRTPS      Y1, Y1
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y1, Y0, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func erfAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·erfAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), BX
+	MOVQ         $+0, SI
+	LEAQ         -23(BX), DI
+	CMPQ         SI, DI
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+4(SB), Y2
+
+loop4:
+	LEAQ         (AX)(SI*4), R8
+	VMOVUPS      (R8), Y3
+	VMOVUPS      32(R8), Y4
+	VMOVUPS      64(R8), Y5
+	VANDPS       Y0, Y3, Y6
+	VMINPS       Y6, Y1, Y6
+	VANDPS       Y0, Y4, Y7
+	VMINPS       Y7, Y1, Y7
+	VANDPS       Y0, Y5, Y8
+	VMINPS       Y8, Y1, Y8
+	VBROADCASTSS constants<>+36(SB), Y9
+	VBROADCASTSS constants<>+40(SB), Y10
+	VMOVAPS      Y10, Y11
+	VFMADD231PS  Y6, Y9, Y11
+	VMOVAPS      Y10, Y12
+	VFMADD231PS  Y7, Y9, Y12
+	VFMADD231PS  Y8, Y9, Y10
+	VBROADCASTSS constants<>+44(SB), Y9
+	VFMADD213PS  Y9, Y6, Y11
+	VFMADD213PS  Y9, Y7, Y12
+	VFMADD231PS  Y8, Y10, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VFMADD213PS  Y10, Y6, Y11
+	VFMADD213PS  Y10, Y7, Y12
+	VFMADD231PS  Y8, Y9, Y10
+	VBROADCASTSS constants<>+52(SB), Y9
+	VFMADD213PS  Y9, Y6, Y11
+	VFMADD213PS  Y9, Y7, Y12
+	VFMADD231PS  Y8, Y10, Y9
+	VBROADCASTSS constants<>+56(SB), Y10
+	VFMADD213PS  Y10, Y6, Y11
+	VFMADD213PS  Y10, Y7, Y12
+	VFMADD231PS  Y8, Y9, Y10
+	VBROADCASTSS constants<>+60(SB), Y9
+	VFMADD213PS  Y9, Y6, Y11
+	VFMADD213PS  Y9, Y7, Y12
+	VFMADD231PS  Y8, Y10, Y9
+	VBROADCASTSS constants<>+64(SB), Y10
+	VFMADD213PS  Y10, Y6, Y11
+	VFMADD213PS  Y10, Y7, Y12
+	VFMADD231PS  Y8, Y9, Y10
+	VMULPS       Y11, Y6, Y6
+	VMULPS       Y12, Y7, Y7
+	VMULPS       Y10, Y8, Y8
+	VBROADCASTSS constants<>+68(SB), Y9
+	VADDPS       Y9, Y6, Y10
+	VSUBPS       Y9, Y10, Y11
+	VSUBPS       Y11, Y6, Y6
+	VPSLLD       $0x17, Y10, Y10
+	VADDPS       Y9, Y7, Y11
+	VSUBPS       Y9, Y11, Y12
+	VSUBPS       Y12, Y7, Y7
+	VPSLLD       $0x17, Y11, Y11
+	VADDPS       Y9, Y8, Y12
+	VSUBPS       Y9, Y12, Y9
+	VSUBPS       Y9, Y8, Y8
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+72(SB), Y9
+	VBROADCASTSS constants<>+76(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y6, Y9, Y14
+	VMOVAPS      Y13, Y15
+	VFMADD231PS  Y7, Y9, Y15
+	VFMADD231PS  Y8, Y9, Y13
+	VBROADCASTSS constants<>+80(SB), Y9
+	VFMADD213PS  Y9, Y6, Y14
+	VFMADD213PS  Y9, Y7, Y15
+	VFMADD231PS  Y8, Y13, Y9
+	VBROADCASTSS constants<>+84(SB), Y13
+	VFMADD213PS  Y13, Y6, Y14
+	VFMADD213PS  Y13, Y7, Y15
+	VFMADD231PS  Y8, Y9, Y13
+	VBROADCASTSS constants<>+88(SB), Y9
+	VFMADD213PS  Y9, Y6, Y14
+	VFMADD213PS  Y9, Y7, Y15
+	VFMADD231PS  Y8, Y13, Y9
+	VBROADCASTSS constants<>+92(SB), Y13
+	VFMADD213PS  Y13, Y6, Y14
+	VFMADD213PS  Y13, Y7, Y15
+	VFMADD231PS  Y8, Y9, Y13
+	VMULPS       Y14, Y6, Y6
+	VMULPS       Y15, Y7, Y7
+	VMULPS       Y13, Y8, Y8
+	VSUBPS       Y2, Y10, Y9
+	VFMADD231PS  Y6, Y10, Y9
+	VANDPS       Y0, Y9, Y9
+	VBROADCASTSS constants<>+96(SB), Y6
+	VANDPS       Y6, Y3, Y3
+	VORPS        Y3, Y9, Y9
+	VSUBPS       Y2, Y11, Y3
+	VFMADD231PS  Y7, Y11, Y3
+	VANDPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+96(SB), Y6
+	VANDPS       Y6, Y4, Y4
+	VORPS        Y4, Y3, Y3
+	VSUBPS       Y2, Y12, Y4
+	VFMADD231PS  Y8, Y12, Y4
+	VANDPS       Y0, Y4, Y4
+	VBROADCASTSS constants<>+96(SB), Y6
+	VANDPS       Y6, Y5, Y5
+	VORPS        Y5, Y4, Y4
+	LEAQ         (CX)(SI*4), R8
+	VMOVUPS      Y9, (R8)
+	VMOVUPS      Y3, 32(R8)
+	VMOVUPS      Y4, 64(R8)
+	LEAQ         24(SI), SI
+	CMPQ         SI, DI
+	JL           loop4
+
+skip3:
+	LEAQ         -7(BX), DI
+	CMPQ         SI, DI
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+16(SB), Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VBROADCASTSS constants<>+40(SB), Y3
+	VBROADCASTSS constants<>+44(SB), Y4
+	VBROADCASTSS constants<>+48(SB), Y5
+	VBROADCASTSS constants<>+52(SB), Y6
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS constants<>+60(SB), Y8
+	VBROADCASTSS constants<>+64(SB), Y9
+	VBROADCASTSS constants<>+68(SB), Y10
+
+loop6:
+	LEAQ         (AX)(SI*4), R8
+	VMOVUPS      (R8), Y11
+	VANDPS       Y0, Y11, Y12
+	VMINPS       Y12, Y1, Y12
+	VMOVAPS      Y3, Y13
+	VFMADD231PS  Y12, Y2, Y13
+	VFMADD213PS  Y4, Y12, Y13
+	VFMADD213PS  Y5, Y12, Y13
+	VFMADD213PS  Y6, Y12, Y13
+	VFMADD213PS  Y7, Y12, Y13
+	VFMADD213PS  Y8, Y12, Y13
+	VFMADD213PS  Y9, Y12, Y13
+	VMULPS       Y13, Y12, Y12
+	VADDPS       Y10, Y12, Y13
+	VSUBPS       Y10, Y13, Y14
+	VSUBPS       Y14, Y12, Y12
+	VPSLLD       $0x17, Y13, Y13
+	VBROADCASTSS constants<>+72(SB), Y14
+	VBROADCASTSS constants<>+76(SB), Y15
+	VFMADD231PS  Y12, Y14, Y15
+	VBROADCASTSS constants<>+80(SB), Y14
+	VFMADD231PS  Y12, Y15, Y14
+	VBROADCASTSS constants<>+84(SB), Y15
+	VFMADD231PS  Y12, Y14, Y15
+	VBROADCASTSS constants<>+88(SB), Y14
+	VFMADD231PS  Y12, Y15, Y14
+	VBROADCASTSS constants<>+92(SB), Y15
+	VFMADD231PS  Y12, Y14, Y15
+	VMULPS       Y15, Y12, Y12
+	VBROADCASTSS constants<>+4(SB), Y14
+	VSUBPS       Y14, Y13, Y14
+	VFMADD231PS  Y12, Y13, Y14
+	VANDPS       Y0, Y14, Y14
+	VBROADCASTSS constants<>+96(SB), Y12
+	VANDPS       Y12, Y11, Y11
+	VORPS        Y11, Y14, Y14
+	LEAQ         (CX)(SI*4), R8
+	VMOVUPS      Y14, (R8)
+	LEAQ         8(SI), SI
+	CMPQ         SI, DI
+	JL           loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(SI*4), BX
+	VMASKMOVPS   (BX), Y0, Y1
+	VBROADCASTSS constants<>+16(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VANDPS       Y3, Y1, Y3
+	VMINPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS constants<>+40(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS constants<>+44(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS constants<>+48(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS constants<>+52(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VBROADCASTSS constants<>+60(SB), Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS constants<>+64(SB), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS constants<>+68(SB), Y3
+	VADDPS       Y3, Y2, Y4
+	VSUBPS       Y3, Y4, Y3
+	VSUBPS       Y3, Y2, Y2
+	VPSLLD       $0x17, Y4, Y4
+	VBROADCASTSS constants<>+72(SB), Y3
+	VBROADCASTSS constants<>+76(SB), Y5
+	VFMADD231PS  Y2, Y3, Y5
+	VBROADCASTSS constants<>+80(SB), Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VBROADCASTSS constants<>+84(SB), Y5
+	VFMADD231PS  Y2, Y3, Y5
+	VBROADCASTSS constants<>+88(SB), Y3
+	VFMADD231PS  Y2, Y5, Y3
+	VBROADCASTSS constants<>+92(SB), Y5
+	VFMADD231PS  Y2, Y3, Y5
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS constants<>+4(SB), Y3
+	VSUBPS       Y3, Y4, Y3
+	VFMADD231PS  Y2, Y4, Y3
+	VBROADCASTSS constants<>+32(SB), Y2
+	VANDPS       Y2, Y3, Y3
+	VBROADCASTSS constants<>+96(SB), Y2
+	VANDPS       Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y3, Y0, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -179,4 +514,21 @@ DATA constants<>+16(SB)/4, $0x40800000
 DATA constants<>+20(SB)/4, $0x40a00000
 DATA constants<>+24(SB)/4, $0x40c00000
 DATA constants<>+28(SB)/4, $0x40e00000
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+DATA constants<>+32(SB)/4, $0x7fffffff
+DATA constants<>+36(SB)/4, $0xb8764c8c
+DATA constants<>+40(SB)/4, $0x3a10141d
+DATA constants<>+44(SB)/4, $0xbaecae87
+DATA constants<>+48(SB)/4, $0xb99bb6b5
+DATA constants<>+52(SB)/4, $0x3ce45b2a
+DATA constants<>+56(SB)/4, $0xbe17e3cb
+DATA constants<>+60(SB)/4, $0xbf6b1f1c
+DATA constants<>+64(SB)/4, $0xbfd05f42
+DATA constants<>+68(SB)/4, $0x4b40007f
+DATA constants<>+72(SB)/4, $0x3921847d
+DATA constants<>+76(SB)/4, $0x3aaf83da
+DATA constants<>+80(SB)/4, $0x3c1d95d0
+DATA constants<>+84(SB)/4, $0x3d6357b7
+DATA constants<>+88(SB)/4, $0x3e75fdef
+DATA constants<>+92(SB)/4, $0x3f317218
+DATA constants<>+96(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $100

@@ -11,6 +11,8 @@ import (
 func init() {
 	micro.AVX512.AddScaled = addScaledAVX512
 	micro.AVX512.Scaled = scaledAVX512
+	micro.AVX512.Sqrt = sqrtAVX512
+	micro.AVX512.Erf = erfAVX512
 }
 
 //go:noescape
@@ -18,3 +20,9 @@ func addScaledAVX512(a micro.ElementArgs)
 
 //go:noescape
 func scaledAVX512(a micro.ElementArgs)
+
+//go:noescape
+func sqrtAVX512(a micro.ElementArgs)
+
+//go:noescape
+func erfAVX512(a micro.ElementArgs)

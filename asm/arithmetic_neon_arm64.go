@@ -11,6 +11,8 @@ import (
 func init() {
 	micro.NEON.AddScaled = addScaledNEON
 	micro.NEON.Scaled = scaledNEON
+	micro.NEON.Sqrt = sqrtNEON
+	micro.NEON.Erf = erfNEON
 }
 
 //go:noescape
@@ -18,3 +20,9 @@ func addScaledNEON(a micro.ElementArgs)
 
 //go:noescape
 func scaledNEON(a micro.ElementArgs)
+
+//go:noescape
+func sqrtNEON(a micro.ElementArgs)
+
+//go:noescape
+func erfNEON(a micro.ElementArgs)

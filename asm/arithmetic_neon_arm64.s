@@ -252,6 +252,563 @@ skip7:
 skip1:
 	RET
 
+// func sqrtNEON(a micro.ElementArgs)
+TEXT ·sqrtNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+48(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R3
+	MOVD $0, R4
+	SUB $19, R3, R5
+	CMP R5, R4
+	BGE skip3
+
+loop4:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	FMOVQ 64(R6), F4
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	WORD $0x6ea1f821 // fsqrt v1.4s, v1.4s
+	WORD $0x6ea1f842 // fsqrt v2.4s, v2.4s
+	WORD $0x6ea1f863 // fsqrt v3.4s, v3.4s
+	WORD $0x6ea1f884 // fsqrt v4.4s, v4.4s
+	ADD R4<<2, R1, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	FMOVQ F4, 64(R6)
+	ADD $20, R4, R4
+	CMP R5, R4
+	BLT loop4
+
+skip3:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip5
+
+loop6:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F0
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	ADD R4<<2, R1, R6
+	FMOVQ F0, 0(R6)
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop6
+
+skip5:
+	CMP R3, R4
+	BGE skip7
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	ADD R4<<2, R0, R5
+	VMOVI $0, V0.B16
+	ADD $0, R5, R26
+	CMP $0, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	WORD $0x6ea1f800 // fsqrt v0.4s, v0.4s
+	ADD R4<<2, R1, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part9
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R3
+	BLE part9
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R3
+	BLE part9
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R3
+	BLE part9
+	VST1.P V0.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R3
+	ADD R3<<2, R0, R0
+	MOVD a_OutStride+24(FP), R3
+	ADD R3<<2, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func erfNEON(a micro.ElementArgs)
+TEXT ·erfNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+48(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R3
+	MOVD $0, R4
+	SUB $19, R3, R5
+	CMP R5, R4
+	BGE skip3
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x40800000, R26
+	VDUP R26, V1.S4
+	MOVW $0x3f800000, R26
+	VDUP R26, V2.S4
+	MOVW $0x80000000, R26
+	VDUP R26, V3.S4
+	MOVW $0xb8764c8c, R26
+	VDUP R26, V4.S4
+	MOVW $0x3a10141d, R26
+	VDUP R26, V5.S4
+	MOVW $0xbaecae87, R26
+	VDUP R26, V6.S4
+	MOVW $0xb99bb6b5, R26
+	VDUP R26, V7.S4
+	MOVW $0x3ce45b2a, R26
+	VDUP R26, V8.S4
+	MOVW $0xbe17e3cb, R26
+	VDUP R26, V9.S4
+
+loop4:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F10
+	FMOVQ 16(R6), F11
+	FMOVQ 32(R6), F12
+	FMOVQ 48(R6), F13
+	FMOVQ 64(R6), F14
+	VAND V0.B16, V10.B16, V15.B16
+	WORD $0x4eaff42f // fmin v15.4s, v1.4s, v15.4s
+	VAND V0.B16, V11.B16, V16.B16
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	VAND V0.B16, V12.B16, V17.B16
+	WORD $0x4eb1f431 // fmin v17.4s, v1.4s, v17.4s
+	VAND V0.B16, V13.B16, V18.B16
+	WORD $0x4eb2f432 // fmin v18.4s, v1.4s, v18.4s
+	VAND V0.B16, V14.B16, V19.B16
+	WORD $0x4eb3f433 // fmin v19.4s, v1.4s, v19.4s
+	VMOV V5.B16, V20.B16
+	WORD $0x4e2fcc94 // fmla v20.4s, v4.4s, v15.4s
+	VMOV V5.B16, V21.B16
+	WORD $0x4e30cc95 // fmla v21.4s, v4.4s, v16.4s
+	VMOV V5.B16, V22.B16
+	WORD $0x4e31cc96 // fmla v22.4s, v4.4s, v17.4s
+	VMOV V5.B16, V23.B16
+	WORD $0x4e32cc97 // fmla v23.4s, v4.4s, v18.4s
+	VMOV V5.B16, V24.B16
+	WORD $0x4e33cc98 // fmla v24.4s, v4.4s, v19.4s
+	VMOV V6.B16, V25.B16
+	WORD $0x4e2fce99 // fmla v25.4s, v20.4s, v15.4s
+	VMOV V6.B16, V20.B16
+	WORD $0x4e30ceb4 // fmla v20.4s, v21.4s, v16.4s
+	VMOV V6.B16, V21.B16
+	WORD $0x4e31ced5 // fmla v21.4s, v22.4s, v17.4s
+	VMOV V6.B16, V22.B16
+	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
+	VMOV V6.B16, V23.B16
+	WORD $0x4e33cf17 // fmla v23.4s, v24.4s, v19.4s
+	VMOV V7.B16, V24.B16
+	WORD $0x4e2fcf38 // fmla v24.4s, v25.4s, v15.4s
+	VMOV V7.B16, V25.B16
+	WORD $0x4e30ce99 // fmla v25.4s, v20.4s, v16.4s
+	VMOV V7.B16, V20.B16
+	WORD $0x4e31ceb4 // fmla v20.4s, v21.4s, v17.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e32ced5 // fmla v21.4s, v22.4s, v18.4s
+	VMOV V7.B16, V22.B16
+	WORD $0x4e33cef6 // fmla v22.4s, v23.4s, v19.4s
+	VMOV V8.B16, V23.B16
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	VMOV V8.B16, V24.B16
+	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
+	VMOV V8.B16, V25.B16
+	WORD $0x4e31ce99 // fmla v25.4s, v20.4s, v17.4s
+	VMOV V8.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V8.B16, V21.B16
+	WORD $0x4e33ced5 // fmla v21.4s, v22.4s, v19.4s
+	VMOV V9.B16, V22.B16
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	VMOV V9.B16, V23.B16
+	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
+	VMOV V9.B16, V25.B16
+	WORD $0x4e32ce99 // fmla v25.4s, v20.4s, v18.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	MOVW $0xbf6b1f1c, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V26.B16
+	WORD $0x4e2fceda // fmla v26.4s, v22.4s, v15.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	WORD $0x4e33ce95 // fmla v21.4s, v20.4s, v19.4s
+	MOVW $0xbfd05f42, R26
+	VDUP R26, V20.S4
+	VMOV V20.B16, V25.B16
+	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
+	VMOV V20.B16, V26.B16
+	WORD $0x4e30ceda // fmla v26.4s, v22.4s, v16.4s
+	VMOV V20.B16, V22.B16
+	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
+	VMOV V20.B16, V23.B16
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	WORD $0x4e33ceb4 // fmla v20.4s, v21.4s, v19.4s
+	WORD $0x6e39ddef // fmul v15.4s, v15.4s, v25.4s
+	WORD $0x6e3ade10 // fmul v16.4s, v16.4s, v26.4s
+	WORD $0x6e36de31 // fmul v17.4s, v17.4s, v22.4s
+	WORD $0x6e37de52 // fmul v18.4s, v18.4s, v23.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	MOVW $0x4b40007f, R26
+	VDUP R26, V20.S4
+	WORD $0x4e34d5f5 // fadd v21.4s, v15.4s, v20.4s
+	WORD $0x4eb4d6b6 // fsub v22.4s, v21.4s, v20.4s
+	WORD $0x4eb6d5ef // fsub v15.4s, v15.4s, v22.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e34d616 // fadd v22.4s, v16.4s, v20.4s
+	WORD $0x4eb4d6d7 // fsub v23.4s, v22.4s, v20.4s
+	WORD $0x4eb7d610 // fsub v16.4s, v16.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e34d637 // fadd v23.4s, v17.4s, v20.4s
+	WORD $0x4eb4d6f8 // fsub v24.4s, v23.4s, v20.4s
+	WORD $0x4eb8d631 // fsub v17.4s, v17.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e34d658 // fadd v24.4s, v18.4s, v20.4s
+	WORD $0x4eb4d719 // fsub v25.4s, v24.4s, v20.4s
+	WORD $0x4eb9d652 // fsub v18.4s, v18.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e34d679 // fadd v25.4s, v19.4s, v20.4s
+	WORD $0x4eb4d734 // fsub v20.4s, v25.4s, v20.4s
+	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
+	VSHL $23, V25.S4, V25.S4
+	MOVW $0x3921847d, R26
+	VDUP R26, V20.S4
+	MOVW $0x3aaf83da, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V27.B16
+	WORD $0x4e2fce9b // fmla v27.4s, v20.4s, v15.4s
+	VMOV V26.B16, V28.B16
+	WORD $0x4e30ce9c // fmla v28.4s, v20.4s, v16.4s
+	VMOV V26.B16, V29.B16
+	WORD $0x4e31ce9d // fmla v29.4s, v20.4s, v17.4s
+	VMOV V26.B16, V30.B16
+	WORD $0x4e32ce9e // fmla v30.4s, v20.4s, v18.4s
+	WORD $0x4e33ce9a // fmla v26.4s, v20.4s, v19.4s
+	MOVW $0x3c1d95d0, R26
+	VDUP R26, V20.S4
+	VMOV V20.B16, V31.B16
+	WORD $0x4e2fcf7f // fmla v31.4s, v27.4s, v15.4s
+	VMOV V20.B16, V27.B16
+	WORD $0x4e30cf9b // fmla v27.4s, v28.4s, v16.4s
+	VMOV V20.B16, V28.B16
+	WORD $0x4e31cfbc // fmla v28.4s, v29.4s, v17.4s
+	VMOV V20.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	WORD $0x4e33cf54 // fmla v20.4s, v26.4s, v19.4s
+	MOVW $0x3d6357b7, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V30.B16
+	WORD $0x4e2fcffe // fmla v30.4s, v31.4s, v15.4s
+	VMOV V26.B16, V31.B16
+	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
+	VMOV V26.B16, V27.B16
+	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
+	VMOV V26.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	WORD $0x4e33ce9a // fmla v26.4s, v20.4s, v19.4s
+	MOVW $0x3e75fdef, R26
+	VDUP R26, V20.S4
+	VMOV V20.B16, V29.B16
+	WORD $0x4e2fcfdd // fmla v29.4s, v30.4s, v15.4s
+	VMOV V20.B16, V30.B16
+	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
+	VMOV V20.B16, V31.B16
+	WORD $0x4e31cf7f // fmla v31.4s, v27.4s, v17.4s
+	VMOV V20.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	WORD $0x4e33cf54 // fmla v20.4s, v26.4s, v19.4s
+	MOVW $0x3f317218, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V28.B16
+	WORD $0x4e2fcfbc // fmla v28.4s, v29.4s, v15.4s
+	VMOV V26.B16, V29.B16
+	WORD $0x4e30cfdd // fmla v29.4s, v30.4s, v16.4s
+	VMOV V26.B16, V30.B16
+	WORD $0x4e31cffe // fmla v30.4s, v31.4s, v17.4s
+	VMOV V26.B16, V31.B16
+	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
+	WORD $0x4e33ce9a // fmla v26.4s, v20.4s, v19.4s
+	WORD $0x6e3cddef // fmul v15.4s, v15.4s, v28.4s
+	WORD $0x6e3dde10 // fmul v16.4s, v16.4s, v29.4s
+	WORD $0x6e3ede31 // fmul v17.4s, v17.4s, v30.4s
+	WORD $0x6e3fde52 // fmul v18.4s, v18.4s, v31.4s
+	WORD $0x6e3ade73 // fmul v19.4s, v19.4s, v26.4s
+	WORD $0x4ea2d6b4 // fsub v20.4s, v21.4s, v2.4s
+	WORD $0x4e2fceb4 // fmla v20.4s, v21.4s, v15.4s
+	VAND V0.B16, V20.B16, V20.B16
+	VAND V3.B16, V10.B16, V10.B16
+	VORR V10.B16, V20.B16, V20.B16
+	WORD $0x4ea2d6ca // fsub v10.4s, v22.4s, v2.4s
+	WORD $0x4e30ceca // fmla v10.4s, v22.4s, v16.4s
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V3.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x4ea2d6eb // fsub v11.4s, v23.4s, v2.4s
+	WORD $0x4e31ceeb // fmla v11.4s, v23.4s, v17.4s
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V3.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4ea2d70c // fsub v12.4s, v24.4s, v2.4s
+	WORD $0x4e32cf0c // fmla v12.4s, v24.4s, v18.4s
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V3.B16, V13.B16, V13.B16
+	VORR V13.B16, V12.B16, V12.B16
+	WORD $0x4ea2d72d // fsub v13.4s, v25.4s, v2.4s
+	WORD $0x4e33cf2d // fmla v13.4s, v25.4s, v19.4s
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V3.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F20, 0(R6)
+	FMOVQ F10, 16(R6)
+	FMOVQ F11, 32(R6)
+	FMOVQ F12, 48(R6)
+	FMOVQ F13, 64(R6)
+	ADD $20, R4, R4
+	CMP R5, R4
+	BLT loop4
+
+skip3:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip5
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x40800000, R26
+	VDUP R26, V1.S4
+	MOVW $0xb8764c8c, R26
+	VDUP R26, V2.S4
+	MOVW $0x3a10141d, R26
+	VDUP R26, V3.S4
+	MOVW $0xbaecae87, R26
+	VDUP R26, V4.S4
+	MOVW $0xb99bb6b5, R26
+	VDUP R26, V5.S4
+	MOVW $0x3ce45b2a, R26
+	VDUP R26, V6.S4
+	MOVW $0xbe17e3cb, R26
+	VDUP R26, V7.S4
+	MOVW $0xbf6b1f1c, R26
+	VDUP R26, V8.S4
+	MOVW $0xbfd05f42, R26
+	VDUP R26, V9.S4
+	MOVW $0x4b40007f, R26
+	VDUP R26, V10.S4
+	MOVW $0x3921847d, R26
+	VDUP R26, V11.S4
+	MOVW $0x3aaf83da, R26
+	VDUP R26, V12.S4
+	MOVW $0x3c1d95d0, R26
+	VDUP R26, V13.S4
+	MOVW $0x3d6357b7, R26
+	VDUP R26, V14.S4
+	MOVW $0x3e75fdef, R26
+	VDUP R26, V15.S4
+	MOVW $0x3f317218, R26
+	VDUP R26, V16.S4
+	MOVW $0x3f800000, R26
+	VDUP R26, V17.S4
+	MOVW $0x80000000, R26
+	VDUP R26, V18.S4
+
+loop6:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F19
+	VAND V0.B16, V19.B16, V20.B16
+	WORD $0x4eb4f434 // fmin v20.4s, v1.4s, v20.4s
+	VMOV V3.B16, V21.B16
+	WORD $0x4e34cc55 // fmla v21.4s, v2.4s, v20.4s
+	VMOV V4.B16, V22.B16
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	VMOV V5.B16, V21.B16
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	VMOV V6.B16, V22.B16
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	VMOV V7.B16, V21.B16
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	VMOV V8.B16, V22.B16
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	VMOV V9.B16, V21.B16
+	WORD $0x4e34ced5 // fmla v21.4s, v22.4s, v20.4s
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	WORD $0x4e2ad695 // fadd v21.4s, v20.4s, v10.4s
+	WORD $0x4eaad6b6 // fsub v22.4s, v21.4s, v10.4s
+	WORD $0x4eb6d694 // fsub v20.4s, v20.4s, v22.4s
+	VSHL $23, V21.S4, V21.S4
+	VMOV V12.B16, V22.B16
+	WORD $0x4e34cd76 // fmla v22.4s, v11.4s, v20.4s
+	VMOV V13.B16, V23.B16
+	WORD $0x4e34ced7 // fmla v23.4s, v22.4s, v20.4s
+	VMOV V14.B16, V22.B16
+	WORD $0x4e34cef6 // fmla v22.4s, v23.4s, v20.4s
+	VMOV V15.B16, V23.B16
+	WORD $0x4e34ced7 // fmla v23.4s, v22.4s, v20.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e34cef6 // fmla v22.4s, v23.4s, v20.4s
+	WORD $0x6e36de94 // fmul v20.4s, v20.4s, v22.4s
+	WORD $0x4eb1d6b6 // fsub v22.4s, v21.4s, v17.4s
+	WORD $0x4e34ceb6 // fmla v22.4s, v21.4s, v20.4s
+	VAND V0.B16, V22.B16, V22.B16
+	VAND V18.B16, V19.B16, V19.B16
+	VORR V19.B16, V22.B16, V22.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F22, 0(R6)
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop6
+
+skip5:
+	CMP R3, R4
+	BGE skip7
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	ADD R4<<2, R0, R5
+	VMOVI $0, V0.B16
+	ADD $0, R5, R26
+	CMP $0, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	MOVW $0x40800000, R26
+	VDUP R26, V1.S4
+	MOVW $0x7fffffff, R26
+	VDUP R26, V2.S4
+	VAND V2.B16, V0.B16, V2.B16
+	WORD $0x4ea2f421 // fmin v1.4s, v1.4s, v2.4s
+	MOVW $0xb8764c8c, R26
+	VDUP R26, V2.S4
+	MOVW $0x3a10141d, R26
+	VDUP R26, V3.S4
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	MOVW $0xbaecae87, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	MOVW $0xb99bb6b5, R26
+	VDUP R26, V3.S4
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	MOVW $0x3ce45b2a, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	MOVW $0xbe17e3cb, R26
+	VDUP R26, V3.S4
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	MOVW $0xbf6b1f1c, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	MOVW $0xbfd05f42, R26
+	VDUP R26, V3.S4
+	WORD $0x4e21cc43 // fmla v3.4s, v2.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	MOVW $0x4b40007f, R26
+	VDUP R26, V2.S4
+	WORD $0x4e22d423 // fadd v3.4s, v1.4s, v2.4s
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	WORD $0x4ea2d421 // fsub v1.4s, v1.4s, v2.4s
+	VSHL $23, V3.S4, V3.S4
+	MOVW $0x3921847d, R26
+	VDUP R26, V2.S4
+	MOVW $0x3aaf83da, R26
+	VDUP R26, V4.S4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	MOVW $0x3c1d95d0, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	MOVW $0x3d6357b7, R26
+	VDUP R26, V4.S4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	MOVW $0x3e75fdef, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	MOVW $0x3f317218, R26
+	VDUP R26, V4.S4
+	WORD $0x4e21cc44 // fmla v4.4s, v2.4s, v1.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V2.S4
+	WORD $0x4ea2d462 // fsub v2.4s, v3.4s, v2.4s
+	WORD $0x4e21cc62 // fmla v2.4s, v3.4s, v1.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V1.S4
+	VAND V1.B16, V2.B16, V2.B16
+	MOVW $0x80000000, R26
+	VDUP R26, V1.S4
+	VAND V1.B16, V0.B16, V0.B16
+	VORR V0.B16, V2.B16, V2.B16
+	ADD R4<<2, R1, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part9
+	VST1.P V2.S[0], 4(R26)
+	CMP $1, R3
+	BLE part9
+	VST1.P V2.S[1], 4(R26)
+	CMP $2, R3
+	BLE part9
+	VST1.P V2.S[2], 4(R26)
+	CMP $3, R3
+	BLE part9
+	VST1.P V2.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R3
+	ADD R3<<2, R0, R0
+	MOVD a_OutStride+24(FP), R3
+	ADD R3<<2, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
 DATA iota<>+0(SB)/4, $0x00000000
 DATA iota<>+4(SB)/4, $0x3f800000
 DATA iota<>+8(SB)/4, $0x40000000

@@ -29,33 +29,33 @@ func widenFloat32Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 4*n6
 			x9 := *at[float32](p8, n8)
-			x10 := *at[float32](p8, n8+1)
-			x11 := *at[float32](p8, n8+2)
-			x12 := *at[float32](p8, n8+3)
+			x10 := *at[float32](p8, n8+4)
+			x11 := *at[float32](p8, n8+8)
+			x12 := *at[float32](p8, n8+12)
 			p13 := p1
-			n13 := n1 + 1*n6
+			n13 := n1 + 4*n6
 			*at[float32](p13, n13) = x9
-			*at[float32](p13, n13+1) = x10
-			*at[float32](p13, n13+2) = x11
-			*at[float32](p13, n13+3) = x12
+			*at[float32](p13, n13+4) = x10
+			*at[float32](p13, n13+8) = x11
+			*at[float32](p13, n13+12) = x12
 			n6 = n6 + 4
 		}
 		n15 := n5 - 0
 		for n6 < n15 {
 			p16 := p2
-			n16 := n2 + 1*n6
+			n16 := n2 + 4*n6
 			x17 := *at[float32](p16, n16)
 			p18 := p1
-			n18 := n1 + 1*n6
+			n18 := n1 + 4*n6
 			*at[float32](p18, n18) = x17
 			n6 = n6 + 1
 		}
 		n20 := a.OutStride
-		n1 = n1 + 1*n20
+		n1 = n1 + 4*n20
 		n21 := a.XStride
-		n2 = n2 + 1*n21
+		n2 = n2 + 4*n21
 		n4 = n4 - 1
 	}
 }
@@ -73,33 +73,33 @@ func widenFloat16Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 2*n6
 			x9 := loadF16(at[uint16](p8, n8))
-			x10 := loadF16(at[uint16](p8, n8+1))
-			x11 := loadF16(at[uint16](p8, n8+2))
-			x12 := loadF16(at[uint16](p8, n8+3))
+			x10 := loadF16(at[uint16](p8, n8+2))
+			x11 := loadF16(at[uint16](p8, n8+4))
+			x12 := loadF16(at[uint16](p8, n8+6))
 			p13 := p1
-			n13 := n1 + 1*n6
+			n13 := n1 + 4*n6
 			*at[float32](p13, n13) = x9
-			*at[float32](p13, n13+1) = x10
-			*at[float32](p13, n13+2) = x11
-			*at[float32](p13, n13+3) = x12
+			*at[float32](p13, n13+4) = x10
+			*at[float32](p13, n13+8) = x11
+			*at[float32](p13, n13+12) = x12
 			n6 = n6 + 4
 		}
 		n15 := n5 - 0
 		for n6 < n15 {
 			p16 := p2
-			n16 := n2 + 1*n6
+			n16 := n2 + 2*n6
 			x17 := loadF16(at[uint16](p16, n16))
 			p18 := p1
-			n18 := n1 + 1*n6
+			n18 := n1 + 4*n6
 			*at[float32](p18, n18) = x17
 			n6 = n6 + 1
 		}
 		n20 := a.OutStride
-		n1 = n1 + 1*n20
+		n1 = n1 + 4*n20
 		n21 := a.XStride
-		n2 = n2 + 1*n21
+		n2 = n2 + 2*n21
 		n4 = n4 - 1
 	}
 }
@@ -117,33 +117,33 @@ func widenBFloat16Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 2*n6
 			x9 := loadBF16(at[uint16](p8, n8))
-			x10 := loadBF16(at[uint16](p8, n8+1))
-			x11 := loadBF16(at[uint16](p8, n8+2))
-			x12 := loadBF16(at[uint16](p8, n8+3))
+			x10 := loadBF16(at[uint16](p8, n8+2))
+			x11 := loadBF16(at[uint16](p8, n8+4))
+			x12 := loadBF16(at[uint16](p8, n8+6))
 			p13 := p1
-			n13 := n1 + 1*n6
+			n13 := n1 + 4*n6
 			*at[float32](p13, n13) = x9
-			*at[float32](p13, n13+1) = x10
-			*at[float32](p13, n13+2) = x11
-			*at[float32](p13, n13+3) = x12
+			*at[float32](p13, n13+4) = x10
+			*at[float32](p13, n13+8) = x11
+			*at[float32](p13, n13+12) = x12
 			n6 = n6 + 4
 		}
 		n15 := n5 - 0
 		for n6 < n15 {
 			p16 := p2
-			n16 := n2 + 1*n6
+			n16 := n2 + 2*n6
 			x17 := loadBF16(at[uint16](p16, n16))
 			p18 := p1
-			n18 := n1 + 1*n6
+			n18 := n1 + 4*n6
 			*at[float32](p18, n18) = x17
 			n6 = n6 + 1
 		}
 		n20 := a.OutStride
-		n1 = n1 + 1*n20
+		n1 = n1 + 4*n20
 		n21 := a.XStride
-		n2 = n2 + 1*n21
+		n2 = n2 + 2*n21
 		n4 = n4 - 1
 	}
 }
@@ -161,33 +161,33 @@ func narrowFloat32Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 4*n6
 			x9 := *at[float32](p8, n8)
-			x10 := *at[float32](p8, n8+1)
-			x11 := *at[float32](p8, n8+2)
-			x12 := *at[float32](p8, n8+3)
+			x10 := *at[float32](p8, n8+4)
+			x11 := *at[float32](p8, n8+8)
+			x12 := *at[float32](p8, n8+12)
 			p13 := p1
-			n13 := n1 + 1*n6
+			n13 := n1 + 4*n6
 			*at[float32](p13, n13) = x9
-			*at[float32](p13, n13+1) = x10
-			*at[float32](p13, n13+2) = x11
-			*at[float32](p13, n13+3) = x12
+			*at[float32](p13, n13+4) = x10
+			*at[float32](p13, n13+8) = x11
+			*at[float32](p13, n13+12) = x12
 			n6 = n6 + 4
 		}
 		n15 := n5 - 0
 		for n6 < n15 {
 			p16 := p2
-			n16 := n2 + 1*n6
+			n16 := n2 + 4*n6
 			x17 := *at[float32](p16, n16)
 			p18 := p1
-			n18 := n1 + 1*n6
+			n18 := n1 + 4*n6
 			*at[float32](p18, n18) = x17
 			n6 = n6 + 1
 		}
 		n20 := a.OutStride
-		n1 = n1 + 1*n20
+		n1 = n1 + 4*n20
 		n21 := a.XStride
-		n2 = n2 + 1*n21
+		n2 = n2 + 4*n21
 		n4 = n4 - 1
 	}
 }
@@ -205,33 +205,33 @@ func narrowFloat16Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 4*n6
 			x9 := *at[float32](p8, n8)
-			x10 := *at[float32](p8, n8+1)
-			x11 := *at[float32](p8, n8+2)
-			x12 := *at[float32](p8, n8+3)
+			x10 := *at[float32](p8, n8+4)
+			x11 := *at[float32](p8, n8+8)
+			x12 := *at[float32](p8, n8+12)
 			p13 := p1
-			n13 := n1 + 1*n6
+			n13 := n1 + 2*n6
 			storeF16(at[uint16](p13, n13), x9)
-			storeF16(at[uint16](p13, n13+1), x10)
-			storeF16(at[uint16](p13, n13+2), x11)
-			storeF16(at[uint16](p13, n13+3), x12)
+			storeF16(at[uint16](p13, n13+2), x10)
+			storeF16(at[uint16](p13, n13+4), x11)
+			storeF16(at[uint16](p13, n13+6), x12)
 			n6 = n6 + 4
 		}
 		n15 := n5 - 0
 		for n6 < n15 {
 			p16 := p2
-			n16 := n2 + 1*n6
+			n16 := n2 + 4*n6
 			x17 := *at[float32](p16, n16)
 			p18 := p1
-			n18 := n1 + 1*n6
+			n18 := n1 + 2*n6
 			storeF16(at[uint16](p18, n18), x17)
 			n6 = n6 + 1
 		}
 		n20 := a.OutStride
-		n1 = n1 + 1*n20
+		n1 = n1 + 2*n20
 		n21 := a.XStride
-		n2 = n2 + 1*n21
+		n2 = n2 + 4*n21
 		n4 = n4 - 1
 	}
 }
@@ -249,83 +249,153 @@ func narrowBFloat16Portable(a micro.CopyArgs) {
 		n7 := n5 - 3
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 4*n6
 			x9 := *at[float32](p8, n8)
-			x10 := *at[float32](p8, n8+1)
-			x11 := *at[float32](p8, n8+2)
-			x12 := *at[float32](p8, n8+3)
-			x13 := float(bits(x9) >> 16)
-			x14 := float(0x1)
-			x15 := float(bits(x13) & bits(x14))
-			x16 := float(0x7fff)
-			x17 := float(bits(x15) + bits(x16))
-			x18 := float(bits(x9) + bits(x17))
-			m19 := x9 == x9
-			x20 := float(0x400000)
-			x21 := float(bits(x9) | bits(x20))
-			x22 := pick(m19, x18, x21)
-			x23 := float(bits(x10) >> 16)
-			x24 := float(0x1)
-			x25 := float(bits(x23) & bits(x24))
-			x26 := float(0x7fff)
-			x27 := float(bits(x25) + bits(x26))
-			x28 := float(bits(x10) + bits(x27))
-			m29 := x10 == x10
-			x30 := float(0x400000)
-			x31 := float(bits(x10) | bits(x30))
-			x32 := pick(m29, x28, x31)
-			x33 := float(bits(x11) >> 16)
-			x34 := float(0x1)
-			x35 := float(bits(x33) & bits(x34))
-			x36 := float(0x7fff)
-			x37 := float(bits(x35) + bits(x36))
-			x38 := float(bits(x11) + bits(x37))
-			m39 := x11 == x11
-			x40 := float(0x400000)
-			x41 := float(bits(x11) | bits(x40))
-			x42 := pick(m39, x38, x41)
-			x43 := float(bits(x12) >> 16)
-			x44 := float(0x1)
-			x45 := float(bits(x43) & bits(x44))
-			x46 := float(0x7fff)
-			x47 := float(bits(x45) + bits(x46))
-			x48 := float(bits(x12) + bits(x47))
-			m49 := x12 == x12
-			x50 := float(0x400000)
-			x51 := float(bits(x12) | bits(x50))
-			x52 := pick(m49, x48, x51)
-			p53 := p1
-			n53 := n1 + 1*n6
-			storeBF16(at[uint16](p53, n53), x22)
-			storeBF16(at[uint16](p53, n53+1), x32)
-			storeBF16(at[uint16](p53, n53+2), x42)
-			storeBF16(at[uint16](p53, n53+3), x52)
+			x10 := *at[float32](p8, n8+4)
+			x11 := *at[float32](p8, n8+8)
+			x12 := *at[float32](p8, n8+12)
+			w13 := bits(x9)
+			w14 := w13 >> 16
+			x15 := float(w14)
+			x16 := float(0x1)
+			w17 := bits(x15)
+			w18 := bits(x16)
+			w19 := w17 & w18
+			x20 := float(w19)
+			x21 := float(0x7fff)
+			w22 := bits(x20)
+			w23 := bits(x21)
+			w24 := w22 + w23
+			x25 := float(w24)
+			w26 := bits(x9)
+			w27 := bits(x25)
+			w28 := w26 + w27
+			x29 := float(w28)
+			m30 := x9 == x9
+			x31 := float(0x400000)
+			w32 := bits(x9)
+			w33 := bits(x31)
+			w34 := w32 | w33
+			x35 := float(w34)
+			x36 := pick(m30, x29, x35)
+			w37 := bits(x10)
+			w38 := w37 >> 16
+			x39 := float(w38)
+			x40 := float(0x1)
+			w41 := bits(x39)
+			w42 := bits(x40)
+			w43 := w41 & w42
+			x44 := float(w43)
+			x45 := float(0x7fff)
+			w46 := bits(x44)
+			w47 := bits(x45)
+			w48 := w46 + w47
+			x49 := float(w48)
+			w50 := bits(x10)
+			w51 := bits(x49)
+			w52 := w50 + w51
+			x53 := float(w52)
+			m54 := x10 == x10
+			x55 := float(0x400000)
+			w56 := bits(x10)
+			w57 := bits(x55)
+			w58 := w56 | w57
+			x59 := float(w58)
+			x60 := pick(m54, x53, x59)
+			w61 := bits(x11)
+			w62 := w61 >> 16
+			x63 := float(w62)
+			x64 := float(0x1)
+			w65 := bits(x63)
+			w66 := bits(x64)
+			w67 := w65 & w66
+			x68 := float(w67)
+			x69 := float(0x7fff)
+			w70 := bits(x68)
+			w71 := bits(x69)
+			w72 := w70 + w71
+			x73 := float(w72)
+			w74 := bits(x11)
+			w75 := bits(x73)
+			w76 := w74 + w75
+			x77 := float(w76)
+			m78 := x11 == x11
+			x79 := float(0x400000)
+			w80 := bits(x11)
+			w81 := bits(x79)
+			w82 := w80 | w81
+			x83 := float(w82)
+			x84 := pick(m78, x77, x83)
+			w85 := bits(x12)
+			w86 := w85 >> 16
+			x87 := float(w86)
+			x88 := float(0x1)
+			w89 := bits(x87)
+			w90 := bits(x88)
+			w91 := w89 & w90
+			x92 := float(w91)
+			x93 := float(0x7fff)
+			w94 := bits(x92)
+			w95 := bits(x93)
+			w96 := w94 + w95
+			x97 := float(w96)
+			w98 := bits(x12)
+			w99 := bits(x97)
+			w100 := w98 + w99
+			x101 := float(w100)
+			m102 := x12 == x12
+			x103 := float(0x400000)
+			w104 := bits(x12)
+			w105 := bits(x103)
+			w106 := w104 | w105
+			x107 := float(w106)
+			x108 := pick(m102, x101, x107)
+			p109 := p1
+			n109 := n1 + 2*n6
+			storeBF16(at[uint16](p109, n109), x36)
+			storeBF16(at[uint16](p109, n109+2), x60)
+			storeBF16(at[uint16](p109, n109+4), x84)
+			storeBF16(at[uint16](p109, n109+6), x108)
 			n6 = n6 + 4
 		}
-		n55 := n5 - 0
-		for n6 < n55 {
-			p56 := p2
-			n56 := n2 + 1*n6
-			x57 := *at[float32](p56, n56)
-			x58 := float(bits(x57) >> 16)
-			x59 := float(0x1)
-			x60 := float(bits(x58) & bits(x59))
-			x61 := float(0x7fff)
-			x62 := float(bits(x60) + bits(x61))
-			x63 := float(bits(x57) + bits(x62))
-			m64 := x57 == x57
-			x65 := float(0x400000)
-			x66 := float(bits(x57) | bits(x65))
-			x67 := pick(m64, x63, x66)
-			p68 := p1
-			n68 := n1 + 1*n6
-			storeBF16(at[uint16](p68, n68), x67)
+		n111 := n5 - 0
+		for n6 < n111 {
+			p112 := p2
+			n112 := n2 + 4*n6
+			x113 := *at[float32](p112, n112)
+			w114 := bits(x113)
+			w115 := w114 >> 16
+			x116 := float(w115)
+			x117 := float(0x1)
+			w118 := bits(x116)
+			w119 := bits(x117)
+			w120 := w118 & w119
+			x121 := float(w120)
+			x122 := float(0x7fff)
+			w123 := bits(x121)
+			w124 := bits(x122)
+			w125 := w123 + w124
+			x126 := float(w125)
+			w127 := bits(x113)
+			w128 := bits(x126)
+			w129 := w127 + w128
+			x130 := float(w129)
+			m131 := x113 == x113
+			x132 := float(0x400000)
+			w133 := bits(x113)
+			w134 := bits(x132)
+			w135 := w133 | w134
+			x136 := float(w135)
+			x137 := pick(m131, x130, x136)
+			p138 := p1
+			n138 := n1 + 2*n6
+			storeBF16(at[uint16](p138, n138), x137)
 			n6 = n6 + 1
 		}
-		n70 := a.OutStride
-		n1 = n1 + 1*n70
-		n71 := a.XStride
-		n2 = n2 + 1*n71
+		n140 := a.OutStride
+		n1 = n1 + 2*n140
+		n141 := a.XStride
+		n2 = n2 + 4*n141
 		n4 = n4 - 1
 	}
 }

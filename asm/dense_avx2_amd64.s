@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func multiplyPanelsFloat32AVX2(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsFloat32AVX2(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, FMA3, MMX+
-TEXT ·multiplyPanelsFloat32AVX2(SB), $128-120
+TEXT ·multiplyPanelsFloat32AVX2(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -56,6 +56,7 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (SI), Y14
@@ -76,6 +77,7 @@ loop7:
 	VBROADCASTSS (R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Y12
 	VMOVUPS      96(R10), Y13
 	VBROADCASTSS 4(SI), Y14
@@ -96,6 +98,7 @@ loop7:
 	VBROADCASTSS 4(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Y12
 	VMOVUPS      160(R10), Y13
 	VBROADCASTSS 8(SI), Y14
@@ -116,6 +119,7 @@ loop7:
 	VBROADCASTSS 8(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Y12
 	VMOVUPS      224(R10), Y13
 	VBROADCASTSS 12(SI), Y14
@@ -136,24 +140,39 @@ loop7:
 	VBROADCASTSS 12(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R12, $+1
+	JL           skip8
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+17
+	JL           skip9
+	PREFETCHT1   64(R9)
+	CMPQ         R12, $+33
+	JL           skip10
+	PREFETCHT1   128(R9)
+	CMPQ         R12, $+49
+	JL           skip11
+	PREFETCHT1   192(R9)
+
+skip11:
+skip10:
+skip9:
+	LEAQ (R9)(R12*4), R9
+
+skip8:
+	LEAQ 256(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip12
 
-loop9:
+loop13:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y12
 	VMOVUPS      32(R10), Y13
 	VBROADCASTSS (SI), Y14
@@ -179,15 +198,15 @@ loop9:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -268,18 +287,18 @@ skip8:
 	JGE          loop3
 
 skip2:
-	JMP done10
+	JMP done14
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip11
+	JNE  skip15
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -289,17 +308,17 @@ loop13:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+5, R11
 	CMPQ R11, $+1
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop15
+	JGE        loop19
 
-skip14:
+skip18:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -314,9 +333,10 @@ skip14:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (SI), Y12
@@ -334,6 +354,7 @@ loop17:
 	VBROADCASTSS (R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Y10
 	VMOVUPS      96(R10), Y11
 	VBROADCASTSS 4(SI), Y12
@@ -351,6 +372,7 @@ loop17:
 	VBROADCASTSS 4(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Y10
 	VMOVUPS      160(R10), Y11
 	VBROADCASTSS 8(SI), Y12
@@ -368,6 +390,7 @@ loop17:
 	VBROADCASTSS 8(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Y10
 	VMOVUPS      224(R10), Y11
 	VBROADCASTSS 12(SI), Y12
@@ -385,24 +408,39 @@ loop17:
 	VBROADCASTSS 12(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop17
+	CMPQ         R12, $+1
+	JL           skip22
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+17
+	JL           skip23
+	PREFETCHT1   64(R9)
+	CMPQ         R12, $+33
+	JL           skip24
+	PREFETCHT1   128(R9)
+	CMPQ         R12, $+49
+	JL           skip25
+	PREFETCHT1   192(R9)
 
-skip16:
+skip25:
+skip24:
+skip23:
+	LEAQ (R9)(R12*4), R9
+
+skip22:
+	LEAQ 256(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop21
+
+skip20:
 	CMPQ R8, $+1
-	JL   skip18
+	JL   skip26
 
-loop19:
+loop27:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y10
 	VMOVUPS      32(R10), Y11
 	VBROADCASTSS (SI), Y12
@@ -425,15 +463,15 @@ loop19:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop27
 
-skip18:
+skip26:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y10
-	VBROADCASTSS a_Beta+116(FP), Y11
+	VBROADCASTSS a_Alpha+120(FP), Y10
+	VBROADCASTSS a_Beta+124(FP), Y11
 	VMOVUPS      (DI), Y12
 	VMULPS       Y11, Y12, Y12
 	VFMADD231PS  Y10, Y0, Y12
@@ -499,21 +537,21 @@ skip18:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop13
+	JGE          loop17
 
-skip12:
-	JMP done20
+skip16:
+	JMP done28
 
-skip11:
+skip15:
 	CMPQ AX, $+4
-	JNE  skip21
+	JNE  skip29
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip22
+	JL   skip30
 
-loop23:
+loop31:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -523,17 +561,17 @@ loop23:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+4, R11
 	CMPQ R11, $+1
-	JL   skip24
+	JL   skip32
 
-loop25:
+loop33:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop25
+	JGE        loop33
 
-skip24:
+skip32:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -546,9 +584,10 @@ skip24:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip26
+	JL     skip34
 
-loop27:
+loop35:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (SI), Y10
@@ -563,6 +602,7 @@ loop27:
 	VBROADCASTSS (R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Y8
 	VMOVUPS      96(R10), Y9
 	VBROADCASTSS 4(SI), Y10
@@ -577,6 +617,7 @@ loop27:
 	VBROADCASTSS 4(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Y8
 	VMOVUPS      160(R10), Y9
 	VBROADCASTSS 8(SI), Y10
@@ -591,6 +632,7 @@ loop27:
 	VBROADCASTSS 8(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Y8
 	VMOVUPS      224(R10), Y9
 	VBROADCASTSS 12(SI), Y10
@@ -605,24 +647,39 @@ loop27:
 	VBROADCASTSS 12(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop27
+	CMPQ         R12, $+1
+	JL           skip36
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+17
+	JL           skip37
+	PREFETCHT1   64(R9)
+	CMPQ         R12, $+33
+	JL           skip38
+	PREFETCHT1   128(R9)
+	CMPQ         R12, $+49
+	JL           skip39
+	PREFETCHT1   192(R9)
 
-skip26:
+skip39:
+skip38:
+skip37:
+	LEAQ (R9)(R12*4), R9
+
+skip36:
+	LEAQ 256(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop35
+
+skip34:
 	CMPQ R8, $+1
-	JL   skip28
+	JL   skip40
 
-loop29:
+loop41:
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (SI), Y10
@@ -642,15 +699,15 @@ loop29:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop29
+	JGE          loop41
 
-skip28:
+skip40:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (DI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -704,21 +761,21 @@ skip28:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop23
+	JGE          loop31
 
-skip22:
-	JMP done30
+skip30:
+	JMP done42
 
-skip21:
+skip29:
 	CMPQ AX, $+3
-	JNE  skip31
+	JNE  skip43
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+32
-	JL   skip32
+	JL   skip44
 
-loop33:
+loop45:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -729,18 +786,18 @@ loop33:
 	LEAQ (R11)(DX*4), R11
 	MOVQ $+3, R12
 	CMPQ R12, $+1
-	JL   skip34
+	JL   skip46
 
-loop35:
+loop47:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	MOVQ       a_OutStride+32(FP), R13
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop35
+	JGE        loop47
 
-skip34:
+skip46:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -755,12 +812,13 @@ skip34:
 	VXORPS Y11, Y11, Y11
 	MOVQ   CX, R11
 	CMPQ   R8, $+4
-	JL     skip36
+	JL     skip48
 
-loop37:
+loop49:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -769,6 +827,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   512(R11)(R9*4)
 	VMOVUPS      (R11)(R9*4), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -780,6 +839,7 @@ loop37:
 	VBROADCASTSS 4(SI), Y12
 	VBROADCASTSS 4(SI)(DI*4), Y13
 	VBROADCASTSS 4(SI)(DI*8), Y14
+	PREFETCHT0   576(R11)
 	VMOVUPS      64(R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -788,6 +848,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   576(R11)(R9*4)
 	VMOVUPS      64(R11)(R9*4), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -799,6 +860,7 @@ loop37:
 	VBROADCASTSS 8(SI), Y12
 	VBROADCASTSS 8(SI)(DI*4), Y13
 	VBROADCASTSS 8(SI)(DI*8), Y14
+	PREFETCHT0   640(R11)
 	VMOVUPS      128(R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -807,6 +869,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   640(R11)(R9*4)
 	VMOVUPS      128(R11)(R9*4), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -818,6 +881,7 @@ loop37:
 	VBROADCASTSS 12(SI), Y12
 	VBROADCASTSS 12(SI)(DI*4), Y13
 	VBROADCASTSS 12(SI)(DI*8), Y14
+	PREFETCHT0   704(R11)
 	VMOVUPS      192(R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -826,6 +890,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   704(R11)(R9*4)
 	VMOVUPS      192(R11)(R9*4), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -834,30 +899,45 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   128(R10)(R9*4)
-	PREFETCHT0   192(R10)(R9*4)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R10)(R12*4), R10
-	LEAQ         256(R11), R11
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop37
+	CMPQ         R12, $+1
+	JL           skip50
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*4)
+	CMPQ         R12, $+17
+	JL           skip51
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*4)
+	CMPQ         R12, $+33
+	JL           skip52
+	PREFETCHT1   128(R10)
+	PREFETCHT1   128(R10)(R9*4)
+	CMPQ         R12, $+49
+	JL           skip53
+	PREFETCHT1   192(R10)
+	PREFETCHT1   192(R10)(R9*4)
 
-skip36:
+skip53:
+skip52:
+skip51:
+	LEAQ (R10)(R12*4), R10
+
+skip50:
+	LEAQ 256(R11), R11
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop49
+
+skip48:
 	CMPQ R8, $+1
-	JL   skip38
+	JL   skip54
 
-loop39:
+loop55:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -866,6 +946,7 @@ loop39:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   512(R11)(R9*4)
 	VMOVUPS      (R11)(R9*4), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -878,15 +959,15 @@ loop39:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop39
+	JGE          loop55
 
-skip38:
+skip54:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -952,13 +1033,13 @@ skip38:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -32(BX), BX
 	CMPQ         BX, $+32
-	JGE          loop33
+	JGE          loop45
 
-skip32:
+skip44:
 	CMPQ BX, $+16
-	JL   skip40
+	JL   skip56
 
-loop41:
+loop57:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -966,17 +1047,17 @@ loop41:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip42
+	JL   skip58
 
-loop43:
+loop59:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop43
+	JGE        loop59
 
-skip42:
+skip58:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -985,9 +1066,9 @@ skip42:
 	VXORPS Y5, Y5, Y5
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip60
 
-loop45:
+loop61:
 	VMOVUPS      (R9), Y6
 	VMOVUPS      32(R9), Y7
 	VBROADCASTSS (SI), Y8
@@ -1003,15 +1084,15 @@ loop45:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop45
+	JGE          loop61
 
-skip44:
+skip60:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y6
-	VBROADCASTSS a_Beta+116(FP), Y7
+	VBROADCASTSS a_Alpha+120(FP), Y6
+	VBROADCASTSS a_Beta+124(FP), Y7
 	VMOVUPS      (DI), Y8
 	VMULPS       Y7, Y8, Y8
 	VFMADD231PS  Y6, Y0, Y8
@@ -1053,21 +1134,21 @@ skip44:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop41
+	JGE          loop57
 
-skip40:
-	JMP done46
+skip56:
+	JMP done62
 
-skip31:
+skip43:
 	CMPQ AX, $+2
-	JNE  skip47
+	JNE  skip63
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+32
-	JL   skip48
+	JL   skip64
 
-loop49:
+loop65:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -1078,18 +1159,18 @@ loop49:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+2, R11
 	CMPQ R11, $+1
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop51
+	JGE        loop67
 
-skip50:
+skip66:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1100,17 +1181,19 @@ skip50:
 	VXORPS Y7, Y7, Y7
 	MOVQ   AX, R10
 	CMPQ   DI, $+4
-	JL     skip52
+	JL     skip68
 
-loop53:
+loop69:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VMOVUPS      32(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   512(R10)(R8*4)
 	VMOVUPS      (R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -1119,12 +1202,14 @@ loop53:
 	VFMADD231PS  Y10, Y9, Y7
 	VBROADCASTSS 4(BX), Y8
 	VBROADCASTSS 4(BX)(SI*4), Y9
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VMOVUPS      96(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   576(R10)(R8*4)
 	VMOVUPS      64(R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -1133,12 +1218,14 @@ loop53:
 	VFMADD231PS  Y10, Y9, Y7
 	VBROADCASTSS 8(BX), Y8
 	VBROADCASTSS 8(BX)(SI*4), Y9
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VMOVUPS      160(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   640(R10)(R8*4)
 	VMOVUPS      128(R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -1147,47 +1234,65 @@ loop53:
 	VFMADD231PS  Y10, Y9, Y7
 	VBROADCASTSS 12(BX), Y8
 	VBROADCASTSS 12(BX)(SI*4), Y9
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VMOVUPS      224(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   704(R10)(R8*4)
 	VMOVUPS      192(R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
 	VMOVUPS      224(R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
-	PREFETCHT0   (R9)(R8*4)
-	PREFETCHT0   64(R9)(R8*4)
-	PREFETCHT0   128(R9)(R8*4)
-	PREFETCHT0   192(R9)(R8*4)
 	MOVQ         a_AheadStep+96(FP), R11
-	LEAQ         (R9)(R11*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop53
+	CMPQ         R11, $+1
+	JL           skip70
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*4)
+	CMPQ         R11, $+17
+	JL           skip71
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*4)
+	CMPQ         R11, $+33
+	JL           skip72
+	PREFETCHT1   128(R9)
+	PREFETCHT1   128(R9)(R8*4)
+	CMPQ         R11, $+49
+	JL           skip73
+	PREFETCHT1   192(R9)
+	PREFETCHT1   192(R9)(R8*4)
 
-skip52:
+skip73:
+skip72:
+skip71:
+	LEAQ (R9)(R11*4), R9
+
+skip70:
+	LEAQ 256(R10), R10
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop69
+
+skip68:
 	CMPQ DI, $+1
-	JL   skip54
+	JL   skip74
 
-loop55:
+loop75:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VMOVUPS      32(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   512(R10)(R8*4)
 	VMOVUPS      (R10)(R8*4), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -1198,15 +1303,15 @@ loop55:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop55
+	JGE          loop75
 
-skip54:
+skip74:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -1252,13 +1357,13 @@ skip54:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -32(DX), DX
 	CMPQ         DX, $+32
-	JGE          loop49
+	JGE          loop65
 
-skip48:
+skip64:
 	CMPQ DX, $+16
-	JL   skip56
+	JL   skip76
 
-loop57:
+loop77:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -1266,26 +1371,26 @@ loop57:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip58
+	JL   skip78
 
-loop59:
+loop79:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop59
+	JGE        loop79
 
-skip58:
+skip78:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip60
+	JL     skip80
 
-loop61:
+loop81:
 	VMOVUPS      (R8), Y4
 	VMOVUPS      32(R8), Y5
 	VBROADCASTSS (BX), Y6
@@ -1298,15 +1403,15 @@ loop61:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop61
+	JGE          loop81
 
-skip60:
+skip80:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y4
-	VBROADCASTSS a_Beta+116(FP), Y5
+	VBROADCASTSS a_Alpha+120(FP), Y4
+	VBROADCASTSS a_Beta+124(FP), Y5
 	VMOVUPS      (SI), Y6
 	VMULPS       Y5, Y6, Y6
 	VFMADD231PS  Y4, Y0, Y6
@@ -1336,19 +1441,19 @@ skip60:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop57
+	JGE          loop77
 
-skip56:
-	JMP done62
+skip76:
+	JMP done82
 
-skip47:
+skip63:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -1360,9 +1465,9 @@ loop64:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip65
+	JL   skip85
 
-loop66:
+loop86:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -1371,9 +1476,9 @@ loop66:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop66
+	JGE        loop86
 
-skip65:
+skip85:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1386,121 +1491,155 @@ skip65:
 	LEAQ   (R10)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   SI, $+4
-	JL     skip67
+	JL     skip87
 
-loop68:
+loop88:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      32(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   512(R10)(DI*4)
 	VMOVUPS      (R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VMOVUPS      32(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   512(R10)(DI*8)
 	VMOVUPS      (R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VMOVUPS      32(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      32(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
 	VBROADCASTSS 4(BX), Y8
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      96(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   576(R10)(DI*4)
 	VMOVUPS      64(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VMOVUPS      96(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   576(R10)(DI*8)
 	VMOVUPS      64(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VMOVUPS      96(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   576(R11)
 	VMOVUPS      64(R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      96(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
 	VBROADCASTSS 8(BX), Y8
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      160(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   640(R10)(DI*4)
 	VMOVUPS      128(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VMOVUPS      160(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   640(R10)(DI*8)
 	VMOVUPS      128(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VMOVUPS      160(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   640(R11)
 	VMOVUPS      128(R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      160(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
 	VBROADCASTSS 12(BX), Y8
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      224(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   704(R10)(DI*4)
 	VMOVUPS      192(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VMOVUPS      224(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   704(R10)(DI*8)
 	VMOVUPS      192(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VMOVUPS      224(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   704(R11)
 	VMOVUPS      192(R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      224(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   128(R8)
-	PREFETCHT0   192(R8)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   128(R8)(DI*4)
-	PREFETCHT0   192(R8)(DI*4)
-	PREFETCHT0   (R8)(DI*8)
-	PREFETCHT0   64(R8)(DI*8)
-	PREFETCHT0   128(R8)(DI*8)
-	PREFETCHT0   192(R8)(DI*8)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*4), R8
-	LEAQ         (R9)(R12*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         256(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop68
+	CMPQ         R12, $+1
+	JL           skip89
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R8)(DI*8)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+17
+	JL           skip90
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R8)(DI*8)
+	PREFETCHT1   64(R9)
+	CMPQ         R12, $+33
+	JL           skip91
+	PREFETCHT1   128(R8)
+	PREFETCHT1   128(R8)(DI*4)
+	PREFETCHT1   128(R8)(DI*8)
+	PREFETCHT1   128(R9)
+	CMPQ         R12, $+49
+	JL           skip92
+	PREFETCHT1   192(R8)
+	PREFETCHT1   192(R8)(DI*4)
+	PREFETCHT1   192(R8)(DI*8)
+	PREFETCHT1   192(R9)
 
-skip67:
+skip92:
+skip91:
+skip90:
+	LEAQ (R8)(R12*4), R8
+	LEAQ (R9)(R12*4), R9
+
+skip89:
+	LEAQ 256(R10), R10
+	LEAQ 256(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop88
+
+skip87:
 	CMPQ SI, $+1
-	JL   skip69
+	JL   skip93
 
-loop70:
+loop94:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VMOVUPS      32(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   512(R10)(DI*4)
 	VMOVUPS      (R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VMOVUPS      32(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   512(R10)(DI*8)
 	VMOVUPS      (R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VMOVUPS      32(R10)(DI*8), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VMOVUPS      32(R11), Y9
@@ -1510,15 +1649,15 @@ loop70:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop70
+	JGE          loop94
 
-skip69:
+skip93:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -1562,37 +1701,37 @@ skip69:
 	LEAQ         (AX)(SI*4), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	CMPQ DX, $+16
-	JL   skip71
+	JL   skip95
 
-loop72:
+loop96:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip73
+	JL   skip97
 
-loop74:
+loop98:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop74
+	JGE        loop98
 
-skip73:
+skip97:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip75
+	JL     skip99
 
-loop76:
+loop100:
 	VBROADCASTSS (BX), Y2
 	VMOVUPS      (DI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -1602,15 +1741,15 @@ loop76:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop76
+	JGE          loop100
 
-skip75:
+skip99:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y2
-	VBROADCASTSS a_Beta+116(FP), Y3
+	VBROADCASTSS a_Alpha+120(FP), Y2
+	VBROADCASTSS a_Beta+124(FP), Y3
 	VMOVUPS      (SI), Y4
 	VMULPS       Y3, Y4, Y4
 	VFMADD231PS  Y2, Y0, Y4
@@ -1628,20 +1767,20 @@ skip75:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop72
+	JGE          loop96
 
-skip71:
+skip95:
+done82:
 done62:
-done46:
-done30:
-done20:
-done10:
+done42:
+done28:
+done14:
 	VZEROUPPER
 	RET
 
-// func multiplyPanelsFloat16AVX2(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsFloat16AVX2(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·multiplyPanelsFloat16AVX2(SB), $128-120
+TEXT ·multiplyPanelsFloat16AVX2(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -1691,6 +1830,7 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y12
 	VCVTPH2PS    16(R10), Y13
 	VBROADCASTSS (SI), Y14
@@ -1731,6 +1871,7 @@ loop7:
 	VBROADCASTSS 4(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Y12
 	VCVTPH2PS    80(R10), Y13
 	VBROADCASTSS 8(SI), Y14
@@ -1771,22 +1912,31 @@ loop7:
 	VBROADCASTSS 12(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R12, $+1
+	JL           skip8
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip9
+	PREFETCHT1   64(R9)
+
+skip9:
+	LEAQ (R9)(R12*2), R9
+
+skip8:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip10
 
-loop9:
+loop11:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y12
 	VCVTPH2PS    16(R10), Y13
 	VBROADCASTSS (SI), Y14
@@ -1812,15 +1962,15 @@ loop9:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop11
 
-skip8:
+skip10:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -1901,18 +2051,18 @@ skip8:
 	JGE          loop3
 
 skip2:
-	JMP done10
+	JMP done12
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip11
+	JNE  skip13
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip12
+	JL   skip14
 
-loop13:
+loop15:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -1922,17 +2072,17 @@ loop13:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+5, R11
 	CMPQ R11, $+1
-	JL   skip14
+	JL   skip16
 
-loop15:
+loop17:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop15
+	JGE        loop17
 
-skip14:
+skip16:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1947,9 +2097,10 @@ skip14:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip16
+	JL     skip18
 
-loop17:
+loop19:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y10
 	VCVTPH2PS    16(R10), Y11
 	VBROADCASTSS (SI), Y12
@@ -1984,6 +2135,7 @@ loop17:
 	VBROADCASTSS 4(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Y10
 	VCVTPH2PS    80(R10), Y11
 	VBROADCASTSS 8(SI), Y12
@@ -2018,22 +2170,31 @@ loop17:
 	VBROADCASTSS 12(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop17
+	CMPQ         R12, $+1
+	JL           skip20
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip21
+	PREFETCHT1   64(R9)
 
-skip16:
+skip21:
+	LEAQ (R9)(R12*2), R9
+
+skip20:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop19
+
+skip18:
 	CMPQ R8, $+1
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y10
 	VCVTPH2PS    16(R10), Y11
 	VBROADCASTSS (SI), Y12
@@ -2056,15 +2217,15 @@ loop19:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y10
-	VBROADCASTSS a_Beta+116(FP), Y11
+	VBROADCASTSS a_Alpha+120(FP), Y10
+	VBROADCASTSS a_Beta+124(FP), Y11
 	VMOVUPS      (DI), Y12
 	VMULPS       Y11, Y12, Y12
 	VFMADD231PS  Y10, Y0, Y12
@@ -2130,21 +2291,21 @@ skip18:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop13
+	JGE          loop15
 
-skip12:
-	JMP done20
+skip14:
+	JMP done24
 
-skip11:
+skip13:
 	CMPQ AX, $+4
-	JNE  skip21
+	JNE  skip25
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip22
+	JL   skip26
 
-loop23:
+loop27:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -2154,17 +2315,17 @@ loop23:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+4, R11
 	CMPQ R11, $+1
-	JL   skip24
+	JL   skip28
 
-loop25:
+loop29:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop25
+	JGE        loop29
 
-skip24:
+skip28:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2177,9 +2338,10 @@ skip24:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip26
+	JL     skip30
 
-loop27:
+loop31:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (SI), Y10
@@ -2208,6 +2370,7 @@ loop27:
 	VBROADCASTSS 4(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Y8
 	VCVTPH2PS    80(R10), Y9
 	VBROADCASTSS 8(SI), Y10
@@ -2236,22 +2399,31 @@ loop27:
 	VBROADCASTSS 12(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop27
+	CMPQ         R12, $+1
+	JL           skip32
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip33
+	PREFETCHT1   64(R9)
 
-skip26:
+skip33:
+	LEAQ (R9)(R12*2), R9
+
+skip32:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop31
+
+skip30:
 	CMPQ R8, $+1
-	JL   skip28
+	JL   skip34
 
-loop29:
+loop35:
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (SI), Y10
@@ -2271,15 +2443,15 @@ loop29:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop29
+	JGE          loop35
 
-skip28:
+skip34:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (DI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -2333,21 +2505,21 @@ skip28:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop23
+	JGE          loop27
 
-skip22:
-	JMP done30
+skip26:
+	JMP done36
 
-skip21:
+skip25:
 	CMPQ AX, $+3
-	JNE  skip31
+	JNE  skip37
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+32
-	JL   skip32
+	JL   skip38
 
-loop33:
+loop39:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -2358,18 +2530,18 @@ loop33:
 	LEAQ (R11)(DX*4), R11
 	MOVQ $+3, R12
 	CMPQ R12, $+1
-	JL   skip34
+	JL   skip40
 
-loop35:
+loop41:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	MOVQ       a_OutStride+32(FP), R13
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop35
+	JGE        loop41
 
-skip34:
+skip40:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2384,12 +2556,13 @@ skip34:
 	VXORPS Y11, Y11, Y11
 	MOVQ   CX, R11
 	CMPQ   R8, $+4
-	JL     skip36
+	JL     skip42
 
-loop37:
+loop43:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -2398,6 +2571,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   256(R11)(R9*2)
 	VCVTPH2PS    (R11)(R9*2), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -2428,6 +2602,7 @@ loop37:
 	VBROADCASTSS 8(SI), Y12
 	VBROADCASTSS 8(SI)(DI*4), Y13
 	VBROADCASTSS 8(SI)(DI*8), Y14
+	PREFETCHT0   320(R11)
 	VCVTPH2PS    64(R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -2436,6 +2611,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   320(R11)(R9*2)
 	VCVTPH2PS    64(R11)(R9*2), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -2463,26 +2639,35 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R10)(R12*2), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop37
+	CMPQ         R12, $+1
+	JL           skip44
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	CMPQ         R12, $+33
+	JL           skip45
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
 
-skip36:
+skip45:
+	LEAQ (R10)(R12*2), R10
+
+skip44:
+	LEAQ 128(R11), R11
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop43
+
+skip42:
 	CMPQ R8, $+1
-	JL   skip38
+	JL   skip46
 
-loop39:
+loop47:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Y15
 	VFMADD231PS  Y15, Y12, Y0
 	VFMADD231PS  Y15, Y13, Y4
@@ -2491,6 +2676,7 @@ loop39:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   256(R11)(R9*2)
 	VCVTPH2PS    (R11)(R9*2), Y15
 	VFMADD231PS  Y15, Y12, Y2
 	VFMADD231PS  Y15, Y13, Y6
@@ -2503,15 +2689,15 @@ loop39:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop39
+	JGE          loop47
 
-skip38:
+skip46:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -2577,13 +2763,13 @@ skip38:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -32(BX), BX
 	CMPQ         BX, $+32
-	JGE          loop33
+	JGE          loop39
 
-skip32:
+skip38:
 	CMPQ BX, $+16
-	JL   skip40
+	JL   skip48
 
-loop41:
+loop49:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -2591,17 +2777,17 @@ loop41:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip42
+	JL   skip50
 
-loop43:
+loop51:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop43
+	JGE        loop51
 
-skip42:
+skip50:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2610,9 +2796,9 @@ skip42:
 	VXORPS Y5, Y5, Y5
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip52
 
-loop45:
+loop53:
 	VCVTPH2PS    (R9), Y6
 	VCVTPH2PS    16(R9), Y7
 	VBROADCASTSS (SI), Y8
@@ -2628,15 +2814,15 @@ loop45:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop45
+	JGE          loop53
 
-skip44:
+skip52:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y6
-	VBROADCASTSS a_Beta+116(FP), Y7
+	VBROADCASTSS a_Alpha+120(FP), Y6
+	VBROADCASTSS a_Beta+124(FP), Y7
 	VMOVUPS      (DI), Y8
 	VMULPS       Y7, Y8, Y8
 	VFMADD231PS  Y6, Y0, Y8
@@ -2678,21 +2864,21 @@ skip44:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop41
+	JGE          loop49
 
-skip40:
-	JMP done46
+skip48:
+	JMP done54
 
-skip31:
+skip37:
 	CMPQ AX, $+2
-	JNE  skip47
+	JNE  skip55
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+32
-	JL   skip48
+	JL   skip56
 
-loop49:
+loop57:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -2703,18 +2889,18 @@ loop49:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+2, R11
 	CMPQ R11, $+1
-	JL   skip50
+	JL   skip58
 
-loop51:
+loop59:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop51
+	JGE        loop59
 
-skip50:
+skip58:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2725,17 +2911,19 @@ skip50:
 	VXORPS Y7, Y7, Y7
 	MOVQ   AX, R10
 	CMPQ   DI, $+4
-	JL     skip52
+	JL     skip60
 
-loop53:
+loop61:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VCVTPH2PS    16(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   256(R10)(R8*2)
 	VCVTPH2PS    (R10)(R8*2), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -2758,12 +2946,14 @@ loop53:
 	VFMADD231PS  Y10, Y9, Y7
 	VBROADCASTSS 8(BX), Y8
 	VBROADCASTSS 8(BX)(SI*4), Y9
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VCVTPH2PS    80(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   320(R10)(R8*2)
 	VCVTPH2PS    64(R10)(R8*2), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -2784,31 +2974,41 @@ loop53:
 	VCVTPH2PS    112(R10)(R8*2), Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   (R9)(R8*2)
-	PREFETCHT0   64(R9)(R8*2)
 	MOVQ         a_AheadStep+96(FP), R11
-	LEAQ         (R9)(R11*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop53
+	CMPQ         R11, $+1
+	JL           skip62
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*2)
+	CMPQ         R11, $+33
+	JL           skip63
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*2)
 
-skip52:
+skip63:
+	LEAQ (R9)(R11*2), R9
+
+skip62:
+	LEAQ 128(R10), R10
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop61
+
+skip60:
 	CMPQ DI, $+1
-	JL   skip54
+	JL   skip64
 
-loop55:
+loop65:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y10
 	VFMADD231PS  Y10, Y8, Y0
 	VFMADD231PS  Y10, Y9, Y4
 	VCVTPH2PS    16(R10), Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   256(R10)(R8*2)
 	VCVTPH2PS    (R10)(R8*2), Y10
 	VFMADD231PS  Y10, Y8, Y2
 	VFMADD231PS  Y10, Y9, Y6
@@ -2819,15 +3019,15 @@ loop55:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop55
+	JGE          loop65
 
-skip54:
+skip64:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -2873,13 +3073,13 @@ skip54:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -32(DX), DX
 	CMPQ         DX, $+32
-	JGE          loop49
+	JGE          loop57
 
-skip48:
+skip56:
 	CMPQ DX, $+16
-	JL   skip56
+	JL   skip66
 
-loop57:
+loop67:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -2887,26 +3087,26 @@ loop57:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip58
+	JL   skip68
 
-loop59:
+loop69:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop59
+	JGE        loop69
 
-skip58:
+skip68:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip60
+	JL     skip70
 
-loop61:
+loop71:
 	VCVTPH2PS    (R8), Y4
 	VCVTPH2PS    16(R8), Y5
 	VBROADCASTSS (BX), Y6
@@ -2919,15 +3119,15 @@ loop61:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop61
+	JGE          loop71
 
-skip60:
+skip70:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y4
-	VBROADCASTSS a_Beta+116(FP), Y5
+	VBROADCASTSS a_Alpha+120(FP), Y4
+	VBROADCASTSS a_Beta+124(FP), Y5
 	VMOVUPS      (SI), Y6
 	VMULPS       Y5, Y6, Y6
 	VFMADD231PS  Y4, Y0, Y6
@@ -2957,19 +3157,19 @@ skip60:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop57
+	JGE          loop67
 
-skip56:
-	JMP done62
+skip66:
+	JMP done72
 
-skip47:
+skip55:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip63
+	JL   skip73
 
-loop64:
+loop74:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -2981,9 +3181,9 @@ loop64:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip65
+	JL   skip75
 
-loop66:
+loop76:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -2992,9 +3192,9 @@ loop66:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop66
+	JGE        loop76
 
-skip65:
+skip75:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3007,22 +3207,26 @@ skip65:
 	LEAQ   (R10)(DI*4), R11
 	LEAQ   (R11)(DI*2), R11
 	CMPQ   SI, $+4
-	JL     skip67
+	JL     skip77
 
-loop68:
+loop78:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VCVTPH2PS    16(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   256(R10)(DI*2)
 	VCVTPH2PS    (R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VCVTPH2PS    16(R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   256(R10)(DI*4)
 	VCVTPH2PS    (R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VCVTPH2PS    16(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VCVTPH2PS    16(R11), Y9
@@ -3045,18 +3249,22 @@ loop68:
 	VCVTPH2PS    48(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
 	VBROADCASTSS 8(BX), Y8
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VCVTPH2PS    80(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   320(R10)(DI*2)
 	VCVTPH2PS    64(R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VCVTPH2PS    80(R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   320(R10)(DI*4)
 	VCVTPH2PS    64(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VCVTPH2PS    80(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   320(R11)
 	VCVTPH2PS    64(R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VCVTPH2PS    80(R11), Y9
@@ -3078,42 +3286,54 @@ loop68:
 	VFMADD231PS  Y9, Y8, Y6
 	VCVTPH2PS    112(R11), Y9
 	VFMADD231PS  Y9, Y8, Y7
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   (R8)(DI*2)
-	PREFETCHT0   64(R8)(DI*2)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*2), R8
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop68
+	CMPQ         R12, $+1
+	JL           skip79
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*2)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip80
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*2)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R9)
 
-skip67:
+skip80:
+	LEAQ (R8)(R12*2), R8
+	LEAQ (R9)(R12*2), R9
+
+skip79:
+	LEAQ 128(R10), R10
+	LEAQ 128(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop78
+
+skip77:
 	CMPQ SI, $+1
-	JL   skip69
+	JL   skip81
 
-loop70:
+loop82:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VCVTPH2PS    16(R10), Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   256(R10)(DI*2)
 	VCVTPH2PS    (R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VCVTPH2PS    16(R10)(DI*2), Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   256(R10)(DI*4)
 	VCVTPH2PS    (R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VCVTPH2PS    16(R10)(DI*4), Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Y9
 	VFMADD231PS  Y9, Y8, Y6
 	VCVTPH2PS    16(R11), Y9
@@ -3123,15 +3343,15 @@ loop70:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop70
+	JGE          loop82
 
-skip69:
+skip81:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -3173,37 +3393,37 @@ skip69:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop64
+	JGE          loop74
 
-skip63:
+skip73:
 	CMPQ DX, $+16
-	JL   skip71
+	JL   skip83
 
-loop72:
+loop84:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip73
+	JL   skip85
 
-loop74:
+loop86:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop74
+	JGE        loop86
 
-skip73:
+skip85:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip75
+	JL     skip87
 
-loop76:
+loop88:
 	VBROADCASTSS (BX), Y2
 	VCVTPH2PS    (DI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -3213,15 +3433,15 @@ loop76:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop76
+	JGE          loop88
 
-skip75:
+skip87:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y2
-	VBROADCASTSS a_Beta+116(FP), Y3
+	VBROADCASTSS a_Alpha+120(FP), Y2
+	VBROADCASTSS a_Beta+124(FP), Y3
 	VMOVUPS      (SI), Y4
 	VMULPS       Y3, Y4, Y4
 	VFMADD231PS  Y2, Y0, Y4
@@ -3239,20 +3459,20 @@ skip75:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop72
+	JGE          loop84
 
-skip71:
-done62:
-done46:
-done30:
-done20:
-done10:
+skip83:
+done72:
+done54:
+done36:
+done24:
+done12:
 	VZEROUPPER
 	RET
 
-// func multiplyPanelsBFloat16AVX2(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsBFloat16AVX2(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·multiplyPanelsBFloat16AVX2(SB), $128-120
+TEXT ·multiplyPanelsBFloat16AVX2(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -3302,6 +3522,7 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VPMOVZXWD    16(R10), Y13
@@ -3346,6 +3567,7 @@ loop7:
 	VBROADCASTSS 4(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VPMOVZXWD    80(R10), Y13
@@ -3390,22 +3612,31 @@ loop7:
 	VBROADCASTSS 12(R11)(DI*8), Y14
 	VFMADD231PS  Y12, Y14, Y10
 	VFMADD231PS  Y13, Y14, Y11
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R12, $+1
+	JL           skip8
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip9
+	PREFETCHT1   64(R9)
+
+skip9:
+	LEAQ (R9)(R12*2), R9
+
+skip8:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip10
 
-loop9:
+loop11:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y12
 	VPSLLD       $0x10, Y12, Y12
 	VPMOVZXWD    16(R10), Y13
@@ -3433,15 +3664,15 @@ loop9:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop11
 
-skip8:
+skip10:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -3522,18 +3753,18 @@ skip8:
 	JGE          loop3
 
 skip2:
-	JMP done10
+	JMP done12
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip11
+	JNE  skip13
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip12
+	JL   skip14
 
-loop13:
+loop15:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3543,17 +3774,17 @@ loop13:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+5, R11
 	CMPQ R11, $+1
-	JL   skip14
+	JL   skip16
 
-loop15:
+loop17:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop15
+	JGE        loop17
 
-skip14:
+skip16:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3568,9 +3799,10 @@ skip14:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip16
+	JL     skip18
 
-loop17:
+loop19:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VPMOVZXWD    16(R10), Y11
@@ -3609,6 +3841,7 @@ loop17:
 	VBROADCASTSS 4(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VPMOVZXWD    80(R10), Y11
@@ -3647,22 +3880,31 @@ loop17:
 	VBROADCASTSS 12(R11)(DI*4), Y12
 	VFMADD231PS  Y10, Y12, Y8
 	VFMADD231PS  Y11, Y12, Y9
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop17
+	CMPQ         R12, $+1
+	JL           skip20
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip21
+	PREFETCHT1   64(R9)
 
-skip16:
+skip21:
+	LEAQ (R9)(R12*2), R9
+
+skip20:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop19
+
+skip18:
 	CMPQ R8, $+1
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VPMOVZXWD    16(R10), Y11
@@ -3687,15 +3929,15 @@ loop19:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y10
-	VBROADCASTSS a_Beta+116(FP), Y11
+	VBROADCASTSS a_Alpha+120(FP), Y10
+	VBROADCASTSS a_Beta+124(FP), Y11
 	VMOVUPS      (DI), Y12
 	VMULPS       Y11, Y12, Y12
 	VFMADD231PS  Y10, Y0, Y12
@@ -3761,21 +4003,21 @@ skip18:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop13
+	JGE          loop15
 
-skip12:
-	JMP done20
+skip14:
+	JMP done24
 
-skip11:
+skip13:
 	CMPQ AX, $+4
-	JNE  skip21
+	JNE  skip25
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+16
-	JL   skip22
+	JL   skip26
 
-loop23:
+loop27:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3785,17 +4027,17 @@ loop23:
 	LEAQ (R10)(DX*4), R10
 	MOVQ $+4, R11
 	CMPQ R11, $+1
-	JL   skip24
+	JL   skip28
 
-loop25:
+loop29:
 	PREFETCHT0 60(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop25
+	JGE        loop29
 
-skip24:
+skip28:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3808,9 +4050,10 @@ skip24:
 	LEAQ   (SI)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   R8, $+4
-	JL     skip26
+	JL     skip30
 
-loop27:
+loop31:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -3843,6 +4086,7 @@ loop27:
 	VBROADCASTSS 4(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    80(R10), Y9
@@ -3875,22 +4119,31 @@ loop27:
 	VBROADCASTSS 12(R11), Y10
 	VFMADD231PS  Y8, Y10, Y6
 	VFMADD231PS  Y9, Y10, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(SI), SI
-	LEAQ         16(R11), R11
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop27
+	CMPQ         R12, $+1
+	JL           skip32
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip33
+	PREFETCHT1   64(R9)
 
-skip26:
+skip33:
+	LEAQ (R9)(R12*2), R9
+
+skip32:
+	LEAQ 128(R10), R10
+	LEAQ 16(SI), SI
+	LEAQ 16(R11), R11
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop31
+
+skip30:
 	CMPQ R8, $+1
-	JL   skip28
+	JL   skip34
 
-loop29:
+loop35:
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -3912,15 +4165,15 @@ loop29:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop29
+	JGE          loop35
 
-skip28:
+skip34:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (DI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -3974,21 +4227,21 @@ skip28:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop23
+	JGE          loop27
 
-skip22:
-	JMP done30
+skip26:
+	JMP done36
 
-skip21:
+skip25:
 	CMPQ AX, $+3
-	JNE  skip31
+	JNE  skip37
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+32
-	JL   skip32
+	JL   skip38
 
-loop33:
+loop39:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3999,18 +4252,18 @@ loop33:
 	LEAQ (R11)(DX*4), R11
 	MOVQ $+3, R12
 	CMPQ R12, $+1
-	JL   skip34
+	JL   skip40
 
-loop35:
+loop41:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	MOVQ       a_OutStride+32(FP), R13
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop35
+	JGE        loop41
 
-skip34:
+skip40:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4025,12 +4278,13 @@ skip34:
 	VXORPS Y11, Y11, Y11
 	MOVQ   CX, R11
 	CMPQ   R8, $+4
-	JL     skip36
+	JL     skip42
 
-loop37:
+loop43:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y0
@@ -4041,6 +4295,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   256(R11)(R9*2)
 	VPMOVZXWD    (R11)(R9*2), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y2
@@ -4077,6 +4332,7 @@ loop37:
 	VBROADCASTSS 8(SI), Y12
 	VBROADCASTSS 8(SI)(DI*4), Y13
 	VBROADCASTSS 8(SI)(DI*8), Y14
+	PREFETCHT0   320(R11)
 	VPMOVZXWD    64(R11), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y0
@@ -4087,6 +4343,7 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   320(R11)(R9*2)
 	VPMOVZXWD    64(R11)(R9*2), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y2
@@ -4120,26 +4377,35 @@ loop37:
 	VFMADD231PS  Y15, Y12, Y3
 	VFMADD231PS  Y15, Y13, Y7
 	VFMADD231PS  Y15, Y14, Y11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R10)(R12*2), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop37
+	CMPQ         R12, $+1
+	JL           skip44
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	CMPQ         R12, $+33
+	JL           skip45
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
 
-skip36:
+skip45:
+	LEAQ (R10)(R12*2), R10
+
+skip44:
+	LEAQ 128(R11), R11
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop43
+
+skip42:
 	CMPQ R8, $+1
-	JL   skip38
+	JL   skip46
 
-loop39:
+loop47:
 	VBROADCASTSS (SI), Y12
 	VBROADCASTSS (SI)(DI*4), Y13
 	VBROADCASTSS (SI)(DI*8), Y14
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y0
@@ -4150,6 +4416,7 @@ loop39:
 	VFMADD231PS  Y15, Y12, Y1
 	VFMADD231PS  Y15, Y13, Y5
 	VFMADD231PS  Y15, Y14, Y9
+	PREFETCHT0   256(R11)(R9*2)
 	VPMOVZXWD    (R11)(R9*2), Y15
 	VPSLLD       $0x10, Y15, Y15
 	VFMADD231PS  Y15, Y12, Y2
@@ -4164,15 +4431,15 @@ loop39:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop39
+	JGE          loop47
 
-skip38:
+skip46:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y12
-	VBROADCASTSS a_Beta+116(FP), Y13
+	VBROADCASTSS a_Alpha+120(FP), Y12
+	VBROADCASTSS a_Beta+124(FP), Y13
 	VMOVUPS      (DI), Y14
 	VMULPS       Y13, Y14, Y14
 	VFMADD231PS  Y12, Y0, Y14
@@ -4238,13 +4505,13 @@ skip38:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -32(BX), BX
 	CMPQ         BX, $+32
-	JGE          loop33
+	JGE          loop39
 
-skip32:
+skip38:
 	CMPQ BX, $+16
-	JL   skip40
+	JL   skip48
 
-loop41:
+loop49:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -4252,17 +4519,17 @@ loop41:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip42
+	JL   skip50
 
-loop43:
+loop51:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop43
+	JGE        loop51
 
-skip42:
+skip50:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4271,9 +4538,9 @@ skip42:
 	VXORPS Y5, Y5, Y5
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip52
 
-loop45:
+loop53:
 	VPMOVZXWD    (R9), Y6
 	VPSLLD       $0x10, Y6, Y6
 	VPMOVZXWD    16(R9), Y7
@@ -4291,15 +4558,15 @@ loop45:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop45
+	JGE          loop53
 
-skip44:
+skip52:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y6
-	VBROADCASTSS a_Beta+116(FP), Y7
+	VBROADCASTSS a_Alpha+120(FP), Y6
+	VBROADCASTSS a_Beta+124(FP), Y7
 	VMOVUPS      (DI), Y8
 	VMULPS       Y7, Y8, Y8
 	VFMADD231PS  Y6, Y0, Y8
@@ -4341,21 +4608,21 @@ skip44:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop41
+	JGE          loop49
 
-skip40:
-	JMP done46
+skip48:
+	JMP done54
 
-skip31:
+skip37:
 	CMPQ AX, $+2
-	JNE  skip47
+	JNE  skip55
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+32
-	JL   skip48
+	JL   skip56
 
-loop49:
+loop57:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -4366,18 +4633,18 @@ loop49:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+2, R11
 	CMPQ R11, $+1
-	JL   skip50
+	JL   skip58
 
-loop51:
+loop59:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	MOVQ       a_OutStride+32(FP), R12
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop51
+	JGE        loop59
 
-skip50:
+skip58:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4388,11 +4655,12 @@ skip50:
 	VXORPS Y7, Y7, Y7
 	MOVQ   AX, R10
 	CMPQ   DI, $+4
-	JL     skip52
+	JL     skip60
 
-loop53:
+loop61:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y0
@@ -4401,6 +4669,7 @@ loop53:
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   256(R10)(R8*2)
 	VPMOVZXWD    (R10)(R8*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y2
@@ -4429,6 +4698,7 @@ loop53:
 	VFMADD231PS  Y10, Y9, Y7
 	VBROADCASTSS 8(BX), Y8
 	VBROADCASTSS 8(BX)(SI*4), Y9
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y0
@@ -4437,6 +4707,7 @@ loop53:
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   320(R10)(R8*2)
 	VPMOVZXWD    64(R10)(R8*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y2
@@ -4463,25 +4734,34 @@ loop53:
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y3
 	VFMADD231PS  Y10, Y9, Y7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   (R9)(R8*2)
-	PREFETCHT0   64(R9)(R8*2)
 	MOVQ         a_AheadStep+96(FP), R11
-	LEAQ         (R9)(R11*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop53
+	CMPQ         R11, $+1
+	JL           skip62
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*2)
+	CMPQ         R11, $+33
+	JL           skip63
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*2)
 
-skip52:
+skip63:
+	LEAQ (R9)(R11*2), R9
+
+skip62:
+	LEAQ 128(R10), R10
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop61
+
+skip60:
 	CMPQ DI, $+1
-	JL   skip54
+	JL   skip64
 
-loop55:
+loop65:
 	VBROADCASTSS (BX), Y8
 	VBROADCASTSS (BX)(SI*4), Y9
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y0
@@ -4490,6 +4770,7 @@ loop55:
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y1
 	VFMADD231PS  Y10, Y9, Y5
+	PREFETCHT0   256(R10)(R8*2)
 	VPMOVZXWD    (R10)(R8*2), Y10
 	VPSLLD       $0x10, Y10, Y10
 	VFMADD231PS  Y10, Y8, Y2
@@ -4502,15 +4783,15 @@ loop55:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop55
+	JGE          loop65
 
-skip54:
+skip64:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -4556,13 +4837,13 @@ skip54:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -32(DX), DX
 	CMPQ         DX, $+32
-	JGE          loop49
+	JGE          loop57
 
-skip48:
+skip56:
 	CMPQ DX, $+16
-	JL   skip56
+	JL   skip66
 
-loop57:
+loop67:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -4570,26 +4851,26 @@ loop57:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip58
+	JL   skip68
 
-loop59:
+loop69:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop59
+	JGE        loop69
 
-skip58:
+skip68:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip60
+	JL     skip70
 
-loop61:
+loop71:
 	VPMOVZXWD    (R8), Y4
 	VPSLLD       $0x10, Y4, Y4
 	VPMOVZXWD    16(R8), Y5
@@ -4604,15 +4885,15 @@ loop61:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop61
+	JGE          loop71
 
-skip60:
+skip70:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y4
-	VBROADCASTSS a_Beta+116(FP), Y5
+	VBROADCASTSS a_Alpha+120(FP), Y4
+	VBROADCASTSS a_Beta+124(FP), Y5
 	VMOVUPS      (SI), Y6
 	VMULPS       Y5, Y6, Y6
 	VFMADD231PS  Y4, Y0, Y6
@@ -4642,19 +4923,19 @@ skip60:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop57
+	JGE          loop67
 
-skip56:
-	JMP done62
+skip66:
+	JMP done72
 
-skip47:
+skip55:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip63
+	JL   skip73
 
-loop64:
+loop74:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -4666,9 +4947,9 @@ loop64:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip65
+	JL   skip75
 
-loop66:
+loop76:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -4677,9 +4958,9 @@ loop66:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop66
+	JGE        loop76
 
-skip65:
+skip75:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4692,28 +4973,32 @@ skip65:
 	LEAQ   (R10)(DI*4), R11
 	LEAQ   (R11)(DI*2), R11
 	CMPQ   SI, $+4
-	JL     skip67
+	JL     skip77
 
-loop68:
+loop78:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VPMOVZXWD    16(R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   256(R10)(DI*2)
 	VPMOVZXWD    (R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VPMOVZXWD    16(R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   256(R10)(DI*4)
 	VPMOVZXWD    (R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VPMOVZXWD    16(R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
@@ -4746,24 +5031,28 @@ loop68:
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y7
 	VBROADCASTSS 8(BX), Y8
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VPMOVZXWD    80(R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   320(R10)(DI*2)
 	VPMOVZXWD    64(R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VPMOVZXWD    80(R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   320(R10)(DI*4)
 	VPMOVZXWD    64(R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VPMOVZXWD    80(R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   320(R11)
 	VPMOVZXWD    64(R11), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
@@ -4795,48 +5084,60 @@ loop68:
 	VPMOVZXWD    112(R11), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y7
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   (R8)(DI*2)
-	PREFETCHT0   64(R8)(DI*2)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*2), R8
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop68
+	CMPQ         R12, $+1
+	JL           skip79
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*2)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip80
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*2)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R9)
 
-skip67:
+skip80:
+	LEAQ (R8)(R12*2), R8
+	LEAQ (R9)(R12*2), R9
+
+skip79:
+	LEAQ 128(R10), R10
+	LEAQ 128(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop78
+
+skip77:
 	CMPQ SI, $+1
-	JL   skip69
+	JL   skip81
 
-loop70:
+loop82:
 	VBROADCASTSS (BX), Y8
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y0
 	VPMOVZXWD    16(R10), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y1
+	PREFETCHT0   256(R10)(DI*2)
 	VPMOVZXWD    (R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y2
 	VPMOVZXWD    16(R10)(DI*2), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y3
+	PREFETCHT0   256(R10)(DI*4)
 	VPMOVZXWD    (R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y4
 	VPMOVZXWD    16(R10)(DI*4), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y5
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Y9
 	VPSLLD       $0x10, Y9, Y9
 	VFMADD231PS  Y9, Y8, Y6
@@ -4848,15 +5149,15 @@ loop70:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop70
+	JGE          loop82
 
-skip69:
+skip81:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y8
-	VBROADCASTSS a_Beta+116(FP), Y9
+	VBROADCASTSS a_Alpha+120(FP), Y8
+	VBROADCASTSS a_Beta+124(FP), Y9
 	VMOVUPS      (SI), Y10
 	VMULPS       Y9, Y10, Y10
 	VFMADD231PS  Y8, Y0, Y10
@@ -4898,37 +5199,37 @@ skip69:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop64
+	JGE          loop74
 
-skip63:
+skip73:
 	CMPQ DX, $+16
-	JL   skip71
+	JL   skip83
 
-loop72:
+loop84:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip73
+	JL   skip85
 
-loop74:
+loop86:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop74
+	JGE        loop86
 
-skip73:
+skip85:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip75
+	JL     skip87
 
-loop76:
+loop88:
 	VBROADCASTSS (BX), Y2
 	VPMOVZXWD    (DI), Y3
 	VPSLLD       $0x10, Y3, Y3
@@ -4940,15 +5241,15 @@ loop76:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop76
+	JGE          loop88
 
-skip75:
+skip87:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Y2
-	VBROADCASTSS a_Beta+116(FP), Y3
+	VBROADCASTSS a_Alpha+120(FP), Y2
+	VBROADCASTSS a_Beta+124(FP), Y3
 	VMOVUPS      (SI), Y4
 	VMULPS       Y3, Y4, Y4
 	VFMADD231PS  Y2, Y0, Y4
@@ -4966,57 +5267,1493 @@ skip75:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop72
+	JGE          loop84
 
-skip71:
-done62:
-done46:
-done30:
-done20:
-done10:
+skip83:
+done72:
+done54:
+done36:
+done24:
+done12:
 	VZEROUPPER
 	RET
 
-// func combineRowsAVX2(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
-// Requires: AVX, AVX2, FMA3
-TEXT ·combineRowsAVX2(SB), $128-120
-	MOVQ   a_A+16(FP), AX
-	MOVQ   a_B+24(FP), CX
-	MOVQ   a_Partial+104(FP), DX
-	MOVQ   a_Cols+72(FP), BX
-	MOVQ   $+0, SI
-	LEAQ   -7(BX), DI
-	CMPQ   SI, DI
-	JGE    skip1
-	VXORPS Y0, Y0, Y0
+// func combineRowsAVX2(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·combineRowsAVX2(SB), $128-144
+	MOVQ a_Partial+104(FP), AX
+	MOVQ a_Rows+64(FP), CX
+	CMPQ CX, $+1
+	JL   skip1
 
 loop2:
-	LEAQ    (DX)(SI*4), R8
-	VMOVUPS Y0, (R8)
-	LEAQ    8(SI), SI
-	CMPQ    SI, DI
-	JL      loop2
+	MOVQ   a_Cols+72(FP), DX
+	MOVQ   $+0, BX
+	LEAQ   -7(DX), SI
+	CMPQ   BX, SI
+	JGE    skip3
+	VXORPS Y0, Y0, Y0
 
-skip1:
-	CMPQ         SI, BX
-	JGE          skip3
-	MOVQ         BX, DI
-	SUBQ         SI, DI
+loop4:
+	LEAQ    (AX)(BX*4), DI
+	VMOVUPS Y0, (DI)
+	LEAQ    8(BX), BX
+	CMPQ    BX, SI
+	JL      loop4
+
+skip3:
+	CMPQ         BX, DX
+	JGE          skip5
+	SUBQ         BX, DX
 	VMOVUPS      constants<>+0(SB), Y0
-	VMOVQ        DI, X1
+	VMOVQ        DX, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VCMPPS       $0x11, Y1, Y0, Y0
 	VXORPS       Y1, Y1, Y1
-	LEAQ         (DX)(SI*4), SI
-	VMASKMOVPS   Y1, Y0, (SI)
+	LEAQ         (AX)(BX*4), BX
+	VMASKMOVPS   Y1, Y0, (BX)
 
-skip3:
+skip5:
+	MOVQ a_PartialStride+112(FP), DX
+	LEAQ (AX)(DX*4), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ a_Rows+64(FP), AX
+	CMPQ AX, $+6
+	JNE  skip6
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip7
+
+loop8:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip9
+
+loop10:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y6
+	VMOVUPS 32(R9), Y7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y10
+	VMOVUPS 32(R9), Y11
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip11
+	MOVQ    $+16, R9
+
+skip11:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip12
+
+loop13:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y12
+	VMOVUPS      32(R12), Y13
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R10)(R11*4), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R10)(R11*8), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R14), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R14)(R11*4), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R14)(R11*8), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop13
+
+skip12:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y10, (R9)
+	VMOVUPS Y11, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop10
+
+skip9:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  skip14
+
+loop15:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip16
+	MOVQ    $+16, R9
+
+skip16:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip17
+
+loop18:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y6
+	VBROADCASTSS (R10), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VBROADCASTSS (R10)(R11*4), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (R10)(R11*8), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R14), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS (R14)(R11*4), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS (R14)(R11*8), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop18
+
+skip17:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y5, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    8(SI), SI
+	CMPQ    SI, DI
+	JL      loop15
+
+skip14:
+	CMPQ         SI, BX
+	JGE          skip19
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y4
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y5
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y6
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip20
+	MOVQ         $+16, DI
+
+skip20:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip21
+
+loop22:
+	VMASKMOVPS   (R10), Y0, Y7
+	VBROADCASTSS (R8), Y8
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (R8)(R9*4), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VBROADCASTSS (R8)(R9*8), Y8
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VBROADCASTSS (R11)(R9*4), Y8
+	VFMADD231PS  Y7, Y8, Y5
+	VBROADCASTSS (R11)(R9*8), Y8
+	VFMADD231PS  Y7, Y8, Y6
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop22
+
+skip21:
+	MOVQ       a_Partial+104(FP), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y1, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y2, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y3, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y4, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y5, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), SI
+	VMASKMOVPS Y6, Y0, (SI)
+	MOVQ       a_PartialStride+112(FP), SI
+	LEAQ       (BX)(SI*4), BX
+
+skip19:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop8
+
+skip7:
+	JMP done23
+
+skip6:
+	CMPQ AX, $+5
+	JNE  skip24
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip25
+
+loop26:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip27
+
+loop28:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y6
+	VMOVUPS 32(R9), Y7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip29
+	MOVQ    $+16, R9
+
+skip29:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip30
+
+loop31:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
+	VBROADCASTSS (R10), Y12
+	VFMADD231PS  Y10, Y12, Y0
+	VFMADD231PS  Y11, Y12, Y1
+	VBROADCASTSS (R10)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y2
+	VFMADD231PS  Y11, Y12, Y3
+	VBROADCASTSS (R10)(R11*8), Y12
+	VFMADD231PS  Y10, Y12, Y4
+	VFMADD231PS  Y11, Y12, Y5
+	VBROADCASTSS (R14), Y12
+	VFMADD231PS  Y10, Y12, Y6
+	VFMADD231PS  Y11, Y12, Y7
+	VBROADCASTSS (R14)(R11*4), Y12
+	VFMADD231PS  Y10, Y12, Y8
+	VFMADD231PS  Y11, Y12, Y9
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop31
+
+skip30:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop28
+
+skip27:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  skip32
+
+loop33:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip34
+	MOVQ    $+16, R9
+
+skip34:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip35
+
+loop36:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y5
+	VBROADCASTSS (R10), Y6
+	VFMADD231PS  Y5, Y6, Y0
+	VBROADCASTSS (R10)(R11*4), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R10)(R11*8), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R14), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (R14)(R11*4), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop36
+
+skip35:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    8(SI), SI
+	CMPQ    SI, DI
+	JL      loop33
+
+skip32:
+	CMPQ         SI, BX
+	JGE          skip37
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y4
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y5
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip38
+	MOVQ         $+16, DI
+
+skip38:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip39
+
+loop40:
+	VMASKMOVPS   (R10), Y0, Y6
+	VBROADCASTSS (R8), Y7
+	VFMADD231PS  Y6, Y7, Y1
+	VBROADCASTSS (R8)(R9*4), Y7
+	VFMADD231PS  Y6, Y7, Y2
+	VBROADCASTSS (R8)(R9*8), Y7
+	VFMADD231PS  Y6, Y7, Y3
+	VBROADCASTSS (R11), Y7
+	VFMADD231PS  Y6, Y7, Y4
+	VBROADCASTSS (R11)(R9*4), Y7
+	VFMADD231PS  Y6, Y7, Y5
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop40
+
+skip39:
+	MOVQ       a_Partial+104(FP), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y1, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y2, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y3, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y4, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), SI
+	VMASKMOVPS Y5, Y0, (SI)
+	MOVQ       a_PartialStride+112(FP), SI
+	LEAQ       (BX)(SI*4), BX
+
+skip37:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop26
+
+skip25:
+	JMP done41
+
+skip24:
+	CMPQ AX, $+4
+	JNE  skip42
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip43
+
+loop44:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip45
+
+loop46:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y6
+	VMOVUPS 32(R9), Y7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip47
+	MOVQ    $+16, R9
+
+skip47:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip48
+
+loop49:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y8
+	VMOVUPS      32(R12), Y9
+	VBROADCASTSS (R10), Y10
+	VFMADD231PS  Y8, Y10, Y0
+	VFMADD231PS  Y9, Y10, Y1
+	VBROADCASTSS (R10)(R11*4), Y10
+	VFMADD231PS  Y8, Y10, Y2
+	VFMADD231PS  Y9, Y10, Y3
+	VBROADCASTSS (R10)(R11*8), Y10
+	VFMADD231PS  Y8, Y10, Y4
+	VFMADD231PS  Y9, Y10, Y5
+	VBROADCASTSS (R14), Y10
+	VFMADD231PS  Y8, Y10, Y6
+	VFMADD231PS  Y9, Y10, Y7
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop49
+
+skip48:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop46
+
+skip45:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  skip50
+
+loop51:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip52
+	MOVQ    $+16, R9
+
+skip52:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip53
+
+loop54:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y4
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS (R10)(R11*4), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R10)(R11*8), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (R14), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop54
+
+skip53:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    8(SI), SI
+	CMPQ    SI, DI
+	JL      loop51
+
+skip50:
+	CMPQ         SI, BX
+	JGE          skip55
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y4
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip56
+	MOVQ         $+16, DI
+
+skip56:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip57
+
+loop58:
+	VMASKMOVPS   (R10), Y0, Y5
+	VBROADCASTSS (R8), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R8)(R9*4), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS (R8)(R9*8), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS (R11), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop58
+
+skip57:
+	MOVQ       a_Partial+104(FP), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y1, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y2, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y3, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), SI
+	VMASKMOVPS Y4, Y0, (SI)
+	MOVQ       a_PartialStride+112(FP), SI
+	LEAQ       (BX)(SI*4), BX
+
+skip55:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop44
+
+skip43:
+	JMP done59
+
+skip42:
+	CMPQ AX, $+3
+	JNE  skip60
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip61
+
+loop62:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip63
+
+loop64:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	VMOVUPS 32(R9), Y3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip65
+	MOVQ    $+16, R9
+
+skip65:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	CMPQ  R9, $+1
+	JL    skip66
+
+loop67:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y6
+	VMOVUPS      32(R12), Y7
+	VBROADCASTSS (R10), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS (R10)(R11*4), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS (R10)(R11*8), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop67
+
+skip66:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop64
+
+skip63:
+	LEAQ -7(BX), DI
+	CMPQ SI, DI
+	JGE  skip68
+
+loop69:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Y2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip70
+	MOVQ    $+16, R9
+
+skip70:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	CMPQ  R9, $+1
+	JL    skip71
+
+loop72:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Y3
+	VBROADCASTSS (R10), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS (R10)(R11*4), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (R10)(R11*8), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop72
+
+skip71:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Y2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    8(SI), SI
+	CMPQ    SI, DI
+	JL      loop69
+
+skip68:
+	CMPQ         SI, BX
+	JGE          skip73
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMASKMOVPS   (DI), Y0, Y3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip74
+	MOVQ         $+16, DI
+
+skip74:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	CMPQ  DI, $+1
+	JL    skip75
+
+loop76:
+	VMASKMOVPS   (R10), Y0, Y4
+	VBROADCASTSS (R8), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS (R8)(R9*4), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS (R8)(R9*8), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop76
+
+skip75:
+	MOVQ       a_Partial+104(FP), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y1, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), DI
+	VMASKMOVPS Y2, Y0, (DI)
+	MOVQ       a_PartialStride+112(FP), DI
+	LEAQ       (BX)(DI*4), BX
+	LEAQ       (BX)(SI*4), SI
+	VMASKMOVPS Y3, Y0, (SI)
+	MOVQ       a_PartialStride+112(FP), SI
+	LEAQ       (BX)(SI*4), BX
+
+skip73:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop62
+
+skip61:
+	JMP done77
+
+skip60:
+	CMPQ AX, $+2
+	JNE  skip78
+	MOVQ $+0, AX
+	MOVQ a_Depth+80(FP), CX
+	CMPQ AX, CX
+	JGE  skip79
+
+loop80:
+	MOVQ a_Cols+72(FP), DX
+	MOVQ $+0, BX
+	LEAQ -15(DX), SI
+	CMPQ BX, SI
+	JGE  skip81
+
+loop82:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Y2
+	VMOVUPS 32(R8), Y3
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    a_BStride+56(FP), DI
+	MOVQ    a_Depth+80(FP), R8
+	SUBQ    AX, R8
+	CMPQ    R8, $+16
+	JL      skip83
+	MOVQ    $+16, R8
+
+skip83:
+	MOVQ  a_A+16(FP), R9
+	LEAQ  (R9)(AX*4), R9
+	MOVQ  a_AStride+48(FP), R10
+	MOVQ  a_B+24(FP), R11
+	MOVQ  DI, R12
+	IMULQ AX, R12
+	LEAQ  (R12)(BX*1), R12
+	LEAQ  (R11)(R12*4), R11
+	MOVQ  $+16, R12
+	IMULQ DI, R12
+	CMPQ  R8, $+1
+	JL    skip84
+
+loop85:
+	PREFETCHT1   (R11)(R12*4)
+	VMOVUPS      (R11), Y4
+	VMOVUPS      32(R11), Y5
+	VBROADCASTSS (R9), Y6
+	VFMADD231PS  Y4, Y6, Y0
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS (R9)(R10*4), Y6
+	VFMADD231PS  Y4, Y6, Y2
+	VFMADD231PS  Y5, Y6, Y3
+	LEAQ         (R11)(DI*4), R11
+	LEAQ         4(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop85
+
+skip84:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    16(BX), BX
+	CMPQ    BX, SI
+	JL      loop82
+
+skip81:
+	LEAQ -7(DX), SI
+	CMPQ BX, SI
+	JGE  skip86
+
+loop87:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Y0
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Y1
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    a_BStride+56(FP), DI
+	MOVQ    a_Depth+80(FP), R8
+	SUBQ    AX, R8
+	CMPQ    R8, $+16
+	JL      skip88
+	MOVQ    $+16, R8
+
+skip88:
+	MOVQ  a_A+16(FP), R9
+	LEAQ  (R9)(AX*4), R9
+	MOVQ  a_AStride+48(FP), R10
+	MOVQ  a_B+24(FP), R11
+	MOVQ  DI, R12
+	IMULQ AX, R12
+	LEAQ  (R12)(BX*1), R12
+	LEAQ  (R11)(R12*4), R11
+	MOVQ  $+16, R12
+	IMULQ DI, R12
+	CMPQ  R8, $+1
+	JL    skip89
+
+loop90:
+	PREFETCHT1   (R11)(R12*4)
+	VMOVUPS      (R11), Y2
+	VBROADCASTSS (R9), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS (R9)(R10*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R11)(DI*4), R11
+	LEAQ         4(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop90
+
+skip89:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Y0, (R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Y1, (R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    8(BX), BX
+	CMPQ    BX, SI
+	JL      loop87
+
+skip86:
+	CMPQ         BX, DX
+	JGE          skip91
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	MOVQ         a_Partial+104(FP), DX
+	LEAQ         (DX)(BX*4), SI
+	VMASKMOVPS   (SI), Y0, Y1
+	MOVQ         a_PartialStride+112(FP), SI
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (DX)(BX*4), SI
+	VMASKMOVPS   (SI), Y0, Y2
+	MOVQ         a_PartialStride+112(FP), SI
+	LEAQ         (DX)(SI*4), DX
+	MOVQ         a_BStride+56(FP), DX
+	MOVQ         a_Depth+80(FP), SI
+	SUBQ         AX, SI
+	CMPQ         SI, $+16
+	JL           skip92
+	MOVQ         $+16, SI
+
+skip92:
+	MOVQ  a_A+16(FP), DI
+	LEAQ  (DI)(AX*4), DI
+	MOVQ  a_AStride+48(FP), R8
+	MOVQ  a_B+24(FP), R9
+	MOVQ  DX, R10
+	IMULQ AX, R10
+	LEAQ  (R10)(BX*1), R10
+	LEAQ  (R9)(R10*4), R9
+	MOVQ  $+16, R10
+	IMULQ DX, R10
+	CMPQ  SI, $+1
+	JL    skip93
+
+loop94:
+	VMASKMOVPS   (R9), Y0, Y3
+	VBROADCASTSS (DI), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS (DI)(R8*4), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R9)(DX*4), R9
+	LEAQ         4(DI), DI
+	LEAQ         -1(SI), SI
+	CMPQ         SI, $+1
+	JGE          loop94
+
+skip93:
+	MOVQ       a_Partial+104(FP), DX
+	LEAQ       (DX)(BX*4), SI
+	VMASKMOVPS Y1, Y0, (SI)
+	MOVQ       a_PartialStride+112(FP), SI
+	LEAQ       (DX)(SI*4), DX
+	LEAQ       (DX)(BX*4), BX
+	VMASKMOVPS Y2, Y0, (BX)
+	MOVQ       a_PartialStride+112(FP), BX
+	LEAQ       (DX)(BX*4), DX
+
+skip91:
+	LEAQ 16(AX), AX
+	CMPQ AX, CX
+	JL   loop80
+
+skip79:
+	JMP done95
+
+skip78:
+	MOVQ a_A+16(FP), AX
+	MOVQ a_B+24(FP), CX
+	MOVQ a_Partial+104(FP), DX
+	MOVQ a_Cols+72(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	CMPQ SI, $+8
-	JL   skip4
+	JL   skip96
 
-loop5:
+loop97:
 	VBROADCASTSS (AX), Y0
 	VBROADCASTSS 4(AX), Y1
 	VBROADCASTSS 8(AX), Y2
@@ -5029,9 +6766,9 @@ loop5:
 	MOVQ         $+0, R8
 	LEAQ         -15(BX), R9
 	CMPQ         R8, R9
-	JGE          skip6
+	JGE          skip98
 
-loop7:
+loop99:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Y8
 	VMOVUPS     32(R10), Y9
@@ -5089,14 +6826,14 @@ loop7:
 	VMOVUPS     Y9, 32(R10)
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
-	JL          loop7
+	JL          loop99
 
-skip6:
+skip98:
 	LEAQ -7(BX), R9
 	CMPQ R8, R9
-	JGE  skip8
+	JGE  skip100
 
-loop9:
+loop101:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Y8
 	MOVQ        CX, R10
@@ -5136,11 +6873,11 @@ loop9:
 	VMOVUPS     Y8, (R10)
 	LEAQ        8(R8), R8
 	CMPQ        R8, R9
-	JL          loop9
+	JL          loop101
 
-skip8:
+skip100:
 	CMPQ         R8, BX
-	JGE          skip10
+	JGE          skip102
 	MOVQ         BX, R9
 	SUBQ         R8, R9
 	VMOVUPS      constants<>+0(SB), Y8
@@ -5186,28 +6923,28 @@ skip8:
 	LEAQ         (DX)(R8*4), R8
 	VMASKMOVPS   Y9, Y8, (R8)
 
-skip10:
+skip102:
 	LEAQ  32(AX), AX
 	MOVQ  $+8, R8
 	IMULQ DI, R8
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -8(SI), SI
 	CMPQ  SI, $+8
-	JGE   loop5
+	JGE   loop97
 
-skip4:
+skip96:
 	CMPQ SI, $+1
-	JL   skip11
+	JL   skip103
 
-loop12:
+loop104:
 	VBROADCASTSS (AX), Y0
 	MOVQ         a_BStride+56(FP), DI
 	MOVQ         $+0, R8
 	LEAQ         -15(BX), R9
 	CMPQ         R8, R9
-	JGE          skip13
+	JGE          skip105
 
-loop14:
+loop106:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Y1
 	VMOVUPS     32(R10), Y2
@@ -5223,14 +6960,14 @@ loop14:
 	VMOVUPS     Y2, 32(R10)
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
-	JL          loop14
+	JL          loop106
 
-skip13:
+skip105:
 	LEAQ -7(BX), R9
 	CMPQ R8, R9
-	JGE  skip15
+	JGE  skip107
 
-loop16:
+loop108:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Y1
 	MOVQ        CX, R10
@@ -5242,11 +6979,11 @@ loop16:
 	VMOVUPS     Y1, (R10)
 	LEAQ        8(R8), R8
 	CMPQ        R8, R9
-	JL          loop16
+	JL          loop108
 
-skip15:
+skip107:
 	CMPQ         R8, BX
-	JGE          skip17
+	JGE          skip109
 	MOVQ         BX, R9
 	SUBQ         R8, R9
 	VMOVUPS      constants<>+0(SB), Y1
@@ -5264,63 +7001,87 @@ skip15:
 	LEAQ         (DX)(R8*4), R8
 	VMASKMOVPS   Y2, Y1, (R8)
 
-skip17:
+skip109:
 	LEAQ 4(AX), AX
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop12
+	JGE  loop104
 
-skip11:
-	MOVQ         a_Out+0(FP), AX
-	MOVQ         a_From+8(FP), CX
-	MOVQ         $+0, SI
-	LEAQ         -7(BX), DI
-	CMPQ         SI, DI
-	JGE          skip18
-	VBROADCASTSS a_Alpha+112(FP), Y0
-	VBROADCASTSS a_Beta+116(FP), Y1
+skip103:
+done95:
+done77:
+done59:
+done41:
+done23:
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_From+8(FP), CX
+	MOVQ a_Cols+72(FP), DX
+	MOVQ a_Partial+104(FP), BX
+	MOVQ a_Rows+64(FP), SI
+	CMPQ SI, $+1
+	JL   skip110
 
-loop19:
-	LEAQ        (DX)(SI*4), R8
-	VMOVUPS     (R8), Y2
-	LEAQ        (CX)(SI*4), R8
-	VMOVUPS     (R8), Y3
+loop111:
+	MOVQ         $+0, DI
+	LEAQ         -7(DX), R8
+	CMPQ         DI, R8
+	JGE          skip112
+	VBROADCASTSS a_Alpha+120(FP), Y0
+	VBROADCASTSS a_Beta+124(FP), Y1
+
+loop113:
+	LEAQ        (BX)(DI*4), R9
+	VMOVUPS     (R9), Y2
+	LEAQ        (CX)(DI*4), R9
+	VMOVUPS     (R9), Y3
 	VMULPS      Y1, Y3, Y3
 	VFMADD231PS Y0, Y2, Y3
-	LEAQ        (AX)(SI*4), R8
-	VMOVUPS     Y3, (R8)
-	LEAQ        8(SI), SI
-	CMPQ        SI, DI
-	JL          loop19
+	LEAQ        (AX)(DI*4), R9
+	VMOVUPS     Y3, (R9)
+	LEAQ        8(DI), DI
+	CMPQ        DI, R8
+	JL          loop113
 
-skip18:
-	CMPQ         SI, BX
-	JGE          skip20
-	SUBQ         SI, BX
+skip112:
+	CMPQ         DI, DX
+	JGE          skip114
+	MOVQ         DX, R8
+	SUBQ         DI, R8
 	VMOVUPS      constants<>+0(SB), Y0
-	VMOVQ        BX, X1
+	VMOVQ        R8, X1
 	VPBROADCASTD X1, Y1
 	VCVTDQ2PS    Y1, Y1
 	VCMPPS       $0x11, Y1, Y0, Y0
-	VBROADCASTSS a_Alpha+112(FP), Y1
-	VBROADCASTSS a_Beta+116(FP), Y2
-	LEAQ         (DX)(SI*4), DX
-	VMASKMOVPS   (DX), Y0, Y3
-	LEAQ         (CX)(SI*4), CX
-	VMASKMOVPS   (CX), Y0, Y4
+	VBROADCASTSS a_Alpha+120(FP), Y1
+	VBROADCASTSS a_Beta+124(FP), Y2
+	LEAQ         (BX)(DI*4), R8
+	VMASKMOVPS   (R8), Y0, Y3
+	LEAQ         (CX)(DI*4), R8
+	VMASKMOVPS   (R8), Y0, Y4
 	VMULPS       Y2, Y4, Y4
 	VFMADD231PS  Y1, Y3, Y4
-	LEAQ         (AX)(SI*4), AX
-	VMASKMOVPS   Y4, Y0, (AX)
+	LEAQ         (AX)(DI*4), DI
+	VMASKMOVPS   Y4, Y0, (DI)
 
-skip20:
+skip114:
+	MOVQ a_OutStride+32(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ a_FromStride+40(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ a_PartialStride+112(FP), DI
+	LEAQ (BX)(DI*4), BX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop111
+
+skip110:
 	VZEROUPPER
 	RET
 
-// func combineColumnsAVX2(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func combineColumnsAVX2(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·combineColumnsAVX2(SB), $128-120
+TEXT ·combineColumnsAVX2(SB), $128-144
 	MOVQ a_B+24(FP), AX
 	MOVQ a_BStride+56(FP), CX
 	MOVQ $+0, DX
@@ -5946,8 +7707,8 @@ skip7:
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Y2
-	VBROADCASTSS a_Beta+116(FP), Y3
+	VBROADCASTSS a_Alpha+120(FP), Y2
+	VBROADCASTSS a_Beta+124(FP), Y3
 	VMOVUPS      (DI), Y4
 	VMULPS       Y3, Y4, Y4
 	VFMADD231PS  Y2, Y0, Y4

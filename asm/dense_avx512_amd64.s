@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func multiplyPanelsFloat32AVX512(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsFloat32AVX512(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·multiplyPanelsFloat32AVX512(SB), $128-120
+TEXT ·multiplyPanelsFloat32AVX512(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -76,9 +76,13 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z24
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z25
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z26
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z27
 	VBROADCASTSS (SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -110,9 +114,13 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   576(R12)
 	VMOVUPS      64(R12), Z24
+	PREFETCHT0   576(R12)(R9*4)
 	VMOVUPS      64(R12)(R9*4), Z25
+	PREFETCHT0   576(R12)(R9*8)
 	VMOVUPS      64(R12)(R9*8), Z26
+	PREFETCHT0   576(R13)
 	VMOVUPS      64(R13), Z27
 	VBROADCASTSS 4(SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -144,9 +152,13 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   640(R12)
 	VMOVUPS      128(R12), Z24
+	PREFETCHT0   640(R12)(R9*4)
 	VMOVUPS      128(R12)(R9*4), Z25
+	PREFETCHT0   640(R12)(R9*8)
 	VMOVUPS      128(R12)(R9*8), Z26
+	PREFETCHT0   640(R13)
 	VMOVUPS      128(R13), Z27
 	VBROADCASTSS 8(SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -178,9 +190,13 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   704(R12)
 	VMOVUPS      192(R12), Z24
+	PREFETCHT0   704(R12)(R9*4)
 	VMOVUPS      192(R12)(R9*4), Z25
+	PREFETCHT0   704(R12)(R9*8)
 	VMOVUPS      192(R12)(R9*8), Z26
+	PREFETCHT0   704(R13)
 	VMOVUPS      192(R13), Z27
 	VBROADCASTSS 12(SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -212,41 +228,59 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   128(R10)(R9*4)
-	PREFETCHT0   192(R10)(R9*4)
-	PREFETCHT0   (R10)(R9*8)
-	PREFETCHT0   64(R10)(R9*8)
-	PREFETCHT0   128(R10)(R9*8)
-	PREFETCHT0   192(R10)(R9*8)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
-	PREFETCHT0   128(R11)
-	PREFETCHT0   192(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*4), R10
-	LEAQ         (R11)(R15*4), R11
-	LEAQ         256(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R15, $+1
+	JL           skip8
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R10)(R9*8)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+17
+	JL           skip9
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R10)(R9*8)
+	PREFETCHT1   64(R11)
+	CMPQ         R15, $+33
+	JL           skip10
+	PREFETCHT1   128(R10)
+	PREFETCHT1   128(R10)(R9*4)
+	PREFETCHT1   128(R10)(R9*8)
+	PREFETCHT1   128(R11)
+	CMPQ         R15, $+49
+	JL           skip11
+	PREFETCHT1   192(R10)
+	PREFETCHT1   192(R10)(R9*4)
+	PREFETCHT1   192(R10)(R9*8)
+	PREFETCHT1   192(R11)
+
+skip11:
+skip10:
+skip9:
+	LEAQ (R10)(R15*4), R10
+	LEAQ (R11)(R15*4), R11
+
+skip8:
+	LEAQ 256(R12), R12
+	LEAQ 256(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip12
 
-loop9:
+loop13:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z24
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z25
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z26
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z27
 	VBROADCASTSS (SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -284,15 +318,15 @@ loop9:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z24
-	VBROADCASTSS a_Beta+116(FP), Z25
+	VBROADCASTSS a_Alpha+120(FP), Z24
+	VBROADCASTSS a_Beta+124(FP), Z25
 	VMOVUPS      (DI), Z26
 	VMULPS       Z25, Z26, Z26
 	VFMADD231PS  Z24, Z0, Z26
@@ -424,9 +458,9 @@ skip8:
 
 skip2:
 	CMPQ BX, $+16
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -434,17 +468,17 @@ loop11:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop13
+	JGE        loop17
 
-skip12:
+skip16:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -455,9 +489,9 @@ skip12:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R9), Z6
 	VBROADCASTSS (SI), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -476,15 +510,15 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z6
-	VBROADCASTSS a_Beta+116(FP), Z7
+	VBROADCASTSS a_Alpha+120(FP), Z6
+	VBROADCASTSS a_Beta+124(FP), Z7
 	VMOVUPS      (DI), Z8
 	VMULPS       Z7, Z8, Z8
 	VFMADD231PS  Z6, Z0, Z8
@@ -538,21 +572,21 @@ skip14:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop11
+	JGE          loop15
 
-skip10:
-	JMP done16
+skip14:
+	JMP done20
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip17
+	JNE  skip21
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -565,9 +599,9 @@ loop19:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+5, R13
 	CMPQ R13, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -576,9 +610,9 @@ loop21:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop21
+	JGE        loop25
 
-skip20:
+skip24:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -605,12 +639,16 @@ skip20:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z20
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z21
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z22
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z23
 	VBROADCASTSS (SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -637,9 +675,13 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   576(R12)
 	VMOVUPS      64(R12), Z20
+	PREFETCHT0   576(R12)(R9*4)
 	VMOVUPS      64(R12)(R9*4), Z21
+	PREFETCHT0   576(R12)(R9*8)
 	VMOVUPS      64(R12)(R9*8), Z22
+	PREFETCHT0   576(R13)
 	VMOVUPS      64(R13), Z23
 	VBROADCASTSS 4(SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -666,9 +708,13 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   640(R12)
 	VMOVUPS      128(R12), Z20
+	PREFETCHT0   640(R12)(R9*4)
 	VMOVUPS      128(R12)(R9*4), Z21
+	PREFETCHT0   640(R12)(R9*8)
 	VMOVUPS      128(R12)(R9*8), Z22
+	PREFETCHT0   640(R13)
 	VMOVUPS      128(R13), Z23
 	VBROADCASTSS 8(SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -695,9 +741,13 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   704(R12)
 	VMOVUPS      192(R12), Z20
+	PREFETCHT0   704(R12)(R9*4)
 	VMOVUPS      192(R12)(R9*4), Z21
+	PREFETCHT0   704(R12)(R9*8)
 	VMOVUPS      192(R12)(R9*8), Z22
+	PREFETCHT0   704(R13)
 	VMOVUPS      192(R13), Z23
 	VBROADCASTSS 12(SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -724,41 +774,59 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   128(R10)(R9*4)
-	PREFETCHT0   192(R10)(R9*4)
-	PREFETCHT0   (R10)(R9*8)
-	PREFETCHT0   64(R10)(R9*8)
-	PREFETCHT0   128(R10)(R9*8)
-	PREFETCHT0   192(R10)(R9*8)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
-	PREFETCHT0   128(R11)
-	PREFETCHT0   192(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*4), R10
-	LEAQ         (R11)(R15*4), R11
-	LEAQ         256(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop23
+	CMPQ         R15, $+1
+	JL           skip28
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R10)(R9*8)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+17
+	JL           skip29
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R10)(R9*8)
+	PREFETCHT1   64(R11)
+	CMPQ         R15, $+33
+	JL           skip30
+	PREFETCHT1   128(R10)
+	PREFETCHT1   128(R10)(R9*4)
+	PREFETCHT1   128(R10)(R9*8)
+	PREFETCHT1   128(R11)
+	CMPQ         R15, $+49
+	JL           skip31
+	PREFETCHT1   192(R10)
+	PREFETCHT1   192(R10)(R9*4)
+	PREFETCHT1   192(R10)(R9*8)
+	PREFETCHT1   192(R11)
 
-skip22:
+skip31:
+skip30:
+skip29:
+	LEAQ (R10)(R15*4), R10
+	LEAQ (R11)(R15*4), R11
+
+skip28:
+	LEAQ 256(R12), R12
+	LEAQ 256(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop27
+
+skip26:
 	CMPQ R8, $+1
-	JL   skip24
+	JL   skip32
 
-loop25:
+loop33:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z20
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z21
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z22
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z23
 	VBROADCASTSS (SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -791,15 +859,15 @@ loop25:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop25
+	JGE          loop33
 
-skip24:
+skip32:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z20
-	VBROADCASTSS a_Beta+116(FP), Z21
+	VBROADCASTSS a_Alpha+120(FP), Z20
+	VBROADCASTSS a_Beta+124(FP), Z21
 	VMOVUPS      (DI), Z22
 	VMULPS       Z21, Z22, Z22
 	VFMADD231PS  Z20, Z0, Z22
@@ -907,13 +975,13 @@ skip24:
 	LEAQ         (CX)(DI*4), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	CMPQ BX, $+16
-	JL   skip26
+	JL   skip34
 
-loop27:
+loop35:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -921,17 +989,17 @@ loop27:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+5, R10
 	CMPQ R10, $+1
-	JL   skip28
+	JL   skip36
 
-loop29:
+loop37:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop29
+	JGE        loop37
 
-skip28:
+skip36:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -941,9 +1009,9 @@ skip28:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip30
+	JL     skip38
 
-loop31:
+loop39:
 	VMOVUPS      (R9), Z5
 	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -960,15 +1028,15 @@ loop31:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop31
+	JGE          loop39
 
-skip30:
+skip38:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z5
-	VBROADCASTSS a_Beta+116(FP), Z6
+	VBROADCASTSS a_Alpha+120(FP), Z5
+	VBROADCASTSS a_Beta+124(FP), Z6
 	VMOVUPS      (DI), Z7
 	VMULPS       Z6, Z7, Z7
 	VFMADD231PS  Z5, Z0, Z7
@@ -1014,21 +1082,21 @@ skip30:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop27
+	JGE          loop35
 
-skip26:
-	JMP done32
+skip34:
+	JMP done40
 
-skip17:
+skip21:
 	CMPQ AX, $+4
-	JNE  skip33
+	JNE  skip41
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -1041,9 +1109,9 @@ loop35:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+4, R13
 	CMPQ R13, $+1
-	JL   skip36
+	JL   skip44
 
-loop37:
+loop45:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -1052,9 +1120,9 @@ loop37:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop37
+	JGE        loop45
 
-skip36:
+skip44:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1077,12 +1145,16 @@ skip36:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip38
+	JL     skip46
 
-loop39:
+loop47:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z16
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z17
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z18
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z19
 	VBROADCASTSS (SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -1104,9 +1176,13 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   576(R12)
 	VMOVUPS      64(R12), Z16
+	PREFETCHT0   576(R12)(R9*4)
 	VMOVUPS      64(R12)(R9*4), Z17
+	PREFETCHT0   576(R12)(R9*8)
 	VMOVUPS      64(R12)(R9*8), Z18
+	PREFETCHT0   576(R13)
 	VMOVUPS      64(R13), Z19
 	VBROADCASTSS 4(SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -1128,9 +1204,13 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   640(R12)
 	VMOVUPS      128(R12), Z16
+	PREFETCHT0   640(R12)(R9*4)
 	VMOVUPS      128(R12)(R9*4), Z17
+	PREFETCHT0   640(R12)(R9*8)
 	VMOVUPS      128(R12)(R9*8), Z18
+	PREFETCHT0   640(R13)
 	VMOVUPS      128(R13), Z19
 	VBROADCASTSS 8(SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -1152,9 +1232,13 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   704(R12)
 	VMOVUPS      192(R12), Z16
+	PREFETCHT0   704(R12)(R9*4)
 	VMOVUPS      192(R12)(R9*4), Z17
+	PREFETCHT0   704(R12)(R9*8)
 	VMOVUPS      192(R12)(R9*8), Z18
+	PREFETCHT0   704(R13)
 	VMOVUPS      192(R13), Z19
 	VBROADCASTSS 12(SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -1176,41 +1260,59 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   128(R10)(R9*4)
-	PREFETCHT0   192(R10)(R9*4)
-	PREFETCHT0   (R10)(R9*8)
-	PREFETCHT0   64(R10)(R9*8)
-	PREFETCHT0   128(R10)(R9*8)
-	PREFETCHT0   192(R10)(R9*8)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
-	PREFETCHT0   128(R11)
-	PREFETCHT0   192(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*4), R10
-	LEAQ         (R11)(R15*4), R11
-	LEAQ         256(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop39
+	CMPQ         R15, $+1
+	JL           skip48
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R10)(R9*8)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+17
+	JL           skip49
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R10)(R9*8)
+	PREFETCHT1   64(R11)
+	CMPQ         R15, $+33
+	JL           skip50
+	PREFETCHT1   128(R10)
+	PREFETCHT1   128(R10)(R9*4)
+	PREFETCHT1   128(R10)(R9*8)
+	PREFETCHT1   128(R11)
+	CMPQ         R15, $+49
+	JL           skip51
+	PREFETCHT1   192(R10)
+	PREFETCHT1   192(R10)(R9*4)
+	PREFETCHT1   192(R10)(R9*8)
+	PREFETCHT1   192(R11)
 
-skip38:
+skip51:
+skip50:
+skip49:
+	LEAQ (R10)(R15*4), R10
+	LEAQ (R11)(R15*4), R11
+
+skip48:
+	LEAQ 256(R12), R12
+	LEAQ 256(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop47
+
+skip46:
 	CMPQ R8, $+1
-	JL   skip40
+	JL   skip52
 
-loop41:
+loop53:
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z16
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z17
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z18
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z19
 	VBROADCASTSS (SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -1238,15 +1340,15 @@ loop41:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop41
+	JGE          loop53
 
-skip40:
+skip52:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z16
-	VBROADCASTSS a_Beta+116(FP), Z17
+	VBROADCASTSS a_Alpha+120(FP), Z16
+	VBROADCASTSS a_Beta+124(FP), Z17
 	VMOVUPS      (DI), Z18
 	VMULPS       Z17, Z18, Z18
 	VFMADD231PS  Z16, Z0, Z18
@@ -1334,13 +1436,13 @@ skip40:
 	LEAQ         (CX)(DI*4), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	CMPQ BX, $+16
-	JL   skip42
+	JL   skip54
 
-loop43:
+loop55:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -1348,17 +1450,17 @@ loop43:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop45
+	JGE        loop57
 
-skip44:
+skip56:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1367,9 +1469,9 @@ skip44:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip46
+	JL     skip58
 
-loop47:
+loop59:
 	VMOVUPS      (R9), Z4
 	VBROADCASTSS (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -1384,15 +1486,15 @@ loop47:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop47
+	JGE          loop59
 
-skip46:
+skip58:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (DI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -1430,21 +1532,21 @@ skip46:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop43
+	JGE          loop55
 
-skip42:
-	JMP done48
+skip54:
+	JMP done60
 
-skip33:
+skip41:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip61
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip50
+	JL   skip62
 
-loop51:
+loop63:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -1457,9 +1559,9 @@ loop51:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+3, R13
 	CMPQ R13, $+1
-	JL   skip52
+	JL   skip64
 
-loop53:
+loop65:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -1468,9 +1570,9 @@ loop53:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop53
+	JGE        loop65
 
-skip52:
+skip64:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1487,24 +1589,28 @@ skip52:
 	LEAQ   (R12)(R9*8), R13
 	LEAQ   (R13)(R9*4), R13
 	CMPQ   R8, $+4
-	JL     skip54
+	JL     skip66
 
-loop55:
+loop67:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -1512,18 +1618,22 @@ loop55:
 	VBROADCASTSS 4(SI), Z12
 	VBROADCASTSS 4(SI)(DI*4), Z13
 	VBROADCASTSS 4(SI)(DI*8), Z14
+	PREFETCHT0   576(R12)
 	VMOVUPS      64(R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   576(R12)(R9*4)
 	VMOVUPS      64(R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   576(R12)(R9*8)
 	VMOVUPS      64(R12)(R9*8), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   576(R13)
 	VMOVUPS      64(R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -1531,18 +1641,22 @@ loop55:
 	VBROADCASTSS 8(SI), Z12
 	VBROADCASTSS 8(SI)(DI*4), Z13
 	VBROADCASTSS 8(SI)(DI*8), Z14
+	PREFETCHT0   640(R12)
 	VMOVUPS      128(R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   640(R12)(R9*4)
 	VMOVUPS      128(R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   640(R12)(R9*8)
 	VMOVUPS      128(R12)(R9*8), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   640(R13)
 	VMOVUPS      128(R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -1550,68 +1664,90 @@ loop55:
 	VBROADCASTSS 12(SI), Z12
 	VBROADCASTSS 12(SI)(DI*4), Z13
 	VBROADCASTSS 12(SI)(DI*8), Z14
+	PREFETCHT0   704(R12)
 	VMOVUPS      192(R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   704(R12)(R9*4)
 	VMOVUPS      192(R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   704(R12)(R9*8)
 	VMOVUPS      192(R12)(R9*8), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   704(R13)
 	VMOVUPS      192(R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
 	VFMADD231PS  Z15, Z14, Z11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   128(R10)(R9*4)
-	PREFETCHT0   192(R10)(R9*4)
-	PREFETCHT0   (R10)(R9*8)
-	PREFETCHT0   64(R10)(R9*8)
-	PREFETCHT0   128(R10)(R9*8)
-	PREFETCHT0   192(R10)(R9*8)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
-	PREFETCHT0   128(R11)
-	PREFETCHT0   192(R11)
 	MOVQ         a_AheadStep+96(FP), R14
-	LEAQ         (R10)(R14*4), R10
-	LEAQ         (R11)(R14*4), R11
-	LEAQ         256(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop55
+	CMPQ         R14, $+1
+	JL           skip68
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R10)(R9*8)
+	PREFETCHT1   (R11)
+	CMPQ         R14, $+17
+	JL           skip69
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R10)(R9*8)
+	PREFETCHT1   64(R11)
+	CMPQ         R14, $+33
+	JL           skip70
+	PREFETCHT1   128(R10)
+	PREFETCHT1   128(R10)(R9*4)
+	PREFETCHT1   128(R10)(R9*8)
+	PREFETCHT1   128(R11)
+	CMPQ         R14, $+49
+	JL           skip71
+	PREFETCHT1   192(R10)
+	PREFETCHT1   192(R10)(R9*4)
+	PREFETCHT1   192(R10)(R9*8)
+	PREFETCHT1   192(R11)
 
-skip54:
+skip71:
+skip70:
+skip69:
+	LEAQ (R10)(R14*4), R10
+	LEAQ (R11)(R14*4), R11
+
+skip68:
+	LEAQ 256(R12), R12
+	LEAQ 256(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop67
+
+skip66:
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip72
 
-loop57:
+loop73:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   512(R12)(R9*4)
 	VMOVUPS      (R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   512(R12)(R9*8)
 	VMOVUPS      (R12)(R9*8), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   512(R13)
 	VMOVUPS      (R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -1621,15 +1757,15 @@ loop57:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop57
+	JGE          loop73
 
-skip56:
+skip72:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z12
-	VBROADCASTSS a_Beta+116(FP), Z13
+	VBROADCASTSS a_Alpha+120(FP), Z12
+	VBROADCASTSS a_Beta+124(FP), Z13
 	VMOVUPS      (DI), Z14
 	VMULPS       Z13, Z14, Z14
 	VFMADD231PS  Z12, Z0, Z14
@@ -1697,13 +1833,13 @@ skip56:
 	LEAQ         (CX)(DI*4), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop51
+	JGE          loop63
 
-skip50:
+skip62:
 	CMPQ BX, $+16
-	JL   skip58
+	JL   skip74
 
-loop59:
+loop75:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -1711,25 +1847,25 @@ loop59:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip76
 
-loop61:
+loop77:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop61
+	JGE        loop77
 
-skip60:
+skip76:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip62
+	JL     skip78
 
-loop63:
+loop79:
 	VMOVUPS      (R9), Z3
 	VBROADCASTSS (SI), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -1741,15 +1877,15 @@ loop63:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop63
+	JGE          loop79
 
-skip62:
+skip78:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z3
-	VBROADCASTSS a_Beta+116(FP), Z4
+	VBROADCASTSS a_Alpha+120(FP), Z3
+	VBROADCASTSS a_Beta+124(FP), Z4
 	VMOVUPS      (DI), Z5
 	VMULPS       Z4, Z5, Z5
 	VFMADD231PS  Z3, Z0, Z5
@@ -1779,21 +1915,21 @@ skip62:
 	LEAQ         (CX)(SI*4), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop59
+	JGE          loop75
 
-skip58:
-	JMP done64
+skip74:
+	JMP done80
 
-skip49:
+skip61:
 	CMPQ AX, $+2
-	JNE  skip65
+	JNE  skip81
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip66
+	JL   skip82
 
-loop67:
+loop83:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -1806,9 +1942,9 @@ loop67:
 	LEAQ (R11)(CX*4), R11
 	MOVQ $+2, R12
 	CMPQ R12, $+1
-	JL   skip68
+	JL   skip84
 
-loop69:
+loop85:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	PREFETCHT0 188(R11)
@@ -1817,9 +1953,9 @@ loop69:
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop69
+	JGE        loop85
 
-skip68:
+skip84:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1832,107 +1968,141 @@ skip68:
 	LEAQ   (R11)(R8*8), R12
 	LEAQ   (R12)(R8*4), R12
 	CMPQ   DI, $+4
-	JL     skip70
+	JL     skip86
 
-loop71:
+loop87:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   512(R11)(R8*4)
 	VMOVUPS      (R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   512(R11)(R8*8)
 	VMOVUPS      (R11)(R8*8), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	VBROADCASTSS 4(BX), Z8
 	VBROADCASTSS 4(BX)(SI*4), Z9
+	PREFETCHT0   576(R11)
 	VMOVUPS      64(R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   576(R11)(R8*4)
 	VMOVUPS      64(R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   576(R11)(R8*8)
 	VMOVUPS      64(R11)(R8*8), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   576(R12)
 	VMOVUPS      64(R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	VBROADCASTSS 8(BX), Z8
 	VBROADCASTSS 8(BX)(SI*4), Z9
+	PREFETCHT0   640(R11)
 	VMOVUPS      128(R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   640(R11)(R8*4)
 	VMOVUPS      128(R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   640(R11)(R8*8)
 	VMOVUPS      128(R11)(R8*8), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   640(R12)
 	VMOVUPS      128(R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
 	VBROADCASTSS 12(BX), Z8
 	VBROADCASTSS 12(BX)(SI*4), Z9
+	PREFETCHT0   704(R11)
 	VMOVUPS      192(R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   704(R11)(R8*4)
 	VMOVUPS      192(R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   704(R11)(R8*8)
 	VMOVUPS      192(R11)(R8*8), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   704(R12)
 	VMOVUPS      192(R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
-	PREFETCHT0   (R9)(R8*4)
-	PREFETCHT0   64(R9)(R8*4)
-	PREFETCHT0   128(R9)(R8*4)
-	PREFETCHT0   192(R9)(R8*4)
-	PREFETCHT0   (R9)(R8*8)
-	PREFETCHT0   64(R9)(R8*8)
-	PREFETCHT0   128(R9)(R8*8)
-	PREFETCHT0   192(R9)(R8*8)
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   128(R10)
-	PREFETCHT0   192(R10)
 	MOVQ         a_AheadStep+96(FP), R13
-	LEAQ         (R9)(R13*4), R9
-	LEAQ         (R10)(R13*4), R10
-	LEAQ         256(R11), R11
-	LEAQ         256(R12), R12
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop71
+	CMPQ         R13, $+1
+	JL           skip88
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*4)
+	PREFETCHT1   (R9)(R8*8)
+	PREFETCHT1   (R10)
+	CMPQ         R13, $+17
+	JL           skip89
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*4)
+	PREFETCHT1   64(R9)(R8*8)
+	PREFETCHT1   64(R10)
+	CMPQ         R13, $+33
+	JL           skip90
+	PREFETCHT1   128(R9)
+	PREFETCHT1   128(R9)(R8*4)
+	PREFETCHT1   128(R9)(R8*8)
+	PREFETCHT1   128(R10)
+	CMPQ         R13, $+49
+	JL           skip91
+	PREFETCHT1   192(R9)
+	PREFETCHT1   192(R9)(R8*4)
+	PREFETCHT1   192(R9)(R8*8)
+	PREFETCHT1   192(R10)
 
-skip70:
+skip91:
+skip90:
+skip89:
+	LEAQ (R9)(R13*4), R9
+	LEAQ (R10)(R13*4), R10
+
+skip88:
+	LEAQ 256(R11), R11
+	LEAQ 256(R12), R12
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop87
+
+skip86:
 	CMPQ DI, $+1
-	JL   skip72
+	JL   skip92
 
-loop73:
+loop93:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   512(R11)(R8*4)
 	VMOVUPS      (R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   512(R11)(R8*8)
 	VMOVUPS      (R11)(R8*8), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   512(R12)
 	VMOVUPS      (R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
@@ -1941,15 +2111,15 @@ loop73:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop73
+	JGE          loop93
 
-skip72:
+skip92:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z8
-	VBROADCASTSS a_Beta+116(FP), Z9
+	VBROADCASTSS a_Alpha+120(FP), Z8
+	VBROADCASTSS a_Beta+124(FP), Z9
 	VMOVUPS      (SI), Z10
 	VMULPS       Z9, Z10, Z10
 	VFMADD231PS  Z8, Z0, Z10
@@ -1997,13 +2167,13 @@ skip72:
 	LEAQ         (AX)(SI*4), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop67
+	JGE          loop83
 
-skip66:
+skip82:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -2011,24 +2181,24 @@ loop75:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip76
+	JL   skip96
 
-loop77:
+loop97:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop77
+	JGE        loop97
 
-skip76:
+skip96:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip98
 
-loop79:
+loop99:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -2038,15 +2208,15 @@ loop79:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop79
+	JGE          loop99
 
-skip78:
+skip98:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z2
-	VBROADCASTSS a_Beta+116(FP), Z3
+	VBROADCASTSS a_Alpha+120(FP), Z2
+	VBROADCASTSS a_Beta+124(FP), Z3
 	VMOVUPS      (SI), Z4
 	VMULPS       Z3, Z4, Z4
 	VFMADD231PS  Z2, Z0, Z4
@@ -2068,19 +2238,19 @@ skip78:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop75
+	JGE          loop95
 
-skip74:
-	JMP done80
+skip94:
+	JMP done100
 
-skip65:
+skip81:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip81
+	JL   skip101
 
-loop82:
+loop102:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -2092,9 +2262,9 @@ loop82:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip83
+	JL   skip103
 
-loop84:
+loop104:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -2103,9 +2273,9 @@ loop84:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop84
+	JGE        loop104
 
-skip83:
+skip103:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2114,83 +2284,117 @@ skip83:
 	LEAQ   (R10)(DI*8), R11
 	LEAQ   (R11)(DI*4), R11
 	CMPQ   SI, $+4
-	JL     skip85
+	JL     skip105
 
-loop86:
+loop106:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   512(R10)(DI*4)
 	VMOVUPS      (R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   512(R10)(DI*8)
 	VMOVUPS      (R10)(DI*8), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 4(BX), Z4
+	PREFETCHT0   576(R10)
 	VMOVUPS      64(R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   576(R10)(DI*4)
 	VMOVUPS      64(R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   576(R10)(DI*8)
 	VMOVUPS      64(R10)(DI*8), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   576(R11)
 	VMOVUPS      64(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 8(BX), Z4
+	PREFETCHT0   640(R10)
 	VMOVUPS      128(R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   640(R10)(DI*4)
 	VMOVUPS      128(R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   640(R10)(DI*8)
 	VMOVUPS      128(R10)(DI*8), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   640(R11)
 	VMOVUPS      128(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 12(BX), Z4
+	PREFETCHT0   704(R10)
 	VMOVUPS      192(R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   704(R10)(DI*4)
 	VMOVUPS      192(R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   704(R10)(DI*8)
 	VMOVUPS      192(R10)(DI*8), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   704(R11)
 	VMOVUPS      192(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   128(R8)
-	PREFETCHT0   192(R8)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   128(R8)(DI*4)
-	PREFETCHT0   192(R8)(DI*4)
-	PREFETCHT0   (R8)(DI*8)
-	PREFETCHT0   64(R8)(DI*8)
-	PREFETCHT0   128(R8)(DI*8)
-	PREFETCHT0   192(R8)(DI*8)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   128(R9)
-	PREFETCHT0   192(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*4), R8
-	LEAQ         (R9)(R12*4), R9
-	LEAQ         256(R10), R10
-	LEAQ         256(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop86
+	CMPQ         R12, $+1
+	JL           skip107
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R8)(DI*8)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+17
+	JL           skip108
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R8)(DI*8)
+	PREFETCHT1   64(R9)
+	CMPQ         R12, $+33
+	JL           skip109
+	PREFETCHT1   128(R8)
+	PREFETCHT1   128(R8)(DI*4)
+	PREFETCHT1   128(R8)(DI*8)
+	PREFETCHT1   128(R9)
+	CMPQ         R12, $+49
+	JL           skip110
+	PREFETCHT1   192(R8)
+	PREFETCHT1   192(R8)(DI*4)
+	PREFETCHT1   192(R8)(DI*8)
+	PREFETCHT1   192(R9)
 
-skip85:
+skip110:
+skip109:
+skip108:
+	LEAQ (R8)(R12*4), R8
+	LEAQ (R9)(R12*4), R9
+
+skip107:
+	LEAQ 256(R10), R10
+	LEAQ 256(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop106
+
+skip105:
 	CMPQ SI, $+1
-	JL   skip87
+	JL   skip111
 
-loop88:
+loop112:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   512(R10)
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   512(R10)(DI*4)
 	VMOVUPS      (R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   512(R10)(DI*8)
 	VMOVUPS      (R10)(DI*8), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   512(R11)
 	VMOVUPS      (R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	LEAQ         64(R10), R10
@@ -2198,15 +2402,15 @@ loop88:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop88
+	JGE          loop112
 
-skip87:
+skip111:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (SI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -2234,36 +2438,36 @@ skip87:
 	LEAQ         (AX)(SI*4), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop82
+	JGE          loop102
 
-skip81:
+skip101:
 	CMPQ DX, $+16
-	JL   skip89
+	JL   skip113
 
-loop90:
+loop114:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip91
+	JL   skip115
 
-loop92:
+loop116:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop92
+	JGE        loop116
 
-skip91:
+skip115:
 	VXORPS Z0, Z0, Z0
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip93
+	JL     skip117
 
-loop94:
+loop118:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (BX), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -2271,15 +2475,15 @@ loop94:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop94
+	JGE          loop118
 
-skip93:
+skip117:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z1
-	VBROADCASTSS a_Beta+116(FP), Z2
+	VBROADCASTSS a_Alpha+120(FP), Z1
+	VBROADCASTSS a_Beta+124(FP), Z2
 	VMOVUPS      (SI), Z3
 	VMULPS       Z2, Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3
@@ -2293,20 +2497,20 @@ skip93:
 	LEAQ         (AX)(BX*4), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop90
+	JGE          loop114
 
-skip89:
+skip113:
+done100:
 done80:
-done64:
-done48:
-done32:
-done16:
+done60:
+done40:
+done20:
 	VZEROUPPER
 	RET
 
-// func multiplyPanelsFloat16AVX512(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsFloat16AVX512(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·multiplyPanelsFloat16AVX512(SB), $128-120
+TEXT ·multiplyPanelsFloat16AVX512(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -2376,9 +2580,13 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z24
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z25
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z26
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z27
 	VBROADCASTSS (SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -2444,9 +2652,13 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   320(R12)
 	VCVTPH2PS    64(R12), Z24
+	PREFETCHT0   320(R12)(R9*2)
 	VCVTPH2PS    64(R12)(R9*2), Z25
+	PREFETCHT0   320(R12)(R9*4)
 	VCVTPH2PS    64(R12)(R9*4), Z26
+	PREFETCHT0   320(R13)
 	VCVTPH2PS    64(R13), Z27
 	VBROADCASTSS 8(SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -2512,33 +2724,45 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R15, $+1
+	JL           skip8
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip9
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
+
+skip9:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip8:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip10
 
-loop9:
+loop11:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z24
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z25
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z26
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z27
 	VBROADCASTSS (SI), Z28
 	VFMADD231PS  Z24, Z28, Z0
@@ -2576,15 +2800,15 @@ loop9:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop11
 
-skip8:
+skip10:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z24
-	VBROADCASTSS a_Beta+116(FP), Z25
+	VBROADCASTSS a_Alpha+120(FP), Z24
+	VBROADCASTSS a_Beta+124(FP), Z25
 	VMOVUPS      (DI), Z26
 	VMULPS       Z25, Z26, Z26
 	VFMADD231PS  Z24, Z0, Z26
@@ -2714,9 +2938,9 @@ skip8:
 
 skip2:
 	CMPQ BX, $+16
-	JL   skip10
+	JL   skip12
 
-loop11:
+loop13:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -2724,17 +2948,17 @@ loop11:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip12
+	JL   skip14
 
-loop13:
+loop15:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop13
+	JGE        loop15
 
-skip12:
+skip14:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2745,9 +2969,9 @@ skip12:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip16
 
-loop15:
+loop17:
 	VCVTPH2PS    (R9), Z6
 	VBROADCASTSS (SI), Z7
 	VFMADD231PS  Z6, Z7, Z0
@@ -2766,15 +2990,15 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z6
-	VBROADCASTSS a_Beta+116(FP), Z7
+	VBROADCASTSS a_Alpha+120(FP), Z6
+	VBROADCASTSS a_Beta+124(FP), Z7
 	VMOVUPS      (DI), Z8
 	VMULPS       Z7, Z8, Z8
 	VFMADD231PS  Z6, Z0, Z8
@@ -2828,21 +3052,21 @@ skip14:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop11
+	JGE          loop13
 
-skip10:
-	JMP done16
+skip12:
+	JMP done18
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip17
+	JNE  skip19
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip18
+	JL   skip20
 
-loop19:
+loop21:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -2855,9 +3079,9 @@ loop19:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+5, R13
 	CMPQ R13, $+1
-	JL   skip20
+	JL   skip22
 
-loop21:
+loop23:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -2866,9 +3090,9 @@ loop21:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop21
+	JGE        loop23
 
-skip20:
+skip22:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2895,12 +3119,16 @@ skip20:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip22
+	JL     skip24
 
-loop23:
+loop25:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z20
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z21
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z22
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z23
 	VBROADCASTSS (SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -2956,9 +3184,13 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   320(R12)
 	VCVTPH2PS    64(R12), Z20
+	PREFETCHT0   320(R12)(R9*2)
 	VCVTPH2PS    64(R12)(R9*2), Z21
+	PREFETCHT0   320(R12)(R9*4)
 	VCVTPH2PS    64(R12)(R9*4), Z22
+	PREFETCHT0   320(R13)
 	VCVTPH2PS    64(R13), Z23
 	VBROADCASTSS 8(SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -3014,33 +3246,45 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop23
+	CMPQ         R15, $+1
+	JL           skip26
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip27
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip22:
+skip27:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip26:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop25
+
+skip24:
 	CMPQ R8, $+1
-	JL   skip24
+	JL   skip28
 
-loop25:
+loop29:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z20
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z21
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z22
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z23
 	VBROADCASTSS (SI), Z24
 	VFMADD231PS  Z20, Z24, Z0
@@ -3073,15 +3317,15 @@ loop25:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop25
+	JGE          loop29
 
-skip24:
+skip28:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z20
-	VBROADCASTSS a_Beta+116(FP), Z21
+	VBROADCASTSS a_Alpha+120(FP), Z20
+	VBROADCASTSS a_Beta+124(FP), Z21
 	VMOVUPS      (DI), Z22
 	VMULPS       Z21, Z22, Z22
 	VFMADD231PS  Z20, Z0, Z22
@@ -3187,13 +3431,13 @@ skip24:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ BX, $+16
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3201,17 +3445,17 @@ loop27:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+5, R10
 	CMPQ R10, $+1
-	JL   skip28
+	JL   skip32
 
-loop29:
+loop33:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop29
+	JGE        loop33
 
-skip28:
+skip32:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3221,9 +3465,9 @@ skip28:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip30
+	JL     skip34
 
-loop31:
+loop35:
 	VCVTPH2PS    (R9), Z5
 	VBROADCASTSS (SI), Z6
 	VFMADD231PS  Z5, Z6, Z0
@@ -3240,15 +3484,15 @@ loop31:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop31
+	JGE          loop35
 
-skip30:
+skip34:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z5
-	VBROADCASTSS a_Beta+116(FP), Z6
+	VBROADCASTSS a_Alpha+120(FP), Z5
+	VBROADCASTSS a_Beta+124(FP), Z6
 	VMOVUPS      (DI), Z7
 	VMULPS       Z6, Z7, Z7
 	VFMADD231PS  Z5, Z0, Z7
@@ -3294,21 +3538,21 @@ skip30:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop27
+	JGE          loop31
 
-skip26:
-	JMP done32
+skip30:
+	JMP done36
 
-skip17:
+skip19:
 	CMPQ AX, $+4
-	JNE  skip33
+	JNE  skip37
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip34
+	JL   skip38
 
-loop35:
+loop39:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3321,9 +3565,9 @@ loop35:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+4, R13
 	CMPQ R13, $+1
-	JL   skip36
+	JL   skip40
 
-loop37:
+loop41:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -3332,9 +3576,9 @@ loop37:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop37
+	JGE        loop41
 
-skip36:
+skip40:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3357,12 +3601,16 @@ skip36:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip38
+	JL     skip42
 
-loop39:
+loop43:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z16
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z17
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z18
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z19
 	VBROADCASTSS (SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -3408,9 +3656,13 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   320(R12)
 	VCVTPH2PS    64(R12), Z16
+	PREFETCHT0   320(R12)(R9*2)
 	VCVTPH2PS    64(R12)(R9*2), Z17
+	PREFETCHT0   320(R12)(R9*4)
 	VCVTPH2PS    64(R12)(R9*4), Z18
+	PREFETCHT0   320(R13)
 	VCVTPH2PS    64(R13), Z19
 	VBROADCASTSS 8(SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -3456,33 +3708,45 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop39
+	CMPQ         R15, $+1
+	JL           skip44
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip45
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip38:
+skip45:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip44:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop43
+
+skip42:
 	CMPQ R8, $+1
-	JL   skip40
+	JL   skip46
 
-loop41:
+loop47:
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z16
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z17
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z18
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z19
 	VBROADCASTSS (SI), Z20
 	VFMADD231PS  Z16, Z20, Z0
@@ -3510,15 +3774,15 @@ loop41:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop41
+	JGE          loop47
 
-skip40:
+skip46:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z16
-	VBROADCASTSS a_Beta+116(FP), Z17
+	VBROADCASTSS a_Alpha+120(FP), Z16
+	VBROADCASTSS a_Beta+124(FP), Z17
 	VMOVUPS      (DI), Z18
 	VMULPS       Z17, Z18, Z18
 	VFMADD231PS  Z16, Z0, Z18
@@ -3604,13 +3868,13 @@ skip40:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop35
+	JGE          loop39
 
-skip34:
+skip38:
 	CMPQ BX, $+16
-	JL   skip42
+	JL   skip48
 
-loop43:
+loop49:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3618,17 +3882,17 @@ loop43:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip44
+	JL   skip50
 
-loop45:
+loop51:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop45
+	JGE        loop51
 
-skip44:
+skip50:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3637,9 +3901,9 @@ skip44:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip46
+	JL     skip52
 
-loop47:
+loop53:
 	VCVTPH2PS    (R9), Z4
 	VBROADCASTSS (SI), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -3654,15 +3918,15 @@ loop47:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop47
+	JGE          loop53
 
-skip46:
+skip52:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (DI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -3700,21 +3964,21 @@ skip46:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop43
+	JGE          loop49
 
-skip42:
-	JMP done48
+skip48:
+	JMP done54
 
-skip33:
+skip37:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip55
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip50
+	JL   skip56
 
-loop51:
+loop57:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3727,9 +3991,9 @@ loop51:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+3, R13
 	CMPQ R13, $+1
-	JL   skip52
+	JL   skip58
 
-loop53:
+loop59:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -3738,9 +4002,9 @@ loop53:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop53
+	JGE        loop59
 
-skip52:
+skip58:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3757,24 +4021,28 @@ skip52:
 	LEAQ   (R12)(R9*4), R13
 	LEAQ   (R13)(R9*2), R13
 	CMPQ   R8, $+4
-	JL     skip54
+	JL     skip60
 
-loop55:
+loop61:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -3801,18 +4069,22 @@ loop55:
 	VBROADCASTSS 8(SI), Z12
 	VBROADCASTSS 8(SI)(DI*4), Z13
 	VBROADCASTSS 8(SI)(DI*8), Z14
+	PREFETCHT0   320(R12)
 	VCVTPH2PS    64(R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   320(R12)(R9*2)
 	VCVTPH2PS    64(R12)(R9*2), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   320(R12)(R9*4)
 	VCVTPH2PS    64(R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   320(R13)
 	VCVTPH2PS    64(R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -3836,44 +4108,56 @@ loop55:
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
 	VFMADD231PS  Z15, Z14, Z11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R14
-	LEAQ         (R10)(R14*2), R10
-	LEAQ         (R11)(R14*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop55
+	CMPQ         R14, $+1
+	JL           skip62
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R14, $+33
+	JL           skip63
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip54:
+skip63:
+	LEAQ (R10)(R14*2), R10
+	LEAQ (R11)(R14*2), R11
+
+skip62:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop61
+
+skip60:
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip64
 
-loop57:
+loop65:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   256(R12)(R9*2)
 	VCVTPH2PS    (R12)(R9*2), Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   256(R12)(R9*4)
 	VCVTPH2PS    (R12)(R9*4), Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   256(R13)
 	VCVTPH2PS    (R13), Z15
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
@@ -3883,15 +4167,15 @@ loop57:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop57
+	JGE          loop65
 
-skip56:
+skip64:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z12
-	VBROADCASTSS a_Beta+116(FP), Z13
+	VBROADCASTSS a_Alpha+120(FP), Z12
+	VBROADCASTSS a_Beta+124(FP), Z13
 	VMOVUPS      (DI), Z14
 	VMULPS       Z13, Z14, Z14
 	VFMADD231PS  Z12, Z0, Z14
@@ -3957,13 +4241,13 @@ skip56:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop51
+	JGE          loop57
 
-skip50:
+skip56:
 	CMPQ BX, $+16
-	JL   skip58
+	JL   skip66
 
-loop59:
+loop67:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -3971,25 +4255,25 @@ loop59:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip68
 
-loop61:
+loop69:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop61
+	JGE        loop69
 
-skip60:
+skip68:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip62
+	JL     skip70
 
-loop63:
+loop71:
 	VCVTPH2PS    (R9), Z3
 	VBROADCASTSS (SI), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -4001,15 +4285,15 @@ loop63:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop63
+	JGE          loop71
 
-skip62:
+skip70:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z3
-	VBROADCASTSS a_Beta+116(FP), Z4
+	VBROADCASTSS a_Alpha+120(FP), Z3
+	VBROADCASTSS a_Beta+124(FP), Z4
 	VMOVUPS      (DI), Z5
 	VMULPS       Z4, Z5, Z5
 	VFMADD231PS  Z3, Z0, Z5
@@ -4039,21 +4323,21 @@ skip62:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop59
+	JGE          loop67
 
-skip58:
-	JMP done64
+skip66:
+	JMP done72
 
-skip49:
+skip55:
 	CMPQ AX, $+2
-	JNE  skip65
+	JNE  skip73
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip66
+	JL   skip74
 
-loop67:
+loop75:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -4066,9 +4350,9 @@ loop67:
 	LEAQ (R11)(CX*4), R11
 	MOVQ $+2, R12
 	CMPQ R12, $+1
-	JL   skip68
+	JL   skip76
 
-loop69:
+loop77:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	PREFETCHT0 188(R11)
@@ -4077,9 +4361,9 @@ loop69:
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop69
+	JGE        loop77
 
-skip68:
+skip76:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4092,20 +4376,24 @@ skip68:
 	LEAQ   (R11)(R8*4), R12
 	LEAQ   (R12)(R8*2), R12
 	CMPQ   DI, $+4
-	JL     skip70
+	JL     skip78
 
-loop71:
+loop79:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   256(R11)(R8*2)
 	VCVTPH2PS    (R11)(R8*2), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   256(R11)(R8*4)
 	VCVTPH2PS    (R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
@@ -4125,15 +4413,19 @@ loop71:
 	VFMADD231PS  Z10, Z9, Z7
 	VBROADCASTSS 8(BX), Z8
 	VBROADCASTSS 8(BX)(SI*4), Z9
+	PREFETCHT0   320(R11)
 	VCVTPH2PS    64(R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   320(R11)(R8*2)
 	VCVTPH2PS    64(R11)(R8*2), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   320(R11)(R8*4)
 	VCVTPH2PS    64(R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   320(R12)
 	VCVTPH2PS    64(R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
@@ -4151,40 +4443,52 @@ loop71:
 	VCVTPH2PS    96(R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   (R9)(R8*2)
-	PREFETCHT0   64(R9)(R8*2)
-	PREFETCHT0   (R9)(R8*4)
-	PREFETCHT0   64(R9)(R8*4)
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
 	MOVQ         a_AheadStep+96(FP), R13
-	LEAQ         (R9)(R13*2), R9
-	LEAQ         (R10)(R13*2), R10
-	LEAQ         128(R11), R11
-	LEAQ         128(R12), R12
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop71
+	CMPQ         R13, $+1
+	JL           skip80
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*2)
+	PREFETCHT1   (R9)(R8*4)
+	PREFETCHT1   (R10)
+	CMPQ         R13, $+33
+	JL           skip81
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*2)
+	PREFETCHT1   64(R9)(R8*4)
+	PREFETCHT1   64(R10)
 
-skip70:
+skip81:
+	LEAQ (R9)(R13*2), R9
+	LEAQ (R10)(R13*2), R10
+
+skip80:
+	LEAQ 128(R11), R11
+	LEAQ 128(R12), R12
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop79
+
+skip78:
 	CMPQ DI, $+1
-	JL   skip72
+	JL   skip82
 
-loop73:
+loop83:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   256(R11)(R8*2)
 	VCVTPH2PS    (R11)(R8*2), Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   256(R11)(R8*4)
 	VCVTPH2PS    (R11)(R8*4), Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   256(R12)
 	VCVTPH2PS    (R12), Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
@@ -4193,15 +4497,15 @@ loop73:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z8
-	VBROADCASTSS a_Beta+116(FP), Z9
+	VBROADCASTSS a_Alpha+120(FP), Z8
+	VBROADCASTSS a_Beta+124(FP), Z9
 	VMOVUPS      (SI), Z10
 	VMULPS       Z9, Z10, Z10
 	VFMADD231PS  Z8, Z0, Z10
@@ -4247,13 +4551,13 @@ skip72:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop67
+	JGE          loop75
 
-skip66:
+skip74:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip84
 
-loop75:
+loop85:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -4261,24 +4565,24 @@ loop75:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip76
+	JL   skip86
 
-loop77:
+loop87:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop77
+	JGE        loop87
 
-skip76:
+skip86:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip88
 
-loop79:
+loop89:
 	VCVTPH2PS    (R8), Z2
 	VBROADCASTSS (BX), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4288,15 +4592,15 @@ loop79:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop79
+	JGE          loop89
 
-skip78:
+skip88:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z2
-	VBROADCASTSS a_Beta+116(FP), Z3
+	VBROADCASTSS a_Alpha+120(FP), Z2
+	VBROADCASTSS a_Beta+124(FP), Z3
 	VMOVUPS      (SI), Z4
 	VMULPS       Z3, Z4, Z4
 	VFMADD231PS  Z2, Z0, Z4
@@ -4318,19 +4622,19 @@ skip78:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop75
+	JGE          loop85
 
-skip74:
-	JMP done80
+skip84:
+	JMP done90
 
-skip65:
+skip73:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip81
+	JL   skip91
 
-loop82:
+loop92:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -4342,9 +4646,9 @@ loop82:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip83
+	JL   skip93
 
-loop84:
+loop94:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -4353,9 +4657,9 @@ loop84:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop84
+	JGE        loop94
 
-skip83:
+skip93:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4364,16 +4668,20 @@ skip83:
 	LEAQ   (R10)(DI*4), R11
 	LEAQ   (R11)(DI*2), R11
 	CMPQ   SI, $+4
-	JL     skip85
+	JL     skip95
 
-loop86:
+loop96:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   256(R10)(DI*2)
 	VCVTPH2PS    (R10)(DI*2), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   256(R10)(DI*4)
 	VCVTPH2PS    (R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 4(BX), Z4
@@ -4386,12 +4694,16 @@ loop86:
 	VCVTPH2PS    32(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 8(BX), Z4
+	PREFETCHT0   320(R10)
 	VCVTPH2PS    64(R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   320(R10)(DI*2)
 	VCVTPH2PS    64(R10)(DI*2), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   320(R10)(DI*4)
 	VCVTPH2PS    64(R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   320(R11)
 	VCVTPH2PS    64(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 12(BX), Z4
@@ -4403,36 +4715,48 @@ loop86:
 	VFMADD231PS  Z5, Z4, Z2
 	VCVTPH2PS    96(R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   (R8)(DI*2)
-	PREFETCHT0   64(R8)(DI*2)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*2), R8
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop86
+	CMPQ         R12, $+1
+	JL           skip97
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*2)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip98
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*2)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R9)
 
-skip85:
+skip98:
+	LEAQ (R8)(R12*2), R8
+	LEAQ (R9)(R12*2), R9
+
+skip97:
+	LEAQ 128(R10), R10
+	LEAQ 128(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop96
+
+skip95:
 	CMPQ SI, $+1
-	JL   skip87
+	JL   skip99
 
-loop88:
+loop100:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   256(R10)
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   256(R10)(DI*2)
 	VCVTPH2PS    (R10)(DI*2), Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   256(R10)(DI*4)
 	VCVTPH2PS    (R10)(DI*4), Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   256(R11)
 	VCVTPH2PS    (R11), Z5
 	VFMADD231PS  Z5, Z4, Z3
 	LEAQ         32(R10), R10
@@ -4440,15 +4764,15 @@ loop88:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop88
+	JGE          loop100
 
-skip87:
+skip99:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (SI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -4474,36 +4798,36 @@ skip87:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop82
+	JGE          loop92
 
-skip81:
+skip91:
 	CMPQ DX, $+16
-	JL   skip89
+	JL   skip101
 
-loop90:
+loop102:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip91
+	JL   skip103
 
-loop92:
+loop104:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop92
+	JGE        loop104
 
-skip91:
+skip103:
 	VXORPS Z0, Z0, Z0
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip93
+	JL     skip105
 
-loop94:
+loop106:
 	VCVTPH2PS    (DI), Z1
 	VBROADCASTSS (BX), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -4511,15 +4835,15 @@ loop94:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop94
+	JGE          loop106
 
-skip93:
+skip105:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z1
-	VBROADCASTSS a_Beta+116(FP), Z2
+	VBROADCASTSS a_Alpha+120(FP), Z1
+	VBROADCASTSS a_Beta+124(FP), Z2
 	VMOVUPS      (SI), Z3
 	VMULPS       Z2, Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3
@@ -4533,20 +4857,20 @@ skip93:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop90
+	JGE          loop102
 
-skip89:
-done80:
-done64:
-done48:
-done32:
-done16:
+skip101:
+done90:
+done72:
+done54:
+done36:
+done18:
 	VZEROUPPER
 	RET
 
-// func multiplyPanelsBFloat16AVX512(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func multiplyPanelsBFloat16AVX512(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·multiplyPanelsBFloat16AVX512(SB), $128-120
+TEXT ·multiplyPanelsBFloat16AVX512(SB), $128-144
 	MOVQ a_Rows+64(FP), AX
 	CMPQ AX, $+6
 	JNE  skip1
@@ -4616,12 +4940,16 @@ skip4:
 	JL     skip6
 
 loop7:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z24
 	VPSLLD       $0x10, Z24, Z24
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z25
 	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z26
 	VPSLLD       $0x10, Z26, Z26
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z27
 	VPSLLD       $0x10, Z27, Z27
 	VBROADCASTSS (SI), Z28
@@ -4692,12 +5020,16 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
+	PREFETCHT0   320(R12)
 	VPMOVZXWD    64(R12), Z24
 	VPSLLD       $0x10, Z24, Z24
+	PREFETCHT0   320(R12)(R9*2)
 	VPMOVZXWD    64(R12)(R9*2), Z25
 	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   320(R12)(R9*4)
 	VPMOVZXWD    64(R12)(R9*4), Z26
 	VPSLLD       $0x10, Z26, Z26
+	PREFETCHT0   320(R13)
 	VPMOVZXWD    64(R13), Z27
 	VPSLLD       $0x10, Z27, Z27
 	VBROADCASTSS 8(SI), Z28
@@ -4768,36 +5100,48 @@ loop7:
 	VFMADD231PS  Z25, Z28, Z21
 	VFMADD231PS  Z26, Z28, Z22
 	VFMADD231PS  Z27, Z28, Z23
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop7
+	CMPQ         R15, $+1
+	JL           skip8
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip9
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
+
+skip9:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip8:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop7
 
 skip6:
 	CMPQ R8, $+1
-	JL   skip8
+	JL   skip10
 
-loop9:
+loop11:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z24
 	VPSLLD       $0x10, Z24, Z24
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z25
 	VPSLLD       $0x10, Z25, Z25
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z26
 	VPSLLD       $0x10, Z26, Z26
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z27
 	VPSLLD       $0x10, Z27, Z27
 	VBROADCASTSS (SI), Z28
@@ -4836,15 +5180,15 @@ loop9:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop9
+	JGE          loop11
 
-skip8:
+skip10:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z24
-	VBROADCASTSS a_Beta+116(FP), Z25
+	VBROADCASTSS a_Alpha+120(FP), Z24
+	VBROADCASTSS a_Beta+124(FP), Z25
 	VMOVUPS      (DI), Z26
 	VMULPS       Z25, Z26, Z26
 	VFMADD231PS  Z24, Z0, Z26
@@ -4974,9 +5318,9 @@ skip8:
 
 skip2:
 	CMPQ BX, $+16
-	JL   skip10
+	JL   skip12
 
-loop11:
+loop13:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -4984,17 +5328,17 @@ loop11:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+6, R10
 	CMPQ R10, $+1
-	JL   skip12
+	JL   skip14
 
-loop13:
+loop15:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop13
+	JGE        loop15
 
-skip12:
+skip14:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5005,9 +5349,9 @@ skip12:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip16
 
-loop15:
+loop17:
 	VPMOVZXWD    (R9), Z6
 	VPSLLD       $0x10, Z6, Z6
 	VBROADCASTSS (SI), Z7
@@ -5027,15 +5371,15 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop17
 
-skip14:
+skip16:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z6
-	VBROADCASTSS a_Beta+116(FP), Z7
+	VBROADCASTSS a_Alpha+120(FP), Z6
+	VBROADCASTSS a_Beta+124(FP), Z7
 	VMOVUPS      (DI), Z8
 	VMULPS       Z7, Z8, Z8
 	VFMADD231PS  Z6, Z0, Z8
@@ -5089,21 +5433,21 @@ skip14:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop11
+	JGE          loop13
 
-skip10:
-	JMP done16
+skip12:
+	JMP done18
 
 skip1:
 	CMPQ AX, $+5
-	JNE  skip17
+	JNE  skip19
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip18
+	JL   skip20
 
-loop19:
+loop21:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -5116,9 +5460,9 @@ loop19:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+5, R13
 	CMPQ R13, $+1
-	JL   skip20
+	JL   skip22
 
-loop21:
+loop23:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -5127,9 +5471,9 @@ loop21:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop21
+	JGE        loop23
 
-skip20:
+skip22:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5156,15 +5500,19 @@ skip20:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip22
+	JL     skip24
 
-loop23:
+loop25:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z20
 	VPSLLD       $0x10, Z20, Z20
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z21
 	VPSLLD       $0x10, Z21, Z21
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z22
 	VPSLLD       $0x10, Z22, Z22
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z23
 	VPSLLD       $0x10, Z23, Z23
 	VBROADCASTSS (SI), Z24
@@ -5225,12 +5573,16 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
+	PREFETCHT0   320(R12)
 	VPMOVZXWD    64(R12), Z20
 	VPSLLD       $0x10, Z20, Z20
+	PREFETCHT0   320(R12)(R9*2)
 	VPMOVZXWD    64(R12)(R9*2), Z21
 	VPSLLD       $0x10, Z21, Z21
+	PREFETCHT0   320(R12)(R9*4)
 	VPMOVZXWD    64(R12)(R9*4), Z22
 	VPSLLD       $0x10, Z22, Z22
+	PREFETCHT0   320(R13)
 	VPMOVZXWD    64(R13), Z23
 	VPSLLD       $0x10, Z23, Z23
 	VBROADCASTSS 8(SI), Z24
@@ -5291,36 +5643,48 @@ loop23:
 	VFMADD231PS  Z21, Z24, Z17
 	VFMADD231PS  Z22, Z24, Z18
 	VFMADD231PS  Z23, Z24, Z19
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop23
+	CMPQ         R15, $+1
+	JL           skip26
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip27
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip22:
+skip27:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip26:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop25
+
+skip24:
 	CMPQ R8, $+1
-	JL   skip24
+	JL   skip28
 
-loop25:
+loop29:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z20
 	VPSLLD       $0x10, Z20, Z20
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z21
 	VPSLLD       $0x10, Z21, Z21
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z22
 	VPSLLD       $0x10, Z22, Z22
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z23
 	VPSLLD       $0x10, Z23, Z23
 	VBROADCASTSS (SI), Z24
@@ -5354,15 +5718,15 @@ loop25:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop25
+	JGE          loop29
 
-skip24:
+skip28:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z20
-	VBROADCASTSS a_Beta+116(FP), Z21
+	VBROADCASTSS a_Alpha+120(FP), Z20
+	VBROADCASTSS a_Beta+124(FP), Z21
 	VMOVUPS      (DI), Z22
 	VMULPS       Z21, Z22, Z22
 	VFMADD231PS  Z20, Z0, Z22
@@ -5468,13 +5832,13 @@ skip24:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop19
+	JGE          loop21
 
-skip18:
+skip20:
 	CMPQ BX, $+16
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -5482,17 +5846,17 @@ loop27:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+5, R10
 	CMPQ R10, $+1
-	JL   skip28
+	JL   skip32
 
-loop29:
+loop33:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop29
+	JGE        loop33
 
-skip28:
+skip32:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5502,9 +5866,9 @@ skip28:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip30
+	JL     skip34
 
-loop31:
+loop35:
 	VPMOVZXWD    (R9), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VBROADCASTSS (SI), Z6
@@ -5522,15 +5886,15 @@ loop31:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop31
+	JGE          loop35
 
-skip30:
+skip34:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z5
-	VBROADCASTSS a_Beta+116(FP), Z6
+	VBROADCASTSS a_Alpha+120(FP), Z5
+	VBROADCASTSS a_Beta+124(FP), Z6
 	VMOVUPS      (DI), Z7
 	VMULPS       Z6, Z7, Z7
 	VFMADD231PS  Z5, Z0, Z7
@@ -5576,21 +5940,21 @@ skip30:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop27
+	JGE          loop31
 
-skip26:
-	JMP done32
+skip30:
+	JMP done36
 
-skip17:
+skip19:
 	CMPQ AX, $+4
-	JNE  skip33
+	JNE  skip37
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip34
+	JL   skip38
 
-loop35:
+loop39:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -5603,9 +5967,9 @@ loop35:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+4, R13
 	CMPQ R13, $+1
-	JL   skip36
+	JL   skip40
 
-loop37:
+loop41:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -5614,9 +5978,9 @@ loop37:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop37
+	JGE        loop41
 
-skip36:
+skip40:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5639,15 +6003,19 @@ skip36:
 	LEAQ   (SI)(DI*8), R14
 	LEAQ   (R14)(DI*4), R14
 	CMPQ   R8, $+4
-	JL     skip38
+	JL     skip42
 
-loop39:
+loop43:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z16
 	VPSLLD       $0x10, Z16, Z16
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z17
 	VPSLLD       $0x10, Z17, Z17
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z18
 	VPSLLD       $0x10, Z18, Z18
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VBROADCASTSS (SI), Z20
@@ -5698,12 +6066,16 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
+	PREFETCHT0   320(R12)
 	VPMOVZXWD    64(R12), Z16
 	VPSLLD       $0x10, Z16, Z16
+	PREFETCHT0   320(R12)(R9*2)
 	VPMOVZXWD    64(R12)(R9*2), Z17
 	VPSLLD       $0x10, Z17, Z17
+	PREFETCHT0   320(R12)(R9*4)
 	VPMOVZXWD    64(R12)(R9*4), Z18
 	VPSLLD       $0x10, Z18, Z18
+	PREFETCHT0   320(R13)
 	VPMOVZXWD    64(R13), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VBROADCASTSS 8(SI), Z20
@@ -5754,36 +6126,48 @@ loop39:
 	VFMADD231PS  Z17, Z20, Z13
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R15
-	LEAQ         (R10)(R15*2), R10
-	LEAQ         (R11)(R15*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         16(R14), R14
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop39
+	CMPQ         R15, $+1
+	JL           skip44
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R15, $+33
+	JL           skip45
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip38:
+skip45:
+	LEAQ (R10)(R15*2), R10
+	LEAQ (R11)(R15*2), R11
+
+skip44:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ 16(R14), R14
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop43
+
+skip42:
 	CMPQ R8, $+1
-	JL   skip40
+	JL   skip46
 
-loop41:
+loop47:
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z16
 	VPSLLD       $0x10, Z16, Z16
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z17
 	VPSLLD       $0x10, Z17, Z17
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z18
 	VPSLLD       $0x10, Z18, Z18
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z19
 	VPSLLD       $0x10, Z19, Z19
 	VBROADCASTSS (SI), Z20
@@ -5812,15 +6196,15 @@ loop41:
 	LEAQ         4(R14), R14
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop41
+	JGE          loop47
 
-skip40:
+skip46:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z16
-	VBROADCASTSS a_Beta+116(FP), Z17
+	VBROADCASTSS a_Alpha+120(FP), Z16
+	VBROADCASTSS a_Beta+124(FP), Z17
 	VMOVUPS      (DI), Z18
 	VMULPS       Z17, Z18, Z18
 	VFMADD231PS  Z16, Z0, Z18
@@ -5906,13 +6290,13 @@ skip40:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop35
+	JGE          loop39
 
-skip34:
+skip38:
 	CMPQ BX, $+16
-	JL   skip42
+	JL   skip48
 
-loop43:
+loop49:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -5920,17 +6304,17 @@ loop43:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+4, R10
 	CMPQ R10, $+1
-	JL   skip44
+	JL   skip50
 
-loop45:
+loop51:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop45
+	JGE        loop51
 
-skip44:
+skip50:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5939,9 +6323,9 @@ skip44:
 	LEAQ   (SI)(DI*8), R10
 	LEAQ   (R10)(DI*4), R10
 	CMPQ   R8, $+1
-	JL     skip46
+	JL     skip52
 
-loop47:
+loop53:
 	VPMOVZXWD    (R9), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VBROADCASTSS (SI), Z5
@@ -5957,15 +6341,15 @@ loop47:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop47
+	JGE          loop53
 
-skip46:
+skip52:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (DI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -6003,21 +6387,21 @@ skip46:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop43
+	JGE          loop49
 
-skip42:
-	JMP done48
+skip48:
+	JMP done54
 
-skip33:
+skip37:
 	CMPQ AX, $+3
-	JNE  skip49
+	JNE  skip55
 	MOVQ a_B+24(FP), CX
 	MOVQ $+0, DX
 	MOVQ a_Cols+72(FP), BX
 	CMPQ BX, $+64
-	JL   skip50
+	JL   skip56
 
-loop51:
+loop57:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -6030,9 +6414,9 @@ loop51:
 	LEAQ (R12)(DX*4), R12
 	MOVQ $+3, R13
 	CMPQ R13, $+1
-	JL   skip52
+	JL   skip58
 
-loop53:
+loop59:
 	PREFETCHT0 60(R12)
 	PREFETCHT0 124(R12)
 	PREFETCHT0 188(R12)
@@ -6041,9 +6425,9 @@ loop53:
 	LEAQ       (R12)(R14*4), R12
 	LEAQ       -1(R13), R13
 	CMPQ       R13, $+1
-	JGE        loop53
+	JGE        loop59
 
-skip52:
+skip58:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6060,27 +6444,31 @@ skip52:
 	LEAQ   (R12)(R9*4), R13
 	LEAQ   (R13)(R9*2), R13
 	CMPQ   R8, $+4
-	JL     skip54
+	JL     skip60
 
-loop55:
+loop61:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z3
@@ -6112,21 +6500,25 @@ loop55:
 	VBROADCASTSS 8(SI), Z12
 	VBROADCASTSS 8(SI)(DI*4), Z13
 	VBROADCASTSS 8(SI)(DI*8), Z14
+	PREFETCHT0   320(R12)
 	VPMOVZXWD    64(R12), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   320(R12)(R9*2)
 	VPMOVZXWD    64(R12)(R9*2), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   320(R12)(R9*4)
 	VPMOVZXWD    64(R12)(R9*4), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   320(R13)
 	VPMOVZXWD    64(R13), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z3
@@ -6155,47 +6547,59 @@ loop55:
 	VFMADD231PS  Z15, Z12, Z3
 	VFMADD231PS  Z15, Z13, Z7
 	VFMADD231PS  Z15, Z14, Z11
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
-	PREFETCHT0   (R10)(R9*2)
-	PREFETCHT0   64(R10)(R9*2)
-	PREFETCHT0   (R10)(R9*4)
-	PREFETCHT0   64(R10)(R9*4)
-	PREFETCHT0   (R11)
-	PREFETCHT0   64(R11)
 	MOVQ         a_AheadStep+96(FP), R14
-	LEAQ         (R10)(R14*2), R10
-	LEAQ         (R11)(R14*2), R11
-	LEAQ         128(R12), R12
-	LEAQ         128(R13), R13
-	LEAQ         16(SI), SI
-	LEAQ         -4(R8), R8
-	CMPQ         R8, $+4
-	JGE          loop55
+	CMPQ         R14, $+1
+	JL           skip62
+	PREFETCHT1   (R10)
+	PREFETCHT1   (R10)(R9*2)
+	PREFETCHT1   (R10)(R9*4)
+	PREFETCHT1   (R11)
+	CMPQ         R14, $+33
+	JL           skip63
+	PREFETCHT1   64(R10)
+	PREFETCHT1   64(R10)(R9*2)
+	PREFETCHT1   64(R10)(R9*4)
+	PREFETCHT1   64(R11)
 
-skip54:
+skip63:
+	LEAQ (R10)(R14*2), R10
+	LEAQ (R11)(R14*2), R11
+
+skip62:
+	LEAQ 128(R12), R12
+	LEAQ 128(R13), R13
+	LEAQ 16(SI), SI
+	LEAQ -4(R8), R8
+	CMPQ R8, $+4
+	JGE  loop61
+
+skip60:
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip64
 
-loop57:
+loop65:
 	VBROADCASTSS (SI), Z12
 	VBROADCASTSS (SI)(DI*4), Z13
 	VBROADCASTSS (SI)(DI*8), Z14
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z0
 	VFMADD231PS  Z15, Z13, Z4
 	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT0   256(R12)(R9*2)
 	VPMOVZXWD    (R12)(R9*2), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z1
 	VFMADD231PS  Z15, Z13, Z5
 	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT0   256(R12)(R9*4)
 	VPMOVZXWD    (R12)(R9*4), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z2
 	VFMADD231PS  Z15, Z13, Z6
 	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT0   256(R13)
 	VPMOVZXWD    (R13), Z15
 	VPSLLD       $0x10, Z15, Z15
 	VFMADD231PS  Z15, Z12, Z3
@@ -6206,15 +6610,15 @@ loop57:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop57
+	JGE          loop65
 
-skip56:
+skip64:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z12
-	VBROADCASTSS a_Beta+116(FP), Z13
+	VBROADCASTSS a_Alpha+120(FP), Z12
+	VBROADCASTSS a_Beta+124(FP), Z13
 	VMOVUPS      (DI), Z14
 	VMULPS       Z13, Z14, Z14
 	VFMADD231PS  Z12, Z0, Z14
@@ -6280,13 +6684,13 @@ skip56:
 	LEAQ         (CX)(SI*8), CX
 	LEAQ         -64(BX), BX
 	CMPQ         BX, $+64
-	JGE          loop51
+	JGE          loop57
 
-skip50:
+skip56:
 	CMPQ BX, $+16
-	JL   skip58
+	JL   skip66
 
-loop59:
+loop67:
 	MOVQ a_A+16(FP), SI
 	MOVQ a_AStride+48(FP), DI
 	MOVQ a_Depth+80(FP), R8
@@ -6294,25 +6698,25 @@ loop59:
 	LEAQ (R9)(DX*4), R9
 	MOVQ $+3, R10
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip68
 
-loop61:
+loop69:
 	PREFETCHT0 60(R9)
 	MOVQ       a_OutStride+32(FP), R11
 	LEAQ       (R9)(R11*4), R9
 	LEAQ       -1(R10), R10
 	CMPQ       R10, $+1
-	JGE        loop61
+	JGE        loop69
 
-skip60:
+skip68:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	MOVQ   CX, R9
 	CMPQ   R8, $+1
-	JL     skip62
+	JL     skip70
 
-loop63:
+loop71:
 	VPMOVZXWD    (R9), Z3
 	VPSLLD       $0x10, Z3, Z3
 	VBROADCASTSS (SI), Z4
@@ -6325,15 +6729,15 @@ loop63:
 	LEAQ         4(SI), SI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop63
+	JGE          loop71
 
-skip62:
+skip70:
 	MOVQ         a_Out+0(FP), SI
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z3
-	VBROADCASTSS a_Beta+116(FP), Z4
+	VBROADCASTSS a_Alpha+120(FP), Z3
+	VBROADCASTSS a_Beta+124(FP), Z4
 	VMOVUPS      (DI), Z5
 	VMULPS       Z4, Z5, Z5
 	VFMADD231PS  Z3, Z0, Z5
@@ -6363,21 +6767,21 @@ skip62:
 	LEAQ         (CX)(SI*2), CX
 	LEAQ         -16(BX), BX
 	CMPQ         BX, $+16
-	JGE          loop59
+	JGE          loop67
 
-skip58:
-	JMP done64
+skip66:
+	JMP done72
 
-skip49:
+skip55:
 	CMPQ AX, $+2
-	JNE  skip65
+	JNE  skip73
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip66
+	JL   skip74
 
-loop67:
+loop75:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -6390,9 +6794,9 @@ loop67:
 	LEAQ (R11)(CX*4), R11
 	MOVQ $+2, R12
 	CMPQ R12, $+1
-	JL   skip68
+	JL   skip76
 
-loop69:
+loop77:
 	PREFETCHT0 60(R11)
 	PREFETCHT0 124(R11)
 	PREFETCHT0 188(R11)
@@ -6401,9 +6805,9 @@ loop69:
 	LEAQ       (R11)(R13*4), R11
 	LEAQ       -1(R12), R12
 	CMPQ       R12, $+1
-	JGE        loop69
+	JGE        loop77
 
-skip68:
+skip76:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6416,23 +6820,27 @@ skip68:
 	LEAQ   (R11)(R8*4), R12
 	LEAQ   (R12)(R8*2), R12
 	CMPQ   DI, $+4
-	JL     skip70
+	JL     skip78
 
-loop71:
+loop79:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   256(R11)(R8*2)
 	VPMOVZXWD    (R11)(R8*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   256(R11)(R8*4)
 	VPMOVZXWD    (R11)(R8*4), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z3
@@ -6457,18 +6865,22 @@ loop71:
 	VFMADD231PS  Z10, Z9, Z7
 	VBROADCASTSS 8(BX), Z8
 	VBROADCASTSS 8(BX)(SI*4), Z9
+	PREFETCHT0   320(R11)
 	VPMOVZXWD    64(R11), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   320(R11)(R8*2)
 	VPMOVZXWD    64(R11)(R8*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   320(R11)(R8*4)
 	VPMOVZXWD    64(R11)(R8*4), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   320(R12)
 	VPMOVZXWD    64(R12), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z3
@@ -6491,43 +6903,55 @@ loop71:
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z3
 	VFMADD231PS  Z10, Z9, Z7
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
-	PREFETCHT0   (R9)(R8*2)
-	PREFETCHT0   64(R9)(R8*2)
-	PREFETCHT0   (R9)(R8*4)
-	PREFETCHT0   64(R9)(R8*4)
-	PREFETCHT0   (R10)
-	PREFETCHT0   64(R10)
 	MOVQ         a_AheadStep+96(FP), R13
-	LEAQ         (R9)(R13*2), R9
-	LEAQ         (R10)(R13*2), R10
-	LEAQ         128(R11), R11
-	LEAQ         128(R12), R12
-	LEAQ         16(BX), BX
-	LEAQ         -4(DI), DI
-	CMPQ         DI, $+4
-	JGE          loop71
+	CMPQ         R13, $+1
+	JL           skip80
+	PREFETCHT1   (R9)
+	PREFETCHT1   (R9)(R8*2)
+	PREFETCHT1   (R9)(R8*4)
+	PREFETCHT1   (R10)
+	CMPQ         R13, $+33
+	JL           skip81
+	PREFETCHT1   64(R9)
+	PREFETCHT1   64(R9)(R8*2)
+	PREFETCHT1   64(R9)(R8*4)
+	PREFETCHT1   64(R10)
 
-skip70:
+skip81:
+	LEAQ (R9)(R13*2), R9
+	LEAQ (R10)(R13*2), R10
+
+skip80:
+	LEAQ 128(R11), R11
+	LEAQ 128(R12), R12
+	LEAQ 16(BX), BX
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop79
+
+skip78:
 	CMPQ DI, $+1
-	JL   skip72
+	JL   skip82
 
-loop73:
+loop83:
 	VBROADCASTSS (BX), Z8
 	VBROADCASTSS (BX)(SI*4), Z9
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z0
 	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT0   256(R11)(R8*2)
 	VPMOVZXWD    (R11)(R8*2), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z1
 	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT0   256(R11)(R8*4)
 	VPMOVZXWD    (R11)(R8*4), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z2
 	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT0   256(R12)
 	VPMOVZXWD    (R12), Z10
 	VPSLLD       $0x10, Z10, Z10
 	VFMADD231PS  Z10, Z8, Z3
@@ -6537,15 +6961,15 @@ loop73:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop73
+	JGE          loop83
 
-skip72:
+skip82:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z8
-	VBROADCASTSS a_Beta+116(FP), Z9
+	VBROADCASTSS a_Alpha+120(FP), Z8
+	VBROADCASTSS a_Beta+124(FP), Z9
 	VMOVUPS      (SI), Z10
 	VMULPS       Z9, Z10, Z10
 	VFMADD231PS  Z8, Z0, Z10
@@ -6591,13 +7015,13 @@ skip72:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop67
+	JGE          loop75
 
-skip66:
+skip74:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip84
 
-loop75:
+loop85:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_AStride+48(FP), SI
 	MOVQ a_Depth+80(FP), DI
@@ -6605,24 +7029,24 @@ loop75:
 	LEAQ (R8)(CX*4), R8
 	MOVQ $+2, R9
 	CMPQ R9, $+1
-	JL   skip76
+	JL   skip86
 
-loop77:
+loop87:
 	PREFETCHT0 60(R8)
 	MOVQ       a_OutStride+32(FP), R10
 	LEAQ       (R8)(R10*4), R8
 	LEAQ       -1(R9), R9
 	CMPQ       R9, $+1
-	JGE        loop77
+	JGE        loop87
 
-skip76:
+skip86:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   AX, R8
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip88
 
-loop79:
+loop89:
 	VPMOVZXWD    (R8), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VBROADCASTSS (BX), Z3
@@ -6633,15 +7057,15 @@ loop79:
 	LEAQ         4(BX), BX
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop79
+	JGE          loop89
 
-skip78:
+skip88:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z2
-	VBROADCASTSS a_Beta+116(FP), Z3
+	VBROADCASTSS a_Alpha+120(FP), Z2
+	VBROADCASTSS a_Beta+124(FP), Z3
 	VMOVUPS      (SI), Z4
 	VMULPS       Z3, Z4, Z4
 	VFMADD231PS  Z2, Z0, Z4
@@ -6663,19 +7087,19 @@ skip78:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop75
+	JGE          loop85
 
-skip74:
-	JMP done80
+skip84:
+	JMP done90
 
-skip65:
+skip73:
 	MOVQ a_B+24(FP), AX
 	MOVQ $+0, CX
 	MOVQ a_Cols+72(FP), DX
 	CMPQ DX, $+64
-	JL   skip81
+	JL   skip91
 
-loop82:
+loop92:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_BStride+56(FP), DI
@@ -6687,9 +7111,9 @@ loop82:
 	LEAQ (R10)(CX*4), R10
 	MOVQ $+1, R11
 	CMPQ R11, $+1
-	JL   skip83
+	JL   skip93
 
-loop84:
+loop94:
 	PREFETCHT0 60(R10)
 	PREFETCHT0 124(R10)
 	PREFETCHT0 188(R10)
@@ -6698,9 +7122,9 @@ loop84:
 	LEAQ       (R10)(R12*4), R10
 	LEAQ       -1(R11), R11
 	CMPQ       R11, $+1
-	JGE        loop84
+	JGE        loop94
 
-skip83:
+skip93:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6709,19 +7133,23 @@ skip83:
 	LEAQ   (R10)(DI*4), R11
 	LEAQ   (R11)(DI*2), R11
 	CMPQ   SI, $+4
-	JL     skip85
+	JL     skip95
 
-loop86:
+loop96:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   256(R10)(DI*2)
 	VPMOVZXWD    (R10)(DI*2), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   256(R10)(DI*4)
 	VPMOVZXWD    (R10)(DI*4), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z3
@@ -6739,15 +7167,19 @@ loop86:
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z3
 	VBROADCASTSS 8(BX), Z4
+	PREFETCHT0   320(R10)
 	VPMOVZXWD    64(R10), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   320(R10)(DI*2)
 	VPMOVZXWD    64(R10)(DI*2), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   320(R10)(DI*4)
 	VPMOVZXWD    64(R10)(DI*4), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   320(R11)
 	VPMOVZXWD    64(R11), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z3
@@ -6764,39 +7196,51 @@ loop86:
 	VPMOVZXWD    96(R11), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z3
-	PREFETCHT0   (R8)
-	PREFETCHT0   64(R8)
-	PREFETCHT0   (R8)(DI*2)
-	PREFETCHT0   64(R8)(DI*2)
-	PREFETCHT0   (R8)(DI*4)
-	PREFETCHT0   64(R8)(DI*4)
-	PREFETCHT0   (R9)
-	PREFETCHT0   64(R9)
 	MOVQ         a_AheadStep+96(FP), R12
-	LEAQ         (R8)(R12*2), R8
-	LEAQ         (R9)(R12*2), R9
-	LEAQ         128(R10), R10
-	LEAQ         128(R11), R11
-	LEAQ         16(BX), BX
-	LEAQ         -4(SI), SI
-	CMPQ         SI, $+4
-	JGE          loop86
+	CMPQ         R12, $+1
+	JL           skip97
+	PREFETCHT1   (R8)
+	PREFETCHT1   (R8)(DI*2)
+	PREFETCHT1   (R8)(DI*4)
+	PREFETCHT1   (R9)
+	CMPQ         R12, $+33
+	JL           skip98
+	PREFETCHT1   64(R8)
+	PREFETCHT1   64(R8)(DI*2)
+	PREFETCHT1   64(R8)(DI*4)
+	PREFETCHT1   64(R9)
 
-skip85:
+skip98:
+	LEAQ (R8)(R12*2), R8
+	LEAQ (R9)(R12*2), R9
+
+skip97:
+	LEAQ 128(R10), R10
+	LEAQ 128(R11), R11
+	LEAQ 16(BX), BX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop96
+
+skip95:
 	CMPQ SI, $+1
-	JL   skip87
+	JL   skip99
 
-loop88:
+loop100:
 	VBROADCASTSS (BX), Z4
+	PREFETCHT0   256(R10)
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z0
+	PREFETCHT0   256(R10)(DI*2)
 	VPMOVZXWD    (R10)(DI*2), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z1
+	PREFETCHT0   256(R10)(DI*4)
 	VPMOVZXWD    (R10)(DI*4), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z2
+	PREFETCHT0   256(R11)
 	VPMOVZXWD    (R11), Z5
 	VPSLLD       $0x10, Z5, Z5
 	VFMADD231PS  Z5, Z4, Z3
@@ -6805,15 +7249,15 @@ loop88:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop88
+	JGE          loop100
 
-skip87:
+skip99:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z4
-	VBROADCASTSS a_Beta+116(FP), Z5
+	VBROADCASTSS a_Alpha+120(FP), Z4
+	VBROADCASTSS a_Beta+124(FP), Z5
 	VMOVUPS      (SI), Z6
 	VMULPS       Z5, Z6, Z6
 	VFMADD231PS  Z4, Z0, Z6
@@ -6839,36 +7283,36 @@ skip87:
 	LEAQ         (AX)(BX*8), AX
 	LEAQ         -64(DX), DX
 	CMPQ         DX, $+64
-	JGE          loop82
+	JGE          loop92
 
-skip81:
+skip91:
 	CMPQ DX, $+16
-	JL   skip89
+	JL   skip101
 
-loop90:
+loop102:
 	MOVQ a_A+16(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	MOVQ a_Out+0(FP), DI
 	LEAQ (DI)(CX*4), DI
 	MOVQ $+1, R8
 	CMPQ R8, $+1
-	JL   skip91
+	JL   skip103
 
-loop92:
+loop104:
 	PREFETCHT0 60(DI)
 	MOVQ       a_OutStride+32(FP), R9
 	LEAQ       (DI)(R9*4), DI
 	LEAQ       -1(R8), R8
 	CMPQ       R8, $+1
-	JGE        loop92
+	JGE        loop104
 
-skip91:
+skip103:
 	VXORPS Z0, Z0, Z0
 	MOVQ   AX, DI
 	CMPQ   SI, $+1
-	JL     skip93
+	JL     skip105
 
-loop94:
+loop106:
 	VPMOVZXWD    (DI), Z1
 	VPSLLD       $0x10, Z1, Z1
 	VBROADCASTSS (BX), Z2
@@ -6877,15 +7321,15 @@ loop94:
 	LEAQ         4(BX), BX
 	LEAQ         -1(SI), SI
 	CMPQ         SI, $+1
-	JGE          loop94
+	JGE          loop106
 
-skip93:
+skip105:
 	MOVQ         a_Out+0(FP), BX
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_From+8(FP), SI
 	LEAQ         (SI)(CX*4), SI
-	VBROADCASTSS a_Alpha+112(FP), Z1
-	VBROADCASTSS a_Beta+116(FP), Z2
+	VBROADCASTSS a_Alpha+120(FP), Z1
+	VBROADCASTSS a_Beta+124(FP), Z2
 	VMOVUPS      (SI), Z3
 	VMULPS       Z2, Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3
@@ -6899,56 +7343,1632 @@ skip93:
 	LEAQ         (AX)(BX*2), AX
 	LEAQ         -16(DX), DX
 	CMPQ         DX, $+16
-	JGE          loop90
+	JGE          loop102
 
-skip89:
-done80:
-done64:
-done48:
-done32:
-done16:
+skip101:
+done90:
+done72:
+done54:
+done36:
+done18:
 	VZEROUPPER
 	RET
 
-// func combineRowsAVX512(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·combineRowsAVX512(SB), $128-120
-	MOVQ   a_A+16(FP), AX
-	MOVQ   a_B+24(FP), CX
-	MOVQ   a_Partial+104(FP), DX
-	MOVQ   a_Cols+72(FP), BX
-	MOVQ   $+0, SI
-	LEAQ   -15(BX), DI
-	CMPQ   SI, DI
-	JGE    skip1
-	VXORPS Z0, Z0, Z0
+// func combineRowsAVX512(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·combineRowsAVX512(SB), $128-144
+	MOVQ a_Partial+104(FP), AX
+	MOVQ a_Rows+64(FP), CX
+	CMPQ CX, $+1
+	JL   skip1
 
 loop2:
-	LEAQ    (DX)(SI*4), R8
-	VMOVUPS Z0, (R8)
-	LEAQ    16(SI), SI
-	CMPQ    SI, DI
-	JL      loop2
+	MOVQ   a_Cols+72(FP), DX
+	MOVQ   $+0, BX
+	LEAQ   -15(DX), SI
+	CMPQ   BX, SI
+	JGE    skip3
+	VXORPS Z0, Z0, Z0
 
-skip1:
-	CMPQ         SI, BX
-	JGE          skip3
-	MOVQ         BX, DI
-	SUBQ         SI, DI
+loop4:
+	LEAQ    (AX)(BX*4), DI
+	VMOVUPS Z0, (DI)
+	LEAQ    16(BX), BX
+	CMPQ    BX, SI
+	JL      loop4
+
+skip3:
+	CMPQ         BX, DX
+	JGE          skip5
+	SUBQ         BX, DX
 	VMOVUPS      constants<>+0(SB), Z0
-	VPBROADCASTD DI, Z1
+	VPBROADCASTD DX, Z1
 	VCVTDQ2PS    Z1, Z1
 	VCMPPS       $0x11, Z1, Z0, K1
 	VXORPS       Z0, Z0, Z0
-	LEAQ         (DX)(SI*4), SI
-	VMOVUPS      Z0, K1, (SI)
+	LEAQ         (AX)(BX*4), BX
+	VMOVUPS      Z0, K1, (BX)
 
-skip3:
+skip5:
+	MOVQ a_PartialStride+112(FP), DX
+	LEAQ (AX)(DX*4), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ a_Rows+64(FP), AX
+	CMPQ AX, $+6
+	JNE  skip6
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip7
+
+loop8:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -63(BX), DI
+	CMPQ SI, DI
+	JGE  skip9
+
+loop10:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z12
+	VMOVUPS 64(R9), Z13
+	VMOVUPS 128(R9), Z14
+	VMOVUPS 192(R9), Z15
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z16
+	VMOVUPS 64(R9), Z17
+	VMOVUPS 128(R9), Z18
+	VMOVUPS 192(R9), Z19
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z20
+	VMOVUPS 64(R9), Z21
+	VMOVUPS 128(R9), Z22
+	VMOVUPS 192(R9), Z23
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip11
+	MOVQ    $+16, R9
+
+skip11:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip12
+
+loop13:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z24
+	PREFETCHT1   64(R12)(R13*4)
+	VMOVUPS      64(R12), Z25
+	PREFETCHT1   128(R12)(R13*4)
+	VMOVUPS      128(R12), Z26
+	PREFETCHT1   192(R12)(R13*4)
+	VMOVUPS      192(R12), Z27
+	VBROADCASTSS (R10), Z28
+	VFMADD231PS  Z24, Z28, Z0
+	VFMADD231PS  Z25, Z28, Z1
+	VFMADD231PS  Z26, Z28, Z2
+	VFMADD231PS  Z27, Z28, Z3
+	VBROADCASTSS (R10)(R11*4), Z28
+	VFMADD231PS  Z24, Z28, Z4
+	VFMADD231PS  Z25, Z28, Z5
+	VFMADD231PS  Z26, Z28, Z6
+	VFMADD231PS  Z27, Z28, Z7
+	VBROADCASTSS (R10)(R11*8), Z28
+	VFMADD231PS  Z24, Z28, Z8
+	VFMADD231PS  Z25, Z28, Z9
+	VFMADD231PS  Z26, Z28, Z10
+	VFMADD231PS  Z27, Z28, Z11
+	VBROADCASTSS (R14), Z28
+	VFMADD231PS  Z24, Z28, Z12
+	VFMADD231PS  Z25, Z28, Z13
+	VFMADD231PS  Z26, Z28, Z14
+	VFMADD231PS  Z27, Z28, Z15
+	VBROADCASTSS (R14)(R11*4), Z28
+	VFMADD231PS  Z24, Z28, Z16
+	VFMADD231PS  Z25, Z28, Z17
+	VFMADD231PS  Z26, Z28, Z18
+	VFMADD231PS  Z27, Z28, Z19
+	VBROADCASTSS (R14)(R11*8), Z28
+	VFMADD231PS  Z24, Z28, Z20
+	VFMADD231PS  Z25, Z28, Z21
+	VFMADD231PS  Z26, Z28, Z22
+	VFMADD231PS  Z27, Z28, Z23
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop13
+
+skip12:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z20, (R9)
+	VMOVUPS Z21, 64(R9)
+	VMOVUPS Z22, 128(R9)
+	VMOVUPS Z23, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    64(SI), SI
+	CMPQ    SI, DI
+	JL      loop10
+
+skip9:
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip14
+
+loop15:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z5
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip16
+	MOVQ    $+16, R9
+
+skip16:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip17
+
+loop18:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z6
+	VBROADCASTSS (R10), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (R10)(R11*4), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R10)(R11*8), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R14), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R14)(R11*4), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (R14)(R11*8), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop18
+
+skip17:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z5, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop15
+
+skip14:
+	CMPQ         SI, BX
+	JGE          skip19
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z4
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z5
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip20
+	MOVQ         $+16, DI
+
+skip20:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip21
+
+loop22:
+	VMOVUPS.Z    (R10), K1, Z6
+	VBROADCASTSS (R8), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VBROADCASTSS (R8)(R9*4), Z7
+	VFMADD231PS  Z6, Z7, Z1
+	VBROADCASTSS (R8)(R9*8), Z7
+	VFMADD231PS  Z6, Z7, Z2
+	VBROADCASTSS (R11), Z7
+	VFMADD231PS  Z6, Z7, Z3
+	VBROADCASTSS (R11)(R9*4), Z7
+	VFMADD231PS  Z6, Z7, Z4
+	VBROADCASTSS (R11)(R9*8), Z7
+	VFMADD231PS  Z6, Z7, Z5
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop22
+
+skip21:
+	MOVQ    a_Partial+104(FP), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z0, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z1, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z2, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z3, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z4, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), SI
+	VMOVUPS Z5, K1, (SI)
+	MOVQ    a_PartialStride+112(FP), SI
+	LEAQ    (BX)(SI*4), BX
+
+skip19:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop8
+
+skip7:
+	JMP done23
+
+skip6:
+	CMPQ AX, $+5
+	JNE  skip24
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip25
+
+loop26:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -63(BX), DI
+	CMPQ SI, DI
+	JGE  skip27
+
+loop28:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z12
+	VMOVUPS 64(R9), Z13
+	VMOVUPS 128(R9), Z14
+	VMOVUPS 192(R9), Z15
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z16
+	VMOVUPS 64(R9), Z17
+	VMOVUPS 128(R9), Z18
+	VMOVUPS 192(R9), Z19
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip29
+	MOVQ    $+16, R9
+
+skip29:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip30
+
+loop31:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z20
+	PREFETCHT1   64(R12)(R13*4)
+	VMOVUPS      64(R12), Z21
+	PREFETCHT1   128(R12)(R13*4)
+	VMOVUPS      128(R12), Z22
+	PREFETCHT1   192(R12)(R13*4)
+	VMOVUPS      192(R12), Z23
+	VBROADCASTSS (R10), Z24
+	VFMADD231PS  Z20, Z24, Z0
+	VFMADD231PS  Z21, Z24, Z1
+	VFMADD231PS  Z22, Z24, Z2
+	VFMADD231PS  Z23, Z24, Z3
+	VBROADCASTSS (R10)(R11*4), Z24
+	VFMADD231PS  Z20, Z24, Z4
+	VFMADD231PS  Z21, Z24, Z5
+	VFMADD231PS  Z22, Z24, Z6
+	VFMADD231PS  Z23, Z24, Z7
+	VBROADCASTSS (R10)(R11*8), Z24
+	VFMADD231PS  Z20, Z24, Z8
+	VFMADD231PS  Z21, Z24, Z9
+	VFMADD231PS  Z22, Z24, Z10
+	VFMADD231PS  Z23, Z24, Z11
+	VBROADCASTSS (R14), Z24
+	VFMADD231PS  Z20, Z24, Z12
+	VFMADD231PS  Z21, Z24, Z13
+	VFMADD231PS  Z22, Z24, Z14
+	VFMADD231PS  Z23, Z24, Z15
+	VBROADCASTSS (R14)(R11*4), Z24
+	VFMADD231PS  Z20, Z24, Z16
+	VFMADD231PS  Z21, Z24, Z17
+	VFMADD231PS  Z22, Z24, Z18
+	VFMADD231PS  Z23, Z24, Z19
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop31
+
+skip30:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    64(SI), SI
+	CMPQ    SI, DI
+	JL      loop28
+
+skip27:
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip32
+
+loop33:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip34
+	MOVQ    $+16, R9
+
+skip34:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip35
+
+loop36:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z5
+	VBROADCASTSS (R10), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS (R10)(R11*4), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R10)(R11*8), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R14), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS (R14)(R11*4), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop36
+
+skip35:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop33
+
+skip32:
+	CMPQ         SI, BX
+	JGE          skip37
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z4
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip38
+	MOVQ         $+16, DI
+
+skip38:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip39
+
+loop40:
+	VMOVUPS.Z    (R10), K1, Z5
+	VBROADCASTSS (R8), Z6
+	VFMADD231PS  Z5, Z6, Z0
+	VBROADCASTSS (R8)(R9*4), Z6
+	VFMADD231PS  Z5, Z6, Z1
+	VBROADCASTSS (R8)(R9*8), Z6
+	VFMADD231PS  Z5, Z6, Z2
+	VBROADCASTSS (R11), Z6
+	VFMADD231PS  Z5, Z6, Z3
+	VBROADCASTSS (R11)(R9*4), Z6
+	VFMADD231PS  Z5, Z6, Z4
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop40
+
+skip39:
+	MOVQ    a_Partial+104(FP), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z0, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z1, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z2, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z3, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), SI
+	VMOVUPS Z4, K1, (SI)
+	MOVQ    a_PartialStride+112(FP), SI
+	LEAQ    (BX)(SI*4), BX
+
+skip37:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop26
+
+skip25:
+	JMP done41
+
+skip24:
+	CMPQ AX, $+4
+	JNE  skip42
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip43
+
+loop44:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -63(BX), DI
+	CMPQ SI, DI
+	JGE  skip45
+
+loop46:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z12
+	VMOVUPS 64(R9), Z13
+	VMOVUPS 128(R9), Z14
+	VMOVUPS 192(R9), Z15
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip47
+	MOVQ    $+16, R9
+
+skip47:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip48
+
+loop49:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z16
+	PREFETCHT1   64(R12)(R13*4)
+	VMOVUPS      64(R12), Z17
+	PREFETCHT1   128(R12)(R13*4)
+	VMOVUPS      128(R12), Z18
+	PREFETCHT1   192(R12)(R13*4)
+	VMOVUPS      192(R12), Z19
+	VBROADCASTSS (R10), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VBROADCASTSS (R10)(R11*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VBROADCASTSS (R10)(R11*8), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VBROADCASTSS (R14), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop49
+
+skip48:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    64(SI), SI
+	CMPQ    SI, DI
+	JL      loop46
+
+skip45:
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip50
+
+loop51:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip52
+	MOVQ    $+16, R9
+
+skip52:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	LEAQ  (R10)(R11*8), R14
+	LEAQ  (R14)(R11*4), R14
+	CMPQ  R9, $+1
+	JL    skip53
+
+loop54:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z4
+	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS (R10)(R11*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS (R10)(R11*8), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (R14), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         4(R14), R14
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop54
+
+skip53:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z3, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop51
+
+skip50:
+	CMPQ         SI, BX
+	JGE          skip55
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z3
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip56
+	MOVQ         $+16, DI
+
+skip56:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	LEAQ  (R8)(R9*8), R11
+	LEAQ  (R11)(R9*4), R11
+	CMPQ  DI, $+1
+	JL    skip57
+
+loop58:
+	VMOVUPS.Z    (R10), K1, Z4
+	VBROADCASTSS (R8), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS (R8)(R9*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS (R8)(R9*8), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS (R11), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         4(R11), R11
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop58
+
+skip57:
+	MOVQ    a_Partial+104(FP), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z0, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z1, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z2, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), SI
+	VMOVUPS Z3, K1, (SI)
+	MOVQ    a_PartialStride+112(FP), SI
+	LEAQ    (BX)(SI*4), BX
+
+skip55:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop44
+
+skip43:
+	JMP done59
+
+skip42:
+	CMPQ AX, $+3
+	JNE  skip60
+	MOVQ $+0, CX
+	MOVQ a_Depth+80(FP), DX
+	CMPQ CX, DX
+	JGE  skip61
+
+loop62:
+	MOVQ a_Cols+72(FP), BX
+	MOVQ $+0, SI
+	LEAQ -63(BX), DI
+	CMPQ SI, DI
+	JGE  skip63
+
+loop64:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	VMOVUPS 64(R9), Z1
+	VMOVUPS 128(R9), Z2
+	VMOVUPS 192(R9), Z3
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z4
+	VMOVUPS 64(R9), Z5
+	VMOVUPS 128(R9), Z6
+	VMOVUPS 192(R9), Z7
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z8
+	VMOVUPS 64(R9), Z9
+	VMOVUPS 128(R9), Z10
+	VMOVUPS 192(R9), Z11
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip65
+	MOVQ    $+16, R9
+
+skip65:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	CMPQ  R9, $+1
+	JL    skip66
+
+loop67:
+	VBROADCASTSS (R10), Z12
+	VBROADCASTSS (R10)(R11*4), Z13
+	VBROADCASTSS (R10)(R11*8), Z14
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	PREFETCHT1   64(R12)(R13*4)
+	VMOVUPS      64(R12), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	PREFETCHT1   128(R12)(R13*4)
+	VMOVUPS      128(R12), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	PREFETCHT1   192(R12)(R13*4)
+	VMOVUPS      192(R12), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop67
+
+skip66:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, 192(R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    64(SI), SI
+	CMPQ    SI, DI
+	JL      loop64
+
+skip63:
+	LEAQ -15(BX), DI
+	CMPQ SI, DI
+	JGE  skip68
+
+loop69:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z0
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z1
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS (R9), Z2
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	MOVQ    a_BStride+56(FP), R8
+	MOVQ    a_Depth+80(FP), R9
+	SUBQ    CX, R9
+	CMPQ    R9, $+16
+	JL      skip70
+	MOVQ    $+16, R9
+
+skip70:
+	MOVQ  a_A+16(FP), R10
+	LEAQ  (R10)(CX*4), R10
+	MOVQ  a_AStride+48(FP), R11
+	MOVQ  a_B+24(FP), R12
+	MOVQ  R8, R13
+	IMULQ CX, R13
+	LEAQ  (R13)(SI*1), R13
+	LEAQ  (R12)(R13*4), R12
+	MOVQ  $+16, R13
+	IMULQ R8, R13
+	CMPQ  R9, $+1
+	JL    skip71
+
+loop72:
+	PREFETCHT1   (R12)(R13*4)
+	VMOVUPS      (R12), Z3
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS (R10)(R11*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS (R10)(R11*8), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R12)(R8*4), R12
+	LEAQ         4(R10), R10
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop72
+
+skip71:
+	MOVQ    a_Partial+104(FP), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z0, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z1, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    (R8)(SI*4), R9
+	VMOVUPS Z2, (R9)
+	MOVQ    a_PartialStride+112(FP), R9
+	LEAQ    (R8)(R9*4), R8
+	LEAQ    16(SI), SI
+	CMPQ    SI, DI
+	JL      loop69
+
+skip68:
+	CMPQ         SI, BX
+	JGE          skip73
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	MOVQ         a_Partial+104(FP), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z0
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z1
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(SI*4), DI
+	VMOVUPS.Z    (DI), K1, Z2
+	MOVQ         a_PartialStride+112(FP), DI
+	LEAQ         (BX)(DI*4), BX
+	MOVQ         a_BStride+56(FP), BX
+	MOVQ         a_Depth+80(FP), DI
+	SUBQ         CX, DI
+	CMPQ         DI, $+16
+	JL           skip74
+	MOVQ         $+16, DI
+
+skip74:
+	MOVQ  a_A+16(FP), R8
+	LEAQ  (R8)(CX*4), R8
+	MOVQ  a_AStride+48(FP), R9
+	MOVQ  a_B+24(FP), R10
+	MOVQ  BX, R11
+	IMULQ CX, R11
+	LEAQ  (R11)(SI*1), R11
+	LEAQ  (R10)(R11*4), R10
+	MOVQ  $+16, R11
+	IMULQ BX, R11
+	CMPQ  DI, $+1
+	JL    skip75
+
+loop76:
+	VMOVUPS.Z    (R10), K1, Z3
+	VBROADCASTSS (R8), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS (R8)(R9*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS (R8)(R9*8), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R10)(BX*4), R10
+	LEAQ         4(R8), R8
+	LEAQ         -1(DI), DI
+	CMPQ         DI, $+1
+	JGE          loop76
+
+skip75:
+	MOVQ    a_Partial+104(FP), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z0, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), DI
+	VMOVUPS Z1, K1, (DI)
+	MOVQ    a_PartialStride+112(FP), DI
+	LEAQ    (BX)(DI*4), BX
+	LEAQ    (BX)(SI*4), SI
+	VMOVUPS Z2, K1, (SI)
+	MOVQ    a_PartialStride+112(FP), SI
+	LEAQ    (BX)(SI*4), BX
+
+skip73:
+	LEAQ 16(CX), CX
+	CMPQ CX, DX
+	JL   loop62
+
+skip61:
+	JMP done77
+
+skip60:
+	CMPQ AX, $+2
+	JNE  skip78
+	MOVQ $+0, AX
+	MOVQ a_Depth+80(FP), CX
+	CMPQ AX, CX
+	JGE  skip79
+
+loop80:
+	MOVQ a_Cols+72(FP), DX
+	MOVQ $+0, BX
+	LEAQ -63(DX), SI
+	CMPQ BX, SI
+	JGE  skip81
+
+loop82:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Z0
+	VMOVUPS 64(R8), Z1
+	VMOVUPS 128(R8), Z2
+	VMOVUPS 192(R8), Z3
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Z4
+	VMOVUPS 64(R8), Z5
+	VMOVUPS 128(R8), Z6
+	VMOVUPS 192(R8), Z7
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    a_BStride+56(FP), DI
+	MOVQ    a_Depth+80(FP), R8
+	SUBQ    AX, R8
+	CMPQ    R8, $+16
+	JL      skip83
+	MOVQ    $+16, R8
+
+skip83:
+	MOVQ  a_A+16(FP), R9
+	LEAQ  (R9)(AX*4), R9
+	MOVQ  a_AStride+48(FP), R10
+	MOVQ  a_B+24(FP), R11
+	MOVQ  DI, R12
+	IMULQ AX, R12
+	LEAQ  (R12)(BX*1), R12
+	LEAQ  (R11)(R12*4), R11
+	MOVQ  $+16, R12
+	IMULQ DI, R12
+	CMPQ  R8, $+1
+	JL    skip84
+
+loop85:
+	VBROADCASTSS (R9), Z8
+	VBROADCASTSS (R9)(R10*4), Z9
+	PREFETCHT1   (R11)(R12*4)
+	VMOVUPS      (R11), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	PREFETCHT1   64(R11)(R12*4)
+	VMOVUPS      64(R11), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	PREFETCHT1   128(R11)(R12*4)
+	VMOVUPS      128(R11), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	PREFETCHT1   192(R11)(R12*4)
+	VMOVUPS      192(R11), Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	LEAQ         (R11)(DI*4), R11
+	LEAQ         4(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop85
+
+skip84:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, 192(R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    64(BX), BX
+	CMPQ    BX, SI
+	JL      loop82
+
+skip81:
+	LEAQ -15(DX), SI
+	CMPQ BX, SI
+	JGE  skip86
+
+loop87:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Z0
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS (R8), Z1
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	MOVQ    a_BStride+56(FP), DI
+	MOVQ    a_Depth+80(FP), R8
+	SUBQ    AX, R8
+	CMPQ    R8, $+16
+	JL      skip88
+	MOVQ    $+16, R8
+
+skip88:
+	MOVQ  a_A+16(FP), R9
+	LEAQ  (R9)(AX*4), R9
+	MOVQ  a_AStride+48(FP), R10
+	MOVQ  a_B+24(FP), R11
+	MOVQ  DI, R12
+	IMULQ AX, R12
+	LEAQ  (R12)(BX*1), R12
+	LEAQ  (R11)(R12*4), R11
+	MOVQ  $+16, R12
+	IMULQ DI, R12
+	CMPQ  R8, $+1
+	JL    skip89
+
+loop90:
+	PREFETCHT1   (R11)(R12*4)
+	VMOVUPS      (R11), Z2
+	VBROADCASTSS (R9), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS (R9)(R10*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	LEAQ         (R11)(DI*4), R11
+	LEAQ         4(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop90
+
+skip89:
+	MOVQ    a_Partial+104(FP), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Z0, (R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    (DI)(BX*4), R8
+	VMOVUPS Z1, (R8)
+	MOVQ    a_PartialStride+112(FP), R8
+	LEAQ    (DI)(R8*4), DI
+	LEAQ    16(BX), BX
+	CMPQ    BX, SI
+	JL      loop87
+
+skip86:
+	CMPQ         BX, DX
+	JGE          skip91
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	MOVQ         a_Partial+104(FP), DX
+	LEAQ         (DX)(BX*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	MOVQ         a_PartialStride+112(FP), SI
+	LEAQ         (DX)(SI*4), DX
+	LEAQ         (DX)(BX*4), SI
+	VMOVUPS.Z    (SI), K1, Z1
+	MOVQ         a_PartialStride+112(FP), SI
+	LEAQ         (DX)(SI*4), DX
+	MOVQ         a_BStride+56(FP), DX
+	MOVQ         a_Depth+80(FP), SI
+	SUBQ         AX, SI
+	CMPQ         SI, $+16
+	JL           skip92
+	MOVQ         $+16, SI
+
+skip92:
+	MOVQ  a_A+16(FP), DI
+	LEAQ  (DI)(AX*4), DI
+	MOVQ  a_AStride+48(FP), R8
+	MOVQ  a_B+24(FP), R9
+	MOVQ  DX, R10
+	IMULQ AX, R10
+	LEAQ  (R10)(BX*1), R10
+	LEAQ  (R9)(R10*4), R9
+	MOVQ  $+16, R10
+	IMULQ DX, R10
+	CMPQ  SI, $+1
+	JL    skip93
+
+loop94:
+	VMOVUPS.Z    (R9), K1, Z2
+	VBROADCASTSS (DI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS (DI)(R8*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	LEAQ         (R9)(DX*4), R9
+	LEAQ         4(DI), DI
+	LEAQ         -1(SI), SI
+	CMPQ         SI, $+1
+	JGE          loop94
+
+skip93:
+	MOVQ    a_Partial+104(FP), DX
+	LEAQ    (DX)(BX*4), SI
+	VMOVUPS Z0, K1, (SI)
+	MOVQ    a_PartialStride+112(FP), SI
+	LEAQ    (DX)(SI*4), DX
+	LEAQ    (DX)(BX*4), BX
+	VMOVUPS Z1, K1, (BX)
+	MOVQ    a_PartialStride+112(FP), BX
+	LEAQ    (DX)(BX*4), DX
+
+skip91:
+	LEAQ 16(AX), AX
+	CMPQ AX, CX
+	JL   loop80
+
+skip79:
+	JMP done95
+
+skip78:
+	MOVQ a_A+16(FP), AX
+	MOVQ a_B+24(FP), CX
+	MOVQ a_Partial+104(FP), DX
+	MOVQ a_Cols+72(FP), BX
 	MOVQ a_Depth+80(FP), SI
 	CMPQ SI, $+8
-	JL   skip4
+	JL   skip96
 
-loop5:
+loop97:
 	VBROADCASTSS (AX), Z0
 	VBROADCASTSS 4(AX), Z1
 	VBROADCASTSS 8(AX), Z2
@@ -6961,9 +8981,9 @@ loop5:
 	MOVQ         $+0, R8
 	LEAQ         -31(BX), R9
 	CMPQ         R8, R9
-	JGE          skip6
+	JGE          skip98
 
-loop7:
+loop99:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Z8
 	VMOVUPS     64(R10), Z9
@@ -7021,14 +9041,14 @@ loop7:
 	VMOVUPS     Z9, 64(R10)
 	LEAQ        32(R8), R8
 	CMPQ        R8, R9
-	JL          loop7
+	JL          loop99
 
-skip6:
+skip98:
 	LEAQ -15(BX), R9
 	CMPQ R8, R9
-	JGE  skip8
+	JGE  skip100
 
-loop9:
+loop101:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Z8
 	MOVQ        CX, R10
@@ -7068,11 +9088,11 @@ loop9:
 	VMOVUPS     Z8, (R10)
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
-	JL          loop9
+	JL          loop101
 
-skip8:
+skip100:
 	CMPQ         R8, BX
-	JGE          skip10
+	JGE          skip102
 	MOVQ         BX, R9
 	SUBQ         R8, R9
 	VMOVUPS      constants<>+0(SB), Z8
@@ -7117,28 +9137,28 @@ skip8:
 	LEAQ         (DX)(R8*4), R8
 	VMOVUPS      Z8, K1, (R8)
 
-skip10:
+skip102:
 	LEAQ  32(AX), AX
 	MOVQ  $+8, R8
 	IMULQ DI, R8
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -8(SI), SI
 	CMPQ  SI, $+8
-	JGE   loop5
+	JGE   loop97
 
-skip4:
+skip96:
 	CMPQ SI, $+1
-	JL   skip11
+	JL   skip103
 
-loop12:
+loop104:
 	VBROADCASTSS (AX), Z0
 	MOVQ         a_BStride+56(FP), DI
 	MOVQ         $+0, R8
 	LEAQ         -31(BX), R9
 	CMPQ         R8, R9
-	JGE          skip13
+	JGE          skip105
 
-loop14:
+loop106:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Z1
 	VMOVUPS     64(R10), Z2
@@ -7154,14 +9174,14 @@ loop14:
 	VMOVUPS     Z2, 64(R10)
 	LEAQ        32(R8), R8
 	CMPQ        R8, R9
-	JL          loop14
+	JL          loop106
 
-skip13:
+skip105:
 	LEAQ -15(BX), R9
 	CMPQ R8, R9
-	JGE  skip15
+	JGE  skip107
 
-loop16:
+loop108:
 	LEAQ        (DX)(R8*4), R10
 	VMOVUPS     (R10), Z1
 	MOVQ        CX, R10
@@ -7173,11 +9193,11 @@ loop16:
 	VMOVUPS     Z1, (R10)
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
-	JL          loop16
+	JL          loop108
 
-skip15:
+skip107:
 	CMPQ         R8, BX
-	JGE          skip17
+	JGE          skip109
 	MOVQ         BX, R9
 	SUBQ         R8, R9
 	VMOVUPS      constants<>+0(SB), Z1
@@ -7194,62 +9214,86 @@ skip15:
 	LEAQ         (DX)(R8*4), R8
 	VMOVUPS      Z1, K1, (R8)
 
-skip17:
+skip109:
 	LEAQ 4(AX), AX
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop12
+	JGE  loop104
 
-skip11:
-	MOVQ         a_Out+0(FP), AX
-	MOVQ         a_From+8(FP), CX
-	MOVQ         $+0, SI
-	LEAQ         -15(BX), DI
-	CMPQ         SI, DI
-	JGE          skip18
-	VBROADCASTSS a_Alpha+112(FP), Z0
-	VBROADCASTSS a_Beta+116(FP), Z1
+skip103:
+done95:
+done77:
+done59:
+done41:
+done23:
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_From+8(FP), CX
+	MOVQ a_Cols+72(FP), DX
+	MOVQ a_Partial+104(FP), BX
+	MOVQ a_Rows+64(FP), SI
+	CMPQ SI, $+1
+	JL   skip110
 
-loop19:
-	LEAQ        (DX)(SI*4), R8
-	VMOVUPS     (R8), Z2
-	LEAQ        (CX)(SI*4), R8
-	VMOVUPS     (R8), Z3
+loop111:
+	MOVQ         $+0, DI
+	LEAQ         -15(DX), R8
+	CMPQ         DI, R8
+	JGE          skip112
+	VBROADCASTSS a_Alpha+120(FP), Z0
+	VBROADCASTSS a_Beta+124(FP), Z1
+
+loop113:
+	LEAQ        (BX)(DI*4), R9
+	VMOVUPS     (R9), Z2
+	LEAQ        (CX)(DI*4), R9
+	VMOVUPS     (R9), Z3
 	VMULPS      Z1, Z3, Z3
 	VFMADD231PS Z0, Z2, Z3
-	LEAQ        (AX)(SI*4), R8
-	VMOVUPS     Z3, (R8)
-	LEAQ        16(SI), SI
-	CMPQ        SI, DI
-	JL          loop19
+	LEAQ        (AX)(DI*4), R9
+	VMOVUPS     Z3, (R9)
+	LEAQ        16(DI), DI
+	CMPQ        DI, R8
+	JL          loop113
 
-skip18:
-	CMPQ         SI, BX
-	JGE          skip20
-	SUBQ         SI, BX
+skip112:
+	CMPQ         DI, DX
+	JGE          skip114
+	MOVQ         DX, R8
+	SUBQ         DI, R8
 	VMOVUPS      constants<>+0(SB), Z0
-	VPBROADCASTD BX, Z1
+	VPBROADCASTD R8, Z1
 	VCVTDQ2PS    Z1, Z1
 	VCMPPS       $0x11, Z1, Z0, K1
-	VBROADCASTSS a_Alpha+112(FP), Z0
-	VBROADCASTSS a_Beta+116(FP), Z1
-	LEAQ         (DX)(SI*4), DX
-	VMOVUPS.Z    (DX), K1, Z2
-	LEAQ         (CX)(SI*4), CX
-	VMOVUPS.Z    (CX), K1, Z3
+	VBROADCASTSS a_Alpha+120(FP), Z0
+	VBROADCASTSS a_Beta+124(FP), Z1
+	LEAQ         (BX)(DI*4), R8
+	VMOVUPS.Z    (R8), K1, Z2
+	LEAQ         (CX)(DI*4), R8
+	VMOVUPS.Z    (R8), K1, Z3
 	VMULPS       Z1, Z3, Z3
 	VFMADD231PS  Z0, Z2, Z3
-	LEAQ         (AX)(SI*4), AX
-	VMOVUPS      Z3, K1, (AX)
+	LEAQ         (AX)(DI*4), DI
+	VMOVUPS      Z3, K1, (DI)
 
-skip20:
+skip114:
+	MOVQ a_OutStride+32(FP), DI
+	LEAQ (AX)(DI*4), AX
+	MOVQ a_FromStride+40(FP), DI
+	LEAQ (CX)(DI*4), CX
+	MOVQ a_PartialStride+112(FP), DI
+	LEAQ (BX)(DI*4), BX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop111
+
+skip110:
 	VZEROUPPER
 	RET
 
-// func combineColumnsAVX512(a struct{Out *float32; From *float32; A *float32; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *float32; Alpha float32; Beta float32})
+// func combineColumnsAVX512(a struct{Out *byte; From *byte; A *byte; B *byte; OutStride int; FromStride int; AStride int; BStride int; Rows int; Cols int; Depth int; Ahead int; AheadStep int; Partial *byte; PartialStride int; Alpha float32; Beta float32; Alpha64 float64; Beta64 float64})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·combineColumnsAVX512(SB), $128-120
+TEXT ·combineColumnsAVX512(SB), $128-144
 	MOVQ a_B+24(FP), AX
 	MOVQ a_BStride+56(FP), CX
 	MOVQ $+0, DX
@@ -7634,8 +9678,8 @@ skip5:
 	LEAQ         (SI)(DX*4), SI
 	MOVQ         a_From+8(FP), DI
 	LEAQ         (DI)(DX*4), DI
-	VBROADCASTSS a_Alpha+112(FP), Z1
-	VBROADCASTSS a_Beta+116(FP), Z2
+	VBROADCASTSS a_Alpha+120(FP), Z1
+	VBROADCASTSS a_Beta+124(FP), Z2
 	VMOVUPS      (DI), Z3
 	VMULPS       Z2, Z3, Z3
 	VFMADD231PS  Z1, Z0, Z3

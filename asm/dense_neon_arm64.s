@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func multiplyPanelsFloat32NEON(a micro.ProductArgs)
-TEXT ·multiplyPanelsFloat32NEON(SB), $128-120
+TEXT ·multiplyPanelsFloat32NEON(SB), $128-144
 	MOVD a_Rows+64(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -66,6 +66,8 @@ loop7:
 	ADD R5<<3, R4, R10
 	FMOVQ 0(R10), F18
 	FMOVQ 0(R9), F19
+	ADD $512, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 0(R8), F20
 	FMOVQ 16(R8), F21
 	FMOVQ 32(R8), F22
@@ -86,6 +88,8 @@ loop7:
 	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
 	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
 	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD $576, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 64(R8), F20
 	FMOVQ 80(R8), F21
 	FMOVQ 96(R8), F22
@@ -106,6 +110,8 @@ loop7:
 	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
 	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
 	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD $640, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 128(R8), F20
 	FMOVQ 144(R8), F21
 	FMOVQ 160(R8), F22
@@ -126,6 +132,8 @@ loop7:
 	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
 	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
 	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	ADD $704, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 192(R8), F20
 	FMOVQ 208(R8), F21
 	FMOVQ 224(R8), F22
@@ -146,16 +154,32 @@ loop7:
 	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
 	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
 	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $128, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $192, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip8
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $17, R10
+	BLT skip9
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip10
+	ADD $128, R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $49, R10
+	BLT skip11
+	ADD $192, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip11:
+
+skip10:
+
+skip9:
 	ADD R10<<2, R7, R7
+
+skip8:
 	ADD $256, R8, R8
 	ADD $16, R4, R4
 	ADD $16, R9, R9
@@ -165,15 +189,17 @@ loop7:
 
 skip6:
 	CMP $1, R6
-	BLT skip8
+	BLT skip12
 
-loop9:
+loop13:
 	FMOVS 0(R4), F16
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F17
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F18
 	FMOVS 0(R9), F19
+	ADD $512, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVQ 0(R8), F20
 	FMOVQ 16(R8), F21
 	FMOVQ 32(R8), F22
@@ -199,16 +225,16 @@ loop9:
 	ADD $4, R9, R9
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop9
+	BGE loop13
 
-skip8:
+skip12:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R5), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -298,18 +324,18 @@ skip8:
 	BGE loop3
 
 skip2:
-	B done10
+	B done14
 
 skip1:
 	CMP $3, R0
-	BNE skip11
+	BNE skip15
 	MOVD a_B+24(FP), R1
 	MOVD $0, R2
 	MOVD a_Cols+72(FP), R3
 	CMP $16, R3
-	BLT skip12
+	BLT skip16
 
-loop13:
+loop17:
 	MOVD a_A+16(FP), R4
 	MOVD a_AStride+48(FP), R5
 	MOVD a_Depth+80(FP), R6
@@ -319,18 +345,18 @@ loop13:
 	ADD R2<<2, R8, R8
 	MOVD $3, R9
 	CMP $1, R9
-	BLT skip14
+	BLT skip18
 
-loop15:
+loop19:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R10
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop15
+	BGE loop19
 
-skip14:
+skip18:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -345,14 +371,16 @@ skip14:
 	VMOVI $0, V11.B16
 	MOVD R1, R8
 	CMP $4, R6
-	BLT skip16
+	BLT skip20
 
-loop17:
+loop21:
 	FMOVQ 0(R4), F12
 	ADD R5<<2, R4, R9
 	FMOVQ 0(R9), F13
 	ADD R5<<3, R4, R9
 	FMOVQ 0(R9), F14
+	ADD $512, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 0(R8), F15
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
@@ -369,6 +397,8 @@ loop17:
 	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
 	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD $576, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 64(R8), F15
 	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
@@ -385,6 +415,8 @@ loop17:
 	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD $640, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 128(R8), F15
 	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
 	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
@@ -401,6 +433,8 @@ loop17:
 	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
 	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
 	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
+	ADD $704, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 192(R8), F15
 	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
@@ -417,32 +451,50 @@ loop17:
 	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
 	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $128, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $192, R7, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip22
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $17, R9
+	BLT skip23
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip24
+	ADD $128, R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $49, R9
+	BLT skip25
+	ADD $192, R7, R10
+	PRFM (R10), PLDL2KEEP
+
+skip25:
+
+skip24:
+
+skip23:
 	ADD R9<<2, R7, R7
+
+skip22:
 	ADD $256, R8, R8
 	ADD $16, R4, R4
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop17
+	BGE loop21
 
-skip16:
+skip20:
 	CMP $1, R6
-	BLT skip18
+	BLT skip26
 
-loop19:
+loop27:
 	FMOVS 0(R4), F12
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F13
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F14
+	ADD $512, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVQ 0(R8), F15
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
 	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
@@ -463,16 +515,16 @@ loop19:
 	ADD $4, R4, R4
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop19
+	BGE loop27
 
-skip18:
+skip26:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F12
+	FMOVS a_Alpha+120(FP), F12
 	VDUP V12.S[0], V12.S4
-	FMOVS a_Beta+116(FP), F13
+	FMOVS a_Beta+124(FP), F13
 	VDUP V13.S[0], V13.S4
 	FMOVQ 0(R5), F14
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
@@ -539,21 +591,21 @@ skip18:
 	ADD R4<<2, R1, R1
 	SUB $16, R3, R3
 	CMP $16, R3
-	BGE loop13
+	BGE loop17
 
-skip12:
-	B done20
+skip16:
+	B done28
 
-skip11:
+skip15:
 	CMP $2, R0
-	BNE skip21
+	BNE skip29
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $32, R2
-	BLT skip22
+	BLT skip30
 
-loop23:
+loop31:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -564,9 +616,9 @@ loop23:
 	ADD R1<<2, R8, R8
 	MOVD $2, R9
 	CMP $1, R9
-	BLT skip24
+	BLT skip32
 
-loop25:
+loop33:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -575,9 +627,9 @@ loop25:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop25
+	BGE loop33
 
-skip24:
+skip32:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -596,12 +648,14 @@ skip24:
 	VMOVI $0, V15.B16
 	MOVD R0, R8
 	CMP $4, R5
-	BLT skip26
+	BLT skip34
 
-loop27:
+loop35:
 	FMOVQ 0(R3), F16
 	ADD R4<<2, R3, R9
 	FMOVQ 0(R9), F17
+	ADD $512, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 0(R8), F18
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
 	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
@@ -614,6 +668,9 @@ loop27:
 	FMOVQ 48(R8), F18
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<2, R8, R9
+	ADD $512, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<2, R8, R9
 	FMOVQ 0(R9), F18
 	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
@@ -630,6 +687,8 @@ loop27:
 	FMOVQ 48(R9), F18
 	WORD $0x4f901247 // fmla v7.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124f // fmla v15.4s, v18.4s, v17.s[0]
+	ADD $576, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 64(R8), F18
 	WORD $0x4fb01240 // fmla v0.4s, v18.4s, v16.s[1]
 	WORD $0x4fb11248 // fmla v8.4s, v18.4s, v17.s[1]
@@ -642,6 +701,9 @@ loop27:
 	FMOVQ 112(R8), F18
 	WORD $0x4fb01243 // fmla v3.4s, v18.4s, v16.s[1]
 	WORD $0x4fb1124b // fmla v11.4s, v18.4s, v17.s[1]
+	ADD R6<<2, R8, R9
+	ADD $576, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<2, R8, R9
 	FMOVQ 64(R9), F18
 	WORD $0x4fb01244 // fmla v4.4s, v18.4s, v16.s[1]
@@ -658,6 +720,8 @@ loop27:
 	FMOVQ 112(R9), F18
 	WORD $0x4fb01247 // fmla v7.4s, v18.4s, v16.s[1]
 	WORD $0x4fb1124f // fmla v15.4s, v18.4s, v17.s[1]
+	ADD $640, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 128(R8), F18
 	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a48 // fmla v8.4s, v18.4s, v17.s[2]
@@ -670,6 +734,9 @@ loop27:
 	FMOVQ 176(R8), F18
 	WORD $0x4f901a43 // fmla v3.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R6<<2, R8, R9
+	ADD $640, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<2, R8, R9
 	FMOVQ 128(R9), F18
 	WORD $0x4f901a44 // fmla v4.4s, v18.4s, v16.s[2]
@@ -686,6 +753,8 @@ loop27:
 	FMOVQ 176(R9), F18
 	WORD $0x4f901a47 // fmla v7.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a4f // fmla v15.4s, v18.4s, v17.s[2]
+	ADD $704, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVQ 192(R8), F18
 	WORD $0x4fb01a40 // fmla v0.4s, v18.4s, v16.s[3]
 	WORD $0x4fb11a48 // fmla v8.4s, v18.4s, v17.s[3]
@@ -698,6 +767,9 @@ loop27:
 	FMOVQ 240(R8), F18
 	WORD $0x4fb01a43 // fmla v3.4s, v18.4s, v16.s[3]
 	WORD $0x4fb11a4b // fmla v11.4s, v18.4s, v17.s[3]
+	ADD R6<<2, R8, R9
+	ADD $704, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<2, R8, R9
 	FMOVQ 192(R9), F18
 	WORD $0x4fb01a44 // fmla v4.4s, v18.4s, v16.s[3]
@@ -714,41 +786,59 @@ loop27:
 	FMOVQ 240(R9), F18
 	WORD $0x4fb01a47 // fmla v7.4s, v18.4s, v16.s[3]
 	WORD $0x4fb11a4f // fmla v15.4s, v18.4s, v17.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $128, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $192, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<2, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<2, R7, R9
-	ADD $64, R9, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<2, R7, R9
-	ADD $128, R9, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<2, R7, R9
-	ADD $192, R9, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip36
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<2, R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $17, R9
+	BLT skip37
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<2, R7, R10
+	ADD $64, R10, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip38
+	ADD $128, R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<2, R7, R10
+	ADD $128, R10, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $49, R9
+	BLT skip39
+	ADD $192, R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<2, R7, R10
+	ADD $192, R10, R10
+	PRFM (R10), PLDL2KEEP
+
+skip39:
+
+skip38:
+
+skip37:
 	ADD R9<<2, R7, R7
+
+skip36:
 	ADD $256, R8, R8
 	ADD $16, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop27
+	BGE loop35
 
-skip26:
+skip34:
 	CMP $1, R5
-	BLT skip28
+	BLT skip40
 
-loop29:
+loop41:
 	FMOVS 0(R3), F16
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F17
+	ADD $512, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVQ 0(R8), F18
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
 	WORD $0x4f911248 // fmla v8.4s, v18.4s, v17.s[0]
@@ -761,6 +851,9 @@ loop29:
 	FMOVQ 48(R8), F18
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<2, R8, R7
+	ADD $512, R7, R7
+	PRFM (R7), PLDL1KEEP
 	ADD R6<<2, R8, R7
 	FMOVQ 0(R7), F18
 	WORD $0x4f901244 // fmla v4.4s, v18.4s, v16.s[0]
@@ -781,16 +874,16 @@ loop29:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop29
+	BGE loop41
 
-skip28:
+skip40:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -869,13 +962,13 @@ skip28:
 	ADD R3<<3, R0, R0
 	SUB $32, R2, R2
 	CMP $32, R2
-	BGE loop23
+	BGE loop31
 
-skip22:
+skip30:
 	CMP $16, R2
-	BLT skip30
+	BLT skip42
 
-loop31:
+loop43:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -883,18 +976,18 @@ loop31:
 	ADD R1<<2, R6, R6
 	MOVD $2, R7
 	CMP $1, R7
-	BLT skip32
+	BLT skip44
 
-loop33:
+loop45:
 	ADD $60, R6, R8
 	PRFM (R8), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R8
 	ADD R8<<2, R6, R6
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop33
+	BGE loop45
 
-skip32:
+skip44:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -905,9 +998,9 @@ skip32:
 	VMOVI $0, V7.B16
 	MOVD R0, R6
 	CMP $1, R5
-	BLT skip34
+	BLT skip46
 
-loop35:
+loop47:
 	FMOVS 0(R3), F8
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F9
@@ -927,16 +1020,16 @@ loop35:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop47
 
-skip34:
+skip46:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F8
+	FMOVS a_Alpha+120(FP), F8
 	VDUP V8.S[0], V8.S4
-	FMOVS a_Beta+116(FP), F9
+	FMOVS a_Beta+124(FP), F9
 	VDUP V9.S[0], V9.S4
 	FMOVQ 0(R4), F10
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
@@ -983,19 +1076,19 @@ skip34:
 	ADD R3<<2, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop31
+	BGE loop43
 
-skip30:
-	B done36
+skip42:
+	B done48
 
-skip21:
+skip29:
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $64, R2
-	BLT skip37
+	BLT skip49
 
-loop38:
+loop50:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_BStride+56(FP), R5
@@ -1007,9 +1100,9 @@ loop38:
 	ADD R1<<2, R8, R8
 	MOVD $1, R9
 	CMP $1, R9
-	BLT skip39
+	BLT skip51
 
-loop40:
+loop52:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -1022,9 +1115,9 @@ loop40:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop40
+	BGE loop52
 
-skip39:
+skip51:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1045,10 +1138,12 @@ skip39:
 	ADD R5<<3, R8, R9
 	ADD R5<<2, R9, R9
 	CMP $4, R4
-	BLT skip41
+	BLT skip53
 
-loop42:
+loop54:
 	FMOVQ 0(R3), F16
+	ADD $512, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 0(R8), F17
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
 	FMOVQ 16(R8), F17
@@ -1057,6 +1152,9 @@ loop42:
 	WORD $0x4f901222 // fmla v2.4s, v17.4s, v16.s[0]
 	FMOVQ 48(R8), F17
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<2, R8, R10
+	ADD $512, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<2, R8, R10
 	FMOVQ 0(R10), F17
 	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
@@ -1070,6 +1168,9 @@ loop42:
 	FMOVQ 48(R10), F17
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<3, R8, R10
+	ADD $512, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<3, R8, R10
 	FMOVQ 0(R10), F17
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
 	ADD R5<<3, R8, R10
@@ -1081,6 +1182,8 @@ loop42:
 	ADD R5<<3, R8, R10
 	FMOVQ 48(R10), F17
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $512, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 0(R9), F17
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
 	FMOVQ 16(R9), F17
@@ -1089,6 +1192,8 @@ loop42:
 	WORD $0x4f90122e // fmla v14.4s, v17.4s, v16.s[0]
 	FMOVQ 48(R9), F17
 	WORD $0x4f90122f // fmla v15.4s, v17.4s, v16.s[0]
+	ADD $576, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 64(R8), F17
 	WORD $0x4fb01220 // fmla v0.4s, v17.4s, v16.s[1]
 	FMOVQ 80(R8), F17
@@ -1097,6 +1202,9 @@ loop42:
 	WORD $0x4fb01222 // fmla v2.4s, v17.4s, v16.s[1]
 	FMOVQ 112(R8), F17
 	WORD $0x4fb01223 // fmla v3.4s, v17.4s, v16.s[1]
+	ADD R5<<2, R8, R10
+	ADD $576, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<2, R8, R10
 	FMOVQ 64(R10), F17
 	WORD $0x4fb01224 // fmla v4.4s, v17.4s, v16.s[1]
@@ -1110,6 +1218,9 @@ loop42:
 	FMOVQ 112(R10), F17
 	WORD $0x4fb01227 // fmla v7.4s, v17.4s, v16.s[1]
 	ADD R5<<3, R8, R10
+	ADD $576, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<3, R8, R10
 	FMOVQ 64(R10), F17
 	WORD $0x4fb01228 // fmla v8.4s, v17.4s, v16.s[1]
 	ADD R5<<3, R8, R10
@@ -1121,6 +1232,8 @@ loop42:
 	ADD R5<<3, R8, R10
 	FMOVQ 112(R10), F17
 	WORD $0x4fb0122b // fmla v11.4s, v17.4s, v16.s[1]
+	ADD $576, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 64(R9), F17
 	WORD $0x4fb0122c // fmla v12.4s, v17.4s, v16.s[1]
 	FMOVQ 80(R9), F17
@@ -1129,6 +1242,8 @@ loop42:
 	WORD $0x4fb0122e // fmla v14.4s, v17.4s, v16.s[1]
 	FMOVQ 112(R9), F17
 	WORD $0x4fb0122f // fmla v15.4s, v17.4s, v16.s[1]
+	ADD $640, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 128(R8), F17
 	WORD $0x4f901a20 // fmla v0.4s, v17.4s, v16.s[2]
 	FMOVQ 144(R8), F17
@@ -1137,6 +1252,9 @@ loop42:
 	WORD $0x4f901a22 // fmla v2.4s, v17.4s, v16.s[2]
 	FMOVQ 176(R8), F17
 	WORD $0x4f901a23 // fmla v3.4s, v17.4s, v16.s[2]
+	ADD R5<<2, R8, R10
+	ADD $640, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<2, R8, R10
 	FMOVQ 128(R10), F17
 	WORD $0x4f901a24 // fmla v4.4s, v17.4s, v16.s[2]
@@ -1150,6 +1268,9 @@ loop42:
 	FMOVQ 176(R10), F17
 	WORD $0x4f901a27 // fmla v7.4s, v17.4s, v16.s[2]
 	ADD R5<<3, R8, R10
+	ADD $640, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<3, R8, R10
 	FMOVQ 128(R10), F17
 	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
 	ADD R5<<3, R8, R10
@@ -1161,6 +1282,8 @@ loop42:
 	ADD R5<<3, R8, R10
 	FMOVQ 176(R10), F17
 	WORD $0x4f901a2b // fmla v11.4s, v17.4s, v16.s[2]
+	ADD $640, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 128(R9), F17
 	WORD $0x4f901a2c // fmla v12.4s, v17.4s, v16.s[2]
 	FMOVQ 144(R9), F17
@@ -1169,6 +1292,8 @@ loop42:
 	WORD $0x4f901a2e // fmla v14.4s, v17.4s, v16.s[2]
 	FMOVQ 176(R9), F17
 	WORD $0x4f901a2f // fmla v15.4s, v17.4s, v16.s[2]
+	ADD $704, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 192(R8), F17
 	WORD $0x4fb01a20 // fmla v0.4s, v17.4s, v16.s[3]
 	FMOVQ 208(R8), F17
@@ -1177,6 +1302,9 @@ loop42:
 	WORD $0x4fb01a22 // fmla v2.4s, v17.4s, v16.s[3]
 	FMOVQ 240(R8), F17
 	WORD $0x4fb01a23 // fmla v3.4s, v17.4s, v16.s[3]
+	ADD R5<<2, R8, R10
+	ADD $704, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<2, R8, R10
 	FMOVQ 192(R10), F17
 	WORD $0x4fb01a24 // fmla v4.4s, v17.4s, v16.s[3]
@@ -1190,6 +1318,9 @@ loop42:
 	FMOVQ 240(R10), F17
 	WORD $0x4fb01a27 // fmla v7.4s, v17.4s, v16.s[3]
 	ADD R5<<3, R8, R10
+	ADD $704, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<3, R8, R10
 	FMOVQ 192(R10), F17
 	WORD $0x4fb01a28 // fmla v8.4s, v17.4s, v16.s[3]
 	ADD R5<<3, R8, R10
@@ -1201,6 +1332,8 @@ loop42:
 	ADD R5<<3, R8, R10
 	FMOVQ 240(R10), F17
 	WORD $0x4fb01a2b // fmla v11.4s, v17.4s, v16.s[3]
+	ADD $704, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVQ 192(R9), F17
 	WORD $0x4fb01a2c // fmla v12.4s, v17.4s, v16.s[3]
 	FMOVQ 208(R9), F17
@@ -1209,60 +1342,78 @@ loop42:
 	WORD $0x4fb01a2e // fmla v14.4s, v17.4s, v16.s[3]
 	FMOVQ 240(R9), F17
 	WORD $0x4fb01a2f // fmla v15.4s, v17.4s, v16.s[3]
-	MOVD R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $128, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $192, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	ADD $128, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	ADD $192, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<3, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<3, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<3, R6, R10
-	ADD $128, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<3, R6, R10
-	ADD $192, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $128, R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $192, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip55
+	MOVD R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<3, R6, R11
+	PRFM (R11), PLDL2KEEP
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $17, R10
+	BLT skip56
+	ADD $64, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<3, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip57
+	ADD $128, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	ADD $128, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<3, R6, R11
+	ADD $128, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD $128, R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $49, R10
+	BLT skip58
+	ADD $192, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	ADD $192, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<3, R6, R11
+	ADD $192, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD $192, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip58:
+
+skip57:
+
+skip56:
 	ADD R10<<2, R6, R6
 	ADD R10<<2, R7, R7
+
+skip55:
 	ADD $256, R8, R8
 	ADD $256, R9, R9
 	ADD $16, R3, R3
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop42
+	BGE loop54
 
-skip41:
+skip53:
 	CMP $1, R4
-	BLT skip43
+	BLT skip59
 
-loop44:
+loop60:
 	FMOVS 0(R3), F16
+	ADD $512, R8, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVQ 0(R8), F17
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
 	FMOVQ 16(R8), F17
@@ -1271,6 +1422,9 @@ loop44:
 	WORD $0x4f901222 // fmla v2.4s, v17.4s, v16.s[0]
 	FMOVQ 48(R8), F17
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<2, R8, R6
+	ADD $512, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD R5<<2, R8, R6
 	FMOVQ 0(R6), F17
 	WORD $0x4f901224 // fmla v4.4s, v17.4s, v16.s[0]
@@ -1284,6 +1438,9 @@ loop44:
 	FMOVQ 48(R6), F17
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<3, R8, R6
+	ADD $512, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD R5<<3, R8, R6
 	FMOVQ 0(R6), F17
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
 	ADD R5<<3, R8, R6
@@ -1295,6 +1452,8 @@ loop44:
 	ADD R5<<3, R8, R6
 	FMOVQ 48(R6), F17
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $512, R9, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVQ 0(R9), F17
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
 	FMOVQ 16(R9), F17
@@ -1308,16 +1467,16 @@ loop44:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop60
 
-skip43:
+skip59:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -1392,40 +1551,40 @@ skip43:
 	ADD R3<<4, R0, R0
 	SUB $64, R2, R2
 	CMP $64, R2
-	BGE loop38
+	BGE loop50
 
-skip37:
+skip49:
 	CMP $16, R2
-	BLT skip45
+	BLT skip61
 
-loop46:
+loop62:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_Out+0(FP), R5
 	ADD R1<<2, R5, R5
 	MOVD $1, R6
 	CMP $1, R6
-	BLT skip47
+	BLT skip63
 
-loop48:
+loop64:
 	ADD $60, R5, R7
 	PRFM (R7), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R7
 	ADD R7<<2, R5, R5
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop48
+	BGE loop64
 
-skip47:
+skip63:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD R0, R5
 	CMP $1, R4
-	BLT skip49
+	BLT skip65
 
-loop50:
+loop66:
 	FMOVS 0(R3), F4
 	FMOVQ 0(R5), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -1439,16 +1598,16 @@ loop50:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop50
+	BGE loop66
 
-skip49:
+skip65:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F4
+	FMOVS a_Alpha+120(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS a_Beta+116(FP), F5
+	FMOVS a_Beta+124(FP), F5
 	VDUP V5.S[0], V5.S4
 	FMOVQ 0(R4), F6
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
@@ -1475,19 +1634,19 @@ skip49:
 	ADD R3<<2, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop46
+	BGE loop62
 
-skip45:
+skip61:
 
-done36:
+done48:
 
-done20:
+done28:
 
-done10:
+done14:
 	RET
 
 // func multiplyPanelsFloat16NEON(a micro.ProductArgs)
-TEXT ·multiplyPanelsFloat16NEON(SB), $128-120
+TEXT ·multiplyPanelsFloat16NEON(SB), $128-144
 	MOVD a_Rows+64(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -1548,6 +1707,8 @@ loop7:
 	ADD R5<<3, R4, R10
 	FMOVQ 0(R10), F18
 	FMOVQ 0(R9), F19
+	ADD $256, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R8), F20
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	FMOVD 8(R8), F21
@@ -1596,6 +1757,8 @@ loop7:
 	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
 	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
 	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD $320, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R8), F20
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	FMOVD 72(R8), F21
@@ -1644,12 +1807,20 @@ loop7:
 	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
 	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
 	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip8
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip9
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip9:
 	ADD R10<<1, R7, R7
+
+skip8:
 	ADD $128, R8, R8
 	ADD $16, R4, R4
 	ADD $16, R9, R9
@@ -1659,15 +1830,17 @@ loop7:
 
 skip6:
 	CMP $1, R6
-	BLT skip8
+	BLT skip10
 
-loop9:
+loop11:
 	FMOVS 0(R4), F16
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F17
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F18
 	FMOVS 0(R9), F19
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F20
 	WORD $0x0e217a94 // fcvtl v20.4s, v20.4h
 	FMOVD 8(R8), F21
@@ -1697,16 +1870,16 @@ loop9:
 	ADD $4, R9, R9
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop9
+	BGE loop11
 
-skip8:
+skip10:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R5), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -1796,18 +1969,18 @@ skip8:
 	BGE loop3
 
 skip2:
-	B done10
+	B done12
 
 skip1:
 	CMP $3, R0
-	BNE skip11
+	BNE skip13
 	MOVD a_B+24(FP), R1
 	MOVD $0, R2
 	MOVD a_Cols+72(FP), R3
 	CMP $16, R3
-	BLT skip12
+	BLT skip14
 
-loop13:
+loop15:
 	MOVD a_A+16(FP), R4
 	MOVD a_AStride+48(FP), R5
 	MOVD a_Depth+80(FP), R6
@@ -1817,18 +1990,18 @@ loop13:
 	ADD R2<<2, R8, R8
 	MOVD $3, R9
 	CMP $1, R9
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R10
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1843,14 +2016,16 @@ skip14:
 	VMOVI $0, V11.B16
 	MOVD R1, R8
 	CMP $4, R6
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	FMOVQ 0(R4), F12
 	ADD R5<<2, R4, R9
 	FMOVQ 0(R9), F13
 	ADD R5<<3, R4, R9
 	FMOVQ 0(R9), F14
+	ADD $256, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 0(R8), F15
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
@@ -1891,6 +2066,8 @@ loop17:
 	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD $320, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 64(R8), F15
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
@@ -1931,28 +2108,38 @@ loop17:
 	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
 	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip20
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip21
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+
+skip21:
 	ADD R9<<1, R7, R7
+
+skip20:
 	ADD $128, R8, R8
 	ADD $16, R4, R4
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R6
-	BLT skip18
+	BLT skip22
 
-loop19:
+loop23:
 	FMOVS 0(R4), F12
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F13
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F14
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F15
 	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
@@ -1977,16 +2164,16 @@ loop19:
 	ADD $4, R4, R4
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop19
+	BGE loop23
 
-skip18:
+skip22:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F12
+	FMOVS a_Alpha+120(FP), F12
 	VDUP V12.S[0], V12.S4
-	FMOVS a_Beta+116(FP), F13
+	FMOVS a_Beta+124(FP), F13
 	VDUP V13.S[0], V13.S4
 	FMOVQ 0(R5), F14
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
@@ -2053,21 +2240,21 @@ skip18:
 	ADD R4<<1, R1, R1
 	SUB $16, R3, R3
 	CMP $16, R3
-	BGE loop13
+	BGE loop15
 
-skip12:
-	B done20
+skip14:
+	B done24
 
-skip11:
+skip13:
 	CMP $2, R0
-	BNE skip21
+	BNE skip25
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $32, R2
-	BLT skip22
+	BLT skip26
 
-loop23:
+loop27:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -2078,9 +2265,9 @@ loop23:
 	ADD R1<<2, R8, R8
 	MOVD $2, R9
 	CMP $1, R9
-	BLT skip24
+	BLT skip28
 
-loop25:
+loop29:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -2089,9 +2276,9 @@ loop25:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop25
+	BGE loop29
 
-skip24:
+skip28:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2110,12 +2297,14 @@ skip24:
 	VMOVI $0, V15.B16
 	MOVD R0, R8
 	CMP $4, R5
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	FMOVQ 0(R3), F16
 	ADD R4<<2, R3, R9
 	FMOVQ 0(R9), F17
+	ADD $256, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 0(R8), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
@@ -2132,6 +2321,9 @@ loop27:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<1, R8, R9
+	ADD $256, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<1, R8, R9
 	FMOVD 0(R9), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -2188,6 +2380,8 @@ loop27:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4fb01247 // fmla v7.4s, v18.4s, v16.s[1]
 	WORD $0x4fb1124f // fmla v15.4s, v18.4s, v17.s[1]
+	ADD $320, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 64(R8), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
@@ -2204,6 +2398,9 @@ loop27:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901a43 // fmla v3.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R6<<1, R8, R9
+	ADD $320, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<1, R8, R9
 	FMOVD 64(R9), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -2260,31 +2457,41 @@ loop27:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4fb01a47 // fmla v7.4s, v18.4s, v16.s[3]
 	WORD $0x4fb11a4f // fmla v15.4s, v18.4s, v17.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<1, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<1, R7, R9
-	ADD $64, R9, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip32
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<1, R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip33
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<1, R7, R10
+	ADD $64, R10, R10
+	PRFM (R10), PLDL2KEEP
+
+skip33:
 	ADD R9<<1, R7, R7
+
+skip32:
 	ADD $128, R8, R8
 	ADD $16, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	CMP $1, R5
-	BLT skip28
+	BLT skip34
 
-loop29:
+loop35:
 	FMOVS 0(R3), F16
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F17
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
@@ -2301,6 +2508,9 @@ loop29:
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<1, R8, R7
+	ADD $256, R7, R7
+	PRFM (R7), PLDL1KEEP
 	ADD R6<<1, R8, R7
 	FMOVD 0(R7), F18
 	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
@@ -2325,16 +2535,16 @@ loop29:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop29
+	BGE loop35
 
-skip28:
+skip34:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -2413,13 +2623,13 @@ skip28:
 	ADD R3<<2, R0, R0
 	SUB $32, R2, R2
 	CMP $32, R2
-	BGE loop23
+	BGE loop27
 
-skip22:
+skip26:
 	CMP $16, R2
-	BLT skip30
+	BLT skip36
 
-loop31:
+loop37:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -2427,18 +2637,18 @@ loop31:
 	ADD R1<<2, R6, R6
 	MOVD $2, R7
 	CMP $1, R7
-	BLT skip32
+	BLT skip38
 
-loop33:
+loop39:
 	ADD $60, R6, R8
 	PRFM (R8), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R8
 	ADD R8<<2, R6, R6
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop33
+	BGE loop39
 
-skip32:
+skip38:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2449,9 +2659,9 @@ skip32:
 	VMOVI $0, V7.B16
 	MOVD R0, R6
 	CMP $1, R5
-	BLT skip34
+	BLT skip40
 
-loop35:
+loop41:
 	FMOVS 0(R3), F8
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F9
@@ -2475,16 +2685,16 @@ loop35:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop41
 
-skip34:
+skip40:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F8
+	FMOVS a_Alpha+120(FP), F8
 	VDUP V8.S[0], V8.S4
-	FMOVS a_Beta+116(FP), F9
+	FMOVS a_Beta+124(FP), F9
 	VDUP V9.S[0], V9.S4
 	FMOVQ 0(R4), F10
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
@@ -2531,19 +2741,19 @@ skip34:
 	ADD R3<<1, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop31
+	BGE loop37
 
-skip30:
-	B done36
+skip36:
+	B done42
 
-skip21:
+skip25:
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $64, R2
-	BLT skip37
+	BLT skip43
 
-loop38:
+loop44:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_BStride+56(FP), R5
@@ -2555,9 +2765,9 @@ loop38:
 	ADD R1<<2, R8, R8
 	MOVD $1, R9
 	CMP $1, R9
-	BLT skip39
+	BLT skip45
 
-loop40:
+loop46:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -2570,9 +2780,9 @@ loop40:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop40
+	BGE loop46
 
-skip39:
+skip45:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2593,10 +2803,12 @@ skip39:
 	ADD R5<<2, R8, R9
 	ADD R5<<1, R9, R9
 	CMP $4, R4
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	FMOVQ 0(R3), F16
+	ADD $256, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -2609,6 +2821,9 @@ loop42:
 	FMOVD 24(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<1, R8, R10
+	ADD $256, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<1, R8, R10
 	FMOVD 0(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
@@ -2626,6 +2841,9 @@ loop42:
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<2, R8, R10
+	ADD $256, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<2, R8, R10
 	FMOVD 0(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
@@ -2641,6 +2859,8 @@ loop42:
 	FMOVD 24(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $256, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R9), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
@@ -2709,6 +2929,8 @@ loop42:
 	FMOVD 56(R9), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4fb0122f // fmla v15.4s, v17.4s, v16.s[1]
+	ADD $320, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a20 // fmla v0.4s, v17.4s, v16.s[2]
@@ -2721,6 +2943,9 @@ loop42:
 	FMOVD 88(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a23 // fmla v3.4s, v17.4s, v16.s[2]
+	ADD R5<<1, R8, R10
+	ADD $320, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<1, R8, R10
 	FMOVD 64(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
@@ -2738,6 +2963,9 @@ loop42:
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a27 // fmla v7.4s, v17.4s, v16.s[2]
 	ADD R5<<2, R8, R10
+	ADD $320, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<2, R8, R10
 	FMOVD 64(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
@@ -2753,6 +2981,8 @@ loop42:
 	FMOVD 88(R10), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a2b // fmla v11.4s, v17.4s, v16.s[2]
+	ADD $320, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R9), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901a2c // fmla v12.4s, v17.4s, v16.s[2]
@@ -2821,40 +3051,50 @@ loop42:
 	FMOVD 120(R9), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4fb01a2f // fmla v15.4s, v17.4s, v16.s[3]
-	MOVD R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<1, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<1, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip49
+	MOVD R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<1, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	PRFM (R11), PLDL2KEEP
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip50
+	ADD $64, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<1, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip50:
 	ADD R10<<1, R6, R6
 	ADD R10<<1, R7, R7
+
+skip49:
 	ADD $128, R8, R8
 	ADD $128, R9, R9
 	ADD $16, R3, R3
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	CMP $1, R4
-	BLT skip43
+	BLT skip51
 
-loop44:
+loop52:
 	FMOVS 0(R3), F16
+	ADD $256, R8, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVD 0(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -2867,6 +3107,9 @@ loop44:
 	FMOVD 24(R8), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<1, R8, R6
+	ADD $256, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD R5<<1, R8, R6
 	FMOVD 0(R6), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
@@ -2884,6 +3127,9 @@ loop44:
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<2, R8, R6
+	ADD $256, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD R5<<2, R8, R6
 	FMOVD 0(R6), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
@@ -2899,6 +3145,8 @@ loop44:
 	FMOVD 24(R6), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $256, R9, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVD 0(R9), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
@@ -2916,16 +3164,16 @@ loop44:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop52
 
-skip43:
+skip51:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -3000,40 +3248,40 @@ skip43:
 	ADD R3<<3, R0, R0
 	SUB $64, R2, R2
 	CMP $64, R2
-	BGE loop38
+	BGE loop44
 
-skip37:
+skip43:
 	CMP $16, R2
-	BLT skip45
+	BLT skip53
 
-loop46:
+loop54:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_Out+0(FP), R5
 	ADD R1<<2, R5, R5
 	MOVD $1, R6
 	CMP $1, R6
-	BLT skip47
+	BLT skip55
 
-loop48:
+loop56:
 	ADD $60, R5, R7
 	PRFM (R7), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R7
 	ADD R7<<2, R5, R5
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop48
+	BGE loop56
 
-skip47:
+skip55:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD R0, R5
 	CMP $1, R4
-	BLT skip49
+	BLT skip57
 
-loop50:
+loop58:
 	FMOVS 0(R3), F4
 	FMOVD 0(R5), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -3051,16 +3299,16 @@ loop50:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop50
+	BGE loop58
 
-skip49:
+skip57:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F4
+	FMOVS a_Alpha+120(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS a_Beta+116(FP), F5
+	FMOVS a_Beta+124(FP), F5
 	VDUP V5.S[0], V5.S4
 	FMOVQ 0(R4), F6
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
@@ -3087,19 +3335,19 @@ skip49:
 	ADD R3<<1, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop46
+	BGE loop54
 
-skip45:
+skip53:
 
-done36:
+done42:
 
-done20:
+done24:
 
-done10:
+done12:
 	RET
 
 // func multiplyPanelsBFloat16NEON(a micro.ProductArgs)
-TEXT ·multiplyPanelsBFloat16NEON(SB), $128-120
+TEXT ·multiplyPanelsBFloat16NEON(SB), $128-144
 	MOVD a_Rows+64(FP), R0
 	CMP $4, R0
 	BNE skip1
@@ -3160,6 +3408,8 @@ loop7:
 	ADD R5<<3, R4, R10
 	FMOVQ 0(R10), F18
 	FMOVQ 0(R9), F19
+	ADD $256, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R8), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	FMOVD 8(R8), F21
@@ -3208,6 +3458,8 @@ loop7:
 	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
 	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
 	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	ADD $320, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R8), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	FMOVD 72(R8), F21
@@ -3256,12 +3508,20 @@ loop7:
 	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
 	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
 	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip8
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip9
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip9:
 	ADD R10<<1, R7, R7
+
+skip8:
 	ADD $128, R8, R8
 	ADD $16, R4, R4
 	ADD $16, R9, R9
@@ -3271,15 +3531,17 @@ loop7:
 
 skip6:
 	CMP $1, R6
-	BLT skip8
+	BLT skip10
 
-loop9:
+loop11:
 	FMOVS 0(R4), F16
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F17
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F18
 	FMOVS 0(R9), F19
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F20
 	WORD $0x2e613a94 // shll v20.4s, v20.4h, #16
 	FMOVD 8(R8), F21
@@ -3309,16 +3571,16 @@ loop9:
 	ADD $4, R9, R9
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop9
+	BGE loop11
 
-skip8:
+skip10:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R5), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -3408,18 +3670,18 @@ skip8:
 	BGE loop3
 
 skip2:
-	B done10
+	B done12
 
 skip1:
 	CMP $3, R0
-	BNE skip11
+	BNE skip13
 	MOVD a_B+24(FP), R1
 	MOVD $0, R2
 	MOVD a_Cols+72(FP), R3
 	CMP $16, R3
-	BLT skip12
+	BLT skip14
 
-loop13:
+loop15:
 	MOVD a_A+16(FP), R4
 	MOVD a_AStride+48(FP), R5
 	MOVD a_Depth+80(FP), R6
@@ -3429,18 +3691,18 @@ loop13:
 	ADD R2<<2, R8, R8
 	MOVD $3, R9
 	CMP $1, R9
-	BLT skip14
+	BLT skip16
 
-loop15:
+loop17:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R10
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop15
+	BGE loop17
 
-skip14:
+skip16:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3455,14 +3717,16 @@ skip14:
 	VMOVI $0, V11.B16
 	MOVD R1, R8
 	CMP $4, R6
-	BLT skip16
+	BLT skip18
 
-loop17:
+loop19:
 	FMOVQ 0(R4), F12
 	ADD R5<<2, R4, R9
 	FMOVQ 0(R9), F13
 	ADD R5<<3, R4, R9
 	FMOVQ 0(R9), F14
+	ADD $256, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 0(R8), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
@@ -3503,6 +3767,8 @@ loop17:
 	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
 	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
 	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD $320, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 64(R8), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
@@ -3543,28 +3809,38 @@ loop17:
 	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
 	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
 	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip20
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip21
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+
+skip21:
 	ADD R9<<1, R7, R7
+
+skip20:
 	ADD $128, R8, R8
 	ADD $16, R4, R4
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop17
+	BGE loop19
 
-skip16:
+skip18:
 	CMP $1, R6
-	BLT skip18
+	BLT skip22
 
-loop19:
+loop23:
 	FMOVS 0(R4), F12
 	ADD R5<<2, R4, R7
 	FMOVS 0(R7), F13
 	ADD R5<<3, R4, R7
 	FMOVS 0(R7), F14
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F15
 	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
 	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
@@ -3589,16 +3865,16 @@ loop19:
 	ADD $4, R4, R4
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop19
+	BGE loop23
 
-skip18:
+skip22:
 	MOVD a_Out+0(FP), R4
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F12
+	FMOVS a_Alpha+120(FP), F12
 	VDUP V12.S[0], V12.S4
-	FMOVS a_Beta+116(FP), F13
+	FMOVS a_Beta+124(FP), F13
 	VDUP V13.S[0], V13.S4
 	FMOVQ 0(R5), F14
 	WORD $0x6e2dddce // fmul v14.4s, v14.4s, v13.4s
@@ -3665,21 +3941,21 @@ skip18:
 	ADD R4<<1, R1, R1
 	SUB $16, R3, R3
 	CMP $16, R3
-	BGE loop13
+	BGE loop15
 
-skip12:
-	B done20
+skip14:
+	B done24
 
-skip11:
+skip13:
 	CMP $2, R0
-	BNE skip21
+	BNE skip25
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $32, R2
-	BLT skip22
+	BLT skip26
 
-loop23:
+loop27:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -3690,9 +3966,9 @@ loop23:
 	ADD R1<<2, R8, R8
 	MOVD $2, R9
 	CMP $1, R9
-	BLT skip24
+	BLT skip28
 
-loop25:
+loop29:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -3701,9 +3977,9 @@ loop25:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop25
+	BGE loop29
 
-skip24:
+skip28:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3722,12 +3998,14 @@ skip24:
 	VMOVI $0, V15.B16
 	MOVD R0, R8
 	CMP $4, R5
-	BLT skip26
+	BLT skip30
 
-loop27:
+loop31:
 	FMOVQ 0(R3), F16
 	ADD R4<<2, R3, R9
 	FMOVQ 0(R9), F17
+	ADD $256, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 0(R8), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
@@ -3744,6 +4022,9 @@ loop27:
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<1, R8, R9
+	ADD $256, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<1, R8, R9
 	FMOVD 0(R9), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -3800,6 +4081,8 @@ loop27:
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4fb01247 // fmla v7.4s, v18.4s, v16.s[1]
 	WORD $0x4fb1124f // fmla v15.4s, v18.4s, v17.s[1]
+	ADD $320, R8, R9
+	PRFM (R9), PLDL1KEEP
 	FMOVD 64(R8), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901a40 // fmla v0.4s, v18.4s, v16.s[2]
@@ -3816,6 +4099,9 @@ loop27:
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901a43 // fmla v3.4s, v18.4s, v16.s[2]
 	WORD $0x4f911a4b // fmla v11.4s, v18.4s, v17.s[2]
+	ADD R6<<1, R8, R9
+	ADD $320, R9, R9
+	PRFM (R9), PLDL1KEEP
 	ADD R6<<1, R8, R9
 	FMOVD 64(R9), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -3872,31 +4158,41 @@ loop27:
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4fb01a47 // fmla v7.4s, v18.4s, v16.s[3]
 	WORD $0x4fb11a4f // fmla v15.4s, v18.4s, v17.s[3]
-	MOVD R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $64, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<1, R7, R9
-	PRFM (R9), PLDL1KEEP
-	ADD R6<<1, R7, R9
-	ADD $64, R9, R9
-	PRFM (R9), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R9
+	CMP $1, R9
+	BLT skip32
+	MOVD R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<1, R7, R10
+	PRFM (R10), PLDL2KEEP
+	CMP $33, R9
+	BLT skip33
+	ADD $64, R7, R10
+	PRFM (R10), PLDL2KEEP
+	ADD R6<<1, R7, R10
+	ADD $64, R10, R10
+	PRFM (R10), PLDL2KEEP
+
+skip33:
 	ADD R9<<1, R7, R7
+
+skip32:
 	ADD $128, R8, R8
 	ADD $16, R3, R3
 	SUB $4, R5, R5
 	CMP $4, R5
-	BGE loop27
+	BGE loop31
 
-skip26:
+skip30:
 	CMP $1, R5
-	BLT skip28
+	BLT skip34
 
-loop29:
+loop35:
 	FMOVS 0(R3), F16
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F17
+	ADD $256, R8, R7
+	PRFM (R7), PLDL1KEEP
 	FMOVD 0(R8), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901240 // fmla v0.4s, v18.4s, v16.s[0]
@@ -3913,6 +4209,9 @@ loop29:
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
 	WORD $0x4f901243 // fmla v3.4s, v18.4s, v16.s[0]
 	WORD $0x4f91124b // fmla v11.4s, v18.4s, v17.s[0]
+	ADD R6<<1, R8, R7
+	ADD $256, R7, R7
+	PRFM (R7), PLDL1KEEP
 	ADD R6<<1, R8, R7
 	FMOVD 0(R7), F18
 	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
@@ -3937,16 +4236,16 @@ loop29:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop29
+	BGE loop35
 
-skip28:
+skip34:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -4025,13 +4324,13 @@ skip28:
 	ADD R3<<2, R0, R0
 	SUB $32, R2, R2
 	CMP $32, R2
-	BGE loop23
+	BGE loop27
 
-skip22:
+skip26:
 	CMP $16, R2
-	BLT skip30
+	BLT skip36
 
-loop31:
+loop37:
 	MOVD a_A+16(FP), R3
 	MOVD a_AStride+48(FP), R4
 	MOVD a_Depth+80(FP), R5
@@ -4039,18 +4338,18 @@ loop31:
 	ADD R1<<2, R6, R6
 	MOVD $2, R7
 	CMP $1, R7
-	BLT skip32
+	BLT skip38
 
-loop33:
+loop39:
 	ADD $60, R6, R8
 	PRFM (R8), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R8
 	ADD R8<<2, R6, R6
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop33
+	BGE loop39
 
-skip32:
+skip38:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4061,9 +4360,9 @@ skip32:
 	VMOVI $0, V7.B16
 	MOVD R0, R6
 	CMP $1, R5
-	BLT skip34
+	BLT skip40
 
-loop35:
+loop41:
 	FMOVS 0(R3), F8
 	ADD R4<<2, R3, R7
 	FMOVS 0(R7), F9
@@ -4087,16 +4386,16 @@ loop35:
 	ADD $4, R3, R3
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop41
 
-skip34:
+skip40:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F8
+	FMOVS a_Alpha+120(FP), F8
 	VDUP V8.S[0], V8.S4
-	FMOVS a_Beta+116(FP), F9
+	FMOVS a_Beta+124(FP), F9
 	VDUP V9.S[0], V9.S4
 	FMOVQ 0(R4), F10
 	WORD $0x6e29dd4a // fmul v10.4s, v10.4s, v9.4s
@@ -4143,19 +4442,19 @@ skip34:
 	ADD R3<<1, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop31
+	BGE loop37
 
-skip30:
-	B done36
+skip36:
+	B done42
 
-skip21:
+skip25:
 	MOVD a_B+24(FP), R0
 	MOVD $0, R1
 	MOVD a_Cols+72(FP), R2
 	CMP $64, R2
-	BLT skip37
+	BLT skip43
 
-loop38:
+loop44:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_BStride+56(FP), R5
@@ -4167,9 +4466,9 @@ loop38:
 	ADD R1<<2, R8, R8
 	MOVD $1, R9
 	CMP $1, R9
-	BLT skip39
+	BLT skip45
 
-loop40:
+loop46:
 	ADD $60, R8, R10
 	PRFM (R10), PLDL1KEEP
 	ADD $124, R8, R10
@@ -4182,9 +4481,9 @@ loop40:
 	ADD R10<<2, R8, R8
 	SUB $1, R9, R9
 	CMP $1, R9
-	BGE loop40
+	BGE loop46
 
-skip39:
+skip45:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4205,10 +4504,12 @@ skip39:
 	ADD R5<<2, R8, R9
 	ADD R5<<1, R9, R9
 	CMP $4, R4
-	BLT skip41
+	BLT skip47
 
-loop42:
+loop48:
 	FMOVQ 0(R3), F16
+	ADD $256, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -4221,6 +4522,9 @@ loop42:
 	FMOVD 24(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<1, R8, R10
+	ADD $256, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<1, R8, R10
 	FMOVD 0(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -4238,6 +4542,9 @@ loop42:
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<2, R8, R10
+	ADD $256, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<2, R8, R10
 	FMOVD 0(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
@@ -4253,6 +4560,8 @@ loop42:
 	FMOVD 24(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $256, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 0(R9), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
@@ -4321,6 +4630,8 @@ loop42:
 	FMOVD 56(R9), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4fb0122f // fmla v15.4s, v17.4s, v16.s[1]
+	ADD $320, R8, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a20 // fmla v0.4s, v17.4s, v16.s[2]
@@ -4333,6 +4644,9 @@ loop42:
 	FMOVD 88(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a23 // fmla v3.4s, v17.4s, v16.s[2]
+	ADD R5<<1, R8, R10
+	ADD $320, R10, R10
+	PRFM (R10), PLDL1KEEP
 	ADD R5<<1, R8, R10
 	FMOVD 64(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -4350,6 +4664,9 @@ loop42:
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a27 // fmla v7.4s, v17.4s, v16.s[2]
 	ADD R5<<2, R8, R10
+	ADD $320, R10, R10
+	PRFM (R10), PLDL1KEEP
+	ADD R5<<2, R8, R10
 	FMOVD 64(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a28 // fmla v8.4s, v17.4s, v16.s[2]
@@ -4365,6 +4682,8 @@ loop42:
 	FMOVD 88(R10), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a2b // fmla v11.4s, v17.4s, v16.s[2]
+	ADD $320, R9, R10
+	PRFM (R10), PLDL1KEEP
 	FMOVD 64(R9), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901a2c // fmla v12.4s, v17.4s, v16.s[2]
@@ -4433,40 +4752,50 @@ loop42:
 	FMOVD 120(R9), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4fb01a2f // fmla v15.4s, v17.4s, v16.s[3]
-	MOVD R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<1, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<1, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	PRFM (R10), PLDL1KEEP
-	ADD R5<<2, R6, R10
-	ADD $64, R10, R10
-	PRFM (R10), PLDL1KEEP
-	MOVD R7, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $64, R7, R10
-	PRFM (R10), PLDL1KEEP
 	MOVD a_AheadStep+96(FP), R10
+	CMP $1, R10
+	BLT skip49
+	MOVD R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<1, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	PRFM (R11), PLDL2KEEP
+	MOVD R7, R11
+	PRFM (R11), PLDL2KEEP
+	CMP $33, R10
+	BLT skip50
+	ADD $64, R6, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<1, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R5<<2, R6, R11
+	ADD $64, R11, R11
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R11
+	PRFM (R11), PLDL2KEEP
+
+skip50:
 	ADD R10<<1, R6, R6
 	ADD R10<<1, R7, R7
+
+skip49:
 	ADD $128, R8, R8
 	ADD $128, R9, R9
 	ADD $16, R3, R3
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop42
+	BGE loop48
 
-skip41:
+skip47:
 	CMP $1, R4
-	BLT skip43
+	BLT skip51
 
-loop44:
+loop52:
 	FMOVS 0(R3), F16
+	ADD $256, R8, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVD 0(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901220 // fmla v0.4s, v17.4s, v16.s[0]
@@ -4479,6 +4808,9 @@ loop44:
 	FMOVD 24(R8), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901223 // fmla v3.4s, v17.4s, v16.s[0]
+	ADD R5<<1, R8, R6
+	ADD $256, R6, R6
+	PRFM (R6), PLDL1KEEP
 	ADD R5<<1, R8, R6
 	FMOVD 0(R6), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
@@ -4496,6 +4828,9 @@ loop44:
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901227 // fmla v7.4s, v17.4s, v16.s[0]
 	ADD R5<<2, R8, R6
+	ADD $256, R6, R6
+	PRFM (R6), PLDL1KEEP
+	ADD R5<<2, R8, R6
 	FMOVD 0(R6), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f901228 // fmla v8.4s, v17.4s, v16.s[0]
@@ -4511,6 +4846,8 @@ loop44:
 	FMOVD 24(R6), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f90122b // fmla v11.4s, v17.4s, v16.s[0]
+	ADD $256, R9, R6
+	PRFM (R6), PLDL1KEEP
 	FMOVD 0(R9), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
 	WORD $0x4f90122c // fmla v12.4s, v17.4s, v16.s[0]
@@ -4528,16 +4865,16 @@ loop44:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop52
 
-skip43:
+skip51:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F16
+	FMOVS a_Alpha+120(FP), F16
 	VDUP V16.S[0], V16.S4
-	FMOVS a_Beta+116(FP), F17
+	FMOVS a_Beta+124(FP), F17
 	VDUP V17.S[0], V17.S4
 	FMOVQ 0(R4), F18
 	WORD $0x6e31de52 // fmul v18.4s, v18.4s, v17.4s
@@ -4612,40 +4949,40 @@ skip43:
 	ADD R3<<3, R0, R0
 	SUB $64, R2, R2
 	CMP $64, R2
-	BGE loop38
+	BGE loop44
 
-skip37:
+skip43:
 	CMP $16, R2
-	BLT skip45
+	BLT skip53
 
-loop46:
+loop54:
 	MOVD a_A+16(FP), R3
 	MOVD a_Depth+80(FP), R4
 	MOVD a_Out+0(FP), R5
 	ADD R1<<2, R5, R5
 	MOVD $1, R6
 	CMP $1, R6
-	BLT skip47
+	BLT skip55
 
-loop48:
+loop56:
 	ADD $60, R5, R7
 	PRFM (R7), PLDL1KEEP
 	MOVD a_OutStride+32(FP), R7
 	ADD R7<<2, R5, R5
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop48
+	BGE loop56
 
-skip47:
+skip55:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	MOVD R0, R5
 	CMP $1, R4
-	BLT skip49
+	BLT skip57
 
-loop50:
+loop58:
 	FMOVS 0(R3), F4
 	FMOVD 0(R5), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -4663,16 +5000,16 @@ loop50:
 	ADD $4, R3, R3
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop50
+	BGE loop58
 
-skip49:
+skip57:
 	MOVD a_Out+0(FP), R3
 	ADD R1<<2, R3, R3
 	MOVD a_From+8(FP), R4
 	ADD R1<<2, R4, R4
-	FMOVS a_Alpha+112(FP), F4
+	FMOVS a_Alpha+120(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS a_Beta+116(FP), F5
+	FMOVS a_Beta+124(FP), F5
 	VDUP V5.S[0], V5.S4
 	FMOVQ 0(R4), F6
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
@@ -4699,65 +5036,1187 @@ skip49:
 	ADD R3<<1, R0, R0
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop46
+	BGE loop54
 
-skip45:
+skip53:
 
-done36:
+done42:
 
-done20:
+done24:
 
-done10:
+done12:
 	RET
 
 // func combineRowsNEON(a micro.ProductArgs)
-TEXT ·combineRowsNEON(SB), $128-120
+TEXT ·combineRowsNEON(SB), $128-144
+	MOVD a_Partial+104(FP), R0
+	MOVD a_Rows+64(FP), R1
+	CMP $1, R1
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+72(FP), R2
+	MOVD $0, R3
+	SUB $3, R2, R4
+	CMP R4, R3
+	BGE skip3
+	VMOVI $0, V0.B16
+
+loop4:
+	ADD R3<<2, R0, R5
+	FMOVQ F0, 0(R5)
+	ADD $4, R3, R3
+	CMP R4, R3
+	BLT loop4
+
+skip3:
+	CMP R2, R3
+	BGE skip5
+	SUB R3, R2, R2
+	SUB $0, R2, R2
+	VMOVI $0, V0.B16
+	ADD R3<<2, R0, R3
+	ADD $0, R3, R26
+	CMP $0, R2
+	BLE part79
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R2
+	BLE part79
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R2
+	BLE part79
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R2
+	BLE part79
+	VST1.P V0.S[3], 4(R26)
+
+part79:
+
+skip5:
+	MOVD a_PartialStride+112(FP), R2
+	ADD R2<<2, R0, R0
+	SUB $1, R1, R1
+	CMP $1, R1
+	BGE loop2
+
+skip1:
+	MOVD a_Rows+64(FP), R0
+	CMP $4, R0
+	BNE skip6
+	MOVD $0, R1
+	MOVD a_Depth+80(FP), R2
+	CMP R2, R1
+	BGE skip7
+
+loop8:
+	MOVD a_Cols+72(FP), R3
+	MOVD $0, R4
+	SUB $15, R3, R5
+	CMP R5, R4
+	BGE skip9
+
+loop10:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F12
+	FMOVQ 16(R7), F13
+	FMOVQ 32(R7), F14
+	FMOVQ 48(R7), F15
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	MOVD a_BStride+56(FP), R6
+	MOVD a_Depth+80(FP), R7
+	SUB R1, R7, R7
+	CMP $16, R7
+	BLT skip11
+	MOVD $16, R7
+
+skip11:
+	MOVD a_A+16(FP), R8
+	ADD R1<<2, R8, R8
+	MOVD a_AStride+48(FP), R9
+	MOVD a_B+24(FP), R10
+	MUL R6, R1, R11
+	ADD R4, R11, R11
+	ADD R11<<2, R10, R10
+	MOVD $16, R11
+	MUL R11, R6, R11
+	ADD R9<<3, R8, R12
+	ADD R9<<2, R12, R12
+	CMP $1, R7
+	BLT skip12
+
+loop13:
+	FMOVS 0(R8), F16
+	ADD R9<<2, R8, R13
+	FMOVS 0(R13), F17
+	ADD R9<<3, R8, R13
+	FMOVS 0(R13), F18
+	FMOVS 0(R12), F19
+	ADD R11<<2, R10, R13
+	PRFM (R13), PLDL2KEEP
+	FMOVQ 0(R10), F20
+	FMOVQ 16(R10), F21
+	FMOVQ 32(R10), F22
+	FMOVQ 48(R10), F23
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	ADD R6<<2, R10, R10
+	ADD $4, R8, R8
+	ADD $4, R12, R12
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop13
+
+skip12:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F12, 0(R7)
+	FMOVQ F13, 16(R7)
+	FMOVQ F14, 32(R7)
+	FMOVQ F15, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT loop10
+
+skip9:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip14
+
+loop15:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F0
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F1
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F2
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F3
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	MOVD a_BStride+56(FP), R6
+	MOVD a_Depth+80(FP), R7
+	SUB R1, R7, R7
+	CMP $16, R7
+	BLT skip16
+	MOVD $16, R7
+
+skip16:
+	MOVD a_A+16(FP), R8
+	ADD R1<<2, R8, R8
+	MOVD a_AStride+48(FP), R9
+	MOVD a_B+24(FP), R10
+	MUL R6, R1, R11
+	ADD R4, R11, R11
+	ADD R11<<2, R10, R10
+	MOVD $16, R11
+	MUL R11, R6, R11
+	ADD R9<<3, R8, R12
+	ADD R9<<2, R12, R12
+	CMP $1, R7
+	BLT skip17
+
+loop18:
+	FMOVS 0(R8), F4
+	ADD R9<<2, R8, R13
+	FMOVS 0(R13), F5
+	ADD R9<<3, R8, R13
+	FMOVS 0(R13), F6
+	FMOVS 0(R12), F7
+	ADD R11<<2, R10, R13
+	PRFM (R13), PLDL2KEEP
+	FMOVQ 0(R10), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<2, R10, R10
+	ADD $4, R8, R8
+	ADD $4, R12, R12
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop18
+
+skip17:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ F0, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F1, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F2, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F3, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop15
+
+skip14:
+	CMP R3, R4
+	BGE skip19
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	MOVD a_Partial+104(FP), R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part80
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R3
+	BLE part80
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R3
+	BLE part80
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R3
+	BLE part80
+	VLD1.P 4(R26), V0.S[3]
+
+part80:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part81
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R3
+	BLE part81
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R3
+	BLE part81
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R3
+	BLE part81
+	VLD1.P 4(R26), V1.S[3]
+
+part81:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V2.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part82
+	VLD1.P 4(R26), V2.S[0]
+	CMP $1, R3
+	BLE part82
+	VLD1.P 4(R26), V2.S[1]
+	CMP $2, R3
+	BLE part82
+	VLD1.P 4(R26), V2.S[2]
+	CMP $3, R3
+	BLE part82
+	VLD1.P 4(R26), V2.S[3]
+
+part82:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V3.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part83
+	VLD1.P 4(R26), V3.S[0]
+	CMP $1, R3
+	BLE part83
+	VLD1.P 4(R26), V3.S[1]
+	CMP $2, R3
+	BLE part83
+	VLD1.P 4(R26), V3.S[2]
+	CMP $3, R3
+	BLE part83
+	VLD1.P 4(R26), V3.S[3]
+
+part83:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	MOVD a_BStride+56(FP), R5
+	MOVD a_Depth+80(FP), R6
+	SUB R1, R6, R6
+	CMP $16, R6
+	BLT skip20
+	MOVD $16, R6
+
+skip20:
+	MOVD a_A+16(FP), R7
+	ADD R1<<2, R7, R7
+	MOVD a_AStride+48(FP), R8
+	MOVD a_B+24(FP), R9
+	MUL R5, R1, R10
+	ADD R4, R10, R10
+	ADD R10<<2, R9, R9
+	ADD R8<<3, R7, R10
+	ADD R8<<2, R10, R10
+	CMP $1, R6
+	BLT skip21
+
+loop22:
+	FMOVS 0(R7), F4
+	ADD R8<<2, R7, R11
+	FMOVS 0(R11), F5
+	ADD R8<<3, R7, R11
+	FMOVS 0(R11), F6
+	FMOVS 0(R10), F7
+	VMOVI $0, V8.B16
+	ADD $0, R9, R26
+	CMP $0, R3
+	BLE part84
+	VLD1.P 4(R26), V8.S[0]
+	CMP $1, R3
+	BLE part84
+	VLD1.P 4(R26), V8.S[1]
+	CMP $2, R3
+	BLE part84
+	VLD1.P 4(R26), V8.S[2]
+	CMP $3, R3
+	BLE part84
+	VLD1.P 4(R26), V8.S[3]
+
+part84:
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R5<<2, R9, R9
+	ADD $4, R7, R7
+	ADD $4, R10, R10
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop22
+
+skip21:
+	MOVD a_Partial+104(FP), R5
+	ADD R4<<2, R5, R6
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part85
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R3
+	BLE part85
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R3
+	BLE part85
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R3
+	BLE part85
+	VST1.P V0.S[3], 4(R26)
+
+part85:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part86
+	VST1.P V1.S[0], 4(R26)
+	CMP $1, R3
+	BLE part86
+	VST1.P V1.S[1], 4(R26)
+	CMP $2, R3
+	BLE part86
+	VST1.P V1.S[2], 4(R26)
+	CMP $3, R3
+	BLE part86
+	VST1.P V1.S[3], 4(R26)
+
+part86:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part87
+	VST1.P V2.S[0], 4(R26)
+	CMP $1, R3
+	BLE part87
+	VST1.P V2.S[1], 4(R26)
+	CMP $2, R3
+	BLE part87
+	VST1.P V2.S[2], 4(R26)
+	CMP $3, R3
+	BLE part87
+	VST1.P V2.S[3], 4(R26)
+
+part87:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part88
+	VST1.P V3.S[0], 4(R26)
+	CMP $1, R3
+	BLE part88
+	VST1.P V3.S[1], 4(R26)
+	CMP $2, R3
+	BLE part88
+	VST1.P V3.S[2], 4(R26)
+	CMP $3, R3
+	BLE part88
+	VST1.P V3.S[3], 4(R26)
+
+part88:
+	MOVD a_PartialStride+112(FP), R3
+	ADD R3<<2, R5, R5
+
+skip19:
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop8
+
+skip7:
+	B done23
+
+skip6:
+	CMP $3, R0
+	BNE skip24
+	MOVD $0, R1
+	MOVD a_Depth+80(FP), R2
+	CMP R2, R1
+	BGE skip25
+
+loop26:
+	MOVD a_Cols+72(FP), R3
+	MOVD $0, R4
+	SUB $15, R3, R5
+	CMP R5, R4
+	BGE skip27
+
+loop28:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F0
+	FMOVQ 16(R7), F1
+	FMOVQ 32(R7), F2
+	FMOVQ 48(R7), F3
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F4
+	FMOVQ 16(R7), F5
+	FMOVQ 32(R7), F6
+	FMOVQ 48(R7), F7
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	MOVD a_BStride+56(FP), R6
+	MOVD a_Depth+80(FP), R7
+	SUB R1, R7, R7
+	CMP $16, R7
+	BLT skip29
+	MOVD $16, R7
+
+skip29:
+	MOVD a_A+16(FP), R8
+	ADD R1<<2, R8, R8
+	MOVD a_AStride+48(FP), R9
+	MOVD a_B+24(FP), R10
+	MUL R6, R1, R11
+	ADD R4, R11, R11
+	ADD R11<<2, R10, R10
+	MOVD $16, R11
+	MUL R11, R6, R11
+	CMP $1, R7
+	BLT skip30
+
+loop31:
+	FMOVS 0(R8), F12
+	ADD R9<<2, R8, R12
+	FMOVS 0(R12), F13
+	ADD R9<<3, R8, R12
+	FMOVS 0(R12), F14
+	ADD R11<<2, R10, R12
+	PRFM (R12), PLDL2KEEP
+	FMOVQ 0(R10), F15
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R10), F15
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 32(R10), F15
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVQ 48(R10), F15
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<2, R10, R10
+	ADD $4, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop31
+
+skip30:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F4, 0(R7)
+	FMOVQ F5, 16(R7)
+	FMOVQ F6, 32(R7)
+	FMOVQ F7, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $16, R4, R4
+	CMP R5, R4
+	BLT loop28
+
+skip27:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip32
+
+loop33:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F0
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F1
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ 0(R7), F2
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	MOVD a_BStride+56(FP), R6
+	MOVD a_Depth+80(FP), R7
+	SUB R1, R7, R7
+	CMP $16, R7
+	BLT skip34
+	MOVD $16, R7
+
+skip34:
+	MOVD a_A+16(FP), R8
+	ADD R1<<2, R8, R8
+	MOVD a_AStride+48(FP), R9
+	MOVD a_B+24(FP), R10
+	MUL R6, R1, R11
+	ADD R4, R11, R11
+	ADD R11<<2, R10, R10
+	MOVD $16, R11
+	MUL R11, R6, R11
+	CMP $1, R7
+	BLT skip35
+
+loop36:
+	FMOVS 0(R8), F3
+	ADD R9<<2, R8, R12
+	FMOVS 0(R12), F4
+	ADD R9<<3, R8, R12
+	FMOVS 0(R12), F5
+	ADD R11<<2, R10, R12
+	PRFM (R12), PLDL2KEEP
+	FMOVQ 0(R10), F6
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<2, R10, R10
+	ADD $4, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop36
+
+skip35:
+	MOVD a_Partial+104(FP), R6
+	ADD R4<<2, R6, R7
+	FMOVQ F0, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F1, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD R4<<2, R6, R7
+	FMOVQ F2, 0(R7)
+	MOVD a_PartialStride+112(FP), R7
+	ADD R7<<2, R6, R6
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop33
+
+skip32:
+	CMP R3, R4
+	BGE skip37
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	MOVD a_Partial+104(FP), R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part89
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R3
+	BLE part89
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R3
+	BLE part89
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R3
+	BLE part89
+	VLD1.P 4(R26), V0.S[3]
+
+part89:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part90
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R3
+	BLE part90
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R3
+	BLE part90
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R3
+	BLE part90
+	VLD1.P 4(R26), V1.S[3]
+
+part90:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	VMOVI $0, V2.B16
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part91
+	VLD1.P 4(R26), V2.S[0]
+	CMP $1, R3
+	BLE part91
+	VLD1.P 4(R26), V2.S[1]
+	CMP $2, R3
+	BLE part91
+	VLD1.P 4(R26), V2.S[2]
+	CMP $3, R3
+	BLE part91
+	VLD1.P 4(R26), V2.S[3]
+
+part91:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	MOVD a_BStride+56(FP), R5
+	MOVD a_Depth+80(FP), R6
+	SUB R1, R6, R6
+	CMP $16, R6
+	BLT skip38
+	MOVD $16, R6
+
+skip38:
+	MOVD a_A+16(FP), R7
+	ADD R1<<2, R7, R7
+	MOVD a_AStride+48(FP), R8
+	MOVD a_B+24(FP), R9
+	MUL R5, R1, R10
+	ADD R4, R10, R10
+	ADD R10<<2, R9, R9
+	CMP $1, R6
+	BLT skip39
+
+loop40:
+	FMOVS 0(R7), F3
+	ADD R8<<2, R7, R10
+	FMOVS 0(R10), F4
+	ADD R8<<3, R7, R10
+	FMOVS 0(R10), F5
+	VMOVI $0, V6.B16
+	ADD $0, R9, R26
+	CMP $0, R3
+	BLE part92
+	VLD1.P 4(R26), V6.S[0]
+	CMP $1, R3
+	BLE part92
+	VLD1.P 4(R26), V6.S[1]
+	CMP $2, R3
+	BLE part92
+	VLD1.P 4(R26), V6.S[2]
+	CMP $3, R3
+	BLE part92
+	VLD1.P 4(R26), V6.S[3]
+
+part92:
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R5<<2, R9, R9
+	ADD $4, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop40
+
+skip39:
+	MOVD a_Partial+104(FP), R5
+	ADD R4<<2, R5, R6
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part93
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R3
+	BLE part93
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R3
+	BLE part93
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R3
+	BLE part93
+	VST1.P V0.S[3], 4(R26)
+
+part93:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R6
+	ADD $0, R6, R26
+	CMP $0, R3
+	BLE part94
+	VST1.P V1.S[0], 4(R26)
+	CMP $1, R3
+	BLE part94
+	VST1.P V1.S[1], 4(R26)
+	CMP $2, R3
+	BLE part94
+	VST1.P V1.S[2], 4(R26)
+	CMP $3, R3
+	BLE part94
+	VST1.P V1.S[3], 4(R26)
+
+part94:
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R4<<2, R5, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part95
+	VST1.P V2.S[0], 4(R26)
+	CMP $1, R3
+	BLE part95
+	VST1.P V2.S[1], 4(R26)
+	CMP $2, R3
+	BLE part95
+	VST1.P V2.S[2], 4(R26)
+	CMP $3, R3
+	BLE part95
+	VST1.P V2.S[3], 4(R26)
+
+part95:
+	MOVD a_PartialStride+112(FP), R3
+	ADD R3<<2, R5, R5
+
+skip37:
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop26
+
+skip25:
+	B done41
+
+skip24:
+	CMP $2, R0
+	BNE skip42
+	MOVD $0, R0
+	MOVD a_Depth+80(FP), R1
+	CMP R1, R0
+	BGE skip43
+
+loop44:
+	MOVD a_Cols+72(FP), R2
+	MOVD $0, R3
+	SUB $15, R2, R4
+	CMP R4, R3
+	BGE skip45
+
+loop46:
+	MOVD a_Partial+104(FP), R5
+	ADD R3<<2, R5, R6
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 32(R6), F2
+	FMOVQ 48(R6), F3
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R3<<2, R5, R6
+	FMOVQ 0(R6), F4
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R6), F6
+	FMOVQ 48(R6), F7
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	MOVD a_BStride+56(FP), R5
+	MOVD a_Depth+80(FP), R6
+	SUB R0, R6, R6
+	CMP $16, R6
+	BLT skip47
+	MOVD $16, R6
+
+skip47:
+	MOVD a_A+16(FP), R7
+	ADD R0<<2, R7, R7
+	MOVD a_AStride+48(FP), R8
+	MOVD a_B+24(FP), R9
+	MUL R5, R0, R10
+	ADD R3, R10, R10
+	ADD R10<<2, R9, R9
+	MOVD $16, R10
+	MUL R10, R5, R10
+	CMP $1, R6
+	BLT skip48
+
+loop49:
+	FMOVS 0(R7), F8
+	ADD R8<<2, R7, R11
+	FMOVS 0(R11), F9
+	ADD R10<<2, R9, R11
+	PRFM (R11), PLDL2KEEP
+	FMOVQ 0(R9), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R9), F10
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R9), F10
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R9), F10
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	ADD R5<<2, R9, R9
+	ADD $4, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop49
+
+skip48:
+	MOVD a_Partial+104(FP), R5
+	ADD R3<<2, R5, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 16(R6)
+	FMOVQ F2, 32(R6)
+	FMOVQ F3, 48(R6)
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R3<<2, R5, R6
+	FMOVQ F4, 0(R6)
+	FMOVQ F5, 16(R6)
+	FMOVQ F6, 32(R6)
+	FMOVQ F7, 48(R6)
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop46
+
+skip45:
+	SUB $3, R2, R4
+	CMP R4, R3
+	BGE skip50
+
+loop51:
+	MOVD a_Partial+104(FP), R5
+	ADD R3<<2, R5, R6
+	FMOVQ 0(R6), F0
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R3<<2, R5, R6
+	FMOVQ 0(R6), F1
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	MOVD a_BStride+56(FP), R5
+	MOVD a_Depth+80(FP), R6
+	SUB R0, R6, R6
+	CMP $16, R6
+	BLT skip52
+	MOVD $16, R6
+
+skip52:
+	MOVD a_A+16(FP), R7
+	ADD R0<<2, R7, R7
+	MOVD a_AStride+48(FP), R8
+	MOVD a_B+24(FP), R9
+	MUL R5, R0, R10
+	ADD R3, R10, R10
+	ADD R10<<2, R9, R9
+	MOVD $16, R10
+	MUL R10, R5, R10
+	CMP $1, R6
+	BLT skip53
+
+loop54:
+	FMOVS 0(R7), F2
+	ADD R8<<2, R7, R11
+	FMOVS 0(R11), F3
+	ADD R10<<2, R9, R11
+	PRFM (R11), PLDL2KEEP
+	FMOVQ 0(R9), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R5<<2, R9, R9
+	ADD $4, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop54
+
+skip53:
+	MOVD a_Partial+104(FP), R5
+	ADD R3<<2, R5, R6
+	FMOVQ F0, 0(R6)
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD R3<<2, R5, R6
+	FMOVQ F1, 0(R6)
+	MOVD a_PartialStride+112(FP), R6
+	ADD R6<<2, R5, R5
+	ADD $4, R3, R3
+	CMP R4, R3
+	BLT loop51
+
+skip50:
+	CMP R2, R3
+	BGE skip55
+	SUB R3, R2, R2
+	SUB $0, R2, R2
+	MOVD a_Partial+104(FP), R4
+	ADD R3<<2, R4, R5
+	VMOVI $0, V0.B16
+	ADD $0, R5, R26
+	CMP $0, R2
+	BLE part96
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R2
+	BLE part96
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R2
+	BLE part96
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R2
+	BLE part96
+	VLD1.P 4(R26), V0.S[3]
+
+part96:
+	MOVD a_PartialStride+112(FP), R5
+	ADD R5<<2, R4, R4
+	ADD R3<<2, R4, R5
+	VMOVI $0, V1.B16
+	ADD $0, R5, R26
+	CMP $0, R2
+	BLE part97
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R2
+	BLE part97
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R2
+	BLE part97
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R2
+	BLE part97
+	VLD1.P 4(R26), V1.S[3]
+
+part97:
+	MOVD a_PartialStride+112(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_BStride+56(FP), R4
+	MOVD a_Depth+80(FP), R5
+	SUB R0, R5, R5
+	CMP $16, R5
+	BLT skip56
+	MOVD $16, R5
+
+skip56:
+	MOVD a_A+16(FP), R6
+	ADD R0<<2, R6, R6
+	MOVD a_AStride+48(FP), R7
+	MOVD a_B+24(FP), R8
+	MUL R4, R0, R9
+	ADD R3, R9, R9
+	ADD R9<<2, R8, R8
+	CMP $1, R5
+	BLT skip57
+
+loop58:
+	FMOVS 0(R6), F2
+	ADD R7<<2, R6, R9
+	FMOVS 0(R9), F3
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part98
+	VLD1.P 4(R26), V4.S[0]
+	CMP $1, R2
+	BLE part98
+	VLD1.P 4(R26), V4.S[1]
+	CMP $2, R2
+	BLE part98
+	VLD1.P 4(R26), V4.S[2]
+	CMP $3, R2
+	BLE part98
+	VLD1.P 4(R26), V4.S[3]
+
+part98:
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R4<<2, R8, R8
+	ADD $4, R6, R6
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop58
+
+skip57:
+	MOVD a_Partial+104(FP), R4
+	ADD R3<<2, R4, R5
+	ADD $0, R5, R26
+	CMP $0, R2
+	BLE part99
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R2
+	BLE part99
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R2
+	BLE part99
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R2
+	BLE part99
+	VST1.P V0.S[3], 4(R26)
+
+part99:
+	MOVD a_PartialStride+112(FP), R5
+	ADD R5<<2, R4, R4
+	ADD R3<<2, R4, R3
+	ADD $0, R3, R26
+	CMP $0, R2
+	BLE part100
+	VST1.P V1.S[0], 4(R26)
+	CMP $1, R2
+	BLE part100
+	VST1.P V1.S[1], 4(R26)
+	CMP $2, R2
+	BLE part100
+	VST1.P V1.S[2], 4(R26)
+	CMP $3, R2
+	BLE part100
+	VST1.P V1.S[3], 4(R26)
+
+part100:
+	MOVD a_PartialStride+112(FP), R2
+	ADD R2<<2, R4, R4
+
+skip55:
+	ADD $16, R0, R0
+	CMP R1, R0
+	BLT loop44
+
+skip43:
+	B done59
+
+skip42:
 	MOVD a_A+16(FP), R0
 	MOVD a_B+24(FP), R1
 	MOVD a_Partial+104(FP), R2
 	MOVD a_Cols+72(FP), R3
-	MOVD $0, R4
-	SUB $3, R3, R5
-	CMP R5, R4
-	BGE skip1
-	VMOVI $0, V0.B16
-
-loop2:
-	ADD R4<<2, R2, R6
-	FMOVQ F0, 0(R6)
-	ADD $4, R4, R4
-	CMP R5, R4
-	BLT loop2
-
-skip1:
-	CMP R3, R4
-	BGE skip3
-	SUB R4, R3, R5
-	SUB $0, R5, R5
-	VMOVI $0, V0.B16
-	ADD R4<<2, R2, R4
-	ADD $0, R4, R26
-	CMP $0, R5
-	BLE part21
-	VST1.P V0.S[0], 4(R26)
-	CMP $1, R5
-	BLE part21
-	VST1.P V0.S[1], 4(R26)
-	CMP $2, R5
-	BLE part21
-	VST1.P V0.S[2], 4(R26)
-	CMP $3, R5
-	BLE part21
-	VST1.P V0.S[3], 4(R26)
-
-part21:
-
-skip3:
 	MOVD a_Depth+80(FP), R4
 	CMP $8, R4
-	BLT skip4
+	BLT skip60
 
-loop5:
+loop61:
 	MOVD R0, R5
 	VLD1R (R5), [V0.S4]
 	ADD $4, R0, R5
@@ -4778,9 +6237,9 @@ loop5:
 	MOVD $0, R6
 	SUB $7, R3, R7
 	CMP R7, R6
-	BGE skip6
+	BGE skip62
 
-loop7:
+loop63:
 	ADD R6<<2, R2, R8
 	FMOVQ 0(R8), F8
 	FMOVQ 16(R8), F9
@@ -4838,14 +6297,14 @@ loop7:
 	FMOVQ F9, 16(R8)
 	ADD $8, R6, R6
 	CMP R7, R6
-	BLT loop7
+	BLT loop63
 
-skip6:
+skip62:
 	SUB $3, R3, R7
 	CMP R7, R6
-	BGE skip8
+	BGE skip64
 
-loop9:
+loop65:
 	ADD R6<<2, R2, R8
 	FMOVQ 0(R8), F8
 	MOVD R1, R8
@@ -4885,221 +6344,221 @@ loop9:
 	FMOVQ F8, 0(R8)
 	ADD $4, R6, R6
 	CMP R7, R6
-	BLT loop9
+	BLT loop65
 
-skip8:
+skip64:
 	CMP R3, R6
-	BGE skip10
+	BGE skip66
 	SUB R6, R3, R7
 	SUB $0, R7, R7
 	ADD R6<<2, R2, R8
 	VMOVI $0, V8.B16
 	ADD $0, R8, R26
 	CMP $0, R7
-	BLE part22
+	BLE part101
 	VLD1.P 4(R26), V8.S[0]
 	CMP $1, R7
-	BLE part22
+	BLE part101
 	VLD1.P 4(R26), V8.S[1]
 	CMP $2, R7
-	BLE part22
+	BLE part101
 	VLD1.P 4(R26), V8.S[2]
 	CMP $3, R7
-	BLE part22
+	BLE part101
 	VLD1.P 4(R26), V8.S[3]
 
-part22:
+part101:
 	MOVD R1, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V9.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part23
+	BLE part102
 	VLD1.P 4(R26), V9.S[0]
 	CMP $1, R7
-	BLE part23
+	BLE part102
 	VLD1.P 4(R26), V9.S[1]
 	CMP $2, R7
-	BLE part23
+	BLE part102
 	VLD1.P 4(R26), V9.S[2]
 	CMP $3, R7
-	BLE part23
+	BLE part102
 	VLD1.P 4(R26), V9.S[3]
 
-part23:
+part102:
 	WORD $0x4e29cc08 // fmla v8.4s, v0.4s, v9.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part24
+	BLE part103
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part24
+	BLE part103
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part24
+	BLE part103
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part24
+	BLE part103
 	VLD1.P 4(R26), V0.S[3]
 
-part24:
+part103:
 	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part25
+	BLE part104
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part25
+	BLE part104
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part25
+	BLE part104
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part25
+	BLE part104
 	VLD1.P 4(R26), V0.S[3]
 
-part25:
+part104:
 	WORD $0x4e20cc48 // fmla v8.4s, v2.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part26
+	BLE part105
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part26
+	BLE part105
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part26
+	BLE part105
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part26
+	BLE part105
 	VLD1.P 4(R26), V0.S[3]
 
-part26:
+part105:
 	WORD $0x4e20cc68 // fmla v8.4s, v3.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part27
+	BLE part106
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part27
+	BLE part106
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part27
+	BLE part106
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part27
+	BLE part106
 	VLD1.P 4(R26), V0.S[3]
 
-part27:
+part106:
 	WORD $0x4e20cc88 // fmla v8.4s, v4.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part28
+	BLE part107
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part28
+	BLE part107
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part28
+	BLE part107
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part28
+	BLE part107
 	VLD1.P 4(R26), V0.S[3]
 
-part28:
+part107:
 	WORD $0x4e20cca8 // fmla v8.4s, v5.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part29
+	BLE part108
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part29
+	BLE part108
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part29
+	BLE part108
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part29
+	BLE part108
 	VLD1.P 4(R26), V0.S[3]
 
-part29:
+part108:
 	WORD $0x4e20ccc8 // fmla v8.4s, v6.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V0.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part30
+	BLE part109
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R7
-	BLE part30
+	BLE part109
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R7
-	BLE part30
+	BLE part109
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R7
-	BLE part30
+	BLE part109
 	VLD1.P 4(R26), V0.S[3]
 
-part30:
+part109:
 	WORD $0x4e20cce8 // fmla v8.4s, v7.4s, v0.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R26
 	CMP $0, R7
-	BLE part31
+	BLE part110
 	VST1.P V8.S[0], 4(R26)
 	CMP $1, R7
-	BLE part31
+	BLE part110
 	VST1.P V8.S[1], 4(R26)
 	CMP $2, R7
-	BLE part31
+	BLE part110
 	VST1.P V8.S[2], 4(R26)
 	CMP $3, R7
-	BLE part31
+	BLE part110
 	VST1.P V8.S[3], 4(R26)
 
-part31:
+part110:
 
-skip10:
+skip66:
 	ADD $32, R0, R0
 	ADD R5<<5, R1, R1
 	SUB $8, R4, R4
 	CMP $8, R4
-	BGE loop5
+	BGE loop61
 
-skip4:
+skip60:
 	CMP $1, R4
-	BLT skip11
+	BLT skip67
 
-loop12:
+loop68:
 	MOVD R0, R5
 	VLD1R (R5), [V0.S4]
 	MOVD a_BStride+56(FP), R5
 	MOVD $0, R6
 	SUB $7, R3, R7
 	CMP R7, R6
-	BGE skip13
+	BGE skip69
 
-loop14:
+loop70:
 	ADD R6<<2, R2, R8
 	FMOVQ 0(R8), F1
 	FMOVQ 16(R8), F2
@@ -5115,14 +6574,14 @@ loop14:
 	FMOVQ F2, 16(R8)
 	ADD $8, R6, R6
 	CMP R7, R6
-	BLT loop14
+	BLT loop70
 
-skip13:
+skip69:
 	SUB $3, R3, R7
 	CMP R7, R6
-	BGE skip15
+	BGE skip71
 
-loop16:
+loop72:
 	ADD R6<<2, R2, R8
 	FMOVQ 0(R8), F1
 	MOVD R1, R8
@@ -5134,166 +6593,190 @@ loop16:
 	FMOVQ F1, 0(R8)
 	ADD $4, R6, R6
 	CMP R7, R6
-	BLT loop16
+	BLT loop72
 
-skip15:
+skip71:
 	CMP R3, R6
-	BGE skip17
+	BGE skip73
 	SUB R6, R3, R7
 	SUB $0, R7, R7
 	ADD R6<<2, R2, R8
 	VMOVI $0, V1.B16
 	ADD $0, R8, R26
 	CMP $0, R7
-	BLE part32
+	BLE part111
 	VLD1.P 4(R26), V1.S[0]
 	CMP $1, R7
-	BLE part32
+	BLE part111
 	VLD1.P 4(R26), V1.S[1]
 	CMP $2, R7
-	BLE part32
+	BLE part111
 	VLD1.P 4(R26), V1.S[2]
 	CMP $3, R7
-	BLE part32
+	BLE part111
 	VLD1.P 4(R26), V1.S[3]
 
-part32:
+part111:
 	MOVD R1, R8
 	ADD R6<<2, R8, R9
 	VMOVI $0, V2.B16
 	ADD $0, R9, R26
 	CMP $0, R7
-	BLE part33
+	BLE part112
 	VLD1.P 4(R26), V2.S[0]
 	CMP $1, R7
-	BLE part33
+	BLE part112
 	VLD1.P 4(R26), V2.S[1]
 	CMP $2, R7
-	BLE part33
+	BLE part112
 	VLD1.P 4(R26), V2.S[2]
 	CMP $3, R7
-	BLE part33
+	BLE part112
 	VLD1.P 4(R26), V2.S[3]
 
-part33:
+part112:
 	WORD $0x4e22cc01 // fmla v1.4s, v0.4s, v2.4s
 	ADD R5<<2, R8, R8
 	ADD R6<<2, R2, R6
 	ADD $0, R6, R26
 	CMP $0, R7
-	BLE part34
+	BLE part113
 	VST1.P V1.S[0], 4(R26)
 	CMP $1, R7
-	BLE part34
+	BLE part113
 	VST1.P V1.S[1], 4(R26)
 	CMP $2, R7
-	BLE part34
+	BLE part113
 	VST1.P V1.S[2], 4(R26)
 	CMP $3, R7
-	BLE part34
+	BLE part113
 	VST1.P V1.S[3], 4(R26)
 
-part34:
+part113:
 
-skip17:
+skip73:
 	ADD $4, R0, R0
 	ADD R5<<2, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop12
+	BGE loop68
 
-skip11:
+skip67:
+
+done59:
+
+done41:
+
+done23:
 	MOVD a_Out+0(FP), R0
 	MOVD a_From+8(FP), R1
-	MOVD $0, R4
-	SUB $3, R3, R5
-	CMP R5, R4
-	BGE skip18
-	FMOVS a_Alpha+112(FP), F0
+	MOVD a_Cols+72(FP), R2
+	MOVD a_Partial+104(FP), R3
+	MOVD a_Rows+64(FP), R4
+	CMP $1, R4
+	BLT skip74
+
+loop75:
+	MOVD $0, R5
+	SUB $3, R2, R6
+	CMP R6, R5
+	BGE skip76
+	FMOVS a_Alpha+120(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS a_Beta+116(FP), F1
+	FMOVS a_Beta+124(FP), F1
 	VDUP V1.S[0], V1.S4
 
-loop19:
-	ADD R4<<2, R2, R6
-	FMOVQ 0(R6), F2
-	ADD R4<<2, R1, R6
-	FMOVQ 0(R6), F3
+loop77:
+	ADD R5<<2, R3, R7
+	FMOVQ 0(R7), F2
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F3
 	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	ADD R4<<2, R0, R6
-	FMOVQ F3, 0(R6)
-	ADD $4, R4, R4
-	CMP R5, R4
-	BLT loop19
+	ADD R5<<2, R0, R7
+	FMOVQ F3, 0(R7)
+	ADD $4, R5, R5
+	CMP R6, R5
+	BLT loop77
 
-skip18:
-	CMP R3, R4
-	BGE skip20
-	SUB R4, R3, R3
-	SUB $0, R3, R3
-	FMOVS a_Alpha+112(FP), F0
+skip76:
+	CMP R2, R5
+	BGE skip78
+	SUB R5, R2, R6
+	SUB $0, R6, R6
+	FMOVS a_Alpha+120(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVS a_Beta+116(FP), F1
+	FMOVS a_Beta+124(FP), F1
 	VDUP V1.S[0], V1.S4
-	ADD R4<<2, R2, R2
+	ADD R5<<2, R3, R7
 	VMOVI $0, V2.B16
-	ADD $0, R2, R26
-	CMP $0, R3
-	BLE part35
+	ADD $0, R7, R26
+	CMP $0, R6
+	BLE part114
 	VLD1.P 4(R26), V2.S[0]
-	CMP $1, R3
-	BLE part35
+	CMP $1, R6
+	BLE part114
 	VLD1.P 4(R26), V2.S[1]
-	CMP $2, R3
-	BLE part35
+	CMP $2, R6
+	BLE part114
 	VLD1.P 4(R26), V2.S[2]
-	CMP $3, R3
-	BLE part35
+	CMP $3, R6
+	BLE part114
 	VLD1.P 4(R26), V2.S[3]
 
-part35:
-	ADD R4<<2, R1, R1
+part114:
+	ADD R5<<2, R1, R7
 	VMOVI $0, V3.B16
-	ADD $0, R1, R26
-	CMP $0, R3
-	BLE part36
+	ADD $0, R7, R26
+	CMP $0, R6
+	BLE part115
 	VLD1.P 4(R26), V3.S[0]
-	CMP $1, R3
-	BLE part36
+	CMP $1, R6
+	BLE part115
 	VLD1.P 4(R26), V3.S[1]
-	CMP $2, R3
-	BLE part36
+	CMP $2, R6
+	BLE part115
 	VLD1.P 4(R26), V3.S[2]
-	CMP $3, R3
-	BLE part36
+	CMP $3, R6
+	BLE part115
 	VLD1.P 4(R26), V3.S[3]
 
-part36:
+part115:
 	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
 	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
-	ADD R4<<2, R0, R0
-	ADD $0, R0, R26
-	CMP $0, R3
-	BLE part37
+	ADD R5<<2, R0, R5
+	ADD $0, R5, R26
+	CMP $0, R6
+	BLE part116
 	VST1.P V3.S[0], 4(R26)
-	CMP $1, R3
-	BLE part37
+	CMP $1, R6
+	BLE part116
 	VST1.P V3.S[1], 4(R26)
-	CMP $2, R3
-	BLE part37
+	CMP $2, R6
+	BLE part116
 	VST1.P V3.S[2], 4(R26)
-	CMP $3, R3
-	BLE part37
+	CMP $3, R6
+	BLE part116
 	VST1.P V3.S[3], 4(R26)
 
-part37:
+part116:
 
-skip20:
+skip78:
+	MOVD a_OutStride+32(FP), R5
+	ADD R5<<2, R0, R0
+	MOVD a_FromStride+40(FP), R5
+	ADD R5<<2, R1, R1
+	MOVD a_PartialStride+112(FP), R5
+	ADD R5<<2, R3, R3
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop75
+
+skip74:
 	RET
 
 // func combineColumnsNEON(a micro.ProductArgs)
-TEXT ·combineColumnsNEON(SB), $128-120
+TEXT ·combineColumnsNEON(SB), $128-144
 	MOVD a_B+24(FP), R0
 	MOVD a_BStride+56(FP), R1
 	MOVD $0, R2
@@ -6423,9 +7906,9 @@ skip7:
 	ADD R2<<2, R4, R4
 	MOVD a_From+8(FP), R5
 	ADD R2<<2, R5, R5
-	FMOVS a_Alpha+112(FP), F4
+	FMOVS a_Alpha+120(FP), F4
 	VDUP V4.S[0], V4.S4
-	FMOVS a_Beta+116(FP), F5
+	FMOVS a_Beta+124(FP), F5
 	VDUP V5.S[0], V5.S4
 	FMOVQ 0(R5), F6
 	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s

@@ -15,6 +15,7 @@ func init() {
 	micro.AVX2.Mix[micro.Float32] = mixFloat32AVX2
 	micro.AVX2.Mix[micro.Float16] = mixFloat16AVX2
 	micro.AVX2.Mix[micro.BFloat16] = mixBFloat16AVX2
+	micro.AVX2.Mix[micro.Int8] = mixInt8AVX2
 	micro.AVX2.LoadRows = loadRowsAVX2
 	micro.AVX2.StoreRows = storeRowsAVX2
 	micro.AVX2.WeighRows = weighRowsAVX2
@@ -39,6 +40,9 @@ func mixFloat16AVX2(a micro.RowProductArgs)
 
 //go:noescape
 func mixBFloat16AVX2(a micro.RowProductArgs)
+
+//go:noescape
+func mixInt8AVX2(a micro.RowProductArgs)
 
 //go:noescape
 func loadRowsAVX2(a micro.PackedRowsArgs)

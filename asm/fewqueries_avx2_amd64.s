@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func dotsFloat32AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, FMA3, MMX+
-TEXT ·dotsFloat32AVX2(SB), $128-96
+// func dotsFloat32AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·dotsFloat32AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -17,8 +17,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -26,7 +26,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
 	JL   skip7
@@ -37,10 +37,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -82,9 +82,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -105,7 +105,9 @@ loop15:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
 	JL     skip16
 
@@ -172,6 +174,30 @@ loop19:
 	JGE         loop19
 
 skip18:
+	CMPQ         R13, $+9
+	JL           skip20
+	LEAQ         -8(R13), R13
+	VMOVUPS      constants<>+0(SB), Y8
+	VMOVQ        R13, X9
+	VPBROADCASTD X9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VCMPPS       $0x11, Y9, Y8, Y8
+	VMASKMOVPS   (R12), Y8, Y9
+	VMASKMOVPS   (R12)(R11*4), Y8, Y8
+	VMOVUPS      (R9), Y10
+	VFMADD231PS  Y9, Y10, Y0
+	VFMADD231PS  Y8, Y10, Y1
+	VMOVUPS      (R9)(R8*4), Y10
+	VFMADD231PS  Y9, Y10, Y2
+	VFMADD231PS  Y8, Y10, Y3
+	VMOVUPS      (R9)(R8*8), Y10
+	VFMADD231PS  Y9, Y10, Y4
+	VFMADD231PS  Y8, Y10, Y5
+	VMOVUPS      (R10), Y10
+	VFMADD231PS  Y9, Y10, Y6
+	VFMADD231PS  Y8, Y10, Y7
+
+skip20:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -195,17 +221,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip21
 
-loop21:
+loop22:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip22
+	JGE  skip23
 
-loop23:
-	MOVQ   a_Dim+48(FP), R8
+loop24:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -221,11 +247,13 @@ loop23:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip24
+	JL     skip25
 
-loop25:
+loop26:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -240,9 +268,28 @@ loop25:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop25
+	JGE         loop26
 
-skip24:
+skip25:
+	CMPQ         R12, $+9
+	JL           skip27
+	LEAQ         -8(R12), R12
+	VMOVUPS      constants<>+0(SB), Y4
+	VMOVQ        R12, X5
+	VPBROADCASTD X5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VMASKMOVPS   (R11), Y4, Y4
+	VMOVUPS      (R9), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      (R9)(R8*4), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VMOVUPS      (R9)(R8*8), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y4, Y5, Y3
+
+skip27:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -250,20 +297,20 @@ skip24:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop23
+	JL      loop24
 
-skip22:
+skip23:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop21
+	JGE  loop22
 
-skip20:
-	MOVQ  a_Spare+80(FP), BX
+skip21:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -276,9 +323,9 @@ skip20:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip28
 
-loop27:
+loop29:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -329,9 +376,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop29
 
-skip26:
+skip28:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -342,44 +389,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip28
+	CMPQ AX, $+3
+	JL   skip30
 
-loop29:
+loop31:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip32
 
-loop31:
-	MOVQ a_Spare+80(FP), BX
+loop33:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip32
+	JL   skip34
 	MOVQ $+8, SI
 
-skip32:
-	CMPQ SI, $+4
-	JL   skip33
+skip34:
+	CMPQ SI, $+2
+	JL   skip35
 
-loop34:
-	MOVQ  a_Dim+48(FP), DI
-	MOVQ  $+16, R8
+loop36:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip37
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip38
 
-loop37:
+loop39:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -390,7 +437,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip40
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -398,23 +445,371 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip40:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop39
 
-skip36:
+skip38:
 	MOVQ R9, (DI)
 
-skip35:
+skip37:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip41
 
-loop40:
-	MOVQ   a_Dim+48(FP), R8
+loop42:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*4), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip43
+
+loop44:
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(R10*4), Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	VMOVUPS     64(R11), Y6
+	VMOVUPS     64(R11)(R10*4), Y7
+	VMOVUPS     64(R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     64(R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     64(R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        128(R9), R9
+	LEAQ        128(R11), R11
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop44
+
+skip43:
+	CMPQ R12, $+16
+	JL   skip45
+
+loop46:
+	VMOVUPS     (R11), Y6
+	VMOVUPS     (R11)(R10*4), Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        64(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop46
+
+skip45:
+	CMPQ         R12, $+9
+	JL           skip47
+	LEAQ         -8(R12), R12
+	VMOVUPS      constants<>+0(SB), Y6
+	VMOVQ        R12, X7
+	VPBROADCASTD X7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VCMPPS       $0x11, Y7, Y6, Y6
+	VMASKMOVPS   (R11), Y6, Y7
+	VMASKMOVPS   (R11)(R10*4), Y6, Y6
+	VMOVUPS      (R9), Y8
+	VFMADD231PS  Y7, Y8, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	VMOVUPS      (R9)(R8*4), Y8
+	VFMADD231PS  Y7, Y8, Y2
+	VFMADD231PS  Y6, Y8, Y3
+	VMOVUPS      (R9)(R8*8), Y8
+	VFMADD231PS  Y7, Y8, Y4
+	VFMADD231PS  Y6, Y8, Y5
+
+skip47:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 64(R8)
+	VMOVUPS Y2, 512(R8)
+	VMOVUPS Y3, 576(R8)
+	VMOVUPS Y4, 1024(R8)
+	VMOVUPS Y5, 1088(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop42
+
+skip41:
+	LEAQ 128(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*8), CX
+	LEAQ -2(SI), SI
+	CMPQ SI, $+2
+	JGE  loop36
+
+skip35:
+	CMPQ SI, $+1
+	JL   skip48
+
+loop49:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip50
+
+loop51:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*4), R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip52
+
+loop53:
+	VMOVUPS     (R10), Y3
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (R9)(R8*4), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (R9)(R8*8), Y4
+	VFMADD231PS Y3, Y4, Y2
+	LEAQ        64(R9), R9
+	LEAQ        64(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop53
+
+skip52:
+	CMPQ         R11, $+9
+	JL           skip54
+	LEAQ         -8(R11), R11
+	VMOVUPS      constants<>+0(SB), Y3
+	VMOVQ        R11, X4
+	VPBROADCASTD X4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VCMPPS       $0x11, Y4, Y3, Y3
+	VMASKMOVPS   (R10), Y3, Y3
+	VMOVUPS      (R9), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      (R9)(R8*4), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VMOVUPS      (R9)(R8*8), Y4
+	VFMADD231PS  Y3, Y4, Y2
+
+skip54:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 512(R8)
+	VMOVUPS Y2, 1024(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop51
+
+skip50:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*4), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop49
+
+skip48:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip55
+
+loop56:
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    256(BX), Y1
+	VMOVUPS    288(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y2
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    64(BX), Y0
+	VMOVUPS    96(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    320(BX), Y1
+	VMOVUPS    352(BX), Y3
+	VADDPS     Y3, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y3
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y3, Y3
+	VSHUFPS    $0x88, Y3, Y2, Y0
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    128(BX), Y1
+	VMOVUPS    160(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    384(BX), Y2
+	VMOVUPS    416(BX), Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y3
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y3, Y3
+	VMOVUPS    192(BX), Y1
+	VMOVUPS    224(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    448(BX), Y2
+	VMOVUPS    480(BX), Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y4
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y4, Y4
+	VSHUFPS    $0x88, Y4, Y3, Y1
+	VSHUFPS    $0xdd, Y4, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y2
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    Y2, (SI)
+	LEAQ       512(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop56
+
+skip55:
+	LEAQ -8(DX), DX
+	CMPQ DX, $+1
+	JGE  loop33
+
+skip32:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop31
+
+skip30:
+	CMPQ AX, $+2
+	JL   skip57
+
+loop58:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*4), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip59
+
+loop60:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+8
+	JL   skip61
+	MOVQ $+8, SI
+
+skip61:
+	CMPQ SI, $+4
+	JL   skip62
+
+loop63:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip64
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip65
+
+loop66:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip67
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip67:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop66
+
+skip65:
+	MOVQ R9, (DI)
+
+skip64:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip68
+
+loop69:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -435,11 +830,13 @@ loop40:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip70
 
-loop42:
+loop71:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R11)(R10*4), Y9
 	VMOVUPS     (R11)(R10*8), Y10
@@ -473,13 +870,13 @@ loop42:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip72
 
-loop44:
+loop73:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R11)(R10*4), Y9
 	VMOVUPS     (R11)(R10*8), Y10
@@ -499,9 +896,33 @@ loop44:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop73
 
-skip43:
+skip72:
+	CMPQ         R13, $+9
+	JL           skip74
+	LEAQ         -8(R13), R13
+	VMOVUPS      constants<>+0(SB), Y8
+	VMOVQ        R13, X9
+	VPBROADCASTD X9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VCMPPS       $0x11, Y9, Y8, Y8
+	VMASKMOVPS   (R11), Y8, Y9
+	VMASKMOVPS   (R11)(R10*4), Y8, Y10
+	VMASKMOVPS   (R11)(R10*8), Y8, Y11
+	VMASKMOVPS   (R12), Y8, Y8
+	VMOVUPS      (R9), Y12
+	VFMADD231PS  Y9, Y12, Y0
+	VFMADD231PS  Y10, Y12, Y1
+	VFMADD231PS  Y11, Y12, Y2
+	VFMADD231PS  Y8, Y12, Y3
+	VMOVUPS      (R9)(R8*4), Y12
+	VFMADD231PS  Y9, Y12, Y4
+	VFMADD231PS  Y10, Y12, Y5
+	VFMADD231PS  Y11, Y12, Y6
+	VFMADD231PS  Y8, Y12, Y7
+
+skip74:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -513,9 +934,9 @@ skip43:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop69
 
-skip39:
+skip68:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -523,21 +944,21 @@ skip39:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop34
+	JGE   loop63
 
-skip33:
+skip62:
 	CMPQ SI, $+1
-	JL   skip45
+	JL   skip75
 
-loop46:
+loop76:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip47
+	JGE  skip77
 
-loop48:
-	MOVQ   a_Dim+48(FP), R8
+loop78:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -549,11 +970,13 @@ loop48:
 	LEAQ   (CX)(DI*4), R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip49
+	JL     skip79
 
-loop50:
+loop80:
 	VMOVUPS     (R10), Y2
 	VMOVUPS     (R9), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -563,28 +986,43 @@ loop50:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop50
+	JGE         loop80
 
-skip49:
+skip79:
+	CMPQ         R11, $+9
+	JL           skip81
+	LEAQ         -8(R11), R11
+	VMOVUPS      constants<>+0(SB), Y2
+	VMOVQ        R11, X3
+	VPBROADCASTD X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VMASKMOVPS   (R10), Y2, Y2
+	VMOVUPS      (R9), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      (R9)(R8*4), Y3
+	VFMADD231PS  Y2, Y3, Y1
+
+skip81:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop48
+	JL      loop78
 
-skip47:
+skip77:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop46
+	JGE  loop76
 
-skip45:
-	MOVQ  a_Spare+80(FP), BX
+skip75:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -597,9 +1035,9 @@ skip45:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip51
+	JL    skip82
 
-loop52:
+loop83:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -650,57 +1088,57 @@ loop52:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop52
+	JGE        loop83
 
-skip51:
+skip82:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop60
 
-skip30:
+skip59:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	CMPQ AX, $+1
-	JL   skip53
+	JL   skip84
 
-loop54:
+loop85:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip55
+	JL    skip86
 
-loop56:
-	MOVQ a_Spare+80(FP), BX
+loop87:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip57
+	JL   skip88
 	MOVQ $+8, SI
 
-skip57:
+skip88:
 	CMPQ SI, $+4
-	JL   skip58
+	JL   skip89
 
-loop59:
-	MOVQ  a_Dim+48(FP), DI
+loop90:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip60
+	JGE   skip91
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip61
+	JL    skip92
 
-loop62:
+loop93:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -711,7 +1149,7 @@ loop62:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip63
+	JL         skip94
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -719,90 +1157,111 @@ loop62:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip63:
+skip94:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop62
+	JGE  loop93
 
-skip61:
+skip92:
 	MOVQ R9, (DI)
 
-skip60:
+skip91:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip64
+	JGE  skip95
 
-loop65:
-	MOVQ   a_Dim+48(FP), R8
+loop96:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*4), R11
-	LEAQ   (R11)(R10*8), R12
-	LEAQ   (R12)(R10*4), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*4), R10
+	LEAQ   (R10)(R8*8), R11
+	LEAQ   (R11)(R8*4), R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	CMPQ   R8, $+32
-	JL     skip66
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip97
 
-loop67:
-	VMOVUPS     (R11), Y4
-	VMOVUPS     (R11)(R10*4), Y5
-	VMOVUPS     (R11)(R10*8), Y6
-	VMOVUPS     (R12), Y7
+loop98:
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(R8*4), Y5
+	VMOVUPS     (R10)(R8*8), Y6
+	VMOVUPS     (R11), Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
-	VMOVUPS     64(R11), Y4
-	VMOVUPS     64(R11)(R10*4), Y5
-	VMOVUPS     64(R11)(R10*8), Y6
-	VMOVUPS     64(R12), Y7
+	VMOVUPS     64(R10), Y4
+	VMOVUPS     64(R10)(R8*4), Y5
+	VMOVUPS     64(R10)(R8*8), Y6
+	VMOVUPS     64(R11), Y7
 	VMOVUPS     64(R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        128(R9), R9
+	LEAQ        128(R10), R10
 	LEAQ        128(R11), R11
-	LEAQ        128(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop67
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop98
 
-skip66:
-	CMPQ R8, $+16
-	JL   skip68
+skip97:
+	CMPQ R12, $+16
+	JL   skip99
 
-loop69:
-	VMOVUPS     (R11), Y4
-	VMOVUPS     (R11)(R10*4), Y5
-	VMOVUPS     (R11)(R10*8), Y6
-	VMOVUPS     (R12), Y7
+loop100:
+	VMOVUPS     (R10), Y4
+	VMOVUPS     (R10)(R8*4), Y5
+	VMOVUPS     (R10)(R8*8), Y6
+	VMOVUPS     (R11), Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        64(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop69
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop100
 
-skip68:
+skip99:
+	CMPQ         R12, $+9
+	JL           skip101
+	LEAQ         -8(R12), R12
+	VMOVUPS      constants<>+0(SB), Y4
+	VMOVQ        R12, X5
+	VPBROADCASTD X5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VCMPPS       $0x11, Y5, Y4, Y4
+	VMASKMOVPS   (R10), Y4, Y5
+	VMASKMOVPS   (R10)(R8*4), Y4, Y6
+	VMASKMOVPS   (R10)(R8*8), Y4, Y7
+	VMASKMOVPS   (R11), Y4, Y4
+	VMOVUPS      (R9), Y8
+	VFMADD231PS  Y5, Y8, Y0
+	VFMADD231PS  Y6, Y8, Y1
+	VFMADD231PS  Y7, Y8, Y2
+	VFMADD231PS  Y4, Y8, Y3
+
+skip101:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -810,9 +1269,9 @@ skip68:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop65
+	JL      loop96
 
-skip64:
+skip95:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -820,63 +1279,78 @@ skip64:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop59
+	JGE   loop90
 
-skip58:
+skip89:
 	CMPQ SI, $+1
-	JL   skip70
+	JL   skip102
 
-loop71:
+loop103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip72
+	JGE  skip104
 
-loop73:
-	MOVQ   a_Dim+48(FP), R8
+loop105:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*4), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*4), R8
 	VXORPS Y0, Y0, Y0
-	CMPQ   R8, $+16
-	JL     skip74
+	MOVQ   a_Cols+48(FP), R10
+	LEAQ   8(R10), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip106
 
-loop75:
-	VMOVUPS     (R10), Y1
+loop107:
+	VMOVUPS     (R8), Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
 	LEAQ        64(R9), R9
-	LEAQ        64(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop75
+	LEAQ        64(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop107
 
-skip74:
+skip106:
+	CMPQ         R10, $+9
+	JL           skip108
+	LEAQ         -8(R10), R10
+	VMOVUPS      constants<>+0(SB), Y1
+	VMOVQ        R10, X2
+	VPBROADCASTD X2, Y2
+	VCVTDQ2PS    Y2, Y2
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VMASKMOVPS   (R8), Y1, Y1
+	VMOVUPS      (R9), Y2
+	VFMADD231PS  Y1, Y2, Y0
+
+skip108:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop73
+	JL      loop105
 
-skip72:
+skip104:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop71
+	JGE  loop103
 
-skip70:
-	MOVQ  a_Spare+80(FP), BX
+skip102:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -889,9 +1363,9 @@ skip70:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip76
+	JL    skip109
 
-loop77:
+loop110:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -942,27 +1416,27 @@ loop77:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop77
+	JGE        loop110
 
-skip76:
+skip109:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop56
+	JGE  loop87
 
-skip55:
+skip86:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
-	MOVQ a_LastGroup+56(FP), CX
+skip84:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip78
+	JL   skip111
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip78:
+skip111:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -970,9 +1444,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func dotsFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func dotsFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·dotsFloat16AVX2(SB), $128-96
+TEXT ·dotsFloat16AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -983,8 +1457,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -992,7 +1466,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
 	JL   skip7
@@ -1003,10 +1477,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+4, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -1048,9 +1522,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1071,7 +1545,9 @@ loop15:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
 	JL     skip16
 
@@ -1138,6 +1614,79 @@ loop19:
 	JGE         loop19
 
 skip18:
+	CMPQ    R13, $+9
+	JL      skip20
+	LEAQ    -8(R13), R13
+	VPXOR   X8, X8, X8
+	CMPQ    R13, $+0
+	JLE     part112
+	VPINSRW $0x00, (R12), X8, X8
+	CMPQ    R13, $+1
+	JLE     part112
+	VPINSRW $0x01, 2(R12), X8, X8
+	CMPQ    R13, $+2
+	JLE     part112
+	VPINSRW $0x02, 4(R12), X8, X8
+	CMPQ    R13, $+3
+	JLE     part112
+	VPINSRW $0x03, 6(R12), X8, X8
+	CMPQ    R13, $+4
+	JLE     part112
+	VPINSRW $0x04, 8(R12), X8, X8
+	CMPQ    R13, $+5
+	JLE     part112
+	VPINSRW $0x05, 10(R12), X8, X8
+	CMPQ    R13, $+6
+	JLE     part112
+	VPINSRW $0x06, 12(R12), X8, X8
+	CMPQ    R13, $+7
+	JLE     part112
+	VPINSRW $0x07, 14(R12), X8, X8
+
+part112:
+	VCVTPH2PS X8, Y8
+	VPXOR     X9, X9, X9
+	CMPQ      R13, $+0
+	JLE       part113
+	VPINSRW   $0x00, (R12)(R11*2), X9, X9
+	CMPQ      R13, $+1
+	JLE       part113
+	VPINSRW   $0x01, 2(R12)(R11*2), X9, X9
+	CMPQ      R13, $+2
+	JLE       part113
+	VPINSRW   $0x02, 4(R12)(R11*2), X9, X9
+	CMPQ      R13, $+3
+	JLE       part113
+	VPINSRW   $0x03, 6(R12)(R11*2), X9, X9
+	CMPQ      R13, $+4
+	JLE       part113
+	VPINSRW   $0x04, 8(R12)(R11*2), X9, X9
+	CMPQ      R13, $+5
+	JLE       part113
+	VPINSRW   $0x05, 10(R12)(R11*2), X9, X9
+	CMPQ      R13, $+6
+	JLE       part113
+	VPINSRW   $0x06, 12(R12)(R11*2), X9, X9
+	CMPQ      R13, $+7
+	JLE       part113
+	VPINSRW   $0x07, 14(R12)(R11*2), X9, X9
+
+part113:
+	VCVTPH2PS   X9, Y9
+	VMOVUPS     (R9), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y1
+	VMOVUPS     (R9)(R8*4), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     (R9)(R8*8), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (R10), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VFMADD231PS Y9, Y10, Y7
+
+skip20:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -1161,17 +1710,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip21
 
-loop21:
+loop22:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip22
+	JGE  skip23
 
-loop23:
-	MOVQ   a_Dim+48(FP), R8
+loop24:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1187,11 +1736,13 @@ loop23:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip24
+	JL     skip25
 
-loop25:
+loop26:
 	VCVTPH2PS   (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -1206,9 +1757,50 @@ loop25:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop25
+	JGE         loop26
 
-skip24:
+skip25:
+	CMPQ    R12, $+9
+	JL      skip27
+	LEAQ    -8(R12), R12
+	VPXOR   X4, X4, X4
+	CMPQ    R12, $+0
+	JLE     part114
+	VPINSRW $0x00, (R11), X4, X4
+	CMPQ    R12, $+1
+	JLE     part114
+	VPINSRW $0x01, 2(R11), X4, X4
+	CMPQ    R12, $+2
+	JLE     part114
+	VPINSRW $0x02, 4(R11), X4, X4
+	CMPQ    R12, $+3
+	JLE     part114
+	VPINSRW $0x03, 6(R11), X4, X4
+	CMPQ    R12, $+4
+	JLE     part114
+	VPINSRW $0x04, 8(R11), X4, X4
+	CMPQ    R12, $+5
+	JLE     part114
+	VPINSRW $0x05, 10(R11), X4, X4
+	CMPQ    R12, $+6
+	JLE     part114
+	VPINSRW $0x06, 12(R11), X4, X4
+	CMPQ    R12, $+7
+	JLE     part114
+	VPINSRW $0x07, 14(R11), X4, X4
+
+part114:
+	VCVTPH2PS   X4, Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (R9)(R8*4), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (R9)(R8*8), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y4, Y5, Y3
+
+skip27:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -1216,20 +1808,20 @@ skip24:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop23
+	JL      loop24
 
-skip22:
+skip23:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop21
+	JGE  loop22
 
-skip20:
-	MOVQ  a_Spare+80(FP), BX
+skip21:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1242,9 +1834,9 @@ skip20:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip28
 
-loop27:
+loop29:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1295,9 +1887,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop29
 
-skip26:
+skip28:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -1308,44 +1900,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip28
+	CMPQ AX, $+3
+	JL   skip30
 
-loop29:
+loop31:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip32
 
-loop31:
-	MOVQ a_Spare+80(FP), BX
+loop33:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip32
+	JL   skip34
 	MOVQ $+8, SI
 
-skip32:
-	CMPQ SI, $+4
-	JL   skip33
+skip34:
+	CMPQ SI, $+2
+	JL   skip35
 
-loop34:
-	MOVQ  a_Dim+48(FP), DI
-	MOVQ  $+8, R8
+loop36:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+4, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip37
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip38
 
-loop37:
+loop39:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1356,7 +1948,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip40
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1364,23 +1956,442 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip40:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop39
 
-skip36:
+skip38:
 	MOVQ R9, (DI)
 
-skip35:
+skip37:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip41
 
-loop40:
-	MOVQ   a_Dim+48(FP), R8
+loop42:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*2), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip43
+
+loop44:
+	VCVTPH2PS   (R11), Y6
+	VCVTPH2PS   (R11)(R10*2), Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	VCVTPH2PS   32(R11), Y6
+	VCVTPH2PS   32(R11)(R10*2), Y7
+	VMOVUPS     64(R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     64(R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     64(R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        128(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop44
+
+skip43:
+	CMPQ R12, $+16
+	JL   skip45
+
+loop46:
+	VCVTPH2PS   (R11), Y6
+	VCVTPH2PS   (R11)(R10*2), Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        64(R9), R9
+	LEAQ        32(R11), R11
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop46
+
+skip45:
+	CMPQ    R12, $+9
+	JL      skip47
+	LEAQ    -8(R12), R12
+	VPXOR   X6, X6, X6
+	CMPQ    R12, $+0
+	JLE     part115
+	VPINSRW $0x00, (R11), X6, X6
+	CMPQ    R12, $+1
+	JLE     part115
+	VPINSRW $0x01, 2(R11), X6, X6
+	CMPQ    R12, $+2
+	JLE     part115
+	VPINSRW $0x02, 4(R11), X6, X6
+	CMPQ    R12, $+3
+	JLE     part115
+	VPINSRW $0x03, 6(R11), X6, X6
+	CMPQ    R12, $+4
+	JLE     part115
+	VPINSRW $0x04, 8(R11), X6, X6
+	CMPQ    R12, $+5
+	JLE     part115
+	VPINSRW $0x05, 10(R11), X6, X6
+	CMPQ    R12, $+6
+	JLE     part115
+	VPINSRW $0x06, 12(R11), X6, X6
+	CMPQ    R12, $+7
+	JLE     part115
+	VPINSRW $0x07, 14(R11), X6, X6
+
+part115:
+	VCVTPH2PS X6, Y6
+	VPXOR     X7, X7, X7
+	CMPQ      R12, $+0
+	JLE       part116
+	VPINSRW   $0x00, (R11)(R10*2), X7, X7
+	CMPQ      R12, $+1
+	JLE       part116
+	VPINSRW   $0x01, 2(R11)(R10*2), X7, X7
+	CMPQ      R12, $+2
+	JLE       part116
+	VPINSRW   $0x02, 4(R11)(R10*2), X7, X7
+	CMPQ      R12, $+3
+	JLE       part116
+	VPINSRW   $0x03, 6(R11)(R10*2), X7, X7
+	CMPQ      R12, $+4
+	JLE       part116
+	VPINSRW   $0x04, 8(R11)(R10*2), X7, X7
+	CMPQ      R12, $+5
+	JLE       part116
+	VPINSRW   $0x05, 10(R11)(R10*2), X7, X7
+	CMPQ      R12, $+6
+	JLE       part116
+	VPINSRW   $0x06, 12(R11)(R10*2), X7, X7
+	CMPQ      R12, $+7
+	JLE       part116
+	VPINSRW   $0x07, 14(R11)(R10*2), X7, X7
+
+part116:
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+
+skip47:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 64(R8)
+	VMOVUPS Y2, 512(R8)
+	VMOVUPS Y3, 576(R8)
+	VMOVUPS Y4, 1024(R8)
+	VMOVUPS Y5, 1088(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop42
+
+skip41:
+	LEAQ 128(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*4), CX
+	LEAQ -2(SI), SI
+	CMPQ SI, $+2
+	JGE  loop36
+
+skip35:
+	CMPQ SI, $+1
+	JL   skip48
+
+loop49:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip50
+
+loop51:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*2), R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip52
+
+loop53:
+	VCVTPH2PS   (R10), Y3
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (R9)(R8*4), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (R9)(R8*8), Y4
+	VFMADD231PS Y3, Y4, Y2
+	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop53
+
+skip52:
+	CMPQ    R11, $+9
+	JL      skip54
+	LEAQ    -8(R11), R11
+	VPXOR   X3, X3, X3
+	CMPQ    R11, $+0
+	JLE     part117
+	VPINSRW $0x00, (R10), X3, X3
+	CMPQ    R11, $+1
+	JLE     part117
+	VPINSRW $0x01, 2(R10), X3, X3
+	CMPQ    R11, $+2
+	JLE     part117
+	VPINSRW $0x02, 4(R10), X3, X3
+	CMPQ    R11, $+3
+	JLE     part117
+	VPINSRW $0x03, 6(R10), X3, X3
+	CMPQ    R11, $+4
+	JLE     part117
+	VPINSRW $0x04, 8(R10), X3, X3
+	CMPQ    R11, $+5
+	JLE     part117
+	VPINSRW $0x05, 10(R10), X3, X3
+	CMPQ    R11, $+6
+	JLE     part117
+	VPINSRW $0x06, 12(R10), X3, X3
+	CMPQ    R11, $+7
+	JLE     part117
+	VPINSRW $0x07, 14(R10), X3, X3
+
+part117:
+	VCVTPH2PS   X3, Y3
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (R9)(R8*4), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (R9)(R8*8), Y4
+	VFMADD231PS Y3, Y4, Y2
+
+skip54:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 512(R8)
+	VMOVUPS Y2, 1024(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop51
+
+skip50:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*2), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop49
+
+skip48:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip55
+
+loop56:
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    256(BX), Y1
+	VMOVUPS    288(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y2
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    64(BX), Y0
+	VMOVUPS    96(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    320(BX), Y1
+	VMOVUPS    352(BX), Y3
+	VADDPS     Y3, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y3
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y3, Y3
+	VSHUFPS    $0x88, Y3, Y2, Y0
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    128(BX), Y1
+	VMOVUPS    160(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    384(BX), Y2
+	VMOVUPS    416(BX), Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y3
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y3, Y3
+	VMOVUPS    192(BX), Y1
+	VMOVUPS    224(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    448(BX), Y2
+	VMOVUPS    480(BX), Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y4
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y4, Y4
+	VSHUFPS    $0x88, Y4, Y3, Y1
+	VSHUFPS    $0xdd, Y4, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y2
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    Y2, (SI)
+	LEAQ       512(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop56
+
+skip55:
+	LEAQ -8(DX), DX
+	CMPQ DX, $+1
+	JGE  loop33
+
+skip32:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop31
+
+skip30:
+	CMPQ AX, $+2
+	JL   skip57
+
+loop58:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*2), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip59
+
+loop60:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+8
+	JL   skip61
+	MOVQ $+8, SI
+
+skip61:
+	CMPQ SI, $+4
+	JL   skip62
+
+loop63:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+8, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip64
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip65
+
+loop66:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip67
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip67:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop66
+
+skip65:
+	MOVQ R9, (DI)
+
+skip64:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip68
+
+loop69:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1401,11 +2412,13 @@ loop40:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip70
 
-loop42:
+loop71:
 	VCVTPH2PS   (R11), Y8
 	VCVTPH2PS   (R11)(R10*2), Y9
 	VCVTPH2PS   (R11)(R10*4), Y10
@@ -1439,13 +2452,13 @@ loop42:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip72
 
-loop44:
+loop73:
 	VCVTPH2PS   (R11), Y8
 	VCVTPH2PS   (R11)(R10*2), Y9
 	VCVTPH2PS   (R11)(R10*4), Y10
@@ -1465,9 +2478,136 @@ loop44:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop73
 
-skip43:
+skip72:
+	CMPQ    R13, $+9
+	JL      skip74
+	LEAQ    -8(R13), R13
+	VPXOR   X8, X8, X8
+	CMPQ    R13, $+0
+	JLE     part118
+	VPINSRW $0x00, (R11), X8, X8
+	CMPQ    R13, $+1
+	JLE     part118
+	VPINSRW $0x01, 2(R11), X8, X8
+	CMPQ    R13, $+2
+	JLE     part118
+	VPINSRW $0x02, 4(R11), X8, X8
+	CMPQ    R13, $+3
+	JLE     part118
+	VPINSRW $0x03, 6(R11), X8, X8
+	CMPQ    R13, $+4
+	JLE     part118
+	VPINSRW $0x04, 8(R11), X8, X8
+	CMPQ    R13, $+5
+	JLE     part118
+	VPINSRW $0x05, 10(R11), X8, X8
+	CMPQ    R13, $+6
+	JLE     part118
+	VPINSRW $0x06, 12(R11), X8, X8
+	CMPQ    R13, $+7
+	JLE     part118
+	VPINSRW $0x07, 14(R11), X8, X8
+
+part118:
+	VCVTPH2PS X8, Y8
+	VPXOR     X9, X9, X9
+	CMPQ      R13, $+0
+	JLE       part119
+	VPINSRW   $0x00, (R11)(R10*2), X9, X9
+	CMPQ      R13, $+1
+	JLE       part119
+	VPINSRW   $0x01, 2(R11)(R10*2), X9, X9
+	CMPQ      R13, $+2
+	JLE       part119
+	VPINSRW   $0x02, 4(R11)(R10*2), X9, X9
+	CMPQ      R13, $+3
+	JLE       part119
+	VPINSRW   $0x03, 6(R11)(R10*2), X9, X9
+	CMPQ      R13, $+4
+	JLE       part119
+	VPINSRW   $0x04, 8(R11)(R10*2), X9, X9
+	CMPQ      R13, $+5
+	JLE       part119
+	VPINSRW   $0x05, 10(R11)(R10*2), X9, X9
+	CMPQ      R13, $+6
+	JLE       part119
+	VPINSRW   $0x06, 12(R11)(R10*2), X9, X9
+	CMPQ      R13, $+7
+	JLE       part119
+	VPINSRW   $0x07, 14(R11)(R10*2), X9, X9
+
+part119:
+	VCVTPH2PS X9, Y9
+	VPXOR     X10, X10, X10
+	CMPQ      R13, $+0
+	JLE       part120
+	VPINSRW   $0x00, (R11)(R10*4), X10, X10
+	CMPQ      R13, $+1
+	JLE       part120
+	VPINSRW   $0x01, 2(R11)(R10*4), X10, X10
+	CMPQ      R13, $+2
+	JLE       part120
+	VPINSRW   $0x02, 4(R11)(R10*4), X10, X10
+	CMPQ      R13, $+3
+	JLE       part120
+	VPINSRW   $0x03, 6(R11)(R10*4), X10, X10
+	CMPQ      R13, $+4
+	JLE       part120
+	VPINSRW   $0x04, 8(R11)(R10*4), X10, X10
+	CMPQ      R13, $+5
+	JLE       part120
+	VPINSRW   $0x05, 10(R11)(R10*4), X10, X10
+	CMPQ      R13, $+6
+	JLE       part120
+	VPINSRW   $0x06, 12(R11)(R10*4), X10, X10
+	CMPQ      R13, $+7
+	JLE       part120
+	VPINSRW   $0x07, 14(R11)(R10*4), X10, X10
+
+part120:
+	VCVTPH2PS X10, Y10
+	VPXOR     X11, X11, X11
+	CMPQ      R13, $+0
+	JLE       part121
+	VPINSRW   $0x00, (R12), X11, X11
+	CMPQ      R13, $+1
+	JLE       part121
+	VPINSRW   $0x01, 2(R12), X11, X11
+	CMPQ      R13, $+2
+	JLE       part121
+	VPINSRW   $0x02, 4(R12), X11, X11
+	CMPQ      R13, $+3
+	JLE       part121
+	VPINSRW   $0x03, 6(R12), X11, X11
+	CMPQ      R13, $+4
+	JLE       part121
+	VPINSRW   $0x04, 8(R12), X11, X11
+	CMPQ      R13, $+5
+	JLE       part121
+	VPINSRW   $0x05, 10(R12), X11, X11
+	CMPQ      R13, $+6
+	JLE       part121
+	VPINSRW   $0x06, 12(R12), X11, X11
+	CMPQ      R13, $+7
+	JLE       part121
+	VPINSRW   $0x07, 14(R12), X11, X11
+
+part121:
+	VCVTPH2PS   X11, Y11
+	VMOVUPS     (R9), Y12
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y9, Y12, Y1
+	VFMADD231PS Y10, Y12, Y2
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (R9)(R8*4), Y12
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y9, Y12, Y5
+	VFMADD231PS Y10, Y12, Y6
+	VFMADD231PS Y11, Y12, Y7
+
+skip74:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -1479,29 +2619,29 @@ skip43:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop69
 
-skip39:
+skip68:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop34
+	JGE  loop63
 
-skip33:
+skip62:
 	CMPQ SI, $+1
-	JL   skip45
+	JL   skip75
 
-loop46:
+loop76:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip47
+	JGE  skip77
 
-loop48:
-	MOVQ   a_Dim+48(FP), R8
+loop78:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1513,11 +2653,13 @@ loop48:
 	LEAQ   (CX)(DI*2), R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip49
+	JL     skip79
 
-loop50:
+loop80:
 	VCVTPH2PS   (R10), Y2
 	VMOVUPS     (R9), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -1527,28 +2669,65 @@ loop50:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop50
+	JGE         loop80
 
-skip49:
+skip79:
+	CMPQ    R11, $+9
+	JL      skip81
+	LEAQ    -8(R11), R11
+	VPXOR   X2, X2, X2
+	CMPQ    R11, $+0
+	JLE     part122
+	VPINSRW $0x00, (R10), X2, X2
+	CMPQ    R11, $+1
+	JLE     part122
+	VPINSRW $0x01, 2(R10), X2, X2
+	CMPQ    R11, $+2
+	JLE     part122
+	VPINSRW $0x02, 4(R10), X2, X2
+	CMPQ    R11, $+3
+	JLE     part122
+	VPINSRW $0x03, 6(R10), X2, X2
+	CMPQ    R11, $+4
+	JLE     part122
+	VPINSRW $0x04, 8(R10), X2, X2
+	CMPQ    R11, $+5
+	JLE     part122
+	VPINSRW $0x05, 10(R10), X2, X2
+	CMPQ    R11, $+6
+	JLE     part122
+	VPINSRW $0x06, 12(R10), X2, X2
+	CMPQ    R11, $+7
+	JLE     part122
+	VPINSRW $0x07, 14(R10), X2, X2
+
+part122:
+	VCVTPH2PS   X2, Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (R9)(R8*4), Y3
+	VFMADD231PS Y2, Y3, Y1
+
+skip81:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop48
+	JL      loop78
 
-skip47:
+skip77:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop46
+	JGE  loop76
 
-skip45:
-	MOVQ  a_Spare+80(FP), BX
+skip75:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1561,9 +2740,9 @@ skip45:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip51
+	JL    skip82
 
-loop52:
+loop83:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1614,57 +2793,57 @@ loop52:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop52
+	JGE        loop83
 
-skip51:
+skip82:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop60
 
-skip30:
+skip59:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	CMPQ AX, $+1
-	JL   skip53
+	JL   skip84
 
-loop54:
+loop85:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip55
+	JL    skip86
 
-loop56:
-	MOVQ a_Spare+80(FP), BX
+loop87:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip57
+	JL   skip88
 	MOVQ $+8, SI
 
-skip57:
+skip88:
 	CMPQ SI, $+4
-	JL   skip58
+	JL   skip89
 
-loop59:
-	MOVQ  a_Dim+48(FP), DI
+loop90:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip60
+	JGE   skip91
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip61
+	JL    skip92
 
-loop62:
+loop93:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1675,7 +2854,7 @@ loop62:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip63
+	JL         skip94
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1683,90 +2862,214 @@ loop62:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip63:
+skip94:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop62
+	JGE  loop93
 
-skip61:
+skip92:
 	MOVQ R9, (DI)
 
-skip60:
+skip91:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip64
+	JGE  skip95
 
-loop65:
-	MOVQ   a_Dim+48(FP), R8
+loop96:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*2), R11
-	LEAQ   (R11)(R10*4), R12
-	LEAQ   (R12)(R10*2), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*2), R10
+	LEAQ   (R10)(R8*4), R11
+	LEAQ   (R11)(R8*2), R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	CMPQ   R8, $+32
-	JL     skip66
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip97
 
-loop67:
-	VCVTPH2PS   (R11), Y4
-	VCVTPH2PS   (R11)(R10*2), Y5
-	VCVTPH2PS   (R11)(R10*4), Y6
-	VCVTPH2PS   (R12), Y7
+loop98:
+	VCVTPH2PS   (R10), Y4
+	VCVTPH2PS   (R10)(R8*2), Y5
+	VCVTPH2PS   (R10)(R8*4), Y6
+	VCVTPH2PS   (R11), Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
-	VCVTPH2PS   32(R11), Y4
-	VCVTPH2PS   32(R11)(R10*2), Y5
-	VCVTPH2PS   32(R11)(R10*4), Y6
-	VCVTPH2PS   32(R12), Y7
+	VCVTPH2PS   32(R10), Y4
+	VCVTPH2PS   32(R10)(R8*2), Y5
+	VCVTPH2PS   32(R10)(R8*4), Y6
+	VCVTPH2PS   32(R11), Y7
 	VMOVUPS     64(R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        128(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop67
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop98
 
-skip66:
-	CMPQ R8, $+16
-	JL   skip68
+skip97:
+	CMPQ R12, $+16
+	JL   skip99
 
-loop69:
-	VCVTPH2PS   (R11), Y4
-	VCVTPH2PS   (R11)(R10*2), Y5
-	VCVTPH2PS   (R11)(R10*4), Y6
-	VCVTPH2PS   (R12), Y7
+loop100:
+	VCVTPH2PS   (R10), Y4
+	VCVTPH2PS   (R10)(R8*2), Y5
+	VCVTPH2PS   (R10)(R8*4), Y6
+	VCVTPH2PS   (R11), Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
 	LEAQ        32(R11), R11
-	LEAQ        32(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop69
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop100
 
-skip68:
+skip99:
+	CMPQ    R12, $+9
+	JL      skip101
+	LEAQ    -8(R12), R12
+	VPXOR   X4, X4, X4
+	CMPQ    R12, $+0
+	JLE     part123
+	VPINSRW $0x00, (R10), X4, X4
+	CMPQ    R12, $+1
+	JLE     part123
+	VPINSRW $0x01, 2(R10), X4, X4
+	CMPQ    R12, $+2
+	JLE     part123
+	VPINSRW $0x02, 4(R10), X4, X4
+	CMPQ    R12, $+3
+	JLE     part123
+	VPINSRW $0x03, 6(R10), X4, X4
+	CMPQ    R12, $+4
+	JLE     part123
+	VPINSRW $0x04, 8(R10), X4, X4
+	CMPQ    R12, $+5
+	JLE     part123
+	VPINSRW $0x05, 10(R10), X4, X4
+	CMPQ    R12, $+6
+	JLE     part123
+	VPINSRW $0x06, 12(R10), X4, X4
+	CMPQ    R12, $+7
+	JLE     part123
+	VPINSRW $0x07, 14(R10), X4, X4
+
+part123:
+	VCVTPH2PS X4, Y4
+	VPXOR     X5, X5, X5
+	CMPQ      R12, $+0
+	JLE       part124
+	VPINSRW   $0x00, (R10)(R8*2), X5, X5
+	CMPQ      R12, $+1
+	JLE       part124
+	VPINSRW   $0x01, 2(R10)(R8*2), X5, X5
+	CMPQ      R12, $+2
+	JLE       part124
+	VPINSRW   $0x02, 4(R10)(R8*2), X5, X5
+	CMPQ      R12, $+3
+	JLE       part124
+	VPINSRW   $0x03, 6(R10)(R8*2), X5, X5
+	CMPQ      R12, $+4
+	JLE       part124
+	VPINSRW   $0x04, 8(R10)(R8*2), X5, X5
+	CMPQ      R12, $+5
+	JLE       part124
+	VPINSRW   $0x05, 10(R10)(R8*2), X5, X5
+	CMPQ      R12, $+6
+	JLE       part124
+	VPINSRW   $0x06, 12(R10)(R8*2), X5, X5
+	CMPQ      R12, $+7
+	JLE       part124
+	VPINSRW   $0x07, 14(R10)(R8*2), X5, X5
+
+part124:
+	VCVTPH2PS X5, Y5
+	VPXOR     X6, X6, X6
+	CMPQ      R12, $+0
+	JLE       part125
+	VPINSRW   $0x00, (R10)(R8*4), X6, X6
+	CMPQ      R12, $+1
+	JLE       part125
+	VPINSRW   $0x01, 2(R10)(R8*4), X6, X6
+	CMPQ      R12, $+2
+	JLE       part125
+	VPINSRW   $0x02, 4(R10)(R8*4), X6, X6
+	CMPQ      R12, $+3
+	JLE       part125
+	VPINSRW   $0x03, 6(R10)(R8*4), X6, X6
+	CMPQ      R12, $+4
+	JLE       part125
+	VPINSRW   $0x04, 8(R10)(R8*4), X6, X6
+	CMPQ      R12, $+5
+	JLE       part125
+	VPINSRW   $0x05, 10(R10)(R8*4), X6, X6
+	CMPQ      R12, $+6
+	JLE       part125
+	VPINSRW   $0x06, 12(R10)(R8*4), X6, X6
+	CMPQ      R12, $+7
+	JLE       part125
+	VPINSRW   $0x07, 14(R10)(R8*4), X6, X6
+
+part125:
+	VCVTPH2PS X6, Y6
+	VPXOR     X7, X7, X7
+	CMPQ      R12, $+0
+	JLE       part126
+	VPINSRW   $0x00, (R11), X7, X7
+	CMPQ      R12, $+1
+	JLE       part126
+	VPINSRW   $0x01, 2(R11), X7, X7
+	CMPQ      R12, $+2
+	JLE       part126
+	VPINSRW   $0x02, 4(R11), X7, X7
+	CMPQ      R12, $+3
+	JLE       part126
+	VPINSRW   $0x03, 6(R11), X7, X7
+	CMPQ      R12, $+4
+	JLE       part126
+	VPINSRW   $0x04, 8(R11), X7, X7
+	CMPQ      R12, $+5
+	JLE       part126
+	VPINSRW   $0x05, 10(R11), X7, X7
+	CMPQ      R12, $+6
+	JLE       part126
+	VPINSRW   $0x06, 12(R11), X7, X7
+	CMPQ      R12, $+7
+	JLE       part126
+	VPINSRW   $0x07, 14(R11), X7, X7
+
+part126:
+	VCVTPH2PS   X7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y4, Y8, Y0
+	VFMADD231PS Y5, Y8, Y1
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+
+skip101:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -1774,71 +3077,108 @@ skip68:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop65
+	JL      loop96
 
-skip64:
+skip95:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop59
+	JGE  loop90
 
-skip58:
+skip89:
 	CMPQ SI, $+1
-	JL   skip70
+	JL   skip102
 
-loop71:
+loop103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip72
+	JGE  skip104
 
-loop73:
-	MOVQ   a_Dim+48(FP), R8
+loop105:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*2), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*2), R8
 	VXORPS Y0, Y0, Y0
-	CMPQ   R8, $+16
-	JL     skip74
+	MOVQ   a_Cols+48(FP), R10
+	LEAQ   8(R10), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip106
 
-loop75:
-	VCVTPH2PS   (R10), Y1
+loop107:
+	VCVTPH2PS   (R8), Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
 	LEAQ        64(R9), R9
-	LEAQ        32(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop75
+	LEAQ        32(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop107
 
-skip74:
+skip106:
+	CMPQ    R10, $+9
+	JL      skip108
+	LEAQ    -8(R10), R10
+	VPXOR   X1, X1, X1
+	CMPQ    R10, $+0
+	JLE     part127
+	VPINSRW $0x00, (R8), X1, X1
+	CMPQ    R10, $+1
+	JLE     part127
+	VPINSRW $0x01, 2(R8), X1, X1
+	CMPQ    R10, $+2
+	JLE     part127
+	VPINSRW $0x02, 4(R8), X1, X1
+	CMPQ    R10, $+3
+	JLE     part127
+	VPINSRW $0x03, 6(R8), X1, X1
+	CMPQ    R10, $+4
+	JLE     part127
+	VPINSRW $0x04, 8(R8), X1, X1
+	CMPQ    R10, $+5
+	JLE     part127
+	VPINSRW $0x05, 10(R8), X1, X1
+	CMPQ    R10, $+6
+	JLE     part127
+	VPINSRW $0x06, 12(R8), X1, X1
+	CMPQ    R10, $+7
+	JLE     part127
+	VPINSRW $0x07, 14(R8), X1, X1
+
+part127:
+	VCVTPH2PS   X1, Y1
+	VMOVUPS     (R9), Y2
+	VFMADD231PS Y1, Y2, Y0
+
+skip108:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop73
+	JL      loop105
 
-skip72:
+skip104:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop71
+	JGE  loop103
 
-skip70:
-	MOVQ  a_Spare+80(FP), BX
+skip102:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1851,9 +3191,9 @@ skip70:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip76
+	JL    skip109
 
-loop77:
+loop110:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1904,27 +3244,27 @@ loop77:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop77
+	JGE        loop110
 
-skip76:
+skip109:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop56
+	JGE  loop87
 
-skip55:
+skip86:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
-	MOVQ a_LastGroup+56(FP), CX
+skip84:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip78
+	JL   skip111
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip78:
+skip111:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1932,9 +3272,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func dotsBFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func dotsBFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·dotsBFloat16AVX2(SB), $128-96
+TEXT ·dotsBFloat16AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -1945,8 +3285,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -1954,7 +3294,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
 	JL   skip7
@@ -1965,10 +3305,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+4, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -2010,9 +3350,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2033,7 +3373,9 @@ loop15:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
 	JL     skip16
 
@@ -2106,6 +3448,81 @@ loop19:
 	JGE         loop19
 
 skip18:
+	CMPQ    R13, $+9
+	JL      skip20
+	LEAQ    -8(R13), R13
+	VPXOR   X8, X8, X8
+	CMPQ    R13, $+0
+	JLE     part112
+	VPINSRW $0x00, (R12), X8, X8
+	CMPQ    R13, $+1
+	JLE     part112
+	VPINSRW $0x01, 2(R12), X8, X8
+	CMPQ    R13, $+2
+	JLE     part112
+	VPINSRW $0x02, 4(R12), X8, X8
+	CMPQ    R13, $+3
+	JLE     part112
+	VPINSRW $0x03, 6(R12), X8, X8
+	CMPQ    R13, $+4
+	JLE     part112
+	VPINSRW $0x04, 8(R12), X8, X8
+	CMPQ    R13, $+5
+	JLE     part112
+	VPINSRW $0x05, 10(R12), X8, X8
+	CMPQ    R13, $+6
+	JLE     part112
+	VPINSRW $0x06, 12(R12), X8, X8
+	CMPQ    R13, $+7
+	JLE     part112
+	VPINSRW $0x07, 14(R12), X8, X8
+
+part112:
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPXOR     X9, X9, X9
+	CMPQ      R13, $+0
+	JLE       part113
+	VPINSRW   $0x00, (R12)(R11*2), X9, X9
+	CMPQ      R13, $+1
+	JLE       part113
+	VPINSRW   $0x01, 2(R12)(R11*2), X9, X9
+	CMPQ      R13, $+2
+	JLE       part113
+	VPINSRW   $0x02, 4(R12)(R11*2), X9, X9
+	CMPQ      R13, $+3
+	JLE       part113
+	VPINSRW   $0x03, 6(R12)(R11*2), X9, X9
+	CMPQ      R13, $+4
+	JLE       part113
+	VPINSRW   $0x04, 8(R12)(R11*2), X9, X9
+	CMPQ      R13, $+5
+	JLE       part113
+	VPINSRW   $0x05, 10(R12)(R11*2), X9, X9
+	CMPQ      R13, $+6
+	JLE       part113
+	VPINSRW   $0x06, 12(R12)(R11*2), X9, X9
+	CMPQ      R13, $+7
+	JLE       part113
+	VPINSRW   $0x07, 14(R12)(R11*2), X9, X9
+
+part113:
+	VPMOVZXWD   X9, Y9
+	VPSLLD      $0x10, Y9, Y9
+	VMOVUPS     (R9), Y10
+	VFMADD231PS Y8, Y10, Y0
+	VFMADD231PS Y9, Y10, Y1
+	VMOVUPS     (R9)(R8*4), Y10
+	VFMADD231PS Y8, Y10, Y2
+	VFMADD231PS Y9, Y10, Y3
+	VMOVUPS     (R9)(R8*8), Y10
+	VFMADD231PS Y8, Y10, Y4
+	VFMADD231PS Y9, Y10, Y5
+	VMOVUPS     (R10), Y10
+	VFMADD231PS Y8, Y10, Y6
+	VFMADD231PS Y9, Y10, Y7
+
+skip20:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -2129,17 +3546,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip21
 
-loop21:
+loop22:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip22
+	JGE  skip23
 
-loop23:
-	MOVQ   a_Dim+48(FP), R8
+loop24:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2155,11 +3572,13 @@ loop23:
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip24
+	JL     skip25
 
-loop25:
+loop26:
 	VPMOVZXWD   (R11), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VMOVUPS     (R9), Y5
@@ -2175,9 +3594,51 @@ loop25:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop25
+	JGE         loop26
 
-skip24:
+skip25:
+	CMPQ    R12, $+9
+	JL      skip27
+	LEAQ    -8(R12), R12
+	VPXOR   X4, X4, X4
+	CMPQ    R12, $+0
+	JLE     part114
+	VPINSRW $0x00, (R11), X4, X4
+	CMPQ    R12, $+1
+	JLE     part114
+	VPINSRW $0x01, 2(R11), X4, X4
+	CMPQ    R12, $+2
+	JLE     part114
+	VPINSRW $0x02, 4(R11), X4, X4
+	CMPQ    R12, $+3
+	JLE     part114
+	VPINSRW $0x03, 6(R11), X4, X4
+	CMPQ    R12, $+4
+	JLE     part114
+	VPINSRW $0x04, 8(R11), X4, X4
+	CMPQ    R12, $+5
+	JLE     part114
+	VPINSRW $0x05, 10(R11), X4, X4
+	CMPQ    R12, $+6
+	JLE     part114
+	VPINSRW $0x06, 12(R11), X4, X4
+	CMPQ    R12, $+7
+	JLE     part114
+	VPINSRW $0x07, 14(R11), X4, X4
+
+part114:
+	VPMOVZXWD   X4, Y4
+	VPSLLD      $0x10, Y4, Y4
+	VMOVUPS     (R9), Y5
+	VFMADD231PS Y4, Y5, Y0
+	VMOVUPS     (R9)(R8*4), Y5
+	VFMADD231PS Y4, Y5, Y1
+	VMOVUPS     (R9)(R8*8), Y5
+	VFMADD231PS Y4, Y5, Y2
+	VMOVUPS     (R10), Y5
+	VFMADD231PS Y4, Y5, Y3
+
+skip27:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -2185,20 +3646,20 @@ skip24:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop23
+	JL      loop24
 
-skip22:
+skip23:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop21
+	JGE  loop22
 
-skip20:
-	MOVQ  a_Spare+80(FP), BX
+skip21:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2211,9 +3672,9 @@ skip20:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip28
 
-loop27:
+loop29:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2264,9 +3725,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop29
 
-skip26:
+skip28:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -2277,44 +3738,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip28
+	CMPQ AX, $+3
+	JL   skip30
 
-loop29:
+loop31:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip32
 
-loop31:
-	MOVQ a_Spare+80(FP), BX
+loop33:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip32
+	JL   skip34
 	MOVQ $+8, SI
 
-skip32:
-	CMPQ SI, $+4
-	JL   skip33
+skip34:
+	CMPQ SI, $+2
+	JL   skip35
 
-loop34:
-	MOVQ  a_Dim+48(FP), DI
-	MOVQ  $+8, R8
+loop36:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+4, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip37
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip38
 
-loop37:
+loop39:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2325,7 +3786,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip40
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2333,23 +3794,452 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip40:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop39
 
-skip36:
+skip38:
 	MOVQ R9, (DI)
 
-skip35:
+skip37:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip41
 
-loop40:
-	MOVQ   a_Dim+48(FP), R8
+loop42:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*2), R11
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip43
+
+loop44:
+	VPMOVZXWD   (R11), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VPMOVZXWD   (R11)(R10*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	VPMOVZXWD   32(R11), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VPMOVZXWD   32(R11)(R10*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VMOVUPS     64(R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     64(R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     64(R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        128(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop44
+
+skip43:
+	CMPQ R12, $+16
+	JL   skip45
+
+loop46:
+	VPMOVZXWD   (R11), Y6
+	VPSLLD      $0x10, Y6, Y6
+	VPMOVZXWD   (R11)(R10*2), Y7
+	VPSLLD      $0x10, Y7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+	LEAQ        64(R9), R9
+	LEAQ        32(R11), R11
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop46
+
+skip45:
+	CMPQ    R12, $+9
+	JL      skip47
+	LEAQ    -8(R12), R12
+	VPXOR   X6, X6, X6
+	CMPQ    R12, $+0
+	JLE     part115
+	VPINSRW $0x00, (R11), X6, X6
+	CMPQ    R12, $+1
+	JLE     part115
+	VPINSRW $0x01, 2(R11), X6, X6
+	CMPQ    R12, $+2
+	JLE     part115
+	VPINSRW $0x02, 4(R11), X6, X6
+	CMPQ    R12, $+3
+	JLE     part115
+	VPINSRW $0x03, 6(R11), X6, X6
+	CMPQ    R12, $+4
+	JLE     part115
+	VPINSRW $0x04, 8(R11), X6, X6
+	CMPQ    R12, $+5
+	JLE     part115
+	VPINSRW $0x05, 10(R11), X6, X6
+	CMPQ    R12, $+6
+	JLE     part115
+	VPINSRW $0x06, 12(R11), X6, X6
+	CMPQ    R12, $+7
+	JLE     part115
+	VPINSRW $0x07, 14(R11), X6, X6
+
+part115:
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPXOR     X7, X7, X7
+	CMPQ      R12, $+0
+	JLE       part116
+	VPINSRW   $0x00, (R11)(R10*2), X7, X7
+	CMPQ      R12, $+1
+	JLE       part116
+	VPINSRW   $0x01, 2(R11)(R10*2), X7, X7
+	CMPQ      R12, $+2
+	JLE       part116
+	VPINSRW   $0x02, 4(R11)(R10*2), X7, X7
+	CMPQ      R12, $+3
+	JLE       part116
+	VPINSRW   $0x03, 6(R11)(R10*2), X7, X7
+	CMPQ      R12, $+4
+	JLE       part116
+	VPINSRW   $0x04, 8(R11)(R10*2), X7, X7
+	CMPQ      R12, $+5
+	JLE       part116
+	VPINSRW   $0x05, 10(R11)(R10*2), X7, X7
+	CMPQ      R12, $+6
+	JLE       part116
+	VPINSRW   $0x06, 12(R11)(R10*2), X7, X7
+	CMPQ      R12, $+7
+	JLE       part116
+	VPINSRW   $0x07, 14(R11)(R10*2), X7, X7
+
+part116:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $0x10, Y7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y6, Y8, Y0
+	VFMADD231PS Y7, Y8, Y1
+	VMOVUPS     (R9)(R8*4), Y8
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+	VMOVUPS     (R9)(R8*8), Y8
+	VFMADD231PS Y6, Y8, Y4
+	VFMADD231PS Y7, Y8, Y5
+
+skip47:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 64(R8)
+	VMOVUPS Y2, 512(R8)
+	VMOVUPS Y3, 576(R8)
+	VMOVUPS Y4, 1024(R8)
+	VMOVUPS Y5, 1088(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop42
+
+skip41:
+	LEAQ 128(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*4), CX
+	LEAQ -2(SI), SI
+	CMPQ SI, $+2
+	JGE  loop36
+
+skip35:
+	CMPQ SI, $+1
+	JL   skip48
+
+loop49:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip50
+
+loop51:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*2), R10
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip52
+
+loop53:
+	VPMOVZXWD   (R10), Y3
+	VPSLLD      $0x10, Y3, Y3
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (R9)(R8*4), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (R9)(R8*8), Y4
+	VFMADD231PS Y3, Y4, Y2
+	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop53
+
+skip52:
+	CMPQ    R11, $+9
+	JL      skip54
+	LEAQ    -8(R11), R11
+	VPXOR   X3, X3, X3
+	CMPQ    R11, $+0
+	JLE     part117
+	VPINSRW $0x00, (R10), X3, X3
+	CMPQ    R11, $+1
+	JLE     part117
+	VPINSRW $0x01, 2(R10), X3, X3
+	CMPQ    R11, $+2
+	JLE     part117
+	VPINSRW $0x02, 4(R10), X3, X3
+	CMPQ    R11, $+3
+	JLE     part117
+	VPINSRW $0x03, 6(R10), X3, X3
+	CMPQ    R11, $+4
+	JLE     part117
+	VPINSRW $0x04, 8(R10), X3, X3
+	CMPQ    R11, $+5
+	JLE     part117
+	VPINSRW $0x05, 10(R10), X3, X3
+	CMPQ    R11, $+6
+	JLE     part117
+	VPINSRW $0x06, 12(R10), X3, X3
+	CMPQ    R11, $+7
+	JLE     part117
+	VPINSRW $0x07, 14(R10), X3, X3
+
+part117:
+	VPMOVZXWD   X3, Y3
+	VPSLLD      $0x10, Y3, Y3
+	VMOVUPS     (R9), Y4
+	VFMADD231PS Y3, Y4, Y0
+	VMOVUPS     (R9)(R8*4), Y4
+	VFMADD231PS Y3, Y4, Y1
+	VMOVUPS     (R9)(R8*8), Y4
+	VFMADD231PS Y3, Y4, Y2
+
+skip54:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 512(R8)
+	VMOVUPS Y2, 1024(R8)
+	LEAQ    8(DI), DI
+	CMPQ    DI, $+16
+	JL      loop51
+
+skip50:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*2), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop49
+
+skip48:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip55
+
+loop56:
+	VMOVUPS    (BX), Y0
+	VMOVUPS    32(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    256(BX), Y1
+	VMOVUPS    288(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y2
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    64(BX), Y0
+	VMOVUPS    96(BX), Y1
+	VADDPS     Y1, Y0, Y0
+	VMOVUPS    320(BX), Y1
+	VMOVUPS    352(BX), Y3
+	VADDPS     Y3, Y1, Y1
+	VPERM2F128 $0x20, Y1, Y0, Y3
+	VPERM2F128 $0x31, Y1, Y0, Y0
+	VADDPS     Y0, Y3, Y3
+	VSHUFPS    $0x88, Y3, Y2, Y0
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VADDPS     Y2, Y0, Y0
+	VMOVUPS    128(BX), Y1
+	VMOVUPS    160(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    384(BX), Y2
+	VMOVUPS    416(BX), Y3
+	VADDPS     Y3, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y3
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y3, Y3
+	VMOVUPS    192(BX), Y1
+	VMOVUPS    224(BX), Y2
+	VADDPS     Y2, Y1, Y1
+	VMOVUPS    448(BX), Y2
+	VMOVUPS    480(BX), Y4
+	VADDPS     Y4, Y2, Y2
+	VPERM2F128 $0x20, Y2, Y1, Y4
+	VPERM2F128 $0x31, Y2, Y1, Y1
+	VADDPS     Y1, Y4, Y4
+	VSHUFPS    $0x88, Y4, Y3, Y1
+	VSHUFPS    $0xdd, Y4, Y3, Y3
+	VADDPS     Y3, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y0, Y2
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VADDPS     Y0, Y2, Y2
+	VMOVUPS    Y2, (SI)
+	LEAQ       512(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop56
+
+skip55:
+	LEAQ -8(DX), DX
+	CMPQ DX, $+1
+	JGE  loop33
+
+skip32:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop31
+
+skip30:
+	CMPQ AX, $+2
+	JL   skip57
+
+loop58:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*2), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip59
+
+loop60:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+8
+	JL   skip61
+	MOVQ $+8, SI
+
+skip61:
+	CMPQ SI, $+4
+	JL   skip62
+
+loop63:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+8, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip64
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip65
+
+loop66:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip67
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip67:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop66
+
+skip65:
+	MOVQ R9, (DI)
+
+skip64:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip68
+
+loop69:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2370,11 +4260,13 @@ loop40:
 	VXORPS Y5, Y5, Y5
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
-	MOVQ   R8, R13
+	MOVQ   a_Cols+48(FP), R13
+	LEAQ   8(R13), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip70
 
-loop42:
+loop71:
 	VPMOVZXWD   (R11), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R11)(R10*2), Y9
@@ -2416,13 +4308,13 @@ loop42:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip72
 
-loop44:
+loop73:
 	VPMOVZXWD   (R11), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R11)(R10*2), Y9
@@ -2446,9 +4338,140 @@ loop44:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop73
 
-skip43:
+skip72:
+	CMPQ    R13, $+9
+	JL      skip74
+	LEAQ    -8(R13), R13
+	VPXOR   X8, X8, X8
+	CMPQ    R13, $+0
+	JLE     part118
+	VPINSRW $0x00, (R11), X8, X8
+	CMPQ    R13, $+1
+	JLE     part118
+	VPINSRW $0x01, 2(R11), X8, X8
+	CMPQ    R13, $+2
+	JLE     part118
+	VPINSRW $0x02, 4(R11), X8, X8
+	CMPQ    R13, $+3
+	JLE     part118
+	VPINSRW $0x03, 6(R11), X8, X8
+	CMPQ    R13, $+4
+	JLE     part118
+	VPINSRW $0x04, 8(R11), X8, X8
+	CMPQ    R13, $+5
+	JLE     part118
+	VPINSRW $0x05, 10(R11), X8, X8
+	CMPQ    R13, $+6
+	JLE     part118
+	VPINSRW $0x06, 12(R11), X8, X8
+	CMPQ    R13, $+7
+	JLE     part118
+	VPINSRW $0x07, 14(R11), X8, X8
+
+part118:
+	VPMOVZXWD X8, Y8
+	VPSLLD    $0x10, Y8, Y8
+	VPXOR     X9, X9, X9
+	CMPQ      R13, $+0
+	JLE       part119
+	VPINSRW   $0x00, (R11)(R10*2), X9, X9
+	CMPQ      R13, $+1
+	JLE       part119
+	VPINSRW   $0x01, 2(R11)(R10*2), X9, X9
+	CMPQ      R13, $+2
+	JLE       part119
+	VPINSRW   $0x02, 4(R11)(R10*2), X9, X9
+	CMPQ      R13, $+3
+	JLE       part119
+	VPINSRW   $0x03, 6(R11)(R10*2), X9, X9
+	CMPQ      R13, $+4
+	JLE       part119
+	VPINSRW   $0x04, 8(R11)(R10*2), X9, X9
+	CMPQ      R13, $+5
+	JLE       part119
+	VPINSRW   $0x05, 10(R11)(R10*2), X9, X9
+	CMPQ      R13, $+6
+	JLE       part119
+	VPINSRW   $0x06, 12(R11)(R10*2), X9, X9
+	CMPQ      R13, $+7
+	JLE       part119
+	VPINSRW   $0x07, 14(R11)(R10*2), X9, X9
+
+part119:
+	VPMOVZXWD X9, Y9
+	VPSLLD    $0x10, Y9, Y9
+	VPXOR     X10, X10, X10
+	CMPQ      R13, $+0
+	JLE       part120
+	VPINSRW   $0x00, (R11)(R10*4), X10, X10
+	CMPQ      R13, $+1
+	JLE       part120
+	VPINSRW   $0x01, 2(R11)(R10*4), X10, X10
+	CMPQ      R13, $+2
+	JLE       part120
+	VPINSRW   $0x02, 4(R11)(R10*4), X10, X10
+	CMPQ      R13, $+3
+	JLE       part120
+	VPINSRW   $0x03, 6(R11)(R10*4), X10, X10
+	CMPQ      R13, $+4
+	JLE       part120
+	VPINSRW   $0x04, 8(R11)(R10*4), X10, X10
+	CMPQ      R13, $+5
+	JLE       part120
+	VPINSRW   $0x05, 10(R11)(R10*4), X10, X10
+	CMPQ      R13, $+6
+	JLE       part120
+	VPINSRW   $0x06, 12(R11)(R10*4), X10, X10
+	CMPQ      R13, $+7
+	JLE       part120
+	VPINSRW   $0x07, 14(R11)(R10*4), X10, X10
+
+part120:
+	VPMOVZXWD X10, Y10
+	VPSLLD    $0x10, Y10, Y10
+	VPXOR     X11, X11, X11
+	CMPQ      R13, $+0
+	JLE       part121
+	VPINSRW   $0x00, (R12), X11, X11
+	CMPQ      R13, $+1
+	JLE       part121
+	VPINSRW   $0x01, 2(R12), X11, X11
+	CMPQ      R13, $+2
+	JLE       part121
+	VPINSRW   $0x02, 4(R12), X11, X11
+	CMPQ      R13, $+3
+	JLE       part121
+	VPINSRW   $0x03, 6(R12), X11, X11
+	CMPQ      R13, $+4
+	JLE       part121
+	VPINSRW   $0x04, 8(R12), X11, X11
+	CMPQ      R13, $+5
+	JLE       part121
+	VPINSRW   $0x05, 10(R12), X11, X11
+	CMPQ      R13, $+6
+	JLE       part121
+	VPINSRW   $0x06, 12(R12), X11, X11
+	CMPQ      R13, $+7
+	JLE       part121
+	VPINSRW   $0x07, 14(R12), X11, X11
+
+part121:
+	VPMOVZXWD   X11, Y11
+	VPSLLD      $0x10, Y11, Y11
+	VMOVUPS     (R9), Y12
+	VFMADD231PS Y8, Y12, Y0
+	VFMADD231PS Y9, Y12, Y1
+	VFMADD231PS Y10, Y12, Y2
+	VFMADD231PS Y11, Y12, Y3
+	VMOVUPS     (R9)(R8*4), Y12
+	VFMADD231PS Y8, Y12, Y4
+	VFMADD231PS Y9, Y12, Y5
+	VFMADD231PS Y10, Y12, Y6
+	VFMADD231PS Y11, Y12, Y7
+
+skip74:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -2460,29 +4483,29 @@ skip43:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop69
 
-skip39:
+skip68:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop34
+	JGE  loop63
 
-skip33:
+skip62:
 	CMPQ SI, $+1
-	JL   skip45
+	JL   skip75
 
-loop46:
+loop76:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip47
+	JGE  skip77
 
-loop48:
-	MOVQ   a_Dim+48(FP), R8
+loop78:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2494,11 +4517,13 @@ loop48:
 	LEAQ   (CX)(DI*2), R10
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	LEAQ   8(R11), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip49
+	JL     skip79
 
-loop50:
+loop80:
 	VPMOVZXWD   (R10), Y2
 	VPSLLD      $0x10, Y2, Y2
 	VMOVUPS     (R9), Y3
@@ -2509,28 +4534,66 @@ loop50:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop50
+	JGE         loop80
 
-skip49:
+skip79:
+	CMPQ    R11, $+9
+	JL      skip81
+	LEAQ    -8(R11), R11
+	VPXOR   X2, X2, X2
+	CMPQ    R11, $+0
+	JLE     part122
+	VPINSRW $0x00, (R10), X2, X2
+	CMPQ    R11, $+1
+	JLE     part122
+	VPINSRW $0x01, 2(R10), X2, X2
+	CMPQ    R11, $+2
+	JLE     part122
+	VPINSRW $0x02, 4(R10), X2, X2
+	CMPQ    R11, $+3
+	JLE     part122
+	VPINSRW $0x03, 6(R10), X2, X2
+	CMPQ    R11, $+4
+	JLE     part122
+	VPINSRW $0x04, 8(R10), X2, X2
+	CMPQ    R11, $+5
+	JLE     part122
+	VPINSRW $0x05, 10(R10), X2, X2
+	CMPQ    R11, $+6
+	JLE     part122
+	VPINSRW $0x06, 12(R10), X2, X2
+	CMPQ    R11, $+7
+	JLE     part122
+	VPINSRW $0x07, 14(R10), X2, X2
+
+part122:
+	VPMOVZXWD   X2, Y2
+	VPSLLD      $0x10, Y2, Y2
+	VMOVUPS     (R9), Y3
+	VFMADD231PS Y2, Y3, Y0
+	VMOVUPS     (R9)(R8*4), Y3
+	VFMADD231PS Y2, Y3, Y1
+
+skip81:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop48
+	JL      loop78
 
-skip47:
+skip77:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop46
+	JGE  loop76
 
-skip45:
-	MOVQ  a_Spare+80(FP), BX
+skip75:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2543,9 +4606,9 @@ skip45:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip51
+	JL    skip82
 
-loop52:
+loop83:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2596,57 +4659,57 @@ loop52:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop52
+	JGE        loop83
 
-skip51:
+skip82:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop60
 
-skip30:
+skip59:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	CMPQ AX, $+1
-	JL   skip53
+	JL   skip84
 
-loop54:
+loop85:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip55
+	JL    skip86
 
-loop56:
-	MOVQ a_Spare+80(FP), BX
+loop87:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip57
+	JL   skip88
 	MOVQ $+8, SI
 
-skip57:
+skip88:
 	CMPQ SI, $+4
-	JL   skip58
+	JL   skip89
 
-loop59:
-	MOVQ  a_Dim+48(FP), DI
+loop90:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip60
+	JGE   skip91
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip61
+	JL    skip92
 
-loop62:
+loop93:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2657,7 +4720,7 @@ loop62:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip63
+	JL         skip94
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2665,63 +4728,65 @@ loop62:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip63:
+skip94:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop62
+	JGE  loop93
 
-skip61:
+skip92:
 	MOVQ R9, (DI)
 
-skip60:
+skip91:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip64
+	JGE  skip95
 
-loop65:
-	MOVQ   a_Dim+48(FP), R8
+loop96:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*2), R11
-	LEAQ   (R11)(R10*4), R12
-	LEAQ   (R12)(R10*2), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*2), R10
+	LEAQ   (R10)(R8*4), R11
+	LEAQ   (R11)(R8*2), R11
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	CMPQ   R8, $+32
-	JL     skip66
+	MOVQ   a_Cols+48(FP), R12
+	LEAQ   8(R12), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip97
 
-loop67:
-	VPMOVZXWD   (R11), Y4
+loop98:
+	VPMOVZXWD   (R10), Y4
 	VPSLLD      $0x10, Y4, Y4
-	VPMOVZXWD   (R11)(R10*2), Y5
+	VPMOVZXWD   (R10)(R8*2), Y5
 	VPSLLD      $0x10, Y5, Y5
-	VPMOVZXWD   (R11)(R10*4), Y6
+	VPMOVZXWD   (R10)(R8*4), Y6
 	VPSLLD      $0x10, Y6, Y6
-	VPMOVZXWD   (R12), Y7
+	VPMOVZXWD   (R11), Y7
 	VPSLLD      $0x10, Y7, Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
 	VFMADD231PS Y5, Y8, Y1
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
-	VPMOVZXWD   32(R11), Y4
+	VPMOVZXWD   32(R10), Y4
 	VPSLLD      $0x10, Y4, Y4
-	VPMOVZXWD   32(R11)(R10*2), Y5
+	VPMOVZXWD   32(R10)(R8*2), Y5
 	VPSLLD      $0x10, Y5, Y5
-	VPMOVZXWD   32(R11)(R10*4), Y6
+	VPMOVZXWD   32(R10)(R8*4), Y6
 	VPSLLD      $0x10, Y6, Y6
-	VPMOVZXWD   32(R12), Y7
+	VPMOVZXWD   32(R11), Y7
 	VPSLLD      $0x10, Y7, Y7
 	VMOVUPS     64(R9), Y8
 	VFMADD231PS Y4, Y8, Y0
@@ -2729,24 +4794,24 @@ loop67:
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        128(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop67
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop98
 
-skip66:
-	CMPQ R8, $+16
-	JL   skip68
+skip97:
+	CMPQ R12, $+16
+	JL   skip99
 
-loop69:
-	VPMOVZXWD   (R11), Y4
+loop100:
+	VPMOVZXWD   (R10), Y4
 	VPSLLD      $0x10, Y4, Y4
-	VPMOVZXWD   (R11)(R10*2), Y5
+	VPMOVZXWD   (R10)(R8*2), Y5
 	VPSLLD      $0x10, Y5, Y5
-	VPMOVZXWD   (R11)(R10*4), Y6
+	VPMOVZXWD   (R10)(R8*4), Y6
 	VPSLLD      $0x10, Y6, Y6
-	VPMOVZXWD   (R12), Y7
+	VPMOVZXWD   (R11), Y7
 	VPSLLD      $0x10, Y7, Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
@@ -2754,13 +4819,139 @@ loop69:
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
 	LEAQ        32(R11), R11
-	LEAQ        32(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop69
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop100
 
-skip68:
+skip99:
+	CMPQ    R12, $+9
+	JL      skip101
+	LEAQ    -8(R12), R12
+	VPXOR   X4, X4, X4
+	CMPQ    R12, $+0
+	JLE     part123
+	VPINSRW $0x00, (R10), X4, X4
+	CMPQ    R12, $+1
+	JLE     part123
+	VPINSRW $0x01, 2(R10), X4, X4
+	CMPQ    R12, $+2
+	JLE     part123
+	VPINSRW $0x02, 4(R10), X4, X4
+	CMPQ    R12, $+3
+	JLE     part123
+	VPINSRW $0x03, 6(R10), X4, X4
+	CMPQ    R12, $+4
+	JLE     part123
+	VPINSRW $0x04, 8(R10), X4, X4
+	CMPQ    R12, $+5
+	JLE     part123
+	VPINSRW $0x05, 10(R10), X4, X4
+	CMPQ    R12, $+6
+	JLE     part123
+	VPINSRW $0x06, 12(R10), X4, X4
+	CMPQ    R12, $+7
+	JLE     part123
+	VPINSRW $0x07, 14(R10), X4, X4
+
+part123:
+	VPMOVZXWD X4, Y4
+	VPSLLD    $0x10, Y4, Y4
+	VPXOR     X5, X5, X5
+	CMPQ      R12, $+0
+	JLE       part124
+	VPINSRW   $0x00, (R10)(R8*2), X5, X5
+	CMPQ      R12, $+1
+	JLE       part124
+	VPINSRW   $0x01, 2(R10)(R8*2), X5, X5
+	CMPQ      R12, $+2
+	JLE       part124
+	VPINSRW   $0x02, 4(R10)(R8*2), X5, X5
+	CMPQ      R12, $+3
+	JLE       part124
+	VPINSRW   $0x03, 6(R10)(R8*2), X5, X5
+	CMPQ      R12, $+4
+	JLE       part124
+	VPINSRW   $0x04, 8(R10)(R8*2), X5, X5
+	CMPQ      R12, $+5
+	JLE       part124
+	VPINSRW   $0x05, 10(R10)(R8*2), X5, X5
+	CMPQ      R12, $+6
+	JLE       part124
+	VPINSRW   $0x06, 12(R10)(R8*2), X5, X5
+	CMPQ      R12, $+7
+	JLE       part124
+	VPINSRW   $0x07, 14(R10)(R8*2), X5, X5
+
+part124:
+	VPMOVZXWD X5, Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPXOR     X6, X6, X6
+	CMPQ      R12, $+0
+	JLE       part125
+	VPINSRW   $0x00, (R10)(R8*4), X6, X6
+	CMPQ      R12, $+1
+	JLE       part125
+	VPINSRW   $0x01, 2(R10)(R8*4), X6, X6
+	CMPQ      R12, $+2
+	JLE       part125
+	VPINSRW   $0x02, 4(R10)(R8*4), X6, X6
+	CMPQ      R12, $+3
+	JLE       part125
+	VPINSRW   $0x03, 6(R10)(R8*4), X6, X6
+	CMPQ      R12, $+4
+	JLE       part125
+	VPINSRW   $0x04, 8(R10)(R8*4), X6, X6
+	CMPQ      R12, $+5
+	JLE       part125
+	VPINSRW   $0x05, 10(R10)(R8*4), X6, X6
+	CMPQ      R12, $+6
+	JLE       part125
+	VPINSRW   $0x06, 12(R10)(R8*4), X6, X6
+	CMPQ      R12, $+7
+	JLE       part125
+	VPINSRW   $0x07, 14(R10)(R8*4), X6, X6
+
+part125:
+	VPMOVZXWD X6, Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPXOR     X7, X7, X7
+	CMPQ      R12, $+0
+	JLE       part126
+	VPINSRW   $0x00, (R11), X7, X7
+	CMPQ      R12, $+1
+	JLE       part126
+	VPINSRW   $0x01, 2(R11), X7, X7
+	CMPQ      R12, $+2
+	JLE       part126
+	VPINSRW   $0x02, 4(R11), X7, X7
+	CMPQ      R12, $+3
+	JLE       part126
+	VPINSRW   $0x03, 6(R11), X7, X7
+	CMPQ      R12, $+4
+	JLE       part126
+	VPINSRW   $0x04, 8(R11), X7, X7
+	CMPQ      R12, $+5
+	JLE       part126
+	VPINSRW   $0x05, 10(R11), X7, X7
+	CMPQ      R12, $+6
+	JLE       part126
+	VPINSRW   $0x06, 12(R11), X7, X7
+	CMPQ      R12, $+7
+	JLE       part126
+	VPINSRW   $0x07, 14(R11), X7, X7
+
+part126:
+	VPMOVZXWD   X7, Y7
+	VPSLLD      $0x10, Y7, Y7
+	VMOVUPS     (R9), Y8
+	VFMADD231PS Y4, Y8, Y0
+	VFMADD231PS Y5, Y8, Y1
+	VFMADD231PS Y6, Y8, Y2
+	VFMADD231PS Y7, Y8, Y3
+
+skip101:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -2768,72 +4959,110 @@ skip68:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop65
+	JL      loop96
 
-skip64:
+skip95:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop59
+	JGE  loop90
 
-skip58:
+skip89:
 	CMPQ SI, $+1
-	JL   skip70
+	JL   skip102
 
-loop71:
+loop103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip72
+	JGE  skip104
 
-loop73:
-	MOVQ   a_Dim+48(FP), R8
+loop105:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*2), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*2), R8
 	VXORPS Y0, Y0, Y0
-	CMPQ   R8, $+16
-	JL     skip74
+	MOVQ   a_Cols+48(FP), R10
+	LEAQ   8(R10), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip106
 
-loop75:
-	VPMOVZXWD   (R10), Y1
+loop107:
+	VPMOVZXWD   (R8), Y1
 	VPSLLD      $0x10, Y1, Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
 	LEAQ        64(R9), R9
-	LEAQ        32(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop75
+	LEAQ        32(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop107
 
-skip74:
+skip106:
+	CMPQ    R10, $+9
+	JL      skip108
+	LEAQ    -8(R10), R10
+	VPXOR   X1, X1, X1
+	CMPQ    R10, $+0
+	JLE     part127
+	VPINSRW $0x00, (R8), X1, X1
+	CMPQ    R10, $+1
+	JLE     part127
+	VPINSRW $0x01, 2(R8), X1, X1
+	CMPQ    R10, $+2
+	JLE     part127
+	VPINSRW $0x02, 4(R8), X1, X1
+	CMPQ    R10, $+3
+	JLE     part127
+	VPINSRW $0x03, 6(R8), X1, X1
+	CMPQ    R10, $+4
+	JLE     part127
+	VPINSRW $0x04, 8(R8), X1, X1
+	CMPQ    R10, $+5
+	JLE     part127
+	VPINSRW $0x05, 10(R8), X1, X1
+	CMPQ    R10, $+6
+	JLE     part127
+	VPINSRW $0x06, 12(R8), X1, X1
+	CMPQ    R10, $+7
+	JLE     part127
+	VPINSRW $0x07, 14(R8), X1, X1
+
+part127:
+	VPMOVZXWD   X1, Y1
+	VPSLLD      $0x10, Y1, Y1
+	VMOVUPS     (R9), Y2
+	VFMADD231PS Y1, Y2, Y0
+
+skip108:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop73
+	JL      loop105
 
-skip72:
+skip104:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop71
+	JGE  loop103
 
-skip70:
-	MOVQ  a_Spare+80(FP), BX
+skip102:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2846,9 +5075,9 @@ skip70:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip76
+	JL    skip109
 
-loop77:
+loop110:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2899,27 +5128,27 @@ loop77:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop77
+	JGE        loop110
 
-skip76:
+skip109:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop56
+	JGE  loop87
 
-skip55:
+skip86:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
-	MOVQ a_LastGroup+56(FP), CX
+skip84:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip78
+	JL   skip111
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip78:
+skip111:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -2927,9 +5156,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixFloat32AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, FMA3, MMX+
-TEXT ·mixFloat32AVX2(SB), $128-96
+// func mixFloat32AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·mixFloat32AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -2940,9 +5169,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+16
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Y0, Y0, Y0
@@ -2954,7 +5184,7 @@ loop6:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -2963,8 +5193,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
@@ -2973,7 +5203,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -3124,9 +5354,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3135,8 +5365,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3175,36 +5405,22 @@ skip7:
 	VMOVUPS      Y7, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	LEAQ -4(AX), AX
-	CMPQ AX, $+4
-	JGE  loop4
-
-skip3:
-	CMPQ AX, $+2
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip20
-
-loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3213,27 +5429,27 @@ loop21:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip22
+	JL     skip20
 
-loop23:
-	MOVQ a_Ahead+88(FP), R8
+loop21:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip24
+	JGE  skip22
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip25
+	JL   skip23
 
-loop26:
+loop24:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3244,7 +5460,7 @@ loop26:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip27
+	JL         skip25
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3252,28 +5468,849 @@ loop26:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip27:
+skip25:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop26
+	JGE  loop24
 
-skip25:
+skip23:
 	MOVQ R9, (R8)
 
-skip24:
+skip22:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
-	CMPQ R9, $+8
-	JL   skip28
-	MOVQ $+8, R9
+	CMPQ R9, $+32
+	JL   skip26
+	MOVQ $+32, R9
 
-skip28:
+skip26:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip27
+
+loop28:
+	VMOVUPS      (R10), Y4
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 512(R11), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 1024(R11), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1536(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop21
+
+skip20:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop19
+
+skip18:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip29
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip30
+
+loop31:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip32
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip33
+
+loop34:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip35
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip35:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop34
+
+skip33:
+	MOVQ R8, (DI)
+
+skip32:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip36
+	MOVQ $+32, R8
+
+skip36:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip37
+
+loop38:
+	VMASKMOVPS   (R9), Y0, Y5
+	VBROADCASTSS (R10), Y6
+	VFMADD231PS  Y5, Y6, Y1
+	VBROADCASTSS 512(R10), Y6
+	VFMADD231PS  Y5, Y6, Y2
+	VBROADCASTSS 1024(R10), Y6
+	VFMADD231PS  Y5, Y6, Y3
+	VBROADCASTSS 1536(R10), Y6
+	VFMADD231PS  Y5, Y6, Y4
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop38
+
+skip37:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop31
+
+skip30:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y0, Y5, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip29:
+	LEAQ -4(AX), AX
+	CMPQ AX, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ AX, $+3
+	JL   skip39
+
+loop40:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip41
+
+loop42:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip43
+
+loop44:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip45
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip48
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip48:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ R9, (R8)
+
+skip45:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip49
+	MOVQ $+16, R9
+
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip50
 
-loop30:
+loop51:
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*4), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 4(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 516(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1028(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*4), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 8(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 520(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1032(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*4), R10
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS 12(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 524(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1036(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop51
+
+skip50:
+	CMPQ R9, $+1
+	JL   skip52
+
+loop53:
+	VMOVUPS      (R10), Y6
+	VMOVUPS      32(R10), Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop44
+
+skip43:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop42
+
+skip41:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip54
+
+loop55:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip56
+
+loop57:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip58
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip59
+
+loop60:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip61
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip61:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop60
+
+skip59:
+	MOVQ R9, (R8)
+
+skip58:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip62
+	MOVQ $+32, R9
+
+skip62:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS 512(R11), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 1024(R11), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop57
+
+skip56:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop55
+
+skip54:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip65
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip66
+
+loop67:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip68
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip69
+
+loop70:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip71
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip71:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop70
+
+skip69:
+	MOVQ R8, (DI)
+
+skip68:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip72
+	MOVQ $+32, R8
+
+skip72:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip73
+
+loop74:
+	VMASKMOVPS   (R9), Y0, Y4
+	VBROADCASTSS (R10), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 512(R10), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1024(R10), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop74
+
+skip73:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop67
+
+skip66:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (BX), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip65:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop40
+
+skip39:
+	CMPQ AX, $+2
+	JL   skip75
+
+loop76:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip77
+
+loop78:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip79
+
+loop80:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip81
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip82
+
+loop83:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip84
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip84:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop83
+
+skip82:
+	MOVQ R9, (R8)
+
+skip81:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+8
+	JL   skip85
+	MOVQ $+8, R9
+
+skip85:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip86
+
+loop87:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VMOVUPS      (R10), Y10
@@ -3337,13 +6374,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop87
 
-skip29:
+skip86:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip88
 
-loop32:
+loop89:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VMOVUPS      (R10), Y10
@@ -3362,21 +6399,21 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop89
 
-skip31:
+skip88:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop23
+	JGE   loop80
 
-skip22:
-	MOVQ         a_Dim+48(FP), BX
+skip79:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3385,8 +6422,8 @@ skip22:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3421,21 +6458,22 @@ skip22:
 	VMOVUPS      Y7, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop21
+	CMPQ         CX, DX
+	JL           loop78
 
-skip20:
-	CMPQ DX, $+16
-	JL   skip33
+skip77:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip90
 
-loop34:
+loop91:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3444,27 +6482,27 @@ loop34:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip35
+	JL     skip92
 
-loop36:
-	MOVQ a_Ahead+88(FP), R8
+loop93:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip37
+	JGE  skip94
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip38
+	JL   skip95
 
-loop39:
+loop96:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3475,7 +6513,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip40
+	JL         skip97
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3483,28 +6521,28 @@ loop39:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip40:
+skip97:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop39
+	JGE  loop96
 
-skip38:
+skip95:
 	MOVQ R9, (R8)
 
-skip37:
+skip94:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip41
+	JL   skip98
 	MOVQ $+16, R9
 
-skip41:
+skip98:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip42
+	JL   skip99
 
-loop43:
+loop100:
 	VMOVUPS      (R10), Y4
 	VMOVUPS      32(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -3517,21 +6555,21 @@ loop43:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop43
+	JGE          loop100
 
-skip42:
+skip99:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop36
+	JGE   loop93
 
-skip35:
-	MOVQ         a_Dim+48(FP), BX
+skip92:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3540,8 +6578,8 @@ skip35:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3564,32 +6602,20 @@ skip35:
 	VMOVUPS      Y3, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop34
+	CMPQ         CX, DX
+	JL           loop91
 
-skip33:
-	LEAQ -2(AX), AX
-	CMPQ AX, $+2
-	JGE  loop19
+skip90:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip101
 
-skip18:
-	CMPQ AX, $+1
-	JL   skip44
-
-loop45:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip46
-
-loop47:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3598,27 +6624,27 @@ loop47:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip48
+	JL     skip103
 
-loop49:
-	MOVQ a_Ahead+88(FP), R8
+loop104:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip50
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip51
+	JL   skip106
 
-loop52:
+loop107:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3629,7 +6655,7 @@ loop52:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip53
+	JL         skip108
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3637,28 +6663,307 @@ loop52:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip53:
+skip108:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop52
+	JGE  loop107
 
-skip51:
+skip106:
 	MOVQ R9, (R8)
 
-skip50:
+skip105:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip109
+	MOVQ $+32, R9
+
+skip109:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip110
+
+loop111:
+	VMOVUPS      (R10), Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS 512(R11), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop111
+
+skip110:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop104
+
+skip103:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop102
+
+skip101:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip112
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip113
+
+loop114:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip115
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip116
+
+loop117:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip118
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip118:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop117
+
+skip116:
+	MOVQ R8, (DI)
+
+skip115:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip119
+	MOVQ $+32, R8
+
+skip119:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip120
+
+loop121:
+	VMASKMOVPS   (R9), Y0, Y3
+	VBROADCASTSS (R10), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 512(R10), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop121
+
+skip120:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop114
+
+skip113:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip112:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop76
+
+skip75:
+	CMPQ AX, $+1
+	JL   skip122
+
+loop123:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip124
+
+loop125:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip126
+
+loop127:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip128
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip129
+
+loop130:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip131
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip131:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop130
+
+skip129:
+	MOVQ R9, (R8)
+
+skip128:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip54
+	JL   skip132
 	MOVQ $+8, R9
 
-skip54:
+skip132:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip55
+	JL   skip133
 
-loop56:
+loop134:
 	VBROADCASTSS (R11), Y4
 	VMOVUPS      (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -3702,13 +7007,13 @@ loop56:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop56
+	JGE          loop134
 
-skip55:
+skip133:
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip135
 
-loop58:
+loop136:
 	VBROADCASTSS (R11), Y4
 	VMOVUPS      (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -3722,21 +7027,21 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop136
 
-skip57:
+skip135:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop49
+	JGE   loop127
 
-skip48:
-	MOVQ         a_Dim+48(FP), BX
+skip126:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3745,8 +7050,8 @@ skip48:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3767,19 +7072,20 @@ skip48:
 	VMOVUPS      Y3, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop47
+	CMPQ         CX, DX
+	JL           loop125
 
-skip46:
-	CMPQ DX, $+16
-	JL   skip59
+skip124:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip137
 
-loop60:
+loop138:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3788,27 +7094,27 @@ loop60:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip61
+	JL     skip139
 
-loop62:
-	MOVQ a_Ahead+88(FP), R8
+loop140:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip63
+	JGE  skip141
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip64
+	JL   skip142
 
-loop65:
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3819,7 +7125,7 @@ loop65:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip66
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3827,28 +7133,28 @@ loop65:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip66:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop65
+	JGE  loop143
 
-skip64:
+skip142:
 	MOVQ R9, (R8)
 
-skip63:
+skip141:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip67
+	JL   skip145
 	MOVQ $+16, R9
 
-skip67:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip68
+	JL   skip146
 
-loop69:
+loop147:
 	VBROADCASTSS (R11), Y2
 	VMOVUPS      (R10), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -3858,21 +7164,21 @@ loop69:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop69
+	JGE          loop147
 
-skip68:
+skip146:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop62
+	JGE   loop140
 
-skip61:
-	MOVQ         a_Dim+48(FP), BX
+skip139:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3881,8 +7187,8 @@ skip61:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3897,24 +7203,274 @@ skip61:
 	VMOVUPS      Y1, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop60
+	CMPQ         CX, DX
+	JL           loop138
 
-skip59:
+skip137:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip148
+
+loop149:
+	VXORPS Y0, Y0, Y0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip150
+
+loop151:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip152
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip153
+
+loop154:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip155
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip155:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop154
+
+skip153:
+	MOVQ R9, (R8)
+
+skip152:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip156
+	MOVQ $+32, R9
+
+skip156:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip157
+
+loop158:
+	VMOVUPS      (R10), Y1
+	VBROADCASTSS (R11), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop158
+
+skip157:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop151
+
+skip150:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y1
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop149
+
+skip148:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip159
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip160
+
+loop161:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip162
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip163
+
+loop164:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip165
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip165:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop164
+
+skip163:
+	MOVQ R8, (DI)
+
+skip162:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip166
+	MOVQ $+32, R8
+
+skip166:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip167
+
+loop168:
+	VMASKMOVPS   (R9), Y0, Y2
+	VBROADCASTSS (R10), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop168
+
+skip167:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop161
+
+skip160:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y0
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip159:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop45
+	JGE  loop123
 
-skip44:
-	MOVQ a_LastGroup+56(FP), CX
+skip122:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip70
+	JL   skip169
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip70:
+skip169:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3922,9 +7478,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func mixFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, F16C, FMA3, MMX+
-TEXT ·mixFloat16AVX2(SB), $128-96
+TEXT ·mixFloat16AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -3935,9 +7491,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+16
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Y0, Y0, Y0
@@ -3949,7 +7506,7 @@ loop6:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3958,8 +7515,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -3968,7 +7525,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -4119,9 +7676,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4130,8 +7687,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4170,36 +7727,22 @@ skip7:
 	VMOVUPS      Y7, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	LEAQ -4(AX), AX
-	CMPQ AX, $+4
-	JGE  loop4
-
-skip3:
-	CMPQ AX, $+2
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip20
-
-loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4208,27 +7751,27 @@ loop21:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip22
+	JL     skip20
 
-loop23:
-	MOVQ a_Ahead+88(FP), R8
+loop21:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip24
+	JGE  skip22
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip25
+	JL   skip23
 
-loop26:
+loop24:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4239,7 +7782,7 @@ loop26:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip27
+	JL         skip25
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4247,28 +7790,893 @@ loop26:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip27:
+skip25:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop26
+	JGE  loop24
 
-skip25:
+skip23:
 	MOVQ R9, (R8)
 
-skip24:
+skip22:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
-	CMPQ R9, $+16
-	JL   skip28
-	MOVQ $+16, R9
+	CMPQ R9, $+64
+	JL   skip26
+	MOVQ $+64, R9
 
-skip28:
+skip26:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip27
+
+loop28:
+	VCVTPH2PS    (R10), Y4
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 512(R11), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 1024(R11), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1536(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop21
+
+skip20:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop19
+
+skip18:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip29
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip30
+
+loop31:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip32
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip33
+
+loop34:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip35
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip35:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop34
+
+skip33:
+	MOVQ R9, (R8)
+
+skip32:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip36
+	MOVQ $+64, R9
+
+skip36:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip37
+
+loop38:
+	VPXOR   X4, X4, X4
+	CMPQ    DX, $+0
+	JLE     part170
+	VPINSRW $0x00, (R10), X4, X4
+	CMPQ    DX, $+1
+	JLE     part170
+	VPINSRW $0x01, 2(R10), X4, X4
+	CMPQ    DX, $+2
+	JLE     part170
+	VPINSRW $0x02, 4(R10), X4, X4
+	CMPQ    DX, $+3
+	JLE     part170
+	VPINSRW $0x03, 6(R10), X4, X4
+	CMPQ    DX, $+4
+	JLE     part170
+	VPINSRW $0x04, 8(R10), X4, X4
+	CMPQ    DX, $+5
+	JLE     part170
+	VPINSRW $0x05, 10(R10), X4, X4
+	CMPQ    DX, $+6
+	JLE     part170
+	VPINSRW $0x06, 12(R10), X4, X4
+	CMPQ    DX, $+7
+	JLE     part170
+	VPINSRW $0x07, 14(R10), X4, X4
+
+part170:
+	VCVTPH2PS    X4, Y4
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 512(R11), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 1024(R11), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1536(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop38
+
+skip37:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop31
+
+skip30:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip29:
+	LEAQ -4(AX), AX
+	CMPQ AX, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ AX, $+3
+	JL   skip39
+
+loop40:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip41
+
+loop42:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip43
+
+loop44:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip45
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip48
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip48:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ R9, (R8)
+
+skip45:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip49
+	MOVQ $+32, R9
+
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip50
 
-loop30:
+loop51:
+	VCVTPH2PS    (R10), Y6
+	VCVTPH2PS    16(R10), Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VCVTPH2PS    (R10), Y6
+	VCVTPH2PS    16(R10), Y7
+	VBROADCASTSS 4(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 516(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1028(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VCVTPH2PS    (R10), Y6
+	VCVTPH2PS    16(R10), Y7
+	VBROADCASTSS 8(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 520(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1032(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VCVTPH2PS    (R10), Y6
+	VCVTPH2PS    16(R10), Y7
+	VBROADCASTSS 12(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 524(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1036(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop51
+
+skip50:
+	CMPQ R9, $+1
+	JL   skip52
+
+loop53:
+	VCVTPH2PS    (R10), Y6
+	VCVTPH2PS    16(R10), Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop44
+
+skip43:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop42
+
+skip41:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip54
+
+loop55:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip56
+
+loop57:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip58
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip59
+
+loop60:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip61
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip61:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop60
+
+skip59:
+	MOVQ R9, (R8)
+
+skip58:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip62
+	MOVQ $+64, R9
+
+skip62:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VCVTPH2PS    (R10), Y3
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS 512(R11), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 1024(R11), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop57
+
+skip56:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop55
+
+skip54:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip65
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip66
+
+loop67:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip68
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip69
+
+loop70:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip71
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip71:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop70
+
+skip69:
+	MOVQ R9, (R8)
+
+skip68:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip72
+	MOVQ $+64, R9
+
+skip72:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip73
+
+loop74:
+	VPXOR   X3, X3, X3
+	CMPQ    DX, $+0
+	JLE     part171
+	VPINSRW $0x00, (R10), X3, X3
+	CMPQ    DX, $+1
+	JLE     part171
+	VPINSRW $0x01, 2(R10), X3, X3
+	CMPQ    DX, $+2
+	JLE     part171
+	VPINSRW $0x02, 4(R10), X3, X3
+	CMPQ    DX, $+3
+	JLE     part171
+	VPINSRW $0x03, 6(R10), X3, X3
+	CMPQ    DX, $+4
+	JLE     part171
+	VPINSRW $0x04, 8(R10), X3, X3
+	CMPQ    DX, $+5
+	JLE     part171
+	VPINSRW $0x05, 10(R10), X3, X3
+	CMPQ    DX, $+6
+	JLE     part171
+	VPINSRW $0x06, 12(R10), X3, X3
+	CMPQ    DX, $+7
+	JLE     part171
+	VPINSRW $0x07, 14(R10), X3, X3
+
+part171:
+	VCVTPH2PS    X3, Y3
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS 512(R11), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 1024(R11), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop74
+
+skip73:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop67
+
+skip66:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y3
+	VMOVUPS      (BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip65:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop40
+
+skip39:
+	CMPQ AX, $+2
+	JL   skip75
+
+loop76:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip77
+
+loop78:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip79
+
+loop80:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip81
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip82
+
+loop83:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip84
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip84:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop83
+
+skip82:
+	MOVQ R9, (R8)
+
+skip81:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip85
+	MOVQ $+16, R9
+
+skip85:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip86
+
+loop87:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VCVTPH2PS    (R10), Y10
@@ -4332,13 +8740,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop87
 
-skip29:
+skip86:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip88
 
-loop32:
+loop89:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VCVTPH2PS    (R10), Y10
@@ -4357,21 +8765,21 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop89
 
-skip31:
+skip88:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop23
+	JGE   loop80
 
-skip22:
-	MOVQ         a_Dim+48(FP), BX
+skip79:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4380,8 +8788,8 @@ skip22:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4416,21 +8824,22 @@ skip22:
 	VMOVUPS      Y7, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop21
+	CMPQ         CX, DX
+	JL           loop78
 
-skip20:
-	CMPQ DX, $+16
-	JL   skip33
+skip77:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip90
 
-loop34:
+loop91:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4439,27 +8848,27 @@ loop34:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip35
+	JL     skip92
 
-loop36:
-	MOVQ a_Ahead+88(FP), R8
+loop93:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip37
+	JGE  skip94
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip38
+	JL   skip95
 
-loop39:
+loop96:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4470,7 +8879,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip40
+	JL         skip97
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4478,28 +8887,28 @@ loop39:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip40:
+skip97:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop39
+	JGE  loop96
 
-skip38:
+skip95:
 	MOVQ R9, (R8)
 
-skip37:
+skip94:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip41
+	JL   skip98
 	MOVQ $+32, R9
 
-skip41:
+skip98:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip42
+	JL   skip99
 
-loop43:
+loop100:
 	VCVTPH2PS    (R10), Y4
 	VCVTPH2PS    16(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -4512,21 +8921,21 @@ loop43:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop43
+	JGE          loop100
 
-skip42:
+skip99:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop36
+	JGE   loop93
 
-skip35:
-	MOVQ         a_Dim+48(FP), BX
+skip92:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4535,8 +8944,8 @@ skip35:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4559,32 +8968,20 @@ skip35:
 	VMOVUPS      Y3, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop34
+	CMPQ         CX, DX
+	JL           loop91
 
-skip33:
-	LEAQ -2(AX), AX
-	CMPQ AX, $+2
-	JGE  loop19
+skip90:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip101
 
-skip18:
-	CMPQ AX, $+1
-	JL   skip44
-
-loop45:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip46
-
-loop47:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4593,27 +8990,27 @@ loop47:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip48
+	JL     skip103
 
-loop49:
-	MOVQ a_Ahead+88(FP), R8
+loop104:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip50
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip51
+	JL   skip106
 
-loop52:
+loop107:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4624,7 +9021,7 @@ loop52:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip53
+	JL         skip108
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4632,28 +9029,329 @@ loop52:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip53:
+skip108:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop52
+	JGE  loop107
 
-skip51:
+skip106:
 	MOVQ R9, (R8)
 
-skip50:
+skip105:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip109
+	MOVQ $+64, R9
+
+skip109:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip110
+
+loop111:
+	VCVTPH2PS    (R10), Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS 512(R11), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop111
+
+skip110:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop104
+
+skip103:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop102
+
+skip101:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip112
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip113
+
+loop114:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip115
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip116
+
+loop117:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip118
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip118:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop117
+
+skip116:
+	MOVQ R9, (R8)
+
+skip115:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip119
+	MOVQ $+64, R9
+
+skip119:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip120
+
+loop121:
+	VPXOR   X2, X2, X2
+	CMPQ    DX, $+0
+	JLE     part172
+	VPINSRW $0x00, (R10), X2, X2
+	CMPQ    DX, $+1
+	JLE     part172
+	VPINSRW $0x01, 2(R10), X2, X2
+	CMPQ    DX, $+2
+	JLE     part172
+	VPINSRW $0x02, 4(R10), X2, X2
+	CMPQ    DX, $+3
+	JLE     part172
+	VPINSRW $0x03, 6(R10), X2, X2
+	CMPQ    DX, $+4
+	JLE     part172
+	VPINSRW $0x04, 8(R10), X2, X2
+	CMPQ    DX, $+5
+	JLE     part172
+	VPINSRW $0x05, 10(R10), X2, X2
+	CMPQ    DX, $+6
+	JLE     part172
+	VPINSRW $0x06, 12(R10), X2, X2
+	CMPQ    DX, $+7
+	JLE     part172
+	VPINSRW $0x07, 14(R10), X2, X2
+
+part172:
+	VCVTPH2PS    X2, Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS 512(R11), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop121
+
+skip120:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop114
+
+skip113:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip112:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop76
+
+skip75:
+	CMPQ AX, $+1
+	JL   skip122
+
+loop123:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip124
+
+loop125:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip126
+
+loop127:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip128
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip129
+
+loop130:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip131
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip131:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop130
+
+skip129:
+	MOVQ R9, (R8)
+
+skip128:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip54
+	JL   skip132
 	MOVQ $+16, R9
 
-skip54:
+skip132:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip55
+	JL   skip133
 
-loop56:
+loop134:
 	VBROADCASTSS (R11), Y4
 	VCVTPH2PS    (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -4697,13 +9395,13 @@ loop56:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop56
+	JGE          loop134
 
-skip55:
+skip133:
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip135
 
-loop58:
+loop136:
 	VBROADCASTSS (R11), Y4
 	VCVTPH2PS    (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -4717,21 +9415,21 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop136
 
-skip57:
+skip135:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop49
+	JGE   loop127
 
-skip48:
-	MOVQ         a_Dim+48(FP), BX
+skip126:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4740,8 +9438,8 @@ skip48:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4762,19 +9460,20 @@ skip48:
 	VMOVUPS      Y3, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop47
+	CMPQ         CX, DX
+	JL           loop125
 
-skip46:
-	CMPQ DX, $+16
-	JL   skip59
+skip124:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip137
 
-loop60:
+loop138:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4783,27 +9482,27 @@ loop60:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip61
+	JL     skip139
 
-loop62:
-	MOVQ a_Ahead+88(FP), R8
+loop140:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip63
+	JGE  skip141
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip64
+	JL   skip142
 
-loop65:
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4814,7 +9513,7 @@ loop65:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip66
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4822,28 +9521,28 @@ loop65:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip66:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop65
+	JGE  loop143
 
-skip64:
+skip142:
 	MOVQ R9, (R8)
 
-skip63:
+skip141:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip67
+	JL   skip145
 	MOVQ $+32, R9
 
-skip67:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip68
+	JL   skip146
 
-loop69:
+loop147:
 	VBROADCASTSS (R11), Y2
 	VCVTPH2PS    (R10), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -4853,21 +9552,21 @@ loop69:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop69
+	JGE          loop147
 
-skip68:
+skip146:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop62
+	JGE   loop140
 
-skip61:
-	MOVQ         a_Dim+48(FP), BX
+skip139:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4876,8 +9575,8 @@ skip61:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4892,24 +9591,296 @@ skip61:
 	VMOVUPS      Y1, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop60
+	CMPQ         CX, DX
+	JL           loop138
 
-skip59:
+skip137:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip148
+
+loop149:
+	VXORPS Y0, Y0, Y0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip150
+
+loop151:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip152
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip153
+
+loop154:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip155
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip155:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop154
+
+skip153:
+	MOVQ R9, (R8)
+
+skip152:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip156
+	MOVQ $+64, R9
+
+skip156:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip157
+
+loop158:
+	VCVTPH2PS    (R10), Y1
+	VBROADCASTSS (R11), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop158
+
+skip157:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop151
+
+skip150:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y1
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop149
+
+skip148:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip159
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip160
+
+loop161:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip162
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip163
+
+loop164:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip165
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip165:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop164
+
+skip163:
+	MOVQ R9, (R8)
+
+skip162:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip166
+	MOVQ $+64, R9
+
+skip166:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip167
+
+loop168:
+	VPXOR   X1, X1, X1
+	CMPQ    DX, $+0
+	JLE     part173
+	VPINSRW $0x00, (R10), X1, X1
+	CMPQ    DX, $+1
+	JLE     part173
+	VPINSRW $0x01, 2(R10), X1, X1
+	CMPQ    DX, $+2
+	JLE     part173
+	VPINSRW $0x02, 4(R10), X1, X1
+	CMPQ    DX, $+3
+	JLE     part173
+	VPINSRW $0x03, 6(R10), X1, X1
+	CMPQ    DX, $+4
+	JLE     part173
+	VPINSRW $0x04, 8(R10), X1, X1
+	CMPQ    DX, $+5
+	JLE     part173
+	VPINSRW $0x05, 10(R10), X1, X1
+	CMPQ    DX, $+6
+	JLE     part173
+	VPINSRW $0x06, 12(R10), X1, X1
+	CMPQ    DX, $+7
+	JLE     part173
+	VPINSRW $0x07, 14(R10), X1, X1
+
+part173:
+	VCVTPH2PS    X1, Y1
+	VBROADCASTSS (R11), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop168
+
+skip167:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop161
+
+skip160:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip159:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop45
+	JGE  loop123
 
-skip44:
-	MOVQ a_LastGroup+56(FP), CX
+skip122:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip70
+	JL   skip169
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip70:
+skip169:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -4917,9 +9888,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixBFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func mixBFloat16AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, AVX2, FMA3, MMX+
-TEXT ·mixBFloat16AVX2(SB), $128-96
+TEXT ·mixBFloat16AVX2(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -4930,9 +9901,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+16
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Y0, Y0, Y0
@@ -4944,7 +9916,7 @@ loop6:
 	VXORPS Y6, Y6, Y6
 	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4953,8 +9925,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -4963,7 +9935,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -5124,9 +10096,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5135,8 +10107,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5175,36 +10147,22 @@ skip7:
 	VMOVUPS      Y7, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	LEAQ -4(AX), AX
-	CMPQ AX, $+4
-	JGE  loop4
-
-skip3:
-	CMPQ AX, $+2
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip20
-
-loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
-	VXORPS Y4, Y4, Y4
-	VXORPS Y5, Y5, Y5
-	VXORPS Y6, Y6, Y6
-	VXORPS Y7, Y7, Y7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5213,27 +10171,27 @@ loop21:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip22
+	JL     skip20
 
-loop23:
-	MOVQ a_Ahead+88(FP), R8
+loop21:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip24
+	JGE  skip22
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip25
+	JL   skip23
 
-loop26:
+loop24:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5244,7 +10202,7 @@ loop26:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip27
+	JL         skip25
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5252,28 +10210,907 @@ loop26:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip27:
+skip25:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop26
+	JGE  loop24
 
-skip25:
+skip23:
 	MOVQ R9, (R8)
 
-skip24:
+skip22:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
-	CMPQ R9, $+16
-	JL   skip28
-	MOVQ $+16, R9
+	CMPQ R9, $+64
+	JL   skip26
+	MOVQ $+64, R9
 
-skip28:
+skip26:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip27
+
+loop28:
+	VPMOVZXWD    (R10), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 512(R11), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 1024(R11), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1536(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop28
+
+skip27:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop21
+
+skip20:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop19
+
+skip18:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip29
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip30
+
+loop31:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip32
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip33
+
+loop34:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip35
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip35:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop34
+
+skip33:
+	MOVQ R9, (R8)
+
+skip32:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip36
+	MOVQ $+64, R9
+
+skip36:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip37
+
+loop38:
+	VPXOR   X4, X4, X4
+	CMPQ    DX, $+0
+	JLE     part170
+	VPINSRW $0x00, (R10), X4, X4
+	CMPQ    DX, $+1
+	JLE     part170
+	VPINSRW $0x01, 2(R10), X4, X4
+	CMPQ    DX, $+2
+	JLE     part170
+	VPINSRW $0x02, 4(R10), X4, X4
+	CMPQ    DX, $+3
+	JLE     part170
+	VPINSRW $0x03, 6(R10), X4, X4
+	CMPQ    DX, $+4
+	JLE     part170
+	VPINSRW $0x04, 8(R10), X4, X4
+	CMPQ    DX, $+5
+	JLE     part170
+	VPINSRW $0x05, 10(R10), X4, X4
+	CMPQ    DX, $+6
+	JLE     part170
+	VPINSRW $0x06, 12(R10), X4, X4
+	CMPQ    DX, $+7
+	JLE     part170
+	VPINSRW $0x07, 14(R10), X4, X4
+
+part170:
+	VPMOVZXWD    X4, Y4
+	VPSLLD       $0x10, Y4, Y4
+	VBROADCASTSS (R11), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VBROADCASTSS 512(R11), Y5
+	VFMADD231PS  Y4, Y5, Y1
+	VBROADCASTSS 1024(R11), Y5
+	VFMADD231PS  Y4, Y5, Y2
+	VBROADCASTSS 1536(R11), Y5
+	VFMADD231PS  Y4, Y5, Y3
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop38
+
+skip37:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop31
+
+skip30:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y4
+	VMOVUPS      (BX), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y4
+	VFMADD231PS  Y0, Y4, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip29:
+	LEAQ -4(AX), AX
+	CMPQ AX, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ AX, $+3
+	JL   skip39
+
+loop40:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip41
+
+loop42:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip43
+
+loop44:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip45
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip48
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip48:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ R9, (R8)
+
+skip45:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip49
+	MOVQ $+32, R9
+
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip50
 
-loop30:
+loop51:
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R10), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R10), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS 4(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 516(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1028(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R10), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS 8(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 520(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1032(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R10), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS 12(R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 524(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1036(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop51
+
+skip50:
+	CMPQ R9, $+1
+	JL   skip52
+
+loop53:
+	VPMOVZXWD    (R10), Y6
+	VPSLLD       $0x10, Y6, Y6
+	VPMOVZXWD    16(R10), Y7
+	VPSLLD       $0x10, Y7, Y7
+	VBROADCASTSS (R11), Y8
+	VFMADD231PS  Y6, Y8, Y0
+	VFMADD231PS  Y7, Y8, Y1
+	VBROADCASTSS 512(R11), Y8
+	VFMADD231PS  Y6, Y8, Y2
+	VFMADD231PS  Y7, Y8, Y3
+	VBROADCASTSS 1024(R11), Y8
+	VFMADD231PS  Y6, Y8, Y4
+	VFMADD231PS  Y7, Y8, Y5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop53
+
+skip52:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop44
+
+skip43:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop42
+
+skip41:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip54
+
+loop55:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip56
+
+loop57:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip58
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip59
+
+loop60:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip61
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip61:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop60
+
+skip59:
+	MOVQ R9, (R8)
+
+skip58:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip62
+	MOVQ $+64, R9
+
+skip62:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VPMOVZXWD    (R10), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS 512(R11), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 1024(R11), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop57
+
+skip56:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y3
+	VMOVUPS      (SI), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop55
+
+skip54:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip65
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip66
+
+loop67:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip68
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip69
+
+loop70:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip71
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip71:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop70
+
+skip69:
+	MOVQ R9, (R8)
+
+skip68:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip72
+	MOVQ $+64, R9
+
+skip72:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip73
+
+loop74:
+	VPXOR   X3, X3, X3
+	CMPQ    DX, $+0
+	JLE     part171
+	VPINSRW $0x00, (R10), X3, X3
+	CMPQ    DX, $+1
+	JLE     part171
+	VPINSRW $0x01, 2(R10), X3, X3
+	CMPQ    DX, $+2
+	JLE     part171
+	VPINSRW $0x02, 4(R10), X3, X3
+	CMPQ    DX, $+3
+	JLE     part171
+	VPINSRW $0x03, 6(R10), X3, X3
+	CMPQ    DX, $+4
+	JLE     part171
+	VPINSRW $0x04, 8(R10), X3, X3
+	CMPQ    DX, $+5
+	JLE     part171
+	VPINSRW $0x05, 10(R10), X3, X3
+	CMPQ    DX, $+6
+	JLE     part171
+	VPINSRW $0x06, 12(R10), X3, X3
+	CMPQ    DX, $+7
+	JLE     part171
+	VPINSRW $0x07, 14(R10), X3, X3
+
+part171:
+	VPMOVZXWD    X3, Y3
+	VPSLLD       $0x10, Y3, Y3
+	VBROADCASTSS (R11), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VBROADCASTSS 512(R11), Y4
+	VFMADD231PS  Y3, Y4, Y1
+	VBROADCASTSS 1024(R11), Y4
+	VFMADD231PS  Y3, Y4, Y2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop74
+
+skip73:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop67
+
+skip66:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y3
+	VMOVUPS      (BX), Y4
+	VFMADD231PS  Y3, Y4, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y0, Y3, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Y0
+	VMOVUPS      (BX), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip65:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop40
+
+skip39:
+	CMPQ AX, $+2
+	JL   skip75
+
+loop76:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip77
+
+loop78:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip79
+
+loop80:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip81
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip82
+
+loop83:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip84
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip84:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop83
+
+skip82:
+	MOVQ R9, (R8)
+
+skip81:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip85
+	MOVQ $+16, R9
+
+skip85:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip86
+
+loop87:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VPMOVZXWD    (R10), Y10
@@ -5353,13 +11190,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop87
 
-skip29:
+skip86:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip88
 
-loop32:
+loop89:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VPMOVZXWD    (R10), Y10
@@ -5382,21 +11219,21 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop89
 
-skip31:
+skip88:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop23
+	JGE   loop80
 
-skip22:
-	MOVQ         a_Dim+48(FP), BX
+skip79:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5405,8 +11242,8 @@ skip22:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5441,21 +11278,22 @@ skip22:
 	VMOVUPS      Y7, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop21
+	CMPQ         CX, DX
+	JL           loop78
 
-skip20:
-	CMPQ DX, $+16
-	JL   skip33
+skip77:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip90
 
-loop34:
+loop91:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
 	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5464,27 +11302,27 @@ loop34:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip35
+	JL     skip92
 
-loop36:
-	MOVQ a_Ahead+88(FP), R8
+loop93:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip37
+	JGE  skip94
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip38
+	JL   skip95
 
-loop39:
+loop96:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5495,7 +11333,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip40
+	JL         skip97
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5503,28 +11341,28 @@ loop39:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip40:
+skip97:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop39
+	JGE  loop96
 
-skip38:
+skip95:
 	MOVQ R9, (R8)
 
-skip37:
+skip94:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip41
+	JL   skip98
 	MOVQ $+32, R9
 
-skip41:
+skip98:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip42
+	JL   skip99
 
-loop43:
+loop100:
 	VPMOVZXWD    (R10), Y4
 	VPSLLD       $0x10, Y4, Y4
 	VPMOVZXWD    16(R10), Y5
@@ -5539,21 +11377,21 @@ loop43:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop43
+	JGE          loop100
 
-skip42:
+skip99:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop36
+	JGE   loop93
 
-skip35:
-	MOVQ         a_Dim+48(FP), BX
+skip92:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5562,8 +11400,8 @@ skip35:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5586,32 +11424,20 @@ skip35:
 	VMOVUPS      Y3, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop34
+	CMPQ         CX, DX
+	JL           loop91
 
-skip33:
-	LEAQ -2(AX), AX
-	CMPQ AX, $+2
-	JGE  loop19
+skip90:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip101
 
-skip18:
-	CMPQ AX, $+1
-	JL   skip44
-
-loop45:
-	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+32
-	JL   skip46
-
-loop47:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
-	VXORPS Y2, Y2, Y2
-	VXORPS Y3, Y3, Y3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5620,27 +11446,27 @@ loop47:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip48
+	JL     skip103
 
-loop49:
-	MOVQ a_Ahead+88(FP), R8
+loop104:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip50
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip51
+	JL   skip106
 
-loop52:
+loop107:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5651,7 +11477,7 @@ loop52:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip53
+	JL         skip108
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5659,28 +11485,331 @@ loop52:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip53:
+skip108:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop52
+	JGE  loop107
 
-skip51:
+skip106:
 	MOVQ R9, (R8)
 
-skip50:
+skip105:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip109
+	MOVQ $+64, R9
+
+skip109:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip110
+
+loop111:
+	VPMOVZXWD    (R10), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS 512(R11), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop111
+
+skip110:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop104
+
+skip103:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop102
+
+skip101:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip112
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip113
+
+loop114:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip115
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip116
+
+loop117:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip118
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip118:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop117
+
+skip116:
+	MOVQ R9, (R8)
+
+skip115:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip119
+	MOVQ $+64, R9
+
+skip119:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip120
+
+loop121:
+	VPXOR   X2, X2, X2
+	CMPQ    DX, $+0
+	JLE     part172
+	VPINSRW $0x00, (R10), X2, X2
+	CMPQ    DX, $+1
+	JLE     part172
+	VPINSRW $0x01, 2(R10), X2, X2
+	CMPQ    DX, $+2
+	JLE     part172
+	VPINSRW $0x02, 4(R10), X2, X2
+	CMPQ    DX, $+3
+	JLE     part172
+	VPINSRW $0x03, 6(R10), X2, X2
+	CMPQ    DX, $+4
+	JLE     part172
+	VPINSRW $0x04, 8(R10), X2, X2
+	CMPQ    DX, $+5
+	JLE     part172
+	VPINSRW $0x05, 10(R10), X2, X2
+	CMPQ    DX, $+6
+	JLE     part172
+	VPINSRW $0x06, 12(R10), X2, X2
+	CMPQ    DX, $+7
+	JLE     part172
+	VPINSRW $0x07, 14(R10), X2, X2
+
+part172:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS (R11), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VBROADCASTSS 512(R11), Y3
+	VFMADD231PS  Y2, Y3, Y1
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop121
+
+skip120:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop114
+
+skip113:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y2
+	VMOVUPS      (BX), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Y0
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip112:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop76
+
+skip75:
+	CMPQ AX, $+1
+	JL   skip122
+
+loop123:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip124
+
+loop125:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip126
+
+loop127:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip128
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip129
+
+loop130:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip131
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip131:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop130
+
+skip129:
+	MOVQ R9, (R8)
+
+skip128:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip54
+	JL   skip132
 	MOVQ $+16, R9
 
-skip54:
+skip132:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip55
+	JL   skip133
 
-loop56:
+loop134:
 	VBROADCASTSS (R11), Y4
 	VPMOVZXWD    (R10), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -5740,13 +11869,13 @@ loop56:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop56
+	JGE          loop134
 
-skip55:
+skip133:
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip135
 
-loop58:
+loop136:
 	VBROADCASTSS (R11), Y4
 	VPMOVZXWD    (R10), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -5764,21 +11893,21 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop136
 
-skip57:
+skip135:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop49
+	JGE   loop127
 
-skip48:
-	MOVQ         a_Dim+48(FP), BX
+skip126:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5787,8 +11916,8 @@ skip48:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5809,19 +11938,20 @@ skip48:
 	VMOVUPS      Y3, 96(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop47
+	CMPQ         CX, DX
+	JL           loop125
 
-skip46:
-	CMPQ DX, $+16
-	JL   skip59
+skip124:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip137
 
-loop60:
+loop138:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5830,27 +11960,27 @@ loop60:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip61
+	JL     skip139
 
-loop62:
-	MOVQ a_Ahead+88(FP), R8
+loop140:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip63
+	JGE  skip141
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip64
+	JL   skip142
 
-loop65:
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5861,7 +11991,7 @@ loop65:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip66
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5869,28 +11999,28 @@ loop65:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip66:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop65
+	JGE  loop143
 
-skip64:
+skip142:
 	MOVQ R9, (R8)
 
-skip63:
+skip141:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip67
+	JL   skip145
 	MOVQ $+32, R9
 
-skip67:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip68
+	JL   skip146
 
-loop69:
+loop147:
 	VBROADCASTSS (R11), Y2
 	VPMOVZXWD    (R10), Y3
 	VPSLLD       $0x10, Y3, Y3
@@ -5902,21 +12032,21 @@ loop69:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop69
+	JGE          loop147
 
-skip68:
+skip146:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop62
+	JGE   loop140
 
-skip61:
-	MOVQ         a_Dim+48(FP), BX
+skip139:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5925,8 +12055,8 @@ skip61:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5941,24 +12071,1770 @@ skip61:
 	VMOVUPS      Y1, 32(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop60
+	CMPQ         CX, DX
+	JL           loop138
 
-skip59:
+skip137:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -7(DX), DX
+	CMPQ CX, DX
+	JGE  skip148
+
+loop149:
+	VXORPS Y0, Y0, Y0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip150
+
+loop151:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip152
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip153
+
+loop154:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip155
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip155:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop154
+
+skip153:
+	MOVQ R9, (R8)
+
+skip152:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip156
+	MOVQ $+64, R9
+
+skip156:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip157
+
+loop158:
+	VPMOVZXWD    (R10), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VBROADCASTSS (R11), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop158
+
+skip157:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop151
+
+skip150:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y1
+	VMOVUPS      (SI), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         8(CX), CX
+	CMPQ         CX, DX
+	JL           loop149
+
+skip148:
+	MOVQ   a_Cols+48(FP), DX
+	CMPQ   CX, DX
+	JGE    skip159
+	MOVQ   a_Cols+48(FP), DX
+	SUBQ   CX, DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip160
+
+loop161:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip162
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip163
+
+loop164:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip165
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip165:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop164
+
+skip163:
+	MOVQ R9, (R8)
+
+skip162:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+64
+	JL   skip166
+	MOVQ $+64, R9
+
+skip166:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip167
+
+loop168:
+	VPXOR   X1, X1, X1
+	CMPQ    DX, $+0
+	JLE     part173
+	VPINSRW $0x00, (R10), X1, X1
+	CMPQ    DX, $+1
+	JLE     part173
+	VPINSRW $0x01, 2(R10), X1, X1
+	CMPQ    DX, $+2
+	JLE     part173
+	VPINSRW $0x02, 4(R10), X1, X1
+	CMPQ    DX, $+3
+	JLE     part173
+	VPINSRW $0x03, 6(R10), X1, X1
+	CMPQ    DX, $+4
+	JLE     part173
+	VPINSRW $0x04, 8(R10), X1, X1
+	CMPQ    DX, $+5
+	JLE     part173
+	VPINSRW $0x05, 10(R10), X1, X1
+	CMPQ    DX, $+6
+	JLE     part173
+	VPINSRW $0x06, 12(R10), X1, X1
+	CMPQ    DX, $+7
+	JLE     part173
+	VPINSRW $0x07, 14(R10), X1, X1
+
+part173:
+	VPMOVZXWD    X1, Y1
+	VPSLLD       $0x10, Y1, Y1
+	VBROADCASTSS (R11), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop168
+
+skip167:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop161
+
+skip160:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Y1
+	VMOVUPS      (BX), Y2
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip159:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop45
+	JGE  loop123
 
-skip44:
-	MOVQ a_LastGroup+56(FP), CX
+skip122:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip70
+	JL   skip169
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip70:
+skip169:
+	CMPQ AX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func mixInt8AVX2(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·mixInt8AVX2(SB), $128-104
+	MOVQ a_Rows+32(FP), AX
+	CMPQ AX, $+1
+	JL   skip1
+
+loop2:
+	CMPQ AX, $+4
+	JL   skip3
+
+loop4:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
+
+loop6:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip7
+
+loop8:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop8
+
+skip7:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip11
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip12
+
+loop13:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip14
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip14:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop13
+
+skip12:
+	MOVQ R10, (R9)
+
+skip11:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip15
+	MOVQ $+64, R10
+
+skip15:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip16
+
+loop17:
+	VBROADCASTSS (R8), Y8
+	VPMOVSXBD    (R11), Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPMOVSXBD    8(R11), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS (R12), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS 512(R12), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS 1024(R12), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS 1536(R12), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R8), Y8
+	VPMOVSXBD    (R11), Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPMOVSXBD    8(R11), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS 4(R12), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS 516(R12), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS 1028(R12), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS 1540(R12), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R8), Y8
+	VPMOVSXBD    (R11), Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPMOVSXBD    8(R11), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS 8(R12), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS 520(R12), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS 1032(R12), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS 1544(R12), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R8), Y8
+	VPMOVSXBD    (R11), Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPMOVSXBD    8(R11), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS 12(R12), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS 524(R12), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS 1036(R12), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS 1548(R12), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop17
+
+skip16:
+	CMPQ R10, $+1
+	JL   skip18
+
+loop19:
+	VBROADCASTSS (R8), Y8
+	VPMOVSXBD    (R11), Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VPMOVSXBD    8(R11), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y8, Y10, Y10
+	VBROADCASTSS (R12), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS 512(R12), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS 1024(R12), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS 1536(R12), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop10
+
+skip9:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y6
+	VMOVUPS      Y6, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y7
+	VMOVUPS      Y7, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop6
+
+skip5:
+	LEAQ -4(AX), AX
+	CMPQ AX, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ AX, $+3
+	JL   skip20
+
+loop21:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip22
+
+loop23:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip24
+
+loop25:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop25
+
+skip24:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip26
+
+loop27:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip28
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip29
+
+loop30:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip31
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip31:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop30
+
+skip29:
+	MOVQ R10, (R9)
+
+skip28:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip32
+	MOVQ $+64, R10
+
+skip32:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip33
+
+loop34:
+	VBROADCASTSS (R8), Y6
+	VPMOVSXBD    (R11), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    8(R11), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS (R12), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS 512(R12), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS 1024(R12), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R8), Y6
+	VPMOVSXBD    (R11), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    8(R11), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS 4(R12), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS 516(R12), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS 1028(R12), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R8), Y6
+	VPMOVSXBD    (R11), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    8(R11), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS 8(R12), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS 520(R12), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS 1032(R12), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R8), Y6
+	VPMOVSXBD    (R11), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    8(R11), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS 12(R12), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS 524(R12), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS 1036(R12), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop34
+
+skip33:
+	CMPQ R10, $+1
+	JL   skip35
+
+loop36:
+	VBROADCASTSS (R8), Y6
+	VPMOVSXBD    (R11), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    8(R11), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS (R12), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS 512(R12), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS 1024(R12), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop36
+
+skip35:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop27
+
+skip26:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y6, Y7, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop23
+
+skip22:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop21
+
+skip20:
+	CMPQ AX, $+2
+	JL   skip37
+
+loop38:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip39
+
+loop40:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip41
+
+loop42:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop42
+
+skip41:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip43
+
+loop44:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip45
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip46
+
+loop47:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip48
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip48:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ R10, (R9)
+
+skip45:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip49
+	MOVQ $+32, R10
+
+skip49:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip50
+
+loop51:
+	VBROADCASTSS (R12), Y8
+	VBROADCASTSS 512(R12), Y9
+	VBROADCASTSS (R8), Y10
+	VPMOVSXBD    (R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y0
+	VFMADD231PS  Y11, Y9, Y4
+	VPMOVSXBD    8(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y1
+	VFMADD231PS  Y11, Y9, Y5
+	VPMOVSXBD    16(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y11, Y9, Y6
+	VPMOVSXBD    24(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y3
+	VFMADD231PS  Y11, Y9, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R12), Y8
+	VBROADCASTSS 516(R12), Y9
+	VBROADCASTSS 4(R8), Y10
+	VPMOVSXBD    (R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y0
+	VFMADD231PS  Y11, Y9, Y4
+	VPMOVSXBD    8(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y1
+	VFMADD231PS  Y11, Y9, Y5
+	VPMOVSXBD    16(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y11, Y9, Y6
+	VPMOVSXBD    24(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y3
+	VFMADD231PS  Y11, Y9, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R12), Y8
+	VBROADCASTSS 520(R12), Y9
+	VBROADCASTSS 8(R8), Y10
+	VPMOVSXBD    (R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y0
+	VFMADD231PS  Y11, Y9, Y4
+	VPMOVSXBD    8(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y1
+	VFMADD231PS  Y11, Y9, Y5
+	VPMOVSXBD    16(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y11, Y9, Y6
+	VPMOVSXBD    24(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y3
+	VFMADD231PS  Y11, Y9, Y7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R12), Y8
+	VBROADCASTSS 524(R12), Y9
+	VBROADCASTSS 12(R8), Y10
+	VPMOVSXBD    (R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y0
+	VFMADD231PS  Y11, Y9, Y4
+	VPMOVSXBD    8(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y1
+	VFMADD231PS  Y11, Y9, Y5
+	VPMOVSXBD    16(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y11, Y9, Y6
+	VPMOVSXBD    24(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y3
+	VFMADD231PS  Y11, Y9, Y7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop51
+
+skip50:
+	CMPQ R10, $+1
+	JL   skip52
+
+loop53:
+	VBROADCASTSS (R12), Y8
+	VBROADCASTSS 512(R12), Y9
+	VBROADCASTSS (R8), Y10
+	VPMOVSXBD    (R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y0
+	VFMADD231PS  Y11, Y9, Y4
+	VPMOVSXBD    8(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y1
+	VFMADD231PS  Y11, Y9, Y5
+	VPMOVSXBD    16(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y2
+	VFMADD231PS  Y11, Y9, Y6
+	VPMOVSXBD    24(R11), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y10, Y11, Y11
+	VFMADD231PS  Y11, Y8, Y3
+	VFMADD231PS  Y11, Y9, Y7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop53
+
+skip52:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop44
+
+skip43:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y8
+	VMOVUPS      (SI), Y9
+	VFMADD231PS  Y8, Y9, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      64(SI), Y0
+	VFMADD231PS  Y8, Y0, Y2
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      96(SI), Y0
+	VFMADD231PS  Y8, Y0, Y3
+	VMOVUPS      Y3, 96(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y4
+	VMOVUPS      Y4, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y5
+	VMOVUPS      Y5, 32(SI)
+	VMOVUPS      64(SI), Y1
+	VFMADD231PS  Y0, Y1, Y6
+	VMOVUPS      Y6, 64(SI)
+	VMOVUPS      96(SI), Y1
+	VFMADD231PS  Y0, Y1, Y7
+	VMOVUPS      Y7, 96(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop40
+
+skip39:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip54
+
+loop55:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip56
+
+loop57:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop57
+
+skip56:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip58
+
+loop59:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip60
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip61
+
+loop62:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip63
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip63:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop62
+
+skip61:
+	MOVQ R10, (R9)
+
+skip60:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip64
+	MOVQ $+64, R10
+
+skip64:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip65
+
+loop66:
+	VBROADCASTSS (R8), Y4
+	VPMOVSXBD    (R11), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y4, Y5, Y5
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y4, Y6, Y6
+	VBROADCASTSS (R12), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS 512(R12), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop66
+
+skip65:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop59
+
+skip58:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Y0
+	VMOVUPS      (SI), Y1
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (SI)
+	VMOVUPS      32(SI), Y1
+	VFMADD231PS  Y0, Y1, Y3
+	VMOVUPS      Y3, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop55
+
+skip54:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop38
+
+skip37:
+	CMPQ AX, $+1
+	JL   skip67
+
+loop68:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip69
+
+loop70:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip71
+
+loop72:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop72
+
+skip71:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip73
+
+loop74:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip75
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip76
+
+loop77:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip78
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip78:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop77
+
+skip76:
+	MOVQ R10, (R9)
+
+skip75:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip79
+	MOVQ $+32, R10
+
+skip79:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip80
+
+loop81:
+	VBROADCASTSS (R12), Y4
+	VBROADCASTSS (R8), Y5
+	VPMOVSXBD    (R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VPMOVSXBD    16(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VPMOVSXBD    24(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R12), Y4
+	VBROADCASTSS 4(R8), Y5
+	VPMOVSXBD    (R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VPMOVSXBD    16(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VPMOVSXBD    24(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R12), Y4
+	VBROADCASTSS 8(R8), Y5
+	VPMOVSXBD    (R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VPMOVSXBD    16(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VPMOVSXBD    24(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R12), Y4
+	VBROADCASTSS 12(R8), Y5
+	VPMOVSXBD    (R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VPMOVSXBD    16(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VPMOVSXBD    24(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop81
+
+skip80:
+	CMPQ R10, $+1
+	JL   skip82
+
+loop83:
+	VBROADCASTSS (R12), Y4
+	VBROADCASTSS (R8), Y5
+	VPMOVSXBD    (R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y0
+	VPMOVSXBD    8(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y1
+	VPMOVSXBD    16(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y2
+	VPMOVSXBD    24(R11), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VFMADD231PS  Y6, Y4, Y3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop83
+
+skip82:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop74
+
+skip73:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y4
+	VMOVUPS      (SI), Y5
+	VFMADD231PS  Y4, Y5, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	VMOVUPS      64(SI), Y0
+	VFMADD231PS  Y4, Y0, Y2
+	VMOVUPS      Y2, 64(SI)
+	VMOVUPS      96(SI), Y0
+	VFMADD231PS  Y4, Y0, Y3
+	VMOVUPS      Y3, 96(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop70
+
+skip69:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip84
+
+loop85:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip86
+
+loop87:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop87
+
+skip86:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip88
+
+loop89:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip90
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip91
+
+loop92:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip93
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip93:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop92
+
+skip91:
+	MOVQ R10, (R9)
+
+skip90:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip94
+	MOVQ $+64, R10
+
+skip94:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip95
+
+loop96:
+	VBROADCASTSS (R12), Y2
+	VBROADCASTSS (R8), Y3
+	VPMOVSXBD    (R11), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VPMOVSXBD    8(R11), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y3, Y4, Y4
+	VFMADD231PS  Y4, Y2, Y1
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop96
+
+skip95:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop89
+
+skip88:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y2, Y3, Y0
+	VMOVUPS      Y0, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 32(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop85
+
+skip84:
+	LEAQ -1(AX), AX
+	CMPQ AX, $+1
+	JGE  loop68
+
+skip67:
+	MOVQ a_LastGroup+64(FP), CX
+	CMPQ CX, $+1
+	JL   skip97
+	LEAQ -1(CX), CX
+	MOVQ CX, a_LastGroup+64(FP)
+	MOVQ a_Rows+32(FP), AX
+
+skip97:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -6351,91 +14227,187 @@ loop12:
 	MOVQ         a_Keys+40(FP), DI
 	VXORPS       Y0, Y0, Y0
 	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
 	MOVQ         $+0, R8
-	LEAQ         -31(DI), R9
+	LEAQ         -63(DI), R9
 	CMPQ         R8, R9
 	JGE          skip13
+	VBROADCASTSS constants<>+40(SB), Y5
+	VBROADCASTSS constants<>+44(SB), Y6
+	VBROADCASTSS constants<>+48(SB), Y7
+	VBROADCASTSS constants<>+52(SB), Y8
 
 loop14:
 	LEAQ         (AX)(R8*4), R10
-	VMOVUPS      (R10), Y3
-	VMOVUPS      32(R10), Y4
-	VMOVUPS      64(R10), Y5
-	VMOVUPS      96(R10), Y6
-	VSUBPS       Y1, Y3, Y3
-	VSUBPS       Y1, Y4, Y4
-	VSUBPS       Y1, Y5, Y5
-	VSUBPS       Y1, Y6, Y6
-	VBROADCASTSS constants<>+40(SB), Y7
-	VMULPS       Y7, Y3, Y3
-	VMULPS       Y7, Y4, Y4
-	VMULPS       Y7, Y5, Y5
-	VMULPS       Y7, Y6, Y6
-	VBROADCASTSS constants<>+44(SB), Y7
-	VMAXPS       Y3, Y7, Y3
-	VMAXPS       Y4, Y7, Y4
-	VMAXPS       Y5, Y7, Y5
-	VMAXPS       Y6, Y7, Y7
-	VBROADCASTSS constants<>+48(SB), Y6
-	VADDPS       Y6, Y3, Y8
-	VSUBPS       Y6, Y8, Y9
-	VSUBPS       Y9, Y3, Y3
-	VPSLLD       $0x17, Y8, Y8
-	VADDPS       Y6, Y4, Y9
-	VSUBPS       Y6, Y9, Y10
-	VSUBPS       Y10, Y4, Y4
-	VPSLLD       $0x17, Y9, Y9
-	VADDPS       Y6, Y5, Y10
-	VSUBPS       Y6, Y10, Y11
-	VSUBPS       Y11, Y5, Y5
-	VPSLLD       $0x17, Y10, Y10
-	VADDPS       Y6, Y7, Y11
-	VSUBPS       Y6, Y11, Y6
-	VSUBPS       Y6, Y7, Y7
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VSUBPS       Y1, Y9, Y9
+	VSUBPS       Y1, Y10, Y10
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VMAXPS       Y9, Y6, Y9
+	VMAXPS       Y10, Y6, Y10
+	VADDPS       Y7, Y9, Y11
+	VSUBPS       Y7, Y11, Y12
+	VSUBPS       Y12, Y9, Y9
 	VPSLLD       $0x17, Y11, Y11
-	VBROADCASTSS constants<>+52(SB), Y6
-	VBROADCASTSS constants<>+56(SB), Y12
-	VMOVAPS      Y12, Y13
-	VFMADD231PS  Y3, Y6, Y13
-	VMOVAPS      Y12, Y14
-	VFMADD231PS  Y4, Y6, Y14
-	VMOVAPS      Y12, Y15
-	VFMADD231PS  Y5, Y6, Y15
-	VFMADD231PS  Y7, Y6, Y12
-	VBROADCASTSS constants<>+60(SB), Y6
-	VFMADD213PS  Y6, Y3, Y13
-	VFMADD213PS  Y6, Y4, Y14
-	VFMADD213PS  Y6, Y5, Y15
-	VFMADD231PS  Y7, Y12, Y6
-	VBROADCASTSS constants<>+64(SB), Y12
-	VFMADD213PS  Y12, Y3, Y13
-	VFMADD213PS  Y12, Y4, Y14
-	VFMADD213PS  Y12, Y5, Y15
-	VFMADD231PS  Y7, Y6, Y12
-	VBROADCASTSS constants<>+68(SB), Y6
-	VFMADD213PS  Y6, Y3, Y13
-	VFMADD213PS  Y6, Y4, Y14
-	VFMADD213PS  Y6, Y5, Y15
-	VFMADD231PS  Y7, Y12, Y6
-	VBROADCASTSS constants<>+72(SB), Y12
-	VFMADD213PS  Y12, Y3, Y13
-	VFMADD213PS  Y12, Y4, Y14
-	VFMADD213PS  Y12, Y5, Y15
-	VFMADD231PS  Y7, Y6, Y12
-	VMULPS       Y13, Y8, Y8
-	VMULPS       Y14, Y9, Y9
-	VMULPS       Y15, Y10, Y10
-	VMULPS       Y12, Y11, Y11
+	VADDPS       Y7, Y10, Y12
+	VSUBPS       Y7, Y12, Y13
+	VSUBPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+56(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y9, Y8, Y14
+	VFMADD231PS  Y10, Y8, Y13
+	VBROADCASTSS constants<>+60(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VMULPS       Y14, Y11, Y11
+	VMULPS       Y13, Y12, Y12
 	LEAQ         (AX)(R8*4), R10
-	VMOVUPS      Y8, (R10)
-	VMOVUPS      Y9, 32(R10)
-	VMOVUPS      Y10, 64(R10)
-	VMOVUPS      Y11, 96(R10)
-	VADDPS       Y8, Y0, Y0
-	VADDPS       Y9, Y2, Y2
-	VADDPS       Y10, Y0, Y0
-	VADDPS       Y11, Y2, Y2
-	LEAQ         32(R8), R8
+	VMOVUPS      Y11, (R10)
+	VMOVUPS      Y12, 32(R10)
+	VADDPS       Y11, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	LEAQ         64(AX)(R8*4), R10
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VSUBPS       Y1, Y9, Y9
+	VSUBPS       Y1, Y10, Y10
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VMAXPS       Y9, Y6, Y9
+	VMAXPS       Y10, Y6, Y10
+	VADDPS       Y7, Y9, Y11
+	VSUBPS       Y7, Y11, Y12
+	VSUBPS       Y12, Y9, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VADDPS       Y7, Y10, Y12
+	VSUBPS       Y7, Y12, Y13
+	VSUBPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+56(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y9, Y8, Y14
+	VFMADD231PS  Y10, Y8, Y13
+	VBROADCASTSS constants<>+60(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VMULPS       Y14, Y11, Y11
+	VMULPS       Y13, Y12, Y12
+	LEAQ         64(AX)(R8*4), R10
+	VMOVUPS      Y11, (R10)
+	VMOVUPS      Y12, 32(R10)
+	VADDPS       Y11, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	LEAQ         128(AX)(R8*4), R10
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VSUBPS       Y1, Y9, Y9
+	VSUBPS       Y1, Y10, Y10
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VMAXPS       Y9, Y6, Y9
+	VMAXPS       Y10, Y6, Y10
+	VADDPS       Y7, Y9, Y11
+	VSUBPS       Y7, Y11, Y12
+	VSUBPS       Y12, Y9, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VADDPS       Y7, Y10, Y12
+	VSUBPS       Y7, Y12, Y13
+	VSUBPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+56(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y9, Y8, Y14
+	VFMADD231PS  Y10, Y8, Y13
+	VBROADCASTSS constants<>+60(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VMULPS       Y14, Y11, Y11
+	VMULPS       Y13, Y12, Y12
+	LEAQ         128(AX)(R8*4), R10
+	VMOVUPS      Y11, (R10)
+	VMOVUPS      Y12, 32(R10)
+	VADDPS       Y11, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	LEAQ         192(AX)(R8*4), R10
+	VMOVUPS      (R10), Y9
+	VMOVUPS      32(R10), Y10
+	VSUBPS       Y1, Y9, Y9
+	VSUBPS       Y1, Y10, Y10
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VMAXPS       Y9, Y6, Y9
+	VMAXPS       Y10, Y6, Y10
+	VADDPS       Y7, Y9, Y11
+	VSUBPS       Y7, Y11, Y12
+	VSUBPS       Y12, Y9, Y9
+	VPSLLD       $0x17, Y11, Y11
+	VADDPS       Y7, Y10, Y12
+	VSUBPS       Y7, Y12, Y13
+	VSUBPS       Y13, Y10, Y10
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+56(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y9, Y8, Y14
+	VFMADD231PS  Y10, Y8, Y13
+	VBROADCASTSS constants<>+60(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VMULPS       Y14, Y11, Y11
+	VMULPS       Y13, Y12, Y12
+	LEAQ         192(AX)(R8*4), R10
+	VMOVUPS      Y11, (R10)
+	VMOVUPS      Y12, 32(R10)
+	VADDPS       Y11, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y3, Y0, Y9
+	VSUBPS       Y0, Y9, Y10
+	VSUBPS       Y10, Y3, Y3
+	VMOVAPS      Y9, Y0
+	VADDPS       Y4, Y2, Y9
+	VSUBPS       Y2, Y9, Y10
+	VSUBPS       Y10, Y4, Y4
+	VMOVAPS      Y9, Y2
+	LEAQ         64(R8), R8
 	CMPQ         R8, R9
 	JL           loop14
 
@@ -6443,12 +14415,10 @@ skip13:
 	LEAQ         -15(DI), R9
 	CMPQ         R8, R9
 	JGE          skip15
-	VBROADCASTSS constants<>+40(SB), Y3
-	VBROADCASTSS constants<>+44(SB), Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VBROADCASTSS constants<>+52(SB), Y6
-	VBROADCASTSS constants<>+56(SB), Y7
-	VBROADCASTSS constants<>+60(SB), Y8
+	VBROADCASTSS constants<>+40(SB), Y5
+	VBROADCASTSS constants<>+44(SB), Y6
+	VBROADCASTSS constants<>+48(SB), Y7
+	VBROADCASTSS constants<>+52(SB), Y8
 
 loop16:
 	LEAQ         (AX)(R8*4), R10
@@ -6456,40 +14426,49 @@ loop16:
 	VMOVUPS      32(R10), Y10
 	VSUBPS       Y1, Y9, Y9
 	VSUBPS       Y1, Y10, Y10
-	VMULPS       Y3, Y9, Y9
-	VMULPS       Y3, Y10, Y10
-	VMAXPS       Y9, Y4, Y9
-	VMAXPS       Y10, Y4, Y10
-	VADDPS       Y5, Y9, Y11
-	VSUBPS       Y5, Y11, Y12
+	VMULPS       Y5, Y9, Y9
+	VMULPS       Y5, Y10, Y10
+	VMAXPS       Y9, Y6, Y9
+	VMAXPS       Y10, Y6, Y10
+	VADDPS       Y7, Y9, Y11
+	VSUBPS       Y7, Y11, Y12
 	VSUBPS       Y12, Y9, Y9
 	VPSLLD       $0x17, Y11, Y11
-	VADDPS       Y5, Y10, Y12
-	VSUBPS       Y5, Y12, Y13
+	VADDPS       Y7, Y10, Y12
+	VSUBPS       Y7, Y12, Y13
 	VSUBPS       Y13, Y10, Y10
 	VPSLLD       $0x17, Y12, Y12
-	VMOVAPS      Y7, Y13
-	VFMADD231PS  Y9, Y6, Y13
-	VMOVAPS      Y7, Y14
-	VFMADD231PS  Y10, Y6, Y14
-	VFMADD213PS  Y8, Y9, Y13
-	VFMADD213PS  Y8, Y10, Y14
-	VBROADCASTSS constants<>+64(SB), Y15
-	VFMADD213PS  Y15, Y9, Y13
-	VFMADD231PS  Y10, Y14, Y15
-	VBROADCASTSS constants<>+68(SB), Y14
-	VFMADD213PS  Y14, Y9, Y13
-	VFMADD231PS  Y10, Y15, Y14
-	VBROADCASTSS constants<>+72(SB), Y15
-	VFMADD213PS  Y15, Y9, Y13
-	VFMADD231PS  Y10, Y14, Y15
-	VMULPS       Y13, Y11, Y11
-	VMULPS       Y15, Y12, Y12
+	VBROADCASTSS constants<>+56(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y9, Y8, Y14
+	VFMADD231PS  Y10, Y8, Y13
+	VBROADCASTSS constants<>+60(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+64(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VBROADCASTSS constants<>+68(SB), Y15
+	VFMADD213PS  Y15, Y9, Y14
+	VFMADD231PS  Y10, Y13, Y15
+	VBROADCASTSS constants<>+72(SB), Y13
+	VFMADD213PS  Y13, Y9, Y14
+	VFMADD231PS  Y10, Y15, Y13
+	VMULPS       Y14, Y11, Y11
+	VMULPS       Y13, Y12, Y12
 	LEAQ         (AX)(R8*4), R10
 	VMOVUPS      Y11, (R10)
 	VMOVUPS      Y12, 32(R10)
-	VADDPS       Y11, Y0, Y0
-	VADDPS       Y12, Y2, Y2
+	VADDPS       Y11, Y3, Y3
+	VADDPS       Y12, Y4, Y4
+	VADDPS       Y3, Y0, Y9
+	VSUBPS       Y0, Y9, Y10
+	VSUBPS       Y10, Y3, Y3
+	VMOVAPS      Y9, Y0
+	VADDPS       Y4, Y2, Y9
+	VSUBPS       Y2, Y9, Y10
+	VSUBPS       Y10, Y4, Y4
+	VMOVAPS      Y9, Y2
 	LEAQ         16(R8), R8
 	CMPQ         R8, R9
 	JL           loop16
@@ -6499,67 +14478,77 @@ skip15:
 	JGE          skip17
 	SUBQ         R8, DI
 	MOVQ         DI, R9
-	VMOVUPS      constants<>+0(SB), Y3
-	VMOVQ        R9, X4
-	VPBROADCASTD X4, Y4
-	VCVTDQ2PS    Y4, Y4
-	VCMPPS       $0x11, Y4, Y3, Y3
+	VMOVUPS      constants<>+0(SB), Y5
+	VMOVQ        R9, X6
+	VPBROADCASTD X6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VCMPPS       $0x11, Y6, Y5, Y5
 	LEAQ         -8(DI), DI
-	VMOVUPS      constants<>+0(SB), Y4
-	VMOVQ        DI, X5
-	VPBROADCASTD X5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VCMPPS       $0x11, Y5, Y4, Y4
+	VMOVUPS      constants<>+0(SB), Y6
+	VMOVQ        DI, X7
+	VPBROADCASTD X7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VCMPPS       $0x11, Y7, Y6, Y6
 	LEAQ         (AX)(R8*4), DI
-	VMASKMOVPS   (DI), Y3, Y5
-	VMASKMOVPS   32(DI), Y4, Y6
-	VSUBPS       Y1, Y5, Y5
-	VSUBPS       Y1, Y6, Y6
+	VMASKMOVPS   (DI), Y5, Y7
+	VMASKMOVPS   32(DI), Y6, Y8
+	VSUBPS       Y1, Y7, Y7
+	VSUBPS       Y1, Y8, Y8
 	VBROADCASTSS constants<>+40(SB), Y1
-	VMULPS       Y1, Y5, Y5
-	VMULPS       Y1, Y6, Y6
+	VMULPS       Y1, Y7, Y7
+	VMULPS       Y1, Y8, Y8
 	VBROADCASTSS constants<>+44(SB), Y1
-	VMAXPS       Y5, Y1, Y5
-	VMAXPS       Y6, Y1, Y1
-	VBROADCASTSS constants<>+48(SB), Y6
-	VADDPS       Y6, Y5, Y7
-	VSUBPS       Y6, Y7, Y8
-	VSUBPS       Y8, Y5, Y5
-	VPSLLD       $0x17, Y7, Y7
-	VADDPS       Y6, Y1, Y8
-	VSUBPS       Y6, Y8, Y6
-	VSUBPS       Y6, Y1, Y1
-	VPSLLD       $0x17, Y8, Y8
-	VBROADCASTSS constants<>+52(SB), Y6
-	VBROADCASTSS constants<>+56(SB), Y9
-	VMOVAPS      Y9, Y10
-	VFMADD231PS  Y5, Y6, Y10
-	VFMADD231PS  Y1, Y6, Y9
-	VBROADCASTSS constants<>+60(SB), Y6
-	VFMADD213PS  Y6, Y5, Y10
-	VFMADD231PS  Y1, Y9, Y6
-	VBROADCASTSS constants<>+64(SB), Y9
-	VFMADD213PS  Y9, Y5, Y10
-	VFMADD231PS  Y1, Y6, Y9
-	VBROADCASTSS constants<>+68(SB), Y6
-	VFMADD213PS  Y6, Y5, Y10
-	VFMADD231PS  Y1, Y9, Y6
-	VBROADCASTSS constants<>+72(SB), Y9
-	VFMADD213PS  Y9, Y5, Y10
-	VFMADD231PS  Y1, Y6, Y9
-	VMULPS       Y10, Y7, Y7
-	VMULPS       Y9, Y8, Y8
+	VMAXPS       Y7, Y1, Y7
+	VMAXPS       Y8, Y1, Y1
+	VBROADCASTSS constants<>+48(SB), Y8
+	VADDPS       Y8, Y7, Y9
+	VSUBPS       Y8, Y9, Y10
+	VSUBPS       Y10, Y7, Y7
+	VPSLLD       $0x17, Y9, Y9
+	VADDPS       Y8, Y1, Y10
+	VSUBPS       Y8, Y10, Y8
+	VSUBPS       Y8, Y1, Y1
+	VPSLLD       $0x17, Y10, Y10
+	VBROADCASTSS constants<>+52(SB), Y8
+	VBROADCASTSS constants<>+56(SB), Y11
+	VMOVAPS      Y11, Y12
+	VFMADD231PS  Y7, Y8, Y12
+	VFMADD231PS  Y1, Y8, Y11
+	VBROADCASTSS constants<>+60(SB), Y8
+	VFMADD213PS  Y8, Y7, Y12
+	VFMADD231PS  Y1, Y11, Y8
+	VBROADCASTSS constants<>+64(SB), Y11
+	VFMADD213PS  Y11, Y7, Y12
+	VFMADD231PS  Y1, Y8, Y11
+	VBROADCASTSS constants<>+68(SB), Y8
+	VFMADD213PS  Y8, Y7, Y12
+	VFMADD231PS  Y1, Y11, Y8
+	VBROADCASTSS constants<>+72(SB), Y11
+	VFMADD213PS  Y11, Y7, Y12
+	VFMADD231PS  Y1, Y8, Y11
+	VMULPS       Y12, Y9, Y9
+	VMULPS       Y11, Y10, Y10
 	LEAQ         (AX)(R8*4), R8
-	VMASKMOVPS   Y7, Y3, (R8)
-	VMASKMOVPS   Y8, Y4, 32(R8)
+	VMASKMOVPS   Y9, Y5, (R8)
+	VMASKMOVPS   Y10, Y6, 32(R8)
 	VXORPS       Y1, Y1, Y1
-	VBLENDVPS    Y3, Y7, Y1, Y1
-	VXORPS       Y3, Y3, Y3
-	VBLENDVPS    Y4, Y8, Y3, Y3
-	VADDPS       Y1, Y0, Y0
-	VADDPS       Y3, Y2, Y2
+	VBLENDVPS    Y5, Y9, Y1, Y1
+	VXORPS       Y5, Y5, Y5
+	VBLENDVPS    Y6, Y10, Y5, Y5
+	VADDPS       Y1, Y3, Y3
+	VADDPS       Y5, Y4, Y4
+	VADDPS       Y3, Y0, Y1
+	VSUBPS       Y0, Y1, Y5
+	VSUBPS       Y5, Y3, Y3
+	VMOVAPS      Y1, Y0
+	VADDPS       Y4, Y2, Y1
+	VSUBPS       Y2, Y1, Y5
+	VSUBPS       Y5, Y4, Y4
+	VMOVAPS      Y1, Y2
 
 skip17:
+	VADDPS       Y3, Y0, Y0
+	VADDPS       Y4, Y2, Y2
 	VADDPS       Y2, Y0, Y0
 	VPERM2F128   $0x20, Y0, Y0, Y1
 	VPERM2F128   $0x31, Y0, Y0, Y0
@@ -6762,13 +14751,13 @@ DATA constants<>+28(SB)/4, $0x40e00000
 DATA constants<>+32(SB)/4, $0xff800000
 DATA constants<>+36(SB)/4, $0xff7fffff
 DATA constants<>+40(SB)/4, $0x3fb8aa3b
-DATA constants<>+44(SB)/4, $0xc2c80000
-DATA constants<>+48(SB)/4, $0x4b400064
-DATA constants<>+52(SB)/4, $0x482ddd0a
-DATA constants<>+56(SB)/4, $0x499e7544
-DATA constants<>+60(SB)/4, $0x4ae35ba9
-DATA constants<>+64(SB)/4, $0x4bf5fcde
-DATA constants<>+68(SB)/4, $0x4cb17215
-DATA constants<>+72(SB)/4, $0x4d000000
+DATA constants<>+44(SB)/4, $0xc2800000
+DATA constants<>+48(SB)/4, $0x4b400040
+DATA constants<>+52(SB)/4, $0x5a2ddd0a
+DATA constants<>+56(SB)/4, $0x5b9e7544
+DATA constants<>+60(SB)/4, $0x5ce35ba9
+DATA constants<>+64(SB)/4, $0x5df5fcde
+DATA constants<>+68(SB)/4, $0x5eb17215
+DATA constants<>+72(SB)/4, $0x5f000000
 DATA constants<>+76(SB)/4, $0x7fffffff
 GLOBL constants<>(SB), RODATA|NOPTR, $80

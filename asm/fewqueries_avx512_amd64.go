@@ -15,6 +15,7 @@ func init() {
 	micro.AVX512.Mix[micro.Float32] = mixFloat32AVX512
 	micro.AVX512.Mix[micro.Float16] = mixFloat16AVX512
 	micro.AVX512.Mix[micro.BFloat16] = mixBFloat16AVX512
+	micro.AVX512.Mix[micro.Int8] = mixInt8AVX512
 	micro.AVX512.LoadRows = loadRowsAVX512
 	micro.AVX512.StoreRows = storeRowsAVX512
 	micro.AVX512.WeighRows = weighRowsAVX512
@@ -39,6 +40,9 @@ func mixFloat16AVX512(a micro.RowProductArgs)
 
 //go:noescape
 func mixBFloat16AVX512(a micro.RowProductArgs)
+
+//go:noescape
+func mixInt8AVX512(a micro.RowProductArgs)
 
 //go:noescape
 func loadRowsAVX512(a micro.PackedRowsArgs)

@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func dotsFloat32AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func dotsFloat32AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·dotsFloat32AVX512(SB), $128-96
+TEXT ·dotsFloat32AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -17,8 +17,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -26,7 +26,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
 	JL   skip7
@@ -37,10 +37,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -82,9 +82,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -115,7 +115,8 @@ loop15:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   R8, R14
+	MOVQ   a_Cols+48(FP), R14
+	SUBQ   DI, R14
 	CMPQ   R14, $+16
 	JL     skip16
 
@@ -153,6 +154,38 @@ loop17:
 	JGE         loop17
 
 skip16:
+	CMPQ         R14, $+1
+	JL           skip18
+	VMOVUPS      constants<>+0(SB), Z16
+	VPBROADCASTD R14, Z17
+	VCVTDQ2PS    Z17, Z17
+	VCMPPS       $0x11, Z17, Z16, K1
+	VMOVUPS.Z    (R12), K1, Z16
+	VMOVUPS.Z    (R12)(R11*4), K1, Z17
+	VMOVUPS.Z    (R12)(R11*8), K1, Z18
+	VMOVUPS.Z    (R13), K1, Z19
+	VMOVUPS      (R9), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VMOVUPS      (R9)(R8*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VMOVUPS      (R9)(R8*8), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VMOVUPS      (R10), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+
+skip18:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -186,17 +219,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip18
+	JL   skip19
 
-loop19:
+loop20:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip20
+	JGE  skip21
 
-loop21:
-	MOVQ   a_Dim+48(FP), R8
+loop22:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -212,11 +245,12 @@ loop21:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip22
+	JL     skip23
 
-loop23:
+loop24:
 	VMOVUPS     (R11), Z4
 	VMOVUPS     (R9), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -231,9 +265,26 @@ loop23:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop23
+	JGE         loop24
 
-skip22:
+skip23:
+	CMPQ         R12, $+1
+	JL           skip25
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVUPS.Z    (R11), K1, Z4
+	VMOVUPS      (R9), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      (R9)(R8*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R9)(R8*8), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      (R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+
+skip25:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -241,20 +292,20 @@ skip22:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop21
+	JL      loop22
 
-skip20:
+skip21:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop19
+	JGE  loop20
 
-skip18:
-	MOVQ  a_Spare+80(FP), BX
+skip19:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -267,9 +318,9 @@ skip18:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip24
+	JL    skip26
 
-loop25:
+loop27:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -336,9 +387,9 @@ loop25:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop25
+	JGE        loop27
 
-skip24:
+skip26:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -349,44 +400,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip26
+	CMPQ AX, $+3
+	JL   skip28
 
-loop27:
+loop29:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip28
+	JL    skip30
 
-loop29:
-	MOVQ a_Spare+80(FP), BX
+loop31:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip30
+	JL   skip32
 	MOVQ $+16, SI
 
-skip30:
+skip32:
 	CMPQ SI, $+4
-	JL   skip31
+	JL   skip33
 
-loop32:
-	MOVQ  a_Dim+48(FP), DI
+loop34:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip33
+	JGE   skip35
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip34
+	JL    skip36
 
-loop35:
+loop37:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -397,7 +448,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip36
+	JL         skip38
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -405,23 +456,23 @@ loop35:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip36:
+skip38:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop35
+	JGE  loop37
 
-skip34:
+skip36:
 	MOVQ R9, (DI)
 
-skip33:
+skip35:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip37
+	JGE  skip39
 
-loop38:
-	MOVQ   a_Dim+48(FP), R8
+loop40:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -442,11 +493,420 @@ loop38:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   R8, R13
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip39
+	JL     skip41
 
-loop40:
+loop42:
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R11)(R10*4), Z13
+	VMOVUPS     (R11)(R10*8), Z14
+	VMOVUPS     (R12), Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	VMOVUPS     64(R11), Z12
+	VMOVUPS     64(R11)(R10*4), Z13
+	VMOVUPS     64(R11)(R10*8), Z14
+	VMOVUPS     64(R12), Z15
+	VMOVUPS     64(R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     64(R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     64(R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        128(R9), R9
+	LEAQ        128(R11), R11
+	LEAQ        128(R12), R12
+	LEAQ        -32(R13), R13
+	CMPQ        R13, $+32
+	JGE         loop42
+
+skip41:
+	CMPQ R13, $+16
+	JL   skip43
+
+loop44:
+	VMOVUPS     (R11), Z12
+	VMOVUPS     (R11)(R10*4), Z13
+	VMOVUPS     (R11)(R10*8), Z14
+	VMOVUPS     (R12), Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        64(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        64(R12), R12
+	LEAQ        -16(R13), R13
+	CMPQ        R13, $+16
+	JGE         loop44
+
+skip43:
+	CMPQ         R13, $+1
+	JL           skip45
+	VMOVUPS      constants<>+0(SB), Z12
+	VPBROADCASTD R13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VCMPPS       $0x11, Z13, Z12, K1
+	VMOVUPS.Z    (R11), K1, Z12
+	VMOVUPS.Z    (R11)(R10*4), K1, Z13
+	VMOVUPS.Z    (R11)(R10*8), K1, Z14
+	VMOVUPS.Z    (R12), K1, Z15
+	VMOVUPS      (R9), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VMOVUPS      (R9)(R8*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VMOVUPS      (R9)(R8*8), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+
+skip45:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 1024(R8)
+	VMOVUPS Z5, 1088(R8)
+	VMOVUPS Z6, 1152(R8)
+	VMOVUPS Z7, 1216(R8)
+	VMOVUPS Z8, 2048(R8)
+	VMOVUPS Z9, 2112(R8)
+	VMOVUPS Z10, 2176(R8)
+	VMOVUPS Z11, 2240(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop40
+
+skip39:
+	LEAQ  256(BX), BX
+	MOVQ  a_Stride+24(FP), DI
+	MOVQ  $+4, R8
+	IMULQ DI, R8
+	LEAQ  (CX)(R8*4), CX
+	LEAQ  -4(SI), SI
+	CMPQ  SI, $+4
+	JGE   loop34
+
+skip33:
+	CMPQ SI, $+1
+	JL   skip46
+
+loop47:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip48
+
+loop49:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*4), R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip50
+
+loop51:
+	VMOVUPS     (R10), Z3
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z3, Z4, Z0
+	VMOVUPS     (R9)(R8*4), Z4
+	VFMADD231PS Z3, Z4, Z1
+	VMOVUPS     (R9)(R8*8), Z4
+	VFMADD231PS Z3, Z4, Z2
+	LEAQ        64(R9), R9
+	LEAQ        64(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop51
+
+skip50:
+	CMPQ         R11, $+1
+	JL           skip52
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD R11, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
+	VMOVUPS.Z    (R10), K1, Z3
+	VMOVUPS      (R9), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      (R9)(R8*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      (R9)(R8*8), Z4
+	VFMADD231PS  Z3, Z4, Z2
+
+skip52:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 1024(R8)
+	VMOVUPS Z2, 2048(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop49
+
+skip48:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*4), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip53
+
+loop54:
+	VMOVUPS    (BX), Z0
+	VMOVUPS    256(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z2
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    512(BX), Z0
+	VMOVUPS    768(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFF32X4 $0x88, Z3, Z2, Z0
+	VSHUFF32X4 $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    64(BX), Z1
+	VMOVUPS    320(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z3
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z3, Z3
+	VMOVUPS    576(BX), Z1
+	VMOVUPS    832(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z4
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z1
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    128(BX), Z0
+	VMOVUPS    384(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VMOVUPS    640(BX), Z0
+	VMOVUPS    896(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z4
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z0
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z0, Z0
+	VMOVUPS    192(BX), Z1
+	VMOVUPS    448(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z4
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VMOVUPS    704(BX), Z1
+	VMOVUPS    960(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z5
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z5, Z5
+	VSHUFF32X4 $0x88, Z5, Z4, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z4
+	VADDPS     Z4, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z3
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFPS    $0x88, Z3, Z2, Z0
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    Z0, (SI)
+	LEAQ       1024(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop54
+
+skip53:
+	LEAQ -16(DX), DX
+	CMPQ DX, $+1
+	JGE  loop31
+
+skip30:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop29
+
+skip28:
+	CMPQ AX, $+2
+	JL   skip55
+
+loop56:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*4), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip57
+
+loop58:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+16
+	JL   skip59
+	MOVQ $+16, SI
+
+skip59:
+	CMPQ SI, $+4
+	JL   skip60
+
+loop61:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip62
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip63
+
+loop64:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip65
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip65:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop64
+
+skip63:
+	MOVQ R9, (DI)
+
+skip62:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip66
+
+loop67:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*4), R11
+	LEAQ   (R11)(R10*8), R12
+	LEAQ   (R12)(R10*4), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
+	CMPQ   R13, $+32
+	JL     skip68
+
+loop69:
 	VMOVUPS     (R11), Z8
 	VMOVUPS     (R11)(R10*4), Z9
 	VMOVUPS     (R11)(R10*8), Z10
@@ -480,13 +940,13 @@ loop40:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop40
+	JGE         loop69
 
-skip39:
+skip68:
 	CMPQ R13, $+16
-	JL   skip41
+	JL   skip70
 
-loop42:
+loop71:
 	VMOVUPS     (R11), Z8
 	VMOVUPS     (R11)(R10*4), Z9
 	VMOVUPS     (R11)(R10*8), Z10
@@ -506,9 +966,31 @@ loop42:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
+	CMPQ         R13, $+1
+	JL           skip72
+	VMOVUPS      constants<>+0(SB), Z8
+	VPBROADCASTD R13, Z9
+	VCVTDQ2PS    Z9, Z9
+	VCMPPS       $0x11, Z9, Z8, K1
+	VMOVUPS.Z    (R11), K1, Z8
+	VMOVUPS.Z    (R11)(R10*4), K1, Z9
+	VMOVUPS.Z    (R11)(R10*8), K1, Z10
+	VMOVUPS.Z    (R12), K1, Z11
+	VMOVUPS      (R9), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VMOVUPS      (R9)(R8*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+
+skip72:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -520,9 +1002,9 @@ skip41:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop38
+	JL      loop67
 
-skip37:
+skip66:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -530,21 +1012,21 @@ skip37:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop32
+	JGE   loop61
 
-skip31:
+skip60:
 	CMPQ SI, $+1
-	JL   skip43
+	JL   skip73
 
-loop44:
+loop74:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip45
+	JGE  skip75
 
-loop46:
-	MOVQ   a_Dim+48(FP), R8
+loop76:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -556,11 +1038,12 @@ loop46:
 	LEAQ   (CX)(DI*4), R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip47
+	JL     skip77
 
-loop48:
+loop78:
 	VMOVUPS     (R10), Z2
 	VMOVUPS     (R9), Z3
 	VFMADD231PS Z2, Z3, Z0
@@ -570,28 +1053,41 @@ loop48:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop48
+	JGE         loop78
 
-skip47:
+skip77:
+	CMPQ         R11, $+1
+	JL           skip79
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD R11, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVUPS.Z    (R10), K1, Z2
+	VMOVUPS      (R9), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      (R9)(R8*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+
+skip79:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop46
+	JL      loop76
 
-skip45:
+skip75:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop44
+	JGE  loop74
 
-skip43:
-	MOVQ  a_Spare+80(FP), BX
+skip73:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -604,9 +1100,9 @@ skip43:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip49
+	JL    skip80
 
-loop50:
+loop81:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -673,57 +1169,57 @@ loop50:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop50
+	JGE        loop81
 
-skip49:
+skip80:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop27
+	JGE  loop56
 
-skip26:
+skip55:
 	CMPQ AX, $+1
-	JL   skip51
+	JL   skip82
 
-loop52:
+loop83:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip53
+	JL    skip84
 
-loop54:
-	MOVQ a_Spare+80(FP), BX
+loop85:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip55
+	JL   skip86
 	MOVQ $+16, SI
 
-skip55:
+skip86:
 	CMPQ SI, $+4
-	JL   skip56
+	JL   skip87
 
-loop57:
-	MOVQ  a_Dim+48(FP), DI
+loop88:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip58
+	JGE   skip89
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip59
+	JL    skip90
 
-loop60:
+loop91:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -734,7 +1230,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip61
+	JL         skip92
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -742,90 +1238,108 @@ loop60:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip61:
+skip92:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop60
+	JGE  loop91
 
-skip59:
+skip90:
 	MOVQ R9, (DI)
 
-skip58:
+skip89:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip62
+	JGE  skip93
 
-loop63:
-	MOVQ   a_Dim+48(FP), R8
+loop94:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*4), R11
-	LEAQ   (R11)(R10*8), R12
-	LEAQ   (R12)(R10*4), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*4), R10
+	LEAQ   (R10)(R8*8), R11
+	LEAQ   (R11)(R8*4), R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	CMPQ   R8, $+32
-	JL     skip64
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip95
 
-loop65:
-	VMOVUPS     (R11), Z4
-	VMOVUPS     (R11)(R10*4), Z5
-	VMOVUPS     (R11)(R10*8), Z6
-	VMOVUPS     (R12), Z7
+loop96:
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(R8*4), Z5
+	VMOVUPS     (R10)(R8*8), Z6
+	VMOVUPS     (R11), Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
-	VMOVUPS     64(R11), Z4
-	VMOVUPS     64(R11)(R10*4), Z5
-	VMOVUPS     64(R11)(R10*8), Z6
-	VMOVUPS     64(R12), Z7
+	VMOVUPS     64(R10), Z4
+	VMOVUPS     64(R10)(R8*4), Z5
+	VMOVUPS     64(R10)(R8*8), Z6
+	VMOVUPS     64(R11), Z7
 	VMOVUPS     64(R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        128(R9), R9
+	LEAQ        128(R10), R10
 	LEAQ        128(R11), R11
-	LEAQ        128(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop65
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop96
 
-skip64:
-	CMPQ R8, $+16
-	JL   skip66
+skip95:
+	CMPQ R12, $+16
+	JL   skip97
 
-loop67:
-	VMOVUPS     (R11), Z4
-	VMOVUPS     (R11)(R10*4), Z5
-	VMOVUPS     (R11)(R10*8), Z6
-	VMOVUPS     (R12), Z7
+loop98:
+	VMOVUPS     (R10), Z4
+	VMOVUPS     (R10)(R8*4), Z5
+	VMOVUPS     (R10)(R8*8), Z6
+	VMOVUPS     (R11), Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        64(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop67
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop98
 
-skip66:
+skip97:
+	CMPQ         R12, $+1
+	JL           skip99
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVUPS.Z    (R10), K1, Z4
+	VMOVUPS.Z    (R10)(R8*4), K1, Z5
+	VMOVUPS.Z    (R10)(R8*8), K1, Z6
+	VMOVUPS.Z    (R11), K1, Z7
+	VMOVUPS      (R9), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+
+skip99:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -833,9 +1347,9 @@ skip66:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop63
+	JL      loop94
 
-skip62:
+skip93:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -843,63 +1357,75 @@ skip62:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop57
+	JGE   loop88
 
-skip56:
+skip87:
 	CMPQ SI, $+1
-	JL   skip68
+	JL   skip100
 
-loop69:
+loop101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip70
+	JGE  skip102
 
-loop71:
-	MOVQ   a_Dim+48(FP), R8
+loop103:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*4), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*4), R8
 	VXORPS Z0, Z0, Z0
-	CMPQ   R8, $+16
-	JL     skip72
+	MOVQ   a_Cols+48(FP), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip104
 
-loop73:
-	VMOVUPS     (R10), Z1
+loop105:
+	VMOVUPS     (R8), Z1
 	VMOVUPS     (R9), Z2
 	VFMADD231PS Z1, Z2, Z0
 	LEAQ        64(R9), R9
-	LEAQ        64(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop73
+	LEAQ        64(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop105
 
-skip72:
+skip104:
+	CMPQ         R10, $+1
+	JL           skip106
+	VMOVUPS      constants<>+0(SB), Z1
+	VPBROADCASTD R10, Z2
+	VCVTDQ2PS    Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VMOVUPS.Z    (R8), K1, Z1
+	VMOVUPS      (R9), Z2
+	VFMADD231PS  Z1, Z2, Z0
+
+skip106:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop71
+	JL      loop103
 
-skip70:
+skip102:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop69
+	JGE  loop101
 
-skip68:
-	MOVQ  a_Spare+80(FP), BX
+skip100:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -912,9 +1438,9 @@ skip68:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip74
+	JL    skip107
 
-loop75:
+loop108:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -981,27 +1507,27 @@ loop75:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop75
+	JGE        loop108
 
-skip74:
+skip107:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
+skip84:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop52
+	JGE  loop83
 
-skip51:
-	MOVQ a_LastGroup+56(FP), CX
+skip82:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip76
+	JL   skip109
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip76:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1009,9 +1535,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func dotsFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·dotsFloat16AVX512(SB), $128-96
+// func dotsFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·dotsFloat16AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -1022,8 +1548,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -1031,7 +1557,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
 	JL   skip7
@@ -1042,10 +1568,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -1087,9 +1613,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1120,7 +1646,8 @@ loop15:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   R8, R14
+	MOVQ   a_Cols+48(FP), R14
+	SUBQ   DI, R14
 	CMPQ   R14, $+16
 	JL     skip16
 
@@ -1158,6 +1685,42 @@ loop17:
 	JGE         loop17
 
 skip16:
+	CMPQ         R14, $+1
+	JL           skip18
+	VMOVUPS      constants<>+0(SB), Z16
+	VPBROADCASTD R14, Z17
+	VCVTDQ2PS    Z17, Z17
+	VCMPPS       $0x11, Z17, Z16, K1
+	VMOVDQU16.Z  (R12), K1, Y16
+	VCVTPH2PS    Y16, Z16
+	VMOVDQU16.Z  (R12)(R11*2), K1, Y17
+	VCVTPH2PS    Y17, Z17
+	VMOVDQU16.Z  (R12)(R11*4), K1, Y18
+	VCVTPH2PS    Y18, Z18
+	VMOVDQU16.Z  (R13), K1, Y19
+	VCVTPH2PS    Y19, Z19
+	VMOVUPS      (R9), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VMOVUPS      (R9)(R8*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VMOVUPS      (R9)(R8*8), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VMOVUPS      (R10), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+
+skip18:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1189,17 +1752,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip18
+	JL   skip19
 
-loop19:
+loop20:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip20
+	JGE  skip21
 
-loop21:
-	MOVQ   a_Dim+48(FP), R8
+loop22:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1215,11 +1778,12 @@ loop21:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip22
+	JL     skip23
 
-loop23:
+loop24:
 	VCVTPH2PS   (R11), Z4
 	VMOVUPS     (R9), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -1234,9 +1798,27 @@ loop23:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop23
+	JGE         loop24
 
-skip22:
+skip23:
+	CMPQ         R12, $+1
+	JL           skip25
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVDQU16.Z  (R11), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVUPS      (R9), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      (R9)(R8*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R9)(R8*8), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      (R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+
+skip25:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -1244,20 +1826,20 @@ skip22:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop21
+	JL      loop22
 
-skip20:
+skip21:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop19
+	JGE  loop20
 
-skip18:
-	MOVQ  a_Spare+80(FP), BX
+skip19:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1270,9 +1852,9 @@ skip18:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip24
+	JL    skip26
 
-loop25:
+loop27:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1339,9 +1921,9 @@ loop25:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop25
+	JGE        loop27
 
-skip24:
+skip26:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -1352,44 +1934,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip26
+	CMPQ AX, $+3
+	JL   skip28
 
-loop27:
+loop29:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip28
+	JL    skip30
 
-loop29:
-	MOVQ a_Spare+80(FP), BX
+loop31:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip30
+	JL   skip32
 	MOVQ $+16, SI
 
-skip30:
+skip32:
 	CMPQ SI, $+4
-	JL   skip31
+	JL   skip33
 
-loop32:
-	MOVQ  a_Dim+48(FP), DI
+loop34:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip33
+	JGE   skip35
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip34
+	JL    skip36
 
-loop35:
+loop37:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1400,7 +1982,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip36
+	JL         skip38
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1408,23 +1990,23 @@ loop35:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip36:
+skip38:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop35
+	JGE  loop37
 
-skip34:
+skip36:
 	MOVQ R9, (DI)
 
-skip33:
+skip35:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip37
+	JGE  skip39
 
-loop38:
-	MOVQ   a_Dim+48(FP), R8
+loop40:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1445,11 +2027,423 @@ loop38:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   R8, R13
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip39
+	JL     skip41
 
-loop40:
+loop42:
+	VCVTPH2PS   (R11), Z12
+	VCVTPH2PS   (R11)(R10*2), Z13
+	VCVTPH2PS   (R11)(R10*4), Z14
+	VCVTPH2PS   (R12), Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	VCVTPH2PS   32(R11), Z12
+	VCVTPH2PS   32(R11)(R10*2), Z13
+	VCVTPH2PS   32(R11)(R10*4), Z14
+	VCVTPH2PS   32(R12), Z15
+	VMOVUPS     64(R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     64(R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     64(R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        128(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        64(R12), R12
+	LEAQ        -32(R13), R13
+	CMPQ        R13, $+32
+	JGE         loop42
+
+skip41:
+	CMPQ R13, $+16
+	JL   skip43
+
+loop44:
+	VCVTPH2PS   (R11), Z12
+	VCVTPH2PS   (R11)(R10*2), Z13
+	VCVTPH2PS   (R11)(R10*4), Z14
+	VCVTPH2PS   (R12), Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        64(R9), R9
+	LEAQ        32(R11), R11
+	LEAQ        32(R12), R12
+	LEAQ        -16(R13), R13
+	CMPQ        R13, $+16
+	JGE         loop44
+
+skip43:
+	CMPQ         R13, $+1
+	JL           skip45
+	VMOVUPS      constants<>+0(SB), Z12
+	VPBROADCASTD R13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VCMPPS       $0x11, Z13, Z12, K1
+	VMOVDQU16.Z  (R11), K1, Y12
+	VCVTPH2PS    Y12, Z12
+	VMOVDQU16.Z  (R11)(R10*2), K1, Y13
+	VCVTPH2PS    Y13, Z13
+	VMOVDQU16.Z  (R11)(R10*4), K1, Y14
+	VCVTPH2PS    Y14, Z14
+	VMOVDQU16.Z  (R12), K1, Y15
+	VCVTPH2PS    Y15, Z15
+	VMOVUPS      (R9), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VMOVUPS      (R9)(R8*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VMOVUPS      (R9)(R8*8), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+
+skip45:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 1024(R8)
+	VMOVUPS Z5, 1088(R8)
+	VMOVUPS Z6, 1152(R8)
+	VMOVUPS Z7, 1216(R8)
+	VMOVUPS Z8, 2048(R8)
+	VMOVUPS Z9, 2112(R8)
+	VMOVUPS Z10, 2176(R8)
+	VMOVUPS Z11, 2240(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop40
+
+skip39:
+	LEAQ 256(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*8), CX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop34
+
+skip33:
+	CMPQ SI, $+1
+	JL   skip46
+
+loop47:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip48
+
+loop49:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*2), R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip50
+
+loop51:
+	VCVTPH2PS   (R10), Z3
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z3, Z4, Z0
+	VMOVUPS     (R9)(R8*4), Z4
+	VFMADD231PS Z3, Z4, Z1
+	VMOVUPS     (R9)(R8*8), Z4
+	VFMADD231PS Z3, Z4, Z2
+	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop51
+
+skip50:
+	CMPQ         R11, $+1
+	JL           skip52
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD R11, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
+	VMOVDQU16.Z  (R10), K1, Y3
+	VCVTPH2PS    Y3, Z3
+	VMOVUPS      (R9), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      (R9)(R8*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      (R9)(R8*8), Z4
+	VFMADD231PS  Z3, Z4, Z2
+
+skip52:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 1024(R8)
+	VMOVUPS Z2, 2048(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop49
+
+skip48:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*2), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip53
+
+loop54:
+	VMOVUPS    (BX), Z0
+	VMOVUPS    256(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z2
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    512(BX), Z0
+	VMOVUPS    768(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFF32X4 $0x88, Z3, Z2, Z0
+	VSHUFF32X4 $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    64(BX), Z1
+	VMOVUPS    320(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z3
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z3, Z3
+	VMOVUPS    576(BX), Z1
+	VMOVUPS    832(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z4
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z1
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    128(BX), Z0
+	VMOVUPS    384(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VMOVUPS    640(BX), Z0
+	VMOVUPS    896(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z4
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z0
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z0, Z0
+	VMOVUPS    192(BX), Z1
+	VMOVUPS    448(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z4
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VMOVUPS    704(BX), Z1
+	VMOVUPS    960(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z5
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z5, Z5
+	VSHUFF32X4 $0x88, Z5, Z4, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z4
+	VADDPS     Z4, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z3
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFPS    $0x88, Z3, Z2, Z0
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    Z0, (SI)
+	LEAQ       1024(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop54
+
+skip53:
+	LEAQ -16(DX), DX
+	CMPQ DX, $+1
+	JGE  loop31
+
+skip30:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop29
+
+skip28:
+	CMPQ AX, $+2
+	JL   skip55
+
+loop56:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*2), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip57
+
+loop58:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+16
+	JL   skip59
+	MOVQ $+16, SI
+
+skip59:
+	CMPQ SI, $+4
+	JL   skip60
+
+loop61:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+8, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip62
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip63
+
+loop64:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip65
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip65:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop64
+
+skip63:
+	MOVQ R9, (DI)
+
+skip62:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip66
+
+loop67:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*2), R11
+	LEAQ   (R11)(R10*4), R12
+	LEAQ   (R12)(R10*2), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
+	CMPQ   R13, $+32
+	JL     skip68
+
+loop69:
 	VCVTPH2PS   (R11), Z8
 	VCVTPH2PS   (R11)(R10*2), Z9
 	VCVTPH2PS   (R11)(R10*4), Z10
@@ -1483,13 +2477,13 @@ loop40:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop40
+	JGE         loop69
 
-skip39:
+skip68:
 	CMPQ R13, $+16
-	JL   skip41
+	JL   skip70
 
-loop42:
+loop71:
 	VCVTPH2PS   (R11), Z8
 	VCVTPH2PS   (R11)(R10*2), Z9
 	VCVTPH2PS   (R11)(R10*4), Z10
@@ -1509,9 +2503,35 @@ loop42:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
+	CMPQ         R13, $+1
+	JL           skip72
+	VMOVUPS      constants<>+0(SB), Z8
+	VPBROADCASTD R13, Z9
+	VCVTDQ2PS    Z9, Z9
+	VCMPPS       $0x11, Z9, Z8, K1
+	VMOVDQU16.Z  (R11), K1, Y8
+	VCVTPH2PS    Y8, Z8
+	VMOVDQU16.Z  (R11)(R10*2), K1, Y9
+	VCVTPH2PS    Y9, Z9
+	VMOVDQU16.Z  (R11)(R10*4), K1, Y10
+	VCVTPH2PS    Y10, Z10
+	VMOVDQU16.Z  (R12), K1, Y11
+	VCVTPH2PS    Y11, Z11
+	VMOVUPS      (R9), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VMOVUPS      (R9)(R8*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+
+skip72:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1523,29 +2543,29 @@ skip41:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop38
+	JL      loop67
 
-skip37:
+skip66:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop32
+	JGE  loop61
 
-skip31:
+skip60:
 	CMPQ SI, $+1
-	JL   skip43
+	JL   skip73
 
-loop44:
+loop74:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip45
+	JGE  skip75
 
-loop46:
-	MOVQ   a_Dim+48(FP), R8
+loop76:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -1557,11 +2577,12 @@ loop46:
 	LEAQ   (CX)(DI*2), R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip47
+	JL     skip77
 
-loop48:
+loop78:
 	VCVTPH2PS   (R10), Z2
 	VMOVUPS     (R9), Z3
 	VFMADD231PS Z2, Z3, Z0
@@ -1571,28 +2592,42 @@ loop48:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop48
+	JGE         loop78
 
-skip47:
+skip77:
+	CMPQ         R11, $+1
+	JL           skip79
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD R11, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVDQU16.Z  (R10), K1, Y2
+	VCVTPH2PS    Y2, Z2
+	VMOVUPS      (R9), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      (R9)(R8*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+
+skip79:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop46
+	JL      loop76
 
-skip45:
+skip75:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop44
+	JGE  loop74
 
-skip43:
-	MOVQ  a_Spare+80(FP), BX
+skip73:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1605,9 +2640,9 @@ skip43:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip49
+	JL    skip80
 
-loop50:
+loop81:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1674,57 +2709,57 @@ loop50:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop50
+	JGE        loop81
 
-skip49:
+skip80:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop27
+	JGE  loop56
 
-skip26:
+skip55:
 	CMPQ AX, $+1
-	JL   skip51
+	JL   skip82
 
-loop52:
+loop83:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip53
+	JL    skip84
 
-loop54:
-	MOVQ a_Spare+80(FP), BX
+loop85:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip55
+	JL   skip86
 	MOVQ $+16, SI
 
-skip55:
+skip86:
 	CMPQ SI, $+4
-	JL   skip56
+	JL   skip87
 
-loop57:
-	MOVQ  a_Dim+48(FP), DI
+loop88:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip58
+	JGE   skip89
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip59
+	JL    skip90
 
-loop60:
+loop91:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1735,7 +2770,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip61
+	JL         skip92
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1743,90 +2778,112 @@ loop60:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip61:
+skip92:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop60
+	JGE  loop91
 
-skip59:
+skip90:
 	MOVQ R9, (DI)
 
-skip58:
+skip89:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip62
+	JGE  skip93
 
-loop63:
-	MOVQ   a_Dim+48(FP), R8
+loop94:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*2), R11
-	LEAQ   (R11)(R10*4), R12
-	LEAQ   (R12)(R10*2), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*2), R10
+	LEAQ   (R10)(R8*4), R11
+	LEAQ   (R11)(R8*2), R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	CMPQ   R8, $+32
-	JL     skip64
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip95
 
-loop65:
-	VCVTPH2PS   (R11), Z4
-	VCVTPH2PS   (R11)(R10*2), Z5
-	VCVTPH2PS   (R11)(R10*4), Z6
-	VCVTPH2PS   (R12), Z7
+loop96:
+	VCVTPH2PS   (R10), Z4
+	VCVTPH2PS   (R10)(R8*2), Z5
+	VCVTPH2PS   (R10)(R8*4), Z6
+	VCVTPH2PS   (R11), Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
-	VCVTPH2PS   32(R11), Z4
-	VCVTPH2PS   32(R11)(R10*2), Z5
-	VCVTPH2PS   32(R11)(R10*4), Z6
-	VCVTPH2PS   32(R12), Z7
+	VCVTPH2PS   32(R10), Z4
+	VCVTPH2PS   32(R10)(R8*2), Z5
+	VCVTPH2PS   32(R10)(R8*4), Z6
+	VCVTPH2PS   32(R11), Z7
 	VMOVUPS     64(R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        128(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop65
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop96
 
-skip64:
-	CMPQ R8, $+16
-	JL   skip66
+skip95:
+	CMPQ R12, $+16
+	JL   skip97
 
-loop67:
-	VCVTPH2PS   (R11), Z4
-	VCVTPH2PS   (R11)(R10*2), Z5
-	VCVTPH2PS   (R11)(R10*4), Z6
-	VCVTPH2PS   (R12), Z7
+loop98:
+	VCVTPH2PS   (R10), Z4
+	VCVTPH2PS   (R10)(R8*2), Z5
+	VCVTPH2PS   (R10)(R8*4), Z6
+	VCVTPH2PS   (R11), Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
 	LEAQ        32(R11), R11
-	LEAQ        32(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop67
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop98
 
-skip66:
+skip97:
+	CMPQ         R12, $+1
+	JL           skip99
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVDQU16.Z  (R10), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VMOVDQU16.Z  (R10)(R8*2), K1, Y5
+	VCVTPH2PS    Y5, Z5
+	VMOVDQU16.Z  (R10)(R8*4), K1, Y6
+	VCVTPH2PS    Y6, Z6
+	VMOVDQU16.Z  (R11), K1, Y7
+	VCVTPH2PS    Y7, Z7
+	VMOVUPS      (R9), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+
+skip99:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1834,71 +2891,84 @@ skip66:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop63
+	JL      loop94
 
-skip62:
+skip93:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop57
+	JGE  loop88
 
-skip56:
+skip87:
 	CMPQ SI, $+1
-	JL   skip68
+	JL   skip100
 
-loop69:
+loop101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip70
+	JGE  skip102
 
-loop71:
-	MOVQ   a_Dim+48(FP), R8
+loop103:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*2), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*2), R8
 	VXORPS Z0, Z0, Z0
-	CMPQ   R8, $+16
-	JL     skip72
+	MOVQ   a_Cols+48(FP), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip104
 
-loop73:
-	VCVTPH2PS   (R10), Z1
+loop105:
+	VCVTPH2PS   (R8), Z1
 	VMOVUPS     (R9), Z2
 	VFMADD231PS Z1, Z2, Z0
 	LEAQ        64(R9), R9
-	LEAQ        32(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop73
+	LEAQ        32(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop105
 
-skip72:
+skip104:
+	CMPQ         R10, $+1
+	JL           skip106
+	VMOVUPS      constants<>+0(SB), Z1
+	VPBROADCASTD R10, Z2
+	VCVTDQ2PS    Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VMOVDQU16.Z  (R8), K1, Y1
+	VCVTPH2PS    Y1, Z1
+	VMOVUPS      (R9), Z2
+	VFMADD231PS  Z1, Z2, Z0
+
+skip106:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop71
+	JL      loop103
 
-skip70:
+skip102:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop69
+	JGE  loop101
 
-skip68:
-	MOVQ  a_Spare+80(FP), BX
+skip100:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -1911,9 +2981,9 @@ skip68:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip74
+	JL    skip107
 
-loop75:
+loop108:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1980,27 +3050,27 @@ loop75:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop75
+	JGE        loop108
 
-skip74:
+skip107:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
+skip84:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop52
+	JGE  loop83
 
-skip51:
-	MOVQ a_LastGroup+56(FP), CX
+skip82:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip76
+	JL   skip109
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip76:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -2008,9 +3078,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func dotsBFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·dotsBFloat16AVX512(SB), $128-96
+// func dotsBFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·dotsBFloat16AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -2021,8 +3091,8 @@ loop2:
 
 loop4:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
@@ -2030,7 +3100,7 @@ loop4:
 	JL    skip5
 
 loop6:
-	MOVQ a_Spare+80(FP), BX
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
 	JL   skip7
@@ -2041,10 +3111,10 @@ skip7:
 	JL   skip8
 
 loop9:
-	MOVQ  a_Dim+48(FP), DI
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
@@ -2086,9 +3156,9 @@ skip10:
 	JGE  skip14
 
 loop15:
-	MOVQ   a_Dim+48(FP), R8
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2119,7 +3189,8 @@ loop15:
 	VXORPS Z13, Z13, Z13
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
-	MOVQ   R8, R14
+	MOVQ   a_Cols+48(FP), R14
+	SUBQ   DI, R14
 	CMPQ   R14, $+16
 	JL     skip16
 
@@ -2161,6 +3232,46 @@ loop17:
 	JGE         loop17
 
 skip16:
+	CMPQ         R14, $+1
+	JL           skip18
+	VMOVUPS      constants<>+0(SB), Z16
+	VPBROADCASTD R14, Z17
+	VCVTDQ2PS    Z17, Z17
+	VCMPPS       $0x11, Z17, Z16, K1
+	VMOVDQU16.Z  (R12), K1, Y16
+	VPMOVZXWD    Y16, Z16
+	VPSLLD       $0x10, Z16, Z16
+	VMOVDQU16.Z  (R12)(R11*2), K1, Y17
+	VPMOVZXWD    Y17, Z17
+	VPSLLD       $0x10, Z17, Z17
+	VMOVDQU16.Z  (R12)(R11*4), K1, Y18
+	VPMOVZXWD    Y18, Z18
+	VPSLLD       $0x10, Z18, Z18
+	VMOVDQU16.Z  (R13), K1, Y19
+	VPMOVZXWD    Y19, Z19
+	VPSLLD       $0x10, Z19, Z19
+	VMOVUPS      (R9), Z20
+	VFMADD231PS  Z16, Z20, Z0
+	VFMADD231PS  Z17, Z20, Z1
+	VFMADD231PS  Z18, Z20, Z2
+	VFMADD231PS  Z19, Z20, Z3
+	VMOVUPS      (R9)(R8*4), Z20
+	VFMADD231PS  Z16, Z20, Z4
+	VFMADD231PS  Z17, Z20, Z5
+	VFMADD231PS  Z18, Z20, Z6
+	VFMADD231PS  Z19, Z20, Z7
+	VMOVUPS      (R9)(R8*8), Z20
+	VFMADD231PS  Z16, Z20, Z8
+	VFMADD231PS  Z17, Z20, Z9
+	VFMADD231PS  Z18, Z20, Z10
+	VFMADD231PS  Z19, Z20, Z11
+	VMOVUPS      (R10), Z20
+	VFMADD231PS  Z16, Z20, Z12
+	VFMADD231PS  Z17, Z20, Z13
+	VFMADD231PS  Z18, Z20, Z14
+	VFMADD231PS  Z19, Z20, Z15
+
+skip18:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2192,17 +3303,17 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip18
+	JL   skip19
 
-loop19:
+loop20:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip20
+	JGE  skip21
 
-loop21:
-	MOVQ   a_Dim+48(FP), R8
+loop22:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2218,11 +3329,12 @@ loop21:
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	MOVQ   R8, R12
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip22
+	JL     skip23
 
-loop23:
+loop24:
 	VPMOVZXWD   (R11), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VMOVUPS     (R9), Z5
@@ -2238,9 +3350,28 @@ loop23:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop23
+	JGE         loop24
 
-skip22:
+skip23:
+	CMPQ         R12, $+1
+	JL           skip25
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVDQU16.Z  (R11), K1, Y4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $0x10, Z4, Z4
+	VMOVUPS      (R9), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      (R9)(R8*4), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VMOVUPS      (R9)(R8*8), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VMOVUPS      (R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+
+skip25:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -2248,20 +3379,20 @@ skip22:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop21
+	JL      loop22
 
-skip20:
+skip21:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop19
+	JGE  loop20
 
-skip18:
-	MOVQ  a_Spare+80(FP), BX
+skip19:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2274,9 +3405,9 @@ skip18:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip24
+	JL    skip26
 
-loop25:
+loop27:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -2343,9 +3474,9 @@ loop25:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop25
+	JGE        loop27
 
-skip24:
+skip26:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -2356,44 +3487,44 @@ skip5:
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip26
+	CMPQ AX, $+3
+	JL   skip28
 
-loop27:
+loop29:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip28
+	JL    skip30
 
-loop29:
-	MOVQ a_Spare+80(FP), BX
+loop31:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip30
+	JL   skip32
 	MOVQ $+16, SI
 
-skip30:
+skip32:
 	CMPQ SI, $+4
-	JL   skip31
+	JL   skip33
 
-loop32:
-	MOVQ  a_Dim+48(FP), DI
+loop34:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip33
+	JGE   skip35
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip34
+	JL    skip36
 
-loop35:
+loop37:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2404,7 +3535,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip36
+	JL         skip38
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2412,23 +3543,23 @@ loop35:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip36:
+skip38:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop35
+	JGE  loop37
 
-skip34:
+skip36:
 	MOVQ R9, (DI)
 
-skip33:
+skip35:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip37
+	JGE  skip39
 
-loop38:
-	MOVQ   a_Dim+48(FP), R8
+loop40:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2449,11 +3580,441 @@ loop38:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
-	MOVQ   R8, R13
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip39
+	JL     skip41
 
-loop40:
+loop42:
+	VPMOVZXWD   (R11), Z12
+	VPSLLD      $0x10, Z12, Z12
+	VPMOVZXWD   (R11)(R10*2), Z13
+	VPSLLD      $0x10, Z13, Z13
+	VPMOVZXWD   (R11)(R10*4), Z14
+	VPSLLD      $0x10, Z14, Z14
+	VPMOVZXWD   (R12), Z15
+	VPSLLD      $0x10, Z15, Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	VPMOVZXWD   32(R11), Z12
+	VPSLLD      $0x10, Z12, Z12
+	VPMOVZXWD   32(R11)(R10*2), Z13
+	VPSLLD      $0x10, Z13, Z13
+	VPMOVZXWD   32(R11)(R10*4), Z14
+	VPSLLD      $0x10, Z14, Z14
+	VPMOVZXWD   32(R12), Z15
+	VPSLLD      $0x10, Z15, Z15
+	VMOVUPS     64(R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     64(R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     64(R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        128(R9), R9
+	LEAQ        64(R11), R11
+	LEAQ        64(R12), R12
+	LEAQ        -32(R13), R13
+	CMPQ        R13, $+32
+	JGE         loop42
+
+skip41:
+	CMPQ R13, $+16
+	JL   skip43
+
+loop44:
+	VPMOVZXWD   (R11), Z12
+	VPSLLD      $0x10, Z12, Z12
+	VPMOVZXWD   (R11)(R10*2), Z13
+	VPSLLD      $0x10, Z13, Z13
+	VPMOVZXWD   (R11)(R10*4), Z14
+	VPSLLD      $0x10, Z14, Z14
+	VPMOVZXWD   (R12), Z15
+	VPSLLD      $0x10, Z15, Z15
+	VMOVUPS     (R9), Z16
+	VFMADD231PS Z12, Z16, Z0
+	VFMADD231PS Z13, Z16, Z1
+	VFMADD231PS Z14, Z16, Z2
+	VFMADD231PS Z15, Z16, Z3
+	VMOVUPS     (R9)(R8*4), Z16
+	VFMADD231PS Z12, Z16, Z4
+	VFMADD231PS Z13, Z16, Z5
+	VFMADD231PS Z14, Z16, Z6
+	VFMADD231PS Z15, Z16, Z7
+	VMOVUPS     (R9)(R8*8), Z16
+	VFMADD231PS Z12, Z16, Z8
+	VFMADD231PS Z13, Z16, Z9
+	VFMADD231PS Z14, Z16, Z10
+	VFMADD231PS Z15, Z16, Z11
+	LEAQ        64(R9), R9
+	LEAQ        32(R11), R11
+	LEAQ        32(R12), R12
+	LEAQ        -16(R13), R13
+	CMPQ        R13, $+16
+	JGE         loop44
+
+skip43:
+	CMPQ         R13, $+1
+	JL           skip45
+	VMOVUPS      constants<>+0(SB), Z12
+	VPBROADCASTD R13, Z13
+	VCVTDQ2PS    Z13, Z13
+	VCMPPS       $0x11, Z13, Z12, K1
+	VMOVDQU16.Z  (R11), K1, Y12
+	VPMOVZXWD    Y12, Z12
+	VPSLLD       $0x10, Z12, Z12
+	VMOVDQU16.Z  (R11)(R10*2), K1, Y13
+	VPMOVZXWD    Y13, Z13
+	VPSLLD       $0x10, Z13, Z13
+	VMOVDQU16.Z  (R11)(R10*4), K1, Y14
+	VPMOVZXWD    Y14, Z14
+	VPSLLD       $0x10, Z14, Z14
+	VMOVDQU16.Z  (R12), K1, Y15
+	VPMOVZXWD    Y15, Z15
+	VPSLLD       $0x10, Z15, Z15
+	VMOVUPS      (R9), Z16
+	VFMADD231PS  Z12, Z16, Z0
+	VFMADD231PS  Z13, Z16, Z1
+	VFMADD231PS  Z14, Z16, Z2
+	VFMADD231PS  Z15, Z16, Z3
+	VMOVUPS      (R9)(R8*4), Z16
+	VFMADD231PS  Z12, Z16, Z4
+	VFMADD231PS  Z13, Z16, Z5
+	VFMADD231PS  Z14, Z16, Z6
+	VFMADD231PS  Z15, Z16, Z7
+	VMOVUPS      (R9)(R8*8), Z16
+	VFMADD231PS  Z12, Z16, Z8
+	VFMADD231PS  Z13, Z16, Z9
+	VFMADD231PS  Z14, Z16, Z10
+	VFMADD231PS  Z15, Z16, Z11
+
+skip45:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, 192(R8)
+	VMOVUPS Z4, 1024(R8)
+	VMOVUPS Z5, 1088(R8)
+	VMOVUPS Z6, 1152(R8)
+	VMOVUPS Z7, 1216(R8)
+	VMOVUPS Z8, 2048(R8)
+	VMOVUPS Z9, 2112(R8)
+	VMOVUPS Z10, 2176(R8)
+	VMOVUPS Z11, 2240(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop40
+
+skip39:
+	LEAQ 256(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*8), CX
+	LEAQ -4(SI), SI
+	CMPQ SI, $+4
+	JGE  loop34
+
+skip33:
+	CMPQ SI, $+1
+	JL   skip46
+
+loop47:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip48
+
+loop49:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	LEAQ   (CX)(DI*2), R10
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
+	CMPQ   R11, $+16
+	JL     skip50
+
+loop51:
+	VPMOVZXWD   (R10), Z3
+	VPSLLD      $0x10, Z3, Z3
+	VMOVUPS     (R9), Z4
+	VFMADD231PS Z3, Z4, Z0
+	VMOVUPS     (R9)(R8*4), Z4
+	VFMADD231PS Z3, Z4, Z1
+	VMOVUPS     (R9)(R8*8), Z4
+	VFMADD231PS Z3, Z4, Z2
+	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
+	LEAQ        -16(R11), R11
+	CMPQ        R11, $+16
+	JGE         loop51
+
+skip50:
+	CMPQ         R11, $+1
+	JL           skip52
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD R11, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
+	VMOVDQU16.Z  (R10), K1, Y3
+	VPMOVZXWD    Y3, Z3
+	VPSLLD       $0x10, Z3, Z3
+	VMOVUPS      (R9), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      (R9)(R8*4), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VMOVUPS      (R9)(R8*8), Z4
+	VFMADD231PS  Z3, Z4, Z2
+
+skip52:
+	LEAQ    (BX)(DI*4), R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 1024(R8)
+	VMOVUPS Z2, 2048(R8)
+	LEAQ    16(DI), DI
+	CMPQ    DI, $+16
+	JL      loop49
+
+skip48:
+	LEAQ 64(BX), BX
+	MOVQ a_Stride+24(FP), DI
+	LEAQ (CX)(DI*2), CX
+	LEAQ -1(SI), SI
+	CMPQ SI, $+1
+	JGE  loop47
+
+skip46:
+	MOVQ  a_Spare+88(FP), BX
+	MOVQ  a_Scores+0(FP), SI
+	MOVQ  a_LastGroup+64(FP), DI
+	LEAQ  1(DI), DI
+	MOVQ  a_Rows+32(FP), R8
+	IMULQ DI, R8
+	SUBQ  AX, R8
+	MOVQ  $+128, DI
+	IMULQ R8, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_Keys+40(FP), DI
+	SUBQ  DX, DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip53
+
+loop54:
+	VMOVUPS    (BX), Z0
+	VMOVUPS    256(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z2
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    512(BX), Z0
+	VMOVUPS    768(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFF32X4 $0x88, Z3, Z2, Z0
+	VSHUFF32X4 $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    64(BX), Z1
+	VMOVUPS    320(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z3
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z3, Z3
+	VMOVUPS    576(BX), Z1
+	VMOVUPS    832(BX), Z2
+	VSHUFF32X4 $0x44, Z2, Z1, Z4
+	VSHUFF32X4 $0xee, Z2, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z1
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z2
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z2, Z2
+	VMOVUPS    128(BX), Z0
+	VMOVUPS    384(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z3
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VMOVUPS    640(BX), Z0
+	VMOVUPS    896(BX), Z1
+	VSHUFF32X4 $0x44, Z1, Z0, Z4
+	VSHUFF32X4 $0xee, Z1, Z0, Z0
+	VADDPS     Z0, Z4, Z4
+	VSHUFF32X4 $0x88, Z4, Z3, Z0
+	VSHUFF32X4 $0xdd, Z4, Z3, Z3
+	VADDPS     Z3, Z0, Z0
+	VMOVUPS    192(BX), Z1
+	VMOVUPS    448(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z4
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z4, Z4
+	VMOVUPS    704(BX), Z1
+	VMOVUPS    960(BX), Z3
+	VSHUFF32X4 $0x44, Z3, Z1, Z5
+	VSHUFF32X4 $0xee, Z3, Z1, Z1
+	VADDPS     Z1, Z5, Z5
+	VSHUFF32X4 $0x88, Z5, Z4, Z1
+	VSHUFF32X4 $0xdd, Z5, Z4, Z4
+	VADDPS     Z4, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z0, Z3
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VADDPS     Z0, Z3, Z3
+	VSHUFPS    $0x88, Z3, Z2, Z0
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VADDPS     Z2, Z0, Z0
+	VMOVUPS    Z0, (SI)
+	LEAQ       1024(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop54
+
+skip53:
+	LEAQ -16(DX), DX
+	CMPQ DX, $+1
+	JGE  loop31
+
+skip30:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop29
+
+skip28:
+	CMPQ AX, $+2
+	JL   skip55
+
+loop56:
+	MOVQ  a_Data+16(FP), CX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
+	IMULQ DX, BX
+	LEAQ  (CX)(BX*2), CX
+	MOVQ  a_Keys+40(FP), DX
+	CMPQ  DX, $+1
+	JL    skip57
+
+loop58:
+	MOVQ a_Spare+88(FP), BX
+	MOVQ DX, SI
+	CMPQ SI, $+16
+	JL   skip59
+	MOVQ $+16, SI
+
+skip59:
+	CMPQ SI, $+4
+	JL   skip60
+
+loop61:
+	MOVQ  a_Dim+56(FP), DI
+	MOVQ  $+8, R8
+	IMULQ DI, R8
+	MOVQ  a_Ahead+96(FP), DI
+	MOVQ  (DI), R9
+	MOVQ  16(DI), R10
+	CMPQ  R9, R10
+	JGE   skip62
+	MOVQ  24(DI), R10
+	CMPQ  R8, $+1
+	JL    skip63
+
+loop64:
+	MOVQ       R9, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R9), R9
+	MOVQ       8(DI), R11
+	CMPQ       R9, R11
+	JL         skip65
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R9
+
+skip65:
+	LEAQ -256(R8), R8
+	CMPQ R8, $+1
+	JGE  loop64
+
+skip63:
+	MOVQ R9, (DI)
+
+skip62:
+	MOVQ $+0, DI
+	CMPQ DI, $+16
+	JGE  skip66
+
+loop67:
+	MOVQ   a_Dim+56(FP), R8
+	MOVQ   a_Packed+8(FP), R9
+	MOVQ   a_LastGroup+64(FP), R10
+	LEAQ   1(R10), R10
+	MOVQ   a_Rows+32(FP), R11
+	IMULQ  R10, R11
+	SUBQ   AX, R11
+	MOVQ   R8, R10
+	IMULQ  R11, R10
+	LEAQ   (R10)(DI*1), R10
+	LEAQ   (R9)(R10*4), R9
+	MOVQ   a_Stride+24(FP), R10
+	LEAQ   (CX)(DI*2), R11
+	LEAQ   (R11)(R10*4), R12
+	LEAQ   (R12)(R10*2), R12
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Cols+48(FP), R13
+	SUBQ   DI, R13
+	CMPQ   R13, $+32
+	JL     skip68
+
+loop69:
 	VPMOVZXWD   (R11), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VPMOVZXWD   (R11)(R10*2), Z9
@@ -2495,13 +4056,13 @@ loop40:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop40
+	JGE         loop69
 
-skip39:
+skip68:
 	CMPQ R13, $+16
-	JL   skip41
+	JL   skip70
 
-loop42:
+loop71:
 	VPMOVZXWD   (R11), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VPMOVZXWD   (R11)(R10*2), Z9
@@ -2525,9 +4086,39 @@ loop42:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop42
+	JGE         loop71
 
-skip41:
+skip70:
+	CMPQ         R13, $+1
+	JL           skip72
+	VMOVUPS      constants<>+0(SB), Z8
+	VPBROADCASTD R13, Z9
+	VCVTDQ2PS    Z9, Z9
+	VCMPPS       $0x11, Z9, Z8, K1
+	VMOVDQU16.Z  (R11), K1, Y8
+	VPMOVZXWD    Y8, Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVDQU16.Z  (R11)(R10*2), K1, Y9
+	VPMOVZXWD    Y9, Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVDQU16.Z  (R11)(R10*4), K1, Y10
+	VPMOVZXWD    Y10, Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVDQU16.Z  (R12), K1, Y11
+	VPMOVZXWD    Y11, Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVUPS      (R9), Z12
+	VFMADD231PS  Z8, Z12, Z0
+	VFMADD231PS  Z9, Z12, Z1
+	VFMADD231PS  Z10, Z12, Z2
+	VFMADD231PS  Z11, Z12, Z3
+	VMOVUPS      (R9)(R8*4), Z12
+	VFMADD231PS  Z8, Z12, Z4
+	VFMADD231PS  Z9, Z12, Z5
+	VFMADD231PS  Z10, Z12, Z6
+	VFMADD231PS  Z11, Z12, Z7
+
+skip72:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2539,29 +4130,29 @@ skip41:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop38
+	JL      loop67
 
-skip37:
+skip66:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop32
+	JGE  loop61
 
-skip31:
+skip60:
 	CMPQ SI, $+1
-	JL   skip43
+	JL   skip73
 
-loop44:
+loop74:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip45
+	JGE  skip75
 
-loop46:
-	MOVQ   a_Dim+48(FP), R8
+loop76:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
@@ -2573,11 +4164,12 @@ loop46:
 	LEAQ   (CX)(DI*2), R10
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
-	MOVQ   R8, R11
+	MOVQ   a_Cols+48(FP), R11
+	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip47
+	JL     skip77
 
-loop48:
+loop78:
 	VPMOVZXWD   (R10), Z2
 	VPSLLD      $0x10, Z2, Z2
 	VMOVUPS     (R9), Z3
@@ -2588,28 +4180,43 @@ loop48:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop48
+	JGE         loop78
 
-skip47:
+skip77:
+	CMPQ         R11, $+1
+	JL           skip79
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD R11, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVDQU16.Z  (R10), K1, Y2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VMOVUPS      (R9), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      (R9)(R8*4), Z3
+	VFMADD231PS  Z2, Z3, Z1
+
+skip79:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop46
+	JL      loop76
 
-skip45:
+skip75:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop44
+	JGE  loop74
 
-skip43:
-	MOVQ  a_Spare+80(FP), BX
+skip73:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2622,9 +4229,9 @@ skip43:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip49
+	JL    skip80
 
-loop50:
+loop81:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -2691,57 +4298,57 @@ loop50:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop50
+	JGE        loop81
 
-skip49:
+skip80:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop29
+	JGE  loop58
 
-skip28:
+skip57:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop27
+	JGE  loop56
 
-skip26:
+skip55:
 	CMPQ AX, $+1
-	JL   skip51
+	JL   skip82
 
-loop52:
+loop83:
 	MOVQ  a_Data+16(FP), CX
-	MOVQ  a_LastGroup+56(FP), DX
-	MOVQ  a_GroupStride+64(FP), BX
+	MOVQ  a_LastGroup+64(FP), DX
+	MOVQ  a_GroupStride+72(FP), BX
 	IMULQ DX, BX
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip53
+	JL    skip84
 
-loop54:
-	MOVQ a_Spare+80(FP), BX
+loop85:
+	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip55
+	JL   skip86
 	MOVQ $+16, SI
 
-skip55:
+skip86:
 	CMPQ SI, $+4
-	JL   skip56
+	JL   skip87
 
-loop57:
-	MOVQ  a_Dim+48(FP), DI
+loop88:
+	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
-	MOVQ  a_Ahead+88(FP), DI
+	MOVQ  a_Ahead+96(FP), DI
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip58
+	JGE   skip89
 	MOVQ  24(DI), R10
 	CMPQ  R8, $+1
-	JL    skip59
+	JL    skip90
 
-loop60:
+loop91:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2752,7 +4359,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip61
+	JL         skip92
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2760,63 +4367,64 @@ loop60:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip61:
+skip92:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop60
+	JGE  loop91
 
-skip59:
+skip90:
 	MOVQ R9, (DI)
 
-skip58:
+skip89:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip62
+	JGE  skip93
 
-loop63:
-	MOVQ   a_Dim+48(FP), R8
+loop94:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	MOVQ   a_Stride+24(FP), R10
-	LEAQ   (CX)(DI*2), R11
-	LEAQ   (R11)(R10*4), R12
-	LEAQ   (R12)(R10*2), R12
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	MOVQ   a_Stride+24(FP), R8
+	LEAQ   (CX)(DI*2), R10
+	LEAQ   (R10)(R8*4), R11
+	LEAQ   (R11)(R8*2), R11
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
-	CMPQ   R8, $+32
-	JL     skip64
+	MOVQ   a_Cols+48(FP), R12
+	SUBQ   DI, R12
+	CMPQ   R12, $+32
+	JL     skip95
 
-loop65:
-	VPMOVZXWD   (R11), Z4
+loop96:
+	VPMOVZXWD   (R10), Z4
 	VPSLLD      $0x10, Z4, Z4
-	VPMOVZXWD   (R11)(R10*2), Z5
+	VPMOVZXWD   (R10)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
-	VPMOVZXWD   (R11)(R10*4), Z6
+	VPMOVZXWD   (R10)(R8*4), Z6
 	VPSLLD      $0x10, Z6, Z6
-	VPMOVZXWD   (R12), Z7
+	VPMOVZXWD   (R11), Z7
 	VPSLLD      $0x10, Z7, Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
 	VFMADD231PS Z5, Z8, Z1
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
-	VPMOVZXWD   32(R11), Z4
+	VPMOVZXWD   32(R10), Z4
 	VPSLLD      $0x10, Z4, Z4
-	VPMOVZXWD   32(R11)(R10*2), Z5
+	VPMOVZXWD   32(R10)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
-	VPMOVZXWD   32(R11)(R10*4), Z6
+	VPMOVZXWD   32(R10)(R8*4), Z6
 	VPSLLD      $0x10, Z6, Z6
-	VPMOVZXWD   32(R12), Z7
+	VPMOVZXWD   32(R11), Z7
 	VPSLLD      $0x10, Z7, Z7
 	VMOVUPS     64(R9), Z8
 	VFMADD231PS Z4, Z8, Z0
@@ -2824,24 +4432,24 @@ loop65:
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        128(R9), R9
+	LEAQ        64(R10), R10
 	LEAQ        64(R11), R11
-	LEAQ        64(R12), R12
-	LEAQ        -32(R8), R8
-	CMPQ        R8, $+32
-	JGE         loop65
+	LEAQ        -32(R12), R12
+	CMPQ        R12, $+32
+	JGE         loop96
 
-skip64:
-	CMPQ R8, $+16
-	JL   skip66
+skip95:
+	CMPQ R12, $+16
+	JL   skip97
 
-loop67:
-	VPMOVZXWD   (R11), Z4
+loop98:
+	VPMOVZXWD   (R10), Z4
 	VPSLLD      $0x10, Z4, Z4
-	VPMOVZXWD   (R11)(R10*2), Z5
+	VPMOVZXWD   (R10)(R8*2), Z5
 	VPSLLD      $0x10, Z5, Z5
-	VPMOVZXWD   (R11)(R10*4), Z6
+	VPMOVZXWD   (R10)(R8*4), Z6
 	VPSLLD      $0x10, Z6, Z6
-	VPMOVZXWD   (R12), Z7
+	VPMOVZXWD   (R11), Z7
 	VPSLLD      $0x10, Z7, Z7
 	VMOVUPS     (R9), Z8
 	VFMADD231PS Z4, Z8, Z0
@@ -2849,13 +4457,38 @@ loop67:
 	VFMADD231PS Z6, Z8, Z2
 	VFMADD231PS Z7, Z8, Z3
 	LEAQ        64(R9), R9
+	LEAQ        32(R10), R10
 	LEAQ        32(R11), R11
-	LEAQ        32(R12), R12
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop67
+	LEAQ        -16(R12), R12
+	CMPQ        R12, $+16
+	JGE         loop98
 
-skip66:
+skip97:
+	CMPQ         R12, $+1
+	JL           skip99
+	VMOVUPS      constants<>+0(SB), Z4
+	VPBROADCASTD R12, Z5
+	VCVTDQ2PS    Z5, Z5
+	VCMPPS       $0x11, Z5, Z4, K1
+	VMOVDQU16.Z  (R10), K1, Y4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $0x10, Z4, Z4
+	VMOVDQU16.Z  (R10)(R8*2), K1, Y5
+	VPMOVZXWD    Y5, Z5
+	VPSLLD       $0x10, Z5, Z5
+	VMOVDQU16.Z  (R10)(R8*4), K1, Y6
+	VPMOVZXWD    Y6, Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVDQU16.Z  (R11), K1, Y7
+	VPMOVZXWD    Y7, Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVUPS      (R9), Z8
+	VFMADD231PS  Z4, Z8, Z0
+	VFMADD231PS  Z5, Z8, Z1
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+
+skip99:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2863,72 +4496,86 @@ skip66:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop63
+	JL      loop94
 
-skip62:
+skip93:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop57
+	JGE  loop88
 
-skip56:
+skip87:
 	CMPQ SI, $+1
-	JL   skip68
+	JL   skip100
 
-loop69:
+loop101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip70
+	JGE  skip102
 
-loop71:
-	MOVQ   a_Dim+48(FP), R8
+loop103:
+	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
-	MOVQ   a_LastGroup+56(FP), R10
+	MOVQ   a_LastGroup+64(FP), R10
 	LEAQ   1(R10), R10
 	MOVQ   a_Rows+32(FP), R11
 	IMULQ  R10, R11
 	SUBQ   AX, R11
-	MOVQ   R8, R10
-	IMULQ  R11, R10
-	LEAQ   (R10)(DI*1), R10
-	LEAQ   (R9)(R10*4), R9
-	LEAQ   (CX)(DI*2), R10
+	IMULQ  R11, R8
+	LEAQ   (R8)(DI*1), R8
+	LEAQ   (R9)(R8*4), R9
+	LEAQ   (CX)(DI*2), R8
 	VXORPS Z0, Z0, Z0
-	CMPQ   R8, $+16
-	JL     skip72
+	MOVQ   a_Cols+48(FP), R10
+	SUBQ   DI, R10
+	CMPQ   R10, $+16
+	JL     skip104
 
-loop73:
-	VPMOVZXWD   (R10), Z1
+loop105:
+	VPMOVZXWD   (R8), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVUPS     (R9), Z2
 	VFMADD231PS Z1, Z2, Z0
 	LEAQ        64(R9), R9
-	LEAQ        32(R10), R10
-	LEAQ        -16(R8), R8
-	CMPQ        R8, $+16
-	JGE         loop73
+	LEAQ        32(R8), R8
+	LEAQ        -16(R10), R10
+	CMPQ        R10, $+16
+	JGE         loop105
 
-skip72:
+skip104:
+	CMPQ         R10, $+1
+	JL           skip106
+	VMOVUPS      constants<>+0(SB), Z1
+	VPBROADCASTD R10, Z2
+	VCVTDQ2PS    Z2, Z2
+	VCMPPS       $0x11, Z2, Z1, K1
+	VMOVDQU16.Z  (R8), K1, Y1
+	VPMOVZXWD    Y1, Z1
+	VPSLLD       $0x10, Z1, Z1
+	VMOVUPS      (R9), Z2
+	VFMADD231PS  Z1, Z2, Z0
+
+skip106:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop71
+	JL      loop103
 
-skip70:
+skip102:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop69
+	JGE  loop101
 
-skip68:
-	MOVQ  a_Spare+80(FP), BX
+skip100:
+	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
-	MOVQ  a_LastGroup+56(FP), DI
+	MOVQ  a_LastGroup+64(FP), DI
 	LEAQ  1(DI), DI
 	MOVQ  a_Rows+32(FP), R8
 	IMULQ DI, R8
@@ -2941,9 +4588,9 @@ skip68:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip74
+	JL    skip107
 
-loop75:
+loop108:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -3010,27 +4657,27 @@ loop75:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop75
+	JGE        loop108
 
-skip74:
+skip107:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop54
+	JGE  loop85
 
-skip53:
+skip84:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop52
+	JGE  loop83
 
-skip51:
-	MOVQ a_LastGroup+56(FP), CX
+skip82:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip76
+	JL   skip109
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip76:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3038,9 +4685,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixFloat32AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// func mixFloat32AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·mixFloat32AVX512(SB), $128-96
+TEXT ·mixFloat32AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -3051,9 +4698,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Z0, Z0, Z0
@@ -3073,7 +4721,7 @@ loop6:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3082,8 +4730,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
@@ -3092,7 +4740,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -3293,9 +4941,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3304,8 +4952,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3368,13 +5016,14 @@ skip7:
 	VMOVUPS      Z15, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	CMPQ DX, $+32
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
 	VXORPS Z0, Z0, Z0
@@ -3386,7 +5035,7 @@ loop19:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3395,8 +5044,8 @@ loop19:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
@@ -3405,7 +5054,7 @@ loop19:
 	JL     skip20
 
 loop21:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -3486,9 +5135,9 @@ skip27:
 	JGE   loop21
 
 skip20:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3497,8 +5146,8 @@ skip20:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3537,13 +5186,14 @@ skip20:
 	VMOVUPS      Z7, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop19
+	CMPQ         CX, DX
+	JL           loop19
 
 skip18:
-	CMPQ DX, $+16
-	JL   skip29
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip29
 
 loop30:
 	VXORPS Z0, Z0, Z0
@@ -3551,7 +5201,7 @@ loop30:
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3560,8 +5210,8 @@ loop30:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
@@ -3570,7 +5220,7 @@ loop30:
 	JL     skip31
 
 loop32:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -3646,9 +5296,9 @@ skip38:
 	JGE   loop32
 
 skip31:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3657,8 +5307,8 @@ skip31:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3685,26 +5335,175 @@ skip31:
 	VMOVUPS      Z3, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop30
+	CMPQ         CX, DX
+	JL           loop30
 
 skip29:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip40
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip41
+
+loop42:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip43
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip44
+
+loop45:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip46
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip46:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop45
+
+skip44:
+	MOVQ R8, (DI)
+
+skip43:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+16
+	JL   skip47
+	MOVQ $+16, R8
+
+skip47:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip48
+
+loop49:
+	VMOVUPS.Z    (R9), K1, Z4
+	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS 512(R10), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS 1024(R10), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 1536(R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop49
+
+skip48:
+	LEAQ  64(DX), DX
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -16(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop42
+
+skip41:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z4
+	VMOVUPS      (BX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip40:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip40
+	CMPQ AX, $+3
+	JL   skip50
 
-loop41:
+loop51:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip42
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip52
 
-loop43:
+loop53:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3713,8 +5512,12 @@ loop43:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3723,27 +5526,27 @@ loop43:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip44
+	JL     skip54
 
-loop45:
-	MOVQ a_Ahead+88(FP), R8
+loop55:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip46
+	JGE  skip56
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip47
+	JL   skip57
 
-loop48:
+loop58:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3754,7 +5557,7 @@ loop48:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip49
+	JL         skip59
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3762,28 +5565,752 @@ loop48:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip49:
+skip59:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop48
+	JGE  loop58
 
-skip47:
+skip57:
 	MOVQ R9, (R8)
 
-skip46:
+skip56:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip60
 	MOVQ $+8, R9
 
-skip50:
+skip60:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip61
 
-loop52:
+loop62:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VMOVUPS      (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*4), R10
+	VBROADCASTSS 4(R11), Z12
+	VBROADCASTSS 516(R11), Z13
+	VBROADCASTSS 1028(R11), Z14
+	VMOVUPS      (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*4), R10
+	VBROADCASTSS 8(R11), Z12
+	VBROADCASTSS 520(R11), Z13
+	VBROADCASTSS 1032(R11), Z14
+	VMOVUPS      (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*4), R10
+	VBROADCASTSS 12(R11), Z12
+	VBROADCASTSS 524(R11), Z13
+	VBROADCASTSS 1036(R11), Z14
+	VMOVUPS      (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop62
+
+skip61:
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VMOVUPS      (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS      192(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  32(BX), BX
+	MOVQ  $+8, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -8(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop55
+
+skip54:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z12
+	VMOVUPS      (SI), Z13
+	VFMADD231PS  Z12, Z13, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z12, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z12, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z12, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z9
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z10
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z11
+	VMOVUPS      Z11, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop53
+
+skip52:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip65
+
+loop66:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip67
+
+loop68:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip69
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip70
+
+loop71:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip72
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip72:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop71
+
+skip70:
+	MOVQ R9, (R8)
+
+skip69:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+8
+	JL   skip73
+	MOVQ $+8, R9
+
+skip73:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip74
+
+loop75:
+	VMOVUPS      (R10), Z6
+	VMOVUPS      64(R10), Z7
+	VBROADCASTSS (R11), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS 512(R11), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS 1024(R11), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop75
+
+skip74:
+	LEAQ  32(BX), BX
+	MOVQ  $+8, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -8(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop68
+
+skip67:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z6
+	VMOVUPS      (SI), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z6, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop66
+
+skip65:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip76
+
+loop77:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip78
+
+loop79:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip80
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip81
+
+loop82:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip83
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip83:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop82
+
+skip81:
+	MOVQ R9, (R8)
+
+skip80:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip84
+	MOVQ $+16, R9
+
+skip84:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip85
+
+loop86:
+	VMOVUPS      (R10), Z3
+	VBROADCASTSS (R11), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R11), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R11), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R10)(R8*4), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop86
+
+skip85:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*4), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop79
+
+skip78:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z3
+	VMOVUPS      (SI), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop77
+
+skip76:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip87
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip88
+
+loop89:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip90
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip91
+
+loop92:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip93
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip93:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop92
+
+skip91:
+	MOVQ R8, (DI)
+
+skip90:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+16
+	JL   skip94
+	MOVQ $+16, R8
+
+skip94:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip95
+
+loop96:
+	VMOVUPS.Z    (R9), K1, Z3
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R10), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R10), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop96
+
+skip95:
+	LEAQ  64(DX), DX
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -16(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop89
+
+skip88:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip87:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop51
+
+skip50:
+	CMPQ AX, $+2
+	JL   skip97
+
+loop98:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip99
+
+loop100:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*4), SI
+	LEAQ   (SI)(CX*4), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip101
+
+loop102:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip103
+	MOVQ $+2048, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip104
+
+loop105:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip106
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip106:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop105
+
+skip104:
+	MOVQ R9, (R8)
+
+skip103:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+8
+	JL   skip107
+	MOVQ $+8, R9
+
+skip107:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip108
+
+loop109:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VMOVUPS      (R10), Z10
@@ -3847,13 +6374,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop109
 
-skip51:
+skip108:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip110
 
-loop54:
+loop111:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VMOVUPS      (R10), Z10
@@ -3872,21 +6399,21 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop111
 
-skip53:
+skip110:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop45
+	JGE   loop102
 
-skip44:
-	MOVQ         a_Dim+48(FP), BX
+skip101:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -3895,8 +6422,8 @@ skip44:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -3931,21 +6458,22 @@ skip44:
 	VMOVUPS      Z7, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop43
+	CMPQ         CX, DX
+	JL           loop100
 
-skip42:
-	CMPQ DX, $+32
-	JL   skip55
+skip99:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip112
 
-loop56:
+loop113:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -3954,27 +6482,27 @@ loop56:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip57
+	JL     skip114
 
-loop58:
-	MOVQ a_Ahead+88(FP), R8
+loop115:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip59
+	JGE  skip116
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip117
 
-loop61:
+loop118:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3985,7 +6513,7 @@ loop61:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip62
+	JL         skip119
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3993,28 +6521,28 @@ loop61:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip62:
+skip119:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop61
+	JGE  loop118
 
-skip60:
+skip117:
 	MOVQ R9, (R8)
 
-skip59:
+skip116:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip63
+	JL   skip120
 	MOVQ $+8, R9
 
-skip63:
+skip120:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip121
 
-loop65:
+loop122:
 	VMOVUPS      (R10), Z4
 	VMOVUPS      64(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -4027,21 +6555,21 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop122
 
-skip64:
+skip121:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop58
+	JGE   loop115
 
-skip57:
-	MOVQ         a_Dim+48(FP), BX
+skip114:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4050,8 +6578,8 @@ skip57:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4074,19 +6602,20 @@ skip57:
 	VMOVUPS      Z3, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop56
+	CMPQ         CX, DX
+	JL           loop113
 
-skip55:
-	CMPQ DX, $+16
-	JL   skip66
+skip112:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip123
 
-loop67:
+loop124:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4095,27 +6624,27 @@ loop67:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip68
+	JL     skip125
 
-loop69:
-	MOVQ a_Ahead+88(FP), R8
+loop126:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip70
+	JGE  skip127
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip71
+	JL   skip128
 
-loop72:
+loop129:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4126,7 +6655,7 @@ loop72:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip73
+	JL         skip130
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4134,28 +6663,28 @@ loop72:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip73:
+skip130:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop72
+	JGE  loop129
 
-skip71:
+skip128:
 	MOVQ R9, (R8)
 
-skip70:
+skip127:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip74
+	JL   skip131
 	MOVQ $+16, R9
 
-skip74:
+skip131:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip132
 
-loop76:
+loop133:
 	VMOVUPS      (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -4165,21 +6694,21 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop133
 
-skip75:
+skip132:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop69
+	JGE   loop126
 
-skip68:
-	MOVQ         a_Dim+48(FP), BX
+skip125:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4188,8 +6717,8 @@ skip68:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4206,32 +6735,165 @@ skip68:
 	VMOVUPS      Z1, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop67
+	CMPQ         CX, DX
+	JL           loop124
 
-skip66:
+skip123:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip134
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip135
+
+loop136:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip137
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip138
+
+loop139:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip140
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip140:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop139
+
+skip138:
+	MOVQ R8, (DI)
+
+skip137:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+16
+	JL   skip141
+	MOVQ $+16, R8
+
+skip141:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip142
+
+loop143:
+	VMOVUPS.Z    (R9), K1, Z2
+	VBROADCASTSS (R10), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS 512(R10), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop143
+
+skip142:
+	LEAQ  64(DX), DX
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -16(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop136
+
+skip135:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip134:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop41
+	JGE  loop98
 
-skip40:
+skip97:
 	CMPQ AX, $+1
-	JL   skip77
+	JL   skip144
 
-loop78:
+loop145:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip79
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip146
 
-loop80:
+loop147:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4240,27 +6902,27 @@ loop80:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip81
+	JL     skip148
 
-loop82:
-	MOVQ a_Ahead+88(FP), R8
+loop149:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip83
+	JGE  skip150
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip84
+	JL   skip151
 
-loop85:
+loop152:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4271,7 +6933,7 @@ loop85:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip86
+	JL         skip153
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4279,28 +6941,28 @@ loop85:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip86:
+skip153:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop85
+	JGE  loop152
 
-skip84:
+skip151:
 	MOVQ R9, (R8)
 
-skip83:
+skip150:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip154
 	MOVQ $+8, R9
 
-skip87:
+skip154:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip155
 
-loop89:
+loop156:
 	VBROADCASTSS (R11), Z4
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -4344,13 +7006,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop156
 
-skip88:
+skip155:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip157
 
-loop91:
+loop158:
 	VBROADCASTSS (R11), Z4
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -4364,21 +7026,21 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop158
 
-skip90:
+skip157:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop82
+	JGE   loop149
 
-skip81:
-	MOVQ         a_Dim+48(FP), BX
+skip148:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4387,8 +7049,8 @@ skip81:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4409,19 +7071,20 @@ skip81:
 	VMOVUPS      Z3, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop80
+	CMPQ         CX, DX
+	JL           loop147
 
-skip79:
-	CMPQ DX, $+32
-	JL   skip92
+skip146:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip159
 
-loop93:
+loop160:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4430,27 +7093,27 @@ loop93:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip94
+	JL     skip161
 
-loop95:
-	MOVQ a_Ahead+88(FP), R8
+loop162:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip96
+	JGE  skip163
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip97
+	JL   skip164
 
-loop98:
+loop165:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4461,7 +7124,7 @@ loop98:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip99
+	JL         skip166
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4469,28 +7132,28 @@ loop98:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip99:
+skip166:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop98
+	JGE  loop165
 
-skip97:
+skip164:
 	MOVQ R9, (R8)
 
-skip96:
+skip163:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip100
+	JL   skip167
 	MOVQ $+8, R9
 
-skip100:
+skip167:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip168
 
-loop102:
+loop169:
 	VBROADCASTSS (R11), Z2
 	VMOVUPS      (R10), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -4500,21 +7163,21 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop169
 
-skip101:
+skip168:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop95
+	JGE   loop162
 
-skip94:
-	MOVQ         a_Dim+48(FP), BX
+skip161:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4523,8 +7186,8 @@ skip94:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4539,18 +7202,19 @@ skip94:
 	VMOVUPS      Z1, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop93
+	CMPQ         CX, DX
+	JL           loop160
 
-skip92:
-	CMPQ DX, $+16
-	JL   skip103
+skip159:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip170
 
-loop104:
+loop171:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4559,27 +7223,27 @@ loop104:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*4), SI
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip105
+	JL     skip172
 
-loop106:
-	MOVQ a_Ahead+88(FP), R8
+loop173:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip107
+	JGE  skip174
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip108
+	JL   skip175
 
-loop109:
+loop176:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4590,7 +7254,7 @@ loop109:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip110
+	JL         skip177
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4598,28 +7262,28 @@ loop109:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip110:
+skip177:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop109
+	JGE  loop176
 
-skip108:
+skip175:
 	MOVQ R9, (R8)
 
-skip107:
+skip174:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip111
+	JL   skip178
 	MOVQ $+16, R9
 
-skip111:
+skip178:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip179
 
-loop113:
+loop180:
 	VMOVUPS      (R10), Z1
 	VBROADCASTSS (R11), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -4627,21 +7291,21 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop180
 
-skip112:
+skip179:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop106
+	JGE   loop173
 
-skip105:
-	MOVQ         a_Dim+48(FP), BX
+skip172:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4650,8 +7314,8 @@ skip105:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -4663,24 +7327,148 @@ skip105:
 	VMOVUPS      Z0, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop104
+	CMPQ         CX, DX
+	JL           loop171
 
-skip103:
+skip170:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip181
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*4), BX
+	LEAQ         (BX)(CX*4), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip182
+
+loop183:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip184
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip185
+
+loop186:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip187
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip187:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop186
+
+skip185:
+	MOVQ R8, (DI)
+
+skip184:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+16
+	JL   skip188
+	MOVQ $+16, R8
+
+skip188:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip189
+
+loop190:
+	VMOVUPS.Z    (R9), K1, Z1
+	VBROADCASTSS (R10), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	LEAQ         (R9)(DI*4), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop190
+
+skip189:
+	LEAQ  64(DX), DX
+	MOVQ  $+16, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*4), BX
+	LEAQ  -16(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop183
+
+skip182:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip181:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop78
+	JGE  loop145
 
-skip77:
-	MOVQ a_LastGroup+56(FP), CX
+skip144:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip114
+	JL   skip191
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip114:
+skip191:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -4688,9 +7476,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·mixFloat16AVX512(SB), $128-96
+// func mixFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·mixFloat16AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -4701,9 +7489,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Z0, Z0, Z0
@@ -4723,7 +7512,7 @@ loop6:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -4732,8 +7521,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -4742,7 +7531,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -4943,9 +7732,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -4954,8 +7743,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5018,13 +7807,14 @@ skip7:
 	VMOVUPS      Z15, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	CMPQ DX, $+32
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
 	VXORPS Z0, Z0, Z0
@@ -5036,7 +7826,7 @@ loop19:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5045,8 +7835,8 @@ loop19:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -5055,7 +7845,7 @@ loop19:
 	JL     skip20
 
 loop21:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -5136,9 +7926,9 @@ skip27:
 	JGE   loop21
 
 skip20:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5147,8 +7937,8 @@ skip20:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5187,13 +7977,14 @@ skip20:
 	VMOVUPS      Z7, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop19
+	CMPQ         CX, DX
+	JL           loop19
 
 skip18:
-	CMPQ DX, $+16
-	JL   skip29
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip29
 
 loop30:
 	VXORPS Z0, Z0, Z0
@@ -5201,7 +7992,7 @@ loop30:
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5210,8 +8001,8 @@ loop30:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -5220,7 +8011,7 @@ loop30:
 	JL     skip31
 
 loop32:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -5296,9 +8087,9 @@ skip38:
 	JGE   loop32
 
 skip31:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5307,8 +8098,8 @@ skip31:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5335,26 +8126,176 @@ skip31:
 	VMOVUPS      Z3, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop30
+	CMPQ         CX, DX
+	JL           loop30
 
 skip29:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip40
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip41
+
+loop42:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip43
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip44
+
+loop45:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip46
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip46:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop45
+
+skip44:
+	MOVQ R8, (DI)
+
+skip43:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip47
+	MOVQ $+32, R8
+
+skip47:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip48
+
+loop49:
+	VMOVDQU16.Z  (R9), K1, Y4
+	VCVTPH2PS    Y4, Z4
+	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS 512(R10), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS 1024(R10), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 1536(R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop49
+
+skip48:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop42
+
+skip41:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z4
+	VMOVUPS      (BX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip40:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip40
+	CMPQ AX, $+3
+	JL   skip50
 
-loop41:
+loop51:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip42
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip52
 
-loop43:
+loop53:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5363,8 +8304,12 @@ loop43:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5373,27 +8318,27 @@ loop43:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip44
+	JL     skip54
 
-loop45:
-	MOVQ a_Ahead+88(FP), R8
+loop55:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip46
+	JGE  skip56
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip47
+	JL   skip57
 
-loop48:
+loop58:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5404,7 +8349,7 @@ loop48:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip49
+	JL         skip59
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5412,28 +8357,753 @@ loop48:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip49:
+skip59:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop48
+	JGE  loop58
 
-skip47:
+skip57:
 	MOVQ R9, (R8)
 
-skip46:
+skip56:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip60
 	MOVQ $+8, R9
 
-skip50:
+skip60:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip61
 
-loop52:
+loop62:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VCVTPH2PS    (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VCVTPH2PS    32(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VCVTPH2PS    64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VCVTPH2PS    96(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 4(R11), Z12
+	VBROADCASTSS 516(R11), Z13
+	VBROADCASTSS 1028(R11), Z14
+	VCVTPH2PS    (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VCVTPH2PS    32(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VCVTPH2PS    64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VCVTPH2PS    96(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 8(R11), Z12
+	VBROADCASTSS 520(R11), Z13
+	VBROADCASTSS 1032(R11), Z14
+	VCVTPH2PS    (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VCVTPH2PS    32(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VCVTPH2PS    64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VCVTPH2PS    96(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 12(R11), Z12
+	VBROADCASTSS 524(R11), Z13
+	VBROADCASTSS 1036(R11), Z14
+	VCVTPH2PS    (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VCVTPH2PS    32(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VCVTPH2PS    64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VCVTPH2PS    96(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop62
+
+skip61:
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VCVTPH2PS    (R10), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VCVTPH2PS    32(R10), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VCVTPH2PS    64(R10), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VCVTPH2PS    96(R10), Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  32(BX), BX
+	MOVQ  $+8, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -8(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop55
+
+skip54:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z12
+	VMOVUPS      (SI), Z13
+	VFMADD231PS  Z12, Z13, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z12, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z12, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z12, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z9
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z10
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z11
+	VMOVUPS      Z11, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop53
+
+skip52:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip65
+
+loop66:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip67
+
+loop68:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip69
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip70
+
+loop71:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip72
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip72:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop71
+
+skip70:
+	MOVQ R9, (R8)
+
+skip69:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip73
+	MOVQ $+16, R9
+
+skip73:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip74
+
+loop75:
+	VCVTPH2PS    (R10), Z6
+	VCVTPH2PS    32(R10), Z7
+	VBROADCASTSS (R11), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS 512(R11), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS 1024(R11), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop75
+
+skip74:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop68
+
+skip67:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z6
+	VMOVUPS      (SI), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z6, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop66
+
+skip65:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip76
+
+loop77:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip78
+
+loop79:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip80
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip81
+
+loop82:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip83
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip83:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop82
+
+skip81:
+	MOVQ R9, (R8)
+
+skip80:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip84
+	MOVQ $+32, R9
+
+skip84:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip85
+
+loop86:
+	VCVTPH2PS    (R10), Z3
+	VBROADCASTSS (R11), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R11), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R11), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop86
+
+skip85:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop79
+
+skip78:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z3
+	VMOVUPS      (SI), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop77
+
+skip76:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip87
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip88
+
+loop89:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip90
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip91
+
+loop92:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip93
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip93:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop92
+
+skip91:
+	MOVQ R8, (DI)
+
+skip90:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip94
+	MOVQ $+32, R8
+
+skip94:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip95
+
+loop96:
+	VMOVDQU16.Z  (R9), K1, Y3
+	VCVTPH2PS    Y3, Z3
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R10), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R10), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop96
+
+skip95:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop89
+
+skip88:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip87:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop51
+
+skip50:
+	CMPQ AX, $+2
+	JL   skip97
+
+loop98:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip99
+
+loop100:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip101
+
+loop102:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip103
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip104
+
+loop105:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip106
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip106:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop105
+
+skip104:
+	MOVQ R9, (R8)
+
+skip103:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+8
+	JL   skip107
+	MOVQ $+8, R9
+
+skip107:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip108
+
+loop109:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VCVTPH2PS    (R10), Z10
@@ -5497,13 +9167,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop109
 
-skip51:
+skip108:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip110
 
-loop54:
+loop111:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VCVTPH2PS    (R10), Z10
@@ -5522,21 +9192,21 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop111
 
-skip53:
+skip110:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop45
+	JGE   loop102
 
-skip44:
-	MOVQ         a_Dim+48(FP), BX
+skip101:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5545,8 +9215,8 @@ skip44:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5581,21 +9251,22 @@ skip44:
 	VMOVUPS      Z7, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop43
+	CMPQ         CX, DX
+	JL           loop100
 
-skip42:
-	CMPQ DX, $+32
-	JL   skip55
+skip99:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip112
 
-loop56:
+loop113:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5604,27 +9275,27 @@ loop56:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip57
+	JL     skip114
 
-loop58:
-	MOVQ a_Ahead+88(FP), R8
+loop115:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip59
+	JGE  skip116
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip117
 
-loop61:
+loop118:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5635,7 +9306,7 @@ loop61:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip62
+	JL         skip119
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5643,28 +9314,28 @@ loop61:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip62:
+skip119:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop61
+	JGE  loop118
 
-skip60:
+skip117:
 	MOVQ R9, (R8)
 
-skip59:
+skip116:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip63
+	JL   skip120
 	MOVQ $+16, R9
 
-skip63:
+skip120:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip121
 
-loop65:
+loop122:
 	VCVTPH2PS    (R10), Z4
 	VCVTPH2PS    32(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -5677,21 +9348,21 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop122
 
-skip64:
+skip121:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop58
+	JGE   loop115
 
-skip57:
-	MOVQ         a_Dim+48(FP), BX
+skip114:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5700,8 +9371,8 @@ skip57:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5724,19 +9395,20 @@ skip57:
 	VMOVUPS      Z3, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop56
+	CMPQ         CX, DX
+	JL           loop113
 
-skip55:
-	CMPQ DX, $+16
-	JL   skip66
+skip112:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip123
 
-loop67:
+loop124:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5745,27 +9417,27 @@ loop67:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip68
+	JL     skip125
 
-loop69:
-	MOVQ a_Ahead+88(FP), R8
+loop126:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip70
+	JGE  skip127
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip71
+	JL   skip128
 
-loop72:
+loop129:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5776,7 +9448,7 @@ loop72:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip73
+	JL         skip130
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5784,28 +9456,28 @@ loop72:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip73:
+skip130:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop72
+	JGE  loop129
 
-skip71:
+skip128:
 	MOVQ R9, (R8)
 
-skip70:
+skip127:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip74
+	JL   skip131
 	MOVQ $+32, R9
 
-skip74:
+skip131:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip132
 
-loop76:
+loop133:
 	VCVTPH2PS    (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -5815,21 +9487,21 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop133
 
-skip75:
+skip132:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop69
+	JGE   loop126
 
-skip68:
-	MOVQ         a_Dim+48(FP), BX
+skip125:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -5838,8 +9510,8 @@ skip68:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -5856,32 +9528,166 @@ skip68:
 	VMOVUPS      Z1, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop67
+	CMPQ         CX, DX
+	JL           loop124
 
-skip66:
+skip123:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip134
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip135
+
+loop136:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip137
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip138
+
+loop139:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip140
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip140:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop139
+
+skip138:
+	MOVQ R8, (DI)
+
+skip137:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip141
+	MOVQ $+32, R8
+
+skip141:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip142
+
+loop143:
+	VMOVDQU16.Z  (R9), K1, Y2
+	VCVTPH2PS    Y2, Z2
+	VBROADCASTSS (R10), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS 512(R10), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop143
+
+skip142:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop136
+
+skip135:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip134:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop41
+	JGE  loop98
 
-skip40:
+skip97:
 	CMPQ AX, $+1
-	JL   skip77
+	JL   skip144
 
-loop78:
+loop145:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip79
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip146
 
-loop80:
+loop147:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -5890,27 +9696,27 @@ loop80:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip81
+	JL     skip148
 
-loop82:
-	MOVQ a_Ahead+88(FP), R8
+loop149:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip83
+	JGE  skip150
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip84
+	JL   skip151
 
-loop85:
+loop152:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5921,7 +9727,7 @@ loop85:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip86
+	JL         skip153
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5929,28 +9735,28 @@ loop85:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip86:
+skip153:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop85
+	JGE  loop152
 
-skip84:
+skip151:
 	MOVQ R9, (R8)
 
-skip83:
+skip150:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip154
 	MOVQ $+8, R9
 
-skip87:
+skip154:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip155
 
-loop89:
+loop156:
 	VBROADCASTSS (R11), Z4
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -5994,13 +9800,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop156
 
-skip88:
+skip155:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip157
 
-loop91:
+loop158:
 	VBROADCASTSS (R11), Z4
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -6014,21 +9820,21 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop158
 
-skip90:
+skip157:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop82
+	JGE   loop149
 
-skip81:
-	MOVQ         a_Dim+48(FP), BX
+skip148:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6037,8 +9843,8 @@ skip81:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -6059,19 +9865,20 @@ skip81:
 	VMOVUPS      Z3, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop80
+	CMPQ         CX, DX
+	JL           loop147
 
-skip79:
-	CMPQ DX, $+32
-	JL   skip92
+skip146:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip159
 
-loop93:
+loop160:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -6080,27 +9887,27 @@ loop93:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip94
+	JL     skip161
 
-loop95:
-	MOVQ a_Ahead+88(FP), R8
+loop162:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip96
+	JGE  skip163
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip97
+	JL   skip164
 
-loop98:
+loop165:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6111,7 +9918,7 @@ loop98:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip99
+	JL         skip166
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6119,28 +9926,28 @@ loop98:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip99:
+skip166:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop98
+	JGE  loop165
 
-skip97:
+skip164:
 	MOVQ R9, (R8)
 
-skip96:
+skip163:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip100
+	JL   skip167
 	MOVQ $+16, R9
 
-skip100:
+skip167:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip168
 
-loop102:
+loop169:
 	VBROADCASTSS (R11), Z2
 	VCVTPH2PS    (R10), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -6150,21 +9957,21 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop169
 
-skip101:
+skip168:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop95
+	JGE   loop162
 
-skip94:
-	MOVQ         a_Dim+48(FP), BX
+skip161:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6173,8 +9980,8 @@ skip94:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -6189,18 +9996,19 @@ skip94:
 	VMOVUPS      Z1, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop93
+	CMPQ         CX, DX
+	JL           loop160
 
-skip92:
-	CMPQ DX, $+16
-	JL   skip103
+skip159:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip170
 
-loop104:
+loop171:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -6209,27 +10017,27 @@ loop104:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip105
+	JL     skip172
 
-loop106:
-	MOVQ a_Ahead+88(FP), R8
+loop173:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip107
+	JGE  skip174
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip108
+	JL   skip175
 
-loop109:
+loop176:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6240,7 +10048,7 @@ loop109:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip110
+	JL         skip177
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6248,28 +10056,28 @@ loop109:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip110:
+skip177:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop109
+	JGE  loop176
 
-skip108:
+skip175:
 	MOVQ R9, (R8)
 
-skip107:
+skip174:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip111
+	JL   skip178
 	MOVQ $+32, R9
 
-skip111:
+skip178:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip179
 
-loop113:
+loop180:
 	VCVTPH2PS    (R10), Z1
 	VBROADCASTSS (R11), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -6277,21 +10085,21 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop180
 
-skip112:
+skip179:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop106
+	JGE   loop173
 
-skip105:
-	MOVQ         a_Dim+48(FP), BX
+skip172:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6300,8 +10108,8 @@ skip105:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -6313,24 +10121,149 @@ skip105:
 	VMOVUPS      Z0, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop104
+	CMPQ         CX, DX
+	JL           loop171
 
-skip103:
+skip170:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip181
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip182
+
+loop183:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip184
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip185
+
+loop186:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip187
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip187:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop186
+
+skip185:
+	MOVQ R8, (DI)
+
+skip184:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip188
+	MOVQ $+32, R8
+
+skip188:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip189
+
+loop190:
+	VMOVDQU16.Z  (R9), K1, Y1
+	VCVTPH2PS    Y1, Z1
+	VBROADCASTSS (R10), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop190
+
+skip189:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop183
+
+skip182:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip181:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop78
+	JGE  loop145
 
-skip77:
-	MOVQ a_LastGroup+56(FP), CX
+skip144:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip114
+	JL   skip191
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip114:
+skip191:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -6338,9 +10271,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func mixBFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·mixBFloat16AVX512(SB), $128-96
+// func mixBFloat16AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
+TEXT ·mixBFloat16AVX512(SB), $128-104
 	MOVQ a_Rows+32(FP), AX
 	CMPQ AX, $+1
 	JL   skip1
@@ -6351,9 +10284,10 @@ loop2:
 
 loop4:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip5
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
 
 loop6:
 	VXORPS Z0, Z0, Z0
@@ -6373,7 +10307,7 @@ loop6:
 	VXORPS Z14, Z14, Z14
 	VXORPS Z15, Z15, Z15
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -6382,8 +10316,8 @@ loop6:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -6392,7 +10326,7 @@ loop6:
 	JL     skip7
 
 loop8:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -6613,9 +10547,9 @@ skip16:
 	JGE   loop8
 
 skip7:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6624,8 +10558,8 @@ skip7:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -6688,13 +10622,14 @@ skip7:
 	VMOVUPS      Z15, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop6
+	CMPQ         CX, DX
+	JL           loop6
 
 skip5:
-	CMPQ DX, $+32
-	JL   skip18
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip18
 
 loop19:
 	VXORPS Z0, Z0, Z0
@@ -6706,7 +10641,7 @@ loop19:
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -6715,8 +10650,8 @@ loop19:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -6725,7 +10660,7 @@ loop19:
 	JL     skip20
 
 loop21:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -6808,9 +10743,9 @@ skip27:
 	JGE   loop21
 
 skip20:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6819,8 +10754,8 @@ skip20:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -6859,13 +10794,14 @@ skip20:
 	VMOVUPS      Z7, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop19
+	CMPQ         CX, DX
+	JL           loop19
 
 skip18:
-	CMPQ DX, $+16
-	JL   skip29
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip29
 
 loop30:
 	VXORPS Z0, Z0, Z0
@@ -6873,7 +10809,7 @@ loop30:
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -6882,8 +10818,8 @@ loop30:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
@@ -6892,7 +10828,7 @@ loop30:
 	JL     skip31
 
 loop32:
-	MOVQ a_Ahead+88(FP), R8
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
@@ -6969,9 +10905,9 @@ skip38:
 	JGE   loop32
 
 skip31:
-	MOVQ         a_Dim+48(FP), BX
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -6980,8 +10916,8 @@ skip31:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7008,26 +10944,177 @@ skip31:
 	VMOVUPS      Z3, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop30
+	CMPQ         CX, DX
+	JL           loop30
 
 skip29:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip40
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	VXORPS       Z3, Z3, Z3
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip41
+
+loop42:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip43
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip44
+
+loop45:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip46
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip46:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop45
+
+skip44:
+	MOVQ R8, (DI)
+
+skip43:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip47
+	MOVQ $+32, R8
+
+skip47:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip48
+
+loop49:
+	VMOVDQU16.Z  (R9), K1, Y4
+	VPMOVZXWD    Y4, Z4
+	VPSLLD       $0x10, Z4, Z4
+	VBROADCASTSS (R10), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VBROADCASTSS 512(R10), Z5
+	VFMADD231PS  Z4, Z5, Z1
+	VBROADCASTSS 1024(R10), Z5
+	VFMADD231PS  Z4, Z5, Z2
+	VBROADCASTSS 1536(R10), Z5
+	VFMADD231PS  Z4, Z5, Z3
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop49
+
+skip48:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop42
+
+skip41:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z4
+	VMOVUPS      (BX), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 12(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip40:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
-	CMPQ AX, $+2
-	JL   skip40
+	CMPQ AX, $+3
+	JL   skip50
 
-loop41:
+loop51:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip42
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip52
 
-loop43:
+loop53:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7036,8 +11123,12 @@ loop43:
 	VXORPS Z5, Z5, Z5
 	VXORPS Z6, Z6, Z6
 	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7046,27 +11137,27 @@ loop43:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip44
+	JL     skip54
 
-loop45:
-	MOVQ a_Ahead+88(FP), R8
+loop55:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip46
+	JGE  skip56
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip47
+	JL   skip57
 
-loop48:
+loop58:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7077,7 +11168,7 @@ loop48:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip49
+	JL         skip59
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7085,28 +11176,777 @@ loop48:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip49:
+skip59:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop48
+	JGE  loop58
 
-skip47:
+skip57:
 	MOVQ R9, (R8)
 
-skip46:
+skip56:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip60
 	MOVQ $+8, R9
 
-skip50:
+skip60:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip61
 
-loop52:
+loop62:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVZXWD    32(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVZXWD    64(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVZXWD    96(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 4(R11), Z12
+	VBROADCASTSS 516(R11), Z13
+	VBROADCASTSS 1028(R11), Z14
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVZXWD    32(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVZXWD    64(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVZXWD    96(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 8(R11), Z12
+	VBROADCASTSS 520(R11), Z13
+	VBROADCASTSS 1032(R11), Z14
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVZXWD    32(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVZXWD    64(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVZXWD    96(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	VBROADCASTSS 12(R11), Z12
+	VBROADCASTSS 524(R11), Z13
+	VBROADCASTSS 1036(R11), Z14
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVZXWD    32(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVZXWD    64(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVZXWD    96(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         16(R11), R11
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+4
+	JGE          loop62
+
+skip61:
+	CMPQ R9, $+1
+	JL   skip63
+
+loop64:
+	VBROADCASTSS (R11), Z12
+	VBROADCASTSS 512(R11), Z13
+	VBROADCASTSS 1024(R11), Z14
+	VPMOVZXWD    (R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VPMOVZXWD    32(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VPMOVZXWD    64(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VPMOVZXWD    96(R10), Z15
+	VPSLLD       $0x10, Z15, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop64
+
+skip63:
+	LEAQ  32(BX), BX
+	MOVQ  $+8, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -8(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop55
+
+skip54:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z12
+	VMOVUPS      (SI), Z13
+	VFMADD231PS  Z12, Z13, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z12, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z12, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z12, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z9
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z10
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z11
+	VMOVUPS      Z11, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop53
+
+skip52:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip65
+
+loop66:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip67
+
+loop68:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip69
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip70
+
+loop71:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip72
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip72:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop71
+
+skip70:
+	MOVQ R9, (R8)
+
+skip69:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+16
+	JL   skip73
+	MOVQ $+16, R9
+
+skip73:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip74
+
+loop75:
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    32(R10), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VBROADCASTSS (R11), Z8
+	VFMADD231PS  Z6, Z8, Z0
+	VFMADD231PS  Z7, Z8, Z1
+	VBROADCASTSS 512(R11), Z8
+	VFMADD231PS  Z6, Z8, Z2
+	VFMADD231PS  Z7, Z8, Z3
+	VBROADCASTSS 1024(R11), Z8
+	VFMADD231PS  Z6, Z8, Z4
+	VFMADD231PS  Z7, Z8, Z5
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop75
+
+skip74:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop68
+
+skip67:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z6
+	VMOVUPS      (SI), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z6, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop66
+
+skip65:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip76
+
+loop77:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip78
+
+loop79:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip80
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip81
+
+loop82:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip83
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip83:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop82
+
+skip81:
+	MOVQ R9, (R8)
+
+skip80:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+32
+	JL   skip84
+	MOVQ $+32, R9
+
+skip84:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+1
+	JL   skip85
+
+loop86:
+	VPMOVZXWD    (R10), Z3
+	VPSLLD       $0x10, Z3, Z3
+	VBROADCASTSS (R11), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R11), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R11), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R10)(R8*2), R10
+	LEAQ         4(R11), R11
+	LEAQ         -1(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop86
+
+skip85:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R9
+	IMULQ R8, R9
+	LEAQ  (SI)(R9*2), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop79
+
+skip78:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z3
+	VMOVUPS      (SI), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop77
+
+skip76:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip87
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip88
+
+loop89:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip90
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip91
+
+loop92:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip93
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip93:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop92
+
+skip91:
+	MOVQ R8, (DI)
+
+skip90:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip94
+	MOVQ $+32, R8
+
+skip94:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip95
+
+loop96:
+	VMOVDQU16.Z  (R9), K1, Y3
+	VPMOVZXWD    Y3, Z3
+	VPSLLD       $0x10, Z3, Z3
+	VBROADCASTSS (R10), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VBROADCASTSS 512(R10), Z4
+	VFMADD231PS  Z3, Z4, Z1
+	VBROADCASTSS 1024(R10), Z4
+	VFMADD231PS  Z3, Z4, Z2
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop96
+
+skip95:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop89
+
+skip88:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z3
+	VMOVUPS      (BX), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 8(CX), Z0
+	VMOVUPS      (BX), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip87:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop51
+
+skip50:
+	CMPQ AX, $+2
+	JL   skip97
+
+loop98:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip99
+
+loop100:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*2), SI
+	LEAQ   (SI)(CX*2), SI
+	MOVQ   a_Keys+40(FP), DI
+	CMPQ   DI, $+1
+	JL     skip101
+
+loop102:
+	MOVQ a_Ahead+96(FP), R8
+	MOVQ (R8), R9
+	MOVQ 16(R8), R10
+	CMPQ R9, R10
+	JGE  skip103
+	MOVQ $+1024, R10
+	MOVQ 24(R8), R11
+	CMPQ R10, $+1
+	JL   skip104
+
+loop105:
+	MOVQ       R9, R12
+	LEAQ       (R12)(R11*2), R13
+	LEAQ       (R13)(R11*1), R13
+	PREFETCHT1 (R12)
+	PREFETCHT1 (R12)(R11*1)
+	PREFETCHT1 (R12)(R11*2)
+	PREFETCHT1 (R13)
+	LEAQ       64(R9), R9
+	MOVQ       8(R8), R12
+	CMPQ       R9, R12
+	JL         skip106
+	MOVQ       32(R8), R13
+	LEAQ       (R12)(R13*1), R12
+	MOVQ       R12, 8(R8)
+	MOVQ       40(R8), R13
+	SUBQ       R13, R12
+	MOVQ       R12, R9
+
+skip106:
+	LEAQ -256(R10), R10
+	CMPQ R10, $+1
+	JGE  loop105
+
+skip104:
+	MOVQ R9, (R8)
+
+skip103:
+	MOVQ a_Stride+24(FP), R8
+	MOVQ DI, R9
+	CMPQ R9, $+8
+	JL   skip107
+	MOVQ $+8, R9
+
+skip107:
+	MOVQ SI, R10
+	MOVQ BX, R11
+	CMPQ R9, $+4
+	JL   skip108
+
+loop109:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VPMOVZXWD    (R10), Z10
@@ -7186,13 +12026,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop109
 
-skip51:
+skip108:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip110
 
-loop54:
+loop111:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VPMOVZXWD    (R10), Z10
@@ -7215,21 +12055,21 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop111
 
-skip53:
+skip110:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop45
+	JGE   loop102
 
-skip44:
-	MOVQ         a_Dim+48(FP), BX
+skip101:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -7238,8 +12078,8 @@ skip44:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7274,21 +12114,22 @@ skip44:
 	VMOVUPS      Z7, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop43
+	CMPQ         CX, DX
+	JL           loop100
 
-skip42:
-	CMPQ DX, $+32
-	JL   skip55
+skip99:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip112
 
-loop56:
+loop113:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7297,27 +12138,27 @@ loop56:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip57
+	JL     skip114
 
-loop58:
-	MOVQ a_Ahead+88(FP), R8
+loop115:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip59
+	JGE  skip116
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip60
+	JL   skip117
 
-loop61:
+loop118:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7328,7 +12169,7 @@ loop61:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip62
+	JL         skip119
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7336,28 +12177,28 @@ loop61:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip62:
+skip119:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop61
+	JGE  loop118
 
-skip60:
+skip117:
 	MOVQ R9, (R8)
 
-skip59:
+skip116:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip63
+	JL   skip120
 	MOVQ $+16, R9
 
-skip63:
+skip120:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip121
 
-loop65:
+loop122:
 	VPMOVZXWD    (R10), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VPMOVZXWD    32(R10), Z5
@@ -7372,21 +12213,21 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop122
 
-skip64:
+skip121:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop58
+	JGE   loop115
 
-skip57:
-	MOVQ         a_Dim+48(FP), BX
+skip114:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -7395,8 +12236,8 @@ skip57:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7419,19 +12260,20 @@ skip57:
 	VMOVUPS      Z3, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop56
+	CMPQ         CX, DX
+	JL           loop113
 
-skip55:
-	CMPQ DX, $+16
-	JL   skip66
+skip112:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip123
 
-loop67:
+loop124:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7440,27 +12282,27 @@ loop67:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip68
+	JL     skip125
 
-loop69:
-	MOVQ a_Ahead+88(FP), R8
+loop126:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip70
+	JGE  skip127
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip71
+	JL   skip128
 
-loop72:
+loop129:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7471,7 +12313,7 @@ loop72:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip73
+	JL         skip130
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7479,28 +12321,28 @@ loop72:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip73:
+skip130:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop72
+	JGE  loop129
 
-skip71:
+skip128:
 	MOVQ R9, (R8)
 
-skip70:
+skip127:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip74
+	JL   skip131
 	MOVQ $+32, R9
 
-skip74:
+skip131:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip132
 
-loop76:
+loop133:
 	VPMOVZXWD    (R10), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VBROADCASTSS (R11), Z3
@@ -7511,21 +12353,21 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop133
 
-skip75:
+skip132:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop69
+	JGE   loop126
 
-skip68:
-	MOVQ         a_Dim+48(FP), BX
+skip125:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -7534,8 +12376,8 @@ skip68:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7552,32 +12394,167 @@ skip68:
 	VMOVUPS      Z1, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop67
+	CMPQ         CX, DX
+	JL           loop124
 
-skip66:
+skip123:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip134
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	VXORPS       Z1, Z1, Z1
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip135
+
+loop136:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip137
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip138
+
+loop139:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip140
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip140:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop139
+
+skip138:
+	MOVQ R8, (DI)
+
+skip137:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip141
+	MOVQ $+32, R8
+
+skip141:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip142
+
+loop143:
+	VMOVDQU16.Z  (R9), K1, Y2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VBROADCASTSS (R10), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VBROADCASTSS 512(R10), Z3
+	VFMADD231PS  Z2, Z3, Z1
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop143
+
+skip142:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop136
+
+skip135:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z2
+	VMOVUPS      (BX), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+	VBROADCASTSS 4(CX), Z0
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVUPS      Z1, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip134:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop41
+	JGE  loop98
 
-skip40:
+skip97:
 	CMPQ AX, $+1
-	JL   skip77
+	JL   skip144
 
-loop78:
+loop145:
 	MOVQ $+0, CX
-	MOVQ a_Dim+48(FP), DX
-	CMPQ DX, $+64
-	JL   skip79
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip146
 
-loop80:
+loop147:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
 	VXORPS Z3, Z3, Z3
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7586,27 +12563,27 @@ loop80:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip81
+	JL     skip148
 
-loop82:
-	MOVQ a_Ahead+88(FP), R8
+loop149:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip83
+	JGE  skip150
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip84
+	JL   skip151
 
-loop85:
+loop152:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7617,7 +12594,7 @@ loop85:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip86
+	JL         skip153
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7625,28 +12602,28 @@ loop85:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip86:
+skip153:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop85
+	JGE  loop152
 
-skip84:
+skip151:
 	MOVQ R9, (R8)
 
-skip83:
+skip150:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip154
 	MOVQ $+8, R9
 
-skip87:
+skip154:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip155
 
-loop89:
+loop156:
 	VBROADCASTSS (R11), Z4
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -7706,13 +12683,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop156
 
-skip88:
+skip155:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip157
 
-loop91:
+loop158:
 	VBROADCASTSS (R11), Z4
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -7730,21 +12707,21 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop158
 
-skip90:
+skip157:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop82
+	JGE   loop149
 
-skip81:
-	MOVQ         a_Dim+48(FP), BX
+skip148:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -7753,8 +12730,8 @@ skip81:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7775,19 +12752,20 @@ skip81:
 	VMOVUPS      Z3, 192(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
-	LEAQ         -64(DX), DX
-	CMPQ         DX, $+64
-	JGE          loop80
+	CMPQ         CX, DX
+	JL           loop147
 
-skip79:
-	CMPQ DX, $+32
-	JL   skip92
+skip146:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip159
 
-loop93:
+loop160:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7796,27 +12774,27 @@ loop93:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip94
+	JL     skip161
 
-loop95:
-	MOVQ a_Ahead+88(FP), R8
+loop162:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip96
+	JGE  skip163
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip97
+	JL   skip164
 
-loop98:
+loop165:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7827,7 +12805,7 @@ loop98:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip99
+	JL         skip166
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7835,28 +12813,28 @@ loop98:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip99:
+skip166:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop98
+	JGE  loop165
 
-skip97:
+skip164:
 	MOVQ R9, (R8)
 
-skip96:
+skip163:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip100
+	JL   skip167
 	MOVQ $+16, R9
 
-skip100:
+skip167:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip168
 
-loop102:
+loop169:
 	VBROADCASTSS (R11), Z2
 	VPMOVZXWD    (R10), Z3
 	VPSLLD       $0x10, Z3, Z3
@@ -7868,21 +12846,21 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop169
 
-skip101:
+skip168:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop95
+	JGE   loop162
 
-skip94:
-	MOVQ         a_Dim+48(FP), BX
+skip161:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -7891,8 +12869,8 @@ skip94:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -7907,18 +12885,19 @@ skip94:
 	VMOVUPS      Z1, 64(SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
-	LEAQ         -32(DX), DX
-	CMPQ         DX, $+32
-	JGE          loop93
+	CMPQ         CX, DX
+	JL           loop160
 
-skip92:
-	CMPQ DX, $+16
-	JL   skip103
+skip159:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip170
 
-loop104:
+loop171:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+56(FP), SI
+	MOVQ   a_LastGroup+64(FP), SI
 	LEAQ   1(SI), SI
 	MOVQ   a_Rows+32(FP), DI
 	IMULQ  SI, DI
@@ -7927,27 +12906,27 @@ loop104:
 	IMULQ  DI, SI
 	LEAQ   (BX)(SI*4), BX
 	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+56(FP), DI
-	MOVQ   a_GroupStride+64(FP), R8
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
 	IMULQ  DI, R8
 	LEAQ   (SI)(R8*2), SI
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip105
+	JL     skip172
 
-loop106:
-	MOVQ a_Ahead+88(FP), R8
+loop173:
+	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip107
+	JGE  skip174
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
 	CMPQ R10, $+1
-	JL   skip108
+	JL   skip175
 
-loop109:
+loop176:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7958,7 +12937,7 @@ loop109:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip110
+	JL         skip177
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7966,28 +12945,28 @@ loop109:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip110:
+skip177:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop109
+	JGE  loop176
 
-skip108:
+skip175:
 	MOVQ R9, (R8)
 
-skip107:
+skip174:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip111
+	JL   skip178
 	MOVQ $+32, R9
 
-skip111:
+skip178:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip179
 
-loop113:
+loop180:
 	VPMOVZXWD    (R10), Z1
 	VPSLLD       $0x10, Z1, Z1
 	VBROADCASTSS (R11), Z2
@@ -7996,21 +12975,21 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop180
 
-skip112:
+skip179:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop106
+	JGE   loop173
 
-skip105:
-	MOVQ         a_Dim+48(FP), BX
+skip172:
+	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+56(FP), DI
+	MOVQ         a_LastGroup+64(FP), DI
 	LEAQ         1(DI), DI
 	MOVQ         a_Rows+32(FP), R8
 	IMULQ        DI, R8
@@ -8019,8 +12998,8 @@ skip105:
 	IMULQ        R8, DI
 	LEAQ         (DI)(CX*1), DI
 	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+72(FP), DI
-	MOVQ         a_LastGroup+56(FP), R8
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
 	LEAQ         1(R8), R8
 	MOVQ         a_Rows+32(FP), R9
 	IMULQ        R8, R9
@@ -8032,24 +13011,2821 @@ skip105:
 	VMOVUPS      Z0, (SI)
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
-	LEAQ         -16(DX), DX
-	CMPQ         DX, $+16
-	JGE          loop104
+	CMPQ         CX, DX
+	JL           loop171
 
-skip103:
+skip170:
+	MOVQ         a_Cols+48(FP), DX
+	CMPQ         CX, DX
+	JGE          skip181
+	MOVQ         a_Cols+48(FP), DX
+	SUBQ         CX, DX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD DX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VXORPS       Z0, Z0, Z0
+	MOVQ         a_Scores+0(FP), DX
+	MOVQ         a_LastGroup+64(FP), BX
+	LEAQ         1(BX), BX
+	MOVQ         a_Rows+32(FP), SI
+	IMULQ        BX, SI
+	SUBQ         AX, SI
+	MOVQ         $+128, BX
+	IMULQ        SI, BX
+	LEAQ         (DX)(BX*4), DX
+	MOVQ         a_Data+16(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	MOVQ         a_GroupStride+72(FP), DI
+	IMULQ        SI, DI
+	LEAQ         (BX)(DI*2), BX
+	LEAQ         (BX)(CX*2), BX
+	MOVQ         a_Keys+40(FP), SI
+	CMPQ         SI, $+1
+	JL           skip182
+
+loop183:
+	MOVQ a_Ahead+96(FP), DI
+	MOVQ (DI), R8
+	MOVQ 16(DI), R9
+	CMPQ R8, R9
+	JGE  skip184
+	MOVQ $+1024, R9
+	MOVQ 24(DI), R10
+	CMPQ R9, $+1
+	JL   skip185
+
+loop186:
+	MOVQ       R8, R11
+	LEAQ       (R11)(R10*2), R12
+	LEAQ       (R12)(R10*1), R12
+	PREFETCHT1 (R11)
+	PREFETCHT1 (R11)(R10*1)
+	PREFETCHT1 (R11)(R10*2)
+	PREFETCHT1 (R12)
+	LEAQ       64(R8), R8
+	MOVQ       8(DI), R11
+	CMPQ       R8, R11
+	JL         skip187
+	MOVQ       32(DI), R12
+	LEAQ       (R11)(R12*1), R11
+	MOVQ       R11, 8(DI)
+	MOVQ       40(DI), R12
+	SUBQ       R12, R11
+	MOVQ       R11, R8
+
+skip187:
+	LEAQ -256(R9), R9
+	CMPQ R9, $+1
+	JGE  loop186
+
+skip185:
+	MOVQ R8, (DI)
+
+skip184:
+	MOVQ a_Stride+24(FP), DI
+	MOVQ SI, R8
+	CMPQ R8, $+32
+	JL   skip188
+	MOVQ $+32, R8
+
+skip188:
+	MOVQ BX, R9
+	MOVQ DX, R10
+	CMPQ R8, $+1
+	JL   skip189
+
+loop190:
+	VMOVDQU16.Z  (R9), K1, Y1
+	VPMOVZXWD    Y1, Z1
+	VPSLLD       $0x10, Z1, Z1
+	VBROADCASTSS (R10), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	LEAQ         (R9)(DI*2), R9
+	LEAQ         4(R10), R10
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop190
+
+skip189:
+	LEAQ  128(DX), DX
+	MOVQ  $+32, R8
+	IMULQ DI, R8
+	LEAQ  (BX)(R8*2), BX
+	LEAQ  -32(SI), SI
+	CMPQ  SI, $+1
+	JGE   loop183
+
+skip182:
+	MOVQ         a_Dim+56(FP), DX
+	MOVQ         a_Packed+8(FP), BX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	MOVQ         DX, SI
+	IMULQ        DI, SI
+	LEAQ         (SI)(CX*1), SI
+	LEAQ         (BX)(SI*4), BX
+	MOVQ         a_Decay+80(FP), CX
+	MOVQ         a_LastGroup+64(FP), SI
+	LEAQ         1(SI), SI
+	MOVQ         a_Rows+32(FP), DI
+	IMULQ        SI, DI
+	SUBQ         AX, DI
+	LEAQ         (CX)(DI*4), CX
+	VBROADCASTSS (CX), Z1
+	VMOVUPS      (BX), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	VMOVUPS      Z0, (BX)
+	LEAQ         (BX)(DX*4), BX
+
+skip181:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop78
+	JGE  loop145
 
-skip77:
-	MOVQ a_LastGroup+56(FP), CX
+skip144:
+	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip114
+	JL   skip191
 	LEAQ -1(CX), CX
-	MOVQ CX, a_LastGroup+56(FP)
+	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip114:
+skip191:
+	CMPQ AX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func mixInt8AVX512(a struct{Scores *float32; Packed *float32; Data *byte; Stride int; Rows int; Keys int; Cols int; Dim int; LastGroup int; GroupStride int; Decay *float32; Spare *float32; Ahead *int})
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·mixInt8AVX512(SB), $128-104
+	MOVQ a_Rows+32(FP), AX
+	CMPQ AX, $+1
+	JL   skip1
+
+loop2:
+	CMPQ AX, $+4
+	JL   skip3
+
+loop4:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip5
+
+loop6:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip7
+
+loop8:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop8
+
+skip7:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip11
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip12
+
+loop13:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip14
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip14:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop13
+
+skip12:
+	MOVQ R10, (R9)
+
+skip11:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+16
+	JL   skip15
+	MOVQ $+16, R10
+
+skip15:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip16
+
+loop17:
+	VBROADCASTSS (R8), Z16
+	VPMOVSXBD    (R11), Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPMOVSXBD    16(R11), Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z16, Z18, Z18
+	VBROADCASTSS 256(R8), Z16
+	VPMOVSXBD    32(R11), Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z16, Z19, Z19
+	VPMOVSXBD    48(R11), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z16, Z20, Z20
+	VBROADCASTSS (R12), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS 512(R12), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS 1024(R12), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS 1536(R12), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R8), Z16
+	VPMOVSXBD    (R11), Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPMOVSXBD    16(R11), Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z16, Z18, Z18
+	VBROADCASTSS 260(R8), Z16
+	VPMOVSXBD    32(R11), Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z16, Z19, Z19
+	VPMOVSXBD    48(R11), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z16, Z20, Z20
+	VBROADCASTSS 4(R12), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS 516(R12), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS 1028(R12), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS 1540(R12), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R8), Z16
+	VPMOVSXBD    (R11), Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPMOVSXBD    16(R11), Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z16, Z18, Z18
+	VBROADCASTSS 264(R8), Z16
+	VPMOVSXBD    32(R11), Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z16, Z19, Z19
+	VPMOVSXBD    48(R11), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z16, Z20, Z20
+	VBROADCASTSS 8(R12), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS 520(R12), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS 1032(R12), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS 1544(R12), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R8), Z16
+	VPMOVSXBD    (R11), Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPMOVSXBD    16(R11), Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z16, Z18, Z18
+	VBROADCASTSS 268(R8), Z16
+	VPMOVSXBD    32(R11), Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z16, Z19, Z19
+	VPMOVSXBD    48(R11), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z16, Z20, Z20
+	VBROADCASTSS 12(R12), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS 524(R12), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS 1036(R12), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS 1548(R12), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop17
+
+skip16:
+	CMPQ R10, $+1
+	JL   skip18
+
+loop19:
+	VBROADCASTSS (R8), Z16
+	VPMOVSXBD    (R11), Z17
+	VCVTDQ2PS    Z17, Z17
+	VMULPS       Z16, Z17, Z17
+	VPMOVSXBD    16(R11), Z18
+	VCVTDQ2PS    Z18, Z18
+	VMULPS       Z16, Z18, Z18
+	VBROADCASTSS 256(R8), Z16
+	VPMOVSXBD    32(R11), Z19
+	VCVTDQ2PS    Z19, Z19
+	VMULPS       Z16, Z19, Z19
+	VPMOVSXBD    48(R11), Z20
+	VCVTDQ2PS    Z20, Z20
+	VMULPS       Z16, Z20, Z20
+	VBROADCASTSS (R12), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS 512(R12), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS 1024(R12), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS 1536(R12), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop10
+
+skip9:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z16
+	VMOVUPS      (SI), Z17
+	VFMADD231PS  Z16, Z17, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z16, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z16, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z16, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z9
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z10
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z11
+	VMOVUPS      Z11, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z12
+	VMOVUPS      Z12, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z13
+	VMOVUPS      Z13, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z14
+	VMOVUPS      Z14, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z15
+	VMOVUPS      Z15, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop6
+
+skip5:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip20
+
+loop21:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip22
+
+loop23:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop23
+
+skip22:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip24
+
+loop25:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip26
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip27
+
+loop28:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip29
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip29:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop28
+
+skip27:
+	MOVQ R10, (R9)
+
+skip26:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip30
+	MOVQ $+32, R10
+
+skip30:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
+	VBROADCASTSS (R8), Z8
+	VPMOVSXBD    (R11), Z9
+	VCVTDQ2PS    Z9, Z9
+	VMULPS       Z8, Z9, Z9
+	VPMOVSXBD    16(R11), Z10
+	VCVTDQ2PS    Z10, Z10
+	VMULPS       Z8, Z10, Z10
+	VBROADCASTSS (R12), Z8
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z10, Z8, Z1
+	VBROADCASTSS 512(R12), Z8
+	VFMADD231PS  Z9, Z8, Z2
+	VFMADD231PS  Z10, Z8, Z3
+	VBROADCASTSS 1024(R12), Z8
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z10, Z8, Z5
+	VBROADCASTSS 1536(R12), Z8
+	VFMADD231PS  Z9, Z8, Z6
+	VFMADD231PS  Z10, Z8, Z7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop32
+
+skip31:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop25
+
+skip24:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z8
+	VMOVUPS      (SI), Z9
+	VFMADD231PS  Z8, Z9, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z8, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop21
+
+skip20:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip33
+
+loop34:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip35
+
+loop36:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop36
+
+skip35:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip37
+
+loop38:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip39
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip40
+
+loop41:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip42
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip42:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop41
+
+skip40:
+	MOVQ R10, (R9)
+
+skip39:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip43
+	MOVQ $+64, R10
+
+skip43:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip44
+
+loop45:
+	VBROADCASTSS (R8), Z4
+	VPMOVSXBD    (R11), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z4, Z5, Z5
+	VBROADCASTSS (R12), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS 512(R12), Z4
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS 1024(R12), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS 1536(R12), Z4
+	VFMADD231PS  Z5, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop45
+
+skip44:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop38
+
+skip37:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z4
+	VMOVUPS      (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z4
+	VFMADD231PS  Z0, Z4, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 12(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop34
+
+skip33:
+	LEAQ -4(AX), AX
+	CMPQ AX, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ AX, $+3
+	JL   skip46
+
+loop47:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip48
+
+loop49:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip50
+
+loop51:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop51
+
+skip50:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip52
+
+loop53:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip54
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip55
+
+loop56:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip57
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip57:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop56
+
+skip55:
+	MOVQ R10, (R9)
+
+skip54:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+16
+	JL   skip58
+	MOVQ $+16, R10
+
+skip58:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip59
+
+loop60:
+	VBROADCASTSS (R12), Z12
+	VBROADCASTSS 512(R12), Z13
+	VBROADCASTSS 1024(R12), Z14
+	VBROADCASTSS (R8), Z15
+	VPMOVSXBD    (R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z4
+	VFMADD231PS  Z16, Z14, Z8
+	VPMOVSXBD    16(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z5
+	VFMADD231PS  Z16, Z14, Z9
+	VBROADCASTSS 256(R8), Z15
+	VPMOVSXBD    32(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z2
+	VFMADD231PS  Z16, Z13, Z6
+	VFMADD231PS  Z16, Z14, Z10
+	VPMOVSXBD    48(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z16, Z13, Z7
+	VFMADD231PS  Z16, Z14, Z11
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R12), Z12
+	VBROADCASTSS 516(R12), Z13
+	VBROADCASTSS 1028(R12), Z14
+	VBROADCASTSS 4(R8), Z15
+	VPMOVSXBD    (R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z4
+	VFMADD231PS  Z16, Z14, Z8
+	VPMOVSXBD    16(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z5
+	VFMADD231PS  Z16, Z14, Z9
+	VBROADCASTSS 260(R8), Z15
+	VPMOVSXBD    32(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z2
+	VFMADD231PS  Z16, Z13, Z6
+	VFMADD231PS  Z16, Z14, Z10
+	VPMOVSXBD    48(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z16, Z13, Z7
+	VFMADD231PS  Z16, Z14, Z11
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R12), Z12
+	VBROADCASTSS 520(R12), Z13
+	VBROADCASTSS 1032(R12), Z14
+	VBROADCASTSS 8(R8), Z15
+	VPMOVSXBD    (R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z4
+	VFMADD231PS  Z16, Z14, Z8
+	VPMOVSXBD    16(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z5
+	VFMADD231PS  Z16, Z14, Z9
+	VBROADCASTSS 264(R8), Z15
+	VPMOVSXBD    32(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z2
+	VFMADD231PS  Z16, Z13, Z6
+	VFMADD231PS  Z16, Z14, Z10
+	VPMOVSXBD    48(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z16, Z13, Z7
+	VFMADD231PS  Z16, Z14, Z11
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R12), Z12
+	VBROADCASTSS 524(R12), Z13
+	VBROADCASTSS 1036(R12), Z14
+	VBROADCASTSS 12(R8), Z15
+	VPMOVSXBD    (R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z4
+	VFMADD231PS  Z16, Z14, Z8
+	VPMOVSXBD    16(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z5
+	VFMADD231PS  Z16, Z14, Z9
+	VBROADCASTSS 268(R8), Z15
+	VPMOVSXBD    32(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z2
+	VFMADD231PS  Z16, Z13, Z6
+	VFMADD231PS  Z16, Z14, Z10
+	VPMOVSXBD    48(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z16, Z13, Z7
+	VFMADD231PS  Z16, Z14, Z11
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop60
+
+skip59:
+	CMPQ R10, $+1
+	JL   skip61
+
+loop62:
+	VBROADCASTSS (R12), Z12
+	VBROADCASTSS 512(R12), Z13
+	VBROADCASTSS 1024(R12), Z14
+	VBROADCASTSS (R8), Z15
+	VPMOVSXBD    (R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z0
+	VFMADD231PS  Z16, Z13, Z4
+	VFMADD231PS  Z16, Z14, Z8
+	VPMOVSXBD    16(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z1
+	VFMADD231PS  Z16, Z13, Z5
+	VFMADD231PS  Z16, Z14, Z9
+	VBROADCASTSS 256(R8), Z15
+	VPMOVSXBD    32(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z2
+	VFMADD231PS  Z16, Z13, Z6
+	VFMADD231PS  Z16, Z14, Z10
+	VPMOVSXBD    48(R11), Z16
+	VCVTDQ2PS    Z16, Z16
+	VMULPS       Z15, Z16, Z16
+	VFMADD231PS  Z16, Z12, Z3
+	VFMADD231PS  Z16, Z13, Z7
+	VFMADD231PS  Z16, Z14, Z11
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop62
+
+skip61:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop53
+
+skip52:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z12
+	VMOVUPS      (SI), Z13
+	VFMADD231PS  Z12, Z13, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z12, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z12, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z12, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z8
+	VMOVUPS      Z8, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z9
+	VMOVUPS      Z9, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z10
+	VMOVUPS      Z10, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z11
+	VMOVUPS      Z11, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop49
+
+skip48:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip63
+
+loop64:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip65
+
+loop66:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop66
+
+skip65:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip67
+
+loop68:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip69
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip70
+
+loop71:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip72
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip72:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop71
+
+skip70:
+	MOVQ R10, (R9)
+
+skip69:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip73
+	MOVQ $+32, R10
+
+skip73:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip74
+
+loop75:
+	VBROADCASTSS (R8), Z6
+	VPMOVSXBD    (R11), Z7
+	VCVTDQ2PS    Z7, Z7
+	VMULPS       Z6, Z7, Z7
+	VPMOVSXBD    16(R11), Z8
+	VCVTDQ2PS    Z8, Z8
+	VMULPS       Z6, Z8, Z8
+	VBROADCASTSS (R12), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VBROADCASTSS 512(R12), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VFMADD231PS  Z8, Z6, Z3
+	VBROADCASTSS 1024(R12), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VFMADD231PS  Z8, Z6, Z5
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop75
+
+skip74:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop68
+
+skip67:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z6
+	VMOVUPS      (SI), Z7
+	VFMADD231PS  Z6, Z7, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z6, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop64
+
+skip63:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip76
+
+loop77:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip78
+
+loop79:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop79
+
+skip78:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip80
+
+loop81:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip82
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip83
+
+loop84:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip85
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip85:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop84
+
+skip83:
+	MOVQ R10, (R9)
+
+skip82:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip86
+	MOVQ $+64, R10
+
+skip86:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip87
+
+loop88:
+	VBROADCASTSS (R8), Z3
+	VPMOVSXBD    (R11), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VBROADCASTSS (R12), Z3
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS 512(R12), Z3
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS 1024(R12), Z3
+	VFMADD231PS  Z4, Z3, Z2
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop88
+
+skip87:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop81
+
+skip80:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z3
+	VMOVUPS      (SI), Z4
+	VFMADD231PS  Z3, Z4, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z0, Z3, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 8(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop77
+
+skip76:
+	LEAQ -3(AX), AX
+	CMPQ AX, $+3
+	JGE  loop47
+
+skip46:
+	CMPQ AX, $+2
+	JL   skip89
+
+loop90:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip91
+
+loop92:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip93
+
+loop94:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop94
+
+skip93:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip95
+
+loop96:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip97
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip98
+
+loop99:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip100
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip100:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop99
+
+skip98:
+	MOVQ R10, (R9)
+
+skip97:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+16
+	JL   skip101
+	MOVQ $+16, R10
+
+skip101:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip102
+
+loop103:
+	VBROADCASTSS (R12), Z8
+	VBROADCASTSS 512(R12), Z9
+	VBROADCASTSS (R8), Z10
+	VPMOVSXBD    (R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z0
+	VFMADD231PS  Z11, Z9, Z4
+	VPMOVSXBD    16(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z11, Z9, Z5
+	VBROADCASTSS 256(R8), Z10
+	VPMOVSXBD    32(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z11, Z9, Z6
+	VPMOVSXBD    48(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z3
+	VFMADD231PS  Z11, Z9, Z7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R12), Z8
+	VBROADCASTSS 516(R12), Z9
+	VBROADCASTSS 4(R8), Z10
+	VPMOVSXBD    (R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z0
+	VFMADD231PS  Z11, Z9, Z4
+	VPMOVSXBD    16(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z11, Z9, Z5
+	VBROADCASTSS 260(R8), Z10
+	VPMOVSXBD    32(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z11, Z9, Z6
+	VPMOVSXBD    48(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z3
+	VFMADD231PS  Z11, Z9, Z7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R12), Z8
+	VBROADCASTSS 520(R12), Z9
+	VBROADCASTSS 8(R8), Z10
+	VPMOVSXBD    (R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z0
+	VFMADD231PS  Z11, Z9, Z4
+	VPMOVSXBD    16(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z11, Z9, Z5
+	VBROADCASTSS 264(R8), Z10
+	VPMOVSXBD    32(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z11, Z9, Z6
+	VPMOVSXBD    48(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z3
+	VFMADD231PS  Z11, Z9, Z7
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R12), Z8
+	VBROADCASTSS 524(R12), Z9
+	VBROADCASTSS 12(R8), Z10
+	VPMOVSXBD    (R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z0
+	VFMADD231PS  Z11, Z9, Z4
+	VPMOVSXBD    16(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z11, Z9, Z5
+	VBROADCASTSS 268(R8), Z10
+	VPMOVSXBD    32(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z11, Z9, Z6
+	VPMOVSXBD    48(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z3
+	VFMADD231PS  Z11, Z9, Z7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop103
+
+skip102:
+	CMPQ R10, $+1
+	JL   skip104
+
+loop105:
+	VBROADCASTSS (R12), Z8
+	VBROADCASTSS 512(R12), Z9
+	VBROADCASTSS (R8), Z10
+	VPMOVSXBD    (R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z0
+	VFMADD231PS  Z11, Z9, Z4
+	VPMOVSXBD    16(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z1
+	VFMADD231PS  Z11, Z9, Z5
+	VBROADCASTSS 256(R8), Z10
+	VPMOVSXBD    32(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z2
+	VFMADD231PS  Z11, Z9, Z6
+	VPMOVSXBD    48(R11), Z11
+	VCVTDQ2PS    Z11, Z11
+	VMULPS       Z10, Z11, Z11
+	VFMADD231PS  Z11, Z8, Z3
+	VFMADD231PS  Z11, Z9, Z7
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop105
+
+skip104:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop96
+
+skip95:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z8
+	VMOVUPS      (SI), Z9
+	VFMADD231PS  Z8, Z9, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z8, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z8, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z8, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z4
+	VMOVUPS      Z4, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z5
+	VMOVUPS      Z5, 64(SI)
+	VMOVUPS      128(SI), Z1
+	VFMADD231PS  Z0, Z1, Z6
+	VMOVUPS      Z6, 128(SI)
+	VMOVUPS      192(SI), Z1
+	VFMADD231PS  Z0, Z1, Z7
+	VMOVUPS      Z7, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop92
+
+skip91:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip106
+
+loop107:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip108
+
+loop109:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop109
+
+skip108:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip110
+
+loop111:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip112
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip113
+
+loop114:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip115
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip115:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop114
+
+skip113:
+	MOVQ R10, (R9)
+
+skip112:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip116
+	MOVQ $+32, R10
+
+skip116:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip117
+
+loop118:
+	VBROADCASTSS (R8), Z4
+	VPMOVSXBD    (R11), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z4, Z5, Z5
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z4, Z6, Z6
+	VBROADCASTSS (R12), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 512(R12), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop118
+
+skip117:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop111
+
+skip110:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z4
+	VMOVUPS      (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z4, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop107
+
+skip106:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip119
+
+loop120:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip121
+
+loop122:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop122
+
+skip121:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip123
+
+loop124:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip125
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip126
+
+loop127:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip128
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip128:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop127
+
+skip126:
+	MOVQ R10, (R9)
+
+skip125:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip129
+	MOVQ $+64, R10
+
+skip129:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip130
+
+loop131:
+	VBROADCASTSS (R8), Z2
+	VPMOVSXBD    (R11), Z3
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z2, Z3, Z3
+	VBROADCASTSS (R12), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS 512(R12), Z2
+	VFMADD231PS  Z3, Z2, Z1
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop131
+
+skip130:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop124
+
+skip123:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z2
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z2
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop120
+
+skip119:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop90
+
+skip89:
+	CMPQ AX, $+1
+	JL   skip132
+
+loop133:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip134
+
+loop135:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip136
+
+loop137:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop137
+
+skip136:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip138
+
+loop139:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip140
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip141
+
+loop142:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip143
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip143:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop142
+
+skip141:
+	MOVQ R10, (R9)
+
+skip140:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+16
+	JL   skip144
+	MOVQ $+16, R10
+
+skip144:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+4
+	JL   skip145
+
+loop146:
+	VBROADCASTSS (R12), Z4
+	VBROADCASTSS (R8), Z5
+	VPMOVSXBD    (R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 256(R8), Z5
+	VPMOVSXBD    32(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VPMOVSXBD    48(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 4(R12), Z4
+	VBROADCASTSS 4(R8), Z5
+	VPMOVSXBD    (R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 260(R8), Z5
+	VPMOVSXBD    32(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VPMOVSXBD    48(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 8(R12), Z4
+	VBROADCASTSS 8(R8), Z5
+	VPMOVSXBD    (R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 264(R8), Z5
+	VPMOVSXBD    32(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VPMOVSXBD    48(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	VBROADCASTSS 12(R12), Z4
+	VBROADCASTSS 12(R8), Z5
+	VPMOVSXBD    (R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 268(R8), Z5
+	VPMOVSXBD    32(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VPMOVSXBD    48(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         16(R8), R8
+	LEAQ         16(R12), R12
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+4
+	JGE          loop146
+
+skip145:
+	CMPQ R10, $+1
+	JL   skip147
+
+loop148:
+	VBROADCASTSS (R12), Z4
+	VBROADCASTSS (R8), Z5
+	VPMOVSXBD    (R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z0
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 256(R8), Z5
+	VPMOVSXBD    32(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z2
+	VPMOVSXBD    48(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z5, Z6, Z6
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop148
+
+skip147:
+	LEAQ  64(BX), BX
+	MOVQ  $+16, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -16(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop139
+
+skip138:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z4
+	VMOVUPS      (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z4, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	VMOVUPS      128(SI), Z0
+	VFMADD231PS  Z4, Z0, Z2
+	VMOVUPS      Z2, 128(SI)
+	VMOVUPS      192(SI), Z0
+	VFMADD231PS  Z4, Z0, Z3
+	VMOVUPS      Z3, 192(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         64(CX), CX
+	CMPQ         CX, DX
+	JL           loop135
+
+skip134:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -31(DX), DX
+	CMPQ CX, DX
+	JGE  skip149
+
+loop150:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip151
+
+loop152:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop152
+
+skip151:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip153
+
+loop154:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip155
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip156
+
+loop157:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip158
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip158:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop157
+
+skip156:
+	MOVQ R10, (R9)
+
+skip155:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip159
+	MOVQ $+32, R10
+
+skip159:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip160
+
+loop161:
+	VBROADCASTSS (R12), Z2
+	VBROADCASTSS (R8), Z3
+	VPMOVSXBD    (R11), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  Z4, Z2, Z0
+	VPMOVSXBD    16(R11), Z4
+	VCVTDQ2PS    Z4, Z4
+	VMULPS       Z3, Z4, Z4
+	VFMADD231PS  Z4, Z2, Z1
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop161
+
+skip160:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop154
+
+skip153:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z2
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z2, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop150
+
+skip149:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip162
+
+loop163:
+	VXORPS Z0, Z0, Z0
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip164
+
+loop165:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop165
+
+skip164:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip166
+
+loop167:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip168
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R11, $+1
+	JL   skip169
+
+loop170:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip171
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip171:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop170
+
+skip169:
+	MOVQ R10, (R9)
+
+skip168:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip172
+	MOVQ $+64, R10
+
+skip172:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip173
+
+loop174:
+	VBROADCASTSS (R8), Z1
+	VPMOVSXBD    (R11), Z2
+	VCVTDQ2PS    Z2, Z2
+	VMULPS       Z1, Z2, Z2
+	VBROADCASTSS (R12), Z1
+	VFMADD231PS  Z2, Z1, Z0
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop174
+
+skip173:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop167
+
+skip166:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z1
+	VMOVUPS      (SI), Z2
+	VFMADD231PS  Z1, Z2, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop163
+
+skip162:
+	LEAQ -1(AX), AX
+	CMPQ AX, $+1
+	JGE  loop133
+
+skip132:
+	MOVQ a_LastGroup+64(FP), CX
+	CMPQ CX, $+1
+	JL   skip175
+	LEAQ -1(CX), CX
+	MOVQ CX, a_LastGroup+64(FP)
+	MOVQ a_Rows+32(FP), AX
+
+skip175:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -8443,91 +16219,96 @@ loop12:
 	VMAXPS       Z0, Z1, Z1
 	MOVQ         a_Keys+40(FP), DI
 	VXORPS       Z0, Z0, Z0
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, R8
 	LEAQ         -63(DI), R9
 	CMPQ         R8, R9
 	JGE          skip13
-	VBROADCASTSS constants<>+72(SB), Z2
-	VBROADCASTSS constants<>+76(SB), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
+	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
 
 loop14:
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     (R10), Z11
-	VMOVUPS     64(R10), Z12
-	VMOVUPS     128(R10), Z13
-	VMOVUPS     192(R10), Z14
-	VSUBPS      Z1, Z11, Z11
+	VMOVUPS     (R10), Z12
+	VMOVUPS     64(R10), Z13
+	VMOVUPS     128(R10), Z14
+	VMOVUPS     192(R10), Z15
 	VSUBPS      Z1, Z12, Z12
 	VSUBPS      Z1, Z13, Z13
 	VSUBPS      Z1, Z14, Z14
-	VMULPS      Z2, Z11, Z11
-	VMULPS      Z2, Z12, Z12
-	VMULPS      Z2, Z13, Z13
-	VMULPS      Z2, Z14, Z14
-	VMAXPS      Z11, Z3, Z11
-	VMAXPS      Z12, Z3, Z12
-	VMAXPS      Z13, Z3, Z13
-	VMAXPS      Z14, Z3, Z14
-	VADDPS      Z4, Z11, Z15
-	VSUBPS      Z4, Z15, Z16
-	VSUBPS      Z16, Z11, Z11
-	VPSLLD      $0x17, Z15, Z15
-	VADDPS      Z4, Z12, Z16
-	VSUBPS      Z4, Z16, Z17
+	VSUBPS      Z1, Z15, Z15
+	VMULPS      Z3, Z12, Z12
+	VMULPS      Z3, Z13, Z13
+	VMULPS      Z3, Z14, Z14
+	VMULPS      Z3, Z15, Z15
+	VMAXPS      Z12, Z4, Z12
+	VMAXPS      Z13, Z4, Z13
+	VMAXPS      Z14, Z4, Z14
+	VMAXPS      Z15, Z4, Z15
+	VADDPS      Z5, Z12, Z16
+	VSUBPS      Z5, Z16, Z17
 	VSUBPS      Z17, Z12, Z12
 	VPSLLD      $0x17, Z16, Z16
-	VADDPS      Z4, Z13, Z17
-	VSUBPS      Z4, Z17, Z18
+	VADDPS      Z5, Z13, Z17
+	VSUBPS      Z5, Z17, Z18
 	VSUBPS      Z18, Z13, Z13
 	VPSLLD      $0x17, Z17, Z17
-	VADDPS      Z4, Z14, Z18
-	VSUBPS      Z4, Z18, Z19
+	VADDPS      Z5, Z14, Z18
+	VSUBPS      Z5, Z18, Z19
 	VSUBPS      Z19, Z14, Z14
 	VPSLLD      $0x17, Z18, Z18
-	VMOVAPS     Z6, Z19
-	VFMADD231PS Z11, Z5, Z19
-	VMOVAPS     Z6, Z20
-	VFMADD231PS Z12, Z5, Z20
-	VMOVAPS     Z6, Z21
-	VFMADD231PS Z13, Z5, Z21
-	VMOVAPS     Z6, Z22
-	VFMADD231PS Z14, Z5, Z22
-	VFMADD213PS Z7, Z11, Z19
-	VFMADD213PS Z7, Z12, Z20
-	VFMADD213PS Z7, Z13, Z21
-	VFMADD213PS Z7, Z14, Z22
-	VFMADD213PS Z8, Z11, Z19
+	VADDPS      Z5, Z15, Z19
+	VSUBPS      Z5, Z19, Z20
+	VSUBPS      Z20, Z15, Z15
+	VPSLLD      $0x17, Z19, Z19
+	VMOVAPS     Z7, Z20
+	VFMADD231PS Z12, Z6, Z20
+	VMOVAPS     Z7, Z21
+	VFMADD231PS Z13, Z6, Z21
+	VMOVAPS     Z7, Z22
+	VFMADD231PS Z14, Z6, Z22
+	VMOVAPS     Z7, Z23
+	VFMADD231PS Z15, Z6, Z23
 	VFMADD213PS Z8, Z12, Z20
 	VFMADD213PS Z8, Z13, Z21
 	VFMADD213PS Z8, Z14, Z22
-	VFMADD213PS Z9, Z11, Z19
+	VFMADD213PS Z8, Z15, Z23
 	VFMADD213PS Z9, Z12, Z20
 	VFMADD213PS Z9, Z13, Z21
 	VFMADD213PS Z9, Z14, Z22
-	VFMADD213PS Z10, Z11, Z19
+	VFMADD213PS Z9, Z15, Z23
 	VFMADD213PS Z10, Z12, Z20
 	VFMADD213PS Z10, Z13, Z21
 	VFMADD213PS Z10, Z14, Z22
-	VMULPS      Z19, Z15, Z15
+	VFMADD213PS Z10, Z15, Z23
+	VFMADD213PS Z11, Z12, Z20
+	VFMADD213PS Z11, Z13, Z21
+	VFMADD213PS Z11, Z14, Z22
+	VFMADD213PS Z11, Z15, Z23
 	VMULPS      Z20, Z16, Z16
 	VMULPS      Z21, Z17, Z17
 	VMULPS      Z22, Z18, Z18
+	VMULPS      Z23, Z19, Z19
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     Z15, (R10)
-	VMOVUPS     Z16, 64(R10)
-	VMOVUPS     Z17, 128(R10)
-	VMOVUPS     Z18, 192(R10)
-	VADDPS      Z15, Z0, Z0
-	VADDPS      Z16, Z0, Z0
-	VADDPS      Z17, Z0, Z0
-	VADDPS      Z18, Z0, Z0
+	VMOVUPS     Z16, (R10)
+	VMOVUPS     Z17, 64(R10)
+	VMOVUPS     Z18, 128(R10)
+	VMOVUPS     Z19, 192(R10)
+	VADDPS      Z16, Z2, Z2
+	VADDPS      Z17, Z2, Z2
+	VADDPS      Z18, Z2, Z2
+	VADDPS      Z19, Z2, Z2
+	VADDPS      Z2, Z0, Z12
+	VSUBPS      Z0, Z12, Z13
+	VSUBPS      Z13, Z2, Z2
+	VMOVAPS     Z12, Z0
 	LEAQ        64(R8), R8
 	CMPQ        R8, R9
 	JL          loop14
@@ -8536,36 +16317,40 @@ skip13:
 	LEAQ         -15(DI), R9
 	CMPQ         R8, R9
 	JGE          skip15
-	VBROADCASTSS constants<>+72(SB), Z2
-	VBROADCASTSS constants<>+76(SB), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
+	VBROADCASTSS constants<>+72(SB), Z3
+	VBROADCASTSS constants<>+76(SB), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
 
 loop16:
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     (R10), Z11
-	VSUBPS      Z1, Z11, Z11
-	VMULPS      Z2, Z11, Z11
-	VMAXPS      Z11, Z3, Z11
-	VADDPS      Z4, Z11, Z12
-	VSUBPS      Z4, Z12, Z13
-	VSUBPS      Z13, Z11, Z11
-	VPSLLD      $0x17, Z12, Z12
-	VMOVAPS     Z6, Z13
-	VFMADD231PS Z11, Z5, Z13
-	VFMADD213PS Z7, Z11, Z13
-	VFMADD213PS Z8, Z11, Z13
-	VFMADD213PS Z9, Z11, Z13
-	VFMADD213PS Z10, Z11, Z13
-	VMULPS      Z13, Z12, Z12
+	VMOVUPS     (R10), Z12
+	VSUBPS      Z1, Z12, Z12
+	VMULPS      Z3, Z12, Z12
+	VMAXPS      Z12, Z4, Z12
+	VADDPS      Z5, Z12, Z13
+	VSUBPS      Z5, Z13, Z14
+	VSUBPS      Z14, Z12, Z12
+	VPSLLD      $0x17, Z13, Z13
+	VMOVAPS     Z7, Z14
+	VFMADD231PS Z12, Z6, Z14
+	VFMADD213PS Z8, Z12, Z14
+	VFMADD213PS Z9, Z12, Z14
+	VFMADD213PS Z10, Z12, Z14
+	VFMADD213PS Z11, Z12, Z14
+	VMULPS      Z14, Z13, Z13
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     Z12, (R10)
-	VADDPS      Z12, Z0, Z0
+	VMOVUPS     Z13, (R10)
+	VADDPS      Z13, Z2, Z2
+	VADDPS      Z2, Z0, Z12
+	VSUBPS      Z0, Z12, Z13
+	VSUBPS      Z13, Z2, Z2
+	VMOVAPS     Z12, Z0
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
 	JL          loop16
@@ -8574,41 +16359,46 @@ skip15:
 	CMPQ         R8, DI
 	JGE          skip17
 	SUBQ         R8, DI
-	VMOVUPS      constants<>+0(SB), Z2
-	VPBROADCASTD DI, Z3
-	VCVTDQ2PS    Z3, Z3
-	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD DI, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
 	LEAQ         (AX)(R8*4), DI
-	VMOVUPS.Z    (DI), K1, Z2
-	VSUBPS       Z1, Z2, Z2
+	VMOVUPS.Z    (DI), K1, Z3
+	VSUBPS       Z1, Z3, Z3
 	VBROADCASTSS constants<>+72(SB), Z1
-	VMULPS       Z1, Z2, Z2
+	VMULPS       Z1, Z3, Z3
 	VBROADCASTSS constants<>+76(SB), Z1
-	VMAXPS       Z2, Z1, Z1
-	VBROADCASTSS constants<>+80(SB), Z2
-	VADDPS       Z2, Z1, Z3
-	VSUBPS       Z2, Z3, Z2
-	VSUBPS       Z2, Z1, Z1
-	VPSLLD       $0x17, Z3, Z3
-	VBROADCASTSS constants<>+84(SB), Z2
-	VBROADCASTSS constants<>+88(SB), Z4
-	VFMADD231PS  Z1, Z2, Z4
-	VBROADCASTSS constants<>+92(SB), Z2
-	VFMADD231PS  Z1, Z4, Z2
-	VBROADCASTSS constants<>+96(SB), Z4
-	VFMADD231PS  Z1, Z2, Z4
-	VBROADCASTSS constants<>+100(SB), Z2
-	VFMADD231PS  Z1, Z4, Z2
-	VBROADCASTSS constants<>+104(SB), Z4
-	VFMADD231PS  Z1, Z2, Z4
-	VMULPS       Z4, Z3, Z3
+	VMAXPS       Z3, Z1, Z1
+	VBROADCASTSS constants<>+80(SB), Z3
+	VADDPS       Z3, Z1, Z4
+	VSUBPS       Z3, Z4, Z3
+	VSUBPS       Z3, Z1, Z1
+	VPSLLD       $0x17, Z4, Z4
+	VBROADCASTSS constants<>+84(SB), Z3
+	VBROADCASTSS constants<>+88(SB), Z5
+	VFMADD231PS  Z1, Z3, Z5
+	VBROADCASTSS constants<>+92(SB), Z3
+	VFMADD231PS  Z1, Z5, Z3
+	VBROADCASTSS constants<>+96(SB), Z5
+	VFMADD231PS  Z1, Z3, Z5
+	VBROADCASTSS constants<>+100(SB), Z3
+	VFMADD231PS  Z1, Z5, Z3
+	VBROADCASTSS constants<>+104(SB), Z5
+	VFMADD231PS  Z1, Z3, Z5
+	VMULPS       Z5, Z4, Z4
 	LEAQ         (AX)(R8*4), R8
-	VMOVUPS      Z3, K1, (R8)
+	VMOVUPS      Z4, K1, (R8)
 	VXORPS       Z1, Z1, Z1
-	VBLENDMPS    Z3, Z1, K1, Z1
-	VADDPS       Z1, Z0, Z0
+	VBLENDMPS    Z4, Z1, K1, Z1
+	VADDPS       Z1, Z2, Z2
+	VADDPS       Z2, Z0, Z1
+	VSUBPS       Z0, Z1, Z3
+	VSUBPS       Z3, Z2, Z2
+	VMOVAPS      Z1, Z0
 
 skip17:
+	VADDPS       Z2, Z0, Z0
 	VSHUFF32X4   $0x44, Z0, Z0, Z1
 	VSHUFF32X4   $0xee, Z0, Z0, Z0
 	VADDPS       Z0, Z1, Z1
@@ -8791,13 +16581,13 @@ DATA constants<>+60(SB)/4, $0x41700000
 DATA constants<>+64(SB)/4, $0xff800000
 DATA constants<>+68(SB)/4, $0xff7fffff
 DATA constants<>+72(SB)/4, $0x3fb8aa3b
-DATA constants<>+76(SB)/4, $0xc2c80000
-DATA constants<>+80(SB)/4, $0x4b400064
-DATA constants<>+84(SB)/4, $0x482ddd0a
-DATA constants<>+88(SB)/4, $0x499e7544
-DATA constants<>+92(SB)/4, $0x4ae35ba9
-DATA constants<>+96(SB)/4, $0x4bf5fcde
-DATA constants<>+100(SB)/4, $0x4cb17215
-DATA constants<>+104(SB)/4, $0x4d000000
+DATA constants<>+76(SB)/4, $0xc2800000
+DATA constants<>+80(SB)/4, $0x4b400040
+DATA constants<>+84(SB)/4, $0x5a2ddd0a
+DATA constants<>+88(SB)/4, $0x5b9e7544
+DATA constants<>+92(SB)/4, $0x5ce35ba9
+DATA constants<>+96(SB)/4, $0x5df5fcde
+DATA constants<>+100(SB)/4, $0x5eb17215
+DATA constants<>+104(SB)/4, $0x5f000000
 DATA constants<>+108(SB)/4, $0x7fffffff
 GLOBL constants<>(SB), RODATA|NOPTR, $112

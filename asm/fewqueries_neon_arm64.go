@@ -15,6 +15,7 @@ func init() {
 	micro.NEON.Mix[micro.Float32] = mixFloat32NEON
 	micro.NEON.Mix[micro.Float16] = mixFloat16NEON
 	micro.NEON.Mix[micro.BFloat16] = mixBFloat16NEON
+	micro.NEON.Mix[micro.Int8] = mixInt8NEON
 	micro.NEON.LoadRows = loadRowsNEON
 	micro.NEON.StoreRows = storeRowsNEON
 	micro.NEON.WeighRows = weighRowsNEON
@@ -39,6 +40,9 @@ func mixFloat16NEON(a micro.RowProductArgs)
 
 //go:noescape
 func mixBFloat16NEON(a micro.RowProductArgs)
+
+//go:noescape
+func mixInt8NEON(a micro.RowProductArgs)
 
 //go:noescape
 func loadRowsNEON(a micro.PackedRowsArgs)

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func dotsFloat32NEON(a micro.RowProductArgs)
-TEXT ·dotsFloat32NEON(SB), $128-96
+TEXT ·dotsFloat32NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -16,8 +16,8 @@ loop2:
 
 loop4:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<2, R1, R1
 	MOVD a_Keys+40(FP), R2
@@ -25,7 +25,7 @@ loop4:
 	BLT skip5
 
 loop6:
-	MOVD a_Spare+80(FP), R3
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
 	BLT skip7
@@ -36,10 +36,10 @@ skip7:
 	BLT skip8
 
 loop9:
-	MOVD a_Dim+48(FP), R5
+	MOVD a_Dim+56(FP), R5
 	MOVD $16, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -83,9 +83,9 @@ skip10:
 	BGE skip14
 
 loop15:
-	MOVD a_Dim+48(FP), R6
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -115,7 +115,9 @@ loop15:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD R6, R12
+	MOVD a_Cols+48(FP), R12
+	ADD $12, R12, R12
+	SUB R5, R12, R12
 	CMP $16, R12
 	BLT skip16
 
@@ -157,6 +159,99 @@ loop17:
 	BGE loop17
 
 skip16:
+	CMP $13, R12
+	BLT skip18
+	SUB $12, R12, R12
+	VMOVI $0, V16.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part110
+	VLD1.P 4(R26), V16.S[0]
+	CMP $1, R12
+	BLE part110
+	VLD1.P 4(R26), V16.S[1]
+	CMP $2, R12
+	BLE part110
+	VLD1.P 4(R26), V16.S[2]
+	CMP $3, R12
+	BLE part110
+	VLD1.P 4(R26), V16.S[3]
+
+part110:
+	ADD R9<<2, R10, R13
+	VMOVI $0, V17.B16
+	ADD $0, R13, R26
+	CMP $0, R12
+	BLE part111
+	VLD1.P 4(R26), V17.S[0]
+	CMP $1, R12
+	BLE part111
+	VLD1.P 4(R26), V17.S[1]
+	CMP $2, R12
+	BLE part111
+	VLD1.P 4(R26), V17.S[2]
+	CMP $3, R12
+	BLE part111
+	VLD1.P 4(R26), V17.S[3]
+
+part111:
+	ADD R9<<3, R10, R10
+	VMOVI $0, V18.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part112
+	VLD1.P 4(R26), V18.S[0]
+	CMP $1, R12
+	BLE part112
+	VLD1.P 4(R26), V18.S[1]
+	CMP $2, R12
+	BLE part112
+	VLD1.P 4(R26), V18.S[2]
+	CMP $3, R12
+	BLE part112
+	VLD1.P 4(R26), V18.S[3]
+
+part112:
+	VMOVI $0, V19.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part113
+	VLD1.P 4(R26), V19.S[0]
+	CMP $1, R12
+	BLE part113
+	VLD1.P 4(R26), V19.S[1]
+	CMP $2, R12
+	BLE part113
+	VLD1.P 4(R26), V19.S[2]
+	CMP $3, R12
+	BLE part113
+	VLD1.P 4(R26), V19.S[3]
+
+part113:
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+
+skip18:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -188,17 +283,17 @@ skip14:
 
 skip8:
 	CMP $1, R4
-	BLT skip18
+	BLT skip19
 
-loop19:
+loop20:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip20
+	BGE skip21
 
-loop21:
-	MOVD a_Dim+48(FP), R6
+loop22:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -213,11 +308,13 @@ loop21:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD R6, R10
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
 	CMP $16, R10
-	BLT skip22
+	BLT skip23
 
-loop23:
+loop24:
 	FMOVQ 0(R9), F4
 	FMOVQ 0(R7), F5
 	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
@@ -234,9 +331,40 @@ loop23:
 	ADD $64, R9, R9
 	SUB $16, R10, R10
 	CMP $16, R10
-	BGE loop23
+	BGE loop24
 
-skip22:
+skip23:
+	CMP $13, R10
+	BLT skip25
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part114
+	VLD1.P 4(R26), V4.S[0]
+	CMP $1, R10
+	BLE part114
+	VLD1.P 4(R26), V4.S[1]
+	CMP $2, R10
+	BLE part114
+	VLD1.P 4(R26), V4.S[2]
+	CMP $3, R10
+	BLE part114
+	VLD1.P 4(R26), V4.S[3]
+
+part114:
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+
+skip25:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
@@ -244,20 +372,20 @@ skip22:
 	FMOVQ F3, 768(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop21
+	BLT loop22
 
-skip20:
+skip21:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<2, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop19
+	BGE loop20
 
-skip18:
-	MOVD a_Spare+80(FP), R3
+skip19:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -268,9 +396,9 @@ skip18:
 	ADD R5<<2, R4, R4
 	MOVD $4, R5
 	CMP $1, R5
-	BLT skip24
+	BLT skip26
 
-loop25:
+loop27:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -313,9 +441,9 @@ loop25:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop25
+	BGE loop27
 
-skip24:
+skip26:
 	SUB $4, R2, R2
 	CMP $1, R2
 	BGE loop6
@@ -326,44 +454,44 @@ skip5:
 	BGE loop4
 
 skip3:
-	CMP $2, R0
-	BLT skip26
+	CMP $3, R0
+	BLT skip28
 
-loop27:
+loop29:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<2, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip28
+	BLT skip30
 
-loop29:
-	MOVD a_Spare+80(FP), R3
+loop31:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip30
+	BLT skip32
 	MOVD $4, R4
 
-skip30:
+skip32:
 	CMP $4, R4
-	BLT skip31
+	BLT skip33
 
-loop32:
-	MOVD a_Dim+48(FP), R5
+loop34:
+	MOVD a_Dim+56(FP), R5
 	MOVD $16, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip33
+	BGE skip35
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip34
+	BLT skip36
 
-loop35:
+loop37:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -377,30 +505,30 @@ loop35:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip36
+	BLT skip38
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip36:
+skip38:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop37
 
-skip34:
+skip36:
 	MOVD R7, 0(R6)
 
-skip33:
+skip35:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip37
+	BGE skip39
 
-loop38:
-	MOVD a_Dim+48(FP), R6
+loop40:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -420,11 +548,484 @@ loop38:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD R6, R11
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
 	CMP $32, R11
-	BLT skip39
+	BLT skip41
 
-loop40:
+loop42:
+	FMOVQ 0(R9), F12
+	ADD R8<<2, R9, R12
+	FMOVQ 0(R12), F13
+	ADD R8<<3, R9, R12
+	FMOVQ 0(R12), F14
+	FMOVQ 0(R10), F15
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 64(R9), F12
+	ADD R8<<2, R9, R12
+	FMOVQ 64(R12), F13
+	ADD R8<<3, R9, R12
+	FMOVQ 64(R12), F14
+	FMOVQ 64(R10), F15
+	FMOVQ 64(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $128, R7, R7
+	ADD $128, R9, R9
+	ADD $128, R10, R10
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop42
+
+skip41:
+	CMP $16, R11
+	BLT skip43
+
+loop44:
+	FMOVQ 0(R9), F12
+	ADD R8<<2, R9, R12
+	FMOVQ 0(R12), F13
+	ADD R8<<3, R9, R12
+	FMOVQ 0(R12), F14
+	FMOVQ 0(R10), F15
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $64, R7, R7
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop44
+
+skip43:
+	CMP $13, R11
+	BLT skip45
+	SUB $12, R11, R11
+	VMOVI $0, V12.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part115
+	VLD1.P 4(R26), V12.S[0]
+	CMP $1, R11
+	BLE part115
+	VLD1.P 4(R26), V12.S[1]
+	CMP $2, R11
+	BLE part115
+	VLD1.P 4(R26), V12.S[2]
+	CMP $3, R11
+	BLE part115
+	VLD1.P 4(R26), V12.S[3]
+
+part115:
+	ADD R8<<2, R9, R12
+	VMOVI $0, V13.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part116
+	VLD1.P 4(R26), V13.S[0]
+	CMP $1, R11
+	BLE part116
+	VLD1.P 4(R26), V13.S[1]
+	CMP $2, R11
+	BLE part116
+	VLD1.P 4(R26), V13.S[2]
+	CMP $3, R11
+	BLE part116
+	VLD1.P 4(R26), V13.S[3]
+
+part116:
+	ADD R8<<3, R9, R9
+	VMOVI $0, V14.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part117
+	VLD1.P 4(R26), V14.S[0]
+	CMP $1, R11
+	BLE part117
+	VLD1.P 4(R26), V14.S[1]
+	CMP $2, R11
+	BLE part117
+	VLD1.P 4(R26), V14.S[2]
+	CMP $3, R11
+	BLE part117
+	VLD1.P 4(R26), V14.S[3]
+
+part117:
+	VMOVI $0, V15.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part118
+	VLD1.P 4(R26), V15.S[0]
+	CMP $1, R11
+	BLE part118
+	VLD1.P 4(R26), V15.S[1]
+	CMP $2, R11
+	BLE part118
+	VLD1.P 4(R26), V15.S[2]
+	CMP $3, R11
+	BLE part118
+	VLD1.P 4(R26), V15.S[3]
+
+part118:
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+
+skip45:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop40
+
+skip39:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<4, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop34
+
+skip33:
+	CMP $1, R4
+	BLT skip46
+
+loop47:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip48
+
+loop49:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R5<<2, R1, R8
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
+	CMP $16, R9
+	BLT skip50
+
+loop51:
+	FMOVQ 0(R8), F3
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop51
+
+skip50:
+	CMP $13, R9
+	BLT skip52
+	SUB $12, R9, R9
+	VMOVI $0, V3.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part119
+	VLD1.P 4(R26), V3.S[0]
+	CMP $1, R9
+	BLE part119
+	VLD1.P 4(R26), V3.S[1]
+	CMP $2, R9
+	BLE part119
+	VLD1.P 4(R26), V3.S[2]
+	CMP $3, R9
+	BLE part119
+	VLD1.P 4(R26), V3.S[3]
+
+part119:
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip52:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop49
+
+skip48:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<2, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop47
+
+skip46:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $3, R5
+	CMP $1, R5
+	BLT skip53
+
+loop54:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop54
+
+skip53:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop31
+
+skip30:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop29
+
+skip28:
+	CMP $2, R0
+	BLT skip55
+
+loop56:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<2, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip57
+
+loop58:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip59
+	MOVD $4, R4
+
+skip59:
+	CMP $4, R4
+	BLT skip60
+
+loop61:
+	MOVD a_Dim+56(FP), R5
+	MOVD $16, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip62
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip63
+
+loop64:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip65
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip65:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop64
+
+skip63:
+	MOVD R7, 0(R6)
+
+skip62:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip66
+
+loop67:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	MOVD a_Stride+24(FP), R8
+	ADD R5<<2, R1, R9
+	ADD R8<<3, R9, R10
+	ADD R8<<2, R10, R10
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $32, R11
+	BLT skip68
+
+loop69:
 	FMOVQ 0(R9), F8
 	ADD R8<<2, R9, R12
 	FMOVQ 0(R12), F9
@@ -464,13 +1065,13 @@ loop40:
 	ADD $128, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
-	BGE loop40
+	BGE loop69
 
-skip39:
+skip68:
 	CMP $16, R11
-	BLT skip41
+	BLT skip70
 
-loop42:
+loop71:
 	FMOVQ 0(R9), F8
 	ADD R8<<2, R9, R12
 	FMOVQ 0(R12), F9
@@ -493,9 +1094,91 @@ loop42:
 	ADD $64, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
-	BGE loop42
+	BGE loop71
 
-skip41:
+skip70:
+	CMP $13, R11
+	BLT skip72
+	SUB $12, R11, R11
+	VMOVI $0, V8.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part120
+	VLD1.P 4(R26), V8.S[0]
+	CMP $1, R11
+	BLE part120
+	VLD1.P 4(R26), V8.S[1]
+	CMP $2, R11
+	BLE part120
+	VLD1.P 4(R26), V8.S[2]
+	CMP $3, R11
+	BLE part120
+	VLD1.P 4(R26), V8.S[3]
+
+part120:
+	ADD R8<<2, R9, R12
+	VMOVI $0, V9.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part121
+	VLD1.P 4(R26), V9.S[0]
+	CMP $1, R11
+	BLE part121
+	VLD1.P 4(R26), V9.S[1]
+	CMP $2, R11
+	BLE part121
+	VLD1.P 4(R26), V9.S[2]
+	CMP $3, R11
+	BLE part121
+	VLD1.P 4(R26), V9.S[3]
+
+part121:
+	ADD R8<<3, R9, R9
+	VMOVI $0, V10.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part122
+	VLD1.P 4(R26), V10.S[0]
+	CMP $1, R11
+	BLE part122
+	VLD1.P 4(R26), V10.S[1]
+	CMP $2, R11
+	BLE part122
+	VLD1.P 4(R26), V10.S[2]
+	CMP $3, R11
+	BLE part122
+	VLD1.P 4(R26), V10.S[3]
+
+part122:
+	VMOVI $0, V11.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part123
+	VLD1.P 4(R26), V11.S[0]
+	CMP $1, R11
+	BLE part123
+	VLD1.P 4(R26), V11.S[1]
+	CMP $2, R11
+	BLE part123
+	VLD1.P 4(R26), V11.S[2]
+	CMP $3, R11
+	BLE part123
+	VLD1.P 4(R26), V11.S[3]
+
+part123:
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+
+skip72:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -507,29 +1190,29 @@ skip41:
 	FMOVQ F7, 448(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop38
+	BLT loop67
 
-skip37:
+skip66:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<4, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop32
+	BGE loop61
 
-skip31:
+skip60:
 	CMP $1, R4
-	BLT skip43
+	BLT skip73
 
-loop44:
+loop74:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip45
+	BGE skip75
 
-loop46:
-	MOVD a_Dim+48(FP), R6
+loop76:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -540,11 +1223,13 @@ loop46:
 	ADD R5<<2, R1, R8
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	MOVD R6, R9
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
 	CMP $16, R9
-	BLT skip47
+	BLT skip77
 
-loop48:
+loop78:
 	FMOVQ 0(R8), F2
 	FMOVQ 0(R7), F3
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -555,28 +1240,54 @@ loop48:
 	ADD $64, R8, R8
 	SUB $16, R9, R9
 	CMP $16, R9
-	BGE loop48
+	BGE loop78
 
-skip47:
+skip77:
+	CMP $13, R9
+	BLT skip79
+	SUB $12, R9, R9
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part124
+	VLD1.P 4(R26), V2.S[0]
+	CMP $1, R9
+	BLE part124
+	VLD1.P 4(R26), V2.S[1]
+	CMP $2, R9
+	BLE part124
+	VLD1.P 4(R26), V2.S[2]
+	CMP $3, R9
+	BLE part124
+	VLD1.P 4(R26), V2.S[3]
+
+part124:
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+
+skip79:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop46
+	BLT loop76
 
-skip45:
+skip75:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<2, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop74
 
-skip43:
-	MOVD a_Spare+80(FP), R3
+skip73:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -587,9 +1298,9 @@ skip43:
 	ADD R5<<2, R4, R4
 	MOVD $2, R5
 	CMP $1, R5
-	BLT skip49
+	BLT skip80
 
-loop50:
+loop81:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -632,57 +1343,57 @@ loop50:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop50
+	BGE loop81
 
-skip49:
+skip80:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop29
+	BGE loop58
 
-skip28:
+skip57:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop27
+	BGE loop56
 
-skip26:
+skip55:
 	CMP $1, R0
-	BLT skip51
+	BLT skip82
 
-loop52:
+loop83:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<2, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip53
+	BLT skip84
 
-loop54:
-	MOVD a_Spare+80(FP), R3
+loop85:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip55
+	BLT skip86
 	MOVD $4, R4
 
-skip55:
+skip86:
 	CMP $4, R4
-	BLT skip56
+	BLT skip87
 
-loop57:
-	MOVD a_Dim+48(FP), R5
+loop88:
+	MOVD a_Dim+56(FP), R5
 	MOVD $16, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip89
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip59
+	BLT skip90
 
-loop60:
+loop91:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -696,30 +1407,30 @@ loop60:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip61
+	BLT skip92
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip61:
+skip92:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop60
+	BGE loop91
 
-skip59:
+skip90:
 	MOVD R7, 0(R6)
 
-skip58:
+skip89:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip62
+	BGE skip93
 
-loop63:
-	MOVD a_Dim+48(FP), R6
+loop94:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -727,71 +1438,150 @@ loop63:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	MOVD a_Stride+24(FP), R8
-	ADD R5<<2, R1, R9
-	ADD R8<<3, R9, R10
-	ADD R8<<2, R10, R10
+	MOVD a_Stride+24(FP), R6
+	ADD R5<<2, R1, R8
+	ADD R6<<3, R8, R9
+	ADD R6<<2, R9, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	CMP $32, R6
-	BLT skip64
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $32, R10
+	BLT skip95
 
-loop65:
-	FMOVQ 0(R9), F4
-	ADD R8<<2, R9, R11
+loop96:
+	FMOVQ 0(R8), F4
+	ADD R6<<2, R8, R11
 	FMOVQ 0(R11), F5
-	ADD R8<<3, R9, R11
+	ADD R6<<3, R8, R11
 	FMOVQ 0(R11), F6
-	FMOVQ 0(R10), F7
+	FMOVQ 0(R9), F7
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	FMOVQ 64(R9), F4
-	ADD R8<<2, R9, R11
+	FMOVQ 64(R8), F4
+	ADD R6<<2, R8, R11
 	FMOVQ 64(R11), F5
-	ADD R8<<3, R9, R11
+	ADD R6<<3, R8, R11
 	FMOVQ 64(R11), F6
-	FMOVQ 64(R10), F7
+	FMOVQ 64(R9), F7
 	FMOVQ 64(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $128, R7, R7
+	ADD $128, R8, R8
 	ADD $128, R9, R9
-	ADD $128, R10, R10
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop65
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop96
 
-skip64:
-	CMP $16, R6
-	BLT skip66
+skip95:
+	CMP $16, R10
+	BLT skip97
 
-loop67:
-	FMOVQ 0(R9), F4
-	ADD R8<<2, R9, R11
+loop98:
+	FMOVQ 0(R8), F4
+	ADD R6<<2, R8, R11
 	FMOVQ 0(R11), F5
-	ADD R8<<3, R9, R11
+	ADD R6<<3, R8, R11
 	FMOVQ 0(R11), F6
-	FMOVQ 0(R10), F7
+	FMOVQ 0(R9), F7
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $64, R7, R7
+	ADD $64, R8, R8
 	ADD $64, R9, R9
-	ADD $64, R10, R10
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop67
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop98
 
-skip66:
+skip97:
+	CMP $13, R10
+	BLT skip99
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part125
+	VLD1.P 4(R26), V4.S[0]
+	CMP $1, R10
+	BLE part125
+	VLD1.P 4(R26), V4.S[1]
+	CMP $2, R10
+	BLE part125
+	VLD1.P 4(R26), V4.S[2]
+	CMP $3, R10
+	BLE part125
+	VLD1.P 4(R26), V4.S[3]
+
+part125:
+	ADD R6<<2, R8, R11
+	VMOVI $0, V5.B16
+	ADD $0, R11, R26
+	CMP $0, R10
+	BLE part126
+	VLD1.P 4(R26), V5.S[0]
+	CMP $1, R10
+	BLE part126
+	VLD1.P 4(R26), V5.S[1]
+	CMP $2, R10
+	BLE part126
+	VLD1.P 4(R26), V5.S[2]
+	CMP $3, R10
+	BLE part126
+	VLD1.P 4(R26), V5.S[3]
+
+part126:
+	ADD R6<<3, R8, R8
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part127
+	VLD1.P 4(R26), V6.S[0]
+	CMP $1, R10
+	BLE part127
+	VLD1.P 4(R26), V6.S[1]
+	CMP $2, R10
+	BLE part127
+	VLD1.P 4(R26), V6.S[2]
+	CMP $3, R10
+	BLE part127
+	VLD1.P 4(R26), V6.S[3]
+
+part127:
+	VMOVI $0, V7.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part128
+	VLD1.P 4(R26), V7.S[0]
+	CMP $1, R10
+	BLE part128
+	VLD1.P 4(R26), V7.S[1]
+	CMP $2, R10
+	BLE part128
+	VLD1.P 4(R26), V7.S[2]
+	CMP $3, R10
+	BLE part128
+	VLD1.P 4(R26), V7.S[3]
+
+part128:
+	FMOVQ 0(R7), F8
+	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+
+skip99:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -799,29 +1589,29 @@ skip66:
 	FMOVQ F3, 192(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop63
+	BLT loop94
 
-skip62:
+skip93:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<4, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop57
+	BGE loop88
 
-skip56:
+skip87:
 	CMP $1, R4
-	BLT skip68
+	BLT skip100
 
-loop69:
+loop101:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip70
+	BGE skip102
 
-loop71:
-	MOVD a_Dim+48(FP), R6
+loop103:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -829,40 +1619,66 @@ loop71:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	ADD R5<<2, R1, R8
+	ADD R5<<2, R1, R6
 	VMOVI $0, V0.B16
-	CMP $16, R6
-	BLT skip72
+	MOVD a_Cols+48(FP), R8
+	ADD $12, R8, R8
+	SUB R5, R8, R8
+	CMP $16, R8
+	BLT skip104
 
-loop73:
-	FMOVQ 0(R8), F1
+loop105:
+	FMOVQ 0(R6), F1
 	FMOVQ 0(R7), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R7, R7
-	ADD $64, R8, R8
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop73
+	ADD $64, R6, R6
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop105
 
-skip72:
+skip104:
+	CMP $13, R8
+	BLT skip106
+	SUB $12, R8, R8
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R8
+	BLE part129
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R8
+	BLE part129
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R8
+	BLE part129
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R8
+	BLE part129
+	VLD1.P 4(R26), V1.S[3]
+
+part129:
+	FMOVQ 0(R7), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+
+skip106:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop71
+	BLT loop103
 
-skip70:
+skip102:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<2, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop69
+	BGE loop101
 
-skip68:
-	MOVD a_Spare+80(FP), R3
+skip100:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -873,9 +1689,9 @@ skip68:
 	ADD R5<<2, R4, R4
 	MOVD $1, R5
 	CMP $1, R5
-	BLT skip74
+	BLT skip107
 
-loop75:
+loop108:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -918,27 +1734,27 @@ loop75:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop75
+	BGE loop108
 
-skip74:
+skip107:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop54
+	BGE loop85
 
-skip53:
+skip84:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop52
+	BGE loop83
 
-skip51:
-	MOVD a_LastGroup+56(FP), R1
+skip82:
+	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip76
+	BLT skip109
 	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
+	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip76:
+skip109:
 	CMP $1, R0
 	BGE loop2
 
@@ -946,7 +1762,7 @@ skip1:
 	RET
 
 // func dotsFloat16NEON(a micro.RowProductArgs)
-TEXT ·dotsFloat16NEON(SB), $128-96
+TEXT ·dotsFloat16NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -957,8 +1773,8 @@ loop2:
 
 loop4:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
@@ -966,7 +1782,7 @@ loop4:
 	BLT skip5
 
 loop6:
-	MOVD a_Spare+80(FP), R3
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
 	BLT skip7
@@ -977,10 +1793,10 @@ skip7:
 	BLT skip8
 
 loop9:
-	MOVD a_Dim+48(FP), R5
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -1024,9 +1840,9 @@ skip10:
 	BGE skip14
 
 loop15:
-	MOVD a_Dim+48(FP), R6
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1056,7 +1872,9 @@ loop15:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD R6, R12
+	MOVD a_Cols+48(FP), R12
+	ADD $12, R12, R12
+	SUB R5, R12, R12
 	CMP $16, R12
 	BLT skip16
 
@@ -1102,6 +1920,103 @@ loop17:
 	BGE loop17
 
 skip16:
+	CMP $13, R12
+	BLT skip18
+	SUB $12, R12, R12
+	VMOVI $0, V16.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[3]
+
+part110:
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R9<<1, R10, R13
+	VMOVI $0, V17.B16
+	ADD $0, R13, R26
+	CMP $0, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[3]
+
+part111:
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R9<<2, R10, R10
+	VMOVI $0, V18.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[0]
+	CMP $1, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[1]
+	CMP $2, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[2]
+	CMP $3, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[3]
+
+part112:
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	VMOVI $0, V19.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[0]
+	CMP $1, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[1]
+	CMP $2, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[2]
+	CMP $3, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[3]
+
+part113:
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+
+skip18:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -1133,17 +2048,17 @@ skip14:
 
 skip8:
 	CMP $1, R4
-	BLT skip18
+	BLT skip19
 
-loop19:
+loop20:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip20
+	BGE skip21
 
-loop21:
-	MOVD a_Dim+48(FP), R6
+loop22:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1158,11 +2073,13 @@ loop21:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD R6, R10
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
 	CMP $16, R10
-	BLT skip22
+	BLT skip23
 
-loop23:
+loop24:
 	FMOVD 0(R9), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	FMOVQ 0(R7), F5
@@ -1180,9 +2097,41 @@ loop23:
 	ADD $32, R9, R9
 	SUB $16, R10, R10
 	CMP $16, R10
-	BGE loop23
+	BGE loop24
 
-skip22:
+skip23:
+	CMP $13, R10
+	BLT skip25
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[3]
+
+part114:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+
+skip25:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
@@ -1190,20 +2139,20 @@ skip22:
 	FMOVQ F3, 768(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop21
+	BLT loop22
 
-skip20:
+skip21:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop19
+	BGE loop20
 
-skip18:
-	MOVD a_Spare+80(FP), R3
+skip19:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -1214,9 +2163,9 @@ skip18:
 	ADD R5<<2, R4, R4
 	MOVD $4, R5
 	CMP $1, R5
-	BLT skip24
+	BLT skip26
 
-loop25:
+loop27:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -1259,9 +2208,9 @@ loop25:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop25
+	BGE loop27
 
-skip24:
+skip26:
 	SUB $4, R2, R2
 	CMP $1, R2
 	BGE loop6
@@ -1272,44 +2221,44 @@ skip5:
 	BGE loop4
 
 skip3:
-	CMP $2, R0
-	BLT skip26
+	CMP $3, R0
+	BLT skip28
 
-loop27:
+loop29:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip28
+	BLT skip30
 
-loop29:
-	MOVD a_Spare+80(FP), R3
+loop31:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip30
+	BLT skip32
 	MOVD $4, R4
 
-skip30:
+skip32:
 	CMP $4, R4
-	BLT skip31
+	BLT skip33
 
-loop32:
-	MOVD a_Dim+48(FP), R5
+loop34:
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip33
+	BGE skip35
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip34
+	BLT skip36
 
-loop35:
+loop37:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -1323,30 +2272,30 @@ loop35:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip36
+	BLT skip38
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip36:
+skip38:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop37
 
-skip34:
+skip36:
 	MOVD R7, 0(R6)
 
-skip33:
+skip35:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip37
+	BGE skip39
 
-loop38:
-	MOVD a_Dim+48(FP), R6
+loop40:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1366,11 +2315,502 @@ loop38:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD R6, R11
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
 	CMP $32, R11
-	BLT skip39
+	BLT skip41
 
-loop40:
+loop42:
+	FMOVD 0(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVD 32(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 32(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 32(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 32(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 64(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $128, R7, R7
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop42
+
+skip41:
+	CMP $16, R11
+	BLT skip43
+
+loop44:
+	FMOVD 0(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $64, R7, R7
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop44
+
+skip43:
+	CMP $13, R11
+	BLT skip45
+	SUB $12, R11, R11
+	VMOVI $0, V12.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[3]
+
+part115:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	VMOVI $0, V13.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[3]
+
+part116:
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R9
+	VMOVI $0, V14.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[0]
+	CMP $1, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[1]
+	CMP $2, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[2]
+	CMP $3, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[3]
+
+part117:
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	VMOVI $0, V15.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[0]
+	CMP $1, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[1]
+	CMP $2, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[2]
+	CMP $3, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[3]
+
+part118:
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+
+skip45:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop40
+
+skip39:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop34
+
+skip33:
+	CMP $1, R4
+	BLT skip46
+
+loop47:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip48
+
+loop49:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R5<<1, R1, R8
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
+	CMP $16, R9
+	BLT skip50
+
+loop51:
+	FMOVD 0(R8), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	ADD $64, R7, R7
+	ADD $32, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop51
+
+skip50:
+	CMP $13, R9
+	BLT skip52
+	SUB $12, R9, R9
+	VMOVI $0, V3.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[0]
+	CMP $1, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[1]
+	CMP $2, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[2]
+	CMP $3, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[3]
+
+part119:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip52:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop49
+
+skip48:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop47
+
+skip46:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $3, R5
+	CMP $1, R5
+	BLT skip53
+
+loop54:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop54
+
+skip53:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop31
+
+skip30:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop29
+
+skip28:
+	CMP $2, R0
+	BLT skip55
+
+loop56:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip57
+
+loop58:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip59
+	MOVD $4, R4
+
+skip59:
+	CMP $4, R4
+	BLT skip60
+
+loop61:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip62
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip63
+
+loop64:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip65
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip65:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop64
+
+skip63:
+	MOVD R7, 0(R6)
+
+skip62:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip66
+
+loop67:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	MOVD a_Stride+24(FP), R8
+	ADD R5<<1, R1, R9
+	ADD R8<<2, R9, R10
+	ADD R8<<1, R10, R10
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $32, R11
+	BLT skip68
+
+loop69:
 	FMOVD 0(R9), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	ADD R8<<1, R9, R12
@@ -1418,13 +2858,13 @@ loop40:
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
-	BGE loop40
+	BGE loop69
 
-skip39:
+skip68:
 	CMP $16, R11
-	BLT skip41
+	BLT skip70
 
-loop42:
+loop71:
 	FMOVD 0(R9), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	ADD R8<<1, R9, R12
@@ -1451,9 +2891,95 @@ loop42:
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
-	BGE loop42
+	BGE loop71
 
-skip41:
+skip70:
+	CMP $13, R11
+	BLT skip72
+	SUB $12, R11, R11
+	VMOVI $0, V8.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[3]
+
+part120:
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	ADD R8<<1, R9, R12
+	VMOVI $0, V9.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[0]
+	CMP $1, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[1]
+	CMP $2, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[2]
+	CMP $3, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[3]
+
+part121:
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	ADD R8<<2, R9, R9
+	VMOVI $0, V10.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[0]
+	CMP $1, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[1]
+	CMP $2, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[2]
+	CMP $3, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[3]
+
+part122:
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	VMOVI $0, V11.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[0]
+	CMP $1, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[1]
+	CMP $2, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[2]
+	CMP $3, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[3]
+
+part123:
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+
+skip72:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -1465,29 +2991,29 @@ skip41:
 	FMOVQ F7, 448(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop38
+	BLT loop67
 
-skip37:
+skip66:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop32
+	BGE loop61
 
-skip31:
+skip60:
 	CMP $1, R4
-	BLT skip43
+	BLT skip73
 
-loop44:
+loop74:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip45
+	BGE skip75
 
-loop46:
-	MOVD a_Dim+48(FP), R6
+loop76:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1498,11 +3024,13 @@ loop46:
 	ADD R5<<1, R1, R8
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	MOVD R6, R9
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
 	CMP $16, R9
-	BLT skip47
+	BLT skip77
 
-loop48:
+loop78:
 	FMOVD 0(R8), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ 0(R7), F3
@@ -1514,28 +3042,55 @@ loop48:
 	ADD $32, R8, R8
 	SUB $16, R9, R9
 	CMP $16, R9
-	BGE loop48
+	BGE loop78
 
-skip47:
+skip77:
+	CMP $13, R9
+	BLT skip79
+	SUB $12, R9, R9
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[0]
+	CMP $1, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[1]
+	CMP $2, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[2]
+	CMP $3, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[3]
+
+part124:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+
+skip79:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop46
+	BLT loop76
 
-skip45:
+skip75:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop74
 
-skip43:
-	MOVD a_Spare+80(FP), R3
+skip73:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -1546,9 +3101,9 @@ skip43:
 	ADD R5<<2, R4, R4
 	MOVD $2, R5
 	CMP $1, R5
-	BLT skip49
+	BLT skip80
 
-loop50:
+loop81:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -1591,57 +3146,57 @@ loop50:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop50
+	BGE loop81
 
-skip49:
+skip80:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop29
+	BGE loop58
 
-skip28:
+skip57:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop27
+	BGE loop56
 
-skip26:
+skip55:
 	CMP $1, R0
-	BLT skip51
+	BLT skip82
 
-loop52:
+loop83:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip53
+	BLT skip84
 
-loop54:
-	MOVD a_Spare+80(FP), R3
+loop85:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip55
+	BLT skip86
 	MOVD $4, R4
 
-skip55:
+skip86:
 	CMP $4, R4
-	BLT skip56
+	BLT skip87
 
-loop57:
-	MOVD a_Dim+48(FP), R5
+loop88:
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip89
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip59
+	BLT skip90
 
-loop60:
+loop91:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -1655,30 +3210,30 @@ loop60:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip61
+	BLT skip92
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip61:
+skip92:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop60
+	BGE loop91
 
-skip59:
+skip90:
 	MOVD R7, 0(R6)
 
-skip58:
+skip89:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip62
+	BGE skip93
 
-loop63:
-	MOVD a_Dim+48(FP), R6
+loop94:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1686,42 +3241,45 @@ loop63:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	MOVD a_Stride+24(FP), R8
-	ADD R5<<1, R1, R9
-	ADD R8<<2, R9, R10
-	ADD R8<<1, R10, R10
+	MOVD a_Stride+24(FP), R6
+	ADD R5<<1, R1, R8
+	ADD R6<<2, R8, R9
+	ADD R6<<1, R9, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	CMP $32, R6
-	BLT skip64
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $32, R10
+	BLT skip95
 
-loop65:
-	FMOVD 0(R9), F4
+loop96:
+	FMOVD 0(R8), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 0(R11), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 0(R11), F6
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 0(R10), F7
+	FMOVD 0(R9), F7
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	FMOVD 32(R9), F4
+	FMOVD 32(R8), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 32(R11), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 32(R11), F6
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 32(R10), F7
+	FMOVD 32(R9), F7
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	FMOVQ 64(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -1729,26 +3287,26 @@ loop65:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $128, R7, R7
+	ADD $64, R8, R8
 	ADD $64, R9, R9
-	ADD $64, R10, R10
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop65
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop96
 
-skip64:
-	CMP $16, R6
-	BLT skip66
+skip95:
+	CMP $16, R10
+	BLT skip97
 
-loop67:
-	FMOVD 0(R9), F4
+loop98:
+	FMOVD 0(R8), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 0(R11), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 0(R11), F6
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	FMOVD 0(R10), F7
+	FMOVD 0(R9), F7
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -1756,13 +3314,93 @@ loop67:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $64, R7, R7
+	ADD $32, R8, R8
 	ADD $32, R9, R9
-	ADD $32, R10, R10
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop67
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop98
 
-skip66:
+skip97:
+	CMP $13, R10
+	BLT skip99
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[3]
+
+part125:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD R6<<1, R8, R11
+	VMOVI $0, V5.B16
+	ADD $0, R11, R26
+	CMP $0, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[0]
+	CMP $1, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[1]
+	CMP $2, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[2]
+	CMP $3, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[3]
+
+part126:
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	ADD R6<<2, R8, R8
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[3]
+
+part127:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VMOVI $0, V7.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[0]
+	CMP $1, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[1]
+	CMP $2, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[2]
+	CMP $3, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[3]
+
+part128:
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVQ 0(R7), F8
+	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+
+skip99:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -1770,29 +3408,29 @@ skip66:
 	FMOVQ F3, 192(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop63
+	BLT loop94
 
-skip62:
+skip93:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop57
+	BGE loop88
 
-skip56:
+skip87:
 	CMP $1, R4
-	BLT skip68
+	BLT skip100
 
-loop69:
+loop101:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip70
+	BGE skip102
 
-loop71:
-	MOVD a_Dim+48(FP), R6
+loop103:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -1800,41 +3438,68 @@ loop71:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	ADD R5<<1, R1, R8
+	ADD R5<<1, R1, R6
 	VMOVI $0, V0.B16
-	CMP $16, R6
-	BLT skip72
+	MOVD a_Cols+48(FP), R8
+	ADD $12, R8, R8
+	SUB R5, R8, R8
+	CMP $16, R8
+	BLT skip104
 
-loop73:
-	FMOVD 0(R8), F1
+loop105:
+	FMOVD 0(R6), F1
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ 0(R7), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R7, R7
-	ADD $32, R8, R8
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop73
+	ADD $32, R6, R6
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop105
 
-skip72:
+skip104:
+	CMP $13, R8
+	BLT skip106
+	SUB $12, R8, R8
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[0]
+	CMP $1, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[1]
+	CMP $2, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[2]
+	CMP $3, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[3]
+
+part129:
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ 0(R7), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+
+skip106:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop71
+	BLT loop103
 
-skip70:
+skip102:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop69
+	BGE loop101
 
-skip68:
-	MOVD a_Spare+80(FP), R3
+skip100:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -1845,9 +3510,9 @@ skip68:
 	ADD R5<<2, R4, R4
 	MOVD $1, R5
 	CMP $1, R5
-	BLT skip74
+	BLT skip107
 
-loop75:
+loop108:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -1890,27 +3555,27 @@ loop75:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop75
+	BGE loop108
 
-skip74:
+skip107:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop54
+	BGE loop85
 
-skip53:
+skip84:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop52
+	BGE loop83
 
-skip51:
-	MOVD a_LastGroup+56(FP), R1
+skip82:
+	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip76
+	BLT skip109
 	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
+	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip76:
+skip109:
 	CMP $1, R0
 	BGE loop2
 
@@ -1918,7 +3583,7 @@ skip1:
 	RET
 
 // func dotsBFloat16NEON(a micro.RowProductArgs)
-TEXT ·dotsBFloat16NEON(SB), $128-96
+TEXT ·dotsBFloat16NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -1929,8 +3594,8 @@ loop2:
 
 loop4:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
@@ -1938,7 +3603,7 @@ loop4:
 	BLT skip5
 
 loop6:
-	MOVD a_Spare+80(FP), R3
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
 	BLT skip7
@@ -1949,10 +3614,10 @@ skip7:
 	BLT skip8
 
 loop9:
-	MOVD a_Dim+48(FP), R5
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -1996,9 +3661,9 @@ skip10:
 	BGE skip14
 
 loop15:
-	MOVD a_Dim+48(FP), R6
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2028,7 +3693,9 @@ loop15:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD R6, R12
+	MOVD a_Cols+48(FP), R12
+	ADD $12, R12, R12
+	SUB R5, R12, R12
 	CMP $16, R12
 	BLT skip16
 
@@ -2074,6 +3741,103 @@ loop17:
 	BGE loop17
 
 skip16:
+	CMP $13, R12
+	BLT skip18
+	SUB $12, R12, R12
+	VMOVI $0, V16.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R12
+	BLE part110
+	VLD1.P 2(R26), V16.H[3]
+
+part110:
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R9<<1, R10, R13
+	VMOVI $0, V17.B16
+	ADD $0, R13, R26
+	CMP $0, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part111
+	VLD1.P 2(R26), V17.H[3]
+
+part111:
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R9<<2, R10, R10
+	VMOVI $0, V18.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[0]
+	CMP $1, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[1]
+	CMP $2, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[2]
+	CMP $3, R12
+	BLE part112
+	VLD1.P 2(R26), V18.H[3]
+
+part112:
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	VMOVI $0, V19.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[0]
+	CMP $1, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[1]
+	CMP $2, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[2]
+	CMP $3, R12
+	BLE part113
+	VLD1.P 2(R26), V19.H[3]
+
+part113:
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+
+skip18:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -2105,17 +3869,17 @@ skip14:
 
 skip8:
 	CMP $1, R4
-	BLT skip18
+	BLT skip19
 
-loop19:
+loop20:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip20
+	BGE skip21
 
-loop21:
-	MOVD a_Dim+48(FP), R6
+loop22:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2130,11 +3894,13 @@ loop21:
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD R6, R10
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
 	CMP $16, R10
-	BLT skip22
+	BLT skip23
 
-loop23:
+loop24:
 	FMOVD 0(R9), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	FMOVQ 0(R7), F5
@@ -2152,9 +3918,41 @@ loop23:
 	ADD $32, R9, R9
 	SUB $16, R10, R10
 	CMP $16, R10
-	BGE loop23
+	BGE loop24
 
-skip22:
+skip23:
+	CMP $13, R10
+	BLT skip25
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part114
+	VLD1.P 2(R26), V4.H[3]
+
+part114:
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+
+skip25:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
@@ -2162,20 +3960,20 @@ skip22:
 	FMOVQ F3, 768(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop21
+	BLT loop22
 
-skip20:
+skip21:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop19
+	BGE loop20
 
-skip18:
-	MOVD a_Spare+80(FP), R3
+skip19:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -2186,9 +3984,9 @@ skip18:
 	ADD R5<<2, R4, R4
 	MOVD $4, R5
 	CMP $1, R5
-	BLT skip24
+	BLT skip26
 
-loop25:
+loop27:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -2231,9 +4029,9 @@ loop25:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop25
+	BGE loop27
 
-skip24:
+skip26:
 	SUB $4, R2, R2
 	CMP $1, R2
 	BGE loop6
@@ -2244,44 +4042,44 @@ skip5:
 	BGE loop4
 
 skip3:
-	CMP $2, R0
-	BLT skip26
+	CMP $3, R0
+	BLT skip28
 
-loop27:
+loop29:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip28
+	BLT skip30
 
-loop29:
-	MOVD a_Spare+80(FP), R3
+loop31:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip30
+	BLT skip32
 	MOVD $4, R4
 
-skip30:
+skip32:
 	CMP $4, R4
-	BLT skip31
+	BLT skip33
 
-loop32:
-	MOVD a_Dim+48(FP), R5
+loop34:
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip33
+	BGE skip35
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip34
+	BLT skip36
 
-loop35:
+loop37:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -2295,30 +4093,30 @@ loop35:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip36
+	BLT skip38
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip36:
+skip38:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop35
+	BGE loop37
 
-skip34:
+skip36:
 	MOVD R7, 0(R6)
 
-skip33:
+skip35:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip37
+	BGE skip39
 
-loop38:
-	MOVD a_Dim+48(FP), R6
+loop40:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2338,11 +4136,502 @@ loop38:
 	VMOVI $0, V5.B16
 	VMOVI $0, V6.B16
 	VMOVI $0, V7.B16
-	MOVD R6, R11
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
 	CMP $32, R11
-	BLT skip39
+	BLT skip41
 
-loop40:
+loop42:
+	FMOVD 0(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVD 32(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 32(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 32(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 32(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 64(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $128, R7, R7
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop42
+
+skip41:
+	CMP $16, R11
+	BLT skip43
+
+loop44:
+	FMOVD 0(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $64, R7, R7
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop44
+
+skip43:
+	CMP $13, R11
+	BLT skip45
+	SUB $12, R11, R11
+	VMOVI $0, V12.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R11
+	BLE part115
+	VLD1.P 2(R26), V12.H[3]
+
+part115:
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	VMOVI $0, V13.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part116
+	VLD1.P 2(R26), V13.H[3]
+
+part116:
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R9
+	VMOVI $0, V14.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[0]
+	CMP $1, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[1]
+	CMP $2, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[2]
+	CMP $3, R11
+	BLE part117
+	VLD1.P 2(R26), V14.H[3]
+
+part117:
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOVI $0, V15.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[0]
+	CMP $1, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[1]
+	CMP $2, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[2]
+	CMP $3, R11
+	BLE part118
+	VLD1.P 2(R26), V15.H[3]
+
+part118:
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+
+skip45:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop40
+
+skip39:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop34
+
+skip33:
+	CMP $1, R4
+	BLT skip46
+
+loop47:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip48
+
+loop49:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R5<<1, R1, R8
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
+	CMP $16, R9
+	BLT skip50
+
+loop51:
+	FMOVD 0(R8), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	ADD $64, R7, R7
+	ADD $32, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop51
+
+skip50:
+	CMP $13, R9
+	BLT skip52
+	SUB $12, R9, R9
+	VMOVI $0, V3.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[0]
+	CMP $1, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[1]
+	CMP $2, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[2]
+	CMP $3, R9
+	BLE part119
+	VLD1.P 2(R26), V3.H[3]
+
+part119:
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip52:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop49
+
+skip48:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop47
+
+skip46:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $3, R5
+	CMP $1, R5
+	BLT skip53
+
+loop54:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop54
+
+skip53:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop31
+
+skip30:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop29
+
+skip28:
+	CMP $2, R0
+	BLT skip55
+
+loop56:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip57
+
+loop58:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip59
+	MOVD $4, R4
+
+skip59:
+	CMP $4, R4
+	BLT skip60
+
+loop61:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip62
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip63
+
+loop64:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip65
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip65:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop64
+
+skip63:
+	MOVD R7, 0(R6)
+
+skip62:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip66
+
+loop67:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	MOVD a_Stride+24(FP), R8
+	ADD R5<<1, R1, R9
+	ADD R8<<2, R9, R10
+	ADD R8<<1, R10, R10
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $32, R11
+	BLT skip68
+
+loop69:
 	FMOVD 0(R9), F8
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	ADD R8<<1, R9, R12
@@ -2390,13 +4679,13 @@ loop40:
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
-	BGE loop40
+	BGE loop69
 
-skip39:
+skip68:
 	CMP $16, R11
-	BLT skip41
+	BLT skip70
 
-loop42:
+loop71:
 	FMOVD 0(R9), F8
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	ADD R8<<1, R9, R12
@@ -2423,9 +4712,95 @@ loop42:
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
-	BGE loop42
+	BGE loop71
 
-skip41:
+skip70:
+	CMP $13, R11
+	BLT skip72
+	SUB $12, R11, R11
+	VMOVI $0, V8.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R11
+	BLE part120
+	VLD1.P 2(R26), V8.H[3]
+
+part120:
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R8<<1, R9, R12
+	VMOVI $0, V9.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[0]
+	CMP $1, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[1]
+	CMP $2, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[2]
+	CMP $3, R11
+	BLE part121
+	VLD1.P 2(R26), V9.H[3]
+
+part121:
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R8<<2, R9, R9
+	VMOVI $0, V10.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[0]
+	CMP $1, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[1]
+	CMP $2, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[2]
+	CMP $3, R11
+	BLE part122
+	VLD1.P 2(R26), V10.H[3]
+
+part122:
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOVI $0, V11.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[0]
+	CMP $1, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[1]
+	CMP $2, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[2]
+	CMP $3, R11
+	BLE part123
+	VLD1.P 2(R26), V11.H[3]
+
+part123:
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
+	WORD $0x4e29cd81 // fmla v1.4s, v12.4s, v9.4s
+	WORD $0x4e2acd82 // fmla v2.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd83 // fmla v3.4s, v12.4s, v11.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F12
+	WORD $0x4e28cd84 // fmla v4.4s, v12.4s, v8.4s
+	WORD $0x4e29cd85 // fmla v5.4s, v12.4s, v9.4s
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
+
+skip72:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -2437,29 +4812,29 @@ skip41:
 	FMOVQ F7, 448(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop38
+	BLT loop67
 
-skip37:
+skip66:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop32
+	BGE loop61
 
-skip31:
+skip60:
 	CMP $1, R4
-	BLT skip43
+	BLT skip73
 
-loop44:
+loop74:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip45
+	BGE skip75
 
-loop46:
-	MOVD a_Dim+48(FP), R6
+loop76:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2470,11 +4845,13 @@ loop46:
 	ADD R5<<1, R1, R8
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	MOVD R6, R9
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
 	CMP $16, R9
-	BLT skip47
+	BLT skip77
 
-loop48:
+loop78:
 	FMOVD 0(R8), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	FMOVQ 0(R7), F3
@@ -2486,28 +4863,55 @@ loop48:
 	ADD $32, R8, R8
 	SUB $16, R9, R9
 	CMP $16, R9
-	BGE loop48
+	BGE loop78
 
-skip47:
+skip77:
+	CMP $13, R9
+	BLT skip79
+	SUB $12, R9, R9
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[0]
+	CMP $1, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[1]
+	CMP $2, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[2]
+	CMP $3, R9
+	BLE part124
+	VLD1.P 2(R26), V2.H[3]
+
+part124:
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	ADD R6<<2, R7, R7
+	FMOVQ 0(R7), F3
+	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
+
+skip79:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop46
+	BLT loop76
 
-skip45:
+skip75:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop44
+	BGE loop74
 
-skip43:
-	MOVD a_Spare+80(FP), R3
+skip73:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -2518,9 +4922,9 @@ skip43:
 	ADD R5<<2, R4, R4
 	MOVD $2, R5
 	CMP $1, R5
-	BLT skip49
+	BLT skip80
 
-loop50:
+loop81:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -2563,57 +4967,57 @@ loop50:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop50
+	BGE loop81
 
-skip49:
+skip80:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop29
+	BGE loop58
 
-skip28:
+skip57:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop27
+	BGE loop56
 
-skip26:
+skip55:
 	CMP $1, R0
-	BLT skip51
+	BLT skip82
 
-loop52:
+loop83:
 	MOVD a_Data+16(FP), R1
-	MOVD a_LastGroup+56(FP), R2
-	MOVD a_GroupStride+64(FP), R3
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
 	MUL R3, R2, R2
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip53
+	BLT skip84
 
-loop54:
-	MOVD a_Spare+80(FP), R3
+loop85:
+	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip55
+	BLT skip86
 	MOVD $4, R4
 
-skip55:
+skip86:
 	CMP $4, R4
-	BLT skip56
+	BLT skip87
 
-loop57:
-	MOVD a_Dim+48(FP), R5
+loop88:
+	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip89
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip59
+	BLT skip90
 
-loop60:
+loop91:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -2627,30 +5031,30 @@ loop60:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip61
+	BLT skip92
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip61:
+skip92:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop60
+	BGE loop91
 
-skip59:
+skip90:
 	MOVD R7, 0(R6)
 
-skip58:
+skip89:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip62
+	BGE skip93
 
-loop63:
-	MOVD a_Dim+48(FP), R6
+loop94:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2658,42 +5062,45 @@ loop63:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	MOVD a_Stride+24(FP), R8
-	ADD R5<<1, R1, R9
-	ADD R8<<2, R9, R10
-	ADD R8<<1, R10, R10
+	MOVD a_Stride+24(FP), R6
+	ADD R5<<1, R1, R8
+	ADD R6<<2, R8, R9
+	ADD R6<<1, R9, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	CMP $32, R6
-	BLT skip64
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $32, R10
+	BLT skip95
 
-loop65:
-	FMOVD 0(R9), F4
+loop96:
+	FMOVD 0(R8), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 0(R11), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 0(R11), F6
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 0(R10), F7
+	FMOVD 0(R9), F7
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
 	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
-	FMOVD 32(R9), F4
+	FMOVD 32(R8), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 32(R11), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 32(R11), F6
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 32(R10), F7
+	FMOVD 32(R9), F7
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
 	FMOVQ 64(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -2701,26 +5108,26 @@ loop65:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $128, R7, R7
+	ADD $64, R8, R8
 	ADD $64, R9, R9
-	ADD $64, R10, R10
-	SUB $32, R6, R6
-	CMP $32, R6
-	BGE loop65
+	SUB $32, R10, R10
+	CMP $32, R10
+	BGE loop96
 
-skip64:
-	CMP $16, R6
-	BLT skip66
+skip95:
+	CMP $16, R10
+	BLT skip97
 
-loop67:
-	FMOVD 0(R9), F4
+loop98:
+	FMOVD 0(R8), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	ADD R8<<1, R9, R11
+	ADD R6<<1, R8, R11
 	FMOVD 0(R11), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	ADD R8<<2, R9, R11
+	ADD R6<<2, R8, R11
 	FMOVD 0(R11), F6
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	FMOVD 0(R10), F7
+	FMOVD 0(R9), F7
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -2728,13 +5135,93 @@ loop67:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 	ADD $64, R7, R7
+	ADD $32, R8, R8
 	ADD $32, R9, R9
-	ADD $32, R10, R10
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop67
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop98
 
-skip66:
+skip97:
+	CMP $13, R10
+	BLT skip99
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part125
+	VLD1.P 2(R26), V4.H[3]
+
+part125:
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	ADD R6<<1, R8, R11
+	VMOVI $0, V5.B16
+	ADD $0, R11, R26
+	CMP $0, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[0]
+	CMP $1, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[1]
+	CMP $2, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[2]
+	CMP $3, R10
+	BLE part126
+	VLD1.P 2(R26), V5.H[3]
+
+part126:
+	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
+	ADD R6<<2, R8, R8
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R10
+	BLE part127
+	VLD1.P 2(R26), V6.H[3]
+
+part127:
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	VMOVI $0, V7.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[0]
+	CMP $1, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[1]
+	CMP $2, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[2]
+	CMP $3, R10
+	BLE part128
+	VLD1.P 2(R26), V7.H[3]
+
+part128:
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	FMOVQ 0(R7), F8
+	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
+	WORD $0x4e25cd01 // fmla v1.4s, v8.4s, v5.4s
+	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
+	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
+
+skip99:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -2742,29 +5229,29 @@ skip66:
 	FMOVQ F3, 192(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop63
+	BLT loop94
 
-skip62:
+skip93:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop57
+	BGE loop88
 
-skip56:
+skip87:
 	CMP $1, R4
-	BLT skip68
+	BLT skip100
 
-loop69:
+loop101:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip70
+	BGE skip102
 
-loop71:
-	MOVD a_Dim+48(FP), R6
+loop103:
+	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
-	MOVD a_LastGroup+56(FP), R8
+	MOVD a_LastGroup+64(FP), R8
 	ADD $1, R8, R8
 	MOVD a_Rows+32(FP), R9
 	MUL R9, R8, R8
@@ -2772,41 +5259,68 @@ loop71:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	ADD R5<<1, R1, R8
+	ADD R5<<1, R1, R6
 	VMOVI $0, V0.B16
-	CMP $16, R6
-	BLT skip72
+	MOVD a_Cols+48(FP), R8
+	ADD $12, R8, R8
+	SUB R5, R8, R8
+	CMP $16, R8
+	BLT skip104
 
-loop73:
-	FMOVD 0(R8), F1
+loop105:
+	FMOVD 0(R6), F1
 	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
 	FMOVQ 0(R7), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 	ADD $64, R7, R7
-	ADD $32, R8, R8
-	SUB $16, R6, R6
-	CMP $16, R6
-	BGE loop73
+	ADD $32, R6, R6
+	SUB $16, R8, R8
+	CMP $16, R8
+	BGE loop105
 
-skip72:
+skip104:
+	CMP $13, R8
+	BLT skip106
+	SUB $12, R8, R8
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[0]
+	CMP $1, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[1]
+	CMP $2, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[2]
+	CMP $3, R8
+	BLE part129
+	VLD1.P 2(R26), V1.H[3]
+
+part129:
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	FMOVQ 0(R7), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+
+skip106:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop71
+	BLT loop103
 
-skip70:
+skip102:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop69
+	BGE loop101
 
-skip68:
-	MOVD a_Spare+80(FP), R3
+skip100:
+	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -2817,9 +5331,9 @@ skip68:
 	ADD R5<<2, R4, R4
 	MOVD $1, R5
 	CMP $1, R5
-	BLT skip74
+	BLT skip107
 
-loop75:
+loop108:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -2862,27 +5376,27 @@ loop75:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop75
+	BGE loop108
 
-skip74:
+skip107:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop54
+	BGE loop85
 
-skip53:
+skip84:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop52
+	BGE loop83
 
-skip51:
-	MOVD a_LastGroup+56(FP), R1
+skip82:
+	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip76
+	BLT skip109
 	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
+	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip76:
+skip109:
 	CMP $1, R0
 	BGE loop2
 
@@ -2890,7 +5404,7 @@ skip1:
 	RET
 
 // func mixFloat32NEON(a micro.RowProductArgs)
-TEXT ·mixFloat32NEON(SB), $128-96
+TEXT ·mixFloat32NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -2901,9 +5415,10 @@ loop2:
 
 loop4:
 	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip5
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip5
 
 loop6:
 	VMOVI $0, V0.B16
@@ -2923,15 +5438,15 @@ loop6:
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<2, R4, R4
 	ADD R1<<2, R4, R4
@@ -2940,7 +5455,7 @@ loop6:
 	BLT skip7
 
 loop8:
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -3129,9 +5644,9 @@ skip16:
 	BGE loop8
 
 skip7:
-	MOVD a_Dim+48(FP), R3
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -3139,8 +5654,8 @@ skip7:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -3207,63 +5722,49 @@ skip7:
 	FMOVQ F15, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop6
+	CMP R2, R1
+	BLT loop6
 
 skip5:
-	SUB $4, R0, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $2, R0
-	BLT skip18
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip18
 
 loop19:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip20
-
-loop21:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<2, R4, R4
 	ADD R1<<2, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip22
+	BLT skip20
 
-loop23:
-	MOVD a_Ahead+88(FP), R6
+loop21:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip24
+	BGE skip22
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip25
+	BLT skip23
 
-loop26:
+loop24:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -3277,35 +5778,933 @@ loop26:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip27
+	BLT skip25
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip27:
+skip25:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop26
+	BGE loop24
 
-skip25:
+skip23:
 	MOVD R7, 0(R6)
 
-skip24:
+skip22:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip26
+	MOVD $64, R7
+
+skip26:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip27
+
+loop28:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	FMOVQ 0(R8), F8
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop28
+
+skip27:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop21
+
+skip20:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V4.S4]
+	FMOVQ 0(R4), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop19
+
+skip18:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip29
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip32
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip33
+
+loop34:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip35
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip35:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop34
+
+skip33:
+	MOVD R7, 0(R6)
+
+skip32:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip36
+	MOVD $64, R7
+
+skip36:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	VMOVI $0, V8.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part148
+	VLD1.P 4(R26), V8.S[0]
+	CMP $1, R2
+	BLE part148
+	VLD1.P 4(R26), V8.S[1]
+	CMP $2, R2
+	BLE part148
+	VLD1.P 4(R26), V8.S[2]
+	CMP $3, R2
+	BLE part148
+	VLD1.P 4(R26), V8.S[3]
+
+part148:
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop38
+
+skip37:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip29:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $3, R0
+	BLT skip39
+
+loop40:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip41
+
+loop42:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip45
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip46
+
+loop47:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip48
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip48:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop47
+
+skip46:
+	MOVD R7, 0(R6)
+
+skip45:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $16, R7
-	BLT skip28
+	BLT skip49
 	MOVD $16, R7
 
-skip28:
+skip49:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip29
+	BLT skip50
 
-loop30:
+loop51:
+	FMOVQ 0(R9), F12
+	FMOVQ 512(R9), F13
+	FMOVQ 1024(R9), F14
+	FMOVQ 0(R8), F15
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R8), F15
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 32(R8), F15
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVQ 48(R8), F15
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F15
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	FMOVQ 16(R8), F15
+	WORD $0x4fac11e1 // fmla v1.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e5 // fmla v5.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
+	FMOVQ 32(R8), F15
+	WORD $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
+	FMOVQ 48(R8), F15
+	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F15
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	FMOVQ 16(R8), F15
+	WORD $0x4f8c19e1 // fmla v1.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e5 // fmla v5.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
+	FMOVQ 32(R8), F15
+	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
+	FMOVQ 48(R8), F15
+	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
+	ADD R6<<2, R8, R8
+	FMOVQ 0(R8), F15
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	FMOVQ 16(R8), F15
+	WORD $0x4fac19e1 // fmla v1.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e5 // fmla v5.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
+	FMOVQ 32(R8), F15
+	WORD $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
+	FMOVQ 48(R8), F15
+	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
+	ADD R6<<2, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop51
+
+skip50:
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R9), F12
+	FMOVS 512(R9), F13
+	FMOVS 1024(R9), F14
+	FMOVQ 0(R8), F15
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVQ 16(R8), F15
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVQ 32(R8), F15
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVQ 48(R8), F15
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	ADD $64, R3, R3
+	ADD R6<<6, R4, R4
+	SUB $16, R5, R5
+	CMP $1, R5
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e2ccc03 // fmla v3.4s, v0.4s, v12.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop42
+
+skip41:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip54
+
+loop55:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip56
+
+loop57:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip58
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip59
+
+loop60:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip61
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip61:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop60
+
+skip59:
+	MOVD R7, 0(R6)
+
+skip58:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip62
+	MOVD $64, R7
+
+skip62:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip63
+
+loop64:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	FMOVQ 0(R8), F6
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop64
+
+skip63:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop57
+
+skip56:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V3.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop55
+
+skip54:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip65
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip66
+
+loop67:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip68
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip71
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip71:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	MOVD R7, 0(R6)
+
+skip68:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip72
+	MOVD $64, R7
+
+skip72:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip73
+
+loop74:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part149
+	VLD1.P 4(R26), V6.S[0]
+	CMP $1, R2
+	BLE part149
+	VLD1.P 4(R26), V6.S[1]
+	CMP $2, R2
+	BLE part149
+	VLD1.P 4(R26), V6.S[2]
+	CMP $3, R2
+	BLE part149
+	VLD1.P 4(R26), V6.S[3]
+
+part149:
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop74
+
+skip73:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop67
+
+skip66:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V3.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip65:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop40
+
+skip39:
+	CMP $2, R0
+	BLT skip75
+
+loop76:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip77
+
+loop78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip79
+
+loop80:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip81
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip82
+
+loop83:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip84
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip84:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop83
+
+skip82:
+	MOVD R7, 0(R6)
+
+skip81:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $16, R7
+	BLT skip85
+	MOVD $16, R7
+
+skip85:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip86
+
+loop87:
 	FMOVQ 0(R9), F8
 	FMOVQ 512(R9), F9
 	FMOVQ 0(R8), F10
@@ -3363,13 +6762,13 @@ loop30:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop30
+	BGE loop87
 
-skip29:
+skip86:
 	CMP $1, R7
-	BLT skip31
+	BLT skip88
 
-loop32:
+loop89:
 	FMOVS 0(R9), F8
 	FMOVS 512(R9), F9
 	FMOVQ 0(R8), F10
@@ -3388,19 +6787,19 @@ loop32:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop32
+	BGE loop89
 
-skip31:
+skip88:
 	ADD $64, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $16, R5, R5
 	CMP $1, R5
-	BGE loop23
+	BGE loop80
 
-skip22:
-	MOVD a_Dim+48(FP), R3
+skip79:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -3408,8 +6807,8 @@ skip22:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -3446,59 +6845,47 @@ skip22:
 	FMOVQ F7, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop21
+	CMP R2, R1
+	BLT loop78
 
-skip20:
-	SUB $2, R0, R0
-	CMP $2, R0
-	BGE loop19
+skip77:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip90
 
-skip18:
-	CMP $1, R0
-	BLT skip33
-
-loop34:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip35
-
-loop36:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<2, R4, R4
 	ADD R1<<2, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip37
+	BLT skip92
 
-loop38:
-	MOVD a_Ahead+88(FP), R6
+loop93:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip39
+	BGE skip94
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip40
+	BLT skip95
 
-loop41:
+loop96:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -3512,35 +6899,322 @@ loop41:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip42
+	BLT skip97
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip42:
+skip97:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop41
+	BGE loop96
 
-skip40:
+skip95:
 	MOVD R7, 0(R6)
 
-skip39:
+skip94:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip98
+	MOVD $64, R7
+
+skip98:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	FMOVQ 0(R8), F4
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop93
+
+skip92:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V2.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop91
+
+skip90:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip101
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip102
+
+loop103:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip104
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip105
+
+loop106:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip107
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip107:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop106
+
+skip105:
+	MOVD R7, 0(R6)
+
+skip104:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip108
+	MOVD $64, R7
+
+skip108:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip109
+
+loop110:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part150
+	VLD1.P 4(R26), V4.S[0]
+	CMP $1, R2
+	BLE part150
+	VLD1.P 4(R26), V4.S[1]
+	CMP $2, R2
+	BLE part150
+	VLD1.P 4(R26), V4.S[2]
+	CMP $3, R2
+	BLE part150
+	VLD1.P 4(R26), V4.S[3]
+
+part150:
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop110
+
+skip109:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop103
+
+skip102:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V2.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip101:
+	SUB $2, R0, R0
+	CMP $2, R0
+	BGE loop76
+
+skip75:
+	CMP $1, R0
+	BLT skip111
+
+loop112:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip113
+
+loop114:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip115
+
+loop116:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip117
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip118
+
+loop119:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip120
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip120:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop119
+
+skip118:
+	MOVD R7, 0(R6)
+
+skip117:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $16, R7
-	BLT skip43
+	BLT skip121
 	MOVD $16, R7
 
-skip43:
+skip121:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip44
+	BLT skip122
 
-loop45:
+loop123:
 	FMOVQ 0(R9), F4
 	FMOVQ 0(R8), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -3581,13 +7255,13 @@ loop45:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop45
+	BGE loop123
 
-skip44:
+skip122:
 	CMP $1, R7
-	BLT skip46
+	BLT skip124
 
-loop47:
+loop125:
 	FMOVS 0(R9), F4
 	FMOVQ 0(R8), F5
 	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
@@ -3601,19 +7275,19 @@ loop47:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop47
+	BGE loop125
 
-skip46:
+skip124:
 	ADD $64, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $16, R5, R5
 	CMP $1, R5
-	BGE loop38
+	BGE loop116
 
-skip37:
-	MOVD a_Dim+48(FP), R3
+skip115:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -3621,8 +7295,8 @@ skip37:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -3643,24 +7317,278 @@ skip37:
 	FMOVQ F3, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop36
+	CMP R2, R1
+	BLT loop114
 
-skip35:
+skip113:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip126
+
+loop127:
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip128
+
+loop129:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip130
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip131
+
+loop132:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip133
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip133:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop132
+
+skip131:
+	MOVD R7, 0(R6)
+
+skip130:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip134
+	MOVD $64, R7
+
+skip134:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip135
+
+loop136:
+	FMOVS 0(R9), F1
+	FMOVQ 0(R8), F2
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop136
+
+skip135:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop129
+
+skip128:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	VLD1R (R5), [V1.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop127
+
+skip126:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip137
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<2, R4, R4
+	ADD R1<<2, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip138
+
+loop139:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip140
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip141
+
+loop142:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip143
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip143:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop142
+
+skip141:
+	MOVD R7, 0(R6)
+
+skip140:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip144
+	MOVD $64, R7
+
+skip144:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip145
+
+loop146:
+	FMOVS 0(R9), F1
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part151
+	VLD1.P 4(R26), V2.S[0]
+	CMP $1, R2
+	BLE part151
+	VLD1.P 4(R26), V2.S[1]
+	CMP $2, R2
+	BLE part151
+	VLD1.P 4(R26), V2.S[2]
+	CMP $3, R2
+	BLE part151
+	VLD1.P 4(R26), V2.S[3]
+
+part151:
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<2, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop146
+
+skip145:
+	ADD $256, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop139
+
+skip138:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	VLD1R (R1), [V1.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip137:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop34
+	BGE loop112
 
-skip33:
-	MOVD a_LastGroup+56(FP), R1
+skip111:
+	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip48
+	BLT skip147
 	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
+	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip48:
+skip147:
 	CMP $1, R0
 	BGE loop2
 
@@ -3668,7 +7596,7 @@ skip1:
 	RET
 
 // func mixFloat16NEON(a micro.RowProductArgs)
-TEXT ·mixFloat16NEON(SB), $128-96
+TEXT ·mixFloat16NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -3679,9 +7607,10 @@ loop2:
 
 loop4:
 	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip5
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip5
 
 loop6:
 	VMOVI $0, V0.B16
@@ -3701,15 +7630,15 @@ loop6:
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
@@ -3718,7 +7647,7 @@ loop6:
 	BLT skip7
 
 loop8:
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -3927,9 +7856,9 @@ skip16:
 	BGE loop8
 
 skip7:
-	MOVD a_Dim+48(FP), R3
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -3937,8 +7866,8 @@ skip7:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -4005,63 +7934,49 @@ skip7:
 	FMOVQ F15, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop6
+	CMP R2, R1
+	BLT loop6
 
 skip5:
-	SUB $4, R0, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $2, R0
-	BLT skip18
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip18
 
 loop19:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip20
-
-loop21:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip22
+	BLT skip20
 
-loop23:
-	MOVD a_Ahead+88(FP), R6
+loop21:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip24
+	BGE skip22
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip25
+	BLT skip23
 
-loop26:
+loop24:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -4075,35 +7990,957 @@ loop26:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip27
+	BLT skip25
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip27:
+skip25:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop26
+	BGE loop24
 
-skip25:
+skip23:
 	MOVD R7, 0(R6)
 
-skip24:
+skip22:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip26
+	MOVD $128, R7
+
+skip26:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip27
+
+loop28:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	FMOVD 0(R8), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop28
+
+skip27:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop21
+
+skip20:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V4.S4]
+	FMOVQ 0(R4), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop19
+
+skip18:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip29
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip32
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip33
+
+loop34:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip35
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip35:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop34
+
+skip33:
+	MOVD R7, 0(R6)
+
+skip32:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip36
+	MOVD $128, R7
+
+skip36:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	VMOVI $0, V8.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[3]
+
+part148:
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop38
+
+skip37:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip29:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $3, R0
+	BLT skip39
+
+loop40:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip41
+
+loop42:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip45
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip46
+
+loop47:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip48
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip48:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop47
+
+skip46:
+	MOVD R7, 0(R6)
+
+skip45:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip28
+	BLT skip49
 	MOVD $32, R7
 
-skip28:
+skip49:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip29
+	BLT skip50
 
-loop30:
+loop51:
+	FMOVQ 0(R9), F12
+	FMOVQ 512(R9), F13
+	FMOVQ 1024(R9), F14
+	FMOVD 0(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVD 8(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVD 16(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVD 24(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	FMOVD 8(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac11e1 // fmla v1.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e5 // fmla v5.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
+	FMOVD 16(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
+	FMOVD 24(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	FMOVD 8(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c19e1 // fmla v1.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e5 // fmla v5.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
+	FMOVD 16(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
+	FMOVD 24(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	FMOVD 8(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac19e1 // fmla v1.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e5 // fmla v5.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
+	FMOVD 16(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
+	FMOVD 24(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop51
+
+skip50:
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R9), F12
+	FMOVS 512(R9), F13
+	FMOVS 1024(R9), F14
+	FMOVD 0(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVD 8(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVD 16(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVD 24(R8), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	ADD $128, R3, R3
+	ADD R6<<6, R4, R4
+	SUB $32, R5, R5
+	CMP $1, R5
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e2ccc03 // fmla v3.4s, v0.4s, v12.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop42
+
+skip41:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip54
+
+loop55:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip56
+
+loop57:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip58
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip59
+
+loop60:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip61
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip61:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop60
+
+skip59:
+	MOVD R7, 0(R6)
+
+skip58:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip62
+	MOVD $128, R7
+
+skip62:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip63
+
+loop64:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	FMOVD 0(R8), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop64
+
+skip63:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop57
+
+skip56:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V3.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop55
+
+skip54:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip65
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip66
+
+loop67:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip68
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip71
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip71:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	MOVD R7, 0(R6)
+
+skip68:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip72
+	MOVD $128, R7
+
+skip72:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip73
+
+loop74:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[3]
+
+part149:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop74
+
+skip73:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop67
+
+skip66:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V3.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip65:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop40
+
+skip39:
+	CMP $2, R0
+	BLT skip75
+
+loop76:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip77
+
+loop78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip79
+
+loop80:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip81
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip82
+
+loop83:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip84
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip84:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop83
+
+skip82:
+	MOVD R7, 0(R6)
+
+skip81:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $32, R7
+	BLT skip85
+	MOVD $32, R7
+
+skip85:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip86
+
+loop87:
 	FMOVQ 0(R9), F8
 	FMOVQ 512(R9), F9
 	FMOVD 0(R8), F10
@@ -4177,13 +9014,13 @@ loop30:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop30
+	BGE loop87
 
-skip29:
+skip86:
 	CMP $1, R7
-	BLT skip31
+	BLT skip88
 
-loop32:
+loop89:
 	FMOVS 0(R9), F8
 	FMOVS 512(R9), F9
 	FMOVD 0(R8), F10
@@ -4206,19 +9043,19 @@ loop32:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop32
+	BGE loop89
 
-skip31:
+skip88:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop23
+	BGE loop80
 
-skip22:
-	MOVD a_Dim+48(FP), R3
+skip79:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -4226,8 +9063,8 @@ skip22:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -4264,59 +9101,47 @@ skip22:
 	FMOVQ F7, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop21
+	CMP R2, R1
+	BLT loop78
 
-skip20:
-	SUB $2, R0, R0
-	CMP $2, R0
-	BGE loop19
+skip77:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip90
 
-skip18:
-	CMP $1, R0
-	BLT skip33
-
-loop34:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip35
-
-loop36:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip37
+	BLT skip92
 
-loop38:
-	MOVD a_Ahead+88(FP), R6
+loop93:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip39
+	BGE skip94
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip40
+	BLT skip95
 
-loop41:
+loop96:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -4330,35 +9155,324 @@ loop41:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip42
+	BLT skip97
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip42:
+skip97:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop41
+	BGE loop96
 
-skip40:
+skip95:
 	MOVD R7, 0(R6)
 
-skip39:
+skip94:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip98
+	MOVD $128, R7
+
+skip98:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	FMOVD 0(R8), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop93
+
+skip92:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V2.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop91
+
+skip90:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip101
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip102
+
+loop103:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip104
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip105
+
+loop106:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip107
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip107:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop106
+
+skip105:
+	MOVD R7, 0(R6)
+
+skip104:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip108
+	MOVD $128, R7
+
+skip108:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip109
+
+loop110:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[3]
+
+part150:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop110
+
+skip109:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop103
+
+skip102:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V2.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip101:
+	SUB $2, R0, R0
+	CMP $2, R0
+	BGE loop76
+
+skip75:
+	CMP $1, R0
+	BLT skip111
+
+loop112:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip113
+
+loop114:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip115
+
+loop116:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip117
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip118
+
+loop119:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip120
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip120:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop119
+
+skip118:
+	MOVD R7, 0(R6)
+
+skip117:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip43
+	BLT skip121
 	MOVD $32, R7
 
-skip43:
+skip121:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip44
+	BLT skip122
 
-loop45:
+loop123:
 	FMOVQ 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -4415,13 +9529,13 @@ loop45:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop45
+	BGE loop123
 
-skip44:
+skip122:
 	CMP $1, R7
-	BLT skip46
+	BLT skip124
 
-loop47:
+loop125:
 	FMOVS 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -4439,19 +9553,19 @@ loop47:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop47
+	BGE loop125
 
-skip46:
+skip124:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop38
+	BGE loop116
 
-skip37:
-	MOVD a_Dim+48(FP), R3
+skip115:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -4459,8 +9573,8 @@ skip37:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -4481,24 +9595,280 @@ skip37:
 	FMOVQ F3, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop36
+	CMP R2, R1
+	BLT loop114
 
-skip35:
+skip113:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip126
+
+loop127:
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip128
+
+loop129:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip130
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip131
+
+loop132:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip133
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip133:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop132
+
+skip131:
+	MOVD R7, 0(R6)
+
+skip130:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip134
+	MOVD $128, R7
+
+skip134:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip135
+
+loop136:
+	FMOVS 0(R9), F1
+	FMOVD 0(R8), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop136
+
+skip135:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop129
+
+skip128:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	VLD1R (R5), [V1.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop127
+
+skip126:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip137
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip138
+
+loop139:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip140
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip141
+
+loop142:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip143
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip143:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop142
+
+skip141:
+	MOVD R7, 0(R6)
+
+skip140:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip144
+	MOVD $128, R7
+
+skip144:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip145
+
+loop146:
+	FMOVS 0(R9), F1
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[0]
+	CMP $1, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[1]
+	CMP $2, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[2]
+	CMP $3, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[3]
+
+part151:
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop146
+
+skip145:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop139
+
+skip138:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	VLD1R (R1), [V1.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip137:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop34
+	BGE loop112
 
-skip33:
-	MOVD a_LastGroup+56(FP), R1
+skip111:
+	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip48
+	BLT skip147
 	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
+	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip48:
+skip147:
 	CMP $1, R0
 	BGE loop2
 
@@ -4506,7 +9876,7 @@ skip1:
 	RET
 
 // func mixBFloat16NEON(a micro.RowProductArgs)
-TEXT ·mixBFloat16NEON(SB), $128-96
+TEXT ·mixBFloat16NEON(SB), $128-104
 	MOVD a_Rows+32(FP), R0
 	CMP $1, R0
 	BLT skip1
@@ -4517,9 +9887,10 @@ loop2:
 
 loop4:
 	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip5
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip5
 
 loop6:
 	VMOVI $0, V0.B16
@@ -4539,15 +9910,15 @@ loop6:
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
@@ -4556,7 +9927,7 @@ loop6:
 	BLT skip7
 
 loop8:
-	MOVD a_Ahead+88(FP), R6
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
@@ -4765,9 +10136,9 @@ skip16:
 	BGE loop8
 
 skip7:
-	MOVD a_Dim+48(FP), R3
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -4775,8 +10146,8 @@ skip7:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -4843,63 +10214,49 @@ skip7:
 	FMOVQ F15, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop6
+	CMP R2, R1
+	BLT loop6
 
 skip5:
-	SUB $4, R0, R0
-	CMP $4, R0
-	BGE loop4
-
-skip3:
-	CMP $2, R0
-	BLT skip18
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip18
 
 loop19:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip20
-
-loop21:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	VMOVI $0, V4.B16
-	VMOVI $0, V5.B16
-	VMOVI $0, V6.B16
-	VMOVI $0, V7.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip22
+	BLT skip20
 
-loop23:
-	MOVD a_Ahead+88(FP), R6
+loop21:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip24
+	BGE skip22
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip25
+	BLT skip23
 
-loop26:
+loop24:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -4913,35 +10270,957 @@ loop26:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip27
+	BLT skip25
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip27:
+skip25:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop26
+	BGE loop24
 
-skip25:
+skip23:
 	MOVD R7, 0(R6)
 
-skip24:
+skip22:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip26
+	MOVD $128, R7
+
+skip26:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip27
+
+loop28:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	FMOVD 0(R8), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop28
+
+skip27:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop21
+
+skip20:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V4.S4]
+	FMOVQ 0(R4), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop19
+
+skip18:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip29
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip32
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip33
+
+loop34:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip35
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip35:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop34
+
+skip33:
+	MOVD R7, 0(R6)
+
+skip32:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip36
+	MOVD $128, R7
+
+skip36:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	FMOVS 0(R9), F4
+	FMOVS 512(R9), F5
+	FMOVS 1024(R9), F6
+	FMOVS 1536(R9), F7
+	VMOVI $0, V8.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R2
+	BLE part148
+	VLD1.P 2(R26), V8.H[3]
+
+part148:
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
+	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
+	WORD $0x4f861102 // fmla v2.4s, v8.4s, v6.s[0]
+	WORD $0x4f871103 // fmla v3.4s, v8.4s, v7.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop38
+
+skip37:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V4.S4]
+	FMOVQ 0(R3), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e20cc81 // fmla v1.4s, v4.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip29:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $3, R0
+	BLT skip39
+
+loop40:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip41
+
+loop42:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip45
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip46
+
+loop47:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip48
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip48:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop47
+
+skip46:
+	MOVD R7, 0(R6)
+
+skip45:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip28
+	BLT skip49
 	MOVD $32, R7
 
-skip28:
+skip49:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip29
+	BLT skip50
 
-loop30:
+loop51:
+	FMOVQ 0(R9), F12
+	FMOVQ 512(R9), F13
+	FMOVQ 1024(R9), F14
+	FMOVD 0(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVD 8(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVD 16(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVD 24(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac11e0 // fmla v0.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e4 // fmla v4.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e8 // fmla v8.4s, v15.4s, v14.s[1]
+	FMOVD 8(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac11e1 // fmla v1.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e5 // fmla v5.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11e9 // fmla v9.4s, v15.4s, v14.s[1]
+	FMOVD 16(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac11e2 // fmla v2.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e6 // fmla v6.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11ea // fmla v10.4s, v15.4s, v14.s[1]
+	FMOVD 24(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac11e3 // fmla v3.4s, v15.4s, v12.s[1]
+	WORD $0x4fad11e7 // fmla v7.4s, v15.4s, v13.s[1]
+	WORD $0x4fae11eb // fmla v11.4s, v15.4s, v14.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c19e0 // fmla v0.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e4 // fmla v4.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e8 // fmla v8.4s, v15.4s, v14.s[2]
+	FMOVD 8(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c19e1 // fmla v1.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e5 // fmla v5.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19e9 // fmla v9.4s, v15.4s, v14.s[2]
+	FMOVD 16(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c19e2 // fmla v2.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e6 // fmla v6.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19ea // fmla v10.4s, v15.4s, v14.s[2]
+	FMOVD 24(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c19e3 // fmla v3.4s, v15.4s, v12.s[2]
+	WORD $0x4f8d19e7 // fmla v7.4s, v15.4s, v13.s[2]
+	WORD $0x4f8e19eb // fmla v11.4s, v15.4s, v14.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac19e0 // fmla v0.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e4 // fmla v4.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e8 // fmla v8.4s, v15.4s, v14.s[3]
+	FMOVD 8(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac19e1 // fmla v1.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e5 // fmla v5.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19e9 // fmla v9.4s, v15.4s, v14.s[3]
+	FMOVD 16(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac19e2 // fmla v2.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e6 // fmla v6.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19ea // fmla v10.4s, v15.4s, v14.s[3]
+	FMOVD 24(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4fac19e3 // fmla v3.4s, v15.4s, v12.s[3]
+	WORD $0x4fad19e7 // fmla v7.4s, v15.4s, v13.s[3]
+	WORD $0x4fae19eb // fmla v11.4s, v15.4s, v14.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop51
+
+skip50:
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R9), F12
+	FMOVS 512(R9), F13
+	FMOVS 1024(R9), F14
+	FMOVD 0(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e0 // fmla v0.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e4 // fmla v4.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e8 // fmla v8.4s, v15.4s, v14.s[0]
+	FMOVD 8(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e1 // fmla v1.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e5 // fmla v5.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11e9 // fmla v9.4s, v15.4s, v14.s[0]
+	FMOVD 16(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e2 // fmla v2.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e6 // fmla v6.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11ea // fmla v10.4s, v15.4s, v14.s[0]
+	FMOVD 24(R8), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	WORD $0x4f8c11e3 // fmla v3.4s, v15.4s, v12.s[0]
+	WORD $0x4f8d11e7 // fmla v7.4s, v15.4s, v13.s[0]
+	WORD $0x4f8e11eb // fmla v11.4s, v15.4s, v14.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	ADD $128, R3, R3
+	ADD R6<<6, R4, R4
+	SUB $32, R5, R5
+	CMP $1, R5
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e2ccc03 // fmla v3.4s, v0.4s, v12.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop42
+
+skip41:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip54
+
+loop55:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip56
+
+loop57:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip58
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip59
+
+loop60:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip61
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip61:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop60
+
+skip59:
+	MOVD R7, 0(R6)
+
+skip58:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip62
+	MOVD $128, R7
+
+skip62:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip63
+
+loop64:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	FMOVD 0(R8), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop64
+
+skip63:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop57
+
+skip56:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V3.S4]
+	FMOVQ 0(R4), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop55
+
+skip54:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip65
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip66
+
+loop67:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip68
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip71
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip71:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	MOVD R7, 0(R6)
+
+skip68:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip72
+	MOVD $128, R7
+
+skip72:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip73
+
+loop74:
+	FMOVS 0(R9), F3
+	FMOVS 512(R9), F4
+	FMOVS 1024(R9), F5
+	VMOVI $0, V6.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R2
+	BLE part149
+	VLD1.P 2(R26), V6.H[3]
+
+part149:
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop74
+
+skip73:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop67
+
+skip66:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V3.S4]
+	FMOVQ 0(R3), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e20cc61 // fmla v1.4s, v3.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip65:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop40
+
+skip39:
+	CMP $2, R0
+	BLT skip75
+
+loop76:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip77
+
+loop78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip79
+
+loop80:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip81
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip82
+
+loop83:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip84
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip84:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop83
+
+skip82:
+	MOVD R7, 0(R6)
+
+skip81:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $32, R7
+	BLT skip85
+	MOVD $32, R7
+
+skip85:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip86
+
+loop87:
 	FMOVQ 0(R9), F8
 	FMOVQ 512(R9), F9
 	FMOVD 0(R8), F10
@@ -5015,13 +11294,13 @@ loop30:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop30
+	BGE loop87
 
-skip29:
+skip86:
 	CMP $1, R7
-	BLT skip31
+	BLT skip88
 
-loop32:
+loop89:
 	FMOVS 0(R9), F8
 	FMOVS 512(R9), F9
 	FMOVD 0(R8), F10
@@ -5044,19 +11323,19 @@ loop32:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop32
+	BGE loop89
 
-skip31:
+skip88:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop23
+	BGE loop80
 
-skip22:
-	MOVD a_Dim+48(FP), R3
+skip79:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -5064,8 +11343,8 @@ skip22:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -5102,59 +11381,47 @@ skip22:
 	FMOVQ F7, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop21
+	CMP R2, R1
+	BLT loop78
 
-skip20:
-	SUB $2, R0, R0
-	CMP $2, R0
-	BGE loop19
+skip77:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip90
 
-skip18:
-	CMP $1, R0
-	BLT skip33
-
-loop34:
-	MOVD $0, R1
-	MOVD a_Dim+48(FP), R2
-	CMP $16, R2
-	BLT skip35
-
-loop36:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
-	VMOVI $0, V2.B16
-	VMOVI $0, V3.B16
 	MOVD a_Scores+0(FP), R3
-	MOVD a_LastGroup+56(FP), R4
+	MOVD a_LastGroup+64(FP), R4
 	ADD $1, R4, R4
 	MOVD a_Rows+32(FP), R5
 	MUL R5, R4, R4
 	SUB R0, R4, R4
 	ADD R4<<9, R3, R3
 	MOVD a_Data+16(FP), R4
-	MOVD a_LastGroup+56(FP), R5
-	MOVD a_GroupStride+64(FP), R6
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
 	MUL R6, R5, R5
 	ADD R5<<1, R4, R4
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip37
+	BLT skip92
 
-loop38:
-	MOVD a_Ahead+88(FP), R6
+loop93:
+	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip39
+	BGE skip94
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip40
+	BLT skip95
 
-loop41:
+loop96:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -5168,35 +11435,324 @@ loop41:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip42
+	BLT skip97
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip42:
+skip97:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop41
+	BGE loop96
 
-skip40:
+skip95:
 	MOVD R7, 0(R6)
 
-skip39:
+skip94:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip98
+	MOVD $128, R7
+
+skip98:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip99
+
+loop100:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	FMOVD 0(R8), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop100
+
+skip99:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop93
+
+skip92:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V2.S4]
+	FMOVQ 0(R4), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop91
+
+skip90:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip101
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip102
+
+loop103:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip104
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip105
+
+loop106:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip107
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip107:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop106
+
+skip105:
+	MOVD R7, 0(R6)
+
+skip104:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip108
+	MOVD $128, R7
+
+skip108:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip109
+
+loop110:
+	FMOVS 0(R9), F2
+	FMOVS 512(R9), F3
+	VMOVI $0, V4.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R2
+	BLE part150
+	VLD1.P 2(R26), V4.H[3]
+
+part150:
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
+	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop110
+
+skip109:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop103
+
+skip102:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V2.S4]
+	FMOVQ 0(R3), F3
+	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e20cc41 // fmla v1.4s, v2.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip101:
+	SUB $2, R0, R0
+	CMP $2, R0
+	BGE loop76
+
+skip75:
+	CMP $1, R0
+	BLT skip111
+
+loop112:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip113
+
+loop114:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip115
+
+loop116:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip117
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip118
+
+loop119:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip120
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip120:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop119
+
+skip118:
+	MOVD R7, 0(R6)
+
+skip117:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip43
+	BLT skip121
 	MOVD $32, R7
 
-skip43:
+skip121:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip44
+	BLT skip122
 
-loop45:
+loop123:
 	FMOVQ 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -5253,13 +11809,13 @@ loop45:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop45
+	BGE loop123
 
-skip44:
+skip122:
 	CMP $1, R7
-	BLT skip46
+	BLT skip124
 
-loop47:
+loop125:
 	FMOVS 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -5277,19 +11833,19 @@ loop47:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop47
+	BGE loop125
 
-skip46:
+skip124:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop38
+	BGE loop116
 
-skip37:
-	MOVD a_Dim+48(FP), R3
+skip115:
+	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
-	MOVD a_LastGroup+56(FP), R5
+	MOVD a_LastGroup+64(FP), R5
 	ADD $1, R5, R5
 	MOVD a_Rows+32(FP), R6
 	MUL R6, R5, R5
@@ -5297,8 +11853,8 @@ skip37:
 	MUL R3, R5, R5
 	ADD R1, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD a_Decay+72(FP), R5
-	MOVD a_LastGroup+56(FP), R6
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
 	ADD $1, R6, R6
 	MOVD a_Rows+32(FP), R7
 	MUL R7, R6, R6
@@ -5319,24 +11875,1766 @@ skip37:
 	FMOVQ F3, 48(R4)
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
-	SUB $16, R2, R2
-	CMP $16, R2
-	BGE loop36
+	CMP R2, R1
+	BLT loop114
 
-skip35:
+skip113:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip126
+
+loop127:
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip128
+
+loop129:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip130
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip131
+
+loop132:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip133
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip133:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop132
+
+skip131:
+	MOVD R7, 0(R6)
+
+skip130:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip134
+	MOVD $128, R7
+
+skip134:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip135
+
+loop136:
+	FMOVS 0(R9), F1
+	FMOVD 0(R8), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop136
+
+skip135:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop129
+
+skip128:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	VLD1R (R5), [V1.S4]
+	FMOVQ 0(R4), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop127
+
+skip126:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip137
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip138
+
+loop139:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip140
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip141
+
+loop142:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip143
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip143:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop142
+
+skip141:
+	MOVD R7, 0(R6)
+
+skip140:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip144
+	MOVD $128, R7
+
+skip144:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip145
+
+loop146:
+	FMOVS 0(R9), F1
+	VMOVI $0, V2.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[0]
+	CMP $1, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[1]
+	CMP $2, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[2]
+	CMP $3, R2
+	BLE part151
+	VLD1.P 2(R26), V2.H[3]
+
+part151:
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop146
+
+skip145:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop139
+
+skip138:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	VLD1R (R1), [V1.S4]
+	FMOVQ 0(R3), F2
+	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip137:
 	SUB $1, R0, R0
 	CMP $1, R0
+	BGE loop112
+
+skip111:
+	MOVD a_LastGroup+64(FP), R1
+	CMP $1, R1
+	BLT skip147
+	SUB $1, R1, R1
+	MOVD R1, a_LastGroup+64(FP)
+	MOVD a_Rows+32(FP), R0
+
+skip147:
+	CMP $1, R0
+	BGE loop2
+
+skip1:
+	RET
+
+// func mixInt8NEON(a micro.RowProductArgs)
+TEXT ·mixInt8NEON(SB), $128-104
+	MOVD a_Rows+32(FP), R0
+	CMP $1, R0
+	BLT skip1
+
+loop2:
+	CMP $4, R0
+	BLT skip3
+
+loop4:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip5
+
+loop6:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip7
+
+loop8:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop8
+
+skip7:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip9
+
+loop10:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip11
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip12
+
+loop13:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip14
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip14:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop13
+
+skip12:
+	MOVD R8, 0(R7)
+
+skip11:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $64, R8
+	BLT skip15
+	MOVD $64, R8
+
+skip15:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip16
+
+loop17:
+	FMOVQ 0(R10), F16
+	FMOVQ 512(R10), F17
+	FMOVQ 1024(R10), F18
+	FMOVQ 1536(R10), F19
+	MOVD R5, R11
+	VLD1R (R11), [V20.S4]
+	FMOVS 0(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVS 4(R9), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	WORD $0x0f10a6d6 // sxtl v22.4s, v22.4h
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	FMOVS 8(R9), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f10a6f7 // sxtl v23.4s, v23.4h
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	FMOVS 12(R9), F24
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c1 // fmla v1.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e2 // fmla v2.4s, v23.4s, v16.s[0]
+	WORD $0x4f901303 // fmla v3.4s, v24.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c5 // fmla v5.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e6 // fmla v6.4s, v23.4s, v17.s[0]
+	WORD $0x4f911307 // fmla v7.4s, v24.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212c9 // fmla v9.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212ea // fmla v10.4s, v23.4s, v18.s[0]
+	WORD $0x4f92130b // fmla v11.4s, v24.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312cd // fmla v13.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ee // fmla v14.4s, v23.4s, v19.s[0]
+	WORD $0x4f93130f // fmla v15.4s, v24.4s, v19.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V20.S4]
+	FMOVS 0(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVS 4(R9), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	WORD $0x0f10a6d6 // sxtl v22.4s, v22.4h
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	FMOVS 8(R9), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f10a6f7 // sxtl v23.4s, v23.4h
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	FMOVS 12(R9), F24
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4fb012a0 // fmla v0.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c1 // fmla v1.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e2 // fmla v2.4s, v23.4s, v16.s[1]
+	WORD $0x4fb01303 // fmla v3.4s, v24.4s, v16.s[1]
+	WORD $0x4fb112a4 // fmla v4.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c5 // fmla v5.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e6 // fmla v6.4s, v23.4s, v17.s[1]
+	WORD $0x4fb11307 // fmla v7.4s, v24.4s, v17.s[1]
+	WORD $0x4fb212a8 // fmla v8.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212c9 // fmla v9.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212ea // fmla v10.4s, v23.4s, v18.s[1]
+	WORD $0x4fb2130b // fmla v11.4s, v24.4s, v18.s[1]
+	WORD $0x4fb312ac // fmla v12.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312cd // fmla v13.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ee // fmla v14.4s, v23.4s, v19.s[1]
+	WORD $0x4fb3130f // fmla v15.4s, v24.4s, v19.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V20.S4]
+	FMOVS 0(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVS 4(R9), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	WORD $0x0f10a6d6 // sxtl v22.4s, v22.4h
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	FMOVS 8(R9), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f10a6f7 // sxtl v23.4s, v23.4h
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	FMOVS 12(R9), F24
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4f901aa0 // fmla v0.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac1 // fmla v1.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae2 // fmla v2.4s, v23.4s, v16.s[2]
+	WORD $0x4f901b03 // fmla v3.4s, v24.4s, v16.s[2]
+	WORD $0x4f911aa4 // fmla v4.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac5 // fmla v5.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae6 // fmla v6.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b07 // fmla v7.4s, v24.4s, v17.s[2]
+	WORD $0x4f921aa8 // fmla v8.4s, v21.4s, v18.s[2]
+	WORD $0x4f921ac9 // fmla v9.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aea // fmla v10.4s, v23.4s, v18.s[2]
+	WORD $0x4f921b0b // fmla v11.4s, v24.4s, v18.s[2]
+	WORD $0x4f931aac // fmla v12.4s, v21.4s, v19.s[2]
+	WORD $0x4f931acd // fmla v13.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aee // fmla v14.4s, v23.4s, v19.s[2]
+	WORD $0x4f931b0f // fmla v15.4s, v24.4s, v19.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V20.S4]
+	FMOVS 0(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVS 4(R9), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	WORD $0x0f10a6d6 // sxtl v22.4s, v22.4h
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	FMOVS 8(R9), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f10a6f7 // sxtl v23.4s, v23.4h
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	FMOVS 12(R9), F24
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4fb01aa0 // fmla v0.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac1 // fmla v1.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae2 // fmla v2.4s, v23.4s, v16.s[3]
+	WORD $0x4fb01b03 // fmla v3.4s, v24.4s, v16.s[3]
+	WORD $0x4fb11aa4 // fmla v4.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac5 // fmla v5.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae6 // fmla v6.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b07 // fmla v7.4s, v24.4s, v17.s[3]
+	WORD $0x4fb21aa8 // fmla v8.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21ac9 // fmla v9.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aea // fmla v10.4s, v23.4s, v18.s[3]
+	WORD $0x4fb21b0b // fmla v11.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31aac // fmla v12.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31acd // fmla v13.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aee // fmla v14.4s, v23.4s, v19.s[3]
+	WORD $0x4fb31b0f // fmla v15.4s, v24.4s, v19.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	FMOVS 0(R10), F16
+	FMOVS 512(R10), F17
+	FMOVS 1024(R10), F18
+	FMOVS 1536(R10), F19
+	MOVD R5, R11
+	VLD1R (R11), [V20.S4]
+	FMOVS 0(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e34deb5 // fmul v21.4s, v21.4s, v20.4s
+	FMOVS 4(R9), F22
+	WORD $0x0f08a6d6 // sxtl v22.8h, v22.8b
+	WORD $0x0f10a6d6 // sxtl v22.4s, v22.4h
+	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
+	WORD $0x6e34ded6 // fmul v22.4s, v22.4s, v20.4s
+	FMOVS 8(R9), F23
+	WORD $0x0f08a6f7 // sxtl v23.8h, v23.8b
+	WORD $0x0f10a6f7 // sxtl v23.4s, v23.4h
+	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
+	WORD $0x6e34def7 // fmul v23.4s, v23.4s, v20.4s
+	FMOVS 12(R9), F24
+	WORD $0x0f08a718 // sxtl v24.8h, v24.8b
+	WORD $0x0f10a718 // sxtl v24.4s, v24.4h
+	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
+	WORD $0x6e34df18 // fmul v24.4s, v24.4s, v20.4s
+	WORD $0x4f9012a0 // fmla v0.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c1 // fmla v1.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e2 // fmla v2.4s, v23.4s, v16.s[0]
+	WORD $0x4f901303 // fmla v3.4s, v24.4s, v16.s[0]
+	WORD $0x4f9112a4 // fmla v4.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c5 // fmla v5.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e6 // fmla v6.4s, v23.4s, v17.s[0]
+	WORD $0x4f911307 // fmla v7.4s, v24.4s, v17.s[0]
+	WORD $0x4f9212a8 // fmla v8.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212c9 // fmla v9.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212ea // fmla v10.4s, v23.4s, v18.s[0]
+	WORD $0x4f92130b // fmla v11.4s, v24.4s, v18.s[0]
+	WORD $0x4f9312ac // fmla v12.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312cd // fmla v13.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ee // fmla v14.4s, v23.4s, v19.s[0]
+	WORD $0x4f93130f // fmla v15.4s, v24.4s, v19.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $256, R3, R3
+	ADD R7<<6, R4, R4
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop10
+
+skip9:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V16.S4]
+	FMOVQ 0(R4), F17
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e30cc01 // fmla v1.4s, v0.4s, v16.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e30cc02 // fmla v2.4s, v0.4s, v16.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e30cc03 // fmla v3.4s, v0.4s, v16.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2c // fmla v12.4s, v1.4s, v0.4s
+	FMOVQ F12, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2d // fmla v13.4s, v1.4s, v0.4s
+	FMOVQ F13, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
+	FMOVQ F14, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2f // fmla v15.4s, v1.4s, v0.4s
+	FMOVQ F15, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop6
+
+skip5:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop4
+
+skip3:
+	CMP $3, R0
+	BLT skip20
+
+loop21:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip22
+
+loop23:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip24
+
+loop25:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop25
+
+skip24:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip26
+
+loop27:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip28
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip29
+
+loop30:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip31
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip31:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop30
+
+skip29:
+	MOVD R8, 0(R7)
+
+skip28:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $64, R8
+	BLT skip32
+	MOVD $64, R8
+
+skip32:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip33
+
+loop34:
+	FMOVQ 0(R10), F12
+	FMOVQ 512(R10), F13
+	FMOVQ 1024(R10), F14
+	MOVD R5, R11
+	VLD1R (R11), [V15.S4]
+	FMOVS 0(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	FMOVS 4(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FMOVS 8(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	FMOVS 12(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V15.S4]
+	FMOVS 0(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1200 // fmla v0.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1204 // fmla v4.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1208 // fmla v8.4s, v16.4s, v14.s[1]
+	FMOVS 4(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1201 // fmla v1.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1205 // fmla v5.4s, v16.4s, v13.s[1]
+	WORD $0x4fae1209 // fmla v9.4s, v16.4s, v14.s[1]
+	FMOVS 8(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1202 // fmla v2.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1206 // fmla v6.4s, v16.4s, v13.s[1]
+	WORD $0x4fae120a // fmla v10.4s, v16.4s, v14.s[1]
+	FMOVS 12(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1203 // fmla v3.4s, v16.4s, v12.s[1]
+	WORD $0x4fad1207 // fmla v7.4s, v16.4s, v13.s[1]
+	WORD $0x4fae120b // fmla v11.4s, v16.4s, v14.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V15.S4]
+	FMOVS 0(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1a00 // fmla v0.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a04 // fmla v4.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a08 // fmla v8.4s, v16.4s, v14.s[2]
+	FMOVS 4(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1a01 // fmla v1.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a05 // fmla v5.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a09 // fmla v9.4s, v16.4s, v14.s[2]
+	FMOVS 8(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1a02 // fmla v2.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a06 // fmla v6.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a0a // fmla v10.4s, v16.4s, v14.s[2]
+	FMOVS 12(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1a03 // fmla v3.4s, v16.4s, v12.s[2]
+	WORD $0x4f8d1a07 // fmla v7.4s, v16.4s, v13.s[2]
+	WORD $0x4f8e1a0b // fmla v11.4s, v16.4s, v14.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V15.S4]
+	FMOVS 0(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1a00 // fmla v0.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a04 // fmla v4.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a08 // fmla v8.4s, v16.4s, v14.s[3]
+	FMOVS 4(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1a01 // fmla v1.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a05 // fmla v5.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a09 // fmla v9.4s, v16.4s, v14.s[3]
+	FMOVS 8(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1a02 // fmla v2.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a06 // fmla v6.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a0a // fmla v10.4s, v16.4s, v14.s[3]
+	FMOVS 12(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4fac1a03 // fmla v3.4s, v16.4s, v12.s[3]
+	WORD $0x4fad1a07 // fmla v7.4s, v16.4s, v13.s[3]
+	WORD $0x4fae1a0b // fmla v11.4s, v16.4s, v14.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
 	BGE loop34
 
 skip33:
-	MOVD a_LastGroup+56(FP), R1
-	CMP $1, R1
+	CMP $1, R8
+	BLT skip35
+
+loop36:
+	FMOVS 0(R10), F12
+	FMOVS 512(R10), F13
+	FMOVS 1024(R10), F14
+	MOVD R5, R11
+	VLD1R (R11), [V15.S4]
+	FMOVS 0(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1200 // fmla v0.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1204 // fmla v4.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1208 // fmla v8.4s, v16.4s, v14.s[0]
+	FMOVS 4(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1201 // fmla v1.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1209 // fmla v9.4s, v16.4s, v14.s[0]
+	FMOVS 8(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1202 // fmla v2.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1206 // fmla v6.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e120a // fmla v10.4s, v16.4s, v14.s[0]
+	FMOVS 12(R9), F16
+	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
+	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x6e2fde10 // fmul v16.4s, v16.4s, v15.4s
+	WORD $0x4f8c1203 // fmla v3.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1207 // fmla v7.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e120b // fmla v11.4s, v16.4s, v14.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop36
+
+skip35:
+	ADD $256, R3, R3
+	ADD R7<<6, R4, R4
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop27
+
+skip26:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e2ccc02 // fmla v2.4s, v0.4s, v12.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e2ccc03 // fmla v3.4s, v0.4s, v12.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop23
+
+skip22:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop21
+
+skip20:
+	CMP $2, R0
+	BLT skip37
+
+loop38:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip39
+
+loop40:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip41
+
+loop42:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop42
+
+skip41:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip45
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip46
+
+loop47:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
 	BLT skip48
-	SUB $1, R1, R1
-	MOVD R1, a_LastGroup+56(FP)
-	MOVD a_Rows+32(FP), R0
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
 
 skip48:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop47
+
+skip46:
+	MOVD R8, 0(R7)
+
+skip45:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $64, R8
+	BLT skip49
+	MOVD $64, R8
+
+skip49:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip50
+
+loop51:
+	FMOVQ 0(R10), F8
+	FMOVQ 512(R10), F9
+	MOVD R5, R11
+	VLD1R (R11), [V10.S4]
+	FMOVS 0(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	FMOVS 4(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	FMOVS 8(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	FMOVS 12(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881163 // fmla v3.4s, v11.4s, v8.s[0]
+	WORD $0x4f891167 // fmla v7.4s, v11.4s, v9.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V10.S4]
+	FMOVS 0(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81160 // fmla v0.4s, v11.4s, v8.s[1]
+	WORD $0x4fa91164 // fmla v4.4s, v11.4s, v9.s[1]
+	FMOVS 4(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81161 // fmla v1.4s, v11.4s, v8.s[1]
+	WORD $0x4fa91165 // fmla v5.4s, v11.4s, v9.s[1]
+	FMOVS 8(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81162 // fmla v2.4s, v11.4s, v8.s[1]
+	WORD $0x4fa91166 // fmla v6.4s, v11.4s, v9.s[1]
+	FMOVS 12(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81163 // fmla v3.4s, v11.4s, v8.s[1]
+	WORD $0x4fa91167 // fmla v7.4s, v11.4s, v9.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V10.S4]
+	FMOVS 0(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881960 // fmla v0.4s, v11.4s, v8.s[2]
+	WORD $0x4f891964 // fmla v4.4s, v11.4s, v9.s[2]
+	FMOVS 4(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881961 // fmla v1.4s, v11.4s, v8.s[2]
+	WORD $0x4f891965 // fmla v5.4s, v11.4s, v9.s[2]
+	FMOVS 8(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881962 // fmla v2.4s, v11.4s, v8.s[2]
+	WORD $0x4f891966 // fmla v6.4s, v11.4s, v9.s[2]
+	FMOVS 12(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881963 // fmla v3.4s, v11.4s, v8.s[2]
+	WORD $0x4f891967 // fmla v7.4s, v11.4s, v9.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V10.S4]
+	FMOVS 0(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81960 // fmla v0.4s, v11.4s, v8.s[3]
+	WORD $0x4fa91964 // fmla v4.4s, v11.4s, v9.s[3]
+	FMOVS 4(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81961 // fmla v1.4s, v11.4s, v8.s[3]
+	WORD $0x4fa91965 // fmla v5.4s, v11.4s, v9.s[3]
+	FMOVS 8(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81962 // fmla v2.4s, v11.4s, v8.s[3]
+	WORD $0x4fa91966 // fmla v6.4s, v11.4s, v9.s[3]
+	FMOVS 12(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4fa81963 // fmla v3.4s, v11.4s, v8.s[3]
+	WORD $0x4fa91967 // fmla v7.4s, v11.4s, v9.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop51
+
+skip50:
+	CMP $1, R8
+	BLT skip52
+
+loop53:
+	FMOVS 0(R10), F8
+	FMOVS 512(R10), F9
+	MOVD R5, R11
+	VLD1R (R11), [V10.S4]
+	FMOVS 0(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881160 // fmla v0.4s, v11.4s, v8.s[0]
+	WORD $0x4f891164 // fmla v4.4s, v11.4s, v9.s[0]
+	FMOVS 4(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881161 // fmla v1.4s, v11.4s, v8.s[0]
+	WORD $0x4f891165 // fmla v5.4s, v11.4s, v9.s[0]
+	FMOVS 8(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881162 // fmla v2.4s, v11.4s, v8.s[0]
+	WORD $0x4f891166 // fmla v6.4s, v11.4s, v9.s[0]
+	FMOVS 12(R9), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	WORD $0x4f881163 // fmla v3.4s, v11.4s, v8.s[0]
+	WORD $0x4f891167 // fmla v7.4s, v11.4s, v9.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop53
+
+skip52:
+	ADD $256, R3, R3
+	ADD R7<<6, R4, R4
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e28cc01 // fmla v1.4s, v0.4s, v8.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e28cc02 // fmla v2.4s, v0.4s, v8.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e28cc03 // fmla v3.4s, v0.4s, v8.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	FMOVQ 32(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 32(R4)
+	FMOVQ 48(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop40
+
+skip39:
+	SUB $2, R0, R0
+	CMP $2, R0
+	BGE loop38
+
+skip37:
+	CMP $1, R0
+	BLT skip54
+
+loop55:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip56
+
+loop57:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip58
+
+loop59:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop59
+
+skip58:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip60
+
+loop61:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip62
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip63
+
+loop64:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip65
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip65:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop64
+
+skip63:
+	MOVD R8, 0(R7)
+
+skip62:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $64, R8
+	BLT skip66
+	MOVD $64, R8
+
+skip66:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip67
+
+loop68:
+	FMOVQ 0(R10), F4
+	MOVD R5, R11
+	VLD1R (R11), [V5.S4]
+	FMOVS 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	FMOVS 4(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FMOVS 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	FMOVS 12(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V5.S4]
+	FMOVS 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa410c0 // fmla v0.4s, v6.4s, v4.s[1]
+	FMOVS 4(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa410c1 // fmla v1.4s, v6.4s, v4.s[1]
+	FMOVS 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa410c2 // fmla v2.4s, v6.4s, v4.s[1]
+	FMOVS 12(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa410c3 // fmla v3.4s, v6.4s, v4.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V5.S4]
+	FMOVS 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8418c0 // fmla v0.4s, v6.4s, v4.s[2]
+	FMOVS 4(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8418c1 // fmla v1.4s, v6.4s, v4.s[2]
+	FMOVS 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8418c2 // fmla v2.4s, v6.4s, v4.s[2]
+	FMOVS 12(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8418c3 // fmla v3.4s, v6.4s, v4.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V5.S4]
+	FMOVS 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa418c0 // fmla v0.4s, v6.4s, v4.s[3]
+	FMOVS 4(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa418c1 // fmla v1.4s, v6.4s, v4.s[3]
+	FMOVS 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa418c2 // fmla v2.4s, v6.4s, v4.s[3]
+	FMOVS 12(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4fa418c3 // fmla v3.4s, v6.4s, v4.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop68
+
+skip67:
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	FMOVS 0(R10), F4
+	MOVD R5, R11
+	VLD1R (R11), [V5.S4]
+	FMOVS 0(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c0 // fmla v0.4s, v6.4s, v4.s[0]
+	FMOVS 4(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
+	FMOVS 8(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c2 // fmla v2.4s, v6.4s, v4.s[0]
+	FMOVS 12(R9), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	WORD $0x4f8410c3 // fmla v3.4s, v6.4s, v4.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	ADD $256, R3, R3
+	ADD R7<<6, R4, R4
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop61
+
+skip60:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	VLD1R (R5), [V4.S4]
+	FMOVQ 0(R4), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e24cc01 // fmla v1.4s, v0.4s, v4.4s
+	FMOVQ F1, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e24cc02 // fmla v2.4s, v0.4s, v4.4s
+	FMOVQ F2, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e24cc03 // fmla v3.4s, v0.4s, v4.4s
+	FMOVQ F3, 48(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R1, R1
+	CMP R2, R1
+	BLT loop57
+
+skip56:
+	SUB $1, R0, R0
+	CMP $1, R0
+	BGE loop55
+
+skip54:
+	MOVD a_LastGroup+64(FP), R1
+	CMP $1, R1
+	BLT skip71
+	SUB $1, R1, R1
+	MOVD R1, a_LastGroup+64(FP)
+	MOVD a_Rows+32(FP), R0
+
+skip71:
 	CMP $1, R0
 	BGE loop2
 
@@ -5658,19 +13956,19 @@ skip5:
 	VMOVI $0, V4.B16
 	ADD $0, R5, R26
 	CMP $0, R4
-	BLE part16
+	BLE part18
 	VLD1.P 4(R26), V4.S[0]
 	CMP $1, R4
-	BLE part16
+	BLE part18
 	VLD1.P 4(R26), V4.S[1]
 	CMP $2, R4
-	BLE part16
+	BLE part18
 	VLD1.P 4(R26), V4.S[2]
 	CMP $3, R4
-	BLE part16
+	BLE part18
 	VLD1.P 4(R26), V4.S[3]
 
-part16:
+part18:
 	MOVW $0xff800000, R26
 	VDUP R26, V6.S4
 	VBIT V5.B16, V4.B16, V6.B16
@@ -5706,21 +14004,21 @@ skip1:
 	VDUP R26, V0.S4
 	MOVW $0x3fb8aa3b, R26
 	VDUP R26, V1.S4
-	MOVW $0xc2c80000, R26
+	MOVW $0xc2800000, R26
 	VDUP R26, V2.S4
-	MOVW $0x4b400064, R26
+	MOVW $0x4b400040, R26
 	VDUP R26, V3.S4
-	MOVW $0x482ddd0a, R26
+	MOVW $0x5a2ddd0a, R26
 	VDUP R26, V4.S4
-	MOVW $0x499e7544, R26
+	MOVW $0x5b9e7544, R26
 	VDUP R26, V5.S4
-	MOVW $0x4ae35ba9, R26
+	MOVW $0x5ce35ba9, R26
 	VDUP R26, V6.S4
-	MOVW $0x4bf5fcde, R26
+	MOVW $0x5df5fcde, R26
 	VDUP R26, V7.S4
-	MOVW $0x4cb17215, R26
+	MOVW $0x5eb17215, R26
 	VDUP R26, V8.S4
-	MOVW $0x4d000000, R26
+	MOVW $0x5f000000, R26
 	VDUP R26, V9.S4
 
 loop9:
@@ -5762,19 +14060,19 @@ skip8:
 	VMOVI $0, V0.B16
 	ADD $0, R0, R26
 	CMP $0, R2
-	BLE part17
+	BLE part19
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R2
-	BLE part17
+	BLE part19
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R2
-	BLE part17
+	BLE part19
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R2
-	BLE part17
+	BLE part19
 	VLD1.P 4(R26), V0.S[3]
 
-part17:
+part19:
 	MOVW $0xff7fffff, R26
 	VDUP R26, V1.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
@@ -5782,66 +14080,66 @@ part17:
 	VMOVI $0, V0.B16
 	ADD $0, R0, R26
 	CMP $0, R2
-	BLE part18
+	BLE part20
 	VLD1.P 4(R26), V0.S[0]
 	CMP $1, R2
-	BLE part18
+	BLE part20
 	VLD1.P 4(R26), V0.S[1]
 	CMP $2, R2
-	BLE part18
+	BLE part20
 	VLD1.P 4(R26), V0.S[2]
 	CMP $3, R2
-	BLE part18
+	BLE part20
 	VLD1.P 4(R26), V0.S[3]
 
-part18:
+part20:
 	WORD $0x4ea1d400 // fsub v0.4s, v0.4s, v1.4s
 	MOVW $0x3fb8aa3b, R26
 	VDUP R26, V1.S4
 	WORD $0x6e21dc00 // fmul v0.4s, v0.4s, v1.4s
-	MOVW $0xc2c80000, R26
+	MOVW $0xc2800000, R26
 	VDUP R26, V1.S4
 	WORD $0x4e20f421 // fmax v1.4s, v1.4s, v0.4s
-	MOVW $0x4b400064, R26
+	MOVW $0x4b400040, R26
 	VDUP R26, V0.S4
 	WORD $0x4e20d422 // fadd v2.4s, v1.4s, v0.4s
 	WORD $0x4ea0d440 // fsub v0.4s, v2.4s, v0.4s
 	WORD $0x4ea0d421 // fsub v1.4s, v1.4s, v0.4s
 	VSHL $23, V2.S4, V2.S4
-	MOVW $0x482ddd0a, R26
+	MOVW $0x5a2ddd0a, R26
 	VDUP R26, V0.S4
-	MOVW $0x499e7544, R26
+	MOVW $0x5b9e7544, R26
 	VDUP R26, V3.S4
 	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	MOVW $0x4ae35ba9, R26
+	MOVW $0x5ce35ba9, R26
 	VDUP R26, V0.S4
 	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	MOVW $0x4bf5fcde, R26
+	MOVW $0x5df5fcde, R26
 	VDUP R26, V3.S4
 	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
-	MOVW $0x4cb17215, R26
+	MOVW $0x5eb17215, R26
 	VDUP R26, V0.S4
 	WORD $0x4e21cc60 // fmla v0.4s, v3.4s, v1.4s
-	MOVW $0x4d000000, R26
+	MOVW $0x5f000000, R26
 	VDUP R26, V3.S4
 	WORD $0x4e21cc03 // fmla v3.4s, v0.4s, v1.4s
 	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
 	ADD R3<<2, R1, R1
 	ADD $0, R1, R26
 	CMP $0, R2
-	BLE part19
+	BLE part21
 	VST1.P V2.S[0], 4(R26)
 	CMP $1, R2
-	BLE part19
+	BLE part21
 	VST1.P V2.S[1], 4(R26)
 	CMP $2, R2
-	BLE part19
+	BLE part21
 	VST1.P V2.S[2], 4(R26)
 	CMP $3, R2
-	BLE part19
+	BLE part21
 	VST1.P V2.S[3], 4(R26)
 
-part19:
+part21:
 
 skip10:
 	MOVD a_Scores+0(FP), R0
@@ -5863,373 +14161,807 @@ loop12:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
 	MOVD $0, R6
-	SUB $15, R5, R7
+	SUB $63, R5, R7
 	CMP R7, R6
 	BGE skip13
 	MOVW $0x3fb8aa3b, R26
-	VDUP R26, V5.S4
-	MOVW $0xc2c80000, R26
-	VDUP R26, V6.S4
-	MOVW $0x4b400064, R26
-	VDUP R26, V7.S4
-	MOVW $0x482ddd0a, R26
-	VDUP R26, V8.S4
-	MOVW $0x499e7544, R26
 	VDUP R26, V9.S4
-	MOVW $0x4ae35ba9, R26
+	MOVW $0xc2800000, R26
 	VDUP R26, V10.S4
-	MOVW $0x4bf5fcde, R26
+	MOVW $0x4b400040, R26
 	VDUP R26, V11.S4
-	MOVW $0x4cb17215, R26
+	MOVW $0x5a2ddd0a, R26
 	VDUP R26, V12.S4
-	MOVW $0x4d000000, R26
+	MOVW $0x5b9e7544, R26
 	VDUP R26, V13.S4
+	MOVW $0x5ce35ba9, R26
+	VDUP R26, V14.S4
+	MOVW $0x5df5fcde, R26
+	VDUP R26, V15.S4
+	MOVW $0x5eb17215, R26
+	VDUP R26, V16.S4
+	MOVW $0x5f000000, R26
+	VDUP R26, V17.S4
 
 loop14:
 	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F14
-	FMOVQ 16(R8), F15
-	FMOVQ 32(R8), F16
-	FMOVQ 48(R8), F17
-	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
-	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
-	WORD $0x4ea1d610 // fsub v16.4s, v16.4s, v1.4s
-	WORD $0x4ea1d631 // fsub v17.4s, v17.4s, v1.4s
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
-	WORD $0x6e25de10 // fmul v16.4s, v16.4s, v5.4s
-	WORD $0x6e25de31 // fmul v17.4s, v17.4s, v5.4s
-	WORD $0x4e2ef4ce // fmax v14.4s, v6.4s, v14.4s
-	WORD $0x4e2ff4cf // fmax v15.4s, v6.4s, v15.4s
-	WORD $0x4e30f4d0 // fmax v16.4s, v6.4s, v16.4s
-	WORD $0x4e31f4d1 // fmax v17.4s, v6.4s, v17.4s
-	WORD $0x4e27d5d2 // fadd v18.4s, v14.4s, v7.4s
-	WORD $0x4ea7d653 // fsub v19.4s, v18.4s, v7.4s
-	WORD $0x4eb3d5ce // fsub v14.4s, v14.4s, v19.4s
-	VSHL $23, V18.S4, V18.S4
-	WORD $0x4e27d5f3 // fadd v19.4s, v15.4s, v7.4s
-	WORD $0x4ea7d674 // fsub v20.4s, v19.4s, v7.4s
-	WORD $0x4eb4d5ef // fsub v15.4s, v15.4s, v20.4s
-	VSHL $23, V19.S4, V19.S4
-	WORD $0x4e27d614 // fadd v20.4s, v16.4s, v7.4s
-	WORD $0x4ea7d695 // fsub v21.4s, v20.4s, v7.4s
-	WORD $0x4eb5d610 // fsub v16.4s, v16.4s, v21.4s
-	VSHL $23, V20.S4, V20.S4
-	WORD $0x4e27d635 // fadd v21.4s, v17.4s, v7.4s
-	WORD $0x4ea7d6b6 // fsub v22.4s, v21.4s, v7.4s
-	WORD $0x4eb6d631 // fsub v17.4s, v17.4s, v22.4s
-	VSHL $23, V21.S4, V21.S4
-	VMOV V9.B16, V22.B16
-	WORD $0x4e2ecd16 // fmla v22.4s, v8.4s, v14.4s
-	VMOV V9.B16, V23.B16
-	WORD $0x4e2fcd17 // fmla v23.4s, v8.4s, v15.4s
-	VMOV V9.B16, V24.B16
-	WORD $0x4e30cd18 // fmla v24.4s, v8.4s, v16.4s
-	VMOV V9.B16, V25.B16
-	WORD $0x4e31cd19 // fmla v25.4s, v8.4s, v17.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e2eceda // fmla v26.4s, v22.4s, v14.4s
-	VMOV V10.B16, V22.B16
-	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
-	VMOV V10.B16, V23.B16
-	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e2ecf59 // fmla v25.4s, v26.4s, v14.4s
-	VMOV V11.B16, V26.B16
-	WORD $0x4e2fceda // fmla v26.4s, v22.4s, v15.4s
-	VMOV V11.B16, V22.B16
-	WORD $0x4e30cef6 // fmla v22.4s, v23.4s, v16.4s
-	VMOV V11.B16, V23.B16
-	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
-	VMOV V12.B16, V24.B16
-	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
-	VMOV V12.B16, V25.B16
-	WORD $0x4e2fcf59 // fmla v25.4s, v26.4s, v15.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e30ceda // fmla v26.4s, v22.4s, v16.4s
-	VMOV V12.B16, V22.B16
-	WORD $0x4e31cef6 // fmla v22.4s, v23.4s, v17.4s
-	VMOV V13.B16, V23.B16
-	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
-	VMOV V13.B16, V14.B16
-	WORD $0x4e2fcf2e // fmla v14.4s, v25.4s, v15.4s
-	VMOV V13.B16, V15.B16
-	WORD $0x4e30cf4f // fmla v15.4s, v26.4s, v16.4s
-	VMOV V13.B16, V16.B16
-	WORD $0x4e31ced0 // fmla v16.4s, v22.4s, v17.4s
-	WORD $0x6e37de52 // fmul v18.4s, v18.4s, v23.4s
-	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
-	WORD $0x6e2fde94 // fmul v20.4s, v20.4s, v15.4s
-	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
+	FMOVQ 0(R8), F18
+	FMOVQ 16(R8), F19
+	FMOVQ 32(R8), F20
+	FMOVQ 48(R8), F21
+	WORD $0x4ea1d652 // fsub v18.4s, v18.4s, v1.4s
+	WORD $0x4ea1d673 // fsub v19.4s, v19.4s, v1.4s
+	WORD $0x4ea1d694 // fsub v20.4s, v20.4s, v1.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e32f552 // fmax v18.4s, v10.4s, v18.4s
+	WORD $0x4e33f553 // fmax v19.4s, v10.4s, v19.4s
+	WORD $0x4e34f554 // fmax v20.4s, v10.4s, v20.4s
+	WORD $0x4e35f555 // fmax v21.4s, v10.4s, v21.4s
+	WORD $0x4e2bd656 // fadd v22.4s, v18.4s, v11.4s
+	WORD $0x4eabd6d7 // fsub v23.4s, v22.4s, v11.4s
+	WORD $0x4eb7d652 // fsub v18.4s, v18.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2bd677 // fadd v23.4s, v19.4s, v11.4s
+	WORD $0x4eabd6f8 // fsub v24.4s, v23.4s, v11.4s
+	WORD $0x4eb8d673 // fsub v19.4s, v19.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2bd698 // fadd v24.4s, v20.4s, v11.4s
+	WORD $0x4eabd719 // fsub v25.4s, v24.4s, v11.4s
+	WORD $0x4eb9d694 // fsub v20.4s, v20.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2bd6b9 // fadd v25.4s, v21.4s, v11.4s
+	WORD $0x4eabd73a // fsub v26.4s, v25.4s, v11.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V13.B16, V26.B16
+	WORD $0x4e32cd9a // fmla v26.4s, v12.4s, v18.4s
+	VMOV V13.B16, V27.B16
+	WORD $0x4e33cd9b // fmla v27.4s, v12.4s, v19.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e34cd9c // fmla v28.4s, v12.4s, v20.4s
+	VMOV V13.B16, V29.B16
+	WORD $0x4e35cd9d // fmla v29.4s, v12.4s, v21.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V14.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	VMOV V14.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e34cf5e // fmla v30.4s, v26.4s, v20.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e33cfb2 // fmla v18.4s, v29.4s, v19.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e35cf54 // fmla v20.4s, v26.4s, v21.4s
+	WORD $0x6e3bded6 // fmul v22.4s, v22.4s, v27.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	WORD $0x6e34df39 // fmul v25.4s, v25.4s, v20.4s
 	ADD R6<<2, R0, R8
-	FMOVQ F18, 0(R8)
-	FMOVQ F19, 16(R8)
-	FMOVQ F20, 32(R8)
-	FMOVQ F21, 48(R8)
-	WORD $0x4e32d400 // fadd v0.4s, v0.4s, v18.4s
-	WORD $0x4e33d442 // fadd v2.4s, v2.4s, v19.4s
-	WORD $0x4e34d463 // fadd v3.4s, v3.4s, v20.4s
-	WORD $0x4e35d484 // fadd v4.4s, v4.4s, v21.4s
-	ADD $16, R6, R6
+	FMOVQ F22, 0(R8)
+	FMOVQ F23, 16(R8)
+	FMOVQ F24, 32(R8)
+	FMOVQ F25, 48(R8)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R6<<2, R0, R8
+	ADD $64, R8, R8
+	FMOVQ 0(R8), F18
+	FMOVQ 16(R8), F19
+	FMOVQ 32(R8), F20
+	FMOVQ 48(R8), F21
+	WORD $0x4ea1d652 // fsub v18.4s, v18.4s, v1.4s
+	WORD $0x4ea1d673 // fsub v19.4s, v19.4s, v1.4s
+	WORD $0x4ea1d694 // fsub v20.4s, v20.4s, v1.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e32f552 // fmax v18.4s, v10.4s, v18.4s
+	WORD $0x4e33f553 // fmax v19.4s, v10.4s, v19.4s
+	WORD $0x4e34f554 // fmax v20.4s, v10.4s, v20.4s
+	WORD $0x4e35f555 // fmax v21.4s, v10.4s, v21.4s
+	WORD $0x4e2bd656 // fadd v22.4s, v18.4s, v11.4s
+	WORD $0x4eabd6d7 // fsub v23.4s, v22.4s, v11.4s
+	WORD $0x4eb7d652 // fsub v18.4s, v18.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2bd677 // fadd v23.4s, v19.4s, v11.4s
+	WORD $0x4eabd6f8 // fsub v24.4s, v23.4s, v11.4s
+	WORD $0x4eb8d673 // fsub v19.4s, v19.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2bd698 // fadd v24.4s, v20.4s, v11.4s
+	WORD $0x4eabd719 // fsub v25.4s, v24.4s, v11.4s
+	WORD $0x4eb9d694 // fsub v20.4s, v20.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2bd6b9 // fadd v25.4s, v21.4s, v11.4s
+	WORD $0x4eabd73a // fsub v26.4s, v25.4s, v11.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V13.B16, V26.B16
+	WORD $0x4e32cd9a // fmla v26.4s, v12.4s, v18.4s
+	VMOV V13.B16, V27.B16
+	WORD $0x4e33cd9b // fmla v27.4s, v12.4s, v19.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e34cd9c // fmla v28.4s, v12.4s, v20.4s
+	VMOV V13.B16, V29.B16
+	WORD $0x4e35cd9d // fmla v29.4s, v12.4s, v21.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V14.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	VMOV V14.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e34cf5e // fmla v30.4s, v26.4s, v20.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e33cfb2 // fmla v18.4s, v29.4s, v19.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e35cf54 // fmla v20.4s, v26.4s, v21.4s
+	WORD $0x6e3bded6 // fmul v22.4s, v22.4s, v27.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	WORD $0x6e34df39 // fmul v25.4s, v25.4s, v20.4s
+	ADD R6<<2, R0, R8
+	ADD $64, R8, R8
+	FMOVQ F22, 0(R8)
+	FMOVQ F23, 16(R8)
+	FMOVQ F24, 32(R8)
+	FMOVQ F25, 48(R8)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R6<<2, R0, R8
+	ADD $128, R8, R8
+	FMOVQ 0(R8), F18
+	FMOVQ 16(R8), F19
+	FMOVQ 32(R8), F20
+	FMOVQ 48(R8), F21
+	WORD $0x4ea1d652 // fsub v18.4s, v18.4s, v1.4s
+	WORD $0x4ea1d673 // fsub v19.4s, v19.4s, v1.4s
+	WORD $0x4ea1d694 // fsub v20.4s, v20.4s, v1.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e32f552 // fmax v18.4s, v10.4s, v18.4s
+	WORD $0x4e33f553 // fmax v19.4s, v10.4s, v19.4s
+	WORD $0x4e34f554 // fmax v20.4s, v10.4s, v20.4s
+	WORD $0x4e35f555 // fmax v21.4s, v10.4s, v21.4s
+	WORD $0x4e2bd656 // fadd v22.4s, v18.4s, v11.4s
+	WORD $0x4eabd6d7 // fsub v23.4s, v22.4s, v11.4s
+	WORD $0x4eb7d652 // fsub v18.4s, v18.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2bd677 // fadd v23.4s, v19.4s, v11.4s
+	WORD $0x4eabd6f8 // fsub v24.4s, v23.4s, v11.4s
+	WORD $0x4eb8d673 // fsub v19.4s, v19.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2bd698 // fadd v24.4s, v20.4s, v11.4s
+	WORD $0x4eabd719 // fsub v25.4s, v24.4s, v11.4s
+	WORD $0x4eb9d694 // fsub v20.4s, v20.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2bd6b9 // fadd v25.4s, v21.4s, v11.4s
+	WORD $0x4eabd73a // fsub v26.4s, v25.4s, v11.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V13.B16, V26.B16
+	WORD $0x4e32cd9a // fmla v26.4s, v12.4s, v18.4s
+	VMOV V13.B16, V27.B16
+	WORD $0x4e33cd9b // fmla v27.4s, v12.4s, v19.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e34cd9c // fmla v28.4s, v12.4s, v20.4s
+	VMOV V13.B16, V29.B16
+	WORD $0x4e35cd9d // fmla v29.4s, v12.4s, v21.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V14.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	VMOV V14.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e34cf5e // fmla v30.4s, v26.4s, v20.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e33cfb2 // fmla v18.4s, v29.4s, v19.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e35cf54 // fmla v20.4s, v26.4s, v21.4s
+	WORD $0x6e3bded6 // fmul v22.4s, v22.4s, v27.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	WORD $0x6e34df39 // fmul v25.4s, v25.4s, v20.4s
+	ADD R6<<2, R0, R8
+	ADD $128, R8, R8
+	FMOVQ F22, 0(R8)
+	FMOVQ F23, 16(R8)
+	FMOVQ F24, 32(R8)
+	FMOVQ F25, 48(R8)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R6<<2, R0, R8
+	ADD $192, R8, R8
+	FMOVQ 0(R8), F18
+	FMOVQ 16(R8), F19
+	FMOVQ 32(R8), F20
+	FMOVQ 48(R8), F21
+	WORD $0x4ea1d652 // fsub v18.4s, v18.4s, v1.4s
+	WORD $0x4ea1d673 // fsub v19.4s, v19.4s, v1.4s
+	WORD $0x4ea1d694 // fsub v20.4s, v20.4s, v1.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e32f552 // fmax v18.4s, v10.4s, v18.4s
+	WORD $0x4e33f553 // fmax v19.4s, v10.4s, v19.4s
+	WORD $0x4e34f554 // fmax v20.4s, v10.4s, v20.4s
+	WORD $0x4e35f555 // fmax v21.4s, v10.4s, v21.4s
+	WORD $0x4e2bd656 // fadd v22.4s, v18.4s, v11.4s
+	WORD $0x4eabd6d7 // fsub v23.4s, v22.4s, v11.4s
+	WORD $0x4eb7d652 // fsub v18.4s, v18.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2bd677 // fadd v23.4s, v19.4s, v11.4s
+	WORD $0x4eabd6f8 // fsub v24.4s, v23.4s, v11.4s
+	WORD $0x4eb8d673 // fsub v19.4s, v19.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2bd698 // fadd v24.4s, v20.4s, v11.4s
+	WORD $0x4eabd719 // fsub v25.4s, v24.4s, v11.4s
+	WORD $0x4eb9d694 // fsub v20.4s, v20.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2bd6b9 // fadd v25.4s, v21.4s, v11.4s
+	WORD $0x4eabd73a // fsub v26.4s, v25.4s, v11.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V13.B16, V26.B16
+	WORD $0x4e32cd9a // fmla v26.4s, v12.4s, v18.4s
+	VMOV V13.B16, V27.B16
+	WORD $0x4e33cd9b // fmla v27.4s, v12.4s, v19.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e34cd9c // fmla v28.4s, v12.4s, v20.4s
+	VMOV V13.B16, V29.B16
+	WORD $0x4e35cd9d // fmla v29.4s, v12.4s, v21.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V14.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	VMOV V14.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e34cf5e // fmla v30.4s, v26.4s, v20.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e33cfb2 // fmla v18.4s, v29.4s, v19.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e35cf54 // fmla v20.4s, v26.4s, v21.4s
+	WORD $0x6e3bded6 // fmul v22.4s, v22.4s, v27.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	WORD $0x6e34df39 // fmul v25.4s, v25.4s, v20.4s
+	ADD R6<<2, R0, R8
+	ADD $192, R8, R8
+	FMOVQ F22, 0(R8)
+	FMOVQ F23, 16(R8)
+	FMOVQ F24, 32(R8)
+	FMOVQ F25, 48(R8)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	WORD $0x4e25d412 // fadd v18.4s, v0.4s, v5.4s
+	WORD $0x4ea0d653 // fsub v19.4s, v18.4s, v0.4s
+	WORD $0x4eb3d4a5 // fsub v5.4s, v5.4s, v19.4s
+	VMOV V18.B16, V0.B16
+	WORD $0x4e26d452 // fadd v18.4s, v2.4s, v6.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4eb3d4c6 // fsub v6.4s, v6.4s, v19.4s
+	VMOV V18.B16, V2.B16
+	WORD $0x4e27d472 // fadd v18.4s, v3.4s, v7.4s
+	WORD $0x4ea3d653 // fsub v19.4s, v18.4s, v3.4s
+	WORD $0x4eb3d4e7 // fsub v7.4s, v7.4s, v19.4s
+	VMOV V18.B16, V3.B16
+	WORD $0x4e28d492 // fadd v18.4s, v4.4s, v8.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4eb3d508 // fsub v8.4s, v8.4s, v19.4s
+	VMOV V18.B16, V4.B16
+	ADD $64, R6, R6
 	CMP R7, R6
 	BLT loop14
 
 skip13:
-	CMP R5, R6
+	SUB $15, R5, R7
+	CMP R7, R6
 	BGE skip15
+	MOVW $0x3fb8aa3b, R26
+	VDUP R26, V9.S4
+	MOVW $0xc2800000, R26
+	VDUP R26, V10.S4
+	MOVW $0x4b400040, R26
+	VDUP R26, V11.S4
+	MOVW $0x5a2ddd0a, R26
+	VDUP R26, V12.S4
+	MOVW $0x5b9e7544, R26
+	VDUP R26, V13.S4
+	MOVW $0x5ce35ba9, R26
+	VDUP R26, V14.S4
+	MOVW $0x5df5fcde, R26
+	VDUP R26, V15.S4
+	MOVW $0x5eb17215, R26
+	VDUP R26, V16.S4
+	MOVW $0x5f000000, R26
+	VDUP R26, V17.S4
+
+loop16:
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F18
+	FMOVQ 16(R8), F19
+	FMOVQ 32(R8), F20
+	FMOVQ 48(R8), F21
+	WORD $0x4ea1d652 // fsub v18.4s, v18.4s, v1.4s
+	WORD $0x4ea1d673 // fsub v19.4s, v19.4s, v1.4s
+	WORD $0x4ea1d694 // fsub v20.4s, v20.4s, v1.4s
+	WORD $0x4ea1d6b5 // fsub v21.4s, v21.4s, v1.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e29de94 // fmul v20.4s, v20.4s, v9.4s
+	WORD $0x6e29deb5 // fmul v21.4s, v21.4s, v9.4s
+	WORD $0x4e32f552 // fmax v18.4s, v10.4s, v18.4s
+	WORD $0x4e33f553 // fmax v19.4s, v10.4s, v19.4s
+	WORD $0x4e34f554 // fmax v20.4s, v10.4s, v20.4s
+	WORD $0x4e35f555 // fmax v21.4s, v10.4s, v21.4s
+	WORD $0x4e2bd656 // fadd v22.4s, v18.4s, v11.4s
+	WORD $0x4eabd6d7 // fsub v23.4s, v22.4s, v11.4s
+	WORD $0x4eb7d652 // fsub v18.4s, v18.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2bd677 // fadd v23.4s, v19.4s, v11.4s
+	WORD $0x4eabd6f8 // fsub v24.4s, v23.4s, v11.4s
+	WORD $0x4eb8d673 // fsub v19.4s, v19.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2bd698 // fadd v24.4s, v20.4s, v11.4s
+	WORD $0x4eabd719 // fsub v25.4s, v24.4s, v11.4s
+	WORD $0x4eb9d694 // fsub v20.4s, v20.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2bd6b9 // fadd v25.4s, v21.4s, v11.4s
+	WORD $0x4eabd73a // fsub v26.4s, v25.4s, v11.4s
+	WORD $0x4ebad6b5 // fsub v21.4s, v21.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V13.B16, V26.B16
+	WORD $0x4e32cd9a // fmla v26.4s, v12.4s, v18.4s
+	VMOV V13.B16, V27.B16
+	WORD $0x4e33cd9b // fmla v27.4s, v12.4s, v19.4s
+	VMOV V13.B16, V28.B16
+	WORD $0x4e34cd9c // fmla v28.4s, v12.4s, v20.4s
+	VMOV V13.B16, V29.B16
+	WORD $0x4e35cd9d // fmla v29.4s, v12.4s, v21.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V14.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	VMOV V14.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e32cfdd // fmla v29.4s, v30.4s, v18.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	VMOV V15.B16, V26.B16
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e34cf5e // fmla v30.4s, v26.4s, v20.4s
+	VMOV V16.B16, V26.B16
+	WORD $0x4e35cf7a // fmla v26.4s, v27.4s, v21.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V17.B16, V18.B16
+	WORD $0x4e33cfb2 // fmla v18.4s, v29.4s, v19.4s
+	VMOV V17.B16, V19.B16
+	WORD $0x4e34cfd3 // fmla v19.4s, v30.4s, v20.4s
+	VMOV V17.B16, V20.B16
+	WORD $0x4e35cf54 // fmla v20.4s, v26.4s, v21.4s
+	WORD $0x6e3bded6 // fmul v22.4s, v22.4s, v27.4s
+	WORD $0x6e32def7 // fmul v23.4s, v23.4s, v18.4s
+	WORD $0x6e33df18 // fmul v24.4s, v24.4s, v19.4s
+	WORD $0x6e34df39 // fmul v25.4s, v25.4s, v20.4s
+	ADD R6<<2, R0, R8
+	FMOVQ F22, 0(R8)
+	FMOVQ F23, 16(R8)
+	FMOVQ F24, 32(R8)
+	FMOVQ F25, 48(R8)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	WORD $0x4e25d412 // fadd v18.4s, v0.4s, v5.4s
+	WORD $0x4ea0d653 // fsub v19.4s, v18.4s, v0.4s
+	WORD $0x4eb3d4a5 // fsub v5.4s, v5.4s, v19.4s
+	VMOV V18.B16, V0.B16
+	WORD $0x4e26d452 // fadd v18.4s, v2.4s, v6.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4eb3d4c6 // fsub v6.4s, v6.4s, v19.4s
+	VMOV V18.B16, V2.B16
+	WORD $0x4e27d472 // fadd v18.4s, v3.4s, v7.4s
+	WORD $0x4ea3d653 // fsub v19.4s, v18.4s, v3.4s
+	WORD $0x4eb3d4e7 // fsub v7.4s, v7.4s, v19.4s
+	VMOV V18.B16, V3.B16
+	WORD $0x4e28d492 // fadd v18.4s, v4.4s, v8.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4eb3d508 // fsub v8.4s, v8.4s, v19.4s
+	VMOV V18.B16, V4.B16
+	ADD $16, R6, R6
+	CMP R7, R6
+	BLT loop16
+
+skip15:
+	CMP R5, R6
+	BGE skip17
 	SUB R6, R5, R5
 	SUB $0, R5, R7
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R7, V6.S4
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R7, V10.S4
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
 	SUB $4, R5, R8
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R8, V7.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6ea5e4e7 // fcmgt v7.4s, v7.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R8, V11.S4
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6ea9e56b // fcmgt v11.4s, v11.4s, v9.4s
 	SUB $8, R5, R9
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R9, V8.S4
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6ea5e508 // fcmgt v8.4s, v8.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R9, V12.S4
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6ea9e58c // fcmgt v12.4s, v12.4s, v9.4s
 	SUB $12, R5, R5
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R5, V9.S4
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6ea5e529 // fcmgt v9.4s, v9.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R5, V13.S4
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6ea9e5ad // fcmgt v13.4s, v13.4s, v9.4s
 	ADD R6<<2, R0, R10
-	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
 	ADD $0, R10, R26
 	CMP $0, R7
-	BLE part20
-	VLD1.P 4(R26), V5.S[0]
+	BLE part22
+	VLD1.P 4(R26), V9.S[0]
 	CMP $1, R7
-	BLE part20
-	VLD1.P 4(R26), V5.S[1]
+	BLE part22
+	VLD1.P 4(R26), V9.S[1]
 	CMP $2, R7
-	BLE part20
-	VLD1.P 4(R26), V5.S[2]
+	BLE part22
+	VLD1.P 4(R26), V9.S[2]
 	CMP $3, R7
-	BLE part20
-	VLD1.P 4(R26), V5.S[3]
-
-part20:
-	VMOVI $0, V10.B16
-	ADD $16, R10, R26
-	CMP $0, R8
-	BLE part21
-	VLD1.P 4(R26), V10.S[0]
-	CMP $1, R8
-	BLE part21
-	VLD1.P 4(R26), V10.S[1]
-	CMP $2, R8
-	BLE part21
-	VLD1.P 4(R26), V10.S[2]
-	CMP $3, R8
-	BLE part21
-	VLD1.P 4(R26), V10.S[3]
-
-part21:
-	VMOVI $0, V11.B16
-	ADD $32, R10, R26
-	CMP $0, R9
 	BLE part22
-	VLD1.P 4(R26), V11.S[0]
-	CMP $1, R9
-	BLE part22
-	VLD1.P 4(R26), V11.S[1]
-	CMP $2, R9
-	BLE part22
-	VLD1.P 4(R26), V11.S[2]
-	CMP $3, R9
-	BLE part22
-	VLD1.P 4(R26), V11.S[3]
+	VLD1.P 4(R26), V9.S[3]
 
 part22:
-	VMOVI $0, V12.B16
-	ADD $48, R10, R26
-	CMP $0, R5
+	VMOVI $0, V14.B16
+	ADD $16, R10, R26
+	CMP $0, R8
 	BLE part23
-	VLD1.P 4(R26), V12.S[0]
-	CMP $1, R5
+	VLD1.P 4(R26), V14.S[0]
+	CMP $1, R8
 	BLE part23
-	VLD1.P 4(R26), V12.S[1]
-	CMP $2, R5
+	VLD1.P 4(R26), V14.S[1]
+	CMP $2, R8
 	BLE part23
-	VLD1.P 4(R26), V12.S[2]
-	CMP $3, R5
+	VLD1.P 4(R26), V14.S[2]
+	CMP $3, R8
 	BLE part23
-	VLD1.P 4(R26), V12.S[3]
+	VLD1.P 4(R26), V14.S[3]
 
 part23:
-	WORD $0x4ea1d4a5 // fsub v5.4s, v5.4s, v1.4s
-	WORD $0x4ea1d54a // fsub v10.4s, v10.4s, v1.4s
-	WORD $0x4ea1d56b // fsub v11.4s, v11.4s, v1.4s
-	WORD $0x4ea1d58c // fsub v12.4s, v12.4s, v1.4s
+	VMOVI $0, V15.B16
+	ADD $32, R10, R26
+	CMP $0, R9
+	BLE part24
+	VLD1.P 4(R26), V15.S[0]
+	CMP $1, R9
+	BLE part24
+	VLD1.P 4(R26), V15.S[1]
+	CMP $2, R9
+	BLE part24
+	VLD1.P 4(R26), V15.S[2]
+	CMP $3, R9
+	BLE part24
+	VLD1.P 4(R26), V15.S[3]
+
+part24:
+	VMOVI $0, V16.B16
+	ADD $48, R10, R26
+	CMP $0, R5
+	BLE part25
+	VLD1.P 4(R26), V16.S[0]
+	CMP $1, R5
+	BLE part25
+	VLD1.P 4(R26), V16.S[1]
+	CMP $2, R5
+	BLE part25
+	VLD1.P 4(R26), V16.S[2]
+	CMP $3, R5
+	BLE part25
+	VLD1.P 4(R26), V16.S[3]
+
+part25:
+	WORD $0x4ea1d529 // fsub v9.4s, v9.4s, v1.4s
+	WORD $0x4ea1d5ce // fsub v14.4s, v14.4s, v1.4s
+	WORD $0x4ea1d5ef // fsub v15.4s, v15.4s, v1.4s
+	WORD $0x4ea1d610 // fsub v16.4s, v16.4s, v1.4s
 	MOVW $0x3fb8aa3b, R26
 	VDUP R26, V1.S4
-	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
-	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
-	WORD $0x6e21dd6b // fmul v11.4s, v11.4s, v1.4s
-	WORD $0x6e21dd8c // fmul v12.4s, v12.4s, v1.4s
-	MOVW $0xc2c80000, R26
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	WORD $0x6e21ddce // fmul v14.4s, v14.4s, v1.4s
+	WORD $0x6e21ddef // fmul v15.4s, v15.4s, v1.4s
+	WORD $0x6e21de10 // fmul v16.4s, v16.4s, v1.4s
+	MOVW $0xc2800000, R26
 	VDUP R26, V1.S4
-	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
-	WORD $0x4e2af42a // fmax v10.4s, v1.4s, v10.4s
-	WORD $0x4e2bf42b // fmax v11.4s, v1.4s, v11.4s
-	WORD $0x4e2cf421 // fmax v1.4s, v1.4s, v12.4s
-	MOVW $0x4b400064, R26
-	VDUP R26, V12.S4
-	WORD $0x4e2cd4ad // fadd v13.4s, v5.4s, v12.4s
-	WORD $0x4eacd5ae // fsub v14.4s, v13.4s, v12.4s
-	WORD $0x4eaed4a5 // fsub v5.4s, v5.4s, v14.4s
-	VSHL $23, V13.S4, V13.S4
-	WORD $0x4e2cd54e // fadd v14.4s, v10.4s, v12.4s
-	WORD $0x4eacd5cf // fsub v15.4s, v14.4s, v12.4s
-	WORD $0x4eafd54a // fsub v10.4s, v10.4s, v15.4s
-	VSHL $23, V14.S4, V14.S4
-	WORD $0x4e2cd56f // fadd v15.4s, v11.4s, v12.4s
-	WORD $0x4eacd5f0 // fsub v16.4s, v15.4s, v12.4s
-	WORD $0x4eb0d56b // fsub v11.4s, v11.4s, v16.4s
-	VSHL $23, V15.S4, V15.S4
-	WORD $0x4e2cd430 // fadd v16.4s, v1.4s, v12.4s
-	WORD $0x4eacd60c // fsub v12.4s, v16.4s, v12.4s
-	WORD $0x4eacd421 // fsub v1.4s, v1.4s, v12.4s
-	VSHL $23, V16.S4, V16.S4
-	MOVW $0x482ddd0a, R26
-	VDUP R26, V12.S4
-	MOVW $0x499e7544, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e25cd92 // fmla v18.4s, v12.4s, v5.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e2acd93 // fmla v19.4s, v12.4s, v10.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2bcd94 // fmla v20.4s, v12.4s, v11.4s
-	WORD $0x4e21cd91 // fmla v17.4s, v12.4s, v1.4s
-	MOVW $0x4ae35ba9, R26
-	VDUP R26, V12.S4
-	VMOV V12.B16, V21.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
-	VMOV V12.B16, V18.B16
-	WORD $0x4e2ace72 // fmla v18.4s, v19.4s, v10.4s
-	VMOV V12.B16, V19.B16
-	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
-	WORD $0x4e21ce2c // fmla v12.4s, v17.4s, v1.4s
-	MOVW $0x4bf5fcde, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V20.B16
-	WORD $0x4e25ceb4 // fmla v20.4s, v21.4s, v5.4s
-	VMOV V17.B16, V21.B16
-	WORD $0x4e2ace55 // fmla v21.4s, v18.4s, v10.4s
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
-	WORD $0x4e21cd91 // fmla v17.4s, v12.4s, v1.4s
-	MOVW $0x4cb17215, R26
-	VDUP R26, V12.S4
-	VMOV V12.B16, V19.B16
-	WORD $0x4e25ce93 // fmla v19.4s, v20.4s, v5.4s
-	VMOV V12.B16, V20.B16
-	WORD $0x4e2aceb4 // fmla v20.4s, v21.4s, v10.4s
-	VMOV V12.B16, V21.B16
-	WORD $0x4e2bce55 // fmla v21.4s, v18.4s, v11.4s
-	WORD $0x4e21ce2c // fmla v12.4s, v17.4s, v1.4s
-	MOVW $0x4d000000, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e25ce72 // fmla v18.4s, v19.4s, v5.4s
-	VMOV V17.B16, V5.B16
-	WORD $0x4e2ace85 // fmla v5.4s, v20.4s, v10.4s
-	VMOV V17.B16, V10.B16
-	WORD $0x4e2bceaa // fmla v10.4s, v21.4s, v11.4s
-	WORD $0x4e21cd91 // fmla v17.4s, v12.4s, v1.4s
-	WORD $0x6e32ddad // fmul v13.4s, v13.4s, v18.4s
-	WORD $0x6e25ddce // fmul v14.4s, v14.4s, v5.4s
-	WORD $0x6e2addef // fmul v15.4s, v15.4s, v10.4s
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4e29f429 // fmax v9.4s, v1.4s, v9.4s
+	WORD $0x4e2ef42e // fmax v14.4s, v1.4s, v14.4s
+	WORD $0x4e2ff42f // fmax v15.4s, v1.4s, v15.4s
+	WORD $0x4e30f421 // fmax v1.4s, v1.4s, v16.4s
+	MOVW $0x4b400040, R26
+	VDUP R26, V16.S4
+	WORD $0x4e30d531 // fadd v17.4s, v9.4s, v16.4s
+	WORD $0x4eb0d632 // fsub v18.4s, v17.4s, v16.4s
+	WORD $0x4eb2d529 // fsub v9.4s, v9.4s, v18.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e30d5d2 // fadd v18.4s, v14.4s, v16.4s
+	WORD $0x4eb0d653 // fsub v19.4s, v18.4s, v16.4s
+	WORD $0x4eb3d5ce // fsub v14.4s, v14.4s, v19.4s
+	VSHL $23, V18.S4, V18.S4
+	WORD $0x4e30d5f3 // fadd v19.4s, v15.4s, v16.4s
+	WORD $0x4eb0d674 // fsub v20.4s, v19.4s, v16.4s
+	WORD $0x4eb4d5ef // fsub v15.4s, v15.4s, v20.4s
+	VSHL $23, V19.S4, V19.S4
+	WORD $0x4e30d434 // fadd v20.4s, v1.4s, v16.4s
+	WORD $0x4eb0d690 // fsub v16.4s, v20.4s, v16.4s
+	WORD $0x4eb0d421 // fsub v1.4s, v1.4s, v16.4s
+	VSHL $23, V20.S4, V20.S4
+	MOVW $0x5a2ddd0a, R26
+	VDUP R26, V16.S4
+	MOVW $0x5b9e7544, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e29ce16 // fmla v22.4s, v16.4s, v9.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e2ece17 // fmla v23.4s, v16.4s, v14.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2fce18 // fmla v24.4s, v16.4s, v15.4s
+	WORD $0x4e21ce15 // fmla v21.4s, v16.4s, v1.4s
+	MOVW $0x5ce35ba9, R26
+	VDUP R26, V16.S4
+	VMOV V16.B16, V25.B16
+	WORD $0x4e29ced9 // fmla v25.4s, v22.4s, v9.4s
+	VMOV V16.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	VMOV V16.B16, V23.B16
+	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
+	WORD $0x4e21ceb0 // fmla v16.4s, v21.4s, v1.4s
+	MOVW $0x5df5fcde, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V24.B16
+	WORD $0x4e29cf38 // fmla v24.4s, v25.4s, v9.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2fcef6 // fmla v22.4s, v23.4s, v15.4s
+	WORD $0x4e21ce15 // fmla v21.4s, v16.4s, v1.4s
+	MOVW $0x5eb17215, R26
+	VDUP R26, V16.S4
+	VMOV V16.B16, V23.B16
+	WORD $0x4e29cf17 // fmla v23.4s, v24.4s, v9.4s
+	VMOV V16.B16, V24.B16
+	WORD $0x4e2ecf38 // fmla v24.4s, v25.4s, v14.4s
+	VMOV V16.B16, V25.B16
+	WORD $0x4e2fced9 // fmla v25.4s, v22.4s, v15.4s
+	WORD $0x4e21ceb0 // fmla v16.4s, v21.4s, v1.4s
+	MOVW $0x5f000000, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e29cef6 // fmla v22.4s, v23.4s, v9.4s
+	VMOV V21.B16, V9.B16
+	WORD $0x4e2ecf09 // fmla v9.4s, v24.4s, v14.4s
+	VMOV V21.B16, V14.B16
+	WORD $0x4e2fcf2e // fmla v14.4s, v25.4s, v15.4s
+	WORD $0x4e21ce15 // fmla v21.4s, v16.4s, v1.4s
+	WORD $0x6e36de31 // fmul v17.4s, v17.4s, v22.4s
+	WORD $0x6e29de52 // fmul v18.4s, v18.4s, v9.4s
+	WORD $0x6e2ede73 // fmul v19.4s, v19.4s, v14.4s
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	ADD R6<<2, R0, R6
 	ADD $0, R6, R26
 	CMP $0, R7
-	BLE part24
-	VST1.P V13.S[0], 4(R26)
+	BLE part26
+	VST1.P V17.S[0], 4(R26)
 	CMP $1, R7
-	BLE part24
-	VST1.P V13.S[1], 4(R26)
+	BLE part26
+	VST1.P V17.S[1], 4(R26)
 	CMP $2, R7
-	BLE part24
-	VST1.P V13.S[2], 4(R26)
+	BLE part26
+	VST1.P V17.S[2], 4(R26)
 	CMP $3, R7
-	BLE part24
-	VST1.P V13.S[3], 4(R26)
-
-part24:
-	ADD $16, R6, R26
-	CMP $0, R8
-	BLE part25
-	VST1.P V14.S[0], 4(R26)
-	CMP $1, R8
-	BLE part25
-	VST1.P V14.S[1], 4(R26)
-	CMP $2, R8
-	BLE part25
-	VST1.P V14.S[2], 4(R26)
-	CMP $3, R8
-	BLE part25
-	VST1.P V14.S[3], 4(R26)
-
-part25:
-	ADD $32, R6, R26
-	CMP $0, R9
 	BLE part26
-	VST1.P V15.S[0], 4(R26)
-	CMP $1, R9
-	BLE part26
-	VST1.P V15.S[1], 4(R26)
-	CMP $2, R9
-	BLE part26
-	VST1.P V15.S[2], 4(R26)
-	CMP $3, R9
-	BLE part26
-	VST1.P V15.S[3], 4(R26)
+	VST1.P V17.S[3], 4(R26)
 
 part26:
-	ADD $48, R6, R26
-	CMP $0, R5
+	ADD $16, R6, R26
+	CMP $0, R8
 	BLE part27
-	VST1.P V16.S[0], 4(R26)
-	CMP $1, R5
+	VST1.P V18.S[0], 4(R26)
+	CMP $1, R8
 	BLE part27
-	VST1.P V16.S[1], 4(R26)
-	CMP $2, R5
+	VST1.P V18.S[1], 4(R26)
+	CMP $2, R8
 	BLE part27
-	VST1.P V16.S[2], 4(R26)
-	CMP $3, R5
+	VST1.P V18.S[2], 4(R26)
+	CMP $3, R8
 	BLE part27
-	VST1.P V16.S[3], 4(R26)
+	VST1.P V18.S[3], 4(R26)
 
 part27:
-	VMOVI $0, V1.B16
-	VBIT V6.B16, V13.B16, V1.B16
-	VMOVI $0, V5.B16
-	VBIT V7.B16, V14.B16, V5.B16
-	VMOVI $0, V6.B16
-	VBIT V8.B16, V15.B16, V6.B16
-	VMOVI $0, V7.B16
-	VBIT V9.B16, V16.B16, V7.B16
-	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	ADD $32, R6, R26
+	CMP $0, R9
+	BLE part28
+	VST1.P V19.S[0], 4(R26)
+	CMP $1, R9
+	BLE part28
+	VST1.P V19.S[1], 4(R26)
+	CMP $2, R9
+	BLE part28
+	VST1.P V19.S[2], 4(R26)
+	CMP $3, R9
+	BLE part28
+	VST1.P V19.S[3], 4(R26)
 
-skip15:
+part28:
+	ADD $48, R6, R26
+	CMP $0, R5
+	BLE part29
+	VST1.P V20.S[0], 4(R26)
+	CMP $1, R5
+	BLE part29
+	VST1.P V20.S[1], 4(R26)
+	CMP $2, R5
+	BLE part29
+	VST1.P V20.S[2], 4(R26)
+	CMP $3, R5
+	BLE part29
+	VST1.P V20.S[3], 4(R26)
+
+part29:
+	VMOVI $0, V1.B16
+	VBIT V10.B16, V17.B16, V1.B16
+	VMOVI $0, V9.B16
+	VBIT V11.B16, V18.B16, V9.B16
+	VMOVI $0, V10.B16
+	VBIT V12.B16, V19.B16, V10.B16
+	VMOVI $0, V11.B16
+	VBIT V13.B16, V20.B16, V11.B16
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e25d401 // fadd v1.4s, v0.4s, v5.4s
+	WORD $0x4ea0d429 // fsub v9.4s, v1.4s, v0.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	VMOV V1.B16, V0.B16
+	WORD $0x4e26d441 // fadd v1.4s, v2.4s, v6.4s
+	WORD $0x4ea2d429 // fsub v9.4s, v1.4s, v2.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VMOV V1.B16, V2.B16
+	WORD $0x4e27d461 // fadd v1.4s, v3.4s, v7.4s
+	WORD $0x4ea3d429 // fsub v9.4s, v1.4s, v3.4s
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	VMOV V1.B16, V3.B16
+	WORD $0x4e28d481 // fadd v1.4s, v4.4s, v8.4s
+	WORD $0x4ea4d429 // fsub v9.4s, v1.4s, v4.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	VMOV V1.B16, V4.B16
+
+skip17:
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s

@@ -12,6 +12,12 @@ func init() {
 	micro.AVX2.Transpose[micro.Float32] = transposeFloat32AVX2
 	micro.AVX2.Transpose[micro.Float16] = transposeFloat16AVX2
 	micro.AVX2.Transpose[micro.BFloat16] = transposeBFloat16AVX2
+	micro.AVX2.FlipSquares[micro.Float32] = flipSquaresFloat32AVX2
+	micro.AVX2.FlipSquares[micro.Float16] = flipSquaresFloat16AVX2
+	micro.AVX2.FlipSquares[micro.BFloat16] = flipSquaresBFloat16AVX2
+	micro.AVX2.FindSubnormal[micro.Float32] = findSubnormalFloat32AVX2
+	micro.AVX2.FindSubnormal[micro.Float16] = findSubnormalFloat16AVX2
+	micro.AVX2.FindSubnormal[micro.BFloat16] = findSubnormalBFloat16AVX2
 	micro.AVX2.PackPanels = packPanelsAVX2
 	micro.AVX2.UnpackColumn[micro.Float32] = unpackColumnFloat32AVX2
 	micro.AVX2.UnpackColumn[micro.Float16] = unpackColumnFloat16AVX2
@@ -26,6 +32,24 @@ func transposeFloat16AVX2(a micro.CopyArgs)
 
 //go:noescape
 func transposeBFloat16AVX2(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat32AVX2(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat16AVX2(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresBFloat16AVX2(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat32AVX2(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat16AVX2(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalBFloat16AVX2(a micro.CopyArgs)
 
 //go:noescape
 func packPanelsAVX2(a micro.CopyArgs)

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func transposeFloat32AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·transposeFloat32AVX2(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -26,20 +26,28 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y0
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y1
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y2
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y3
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y4
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y5
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y6
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Y7
 	LEAQ       (R8)(R9*4), R8
 	VSHUFPS    $0x88, Y1, Y0, Y8
@@ -267,7 +275,7 @@ skip1:
 	RET
 
 // func transposeFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, F16C
+// Requires: AVX, F16C, MMX+
 TEXT ·transposeFloat16AVX2(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -288,20 +296,28 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y0
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y1
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y2
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y3
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y4
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y5
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y6
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Y7
 	LEAQ       (R8)(R9*2), R8
 	VSHUFPS    $0x88, Y1, Y0, Y8
@@ -952,7 +968,7 @@ skip1:
 	RET
 
 // func transposeBFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX2
+// Requires: AVX, AVX2, MMX+
 TEXT ·transposeBFloat16AVX2(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -973,27 +989,35 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y0
 	VPSLLD     $0x10, Y0, Y0
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y1
 	VPSLLD     $0x10, Y1, Y1
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y2
 	VPSLLD     $0x10, Y2, Y2
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y3
 	VPSLLD     $0x10, Y3, Y3
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y4
 	VPSLLD     $0x10, Y4, Y4
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y5
 	VPSLLD     $0x10, Y5, Y5
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y6
 	VPSLLD     $0x10, Y6, Y6
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Y7
 	VPSLLD     $0x10, Y7, Y7
 	LEAQ       (R8)(R9*2), R8
@@ -1684,6 +1708,840 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func flipSquaresFloat32AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, MMX+
+TEXT ·flipSquaresFloat32AVX2(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*4), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 512(BX)
+	PREFETCHT0 576(BX)
+	PREFETCHT0 640(BX)
+	PREFETCHT0 704(BX)
+	PREFETCHT0 768(BX)
+	PREFETCHT0 832(BX)
+	PREFETCHT0 896(BX)
+	PREFETCHT0 960(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+2, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VMOVUPS    (SI), Y0
+	VMOVUPS    64(SI), Y1
+	VMOVUPS    128(SI), Y2
+	VMOVUPS    192(SI), Y3
+	VMOVUPS    256(SI), Y4
+	VMOVUPS    320(SI), Y5
+	VMOVUPS    384(SI), Y6
+	VMOVUPS    448(SI), Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y6, (BX)
+	VMOVUPS    Y2, 64(BX)
+	VMOVUPS    Y5, 128(BX)
+	VMOVUPS    Y3, 192(BX)
+	VMOVUPS    Y7, 256(BX)
+	VMOVUPS    Y1, 320(BX)
+	VMOVUPS    Y8, 384(BX)
+	VMOVUPS    Y0, 448(BX)
+	VMOVUPS    32(SI), Y0
+	VMOVUPS    96(SI), Y1
+	VMOVUPS    160(SI), Y2
+	VMOVUPS    224(SI), Y3
+	VMOVUPS    288(SI), Y4
+	VMOVUPS    352(SI), Y5
+	VMOVUPS    416(SI), Y6
+	VMOVUPS    480(SI), Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y6, 512(BX)
+	VMOVUPS    Y2, 576(BX)
+	VMOVUPS    Y5, 640(BX)
+	VMOVUPS    Y3, 704(BX)
+	VMOVUPS    Y7, 768(BX)
+	VMOVUPS    Y1, 832(BX)
+	VMOVUPS    Y8, 896(BX)
+	VMOVUPS    Y0, 960(BX)
+	LEAQ       32(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 1024(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func flipSquaresFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, F16C, MMX+
+TEXT ·flipSquaresFloat16AVX2(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*2), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+2, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VCVTPH2PS  (SI), Y0
+	VCVTPH2PS  32(SI), Y1
+	VCVTPH2PS  64(SI), Y2
+	VCVTPH2PS  96(SI), Y3
+	VCVTPH2PS  128(SI), Y4
+	VCVTPH2PS  160(SI), Y5
+	VCVTPH2PS  192(SI), Y6
+	VCVTPH2PS  224(SI), Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VCVTPS2PH  $0x00, Y6, X6
+	VMOVUPS    X6, (BX)
+	VCVTPS2PH  $0x00, Y2, X2
+	VMOVUPS    X2, 32(BX)
+	VCVTPS2PH  $0x00, Y5, X5
+	VMOVUPS    X5, 64(BX)
+	VCVTPS2PH  $0x00, Y3, X3
+	VMOVUPS    X3, 96(BX)
+	VCVTPS2PH  $0x00, Y7, X7
+	VMOVUPS    X7, 128(BX)
+	VCVTPS2PH  $0x00, Y1, X1
+	VMOVUPS    X1, 160(BX)
+	VCVTPS2PH  $0x00, Y8, X8
+	VMOVUPS    X8, 192(BX)
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVUPS    X0, 224(BX)
+	VCVTPH2PS  16(SI), Y0
+	VCVTPH2PS  48(SI), Y1
+	VCVTPH2PS  80(SI), Y2
+	VCVTPH2PS  112(SI), Y3
+	VCVTPH2PS  144(SI), Y4
+	VCVTPH2PS  176(SI), Y5
+	VCVTPH2PS  208(SI), Y6
+	VCVTPH2PS  240(SI), Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VCVTPS2PH  $0x00, Y6, X6
+	VMOVUPS    X6, 256(BX)
+	VCVTPS2PH  $0x00, Y2, X2
+	VMOVUPS    X2, 288(BX)
+	VCVTPS2PH  $0x00, Y5, X5
+	VMOVUPS    X5, 320(BX)
+	VCVTPS2PH  $0x00, Y3, X3
+	VMOVUPS    X3, 352(BX)
+	VCVTPS2PH  $0x00, Y7, X7
+	VMOVUPS    X7, 384(BX)
+	VCVTPS2PH  $0x00, Y1, X1
+	VMOVUPS    X1, 416(BX)
+	VCVTPS2PH  $0x00, Y8, X8
+	VMOVUPS    X8, 448(BX)
+	VCVTPS2PH  $0x00, Y0, X0
+	VMOVUPS    X0, 480(BX)
+	LEAQ       16(BX), BX
+	LEAQ       256(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*2), AX
+	LEAQ 512(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func flipSquaresBFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX2, MMX+
+TEXT ·flipSquaresBFloat16AVX2(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*2), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+2, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VPMOVZXWD  (SI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPMOVZXWD  32(SI), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  64(SI), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPMOVZXWD  96(SI), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VPMOVZXWD  128(SI), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VPMOVZXWD  160(SI), Y5
+	VPSLLD     $0x10, Y5, Y5
+	VPMOVZXWD  192(SI), Y6
+	VPSLLD     $0x10, Y6, Y6
+	VPMOVZXWD  224(SI), Y7
+	VPSLLD     $0x10, Y7, Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VPSRLD     $0x10, Y6, Y6
+	VPACKUSDW  Y6, Y6, Y6
+	VPERMQ     $0x08, Y6, Y6
+	VMOVUPS    X6, (BX)
+	VPSRLD     $0x10, Y2, Y2
+	VPACKUSDW  Y2, Y2, Y2
+	VPERMQ     $0x08, Y2, Y2
+	VMOVUPS    X2, 32(BX)
+	VPSRLD     $0x10, Y5, Y5
+	VPACKUSDW  Y5, Y5, Y5
+	VPERMQ     $0x08, Y5, Y5
+	VMOVUPS    X5, 64(BX)
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y3, Y3
+	VPERMQ     $0x08, Y3, Y3
+	VMOVUPS    X3, 96(BX)
+	VPSRLD     $0x10, Y7, Y7
+	VPACKUSDW  Y7, Y7, Y7
+	VPERMQ     $0x08, Y7, Y7
+	VMOVUPS    X7, 128(BX)
+	VPSRLD     $0x10, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0x08, Y1, Y1
+	VMOVUPS    X1, 160(BX)
+	VPSRLD     $0x10, Y8, Y8
+	VPACKUSDW  Y8, Y8, Y8
+	VPERMQ     $0x08, Y8, Y8
+	VMOVUPS    X8, 192(BX)
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVUPS    X0, 224(BX)
+	VPMOVZXWD  16(SI), Y0
+	VPSLLD     $0x10, Y0, Y0
+	VPMOVZXWD  48(SI), Y1
+	VPSLLD     $0x10, Y1, Y1
+	VPMOVZXWD  80(SI), Y2
+	VPSLLD     $0x10, Y2, Y2
+	VPMOVZXWD  112(SI), Y3
+	VPSLLD     $0x10, Y3, Y3
+	VPMOVZXWD  144(SI), Y4
+	VPSLLD     $0x10, Y4, Y4
+	VPMOVZXWD  176(SI), Y5
+	VPSLLD     $0x10, Y5, Y5
+	VPMOVZXWD  208(SI), Y6
+	VPSLLD     $0x10, Y6, Y6
+	VPMOVZXWD  240(SI), Y7
+	VPSLLD     $0x10, Y7, Y7
+	VSHUFPS    $0x88, Y1, Y0, Y8
+	VSHUFPS    $0xdd, Y1, Y0, Y0
+	VSHUFPS    $0x88, Y3, Y2, Y1
+	VSHUFPS    $0xdd, Y3, Y2, Y2
+	VSHUFPS    $0x88, Y5, Y4, Y3
+	VSHUFPS    $0xdd, Y5, Y4, Y4
+	VSHUFPS    $0x88, Y7, Y6, Y5
+	VSHUFPS    $0xdd, Y7, Y6, Y6
+	VSHUFPS    $0x88, Y1, Y8, Y7
+	VSHUFPS    $0xdd, Y1, Y8, Y8
+	VSHUFPS    $0x88, Y2, Y0, Y1
+	VSHUFPS    $0xdd, Y2, Y0, Y0
+	VSHUFPS    $0x88, Y5, Y3, Y2
+	VSHUFPS    $0xdd, Y5, Y3, Y3
+	VSHUFPS    $0x88, Y6, Y4, Y5
+	VSHUFPS    $0xdd, Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y5, Y1, Y2
+	VPERM2F128 $0x31, Y5, Y1, Y1
+	VPERM2F128 $0x20, Y3, Y8, Y5
+	VPERM2F128 $0x31, Y3, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y3
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VPSRLD     $0x10, Y6, Y6
+	VPACKUSDW  Y6, Y6, Y6
+	VPERMQ     $0x08, Y6, Y6
+	VMOVUPS    X6, 256(BX)
+	VPSRLD     $0x10, Y2, Y2
+	VPACKUSDW  Y2, Y2, Y2
+	VPERMQ     $0x08, Y2, Y2
+	VMOVUPS    X2, 288(BX)
+	VPSRLD     $0x10, Y5, Y5
+	VPACKUSDW  Y5, Y5, Y5
+	VPERMQ     $0x08, Y5, Y5
+	VMOVUPS    X5, 320(BX)
+	VPSRLD     $0x10, Y3, Y3
+	VPACKUSDW  Y3, Y3, Y3
+	VPERMQ     $0x08, Y3, Y3
+	VMOVUPS    X3, 352(BX)
+	VPSRLD     $0x10, Y7, Y7
+	VPACKUSDW  Y7, Y7, Y7
+	VPERMQ     $0x08, Y7, Y7
+	VMOVUPS    X7, 384(BX)
+	VPSRLD     $0x10, Y1, Y1
+	VPACKUSDW  Y1, Y1, Y1
+	VPERMQ     $0x08, Y1, Y1
+	VMOVUPS    X1, 416(BX)
+	VPSRLD     $0x10, Y8, Y8
+	VPACKUSDW  Y8, Y8, Y8
+	VPERMQ     $0x08, Y8, Y8
+	VMOVUPS    X8, 448(BX)
+	VPSRLD     $0x10, Y0, Y0
+	VPACKUSDW  Y0, Y0, Y0
+	VPERMQ     $0x08, Y0, Y0
+	VMOVUPS    X0, 480(BX)
+	LEAQ       16(BX), BX
+	LEAQ       256(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*2), AX
+	LEAQ 512(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func findSubnormalFloat32AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX2
+TEXT ·findSubnormalFloat32AVX2(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -31(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop4:
+	LEAQ      (AX)(BX*4), DI
+	VMOVUPS   (DI), Y5
+	VMOVUPS   32(DI), Y6
+	VMOVUPS   64(DI), Y7
+	VMOVUPS   96(DI), Y8
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	VCMPPS    $0x11, Y3, Y5, Y9
+	VBLENDVPS Y9, Y5, Y4, Y5
+	VCMPPS    $0x11, Y3, Y6, Y9
+	VBLENDVPS Y9, Y6, Y4, Y6
+	VCMPPS    $0x11, Y3, Y7, Y9
+	VBLENDVPS Y9, Y7, Y4, Y7
+	VCMPPS    $0x11, Y3, Y8, Y9
+	VBLENDVPS Y9, Y8, Y4, Y8
+	VORPS     Y5, Y0, Y0
+	VORPS     Y6, Y1, Y1
+	VORPS     Y7, Y0, Y0
+	VORPS     Y8, Y1, Y1
+	LEAQ      32(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -7(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop6:
+	LEAQ      (AX)(BX*4), DI
+	VMOVUPS   (DI), Y5
+	VANDPS    Y2, Y5, Y5
+	VCMPPS    $0x11, Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y4, Y5
+	VORPS     Y5, Y0, Y0
+	LEAQ      8(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ         BX, DX
+	JGE          skip7
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Y2
+	VMOVQ        DX, X3
+	VPBROADCASTD X3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	LEAQ         (AX)(BX*4), BX
+	VMASKMOVPS   (BX), Y2, Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VXORPS       Y4, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y4
+	VORPS        Y4, Y0, Y0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*4), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Y1, Y0, Y0
+	VPERM2F128 $0x20, Y0, Y0, Y1
+	VPERM2F128 $0x31, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y1, Y0
+	VSHUFPS    $0xdd, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VSHUFPS    $0x88, Y0, Y0, Y1
+	VSHUFPS    $0xdd, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VMOVSS     X1, (AX)
+	VZEROUPPER
+	RET
+
+// func findSubnormalFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, F16C
+TEXT ·findSubnormalFloat16AVX2(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -31(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop4:
+	LEAQ      (AX)(BX*2), DI
+	VCVTPH2PS (DI), Y5
+	VCVTPH2PS 16(DI), Y6
+	VCVTPH2PS 32(DI), Y7
+	VCVTPH2PS 48(DI), Y8
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	VCMPPS    $0x11, Y3, Y5, Y9
+	VBLENDVPS Y9, Y5, Y4, Y5
+	VCMPPS    $0x11, Y3, Y6, Y9
+	VBLENDVPS Y9, Y6, Y4, Y6
+	VCMPPS    $0x11, Y3, Y7, Y9
+	VBLENDVPS Y9, Y7, Y4, Y7
+	VCMPPS    $0x11, Y3, Y8, Y9
+	VBLENDVPS Y9, Y8, Y4, Y8
+	VORPS     Y5, Y0, Y0
+	VORPS     Y6, Y1, Y1
+	VORPS     Y7, Y0, Y0
+	VORPS     Y8, Y1, Y1
+	LEAQ      32(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -7(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop6:
+	LEAQ      (AX)(BX*2), DI
+	VCVTPH2PS (DI), Y5
+	VANDPS    Y2, Y5, Y5
+	VCMPPS    $0x11, Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y4, Y5
+	VORPS     Y5, Y0, Y0
+	LEAQ      8(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ    BX, DX
+	JGE     skip7
+	SUBQ    BX, DX
+	LEAQ    (AX)(BX*2), BX
+	VPXOR   X2, X2, X2
+	CMPQ    DX, $+0
+	JLE     part8
+	VPINSRW $0x00, (BX), X2, X2
+	CMPQ    DX, $+1
+	JLE     part8
+	VPINSRW $0x01, 2(BX), X2, X2
+	CMPQ    DX, $+2
+	JLE     part8
+	VPINSRW $0x02, 4(BX), X2, X2
+	CMPQ    DX, $+3
+	JLE     part8
+	VPINSRW $0x03, 6(BX), X2, X2
+	CMPQ    DX, $+4
+	JLE     part8
+	VPINSRW $0x04, 8(BX), X2, X2
+	CMPQ    DX, $+5
+	JLE     part8
+	VPINSRW $0x05, 10(BX), X2, X2
+	CMPQ    DX, $+6
+	JLE     part8
+	VPINSRW $0x06, 12(BX), X2, X2
+	CMPQ    DX, $+7
+	JLE     part8
+	VPINSRW $0x07, 14(BX), X2, X2
+
+part8:
+	VCVTPH2PS    X2, Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VXORPS       Y4, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y4
+	VORPS        Y4, Y0, Y0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*2), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Y1, Y0, Y0
+	VPERM2F128 $0x20, Y0, Y0, Y1
+	VPERM2F128 $0x31, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y1, Y0
+	VSHUFPS    $0xdd, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VSHUFPS    $0x88, Y0, Y0, Y1
+	VSHUFPS    $0xdd, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VMOVSS     X1, (AX)
+	VZEROUPPER
+	RET
+
+// func findSubnormalBFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX2
+TEXT ·findSubnormalBFloat16AVX2(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -31(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop4:
+	LEAQ      (AX)(BX*2), DI
+	VPMOVZXWD (DI), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VPMOVZXWD 16(DI), Y6
+	VPSLLD    $0x10, Y6, Y6
+	VPMOVZXWD 32(DI), Y7
+	VPSLLD    $0x10, Y7, Y7
+	VPMOVZXWD 48(DI), Y8
+	VPSLLD    $0x10, Y8, Y8
+	VANDPS    Y2, Y5, Y5
+	VANDPS    Y2, Y6, Y6
+	VANDPS    Y2, Y7, Y7
+	VANDPS    Y2, Y8, Y8
+	VCMPPS    $0x11, Y3, Y5, Y9
+	VBLENDVPS Y9, Y5, Y4, Y5
+	VCMPPS    $0x11, Y3, Y6, Y9
+	VBLENDVPS Y9, Y6, Y4, Y6
+	VCMPPS    $0x11, Y3, Y7, Y9
+	VBLENDVPS Y9, Y7, Y4, Y7
+	VCMPPS    $0x11, Y3, Y8, Y9
+	VBLENDVPS Y9, Y8, Y4, Y8
+	VORPS     Y5, Y0, Y0
+	VORPS     Y6, Y1, Y1
+	VORPS     Y7, Y0, Y0
+	VORPS     Y8, Y1, Y1
+	LEAQ      32(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -7(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VXORPS       Y4, Y4, Y4
+
+loop6:
+	LEAQ      (AX)(BX*2), DI
+	VPMOVZXWD (DI), Y5
+	VPSLLD    $0x10, Y5, Y5
+	VANDPS    Y2, Y5, Y5
+	VCMPPS    $0x11, Y3, Y5, Y6
+	VBLENDVPS Y6, Y5, Y4, Y5
+	VORPS     Y5, Y0, Y0
+	LEAQ      8(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ    BX, DX
+	JGE     skip7
+	SUBQ    BX, DX
+	LEAQ    (AX)(BX*2), BX
+	VPXOR   X2, X2, X2
+	CMPQ    DX, $+0
+	JLE     part8
+	VPINSRW $0x00, (BX), X2, X2
+	CMPQ    DX, $+1
+	JLE     part8
+	VPINSRW $0x01, 2(BX), X2, X2
+	CMPQ    DX, $+2
+	JLE     part8
+	VPINSRW $0x02, 4(BX), X2, X2
+	CMPQ    DX, $+3
+	JLE     part8
+	VPINSRW $0x03, 6(BX), X2, X2
+	CMPQ    DX, $+4
+	JLE     part8
+	VPINSRW $0x04, 8(BX), X2, X2
+	CMPQ    DX, $+5
+	JLE     part8
+	VPINSRW $0x05, 10(BX), X2, X2
+	CMPQ    DX, $+6
+	JLE     part8
+	VPINSRW $0x06, 12(BX), X2, X2
+	CMPQ    DX, $+7
+	JLE     part8
+	VPINSRW $0x07, 14(BX), X2, X2
+
+part8:
+	VPMOVZXWD    X2, Y2
+	VPSLLD       $0x10, Y2, Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y3
+	VXORPS       Y4, Y4, Y4
+	VBLENDVPS    Y3, Y2, Y4, Y4
+	VORPS        Y4, Y0, Y0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*2), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Y1, Y0, Y0
+	VPERM2F128 $0x20, Y0, Y0, Y1
+	VPERM2F128 $0x31, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y1, Y0
+	VSHUFPS    $0xdd, Y1, Y1, Y1
+	VORPS      Y1, Y0, Y0
+	VSHUFPS    $0x88, Y0, Y0, Y1
+	VSHUFPS    $0xdd, Y0, Y0, Y0
+	VORPS      Y0, Y1, Y1
+	VMOVSS     X1, (AX)
+	VZEROUPPER
+	RET
+
 // func packPanelsAVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
 // Requires: AVX, AVX2, MMX+
 TEXT ·packPanelsAVX2(SB), $128-48
@@ -1970,4 +2828,6 @@ DATA constants<>+16(SB)/4, $0x40800000
 DATA constants<>+20(SB)/4, $0x40a00000
 DATA constants<>+24(SB)/4, $0x40c00000
 DATA constants<>+28(SB)/4, $0x40e00000
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+DATA constants<>+32(SB)/4, $0x7fffffff
+DATA constants<>+36(SB)/4, $0x00800000
+GLOBL constants<>(SB), RODATA|NOPTR, $40

@@ -12,6 +12,12 @@ func init() {
 	micro.AVX512.Transpose[micro.Float32] = transposeFloat32AVX512
 	micro.AVX512.Transpose[micro.Float16] = transposeFloat16AVX512
 	micro.AVX512.Transpose[micro.BFloat16] = transposeBFloat16AVX512
+	micro.AVX512.FlipSquares[micro.Float32] = flipSquaresFloat32AVX512
+	micro.AVX512.FlipSquares[micro.Float16] = flipSquaresFloat16AVX512
+	micro.AVX512.FlipSquares[micro.BFloat16] = flipSquaresBFloat16AVX512
+	micro.AVX512.FindSubnormal[micro.Float32] = findSubnormalFloat32AVX512
+	micro.AVX512.FindSubnormal[micro.Float16] = findSubnormalFloat16AVX512
+	micro.AVX512.FindSubnormal[micro.BFloat16] = findSubnormalBFloat16AVX512
 	micro.AVX512.PackPanels = packPanelsAVX512
 	micro.AVX512.UnpackColumn[micro.Float32] = unpackColumnFloat32AVX512
 	micro.AVX512.UnpackColumn[micro.Float16] = unpackColumnFloat16AVX512
@@ -26,6 +32,24 @@ func transposeFloat16AVX512(a micro.CopyArgs)
 
 //go:noescape
 func transposeBFloat16AVX512(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat32AVX512(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat16AVX512(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresBFloat16AVX512(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat32AVX512(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat16AVX512(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalBFloat16AVX512(a micro.CopyArgs)
 
 //go:noescape
 func packPanelsAVX512(a micro.CopyArgs)

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func transposeFloat32AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·transposeFloat32AVX512(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -26,36 +26,52 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z0
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z1
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z2
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z3
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z4
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z5
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z6
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z7
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z8
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z9
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z10
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z11
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z12
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z13
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z14
 	LEAQ       (R8)(R9*4), R8
+	PREFETCHT1 1024(R8)
 	VMOVUPS    (R8), Z15
 	LEAQ       (R8)(R9*4), R8
 	VSHUFPS    $0x88, Z1, Z0, Z16
@@ -497,7 +513,7 @@ skip1:
 	RET
 
 // func transposeFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·transposeFloat16AVX512(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -518,36 +534,52 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z0
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z1
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z2
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z3
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z4
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z5
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z6
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z7
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z8
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z9
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z10
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z11
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z12
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z13
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z14
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VCVTPH2PS  (R8), Z15
 	LEAQ       (R8)(R9*2), R8
 	VSHUFPS    $0x88, Z1, Z0, Z16
@@ -1037,7 +1069,7 @@ skip1:
 	RET
 
 // func transposeBFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL, MMX+
 TEXT ·transposeBFloat16AVX512(SB), $128-48
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -1058,51 +1090,67 @@ loop5:
 	MOVQ       SI, R8
 	MOVQ       a_XStride+24(FP), R9
 	MOVQ       a_OutStride+16(FP), R10
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z0
 	VPSLLD     $0x10, Z0, Z0
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z1
 	VPSLLD     $0x10, Z1, Z1
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z2
 	VPSLLD     $0x10, Z2, Z2
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z3
 	VPSLLD     $0x10, Z3, Z3
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z4
 	VPSLLD     $0x10, Z4, Z4
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z5
 	VPSLLD     $0x10, Z5, Z5
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z6
 	VPSLLD     $0x10, Z6, Z6
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z7
 	VPSLLD     $0x10, Z7, Z7
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z8
 	VPSLLD     $0x10, Z8, Z8
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z9
 	VPSLLD     $0x10, Z9, Z9
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z10
 	VPSLLD     $0x10, Z10, Z10
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z11
 	VPSLLD     $0x10, Z11, Z11
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z12
 	VPSLLD     $0x10, Z12, Z12
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z13
 	VPSLLD     $0x10, Z13, Z13
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z14
 	VPSLLD     $0x10, Z14, Z14
 	LEAQ       (R8)(R9*2), R8
+	PREFETCHT1 1024(R8)
 	VPMOVZXWD  (R8), Z15
 	VPSLLD     $0x10, Z15, Z15
 	LEAQ       (R8)(R9*2), R8
@@ -1640,6 +1688,836 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func flipSquaresFloat32AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512F, MMX+
+TEXT ·flipSquaresFloat32AVX512(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*4), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	PREFETCHT0 512(BX)
+	PREFETCHT0 576(BX)
+	PREFETCHT0 640(BX)
+	PREFETCHT0 704(BX)
+	PREFETCHT0 768(BX)
+	PREFETCHT0 832(BX)
+	PREFETCHT0 896(BX)
+	PREFETCHT0 960(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+1, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VMOVUPS    (SI), Z0
+	VMOVUPS    64(SI), Z1
+	VMOVUPS    128(SI), Z2
+	VMOVUPS    192(SI), Z3
+	VMOVUPS    256(SI), Z4
+	VMOVUPS    320(SI), Z5
+	VMOVUPS    384(SI), Z6
+	VMOVUPS    448(SI), Z7
+	VMOVUPS    512(SI), Z8
+	VMOVUPS    576(SI), Z9
+	VMOVUPS    640(SI), Z10
+	VMOVUPS    704(SI), Z11
+	VMOVUPS    768(SI), Z12
+	VMOVUPS    832(SI), Z13
+	VMOVUPS    896(SI), Z14
+	VMOVUPS    960(SI), Z15
+	VSHUFPS    $0x88, Z1, Z0, Z16
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VSHUFPS    $0x88, Z3, Z2, Z1
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VSHUFPS    $0x88, Z5, Z4, Z3
+	VSHUFPS    $0xdd, Z5, Z4, Z4
+	VSHUFPS    $0x88, Z7, Z6, Z5
+	VSHUFPS    $0xdd, Z7, Z6, Z6
+	VSHUFPS    $0x88, Z9, Z8, Z7
+	VSHUFPS    $0xdd, Z9, Z8, Z8
+	VSHUFPS    $0x88, Z11, Z10, Z9
+	VSHUFPS    $0xdd, Z11, Z10, Z10
+	VSHUFPS    $0x88, Z13, Z12, Z11
+	VSHUFPS    $0xdd, Z13, Z12, Z12
+	VSHUFPS    $0x88, Z15, Z14, Z13
+	VSHUFPS    $0xdd, Z15, Z14, Z14
+	VSHUFPS    $0x88, Z1, Z16, Z15
+	VSHUFPS    $0xdd, Z1, Z16, Z16
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VSHUFPS    $0x88, Z5, Z3, Z2
+	VSHUFPS    $0xdd, Z5, Z3, Z3
+	VSHUFPS    $0x88, Z6, Z4, Z5
+	VSHUFPS    $0xdd, Z6, Z4, Z4
+	VSHUFPS    $0x88, Z9, Z7, Z6
+	VSHUFPS    $0xdd, Z9, Z7, Z7
+	VSHUFPS    $0x88, Z10, Z8, Z9
+	VSHUFPS    $0xdd, Z10, Z8, Z8
+	VSHUFPS    $0x88, Z13, Z11, Z10
+	VSHUFPS    $0xdd, Z13, Z11, Z11
+	VSHUFPS    $0x88, Z14, Z12, Z13
+	VSHUFPS    $0xdd, Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z15
+	VSHUFF32X4 $0x88, Z5, Z1, Z2
+	VSHUFF32X4 $0xdd, Z5, Z1, Z1
+	VSHUFF32X4 $0x88, Z3, Z16, Z5
+	VSHUFF32X4 $0xdd, Z3, Z16, Z16
+	VSHUFF32X4 $0x88, Z4, Z0, Z3
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0x88, Z10, Z6, Z4
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z13, Z9, Z10
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z11, Z7, Z13
+	VSHUFF32X4 $0xdd, Z11, Z7, Z7
+	VSHUFF32X4 $0x88, Z12, Z8, Z11
+	VSHUFF32X4 $0xdd, Z12, Z8, Z8
+	VSHUFF32X4 $0x88, Z4, Z14, Z12
+	VSHUFF32X4 $0xdd, Z4, Z14, Z14
+	VSHUFF32X4 $0x88, Z10, Z2, Z4
+	VSHUFF32X4 $0xdd, Z10, Z2, Z2
+	VSHUFF32X4 $0x88, Z13, Z5, Z10
+	VSHUFF32X4 $0xdd, Z13, Z5, Z5
+	VSHUFF32X4 $0x88, Z11, Z3, Z13
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0x88, Z6, Z15, Z11
+	VSHUFF32X4 $0xdd, Z6, Z15, Z15
+	VSHUFF32X4 $0x88, Z9, Z1, Z6
+	VSHUFF32X4 $0xdd, Z9, Z1, Z1
+	VSHUFF32X4 $0x88, Z7, Z16, Z9
+	VSHUFF32X4 $0xdd, Z7, Z16, Z16
+	VSHUFF32X4 $0x88, Z8, Z0, Z7
+	VSHUFF32X4 $0xdd, Z8, Z0, Z0
+	VMOVUPS    Z12, (BX)
+	VMOVUPS    Z4, 64(BX)
+	VMOVUPS    Z10, 128(BX)
+	VMOVUPS    Z13, 192(BX)
+	VMOVUPS    Z11, 256(BX)
+	VMOVUPS    Z6, 320(BX)
+	VMOVUPS    Z9, 384(BX)
+	VMOVUPS    Z7, 448(BX)
+	VMOVUPS    Z14, 512(BX)
+	VMOVUPS    Z2, 576(BX)
+	VMOVUPS    Z5, 640(BX)
+	VMOVUPS    Z3, 704(BX)
+	VMOVUPS    Z15, 768(BX)
+	VMOVUPS    Z1, 832(BX)
+	VMOVUPS    Z16, 896(BX)
+	VMOVUPS    Z0, 960(BX)
+	LEAQ       64(BX), BX
+	LEAQ       1024(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 1024(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func flipSquaresFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512F, MMX+
+TEXT ·flipSquaresFloat16AVX512(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*2), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+1, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VCVTPH2PS  (SI), Z0
+	VCVTPH2PS  32(SI), Z1
+	VCVTPH2PS  64(SI), Z2
+	VCVTPH2PS  96(SI), Z3
+	VCVTPH2PS  128(SI), Z4
+	VCVTPH2PS  160(SI), Z5
+	VCVTPH2PS  192(SI), Z6
+	VCVTPH2PS  224(SI), Z7
+	VCVTPH2PS  256(SI), Z8
+	VCVTPH2PS  288(SI), Z9
+	VCVTPH2PS  320(SI), Z10
+	VCVTPH2PS  352(SI), Z11
+	VCVTPH2PS  384(SI), Z12
+	VCVTPH2PS  416(SI), Z13
+	VCVTPH2PS  448(SI), Z14
+	VCVTPH2PS  480(SI), Z15
+	VSHUFPS    $0x88, Z1, Z0, Z16
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VSHUFPS    $0x88, Z3, Z2, Z1
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VSHUFPS    $0x88, Z5, Z4, Z3
+	VSHUFPS    $0xdd, Z5, Z4, Z4
+	VSHUFPS    $0x88, Z7, Z6, Z5
+	VSHUFPS    $0xdd, Z7, Z6, Z6
+	VSHUFPS    $0x88, Z9, Z8, Z7
+	VSHUFPS    $0xdd, Z9, Z8, Z8
+	VSHUFPS    $0x88, Z11, Z10, Z9
+	VSHUFPS    $0xdd, Z11, Z10, Z10
+	VSHUFPS    $0x88, Z13, Z12, Z11
+	VSHUFPS    $0xdd, Z13, Z12, Z12
+	VSHUFPS    $0x88, Z15, Z14, Z13
+	VSHUFPS    $0xdd, Z15, Z14, Z14
+	VSHUFPS    $0x88, Z1, Z16, Z15
+	VSHUFPS    $0xdd, Z1, Z16, Z16
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VSHUFPS    $0x88, Z5, Z3, Z2
+	VSHUFPS    $0xdd, Z5, Z3, Z3
+	VSHUFPS    $0x88, Z6, Z4, Z5
+	VSHUFPS    $0xdd, Z6, Z4, Z4
+	VSHUFPS    $0x88, Z9, Z7, Z6
+	VSHUFPS    $0xdd, Z9, Z7, Z7
+	VSHUFPS    $0x88, Z10, Z8, Z9
+	VSHUFPS    $0xdd, Z10, Z8, Z8
+	VSHUFPS    $0x88, Z13, Z11, Z10
+	VSHUFPS    $0xdd, Z13, Z11, Z11
+	VSHUFPS    $0x88, Z14, Z12, Z13
+	VSHUFPS    $0xdd, Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z15
+	VSHUFF32X4 $0x88, Z5, Z1, Z2
+	VSHUFF32X4 $0xdd, Z5, Z1, Z1
+	VSHUFF32X4 $0x88, Z3, Z16, Z5
+	VSHUFF32X4 $0xdd, Z3, Z16, Z16
+	VSHUFF32X4 $0x88, Z4, Z0, Z3
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0x88, Z10, Z6, Z4
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z13, Z9, Z10
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z11, Z7, Z13
+	VSHUFF32X4 $0xdd, Z11, Z7, Z7
+	VSHUFF32X4 $0x88, Z12, Z8, Z11
+	VSHUFF32X4 $0xdd, Z12, Z8, Z8
+	VSHUFF32X4 $0x88, Z4, Z14, Z12
+	VSHUFF32X4 $0xdd, Z4, Z14, Z14
+	VSHUFF32X4 $0x88, Z10, Z2, Z4
+	VSHUFF32X4 $0xdd, Z10, Z2, Z2
+	VSHUFF32X4 $0x88, Z13, Z5, Z10
+	VSHUFF32X4 $0xdd, Z13, Z5, Z5
+	VSHUFF32X4 $0x88, Z11, Z3, Z13
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0x88, Z6, Z15, Z11
+	VSHUFF32X4 $0xdd, Z6, Z15, Z15
+	VSHUFF32X4 $0x88, Z9, Z1, Z6
+	VSHUFF32X4 $0xdd, Z9, Z1, Z1
+	VSHUFF32X4 $0x88, Z7, Z16, Z9
+	VSHUFF32X4 $0xdd, Z7, Z16, Z16
+	VSHUFF32X4 $0x88, Z8, Z0, Z7
+	VSHUFF32X4 $0xdd, Z8, Z0, Z0
+	VCVTPS2PH  $0x00, Z12, Y12
+	VMOVUPS    Y12, (BX)
+	VCVTPS2PH  $0x00, Z4, Y4
+	VMOVUPS    Y4, 32(BX)
+	VCVTPS2PH  $0x00, Z10, Y10
+	VMOVUPS    Y10, 64(BX)
+	VCVTPS2PH  $0x00, Z13, Y13
+	VMOVUPS    Y13, 96(BX)
+	VCVTPS2PH  $0x00, Z11, Y11
+	VMOVUPS    Y11, 128(BX)
+	VCVTPS2PH  $0x00, Z6, Y6
+	VMOVUPS    Y6, 160(BX)
+	VCVTPS2PH  $0x00, Z9, Y9
+	VMOVUPS    Y9, 192(BX)
+	VCVTPS2PH  $0x00, Z7, Y7
+	VMOVUPS    Y7, 224(BX)
+	VCVTPS2PH  $0x00, Z14, Y14
+	VMOVUPS    Y14, 256(BX)
+	VCVTPS2PH  $0x00, Z2, Y2
+	VMOVUPS    Y2, 288(BX)
+	VCVTPS2PH  $0x00, Z5, Y5
+	VMOVUPS    Y5, 320(BX)
+	VCVTPS2PH  $0x00, Z3, Y3
+	VMOVUPS    Y3, 352(BX)
+	VCVTPS2PH  $0x00, Z15, Y15
+	VMOVUPS    Y15, 384(BX)
+	VCVTPS2PH  $0x00, Z1, Y1
+	VMOVUPS    Y1, 416(BX)
+	VCVTPS2PH  $0x00, Z16, Y16
+	VMOVUPS    Y16, 448(BX)
+	VCVTPS2PH  $0x00, Z0, Y0
+	VMOVUPS    Y0, 480(BX)
+	LEAQ       32(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*2), AX
+	LEAQ 512(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func flipSquaresBFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512F, MMX+
+TEXT ·flipSquaresBFloat16AVX512(SB), $128-48
+	MOVQ a_Out+0(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Rows+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ       a_XStride+24(FP), BX
+	LEAQ       (CX)(BX*2), BX
+	PREFETCHT0 (BX)
+	PREFETCHT0 64(BX)
+	PREFETCHT0 128(BX)
+	PREFETCHT0 192(BX)
+	PREFETCHT0 256(BX)
+	PREFETCHT0 320(BX)
+	PREFETCHT0 384(BX)
+	PREFETCHT0 448(BX)
+	MOVQ       AX, BX
+	MOVQ       CX, SI
+	MOVQ       $+1, DI
+	CMPQ       DI, $+1
+	JL         skip3
+
+loop4:
+	VPMOVZXWD  (SI), Z0
+	VPSLLD     $0x10, Z0, Z0
+	VPMOVZXWD  32(SI), Z1
+	VPSLLD     $0x10, Z1, Z1
+	VPMOVZXWD  64(SI), Z2
+	VPSLLD     $0x10, Z2, Z2
+	VPMOVZXWD  96(SI), Z3
+	VPSLLD     $0x10, Z3, Z3
+	VPMOVZXWD  128(SI), Z4
+	VPSLLD     $0x10, Z4, Z4
+	VPMOVZXWD  160(SI), Z5
+	VPSLLD     $0x10, Z5, Z5
+	VPMOVZXWD  192(SI), Z6
+	VPSLLD     $0x10, Z6, Z6
+	VPMOVZXWD  224(SI), Z7
+	VPSLLD     $0x10, Z7, Z7
+	VPMOVZXWD  256(SI), Z8
+	VPSLLD     $0x10, Z8, Z8
+	VPMOVZXWD  288(SI), Z9
+	VPSLLD     $0x10, Z9, Z9
+	VPMOVZXWD  320(SI), Z10
+	VPSLLD     $0x10, Z10, Z10
+	VPMOVZXWD  352(SI), Z11
+	VPSLLD     $0x10, Z11, Z11
+	VPMOVZXWD  384(SI), Z12
+	VPSLLD     $0x10, Z12, Z12
+	VPMOVZXWD  416(SI), Z13
+	VPSLLD     $0x10, Z13, Z13
+	VPMOVZXWD  448(SI), Z14
+	VPSLLD     $0x10, Z14, Z14
+	VPMOVZXWD  480(SI), Z15
+	VPSLLD     $0x10, Z15, Z15
+	VSHUFPS    $0x88, Z1, Z0, Z16
+	VSHUFPS    $0xdd, Z1, Z0, Z0
+	VSHUFPS    $0x88, Z3, Z2, Z1
+	VSHUFPS    $0xdd, Z3, Z2, Z2
+	VSHUFPS    $0x88, Z5, Z4, Z3
+	VSHUFPS    $0xdd, Z5, Z4, Z4
+	VSHUFPS    $0x88, Z7, Z6, Z5
+	VSHUFPS    $0xdd, Z7, Z6, Z6
+	VSHUFPS    $0x88, Z9, Z8, Z7
+	VSHUFPS    $0xdd, Z9, Z8, Z8
+	VSHUFPS    $0x88, Z11, Z10, Z9
+	VSHUFPS    $0xdd, Z11, Z10, Z10
+	VSHUFPS    $0x88, Z13, Z12, Z11
+	VSHUFPS    $0xdd, Z13, Z12, Z12
+	VSHUFPS    $0x88, Z15, Z14, Z13
+	VSHUFPS    $0xdd, Z15, Z14, Z14
+	VSHUFPS    $0x88, Z1, Z16, Z15
+	VSHUFPS    $0xdd, Z1, Z16, Z16
+	VSHUFPS    $0x88, Z2, Z0, Z1
+	VSHUFPS    $0xdd, Z2, Z0, Z0
+	VSHUFPS    $0x88, Z5, Z3, Z2
+	VSHUFPS    $0xdd, Z5, Z3, Z3
+	VSHUFPS    $0x88, Z6, Z4, Z5
+	VSHUFPS    $0xdd, Z6, Z4, Z4
+	VSHUFPS    $0x88, Z9, Z7, Z6
+	VSHUFPS    $0xdd, Z9, Z7, Z7
+	VSHUFPS    $0x88, Z10, Z8, Z9
+	VSHUFPS    $0xdd, Z10, Z8, Z8
+	VSHUFPS    $0x88, Z13, Z11, Z10
+	VSHUFPS    $0xdd, Z13, Z11, Z11
+	VSHUFPS    $0x88, Z14, Z12, Z13
+	VSHUFPS    $0xdd, Z14, Z12, Z12
+	VSHUFF32X4 $0x88, Z2, Z15, Z14
+	VSHUFF32X4 $0xdd, Z2, Z15, Z15
+	VSHUFF32X4 $0x88, Z5, Z1, Z2
+	VSHUFF32X4 $0xdd, Z5, Z1, Z1
+	VSHUFF32X4 $0x88, Z3, Z16, Z5
+	VSHUFF32X4 $0xdd, Z3, Z16, Z16
+	VSHUFF32X4 $0x88, Z4, Z0, Z3
+	VSHUFF32X4 $0xdd, Z4, Z0, Z0
+	VSHUFF32X4 $0x88, Z10, Z6, Z4
+	VSHUFF32X4 $0xdd, Z10, Z6, Z6
+	VSHUFF32X4 $0x88, Z13, Z9, Z10
+	VSHUFF32X4 $0xdd, Z13, Z9, Z9
+	VSHUFF32X4 $0x88, Z11, Z7, Z13
+	VSHUFF32X4 $0xdd, Z11, Z7, Z7
+	VSHUFF32X4 $0x88, Z12, Z8, Z11
+	VSHUFF32X4 $0xdd, Z12, Z8, Z8
+	VSHUFF32X4 $0x88, Z4, Z14, Z12
+	VSHUFF32X4 $0xdd, Z4, Z14, Z14
+	VSHUFF32X4 $0x88, Z10, Z2, Z4
+	VSHUFF32X4 $0xdd, Z10, Z2, Z2
+	VSHUFF32X4 $0x88, Z13, Z5, Z10
+	VSHUFF32X4 $0xdd, Z13, Z5, Z5
+	VSHUFF32X4 $0x88, Z11, Z3, Z13
+	VSHUFF32X4 $0xdd, Z11, Z3, Z3
+	VSHUFF32X4 $0x88, Z6, Z15, Z11
+	VSHUFF32X4 $0xdd, Z6, Z15, Z15
+	VSHUFF32X4 $0x88, Z9, Z1, Z6
+	VSHUFF32X4 $0xdd, Z9, Z1, Z1
+	VSHUFF32X4 $0x88, Z7, Z16, Z9
+	VSHUFF32X4 $0xdd, Z7, Z16, Z16
+	VSHUFF32X4 $0x88, Z8, Z0, Z7
+	VSHUFF32X4 $0xdd, Z8, Z0, Z0
+	VPSRLD     $0x10, Z12, Z12
+	VPMOVDW    Z12, Y12
+	VMOVUPS    Y12, (BX)
+	VPSRLD     $0x10, Z4, Z4
+	VPMOVDW    Z4, Y4
+	VMOVUPS    Y4, 32(BX)
+	VPSRLD     $0x10, Z10, Z10
+	VPMOVDW    Z10, Y10
+	VMOVUPS    Y10, 64(BX)
+	VPSRLD     $0x10, Z13, Z13
+	VPMOVDW    Z13, Y13
+	VMOVUPS    Y13, 96(BX)
+	VPSRLD     $0x10, Z11, Z11
+	VPMOVDW    Z11, Y11
+	VMOVUPS    Y11, 128(BX)
+	VPSRLD     $0x10, Z6, Z6
+	VPMOVDW    Z6, Y6
+	VMOVUPS    Y6, 160(BX)
+	VPSRLD     $0x10, Z9, Z9
+	VPMOVDW    Z9, Y9
+	VMOVUPS    Y9, 192(BX)
+	VPSRLD     $0x10, Z7, Z7
+	VPMOVDW    Z7, Y7
+	VMOVUPS    Y7, 224(BX)
+	VPSRLD     $0x10, Z14, Z14
+	VPMOVDW    Z14, Y14
+	VMOVUPS    Y14, 256(BX)
+	VPSRLD     $0x10, Z2, Z2
+	VPMOVDW    Z2, Y2
+	VMOVUPS    Y2, 288(BX)
+	VPSRLD     $0x10, Z5, Z5
+	VPMOVDW    Z5, Y5
+	VMOVUPS    Y5, 320(BX)
+	VPSRLD     $0x10, Z3, Z3
+	VPMOVDW    Z3, Y3
+	VMOVUPS    Y3, 352(BX)
+	VPSRLD     $0x10, Z15, Z15
+	VPMOVDW    Z15, Y15
+	VMOVUPS    Y15, 384(BX)
+	VPSRLD     $0x10, Z1, Z1
+	VPMOVDW    Z1, Y1
+	VMOVUPS    Y1, 416(BX)
+	VPSRLD     $0x10, Z16, Z16
+	VPMOVDW    Z16, Y16
+	VMOVUPS    Y16, 448(BX)
+	VPSRLD     $0x10, Z0, Z0
+	VPMOVDW    Z0, Y0
+	VMOVUPS    Y0, 480(BX)
+	LEAQ       32(BX), BX
+	LEAQ       512(SI), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop4
+
+skip3:
+	MOVQ a_OutStride+16(FP), BX
+	LEAQ (AX)(BX*2), AX
+	LEAQ 512(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func findSubnormalFloat32AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·findSubnormalFloat32AVX512(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -63(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop4:
+	LEAQ      (AX)(BX*4), DI
+	VMOVUPS   (DI), Z5
+	VMOVUPS   64(DI), Z6
+	VMOVUPS   128(DI), Z7
+	VMOVUPS   192(DI), Z8
+	VANDPS    Z2, Z5, Z5
+	VANDPS    Z2, Z6, Z6
+	VANDPS    Z2, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VCMPPS    $0x11, Z3, Z6, K1
+	VBLENDMPS Z6, Z4, K1, Z6
+	VCMPPS    $0x11, Z3, Z7, K1
+	VBLENDMPS Z7, Z4, K1, Z7
+	VCMPPS    $0x11, Z3, Z8, K1
+	VBLENDMPS Z8, Z4, K1, Z8
+	VORPS     Z5, Z0, Z0
+	VORPS     Z6, Z1, Z1
+	VORPS     Z7, Z0, Z0
+	VORPS     Z8, Z1, Z1
+	LEAQ      64(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -15(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop6:
+	LEAQ      (AX)(BX*4), DI
+	VMOVUPS   (DI), Z5
+	VANDPS    Z2, Z5, Z5
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VORPS     Z5, Z0, Z0
+	LEAQ      16(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ         BX, DX
+	JGE          skip7
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD DX, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	LEAQ         (AX)(BX*4), BX
+	VMOVUPS.Z    (BX), K1, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VANDPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z2, Z3, K1, Z3
+	VORPS        Z3, Z0, Z0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*4), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Z1, Z0, Z0
+	VSHUFF32X4 $0x44, Z0, Z0, Z1
+	VSHUFF32X4 $0xee, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFF32X4 $0x88, Z1, Z1, Z0
+	VSHUFF32X4 $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z1, Z0
+	VSHUFPS    $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVSS     X0, (AX)
+	VZEROUPPER
+	RET
+
+// func findSubnormalFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+TEXT ·findSubnormalFloat16AVX512(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -63(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop4:
+	LEAQ      (AX)(BX*2), DI
+	VCVTPH2PS (DI), Z5
+	VCVTPH2PS 32(DI), Z6
+	VCVTPH2PS 64(DI), Z7
+	VCVTPH2PS 96(DI), Z8
+	VANDPS    Z2, Z5, Z5
+	VANDPS    Z2, Z6, Z6
+	VANDPS    Z2, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VCMPPS    $0x11, Z3, Z6, K1
+	VBLENDMPS Z6, Z4, K1, Z6
+	VCMPPS    $0x11, Z3, Z7, K1
+	VBLENDMPS Z7, Z4, K1, Z7
+	VCMPPS    $0x11, Z3, Z8, K1
+	VBLENDMPS Z8, Z4, K1, Z8
+	VORPS     Z5, Z0, Z0
+	VORPS     Z6, Z1, Z1
+	VORPS     Z7, Z0, Z0
+	VORPS     Z8, Z1, Z1
+	LEAQ      64(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -15(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop6:
+	LEAQ      (AX)(BX*2), DI
+	VCVTPH2PS (DI), Z5
+	VANDPS    Z2, Z5, Z5
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VORPS     Z5, Z0, Z0
+	LEAQ      16(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ         BX, DX
+	JGE          skip7
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD DX, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	LEAQ         (AX)(BX*2), BX
+	VMOVDQU16.Z  (BX), K1, Y2
+	VCVTPH2PS    Y2, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VANDPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z2, Z3, K1, Z3
+	VORPS        Z3, Z0, Z0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*2), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Z1, Z0, Z0
+	VSHUFF32X4 $0x44, Z0, Z0, Z1
+	VSHUFF32X4 $0xee, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFF32X4 $0x88, Z1, Z1, Z0
+	VSHUFF32X4 $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z1, Z0
+	VSHUFPS    $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVSS     X0, (AX)
+	VZEROUPPER
+	RET
+
+// func findSubnormalBFloat16AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
+TEXT ·findSubnormalBFloat16AVX512(SB), $128-48
+	MOVQ   a_X+8(FP), AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Rows+32(FP), CX
+	CMPQ   CX, $+1
+	JL     skip1
+
+loop2:
+	MOVQ         a_Cols+40(FP), DX
+	MOVQ         $+0, BX
+	LEAQ         -63(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop4:
+	LEAQ      (AX)(BX*2), DI
+	VPMOVZXWD (DI), Z5
+	VPSLLD    $0x10, Z5, Z5
+	VPMOVZXWD 32(DI), Z6
+	VPSLLD    $0x10, Z6, Z6
+	VPMOVZXWD 64(DI), Z7
+	VPSLLD    $0x10, Z7, Z7
+	VPMOVZXWD 96(DI), Z8
+	VPSLLD    $0x10, Z8, Z8
+	VANDPS    Z2, Z5, Z5
+	VANDPS    Z2, Z6, Z6
+	VANDPS    Z2, Z7, Z7
+	VANDPS    Z2, Z8, Z8
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VCMPPS    $0x11, Z3, Z6, K1
+	VBLENDMPS Z6, Z4, K1, Z6
+	VCMPPS    $0x11, Z3, Z7, K1
+	VBLENDMPS Z7, Z4, K1, Z7
+	VCMPPS    $0x11, Z3, Z8, K1
+	VBLENDMPS Z8, Z4, K1, Z8
+	VORPS     Z5, Z0, Z0
+	VORPS     Z6, Z1, Z1
+	VORPS     Z7, Z0, Z0
+	VORPS     Z8, Z1, Z1
+	LEAQ      64(BX), BX
+	CMPQ      BX, SI
+	JL        loop4
+
+skip3:
+	LEAQ         -15(DX), SI
+	CMPQ         BX, SI
+	JGE          skip5
+	VBROADCASTSS constants<>+64(SB), Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VXORPS       Z4, Z4, Z4
+
+loop6:
+	LEAQ      (AX)(BX*2), DI
+	VPMOVZXWD (DI), Z5
+	VPSLLD    $0x10, Z5, Z5
+	VANDPS    Z2, Z5, Z5
+	VCMPPS    $0x11, Z3, Z5, K1
+	VBLENDMPS Z5, Z4, K1, Z5
+	VORPS     Z5, Z0, Z0
+	LEAQ      16(BX), BX
+	CMPQ      BX, SI
+	JL        loop6
+
+skip5:
+	CMPQ         BX, DX
+	JGE          skip7
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Z2
+	VPBROADCASTD DX, Z3
+	VCVTDQ2PS    Z3, Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	LEAQ         (AX)(BX*2), BX
+	VMOVDQU16.Z  (BX), K1, Y2
+	VPMOVZXWD    Y2, Z2
+	VPSLLD       $0x10, Z2, Z2
+	VBROADCASTSS constants<>+64(SB), Z3
+	VANDPS       Z3, Z2, Z2
+	VBROADCASTSS constants<>+68(SB), Z3
+	VCMPPS       $0x11, Z3, Z2, K1
+	VXORPS       Z3, Z3, Z3
+	VBLENDMPS    Z2, Z3, K1, Z3
+	VORPS        Z3, Z0, Z0
+
+skip7:
+	MOVQ a_XStride+24(FP), DX
+	LEAQ (AX)(DX*2), AX
+	LEAQ -1(CX), CX
+	CMPQ CX, $+1
+	JGE  loop2
+
+skip1:
+	MOVQ       a_Out+0(FP), AX
+	VORPS      Z1, Z0, Z0
+	VSHUFF32X4 $0x44, Z0, Z0, Z1
+	VSHUFF32X4 $0xee, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFF32X4 $0x88, Z1, Z1, Z0
+	VSHUFF32X4 $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VORPS      Z0, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z1, Z0
+	VSHUFPS    $0xdd, Z1, Z1, Z1
+	VORPS      Z1, Z0, Z0
+	VMOVSS     X0, (AX)
+	VZEROUPPER
+	RET
+
 // func packPanelsAVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
 // Requires: AVX, AVX512F, MMX+
 TEXT ·packPanelsAVX512(SB), $128-48
@@ -2031,4 +2909,6 @@ DATA constants<>+48(SB)/4, $0x41400000
 DATA constants<>+52(SB)/4, $0x41500000
 DATA constants<>+56(SB)/4, $0x41600000
 DATA constants<>+60(SB)/4, $0x41700000
-GLOBL constants<>(SB), RODATA|NOPTR, $64
+DATA constants<>+64(SB)/4, $0x7fffffff
+DATA constants<>+68(SB)/4, $0x00800000
+GLOBL constants<>(SB), RODATA|NOPTR, $72

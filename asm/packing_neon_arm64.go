@@ -12,6 +12,12 @@ func init() {
 	micro.NEON.Transpose[micro.Float32] = transposeFloat32NEON
 	micro.NEON.Transpose[micro.Float16] = transposeFloat16NEON
 	micro.NEON.Transpose[micro.BFloat16] = transposeBFloat16NEON
+	micro.NEON.FlipSquares[micro.Float32] = flipSquaresFloat32NEON
+	micro.NEON.FlipSquares[micro.Float16] = flipSquaresFloat16NEON
+	micro.NEON.FlipSquares[micro.BFloat16] = flipSquaresBFloat16NEON
+	micro.NEON.FindSubnormal[micro.Float32] = findSubnormalFloat32NEON
+	micro.NEON.FindSubnormal[micro.Float16] = findSubnormalFloat16NEON
+	micro.NEON.FindSubnormal[micro.BFloat16] = findSubnormalBFloat16NEON
 	micro.NEON.PackPanels = packPanelsNEON
 	micro.NEON.UnpackColumn[micro.Float32] = unpackColumnFloat32NEON
 	micro.NEON.UnpackColumn[micro.Float16] = unpackColumnFloat16NEON
@@ -26,6 +32,24 @@ func transposeFloat16NEON(a micro.CopyArgs)
 
 //go:noescape
 func transposeBFloat16NEON(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat32NEON(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresFloat16NEON(a micro.CopyArgs)
+
+//go:noescape
+func flipSquaresBFloat16NEON(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat32NEON(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalFloat16NEON(a micro.CopyArgs)
+
+//go:noescape
+func findSubnormalBFloat16NEON(a micro.CopyArgs)
 
 //go:noescape
 func packPanelsNEON(a micro.CopyArgs)

@@ -11,6 +11,12 @@ func init() {
 	micro.Portable.Transpose[micro.Float32] = transposeFloat32Portable
 	micro.Portable.Transpose[micro.Float16] = transposeFloat16Portable
 	micro.Portable.Transpose[micro.BFloat16] = transposeBFloat16Portable
+	micro.Portable.FlipSquares[micro.Float32] = flipSquaresFloat32Portable
+	micro.Portable.FlipSquares[micro.Float16] = flipSquaresFloat16Portable
+	micro.Portable.FlipSquares[micro.BFloat16] = flipSquaresBFloat16Portable
+	micro.Portable.FindSubnormal[micro.Float32] = findSubnormalFloat32Portable
+	micro.Portable.FindSubnormal[micro.Float16] = findSubnormalFloat16Portable
+	micro.Portable.FindSubnormal[micro.BFloat16] = findSubnormalBFloat16Portable
 	micro.Portable.PackPanels = packPanelsPortable
 	micro.Portable.UnpackColumn[micro.Float32] = unpackColumnFloat32Portable
 	micro.Portable.UnpackColumn[micro.Float16] = unpackColumnFloat16Portable
@@ -36,10 +42,10 @@ func transposeFloat32Portable(a micro.CopyArgs) {
 				n8 := a.XStride
 				n9 := a.OutStride
 				x10 := *at[float32](p7, n7)
-				n7 = n7 + 1*n8
+				n7 = n7 + 4*n8
 				*at[float32](p4, n4) = x10
-				n4 = n4 + 1*n9
-				n5 = n5 + 1
+				n4 = n4 + 4*n9
+				n5 = n5 + 4
 				n6 = n6 - 1
 			}
 		}
@@ -55,21 +61,21 @@ func transposeFloat32Portable(a micro.CopyArgs) {
 				}
 				x17 = x18
 				n20 := a.XStride
-				n12 = n12 + 1*n20
+				n12 = n12 + 4*n20
 			}
 			if n6 >= 1 {
 				if n3 >= 1 {
 					*at[float32](p4, n4) = x17
 				}
 				n24 := a.OutStride
-				n4 = n4 + 1*n24
+				n4 = n4 + 4*n24
 			}
-			n5 = n5 + 1
+			n5 = n5 + 4
 			n6 = n6 - 1
 		}
-		n1 = n1 + 1
+		n1 = n1 + 4
 		n26 := a.XStride
-		n2 = n2 + 1*n26
+		n2 = n2 + 4*n26
 		n3 = n3 - 1
 	}
 }
@@ -93,10 +99,10 @@ func transposeFloat16Portable(a micro.CopyArgs) {
 				n8 := a.XStride
 				n9 := a.OutStride
 				x10 := loadF16(at[uint16](p7, n7))
-				n7 = n7 + 1*n8
+				n7 = n7 + 2*n8
 				storeF16(at[uint16](p4, n4), x10)
-				n4 = n4 + 1*n9
-				n5 = n5 + 1
+				n4 = n4 + 2*n9
+				n5 = n5 + 2
 				n6 = n6 - 1
 			}
 		}
@@ -112,21 +118,21 @@ func transposeFloat16Portable(a micro.CopyArgs) {
 				}
 				x17 = x18
 				n20 := a.XStride
-				n12 = n12 + 1*n20
+				n12 = n12 + 2*n20
 			}
 			if n6 >= 1 {
 				if n3 >= 1 {
 					storeF16(at[uint16](p4, n4), x17)
 				}
 				n24 := a.OutStride
-				n4 = n4 + 1*n24
+				n4 = n4 + 2*n24
 			}
-			n5 = n5 + 1
+			n5 = n5 + 2
 			n6 = n6 - 1
 		}
-		n1 = n1 + 1
+		n1 = n1 + 2
 		n26 := a.XStride
-		n2 = n2 + 1*n26
+		n2 = n2 + 2*n26
 		n3 = n3 - 1
 	}
 }
@@ -150,10 +156,10 @@ func transposeBFloat16Portable(a micro.CopyArgs) {
 				n8 := a.XStride
 				n9 := a.OutStride
 				x10 := loadBF16(at[uint16](p7, n7))
-				n7 = n7 + 1*n8
+				n7 = n7 + 2*n8
 				storeBF16(at[uint16](p4, n4), x10)
-				n4 = n4 + 1*n9
-				n5 = n5 + 1
+				n4 = n4 + 2*n9
+				n5 = n5 + 2
 				n6 = n6 - 1
 			}
 		}
@@ -169,23 +175,509 @@ func transposeBFloat16Portable(a micro.CopyArgs) {
 				}
 				x17 = x18
 				n20 := a.XStride
-				n12 = n12 + 1*n20
+				n12 = n12 + 2*n20
 			}
 			if n6 >= 1 {
 				if n3 >= 1 {
 					storeBF16(at[uint16](p4, n4), x17)
 				}
 				n24 := a.OutStride
-				n4 = n4 + 1*n24
+				n4 = n4 + 2*n24
 			}
-			n5 = n5 + 1
+			n5 = n5 + 2
 			n6 = n6 - 1
 		}
-		n1 = n1 + 1
+		n1 = n1 + 2
 		n26 := a.XStride
-		n2 = n2 + 1*n26
+		n2 = n2 + 2*n26
 		n3 = n3 - 1
 	}
+}
+
+func flipSquaresFloat32Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.Out)
+	n1 := 0
+	p2 := unsafe.Pointer(a.X)
+	n2 := 0
+	n3 := a.Rows
+	n4 := n3
+	for n4 >= 1 {
+		p7 := p1
+		n7 := n1
+		p8 := p2
+		n8 := n2
+		n9 := 16
+		for n9 >= 1 {
+			x10 := *at[float32](p8, n8)
+			*at[float32](p7, n7) = x10
+			x11 := *at[float32](p8, n8+4)
+			*at[float32](p7, n7+64) = x11
+			x12 := *at[float32](p8, n8+8)
+			*at[float32](p7, n7+128) = x12
+			x13 := *at[float32](p8, n8+12)
+			*at[float32](p7, n7+192) = x13
+			x14 := *at[float32](p8, n8+16)
+			*at[float32](p7, n7+256) = x14
+			x15 := *at[float32](p8, n8+20)
+			*at[float32](p7, n7+320) = x15
+			x16 := *at[float32](p8, n8+24)
+			*at[float32](p7, n7+384) = x16
+			x17 := *at[float32](p8, n8+28)
+			*at[float32](p7, n7+448) = x17
+			x18 := *at[float32](p8, n8+32)
+			*at[float32](p7, n7+512) = x18
+			x19 := *at[float32](p8, n8+36)
+			*at[float32](p7, n7+576) = x19
+			x20 := *at[float32](p8, n8+40)
+			*at[float32](p7, n7+640) = x20
+			x21 := *at[float32](p8, n8+44)
+			*at[float32](p7, n7+704) = x21
+			x22 := *at[float32](p8, n8+48)
+			*at[float32](p7, n7+768) = x22
+			x23 := *at[float32](p8, n8+52)
+			*at[float32](p7, n7+832) = x23
+			x24 := *at[float32](p8, n8+56)
+			*at[float32](p7, n7+896) = x24
+			x25 := *at[float32](p8, n8+60)
+			*at[float32](p7, n7+960) = x25
+			n7 = n7 + 4
+			n8 = n8 + 64
+			n9 = n9 - 1
+		}
+		n27 := a.OutStride
+		n1 = n1 + 4*n27
+		n2 = n2 + 1024
+		n4 = n4 - 1
+	}
+}
+
+func flipSquaresFloat16Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.Out)
+	n1 := 0
+	p2 := unsafe.Pointer(a.X)
+	n2 := 0
+	n3 := a.Rows
+	n4 := n3
+	for n4 >= 1 {
+		p7 := p1
+		n7 := n1
+		p8 := p2
+		n8 := n2
+		n9 := 16
+		for n9 >= 1 {
+			x10 := loadF16(at[uint16](p8, n8))
+			storeF16(at[uint16](p7, n7), x10)
+			x11 := loadF16(at[uint16](p8, n8+2))
+			storeF16(at[uint16](p7, n7+32), x11)
+			x12 := loadF16(at[uint16](p8, n8+4))
+			storeF16(at[uint16](p7, n7+64), x12)
+			x13 := loadF16(at[uint16](p8, n8+6))
+			storeF16(at[uint16](p7, n7+96), x13)
+			x14 := loadF16(at[uint16](p8, n8+8))
+			storeF16(at[uint16](p7, n7+128), x14)
+			x15 := loadF16(at[uint16](p8, n8+10))
+			storeF16(at[uint16](p7, n7+160), x15)
+			x16 := loadF16(at[uint16](p8, n8+12))
+			storeF16(at[uint16](p7, n7+192), x16)
+			x17 := loadF16(at[uint16](p8, n8+14))
+			storeF16(at[uint16](p7, n7+224), x17)
+			x18 := loadF16(at[uint16](p8, n8+16))
+			storeF16(at[uint16](p7, n7+256), x18)
+			x19 := loadF16(at[uint16](p8, n8+18))
+			storeF16(at[uint16](p7, n7+288), x19)
+			x20 := loadF16(at[uint16](p8, n8+20))
+			storeF16(at[uint16](p7, n7+320), x20)
+			x21 := loadF16(at[uint16](p8, n8+22))
+			storeF16(at[uint16](p7, n7+352), x21)
+			x22 := loadF16(at[uint16](p8, n8+24))
+			storeF16(at[uint16](p7, n7+384), x22)
+			x23 := loadF16(at[uint16](p8, n8+26))
+			storeF16(at[uint16](p7, n7+416), x23)
+			x24 := loadF16(at[uint16](p8, n8+28))
+			storeF16(at[uint16](p7, n7+448), x24)
+			x25 := loadF16(at[uint16](p8, n8+30))
+			storeF16(at[uint16](p7, n7+480), x25)
+			n7 = n7 + 2
+			n8 = n8 + 32
+			n9 = n9 - 1
+		}
+		n27 := a.OutStride
+		n1 = n1 + 2*n27
+		n2 = n2 + 512
+		n4 = n4 - 1
+	}
+}
+
+func flipSquaresBFloat16Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.Out)
+	n1 := 0
+	p2 := unsafe.Pointer(a.X)
+	n2 := 0
+	n3 := a.Rows
+	n4 := n3
+	for n4 >= 1 {
+		p7 := p1
+		n7 := n1
+		p8 := p2
+		n8 := n2
+		n9 := 16
+		for n9 >= 1 {
+			x10 := loadBF16(at[uint16](p8, n8))
+			storeBF16(at[uint16](p7, n7), x10)
+			x11 := loadBF16(at[uint16](p8, n8+2))
+			storeBF16(at[uint16](p7, n7+32), x11)
+			x12 := loadBF16(at[uint16](p8, n8+4))
+			storeBF16(at[uint16](p7, n7+64), x12)
+			x13 := loadBF16(at[uint16](p8, n8+6))
+			storeBF16(at[uint16](p7, n7+96), x13)
+			x14 := loadBF16(at[uint16](p8, n8+8))
+			storeBF16(at[uint16](p7, n7+128), x14)
+			x15 := loadBF16(at[uint16](p8, n8+10))
+			storeBF16(at[uint16](p7, n7+160), x15)
+			x16 := loadBF16(at[uint16](p8, n8+12))
+			storeBF16(at[uint16](p7, n7+192), x16)
+			x17 := loadBF16(at[uint16](p8, n8+14))
+			storeBF16(at[uint16](p7, n7+224), x17)
+			x18 := loadBF16(at[uint16](p8, n8+16))
+			storeBF16(at[uint16](p7, n7+256), x18)
+			x19 := loadBF16(at[uint16](p8, n8+18))
+			storeBF16(at[uint16](p7, n7+288), x19)
+			x20 := loadBF16(at[uint16](p8, n8+20))
+			storeBF16(at[uint16](p7, n7+320), x20)
+			x21 := loadBF16(at[uint16](p8, n8+22))
+			storeBF16(at[uint16](p7, n7+352), x21)
+			x22 := loadBF16(at[uint16](p8, n8+24))
+			storeBF16(at[uint16](p7, n7+384), x22)
+			x23 := loadBF16(at[uint16](p8, n8+26))
+			storeBF16(at[uint16](p7, n7+416), x23)
+			x24 := loadBF16(at[uint16](p8, n8+28))
+			storeBF16(at[uint16](p7, n7+448), x24)
+			x25 := loadBF16(at[uint16](p8, n8+30))
+			storeBF16(at[uint16](p7, n7+480), x25)
+			n7 = n7 + 2
+			n8 = n8 + 32
+			n9 = n9 - 1
+		}
+		n27 := a.OutStride
+		n1 = n1 + 2*n27
+		n2 = n2 + 512
+		n4 = n4 - 1
+	}
+}
+
+func findSubnormalFloat32Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	x2 := float32(0)
+	x3 := float32(0)
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 3
+		for n7 < n8 {
+			p9 := p1
+			n9 := n1 + 4*n7
+			x10 := *at[float32](p9, n9)
+			x11 := *at[float32](p9, n9+4)
+			x12 := *at[float32](p9, n9+8)
+			x13 := *at[float32](p9, n9+12)
+			x14 := float(0x7fffffff)
+			w15 := bits(x10)
+			w16 := bits(x14)
+			w17 := w15 & w16
+			x18 := float(w17)
+			x19 := float(0x7fffffff)
+			w20 := bits(x11)
+			w21 := bits(x19)
+			w22 := w20 & w21
+			x23 := float(w22)
+			x24 := float(0x7fffffff)
+			w25 := bits(x12)
+			w26 := bits(x24)
+			w27 := w25 & w26
+			x28 := float(w27)
+			x29 := float(0x7fffffff)
+			w30 := bits(x13)
+			w31 := bits(x29)
+			w32 := w30 & w31
+			x33 := float(w32)
+			x34 := float(0x800000)
+			m35 := x18 < x34
+			x36 := float32(0)
+			x37 := pick(m35, x18, x36)
+			x38 := float(0x800000)
+			m39 := x23 < x38
+			x40 := float32(0)
+			x41 := pick(m39, x23, x40)
+			x42 := float(0x800000)
+			m43 := x28 < x42
+			x44 := float32(0)
+			x45 := pick(m43, x28, x44)
+			x46 := float(0x800000)
+			m47 := x33 < x46
+			x48 := float32(0)
+			x49 := pick(m47, x33, x48)
+			w50 := bits(x2)
+			w51 := bits(x37)
+			w52 := w50 | w51
+			x2 = float(w52)
+			w54 := bits(x3)
+			w55 := bits(x41)
+			w56 := w54 | w55
+			x3 = float(w56)
+			w58 := bits(x2)
+			w59 := bits(x45)
+			w60 := w58 | w59
+			x2 = float(w60)
+			w62 := bits(x3)
+			w63 := bits(x49)
+			w64 := w62 | w63
+			x3 = float(w64)
+			n7 = n7 + 4
+		}
+		n67 := n6 - 0
+		for n7 < n67 {
+			p68 := p1
+			n68 := n1 + 4*n7
+			x69 := *at[float32](p68, n68)
+			x70 := float(0x7fffffff)
+			w71 := bits(x69)
+			w72 := bits(x70)
+			w73 := w71 & w72
+			x74 := float(w73)
+			x75 := float(0x800000)
+			m76 := x74 < x75
+			x77 := float32(0)
+			x78 := pick(m76, x74, x77)
+			w79 := bits(x2)
+			w80 := bits(x78)
+			w81 := w79 | w80
+			x2 = float(w81)
+			n7 = n7 + 1
+		}
+		n84 := a.XStride
+		n1 = n1 + 4*n84
+		n5 = n5 - 1
+	}
+	p86 := unsafe.Pointer(a.Out)
+	n86 := 0
+	w87 := bits(x2)
+	w88 := bits(x3)
+	w89 := w87 | w88
+	x90 := float(w89)
+	*at[float32](p86, n86) = x90
+}
+
+func findSubnormalFloat16Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	x2 := float32(0)
+	x3 := float32(0)
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 3
+		for n7 < n8 {
+			p9 := p1
+			n9 := n1 + 2*n7
+			x10 := loadF16(at[uint16](p9, n9))
+			x11 := loadF16(at[uint16](p9, n9+2))
+			x12 := loadF16(at[uint16](p9, n9+4))
+			x13 := loadF16(at[uint16](p9, n9+6))
+			x14 := float(0x7fffffff)
+			w15 := bits(x10)
+			w16 := bits(x14)
+			w17 := w15 & w16
+			x18 := float(w17)
+			x19 := float(0x7fffffff)
+			w20 := bits(x11)
+			w21 := bits(x19)
+			w22 := w20 & w21
+			x23 := float(w22)
+			x24 := float(0x7fffffff)
+			w25 := bits(x12)
+			w26 := bits(x24)
+			w27 := w25 & w26
+			x28 := float(w27)
+			x29 := float(0x7fffffff)
+			w30 := bits(x13)
+			w31 := bits(x29)
+			w32 := w30 & w31
+			x33 := float(w32)
+			x34 := float(0x800000)
+			m35 := x18 < x34
+			x36 := float32(0)
+			x37 := pick(m35, x18, x36)
+			x38 := float(0x800000)
+			m39 := x23 < x38
+			x40 := float32(0)
+			x41 := pick(m39, x23, x40)
+			x42 := float(0x800000)
+			m43 := x28 < x42
+			x44 := float32(0)
+			x45 := pick(m43, x28, x44)
+			x46 := float(0x800000)
+			m47 := x33 < x46
+			x48 := float32(0)
+			x49 := pick(m47, x33, x48)
+			w50 := bits(x2)
+			w51 := bits(x37)
+			w52 := w50 | w51
+			x2 = float(w52)
+			w54 := bits(x3)
+			w55 := bits(x41)
+			w56 := w54 | w55
+			x3 = float(w56)
+			w58 := bits(x2)
+			w59 := bits(x45)
+			w60 := w58 | w59
+			x2 = float(w60)
+			w62 := bits(x3)
+			w63 := bits(x49)
+			w64 := w62 | w63
+			x3 = float(w64)
+			n7 = n7 + 4
+		}
+		n67 := n6 - 0
+		for n7 < n67 {
+			p68 := p1
+			n68 := n1 + 2*n7
+			x69 := loadF16(at[uint16](p68, n68))
+			x70 := float(0x7fffffff)
+			w71 := bits(x69)
+			w72 := bits(x70)
+			w73 := w71 & w72
+			x74 := float(w73)
+			x75 := float(0x800000)
+			m76 := x74 < x75
+			x77 := float32(0)
+			x78 := pick(m76, x74, x77)
+			w79 := bits(x2)
+			w80 := bits(x78)
+			w81 := w79 | w80
+			x2 = float(w81)
+			n7 = n7 + 1
+		}
+		n84 := a.XStride
+		n1 = n1 + 2*n84
+		n5 = n5 - 1
+	}
+	p86 := unsafe.Pointer(a.Out)
+	n86 := 0
+	w87 := bits(x2)
+	w88 := bits(x3)
+	w89 := w87 | w88
+	x90 := float(w89)
+	*at[float32](p86, n86) = x90
+}
+
+func findSubnormalBFloat16Portable(a micro.CopyArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	x2 := float32(0)
+	x3 := float32(0)
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 3
+		for n7 < n8 {
+			p9 := p1
+			n9 := n1 + 2*n7
+			x10 := loadBF16(at[uint16](p9, n9))
+			x11 := loadBF16(at[uint16](p9, n9+2))
+			x12 := loadBF16(at[uint16](p9, n9+4))
+			x13 := loadBF16(at[uint16](p9, n9+6))
+			x14 := float(0x7fffffff)
+			w15 := bits(x10)
+			w16 := bits(x14)
+			w17 := w15 & w16
+			x18 := float(w17)
+			x19 := float(0x7fffffff)
+			w20 := bits(x11)
+			w21 := bits(x19)
+			w22 := w20 & w21
+			x23 := float(w22)
+			x24 := float(0x7fffffff)
+			w25 := bits(x12)
+			w26 := bits(x24)
+			w27 := w25 & w26
+			x28 := float(w27)
+			x29 := float(0x7fffffff)
+			w30 := bits(x13)
+			w31 := bits(x29)
+			w32 := w30 & w31
+			x33 := float(w32)
+			x34 := float(0x800000)
+			m35 := x18 < x34
+			x36 := float32(0)
+			x37 := pick(m35, x18, x36)
+			x38 := float(0x800000)
+			m39 := x23 < x38
+			x40 := float32(0)
+			x41 := pick(m39, x23, x40)
+			x42 := float(0x800000)
+			m43 := x28 < x42
+			x44 := float32(0)
+			x45 := pick(m43, x28, x44)
+			x46 := float(0x800000)
+			m47 := x33 < x46
+			x48 := float32(0)
+			x49 := pick(m47, x33, x48)
+			w50 := bits(x2)
+			w51 := bits(x37)
+			w52 := w50 | w51
+			x2 = float(w52)
+			w54 := bits(x3)
+			w55 := bits(x41)
+			w56 := w54 | w55
+			x3 = float(w56)
+			w58 := bits(x2)
+			w59 := bits(x45)
+			w60 := w58 | w59
+			x2 = float(w60)
+			w62 := bits(x3)
+			w63 := bits(x49)
+			w64 := w62 | w63
+			x3 = float(w64)
+			n7 = n7 + 4
+		}
+		n67 := n6 - 0
+		for n7 < n67 {
+			p68 := p1
+			n68 := n1 + 2*n7
+			x69 := loadBF16(at[uint16](p68, n68))
+			x70 := float(0x7fffffff)
+			w71 := bits(x69)
+			w72 := bits(x70)
+			w73 := w71 & w72
+			x74 := float(w73)
+			x75 := float(0x800000)
+			m76 := x74 < x75
+			x77 := float32(0)
+			x78 := pick(m76, x74, x77)
+			w79 := bits(x2)
+			w80 := bits(x78)
+			w81 := w79 | w80
+			x2 = float(w81)
+			n7 = n7 + 1
+		}
+		n84 := a.XStride
+		n1 = n1 + 2*n84
+		n5 = n5 - 1
+	}
+	p86 := unsafe.Pointer(a.Out)
+	n86 := 0
+	w87 := bits(x2)
+	w88 := bits(x3)
+	w89 := w87 | w88
+	x90 := float(w89)
+	*at[float32](p86, n86) = x90
 }
 
 func packPanelsPortable(a micro.CopyArgs) {
@@ -205,38 +697,38 @@ func packPanelsPortable(a micro.CopyArgs) {
 		for n10 >= 16 {
 			x11 := *at[float32](p9, n9)
 			*at[float32](p8, n8) = x11
-			x12 := *at[float32](p9, n9+1)
-			*at[float32](p8, n8+1) = x12
-			x13 := *at[float32](p9, n9+2)
-			*at[float32](p8, n8+2) = x13
-			x14 := *at[float32](p9, n9+3)
-			*at[float32](p8, n8+3) = x14
-			x15 := *at[float32](p9, n9+4)
-			*at[float32](p8, n8+4) = x15
-			x16 := *at[float32](p9, n9+5)
-			*at[float32](p8, n8+5) = x16
-			x17 := *at[float32](p9, n9+6)
-			*at[float32](p8, n8+6) = x17
-			x18 := *at[float32](p9, n9+7)
-			*at[float32](p8, n8+7) = x18
-			x19 := *at[float32](p9, n9+8)
-			*at[float32](p8, n8+8) = x19
-			x20 := *at[float32](p9, n9+9)
-			*at[float32](p8, n8+9) = x20
-			x21 := *at[float32](p9, n9+10)
-			*at[float32](p8, n8+10) = x21
-			x22 := *at[float32](p9, n9+11)
-			*at[float32](p8, n8+11) = x22
-			x23 := *at[float32](p9, n9+12)
-			*at[float32](p8, n8+12) = x23
-			x24 := *at[float32](p9, n9+13)
-			*at[float32](p8, n8+13) = x24
-			x25 := *at[float32](p9, n9+14)
-			*at[float32](p8, n8+14) = x25
-			x26 := *at[float32](p9, n9+15)
-			*at[float32](p8, n8+15) = x26
-			n8 = n8 + 1*n5
-			n9 = n9 + 16
+			x12 := *at[float32](p9, n9+4)
+			*at[float32](p8, n8+4) = x12
+			x13 := *at[float32](p9, n9+8)
+			*at[float32](p8, n8+8) = x13
+			x14 := *at[float32](p9, n9+12)
+			*at[float32](p8, n8+12) = x14
+			x15 := *at[float32](p9, n9+16)
+			*at[float32](p8, n8+16) = x15
+			x16 := *at[float32](p9, n9+20)
+			*at[float32](p8, n8+20) = x16
+			x17 := *at[float32](p9, n9+24)
+			*at[float32](p8, n8+24) = x17
+			x18 := *at[float32](p9, n9+28)
+			*at[float32](p8, n8+28) = x18
+			x19 := *at[float32](p9, n9+32)
+			*at[float32](p8, n8+32) = x19
+			x20 := *at[float32](p9, n9+36)
+			*at[float32](p8, n8+36) = x20
+			x21 := *at[float32](p9, n9+40)
+			*at[float32](p8, n8+40) = x21
+			x22 := *at[float32](p9, n9+44)
+			*at[float32](p8, n8+44) = x22
+			x23 := *at[float32](p9, n9+48)
+			*at[float32](p8, n8+48) = x23
+			x24 := *at[float32](p9, n9+52)
+			*at[float32](p8, n8+52) = x24
+			x25 := *at[float32](p9, n9+56)
+			*at[float32](p8, n8+56) = x25
+			x26 := *at[float32](p9, n9+60)
+			*at[float32](p8, n8+60) = x26
+			n8 = n8 + 4*n5
+			n9 = n9 + 64
 			n10 = n10 - 16
 		}
 		if n10 >= 1 {
@@ -249,97 +741,97 @@ func packPanelsPortable(a micro.CopyArgs) {
 			n34 := n10 - 1
 			x38 := float32(0)
 			if n34 >= 1 {
-				x38 = *at[float32](p9, n9+1)
+				x38 = *at[float32](p9, n9+4)
 			}
-			*at[float32](p8, n8+1) = x38
+			*at[float32](p8, n8+4) = x38
 			n40 := n10 - 2
 			x44 := float32(0)
 			if n40 >= 1 {
-				x44 = *at[float32](p9, n9+2)
+				x44 = *at[float32](p9, n9+8)
 			}
-			*at[float32](p8, n8+2) = x44
+			*at[float32](p8, n8+8) = x44
 			n46 := n10 - 3
 			x50 := float32(0)
 			if n46 >= 1 {
-				x50 = *at[float32](p9, n9+3)
+				x50 = *at[float32](p9, n9+12)
 			}
-			*at[float32](p8, n8+3) = x50
+			*at[float32](p8, n8+12) = x50
 			n52 := n10 - 4
 			x56 := float32(0)
 			if n52 >= 1 {
-				x56 = *at[float32](p9, n9+4)
+				x56 = *at[float32](p9, n9+16)
 			}
-			*at[float32](p8, n8+4) = x56
+			*at[float32](p8, n8+16) = x56
 			n58 := n10 - 5
 			x62 := float32(0)
 			if n58 >= 1 {
-				x62 = *at[float32](p9, n9+5)
+				x62 = *at[float32](p9, n9+20)
 			}
-			*at[float32](p8, n8+5) = x62
+			*at[float32](p8, n8+20) = x62
 			n64 := n10 - 6
 			x68 := float32(0)
 			if n64 >= 1 {
-				x68 = *at[float32](p9, n9+6)
+				x68 = *at[float32](p9, n9+24)
 			}
-			*at[float32](p8, n8+6) = x68
+			*at[float32](p8, n8+24) = x68
 			n70 := n10 - 7
 			x74 := float32(0)
 			if n70 >= 1 {
-				x74 = *at[float32](p9, n9+7)
+				x74 = *at[float32](p9, n9+28)
 			}
-			*at[float32](p8, n8+7) = x74
+			*at[float32](p8, n8+28) = x74
 			n76 := n10 - 8
 			x80 := float32(0)
 			if n76 >= 1 {
-				x80 = *at[float32](p9, n9+8)
+				x80 = *at[float32](p9, n9+32)
 			}
-			*at[float32](p8, n8+8) = x80
+			*at[float32](p8, n8+32) = x80
 			n82 := n10 - 9
 			x86 := float32(0)
 			if n82 >= 1 {
-				x86 = *at[float32](p9, n9+9)
+				x86 = *at[float32](p9, n9+36)
 			}
-			*at[float32](p8, n8+9) = x86
+			*at[float32](p8, n8+36) = x86
 			n88 := n10 - 10
 			x92 := float32(0)
 			if n88 >= 1 {
-				x92 = *at[float32](p9, n9+10)
+				x92 = *at[float32](p9, n9+40)
 			}
-			*at[float32](p8, n8+10) = x92
+			*at[float32](p8, n8+40) = x92
 			n94 := n10 - 11
 			x98 := float32(0)
 			if n94 >= 1 {
-				x98 = *at[float32](p9, n9+11)
+				x98 = *at[float32](p9, n9+44)
 			}
-			*at[float32](p8, n8+11) = x98
+			*at[float32](p8, n8+44) = x98
 			n100 := n10 - 12
 			x104 := float32(0)
 			if n100 >= 1 {
-				x104 = *at[float32](p9, n9+12)
+				x104 = *at[float32](p9, n9+48)
 			}
-			*at[float32](p8, n8+12) = x104
+			*at[float32](p8, n8+48) = x104
 			n106 := n10 - 13
 			x110 := float32(0)
 			if n106 >= 1 {
-				x110 = *at[float32](p9, n9+13)
+				x110 = *at[float32](p9, n9+52)
 			}
-			*at[float32](p8, n8+13) = x110
+			*at[float32](p8, n8+52) = x110
 			n112 := n10 - 14
 			x116 := float32(0)
 			if n112 >= 1 {
-				x116 = *at[float32](p9, n9+14)
+				x116 = *at[float32](p9, n9+56)
 			}
-			*at[float32](p8, n8+14) = x116
+			*at[float32](p8, n8+56) = x116
 			n118 := n10 - 15
 			x122 := float32(0)
 			if n118 >= 1 {
-				x122 = *at[float32](p9, n9+15)
+				x122 = *at[float32](p9, n9+60)
 			}
-			*at[float32](p8, n8+15) = x122
+			*at[float32](p8, n8+60) = x122
 		}
-		n1 = n1 + 16
+		n1 = n1 + 64
 		n124 := a.XStride
-		n2 = n2 + 1*n124
+		n2 = n2 + 4*n124
 		n7 = n7 - 1
 	}
 }
@@ -355,9 +847,9 @@ func unpackColumnFloat32Portable(a micro.CopyArgs) {
 	for n4 < n5 {
 		x6 := *at[float32](p2, n2)
 		p7 := p1
-		n7 := n1 + 1*n4
+		n7 := n1 + 4*n4
 		*at[float32](p7, n7) = x6
-		n2 = n2 + 16
+		n2 = n2 + 64
 		n4 = n4 + 1
 	}
 }
@@ -373,9 +865,9 @@ func unpackColumnFloat16Portable(a micro.CopyArgs) {
 	for n4 < n5 {
 		x6 := loadF16(at[uint16](p2, n2))
 		p7 := p1
-		n7 := n1 + 1*n4
+		n7 := n1 + 4*n4
 		*at[float32](p7, n7) = x6
-		n2 = n2 + 16
+		n2 = n2 + 32
 		n4 = n4 + 1
 	}
 }
@@ -391,9 +883,9 @@ func unpackColumnBFloat16Portable(a micro.CopyArgs) {
 	for n4 < n5 {
 		x6 := loadBF16(at[uint16](p2, n2))
 		p7 := p1
-		n7 := n1 + 1*n4
+		n7 := n1 + 4*n4
 		*at[float32](p7, n7) = x6
-		n2 = n2 + 16
+		n2 = n2 + 32
 		n4 = n4 + 1
 	}
 }

@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.AVX2.PeakMulAdd = peakMulAddAVX2
 	micro.AVX2.PeakRead = peakReadAVX2
+	micro.AVX2.PeakMultiplyBytes = peakMultiplyBytesAVX2
 }
 
 //go:noescape
@@ -18,3 +19,6 @@ func peakMulAddAVX2(a micro.PeakArgs)
 
 //go:noescape
 func peakReadAVX2(a micro.PeakArgs)
+
+//go:noescape
+func peakMultiplyBytesAVX2(a micro.PeakArgs)

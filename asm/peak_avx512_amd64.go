@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.AVX512.PeakMulAdd = peakMulAddAVX512
 	micro.AVX512.PeakRead = peakReadAVX512
+	micro.AVX512.PeakMultiplyBytes = peakMultiplyBytesAVX512
 }
 
 //go:noescape
@@ -18,3 +19,6 @@ func peakMulAddAVX512(a micro.PeakArgs)
 
 //go:noescape
 func peakReadAVX512(a micro.PeakArgs)
+
+//go:noescape
+func peakMultiplyBytesAVX512(a micro.PeakArgs)

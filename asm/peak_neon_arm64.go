@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.NEON.PeakMulAdd = peakMulAddNEON
 	micro.NEON.PeakRead = peakReadNEON
+	micro.NEON.PeakMultiplyBytes = peakMultiplyBytesNEON
 }
 
 //go:noescape
@@ -18,3 +19,6 @@ func peakMulAddNEON(a micro.PeakArgs)
 
 //go:noescape
 func peakReadNEON(a micro.PeakArgs)
+
+//go:noescape
+func peakMultiplyBytesNEON(a micro.PeakArgs)

@@ -39,25 +39,25 @@ func poolMaxPortable(a micro.PoolArgs) {
 			n12 := n10 - 1
 			for n11 < n12 {
 				p13 := p3
-				n13 := n3 + 1*n11
+				n13 := n3 + 4*n11
 				x14 := *at[float32](p13, n13)
-				x15 := *at[float32](p13, n13+1)
+				x15 := *at[float32](p13, n13+4)
 				p16 := p4
-				n16 := n4 + 1*n11
+				n16 := n4 + 4*n11
 				x17 := *at[float32](p16, n16)
-				x18 := *at[float32](p16, n16+1)
+				x18 := *at[float32](p16, n16+4)
 				p19 := p5
-				n19 := n5 + 1*n11
+				n19 := n5 + 4*n11
 				x20 := *at[float32](p19, n19)
-				x21 := *at[float32](p19, n19+1)
+				x21 := *at[float32](p19, n19+4)
 				p22 := p6
-				n22 := n6 + 1*n11
+				n22 := n6 + 4*n11
 				x23 := *at[float32](p22, n22)
-				x24 := *at[float32](p22, n22+1)
+				x24 := *at[float32](p22, n22+4)
 				p25 := p7
-				n25 := n7 + 1*n11
+				n25 := n7 + 4*n11
 				x26 := *at[float32](p25, n25)
-				x27 := *at[float32](p25, n25+1)
+				x27 := *at[float32](p25, n25+4)
 				x28 := max(x26, x23)
 				x29 := max(x28, x20)
 				x30 := max(x29, x17)
@@ -67,49 +67,49 @@ func poolMaxPortable(a micro.PoolArgs) {
 				x34 := max(x33, x18)
 				x35 := max(x34, x15)
 				p36 := p2
-				n36 := n2 + 1*n11
+				n36 := n2 + 4*n11
 				*at[float32](p36, n36) = x31
-				*at[float32](p36, n36+1) = x35
+				*at[float32](p36, n36+4) = x35
 				n11 = n11 + 2
 			}
 			n38 := n10 - 0
 			for n11 < n38 {
 				p39 := p3
-				n39 := n3 + 1*n11
+				n39 := n3 + 4*n11
 				x40 := *at[float32](p39, n39)
 				p41 := p4
-				n41 := n4 + 1*n11
+				n41 := n4 + 4*n11
 				x42 := *at[float32](p41, n41)
 				p43 := p5
-				n43 := n5 + 1*n11
+				n43 := n5 + 4*n11
 				x44 := *at[float32](p43, n43)
 				p45 := p6
-				n45 := n6 + 1*n11
+				n45 := n6 + 4*n11
 				x46 := *at[float32](p45, n45)
 				p47 := p7
-				n47 := n7 + 1*n11
+				n47 := n7 + 4*n11
 				x48 := *at[float32](p47, n47)
 				x49 := max(x48, x46)
 				x50 := max(x49, x44)
 				x51 := max(x50, x42)
 				x52 := max(x51, x40)
 				p53 := p2
-				n53 := n2 + 1*n11
+				n53 := n2 + 4*n11
 				*at[float32](p53, n53) = x52
 				n11 = n11 + 1
 			}
 			n55 := a.AStride
-			n3 = n3 + 1*n55
+			n3 = n3 + 4*n55
 			n56 := a.BStride
-			n4 = n4 + 1*n56
+			n4 = n4 + 4*n56
 			n57 := a.CStride
-			n5 = n5 + 1*n57
+			n5 = n5 + 4*n57
 			n58 := a.DStride
-			n6 = n6 + 1*n58
+			n6 = n6 + 4*n58
 			n59 := a.EStride
-			n7 = n7 + 1*n59
+			n7 = n7 + 4*n59
 			n60 := a.OutStride
-			n2 = n2 + 1*n60
+			n2 = n2 + 4*n60
 			n9 = n9 - 1
 		}
 	} else {
@@ -132,21 +132,21 @@ func poolMaxPortable(a micro.PoolArgs) {
 				n71 := n69 - 1
 				for n70 < n71 {
 					p72 := p63
-					n72 := n63 + 1*n70
+					n72 := n63 + 4*n70
 					x73 := *at[float32](p72, n72)
-					x74 := *at[float32](p72, n72+1)
+					x74 := *at[float32](p72, n72+4)
 					p75 := p64
-					n75 := n64 + 1*n70
+					n75 := n64 + 4*n70
 					x76 := *at[float32](p75, n75)
-					x77 := *at[float32](p75, n75+1)
+					x77 := *at[float32](p75, n75+4)
 					p78 := p65
-					n78 := n65 + 1*n70
+					n78 := n65 + 4*n70
 					x79 := *at[float32](p78, n78)
-					x80 := *at[float32](p78, n78+1)
+					x80 := *at[float32](p78, n78+4)
 					p81 := p66
-					n81 := n66 + 1*n70
+					n81 := n66 + 4*n70
 					x82 := *at[float32](p81, n81)
-					x83 := *at[float32](p81, n81+1)
+					x83 := *at[float32](p81, n81+4)
 					x84 := max(x82, x79)
 					x85 := max(x84, x76)
 					x86 := max(x85, x73)
@@ -154,43 +154,43 @@ func poolMaxPortable(a micro.PoolArgs) {
 					x88 := max(x87, x77)
 					x89 := max(x88, x74)
 					p90 := p62
-					n90 := n62 + 1*n70
+					n90 := n62 + 4*n70
 					*at[float32](p90, n90) = x86
-					*at[float32](p90, n90+1) = x89
+					*at[float32](p90, n90+4) = x89
 					n70 = n70 + 2
 				}
 				n92 := n69 - 0
 				for n70 < n92 {
 					p93 := p63
-					n93 := n63 + 1*n70
+					n93 := n63 + 4*n70
 					x94 := *at[float32](p93, n93)
 					p95 := p64
-					n95 := n64 + 1*n70
+					n95 := n64 + 4*n70
 					x96 := *at[float32](p95, n95)
 					p97 := p65
-					n97 := n65 + 1*n70
+					n97 := n65 + 4*n70
 					x98 := *at[float32](p97, n97)
 					p99 := p66
-					n99 := n66 + 1*n70
+					n99 := n66 + 4*n70
 					x100 := *at[float32](p99, n99)
 					x101 := max(x100, x98)
 					x102 := max(x101, x96)
 					x103 := max(x102, x94)
 					p104 := p62
-					n104 := n62 + 1*n70
+					n104 := n62 + 4*n70
 					*at[float32](p104, n104) = x103
 					n70 = n70 + 1
 				}
 				n106 := a.AStride
-				n63 = n63 + 1*n106
+				n63 = n63 + 4*n106
 				n107 := a.BStride
-				n64 = n64 + 1*n107
+				n64 = n64 + 4*n107
 				n108 := a.CStride
-				n65 = n65 + 1*n108
+				n65 = n65 + 4*n108
 				n109 := a.DStride
-				n66 = n66 + 1*n109
+				n66 = n66 + 4*n109
 				n110 := a.OutStride
-				n62 = n62 + 1*n110
+				n62 = n62 + 4*n110
 				n68 = n68 - 1
 			}
 		} else {
@@ -211,53 +211,53 @@ func poolMaxPortable(a micro.PoolArgs) {
 					n120 := n118 - 1
 					for n119 < n120 {
 						p121 := p113
-						n121 := n113 + 1*n119
+						n121 := n113 + 4*n119
 						x122 := *at[float32](p121, n121)
-						x123 := *at[float32](p121, n121+1)
+						x123 := *at[float32](p121, n121+4)
 						p124 := p114
-						n124 := n114 + 1*n119
+						n124 := n114 + 4*n119
 						x125 := *at[float32](p124, n124)
-						x126 := *at[float32](p124, n124+1)
+						x126 := *at[float32](p124, n124+4)
 						p127 := p115
-						n127 := n115 + 1*n119
+						n127 := n115 + 4*n119
 						x128 := *at[float32](p127, n127)
-						x129 := *at[float32](p127, n127+1)
+						x129 := *at[float32](p127, n127+4)
 						x130 := max(x128, x125)
 						x131 := max(x130, x122)
 						x132 := max(x129, x126)
 						x133 := max(x132, x123)
 						p134 := p112
-						n134 := n112 + 1*n119
+						n134 := n112 + 4*n119
 						*at[float32](p134, n134) = x131
-						*at[float32](p134, n134+1) = x133
+						*at[float32](p134, n134+4) = x133
 						n119 = n119 + 2
 					}
 					n136 := n118 - 0
 					for n119 < n136 {
 						p137 := p113
-						n137 := n113 + 1*n119
+						n137 := n113 + 4*n119
 						x138 := *at[float32](p137, n137)
 						p139 := p114
-						n139 := n114 + 1*n119
+						n139 := n114 + 4*n119
 						x140 := *at[float32](p139, n139)
 						p141 := p115
-						n141 := n115 + 1*n119
+						n141 := n115 + 4*n119
 						x142 := *at[float32](p141, n141)
 						x143 := max(x142, x140)
 						x144 := max(x143, x138)
 						p145 := p112
-						n145 := n112 + 1*n119
+						n145 := n112 + 4*n119
 						*at[float32](p145, n145) = x144
 						n119 = n119 + 1
 					}
 					n147 := a.AStride
-					n113 = n113 + 1*n147
+					n113 = n113 + 4*n147
 					n148 := a.BStride
-					n114 = n114 + 1*n148
+					n114 = n114 + 4*n148
 					n149 := a.CStride
-					n115 = n115 + 1*n149
+					n115 = n115 + 4*n149
 					n150 := a.OutStride
-					n112 = n112 + 1*n150
+					n112 = n112 + 4*n150
 					n117 = n117 - 1
 				}
 			} else {
@@ -276,41 +276,41 @@ func poolMaxPortable(a micro.PoolArgs) {
 						n159 := n157 - 1
 						for n158 < n159 {
 							p160 := p153
-							n160 := n153 + 1*n158
+							n160 := n153 + 4*n158
 							x161 := *at[float32](p160, n160)
-							x162 := *at[float32](p160, n160+1)
+							x162 := *at[float32](p160, n160+4)
 							p163 := p154
-							n163 := n154 + 1*n158
+							n163 := n154 + 4*n158
 							x164 := *at[float32](p163, n163)
-							x165 := *at[float32](p163, n163+1)
+							x165 := *at[float32](p163, n163+4)
 							x166 := max(x164, x161)
 							x167 := max(x165, x162)
 							p168 := p152
-							n168 := n152 + 1*n158
+							n168 := n152 + 4*n158
 							*at[float32](p168, n168) = x166
-							*at[float32](p168, n168+1) = x167
+							*at[float32](p168, n168+4) = x167
 							n158 = n158 + 2
 						}
 						n170 := n157 - 0
 						for n158 < n170 {
 							p171 := p153
-							n171 := n153 + 1*n158
+							n171 := n153 + 4*n158
 							x172 := *at[float32](p171, n171)
 							p173 := p154
-							n173 := n154 + 1*n158
+							n173 := n154 + 4*n158
 							x174 := *at[float32](p173, n173)
 							x175 := max(x174, x172)
 							p176 := p152
-							n176 := n152 + 1*n158
+							n176 := n152 + 4*n158
 							*at[float32](p176, n176) = x175
 							n158 = n158 + 1
 						}
 						n178 := a.AStride
-						n153 = n153 + 1*n178
+						n153 = n153 + 4*n178
 						n179 := a.BStride
-						n154 = n154 + 1*n179
+						n154 = n154 + 4*n179
 						n180 := a.OutStride
-						n152 = n152 + 1*n180
+						n152 = n152 + 4*n180
 						n156 = n156 - 1
 					}
 				} else {
@@ -326,29 +326,29 @@ func poolMaxPortable(a micro.PoolArgs) {
 						n188 := n186 - 1
 						for n187 < n188 {
 							p189 := p183
-							n189 := n183 + 1*n187
+							n189 := n183 + 4*n187
 							x190 := *at[float32](p189, n189)
-							x191 := *at[float32](p189, n189+1)
+							x191 := *at[float32](p189, n189+4)
 							p192 := p182
-							n192 := n182 + 1*n187
+							n192 := n182 + 4*n187
 							*at[float32](p192, n192) = x190
-							*at[float32](p192, n192+1) = x191
+							*at[float32](p192, n192+4) = x191
 							n187 = n187 + 2
 						}
 						n194 := n186 - 0
 						for n187 < n194 {
 							p195 := p183
-							n195 := n183 + 1*n187
+							n195 := n183 + 4*n187
 							x196 := *at[float32](p195, n195)
 							p197 := p182
-							n197 := n182 + 1*n187
+							n197 := n182 + 4*n187
 							*at[float32](p197, n197) = x196
 							n187 = n187 + 1
 						}
 						n199 := a.AStride
-						n183 = n183 + 1*n199
+						n183 = n183 + 4*n199
 						n200 := a.OutStride
-						n182 = n182 + 1*n200
+						n182 = n182 + 4*n200
 						n185 = n185 - 1
 					}
 				}
@@ -379,63 +379,63 @@ func poolStreamPortable(a micro.PoolArgs) {
 			n11 := 0
 			n12 := a.Cols
 			for n12 >= 4 {
-				x13 := *at[float32](p4, n4+1*n11)
-				x14 := *at[float32](p5, n5+1*n11)
-				x15 := *at[float32](p6, n6+1*n11)
-				x16 := *at[float32](p7, n7+1*n11)
-				x17 := *at[float32](p8, n8+1*n11)
+				x13 := *at[float32](p4, n4+4*n11)
+				x14 := *at[float32](p5, n5+4*n11)
+				x15 := *at[float32](p6, n6+4*n11)
+				x16 := *at[float32](p7, n7+4*n11)
+				x17 := *at[float32](p8, n8+4*n11)
 				x18 := max(x17, x16)
 				x19 := max(x18, x15)
 				x20 := max(x19, x14)
 				x21 := max(x20, x13)
-				*at[float32](p2, n2+1*n11) = x21
-				x22 := *at[float32](p4, n4+1*n11+1)
-				x23 := *at[float32](p5, n5+1*n11+1)
-				x24 := *at[float32](p6, n6+1*n11+1)
-				x25 := *at[float32](p7, n7+1*n11+1)
-				x26 := *at[float32](p8, n8+1*n11+1)
+				*at[float32](p2, n2+4*n11) = x21
+				x22 := *at[float32](p4, n4+4*n11+4)
+				x23 := *at[float32](p5, n5+4*n11+4)
+				x24 := *at[float32](p6, n6+4*n11+4)
+				x25 := *at[float32](p7, n7+4*n11+4)
+				x26 := *at[float32](p8, n8+4*n11+4)
 				x27 := max(x26, x25)
 				x28 := max(x27, x24)
 				x29 := max(x28, x23)
 				x30 := max(x29, x22)
-				*at[float32](p2, n2+1*n11+1) = x30
-				x31 := *at[float32](p4, n4+1*n11+2)
-				x32 := *at[float32](p5, n5+1*n11+2)
-				x33 := *at[float32](p6, n6+1*n11+2)
-				x34 := *at[float32](p7, n7+1*n11+2)
-				x35 := *at[float32](p8, n8+1*n11+2)
+				*at[float32](p2, n2+4*n11+4) = x30
+				x31 := *at[float32](p4, n4+4*n11+8)
+				x32 := *at[float32](p5, n5+4*n11+8)
+				x33 := *at[float32](p6, n6+4*n11+8)
+				x34 := *at[float32](p7, n7+4*n11+8)
+				x35 := *at[float32](p8, n8+4*n11+8)
 				x36 := max(x35, x34)
 				x37 := max(x36, x33)
 				x38 := max(x37, x32)
 				x39 := max(x38, x31)
-				*at[float32](p2, n2+1*n11+2) = x39
-				x40 := *at[float32](p4, n4+1*n11+3)
-				x41 := *at[float32](p5, n5+1*n11+3)
-				x42 := *at[float32](p6, n6+1*n11+3)
-				x43 := *at[float32](p7, n7+1*n11+3)
-				x44 := *at[float32](p8, n8+1*n11+3)
+				*at[float32](p2, n2+4*n11+8) = x39
+				x40 := *at[float32](p4, n4+4*n11+12)
+				x41 := *at[float32](p5, n5+4*n11+12)
+				x42 := *at[float32](p6, n6+4*n11+12)
+				x43 := *at[float32](p7, n7+4*n11+12)
+				x44 := *at[float32](p8, n8+4*n11+12)
 				x45 := max(x44, x43)
 				x46 := max(x45, x42)
 				x47 := max(x46, x41)
 				x48 := max(x47, x40)
-				*at[float32](p2, n2+1*n11+3) = x48
+				*at[float32](p2, n2+4*n11+12) = x48
 				n11 = n11 + 4
 				n12 = n12 - 4
 			}
 			n51 := a.AStride
-			n4 = n4 + 1*n51
+			n4 = n4 + 4*n51
 			n52 := a.BStride
-			n5 = n5 + 1*n52
+			n5 = n5 + 4*n52
 			n53 := a.CStride
-			n6 = n6 + 1*n53
+			n6 = n6 + 4*n53
 			n54 := a.DStride
-			n7 = n7 + 1*n54
+			n7 = n7 + 4*n54
 			n55 := a.EStride
-			n8 = n8 + 1*n55
+			n8 = n8 + 4*n55
 			n56 := a.OutStride
-			n2 = n2 + 1*n56
+			n2 = n2 + 4*n56
 			n57 := a.NextStride
-			n3 = n3 + 1*n57
+			n3 = n3 + 4*n57
 			n10 = n10 - 1
 		}
 	} else {
@@ -457,53 +457,53 @@ func poolStreamPortable(a micro.PoolArgs) {
 				n67 := 0
 				n68 := a.Cols
 				for n68 >= 4 {
-					x69 := *at[float32](p61, n61+1*n67)
-					x70 := *at[float32](p62, n62+1*n67)
-					x71 := *at[float32](p63, n63+1*n67)
-					x72 := *at[float32](p64, n64+1*n67)
+					x69 := *at[float32](p61, n61+4*n67)
+					x70 := *at[float32](p62, n62+4*n67)
+					x71 := *at[float32](p63, n63+4*n67)
+					x72 := *at[float32](p64, n64+4*n67)
 					x73 := max(x72, x71)
 					x74 := max(x73, x70)
 					x75 := max(x74, x69)
-					*at[float32](p59, n59+1*n67) = x75
-					x76 := *at[float32](p61, n61+1*n67+1)
-					x77 := *at[float32](p62, n62+1*n67+1)
-					x78 := *at[float32](p63, n63+1*n67+1)
-					x79 := *at[float32](p64, n64+1*n67+1)
+					*at[float32](p59, n59+4*n67) = x75
+					x76 := *at[float32](p61, n61+4*n67+4)
+					x77 := *at[float32](p62, n62+4*n67+4)
+					x78 := *at[float32](p63, n63+4*n67+4)
+					x79 := *at[float32](p64, n64+4*n67+4)
 					x80 := max(x79, x78)
 					x81 := max(x80, x77)
 					x82 := max(x81, x76)
-					*at[float32](p59, n59+1*n67+1) = x82
-					x83 := *at[float32](p61, n61+1*n67+2)
-					x84 := *at[float32](p62, n62+1*n67+2)
-					x85 := *at[float32](p63, n63+1*n67+2)
-					x86 := *at[float32](p64, n64+1*n67+2)
+					*at[float32](p59, n59+4*n67+4) = x82
+					x83 := *at[float32](p61, n61+4*n67+8)
+					x84 := *at[float32](p62, n62+4*n67+8)
+					x85 := *at[float32](p63, n63+4*n67+8)
+					x86 := *at[float32](p64, n64+4*n67+8)
 					x87 := max(x86, x85)
 					x88 := max(x87, x84)
 					x89 := max(x88, x83)
-					*at[float32](p59, n59+1*n67+2) = x89
-					x90 := *at[float32](p61, n61+1*n67+3)
-					x91 := *at[float32](p62, n62+1*n67+3)
-					x92 := *at[float32](p63, n63+1*n67+3)
-					x93 := *at[float32](p64, n64+1*n67+3)
+					*at[float32](p59, n59+4*n67+8) = x89
+					x90 := *at[float32](p61, n61+4*n67+12)
+					x91 := *at[float32](p62, n62+4*n67+12)
+					x92 := *at[float32](p63, n63+4*n67+12)
+					x93 := *at[float32](p64, n64+4*n67+12)
 					x94 := max(x93, x92)
 					x95 := max(x94, x91)
 					x96 := max(x95, x90)
-					*at[float32](p59, n59+1*n67+3) = x96
+					*at[float32](p59, n59+4*n67+12) = x96
 					n67 = n67 + 4
 					n68 = n68 - 4
 				}
 				n99 := a.AStride
-				n61 = n61 + 1*n99
+				n61 = n61 + 4*n99
 				n100 := a.BStride
-				n62 = n62 + 1*n100
+				n62 = n62 + 4*n100
 				n101 := a.CStride
-				n63 = n63 + 1*n101
+				n63 = n63 + 4*n101
 				n102 := a.DStride
-				n64 = n64 + 1*n102
+				n64 = n64 + 4*n102
 				n103 := a.OutStride
-				n59 = n59 + 1*n103
+				n59 = n59 + 4*n103
 				n104 := a.NextStride
-				n60 = n60 + 1*n104
+				n60 = n60 + 4*n104
 				n66 = n66 - 1
 			}
 		} else {
@@ -523,43 +523,43 @@ func poolStreamPortable(a micro.PoolArgs) {
 					n113 := 0
 					n114 := a.Cols
 					for n114 >= 4 {
-						x115 := *at[float32](p108, n108+1*n113)
-						x116 := *at[float32](p109, n109+1*n113)
-						x117 := *at[float32](p110, n110+1*n113)
+						x115 := *at[float32](p108, n108+4*n113)
+						x116 := *at[float32](p109, n109+4*n113)
+						x117 := *at[float32](p110, n110+4*n113)
 						x118 := max(x117, x116)
 						x119 := max(x118, x115)
-						*at[float32](p106, n106+1*n113) = x119
-						x120 := *at[float32](p108, n108+1*n113+1)
-						x121 := *at[float32](p109, n109+1*n113+1)
-						x122 := *at[float32](p110, n110+1*n113+1)
+						*at[float32](p106, n106+4*n113) = x119
+						x120 := *at[float32](p108, n108+4*n113+4)
+						x121 := *at[float32](p109, n109+4*n113+4)
+						x122 := *at[float32](p110, n110+4*n113+4)
 						x123 := max(x122, x121)
 						x124 := max(x123, x120)
-						*at[float32](p106, n106+1*n113+1) = x124
-						x125 := *at[float32](p108, n108+1*n113+2)
-						x126 := *at[float32](p109, n109+1*n113+2)
-						x127 := *at[float32](p110, n110+1*n113+2)
+						*at[float32](p106, n106+4*n113+4) = x124
+						x125 := *at[float32](p108, n108+4*n113+8)
+						x126 := *at[float32](p109, n109+4*n113+8)
+						x127 := *at[float32](p110, n110+4*n113+8)
 						x128 := max(x127, x126)
 						x129 := max(x128, x125)
-						*at[float32](p106, n106+1*n113+2) = x129
-						x130 := *at[float32](p108, n108+1*n113+3)
-						x131 := *at[float32](p109, n109+1*n113+3)
-						x132 := *at[float32](p110, n110+1*n113+3)
+						*at[float32](p106, n106+4*n113+8) = x129
+						x130 := *at[float32](p108, n108+4*n113+12)
+						x131 := *at[float32](p109, n109+4*n113+12)
+						x132 := *at[float32](p110, n110+4*n113+12)
 						x133 := max(x132, x131)
 						x134 := max(x133, x130)
-						*at[float32](p106, n106+1*n113+3) = x134
+						*at[float32](p106, n106+4*n113+12) = x134
 						n113 = n113 + 4
 						n114 = n114 - 4
 					}
 					n137 := a.AStride
-					n108 = n108 + 1*n137
+					n108 = n108 + 4*n137
 					n138 := a.BStride
-					n109 = n109 + 1*n138
+					n109 = n109 + 4*n138
 					n139 := a.CStride
-					n110 = n110 + 1*n139
+					n110 = n110 + 4*n139
 					n140 := a.OutStride
-					n106 = n106 + 1*n140
+					n106 = n106 + 4*n140
 					n141 := a.NextStride
-					n107 = n107 + 1*n141
+					n107 = n107 + 4*n141
 					n112 = n112 - 1
 				}
 			} else {
@@ -577,33 +577,33 @@ func poolStreamPortable(a micro.PoolArgs) {
 						n149 := 0
 						n150 := a.Cols
 						for n150 >= 4 {
-							x151 := *at[float32](p145, n145+1*n149)
-							x152 := *at[float32](p146, n146+1*n149)
+							x151 := *at[float32](p145, n145+4*n149)
+							x152 := *at[float32](p146, n146+4*n149)
 							x153 := max(x152, x151)
-							*at[float32](p143, n143+1*n149) = x153
-							x154 := *at[float32](p145, n145+1*n149+1)
-							x155 := *at[float32](p146, n146+1*n149+1)
+							*at[float32](p143, n143+4*n149) = x153
+							x154 := *at[float32](p145, n145+4*n149+4)
+							x155 := *at[float32](p146, n146+4*n149+4)
 							x156 := max(x155, x154)
-							*at[float32](p143, n143+1*n149+1) = x156
-							x157 := *at[float32](p145, n145+1*n149+2)
-							x158 := *at[float32](p146, n146+1*n149+2)
+							*at[float32](p143, n143+4*n149+4) = x156
+							x157 := *at[float32](p145, n145+4*n149+8)
+							x158 := *at[float32](p146, n146+4*n149+8)
 							x159 := max(x158, x157)
-							*at[float32](p143, n143+1*n149+2) = x159
-							x160 := *at[float32](p145, n145+1*n149+3)
-							x161 := *at[float32](p146, n146+1*n149+3)
+							*at[float32](p143, n143+4*n149+8) = x159
+							x160 := *at[float32](p145, n145+4*n149+12)
+							x161 := *at[float32](p146, n146+4*n149+12)
 							x162 := max(x161, x160)
-							*at[float32](p143, n143+1*n149+3) = x162
+							*at[float32](p143, n143+4*n149+12) = x162
 							n149 = n149 + 4
 							n150 = n150 - 4
 						}
 						n165 := a.AStride
-						n145 = n145 + 1*n165
+						n145 = n145 + 4*n165
 						n166 := a.BStride
-						n146 = n146 + 1*n166
+						n146 = n146 + 4*n166
 						n167 := a.OutStride
-						n143 = n143 + 1*n167
+						n143 = n143 + 4*n167
 						n168 := a.NextStride
-						n144 = n144 + 1*n168
+						n144 = n144 + 4*n168
 						n148 = n148 - 1
 					}
 				} else {
@@ -618,23 +618,23 @@ func poolStreamPortable(a micro.PoolArgs) {
 						n175 := 0
 						n176 := a.Cols
 						for n176 >= 4 {
-							x177 := *at[float32](p172, n172+1*n175)
-							*at[float32](p170, n170+1*n175) = x177
-							x178 := *at[float32](p172, n172+1*n175+1)
-							*at[float32](p170, n170+1*n175+1) = x178
-							x179 := *at[float32](p172, n172+1*n175+2)
-							*at[float32](p170, n170+1*n175+2) = x179
-							x180 := *at[float32](p172, n172+1*n175+3)
-							*at[float32](p170, n170+1*n175+3) = x180
+							x177 := *at[float32](p172, n172+4*n175)
+							*at[float32](p170, n170+4*n175) = x177
+							x178 := *at[float32](p172, n172+4*n175+4)
+							*at[float32](p170, n170+4*n175+4) = x178
+							x179 := *at[float32](p172, n172+4*n175+8)
+							*at[float32](p170, n170+4*n175+8) = x179
+							x180 := *at[float32](p172, n172+4*n175+12)
+							*at[float32](p170, n170+4*n175+12) = x180
 							n175 = n175 + 4
 							n176 = n176 - 4
 						}
 						n183 := a.AStride
-						n172 = n172 + 1*n183
+						n172 = n172 + 4*n183
 						n184 := a.OutStride
-						n170 = n170 + 1*n184
+						n170 = n170 + 4*n184
 						n185 := a.NextStride
-						n171 = n171 + 1*n185
+						n171 = n171 + 4*n185
 						n174 = n174 - 1
 					}
 				}
@@ -644,7 +644,6 @@ func poolStreamPortable(a micro.PoolArgs) {
 }
 
 func poolFencePortable(a micro.PoolArgs) {
-
 }
 
 func poolSumPortable(a micro.PoolArgs) {
@@ -670,25 +669,25 @@ func poolSumPortable(a micro.PoolArgs) {
 			n12 := n10 - 1
 			for n11 < n12 {
 				p13 := p3
-				n13 := n3 + 1*n11
+				n13 := n3 + 4*n11
 				x14 := *at[float32](p13, n13)
-				x15 := *at[float32](p13, n13+1)
+				x15 := *at[float32](p13, n13+4)
 				p16 := p4
-				n16 := n4 + 1*n11
+				n16 := n4 + 4*n11
 				x17 := *at[float32](p16, n16)
-				x18 := *at[float32](p16, n16+1)
+				x18 := *at[float32](p16, n16+4)
 				p19 := p5
-				n19 := n5 + 1*n11
+				n19 := n5 + 4*n11
 				x20 := *at[float32](p19, n19)
-				x21 := *at[float32](p19, n19+1)
+				x21 := *at[float32](p19, n19+4)
 				p22 := p6
-				n22 := n6 + 1*n11
+				n22 := n6 + 4*n11
 				x23 := *at[float32](p22, n22)
-				x24 := *at[float32](p22, n22+1)
+				x24 := *at[float32](p22, n22+4)
 				p25 := p7
-				n25 := n7 + 1*n11
+				n25 := n7 + 4*n11
 				x26 := *at[float32](p25, n25)
-				x27 := *at[float32](p25, n25+1)
+				x27 := *at[float32](p25, n25+4)
 				x28 := x26 + x23
 				x29 := x28 + x20
 				x30 := x29 + x17
@@ -698,49 +697,49 @@ func poolSumPortable(a micro.PoolArgs) {
 				x34 := x33 + x18
 				x35 := x34 + x15
 				p36 := p2
-				n36 := n2 + 1*n11
+				n36 := n2 + 4*n11
 				*at[float32](p36, n36) = x31
-				*at[float32](p36, n36+1) = x35
+				*at[float32](p36, n36+4) = x35
 				n11 = n11 + 2
 			}
 			n38 := n10 - 0
 			for n11 < n38 {
 				p39 := p3
-				n39 := n3 + 1*n11
+				n39 := n3 + 4*n11
 				x40 := *at[float32](p39, n39)
 				p41 := p4
-				n41 := n4 + 1*n11
+				n41 := n4 + 4*n11
 				x42 := *at[float32](p41, n41)
 				p43 := p5
-				n43 := n5 + 1*n11
+				n43 := n5 + 4*n11
 				x44 := *at[float32](p43, n43)
 				p45 := p6
-				n45 := n6 + 1*n11
+				n45 := n6 + 4*n11
 				x46 := *at[float32](p45, n45)
 				p47 := p7
-				n47 := n7 + 1*n11
+				n47 := n7 + 4*n11
 				x48 := *at[float32](p47, n47)
 				x49 := x48 + x46
 				x50 := x49 + x44
 				x51 := x50 + x42
 				x52 := x51 + x40
 				p53 := p2
-				n53 := n2 + 1*n11
+				n53 := n2 + 4*n11
 				*at[float32](p53, n53) = x52
 				n11 = n11 + 1
 			}
 			n55 := a.AStride
-			n3 = n3 + 1*n55
+			n3 = n3 + 4*n55
 			n56 := a.BStride
-			n4 = n4 + 1*n56
+			n4 = n4 + 4*n56
 			n57 := a.CStride
-			n5 = n5 + 1*n57
+			n5 = n5 + 4*n57
 			n58 := a.DStride
-			n6 = n6 + 1*n58
+			n6 = n6 + 4*n58
 			n59 := a.EStride
-			n7 = n7 + 1*n59
+			n7 = n7 + 4*n59
 			n60 := a.OutStride
-			n2 = n2 + 1*n60
+			n2 = n2 + 4*n60
 			n9 = n9 - 1
 		}
 	} else {
@@ -763,21 +762,21 @@ func poolSumPortable(a micro.PoolArgs) {
 				n71 := n69 - 1
 				for n70 < n71 {
 					p72 := p63
-					n72 := n63 + 1*n70
+					n72 := n63 + 4*n70
 					x73 := *at[float32](p72, n72)
-					x74 := *at[float32](p72, n72+1)
+					x74 := *at[float32](p72, n72+4)
 					p75 := p64
-					n75 := n64 + 1*n70
+					n75 := n64 + 4*n70
 					x76 := *at[float32](p75, n75)
-					x77 := *at[float32](p75, n75+1)
+					x77 := *at[float32](p75, n75+4)
 					p78 := p65
-					n78 := n65 + 1*n70
+					n78 := n65 + 4*n70
 					x79 := *at[float32](p78, n78)
-					x80 := *at[float32](p78, n78+1)
+					x80 := *at[float32](p78, n78+4)
 					p81 := p66
-					n81 := n66 + 1*n70
+					n81 := n66 + 4*n70
 					x82 := *at[float32](p81, n81)
-					x83 := *at[float32](p81, n81+1)
+					x83 := *at[float32](p81, n81+4)
 					x84 := x82 + x79
 					x85 := x84 + x76
 					x86 := x85 + x73
@@ -785,43 +784,43 @@ func poolSumPortable(a micro.PoolArgs) {
 					x88 := x87 + x77
 					x89 := x88 + x74
 					p90 := p62
-					n90 := n62 + 1*n70
+					n90 := n62 + 4*n70
 					*at[float32](p90, n90) = x86
-					*at[float32](p90, n90+1) = x89
+					*at[float32](p90, n90+4) = x89
 					n70 = n70 + 2
 				}
 				n92 := n69 - 0
 				for n70 < n92 {
 					p93 := p63
-					n93 := n63 + 1*n70
+					n93 := n63 + 4*n70
 					x94 := *at[float32](p93, n93)
 					p95 := p64
-					n95 := n64 + 1*n70
+					n95 := n64 + 4*n70
 					x96 := *at[float32](p95, n95)
 					p97 := p65
-					n97 := n65 + 1*n70
+					n97 := n65 + 4*n70
 					x98 := *at[float32](p97, n97)
 					p99 := p66
-					n99 := n66 + 1*n70
+					n99 := n66 + 4*n70
 					x100 := *at[float32](p99, n99)
 					x101 := x100 + x98
 					x102 := x101 + x96
 					x103 := x102 + x94
 					p104 := p62
-					n104 := n62 + 1*n70
+					n104 := n62 + 4*n70
 					*at[float32](p104, n104) = x103
 					n70 = n70 + 1
 				}
 				n106 := a.AStride
-				n63 = n63 + 1*n106
+				n63 = n63 + 4*n106
 				n107 := a.BStride
-				n64 = n64 + 1*n107
+				n64 = n64 + 4*n107
 				n108 := a.CStride
-				n65 = n65 + 1*n108
+				n65 = n65 + 4*n108
 				n109 := a.DStride
-				n66 = n66 + 1*n109
+				n66 = n66 + 4*n109
 				n110 := a.OutStride
-				n62 = n62 + 1*n110
+				n62 = n62 + 4*n110
 				n68 = n68 - 1
 			}
 		} else {
@@ -842,53 +841,53 @@ func poolSumPortable(a micro.PoolArgs) {
 					n120 := n118 - 1
 					for n119 < n120 {
 						p121 := p113
-						n121 := n113 + 1*n119
+						n121 := n113 + 4*n119
 						x122 := *at[float32](p121, n121)
-						x123 := *at[float32](p121, n121+1)
+						x123 := *at[float32](p121, n121+4)
 						p124 := p114
-						n124 := n114 + 1*n119
+						n124 := n114 + 4*n119
 						x125 := *at[float32](p124, n124)
-						x126 := *at[float32](p124, n124+1)
+						x126 := *at[float32](p124, n124+4)
 						p127 := p115
-						n127 := n115 + 1*n119
+						n127 := n115 + 4*n119
 						x128 := *at[float32](p127, n127)
-						x129 := *at[float32](p127, n127+1)
+						x129 := *at[float32](p127, n127+4)
 						x130 := x128 + x125
 						x131 := x130 + x122
 						x132 := x129 + x126
 						x133 := x132 + x123
 						p134 := p112
-						n134 := n112 + 1*n119
+						n134 := n112 + 4*n119
 						*at[float32](p134, n134) = x131
-						*at[float32](p134, n134+1) = x133
+						*at[float32](p134, n134+4) = x133
 						n119 = n119 + 2
 					}
 					n136 := n118 - 0
 					for n119 < n136 {
 						p137 := p113
-						n137 := n113 + 1*n119
+						n137 := n113 + 4*n119
 						x138 := *at[float32](p137, n137)
 						p139 := p114
-						n139 := n114 + 1*n119
+						n139 := n114 + 4*n119
 						x140 := *at[float32](p139, n139)
 						p141 := p115
-						n141 := n115 + 1*n119
+						n141 := n115 + 4*n119
 						x142 := *at[float32](p141, n141)
 						x143 := x142 + x140
 						x144 := x143 + x138
 						p145 := p112
-						n145 := n112 + 1*n119
+						n145 := n112 + 4*n119
 						*at[float32](p145, n145) = x144
 						n119 = n119 + 1
 					}
 					n147 := a.AStride
-					n113 = n113 + 1*n147
+					n113 = n113 + 4*n147
 					n148 := a.BStride
-					n114 = n114 + 1*n148
+					n114 = n114 + 4*n148
 					n149 := a.CStride
-					n115 = n115 + 1*n149
+					n115 = n115 + 4*n149
 					n150 := a.OutStride
-					n112 = n112 + 1*n150
+					n112 = n112 + 4*n150
 					n117 = n117 - 1
 				}
 			} else {
@@ -907,41 +906,41 @@ func poolSumPortable(a micro.PoolArgs) {
 						n159 := n157 - 1
 						for n158 < n159 {
 							p160 := p153
-							n160 := n153 + 1*n158
+							n160 := n153 + 4*n158
 							x161 := *at[float32](p160, n160)
-							x162 := *at[float32](p160, n160+1)
+							x162 := *at[float32](p160, n160+4)
 							p163 := p154
-							n163 := n154 + 1*n158
+							n163 := n154 + 4*n158
 							x164 := *at[float32](p163, n163)
-							x165 := *at[float32](p163, n163+1)
+							x165 := *at[float32](p163, n163+4)
 							x166 := x164 + x161
 							x167 := x165 + x162
 							p168 := p152
-							n168 := n152 + 1*n158
+							n168 := n152 + 4*n158
 							*at[float32](p168, n168) = x166
-							*at[float32](p168, n168+1) = x167
+							*at[float32](p168, n168+4) = x167
 							n158 = n158 + 2
 						}
 						n170 := n157 - 0
 						for n158 < n170 {
 							p171 := p153
-							n171 := n153 + 1*n158
+							n171 := n153 + 4*n158
 							x172 := *at[float32](p171, n171)
 							p173 := p154
-							n173 := n154 + 1*n158
+							n173 := n154 + 4*n158
 							x174 := *at[float32](p173, n173)
 							x175 := x174 + x172
 							p176 := p152
-							n176 := n152 + 1*n158
+							n176 := n152 + 4*n158
 							*at[float32](p176, n176) = x175
 							n158 = n158 + 1
 						}
 						n178 := a.AStride
-						n153 = n153 + 1*n178
+						n153 = n153 + 4*n178
 						n179 := a.BStride
-						n154 = n154 + 1*n179
+						n154 = n154 + 4*n179
 						n180 := a.OutStride
-						n152 = n152 + 1*n180
+						n152 = n152 + 4*n180
 						n156 = n156 - 1
 					}
 				} else {
@@ -957,29 +956,29 @@ func poolSumPortable(a micro.PoolArgs) {
 						n188 := n186 - 1
 						for n187 < n188 {
 							p189 := p183
-							n189 := n183 + 1*n187
+							n189 := n183 + 4*n187
 							x190 := *at[float32](p189, n189)
-							x191 := *at[float32](p189, n189+1)
+							x191 := *at[float32](p189, n189+4)
 							p192 := p182
-							n192 := n182 + 1*n187
+							n192 := n182 + 4*n187
 							*at[float32](p192, n192) = x190
-							*at[float32](p192, n192+1) = x191
+							*at[float32](p192, n192+4) = x191
 							n187 = n187 + 2
 						}
 						n194 := n186 - 0
 						for n187 < n194 {
 							p195 := p183
-							n195 := n183 + 1*n187
+							n195 := n183 + 4*n187
 							x196 := *at[float32](p195, n195)
 							p197 := p182
-							n197 := n182 + 1*n187
+							n197 := n182 + 4*n187
 							*at[float32](p197, n197) = x196
 							n187 = n187 + 1
 						}
 						n199 := a.AStride
-						n183 = n183 + 1*n199
+						n183 = n183 + 4*n199
 						n200 := a.OutStride
-						n182 = n182 + 1*n200
+						n182 = n182 + 4*n200
 						n185 = n185 - 1
 					}
 				}
@@ -1001,35 +1000,35 @@ func poolDividePortable(a micro.PoolArgs) {
 		n7 := n5 - 1
 		for n6 < n7 {
 			p8 := p2
-			n8 := n2 + 1*n6
+			n8 := n2 + 4*n6
 			x9 := *at[float32](p8, n8)
-			x10 := *at[float32](p8, n8+1)
+			x10 := *at[float32](p8, n8+4)
 			x11 := a.Divisor
 			x12 := x9 / x11
 			x13 := a.Divisor
 			x14 := x10 / x13
 			p15 := p1
-			n15 := n1 + 1*n6
+			n15 := n1 + 4*n6
 			*at[float32](p15, n15) = x12
-			*at[float32](p15, n15+1) = x14
+			*at[float32](p15, n15+4) = x14
 			n6 = n6 + 2
 		}
 		n17 := n5 - 0
 		for n6 < n17 {
 			p18 := p2
-			n18 := n2 + 1*n6
+			n18 := n2 + 4*n6
 			x19 := *at[float32](p18, n18)
 			x20 := a.Divisor
 			x21 := x19 / x20
 			p22 := p1
-			n22 := n1 + 1*n6
+			n22 := n1 + 4*n6
 			*at[float32](p22, n22) = x21
 			n6 = n6 + 1
 		}
 		n24 := a.AStride
-		n2 = n2 + 1*n24
+		n2 = n2 + 4*n24
 		n25 := a.OutStride
-		n1 = n1 + 1*n25
+		n1 = n1 + 4*n25
 		n4 = n4 - 1
 	}
 }
@@ -1053,62 +1052,62 @@ func poolFusePortable(a micro.PoolArgs) {
 		n10 := n8 - 1
 		for n9 < n10 {
 			p11 := p2
-			n11 := n2 + 1*n9
+			n11 := n2 + 4*n9
 			x12 := *at[float32](p11, n11)
-			x13 := *at[float32](p11, n11+1)
+			x13 := *at[float32](p11, n11+4)
 			p14 := p3
-			n14 := n3 + 1*n9
+			n14 := n3 + 4*n9
 			x15 := *at[float32](p14, n14)
-			x16 := *at[float32](p14, n14+1)
+			x16 := *at[float32](p14, n14+4)
 			p17 := p4
-			n17 := n4 + 1*n9
+			n17 := n4 + 4*n9
 			x18 := *at[float32](p17, n17)
-			x19 := *at[float32](p17, n17+1)
+			x19 := *at[float32](p17, n17+4)
 			p20 := p5
-			n20 := n5 + 1*n9
+			n20 := n5 + 4*n9
 			x21 := *at[float32](p20, n20)
-			x22 := *at[float32](p20, n20+1)
+			x22 := *at[float32](p20, n20+4)
 			x23 := x12 + x15
 			x24 := x23*x18 + x21
 			x25 := x13 + x16
 			x26 := x25*x19 + x22
 			p27 := p1
-			n27 := n1 + 1*n9
+			n27 := n1 + 4*n9
 			*at[float32](p27, n27) = x24
-			*at[float32](p27, n27+1) = x26
+			*at[float32](p27, n27+4) = x26
 			n9 = n9 + 2
 		}
 		n29 := n8 - 0
 		for n9 < n29 {
 			p30 := p2
-			n30 := n2 + 1*n9
+			n30 := n2 + 4*n9
 			x31 := *at[float32](p30, n30)
 			p32 := p3
-			n32 := n3 + 1*n9
+			n32 := n3 + 4*n9
 			x33 := *at[float32](p32, n32)
 			p34 := p4
-			n34 := n4 + 1*n9
+			n34 := n4 + 4*n9
 			x35 := *at[float32](p34, n34)
 			p36 := p5
-			n36 := n5 + 1*n9
+			n36 := n5 + 4*n9
 			x37 := *at[float32](p36, n36)
 			x38 := x31 + x33
 			x39 := x38*x35 + x37
 			p40 := p1
-			n40 := n1 + 1*n9
+			n40 := n1 + 4*n9
 			*at[float32](p40, n40) = x39
 			n9 = n9 + 1
 		}
 		n42 := a.AStride
-		n2 = n2 + 1*n42
+		n2 = n2 + 4*n42
 		n43 := a.BStride
-		n3 = n3 + 1*n43
+		n3 = n3 + 4*n43
 		n44 := a.CStride
-		n4 = n4 + 1*n44
+		n4 = n4 + 4*n44
 		n45 := a.DStride
-		n5 = n5 + 1*n45
+		n5 = n5 + 4*n45
 		n46 := a.OutStride
-		n1 = n1 + 1*n46
+		n1 = n1 + 4*n46
 		n7 = n7 - 1
 	}
 }

@@ -8,11 +8,13 @@ import (
 	"unsafe"
 )
 
-// at returns element i from base. Kernels keep the two apart, and join them only for an element
-// that exists, because Go allows no pointer outside its object.
-func at[T any](base unsafe.Pointer, i int) *T {
-	return (*T)(unsafe.Add(base, i*int(unsafe.Sizeof(*new(T)))))
+// at returns the element that lies offset bytes from base. Kernels keep the two apart, and join
+// them only for an element that exists, because Go allows no pointer outside its object.
+func at[T any](base unsafe.Pointer, offset int) *T {
+	return (*T)(unsafe.Add(base, offset))
 }
+
+const intSize = int(unsafe.Sizeof(0))
 
 func pick(condition bool, yes, no float32) float32 {
 	if condition {

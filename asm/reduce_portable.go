@@ -31,33 +31,33 @@ func dotPortable(a micro.ReduceArgs) {
 	n13 := n11 - 7
 	for n12 < n13 {
 		p14 := p1
-		n14 := n1 + 1*n12
+		n14 := n1 + 4*n12
 		x15 := *at[float32](p14, n14)
-		x16 := *at[float32](p14, n14+1)
-		x17 := *at[float32](p14, n14+2)
-		x18 := *at[float32](p14, n14+3)
+		x16 := *at[float32](p14, n14+4)
+		x17 := *at[float32](p14, n14+8)
+		x18 := *at[float32](p14, n14+12)
 		p19 := p2
-		n19 := n2 + 1*n12
+		n19 := n2 + 4*n12
 		x20 := *at[float32](p19, n19)
-		x21 := *at[float32](p19, n19+1)
-		x22 := *at[float32](p19, n19+2)
-		x23 := *at[float32](p19, n19+3)
+		x21 := *at[float32](p19, n19+4)
+		x22 := *at[float32](p19, n19+8)
+		x23 := *at[float32](p19, n19+12)
 		x3 = x15*x20 + x3
 		x4 = x16*x21 + x4
 		x5 = x17*x22 + x5
 		x6 = x18*x23 + x6
 		p28 := p1
-		n28 := n1 + 1*n12 + 4
+		n28 := n1 + 4*n12 + 16
 		x29 := *at[float32](p28, n28)
-		x30 := *at[float32](p28, n28+1)
-		x31 := *at[float32](p28, n28+2)
-		x32 := *at[float32](p28, n28+3)
+		x30 := *at[float32](p28, n28+4)
+		x31 := *at[float32](p28, n28+8)
+		x32 := *at[float32](p28, n28+12)
 		p33 := p2
-		n33 := n2 + 1*n12 + 4
+		n33 := n2 + 4*n12 + 16
 		x34 := *at[float32](p33, n33)
-		x35 := *at[float32](p33, n33+1)
-		x36 := *at[float32](p33, n33+2)
-		x37 := *at[float32](p33, n33+3)
+		x35 := *at[float32](p33, n33+4)
+		x36 := *at[float32](p33, n33+8)
+		x37 := *at[float32](p33, n33+12)
 		x7 = x29*x34 + x7
 		x8 = x30*x35 + x8
 		x9 = x31*x36 + x9
@@ -67,17 +67,17 @@ func dotPortable(a micro.ReduceArgs) {
 	n43 := n11 - 3
 	for n12 < n43 {
 		p44 := p1
-		n44 := n1 + 1*n12
+		n44 := n1 + 4*n12
 		x45 := *at[float32](p44, n44)
-		x46 := *at[float32](p44, n44+1)
-		x47 := *at[float32](p44, n44+2)
-		x48 := *at[float32](p44, n44+3)
+		x46 := *at[float32](p44, n44+4)
+		x47 := *at[float32](p44, n44+8)
+		x48 := *at[float32](p44, n44+12)
 		p49 := p2
-		n49 := n2 + 1*n12
+		n49 := n2 + 4*n12
 		x50 := *at[float32](p49, n49)
-		x51 := *at[float32](p49, n49+1)
-		x52 := *at[float32](p49, n49+2)
-		x53 := *at[float32](p49, n49+3)
+		x51 := *at[float32](p49, n49+4)
+		x52 := *at[float32](p49, n49+8)
+		x53 := *at[float32](p49, n49+12)
 		x3 = x45*x50 + x3
 		x4 = x46*x51 + x4
 		x5 = x47*x52 + x5
@@ -91,40 +91,40 @@ func dotPortable(a micro.ReduceArgs) {
 		n68 := n59 - 2
 		n72 := n59 - 3
 		p76 := p1
-		n76 := n1 + 1*n12
+		n76 := n1 + 4*n12
 		x77 := float32(0)
 		if n60 >= 1 {
 			x77 = *at[float32](p76, n76)
 		}
 		x79 := float32(0)
 		if n64 >= 1 {
-			x79 = *at[float32](p76, n76+1)
+			x79 = *at[float32](p76, n76+4)
 		}
 		x81 := float32(0)
 		if n68 >= 1 {
-			x81 = *at[float32](p76, n76+2)
+			x81 = *at[float32](p76, n76+8)
 		}
 		x83 := float32(0)
 		if n72 >= 1 {
-			x83 = *at[float32](p76, n76+3)
+			x83 = *at[float32](p76, n76+12)
 		}
 		p85 := p2
-		n85 := n2 + 1*n12
+		n85 := n2 + 4*n12
 		x86 := float32(0)
 		if n60 >= 1 {
 			x86 = *at[float32](p85, n85)
 		}
 		x88 := float32(0)
 		if n64 >= 1 {
-			x88 = *at[float32](p85, n85+1)
+			x88 = *at[float32](p85, n85+4)
 		}
 		x90 := float32(0)
 		if n68 >= 1 {
-			x90 = *at[float32](p85, n85+2)
+			x90 = *at[float32](p85, n85+8)
 		}
 		x92 := float32(0)
 		if n72 >= 1 {
-			x92 = *at[float32](p85, n85+3)
+			x92 = *at[float32](p85, n85+12)
 		}
 		x3 = x77*x86 + x3
 		x4 = x79*x88 + x4
@@ -163,51 +163,66 @@ func largestPortable(a micro.ReduceArgs) {
 	n16 := n14 - 3
 	for n15 < n16 {
 		p17 := p1
-		n17 := n1 + 1*n15
+		n17 := n1 + 4*n15
 		x18 := *at[float32](p17, n17)
-		x19 := *at[float32](p17, n17+1)
-		x20 := *at[float32](p17, n17+2)
-		x21 := *at[float32](p17, n17+3)
+		x19 := *at[float32](p17, n17+4)
+		x20 := *at[float32](p17, n17+8)
+		x21 := *at[float32](p17, n17+12)
 		x3 = pick(x3 > x18, x3, x18)
 		x5 = pick(x5 > x19, x5, x19)
 		x7 = pick(x7 > x20, x7, x20)
 		x9 = pick(x9 > x21, x9, x21)
 		x26 := float(0x7fffffff)
-		x27 := float(bits(x18) & bits(x26))
-		x28 := float(0x7fffffff)
-		x29 := float(bits(x19) & bits(x28))
-		x30 := float(0x7fffffff)
-		x31 := float(bits(x20) & bits(x30))
-		x32 := float(0x7fffffff)
-		x33 := float(bits(x21) & bits(x32))
-		x10 = x10 + x27
-		x11 = x11 + x29
-		x12 = x12 + x31
-		x13 = x13 + x33
+		w27 := bits(x18)
+		w28 := bits(x26)
+		w29 := w27 & w28
+		x30 := float(w29)
+		x31 := float(0x7fffffff)
+		w32 := bits(x19)
+		w33 := bits(x31)
+		w34 := w32 & w33
+		x35 := float(w34)
+		x36 := float(0x7fffffff)
+		w37 := bits(x20)
+		w38 := bits(x36)
+		w39 := w37 & w38
+		x40 := float(w39)
+		x41 := float(0x7fffffff)
+		w42 := bits(x21)
+		w43 := bits(x41)
+		w44 := w42 & w43
+		x45 := float(w44)
+		x10 = x10 + x30
+		x11 = x11 + x35
+		x12 = x12 + x40
+		x13 = x13 + x45
 		n15 = n15 + 4
 	}
-	n39 := n14 - 0
-	for n15 < n39 {
-		p40 := p1
-		n40 := n1 + 1*n15
-		x41 := *at[float32](p40, n40)
-		x3 = pick(x3 > x41, x3, x41)
-		x43 := float(0x7fffffff)
-		x44 := float(bits(x41) & bits(x43))
-		x10 = x10 + x44
+	n51 := n14 - 0
+	for n15 < n51 {
+		p52 := p1
+		n52 := n1 + 4*n15
+		x53 := *at[float32](p52, n52)
+		x3 = pick(x3 > x53, x3, x53)
+		x55 := float(0x7fffffff)
+		w56 := bits(x53)
+		w57 := bits(x55)
+		w58 := w56 & w57
+		x59 := float(w58)
+		x10 = x10 + x59
 		n15 = n15 + 1
 	}
-	x47 := x10 + x12
-	x48 := x11 + x13
-	x49 := x47 + x48
-	p50 := unsafe.Pointer(a.Result)
-	n50 := 0
-	m51 := x49 == x49
-	x52 := pick(x3 > x7, x3, x7)
-	x53 := pick(x5 > x9, x5, x9)
-	x54 := pick(x52 > x53, x52, x53)
-	x55 := pick(m51, x54, x49)
-	*at[float32](p50, n50) = x55
+	x62 := x10 + x12
+	x63 := x11 + x13
+	x64 := x62 + x63
+	p65 := unsafe.Pointer(a.Result)
+	n65 := 0
+	m66 := x64 == x64
+	x67 := pick(x3 > x7, x3, x7)
+	x68 := pick(x5 > x9, x5, x9)
+	x69 := pick(x67 > x68, x67, x68)
+	x70 := pick(m66, x69, x64)
+	*at[float32](p65, n65) = x70
 }
 
 func findPortable(a micro.ReduceArgs) {
@@ -222,7 +237,7 @@ func findPortable(a micro.ReduceArgs) {
 	n8 := n6 - 0
 	for n7 < n8 {
 		p9 := p1
-		n9 := n1 + 1*n7
+		n9 := n1 + 4*n7
 		x10 := *at[float32](p9, n9)
 		m11 := x10 == x10
 		x12 := a.Target

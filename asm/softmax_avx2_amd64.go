@@ -12,6 +12,7 @@ func init() {
 	micro.AVX2.RowMax = rowMaxAVX2
 	micro.AVX2.RowExp = rowExpAVX2
 	micro.AVX2.RowExpSum = rowExpSumAVX2
+	micro.AVX2.ExpSumFrom = expSumFromAVX2
 	micro.AVX2.RowDivide = rowDivideAVX2
 	micro.AVX2.RowShift = rowShiftAVX2
 	micro.AVX2.LogTotal = logTotalAVX2
@@ -25,6 +26,9 @@ func rowExpAVX2(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowExpSumAVX2(a micro.SoftmaxArgs)
+
+//go:noescape
+func expSumFromAVX2(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowDivideAVX2(a micro.SoftmaxArgs)

@@ -12,6 +12,7 @@ func init() {
 	micro.AVX512.RowMax = rowMaxAVX512
 	micro.AVX512.RowExp = rowExpAVX512
 	micro.AVX512.RowExpSum = rowExpSumAVX512
+	micro.AVX512.ExpSumFrom = expSumFromAVX512
 	micro.AVX512.RowDivide = rowDivideAVX512
 	micro.AVX512.RowShift = rowShiftAVX512
 	micro.AVX512.LogTotal = logTotalAVX512
@@ -25,6 +26,9 @@ func rowExpAVX512(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowExpSumAVX512(a micro.SoftmaxArgs)
+
+//go:noescape
+func expSumFromAVX512(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowDivideAVX512(a micro.SoftmaxArgs)

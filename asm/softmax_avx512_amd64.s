@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func rowMaxAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func rowMaxAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·rowMaxAVX512(SB), $128-72
+TEXT ·rowMaxAVX512(SB), $128-80
 	MOVQ         a_X+8(FP), AX
 	MOVQ         a_Max+48(FP), CX
 	VBROADCASTSS a_Factor+64(FP), Z0
@@ -108,9 +108,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func rowExpAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func rowExpAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rowExpAVX512(SB), $128-72
+TEXT ·rowExpAVX512(SB), $128-80
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
 	MOVQ a_Max+48(FP), DX
@@ -131,20 +131,21 @@ loop2:
 	LEAQ         (CX)(R8*4), R8
 	MOVQ         a_Cols+40(FP), DI
 	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, R9
 	LEAQ         -63(DI), R10
 	CMPQ         R9, R10
 	JGE          skip3
-	VBROADCASTSS a_Factor+64(FP), Z2
-	VBROADCASTSS a_Scale+68(FP), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
-	VBROADCASTSS constants<>+108(SB), Z11
+	VBROADCASTSS a_Factor+64(FP), Z3
+	VBROADCASTSS a_Scale+68(FP), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
+	VBROADCASTSS constants<>+108(SB), Z12
 
 loop4:
 	PREFETCHT1  (R8)(R9*4)
@@ -152,75 +153,79 @@ loop4:
 	PREFETCHT1  128(R8)(R9*4)
 	PREFETCHT1  192(R8)(R9*4)
 	LEAQ        (CX)(R9*4), R11
-	VMOVUPS     (R11), Z12
-	VMOVUPS     64(R11), Z13
-	VMOVUPS     128(R11), Z14
-	VMOVUPS     192(R11), Z15
-	VFMADD213PS Z0, Z2, Z12
-	VFMADD213PS Z0, Z2, Z13
-	VFMADD213PS Z0, Z2, Z14
-	VFMADD213PS Z0, Z2, Z15
-	VMULPS      Z3, Z12, Z12
-	VMULPS      Z3, Z13, Z13
-	VMULPS      Z3, Z14, Z14
-	VMULPS      Z3, Z15, Z15
-	VMAXPS      Z12, Z4, Z12
-	VMAXPS      Z13, Z4, Z13
-	VMAXPS      Z14, Z4, Z14
-	VMAXPS      Z15, Z4, Z15
-	VADDPS      Z5, Z12, Z16
-	VSUBPS      Z5, Z16, Z17
-	VSUBPS      Z17, Z12, Z12
-	VPSLLD      $0x17, Z16, Z16
-	VADDPS      Z5, Z13, Z17
-	VSUBPS      Z5, Z17, Z18
+	VMOVUPS     (R11), Z13
+	VMOVUPS     64(R11), Z14
+	VMOVUPS     128(R11), Z15
+	VMOVUPS     192(R11), Z16
+	VFMADD213PS Z0, Z3, Z13
+	VFMADD213PS Z0, Z3, Z14
+	VFMADD213PS Z0, Z3, Z15
+	VFMADD213PS Z0, Z3, Z16
+	VMULPS      Z4, Z13, Z13
+	VMULPS      Z4, Z14, Z14
+	VMULPS      Z4, Z15, Z15
+	VMULPS      Z4, Z16, Z16
+	VMAXPS      Z13, Z5, Z13
+	VMAXPS      Z14, Z5, Z14
+	VMAXPS      Z15, Z5, Z15
+	VMAXPS      Z16, Z5, Z16
+	VADDPS      Z6, Z13, Z17
+	VSUBPS      Z6, Z17, Z18
 	VSUBPS      Z18, Z13, Z13
 	VPSLLD      $0x17, Z17, Z17
-	VADDPS      Z5, Z14, Z18
-	VSUBPS      Z5, Z18, Z19
+	VADDPS      Z6, Z14, Z18
+	VSUBPS      Z6, Z18, Z19
 	VSUBPS      Z19, Z14, Z14
 	VPSLLD      $0x17, Z18, Z18
-	VADDPS      Z5, Z15, Z19
-	VSUBPS      Z5, Z19, Z20
+	VADDPS      Z6, Z15, Z19
+	VSUBPS      Z6, Z19, Z20
 	VSUBPS      Z20, Z15, Z15
 	VPSLLD      $0x17, Z19, Z19
-	VMOVAPS     Z7, Z20
-	VFMADD231PS Z12, Z6, Z20
-	VMOVAPS     Z7, Z21
-	VFMADD231PS Z13, Z6, Z21
-	VMOVAPS     Z7, Z22
-	VFMADD231PS Z14, Z6, Z22
-	VMOVAPS     Z7, Z23
-	VFMADD231PS Z15, Z6, Z23
-	VFMADD213PS Z8, Z12, Z20
-	VFMADD213PS Z8, Z13, Z21
-	VFMADD213PS Z8, Z14, Z22
-	VFMADD213PS Z8, Z15, Z23
-	VFMADD213PS Z9, Z12, Z20
+	VADDPS      Z6, Z16, Z20
+	VSUBPS      Z6, Z20, Z21
+	VSUBPS      Z21, Z16, Z16
+	VPSLLD      $0x17, Z20, Z20
+	VMOVAPS     Z8, Z21
+	VFMADD231PS Z13, Z7, Z21
+	VMOVAPS     Z8, Z22
+	VFMADD231PS Z14, Z7, Z22
+	VMOVAPS     Z8, Z23
+	VFMADD231PS Z15, Z7, Z23
+	VMOVAPS     Z8, Z24
+	VFMADD231PS Z16, Z7, Z24
 	VFMADD213PS Z9, Z13, Z21
 	VFMADD213PS Z9, Z14, Z22
 	VFMADD213PS Z9, Z15, Z23
-	VFMADD213PS Z10, Z12, Z20
+	VFMADD213PS Z9, Z16, Z24
 	VFMADD213PS Z10, Z13, Z21
 	VFMADD213PS Z10, Z14, Z22
 	VFMADD213PS Z10, Z15, Z23
-	VFMADD213PS Z11, Z12, Z20
+	VFMADD213PS Z10, Z16, Z24
 	VFMADD213PS Z11, Z13, Z21
 	VFMADD213PS Z11, Z14, Z22
 	VFMADD213PS Z11, Z15, Z23
-	VMULPS      Z20, Z16, Z16
+	VFMADD213PS Z11, Z16, Z24
+	VFMADD213PS Z12, Z13, Z21
+	VFMADD213PS Z12, Z14, Z22
+	VFMADD213PS Z12, Z15, Z23
+	VFMADD213PS Z12, Z16, Z24
 	VMULPS      Z21, Z17, Z17
 	VMULPS      Z22, Z18, Z18
 	VMULPS      Z23, Z19, Z19
+	VMULPS      Z24, Z20, Z20
 	LEAQ        (AX)(R9*4), R11
-	VMOVUPS     Z16, (R11)
-	VMOVUPS     Z17, 64(R11)
-	VMOVUPS     Z18, 128(R11)
-	VMOVUPS     Z19, 192(R11)
-	VADDPS      Z16, Z1, Z1
-	VADDPS      Z17, Z1, Z1
-	VADDPS      Z18, Z1, Z1
-	VADDPS      Z19, Z1, Z1
+	VMOVUPS     Z17, (R11)
+	VMOVUPS     Z18, 64(R11)
+	VMOVUPS     Z19, 128(R11)
+	VMOVUPS     Z20, 192(R11)
+	VADDPS      Z17, Z2, Z2
+	VADDPS      Z18, Z2, Z2
+	VADDPS      Z19, Z2, Z2
+	VADDPS      Z20, Z2, Z2
+	VADDPS      Z2, Z1, Z13
+	VSUBPS      Z1, Z13, Z14
+	VSUBPS      Z14, Z2, Z2
+	VMOVAPS     Z13, Z1
 	LEAQ        64(R9), R9
 	CMPQ        R9, R10
 	JL          loop4
@@ -229,38 +234,42 @@ skip3:
 	LEAQ         -15(DI), R10
 	CMPQ         R9, R10
 	JGE          skip5
-	VBROADCASTSS a_Factor+64(FP), Z2
-	VBROADCASTSS a_Scale+68(FP), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
-	VBROADCASTSS constants<>+108(SB), Z11
+	VBROADCASTSS a_Factor+64(FP), Z3
+	VBROADCASTSS a_Scale+68(FP), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
+	VBROADCASTSS constants<>+108(SB), Z12
 
 loop6:
 	PREFETCHT1  (R8)(R9*4)
 	LEAQ        (CX)(R9*4), R11
-	VMOVUPS     (R11), Z12
-	VFMADD213PS Z0, Z2, Z12
-	VMULPS      Z3, Z12, Z12
-	VMAXPS      Z12, Z4, Z12
-	VADDPS      Z5, Z12, Z13
-	VSUBPS      Z5, Z13, Z14
-	VSUBPS      Z14, Z12, Z12
-	VPSLLD      $0x17, Z13, Z13
-	VMOVAPS     Z7, Z14
-	VFMADD231PS Z12, Z6, Z14
-	VFMADD213PS Z8, Z12, Z14
-	VFMADD213PS Z9, Z12, Z14
-	VFMADD213PS Z10, Z12, Z14
-	VFMADD213PS Z11, Z12, Z14
-	VMULPS      Z14, Z13, Z13
+	VMOVUPS     (R11), Z13
+	VFMADD213PS Z0, Z3, Z13
+	VMULPS      Z4, Z13, Z13
+	VMAXPS      Z13, Z5, Z13
+	VADDPS      Z6, Z13, Z14
+	VSUBPS      Z6, Z14, Z15
+	VSUBPS      Z15, Z13, Z13
+	VPSLLD      $0x17, Z14, Z14
+	VMOVAPS     Z8, Z15
+	VFMADD231PS Z13, Z7, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z12, Z13, Z15
+	VMULPS      Z15, Z14, Z14
 	LEAQ        (AX)(R9*4), R11
-	VMOVUPS     Z13, (R11)
-	VADDPS      Z13, Z1, Z1
+	VMOVUPS     Z14, (R11)
+	VADDPS      Z14, Z2, Z2
+	VADDPS      Z2, Z1, Z13
+	VSUBPS      Z1, Z13, Z14
+	VSUBPS      Z14, Z2, Z2
+	VMOVAPS     Z13, Z1
 	LEAQ        16(R9), R9
 	CMPQ        R9, R10
 	JL          loop6
@@ -269,43 +278,48 @@ skip5:
 	CMPQ         R9, DI
 	JGE          skip7
 	SUBQ         R9, DI
-	VMOVUPS      constants<>+0(SB), Z2
-	VPBROADCASTD DI, Z3
-	VCVTDQ2PS    Z3, Z3
-	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD DI, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
 	PREFETCHT1   (R8)(R9*4)
 	LEAQ         (CX)(R9*4), DI
-	VMOVUPS.Z    (DI), K1, Z2
-	VBROADCASTSS a_Factor+64(FP), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS a_Scale+68(FP), Z2
-	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+80(SB), Z2
-	VMAXPS       Z0, Z2, Z2
+	VMOVUPS.Z    (DI), K1, Z3
+	VBROADCASTSS a_Factor+64(FP), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS a_Scale+68(FP), Z3
+	VMULPS       Z3, Z0, Z0
+	VBROADCASTSS constants<>+80(SB), Z3
+	VMAXPS       Z0, Z3, Z3
 	VBROADCASTSS constants<>+84(SB), Z0
-	VADDPS       Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VSUBPS       Z0, Z2, Z2
-	VPSLLD       $0x17, Z3, Z3
+	VADDPS       Z0, Z3, Z4
+	VSUBPS       Z0, Z4, Z0
+	VSUBPS       Z0, Z3, Z3
+	VPSLLD       $0x17, Z4, Z4
 	VBROADCASTSS constants<>+88(SB), Z0
-	VBROADCASTSS constants<>+92(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
+	VBROADCASTSS constants<>+92(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
 	VBROADCASTSS constants<>+96(SB), Z0
-	VFMADD231PS  Z2, Z4, Z0
-	VBROADCASTSS constants<>+100(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+100(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
 	VBROADCASTSS constants<>+104(SB), Z0
-	VFMADD231PS  Z2, Z4, Z0
-	VBROADCASTSS constants<>+108(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
-	VMULPS       Z4, Z3, Z3
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+108(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
+	VMULPS       Z5, Z4, Z4
 	LEAQ         (AX)(R9*4), R9
-	VMOVUPS      Z3, K1, (R9)
+	VMOVUPS      Z4, K1, (R9)
 	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z0
-	VADDPS       Z0, Z1, Z1
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VADDPS       Z0, Z2, Z2
+	VADDPS       Z2, Z1, Z0
+	VSUBPS       Z1, Z0, Z3
+	VSUBPS       Z3, Z2, Z2
+	VMOVAPS      Z0, Z1
 
 skip7:
+	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0x44, Z1, Z1, Z0
 	VSHUFF32X4 $0xee, Z1, Z1, Z1
 	VADDPS     Z1, Z0, Z0
@@ -333,9 +347,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func rowExpSumAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func rowExpSumAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·rowExpSumAVX512(SB), $128-72
+TEXT ·rowExpSumAVX512(SB), $128-80
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Max+48(FP), CX
 	MOVQ a_Sum+56(FP), DX
@@ -355,20 +369,21 @@ loop2:
 	LEAQ         (AX)(DI*4), DI
 	MOVQ         a_Cols+40(FP), SI
 	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
 	MOVQ         $+0, R8
 	LEAQ         -63(SI), R9
 	CMPQ         R8, R9
 	JGE          skip3
-	VBROADCASTSS a_Factor+64(FP), Z2
-	VBROADCASTSS a_Scale+68(FP), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
-	VBROADCASTSS constants<>+108(SB), Z11
+	VBROADCASTSS a_Factor+64(FP), Z3
+	VBROADCASTSS a_Scale+68(FP), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
+	VBROADCASTSS constants<>+108(SB), Z12
 
 loop4:
 	PREFETCHT1  (DI)(R8*4)
@@ -376,70 +391,74 @@ loop4:
 	PREFETCHT1  128(DI)(R8*4)
 	PREFETCHT1  192(DI)(R8*4)
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     (R10), Z12
-	VMOVUPS     64(R10), Z13
-	VMOVUPS     128(R10), Z14
-	VMOVUPS     192(R10), Z15
-	VFMADD213PS Z0, Z2, Z12
-	VFMADD213PS Z0, Z2, Z13
-	VFMADD213PS Z0, Z2, Z14
-	VFMADD213PS Z0, Z2, Z15
-	VMULPS      Z3, Z12, Z12
-	VMULPS      Z3, Z13, Z13
-	VMULPS      Z3, Z14, Z14
-	VMULPS      Z3, Z15, Z15
-	VMAXPS      Z12, Z4, Z12
-	VMAXPS      Z13, Z4, Z13
-	VMAXPS      Z14, Z4, Z14
-	VMAXPS      Z15, Z4, Z15
-	VADDPS      Z5, Z12, Z16
-	VSUBPS      Z5, Z16, Z17
-	VSUBPS      Z17, Z12, Z12
-	VPSLLD      $0x17, Z16, Z16
-	VADDPS      Z5, Z13, Z17
-	VSUBPS      Z5, Z17, Z18
+	VMOVUPS     (R10), Z13
+	VMOVUPS     64(R10), Z14
+	VMOVUPS     128(R10), Z15
+	VMOVUPS     192(R10), Z16
+	VFMADD213PS Z0, Z3, Z13
+	VFMADD213PS Z0, Z3, Z14
+	VFMADD213PS Z0, Z3, Z15
+	VFMADD213PS Z0, Z3, Z16
+	VMULPS      Z4, Z13, Z13
+	VMULPS      Z4, Z14, Z14
+	VMULPS      Z4, Z15, Z15
+	VMULPS      Z4, Z16, Z16
+	VMAXPS      Z13, Z5, Z13
+	VMAXPS      Z14, Z5, Z14
+	VMAXPS      Z15, Z5, Z15
+	VMAXPS      Z16, Z5, Z16
+	VADDPS      Z6, Z13, Z17
+	VSUBPS      Z6, Z17, Z18
 	VSUBPS      Z18, Z13, Z13
 	VPSLLD      $0x17, Z17, Z17
-	VADDPS      Z5, Z14, Z18
-	VSUBPS      Z5, Z18, Z19
+	VADDPS      Z6, Z14, Z18
+	VSUBPS      Z6, Z18, Z19
 	VSUBPS      Z19, Z14, Z14
 	VPSLLD      $0x17, Z18, Z18
-	VADDPS      Z5, Z15, Z19
-	VSUBPS      Z5, Z19, Z20
+	VADDPS      Z6, Z15, Z19
+	VSUBPS      Z6, Z19, Z20
 	VSUBPS      Z20, Z15, Z15
 	VPSLLD      $0x17, Z19, Z19
-	VMOVAPS     Z7, Z20
-	VFMADD231PS Z12, Z6, Z20
-	VMOVAPS     Z7, Z21
-	VFMADD231PS Z13, Z6, Z21
-	VMOVAPS     Z7, Z22
-	VFMADD231PS Z14, Z6, Z22
-	VMOVAPS     Z7, Z23
-	VFMADD231PS Z15, Z6, Z23
-	VFMADD213PS Z8, Z12, Z20
-	VFMADD213PS Z8, Z13, Z21
-	VFMADD213PS Z8, Z14, Z22
-	VFMADD213PS Z8, Z15, Z23
-	VFMADD213PS Z9, Z12, Z20
+	VADDPS      Z6, Z16, Z20
+	VSUBPS      Z6, Z20, Z21
+	VSUBPS      Z21, Z16, Z16
+	VPSLLD      $0x17, Z20, Z20
+	VMOVAPS     Z8, Z21
+	VFMADD231PS Z13, Z7, Z21
+	VMOVAPS     Z8, Z22
+	VFMADD231PS Z14, Z7, Z22
+	VMOVAPS     Z8, Z23
+	VFMADD231PS Z15, Z7, Z23
+	VMOVAPS     Z8, Z24
+	VFMADD231PS Z16, Z7, Z24
 	VFMADD213PS Z9, Z13, Z21
 	VFMADD213PS Z9, Z14, Z22
 	VFMADD213PS Z9, Z15, Z23
-	VFMADD213PS Z10, Z12, Z20
+	VFMADD213PS Z9, Z16, Z24
 	VFMADD213PS Z10, Z13, Z21
 	VFMADD213PS Z10, Z14, Z22
 	VFMADD213PS Z10, Z15, Z23
-	VFMADD213PS Z11, Z12, Z20
+	VFMADD213PS Z10, Z16, Z24
 	VFMADD213PS Z11, Z13, Z21
 	VFMADD213PS Z11, Z14, Z22
 	VFMADD213PS Z11, Z15, Z23
-	VMULPS      Z20, Z16, Z16
+	VFMADD213PS Z11, Z16, Z24
+	VFMADD213PS Z12, Z13, Z21
+	VFMADD213PS Z12, Z14, Z22
+	VFMADD213PS Z12, Z15, Z23
+	VFMADD213PS Z12, Z16, Z24
 	VMULPS      Z21, Z17, Z17
 	VMULPS      Z22, Z18, Z18
 	VMULPS      Z23, Z19, Z19
-	VADDPS      Z16, Z1, Z1
-	VADDPS      Z17, Z1, Z1
-	VADDPS      Z18, Z1, Z1
-	VADDPS      Z19, Z1, Z1
+	VMULPS      Z24, Z20, Z20
+	VADDPS      Z17, Z2, Z2
+	VADDPS      Z18, Z2, Z2
+	VADDPS      Z19, Z2, Z2
+	VADDPS      Z20, Z2, Z2
+	VADDPS      Z2, Z1, Z13
+	VSUBPS      Z1, Z13, Z14
+	VSUBPS      Z14, Z2, Z2
+	VMOVAPS     Z13, Z1
 	LEAQ        64(R8), R8
 	CMPQ        R8, R9
 	JL          loop4
@@ -448,36 +467,40 @@ skip3:
 	LEAQ         -15(SI), R9
 	CMPQ         R8, R9
 	JGE          skip5
-	VBROADCASTSS a_Factor+64(FP), Z2
-	VBROADCASTSS a_Scale+68(FP), Z3
-	VBROADCASTSS constants<>+80(SB), Z4
-	VBROADCASTSS constants<>+84(SB), Z5
-	VBROADCASTSS constants<>+88(SB), Z6
-	VBROADCASTSS constants<>+92(SB), Z7
-	VBROADCASTSS constants<>+96(SB), Z8
-	VBROADCASTSS constants<>+100(SB), Z9
-	VBROADCASTSS constants<>+104(SB), Z10
-	VBROADCASTSS constants<>+108(SB), Z11
+	VBROADCASTSS a_Factor+64(FP), Z3
+	VBROADCASTSS a_Scale+68(FP), Z4
+	VBROADCASTSS constants<>+80(SB), Z5
+	VBROADCASTSS constants<>+84(SB), Z6
+	VBROADCASTSS constants<>+88(SB), Z7
+	VBROADCASTSS constants<>+92(SB), Z8
+	VBROADCASTSS constants<>+96(SB), Z9
+	VBROADCASTSS constants<>+100(SB), Z10
+	VBROADCASTSS constants<>+104(SB), Z11
+	VBROADCASTSS constants<>+108(SB), Z12
 
 loop6:
 	PREFETCHT1  (DI)(R8*4)
 	LEAQ        (AX)(R8*4), R10
-	VMOVUPS     (R10), Z12
-	VFMADD213PS Z0, Z2, Z12
-	VMULPS      Z3, Z12, Z12
-	VMAXPS      Z12, Z4, Z12
-	VADDPS      Z5, Z12, Z13
-	VSUBPS      Z5, Z13, Z14
-	VSUBPS      Z14, Z12, Z12
-	VPSLLD      $0x17, Z13, Z13
-	VMOVAPS     Z7, Z14
-	VFMADD231PS Z12, Z6, Z14
-	VFMADD213PS Z8, Z12, Z14
-	VFMADD213PS Z9, Z12, Z14
-	VFMADD213PS Z10, Z12, Z14
-	VFMADD213PS Z11, Z12, Z14
-	VMULPS      Z14, Z13, Z13
-	VADDPS      Z13, Z1, Z1
+	VMOVUPS     (R10), Z13
+	VFMADD213PS Z0, Z3, Z13
+	VMULPS      Z4, Z13, Z13
+	VMAXPS      Z13, Z5, Z13
+	VADDPS      Z6, Z13, Z14
+	VSUBPS      Z6, Z14, Z15
+	VSUBPS      Z15, Z13, Z13
+	VPSLLD      $0x17, Z14, Z14
+	VMOVAPS     Z8, Z15
+	VFMADD231PS Z13, Z7, Z15
+	VFMADD213PS Z9, Z13, Z15
+	VFMADD213PS Z10, Z13, Z15
+	VFMADD213PS Z11, Z13, Z15
+	VFMADD213PS Z12, Z13, Z15
+	VMULPS      Z15, Z14, Z14
+	VADDPS      Z14, Z2, Z2
+	VADDPS      Z2, Z1, Z13
+	VSUBPS      Z1, Z13, Z14
+	VSUBPS      Z14, Z2, Z2
+	VMOVAPS     Z13, Z1
 	LEAQ        16(R8), R8
 	CMPQ        R8, R9
 	JL          loop6
@@ -486,41 +509,46 @@ skip5:
 	CMPQ         R8, SI
 	JGE          skip7
 	SUBQ         R8, SI
-	VMOVUPS      constants<>+0(SB), Z2
-	VPBROADCASTD SI, Z3
-	VCVTDQ2PS    Z3, Z3
-	VCMPPS       $0x11, Z3, Z2, K1
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD SI, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
 	PREFETCHT1   (DI)(R8*4)
 	LEAQ         (AX)(R8*4), R8
-	VMOVUPS.Z    (R8), K1, Z2
-	VBROADCASTSS a_Factor+64(FP), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS a_Scale+68(FP), Z2
-	VMULPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+80(SB), Z2
-	VMAXPS       Z0, Z2, Z2
+	VMOVUPS.Z    (R8), K1, Z3
+	VBROADCASTSS a_Factor+64(FP), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS a_Scale+68(FP), Z3
+	VMULPS       Z3, Z0, Z0
+	VBROADCASTSS constants<>+80(SB), Z3
+	VMAXPS       Z0, Z3, Z3
 	VBROADCASTSS constants<>+84(SB), Z0
-	VADDPS       Z0, Z2, Z3
-	VSUBPS       Z0, Z3, Z0
-	VSUBPS       Z0, Z2, Z2
-	VPSLLD       $0x17, Z3, Z3
+	VADDPS       Z0, Z3, Z4
+	VSUBPS       Z0, Z4, Z0
+	VSUBPS       Z0, Z3, Z3
+	VPSLLD       $0x17, Z4, Z4
 	VBROADCASTSS constants<>+88(SB), Z0
-	VBROADCASTSS constants<>+92(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
+	VBROADCASTSS constants<>+92(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
 	VBROADCASTSS constants<>+96(SB), Z0
-	VFMADD231PS  Z2, Z4, Z0
-	VBROADCASTSS constants<>+100(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+100(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
 	VBROADCASTSS constants<>+104(SB), Z0
-	VFMADD231PS  Z2, Z4, Z0
-	VBROADCASTSS constants<>+108(SB), Z4
-	VFMADD231PS  Z2, Z0, Z4
-	VMULPS       Z4, Z3, Z3
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+108(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
+	VMULPS       Z5, Z4, Z4
 	VXORPS       Z0, Z0, Z0
-	VBLENDMPS    Z3, Z0, K1, Z0
-	VADDPS       Z0, Z1, Z1
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VADDPS       Z0, Z2, Z2
+	VADDPS       Z2, Z1, Z0
+	VSUBPS       Z1, Z0, Z3
+	VSUBPS       Z3, Z2, Z2
+	VMOVAPS      Z0, Z1
 
 skip7:
+	VADDPS     Z2, Z1, Z1
 	VSHUFF32X4 $0x44, Z1, Z1, Z0
 	VSHUFF32X4 $0xee, Z1, Z1, Z1
 	VADDPS     Z1, Z0, Z0
@@ -546,9 +574,230 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func rowDivideAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func expSumFromAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·rowDivideAVX512(SB), $128-72
+TEXT ·expSumFromAVX512(SB), $128-80
+	MOVQ         a_Max+48(FP), AX
+	VXORPS       Z0, Z0, Z0
+	VBROADCASTSS (AX), Z1
+	VBROADCASTSS constants<>+76(SB), Z2
+	VMAXPS       Z1, Z2, Z2
+	VSUBPS       Z2, Z0, Z0
+	MOVQ         a_Sum+56(FP), AX
+	MOVQ         a_X+8(FP), CX
+	MOVQ         a_Cols+40(FP), DX
+	VXORPS       Z1, Z1, Z1
+	VXORPS       Z2, Z2, Z2
+	MOVQ         $+0, BX
+	LEAQ         -63(DX), SI
+	CMPQ         BX, SI
+	JGE          skip1
+	VBROADCASTSS a_Floor+72(FP), Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS a_Factor+64(FP), Z5
+	VBROADCASTSS a_Scale+68(FP), Z6
+	VBROADCASTSS constants<>+80(SB), Z7
+	VBROADCASTSS constants<>+84(SB), Z8
+	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+92(SB), Z10
+	VBROADCASTSS constants<>+96(SB), Z11
+	VBROADCASTSS constants<>+100(SB), Z12
+	VBROADCASTSS constants<>+104(SB), Z13
+	VBROADCASTSS constants<>+108(SB), Z14
+
+loop2:
+	LEAQ        (CX)(BX*4), DI
+	VMOVUPS     (DI), Z15
+	VMOVUPS     64(DI), Z16
+	VMOVUPS     128(DI), Z17
+	VMOVUPS     192(DI), Z18
+	VCMPPS      $0x11, Z3, Z15, K1
+	VBLENDMPS   Z4, Z15, K1, Z15
+	VCMPPS      $0x11, Z3, Z16, K1
+	VBLENDMPS   Z4, Z16, K1, Z16
+	VCMPPS      $0x11, Z3, Z17, K1
+	VBLENDMPS   Z4, Z17, K1, Z17
+	VCMPPS      $0x11, Z3, Z18, K1
+	VBLENDMPS   Z4, Z18, K1, Z18
+	VFMADD213PS Z0, Z5, Z15
+	VFMADD213PS Z0, Z5, Z16
+	VFMADD213PS Z0, Z5, Z17
+	VFMADD213PS Z0, Z5, Z18
+	VMULPS      Z6, Z15, Z15
+	VMULPS      Z6, Z16, Z16
+	VMULPS      Z6, Z17, Z17
+	VMULPS      Z6, Z18, Z18
+	VMAXPS      Z15, Z7, Z15
+	VMAXPS      Z16, Z7, Z16
+	VMAXPS      Z17, Z7, Z17
+	VMAXPS      Z18, Z7, Z18
+	VADDPS      Z8, Z15, Z19
+	VSUBPS      Z8, Z19, Z20
+	VSUBPS      Z20, Z15, Z15
+	VPSLLD      $0x17, Z19, Z19
+	VADDPS      Z8, Z16, Z20
+	VSUBPS      Z8, Z20, Z21
+	VSUBPS      Z21, Z16, Z16
+	VPSLLD      $0x17, Z20, Z20
+	VADDPS      Z8, Z17, Z21
+	VSUBPS      Z8, Z21, Z22
+	VSUBPS      Z22, Z17, Z17
+	VPSLLD      $0x17, Z21, Z21
+	VADDPS      Z8, Z18, Z22
+	VSUBPS      Z8, Z22, Z23
+	VSUBPS      Z23, Z18, Z18
+	VPSLLD      $0x17, Z22, Z22
+	VMOVAPS     Z10, Z23
+	VFMADD231PS Z15, Z9, Z23
+	VMOVAPS     Z10, Z24
+	VFMADD231PS Z16, Z9, Z24
+	VMOVAPS     Z10, Z25
+	VFMADD231PS Z17, Z9, Z25
+	VMOVAPS     Z10, Z26
+	VFMADD231PS Z18, Z9, Z26
+	VFMADD213PS Z11, Z15, Z23
+	VFMADD213PS Z11, Z16, Z24
+	VFMADD213PS Z11, Z17, Z25
+	VFMADD213PS Z11, Z18, Z26
+	VFMADD213PS Z12, Z15, Z23
+	VFMADD213PS Z12, Z16, Z24
+	VFMADD213PS Z12, Z17, Z25
+	VFMADD213PS Z12, Z18, Z26
+	VFMADD213PS Z13, Z15, Z23
+	VFMADD213PS Z13, Z16, Z24
+	VFMADD213PS Z13, Z17, Z25
+	VFMADD213PS Z13, Z18, Z26
+	VFMADD213PS Z14, Z15, Z23
+	VFMADD213PS Z14, Z16, Z24
+	VFMADD213PS Z14, Z17, Z25
+	VFMADD213PS Z14, Z18, Z26
+	VMULPS      Z23, Z19, Z19
+	VMULPS      Z24, Z20, Z20
+	VMULPS      Z25, Z21, Z21
+	VMULPS      Z26, Z22, Z22
+	VADDPS      Z19, Z2, Z2
+	VADDPS      Z20, Z2, Z2
+	VADDPS      Z21, Z2, Z2
+	VADDPS      Z22, Z2, Z2
+	VADDPS      Z2, Z1, Z15
+	VSUBPS      Z1, Z15, Z16
+	VSUBPS      Z16, Z2, Z2
+	VMOVAPS     Z15, Z1
+	LEAQ        64(BX), BX
+	CMPQ        BX, SI
+	JL          loop2
+
+skip1:
+	LEAQ         -15(DX), SI
+	CMPQ         BX, SI
+	JGE          skip3
+	VBROADCASTSS a_Floor+72(FP), Z3
+	VBROADCASTSS constants<>+72(SB), Z4
+	VBROADCASTSS a_Factor+64(FP), Z5
+	VBROADCASTSS a_Scale+68(FP), Z6
+	VBROADCASTSS constants<>+80(SB), Z7
+	VBROADCASTSS constants<>+84(SB), Z8
+	VBROADCASTSS constants<>+88(SB), Z9
+	VBROADCASTSS constants<>+92(SB), Z10
+	VBROADCASTSS constants<>+96(SB), Z11
+	VBROADCASTSS constants<>+100(SB), Z12
+	VBROADCASTSS constants<>+104(SB), Z13
+	VBROADCASTSS constants<>+108(SB), Z14
+
+loop4:
+	LEAQ        (CX)(BX*4), DI
+	VMOVUPS     (DI), Z15
+	VCMPPS      $0x11, Z3, Z15, K1
+	VBLENDMPS   Z4, Z15, K1, Z15
+	VFMADD213PS Z0, Z5, Z15
+	VMULPS      Z6, Z15, Z15
+	VMAXPS      Z15, Z7, Z15
+	VADDPS      Z8, Z15, Z16
+	VSUBPS      Z8, Z16, Z17
+	VSUBPS      Z17, Z15, Z15
+	VPSLLD      $0x17, Z16, Z16
+	VMOVAPS     Z10, Z17
+	VFMADD231PS Z15, Z9, Z17
+	VFMADD213PS Z11, Z15, Z17
+	VFMADD213PS Z12, Z15, Z17
+	VFMADD213PS Z13, Z15, Z17
+	VFMADD213PS Z14, Z15, Z17
+	VMULPS      Z17, Z16, Z16
+	VADDPS      Z16, Z2, Z2
+	VADDPS      Z2, Z1, Z15
+	VSUBPS      Z1, Z15, Z16
+	VSUBPS      Z16, Z2, Z2
+	VMOVAPS     Z15, Z1
+	LEAQ        16(BX), BX
+	CMPQ        BX, SI
+	JL          loop4
+
+skip3:
+	CMPQ         BX, DX
+	JGE          skip5
+	SUBQ         BX, DX
+	VMOVUPS      constants<>+0(SB), Z3
+	VPBROADCASTD DX, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x11, Z4, Z3, K1
+	LEAQ         (CX)(BX*4), CX
+	VMOVUPS.Z    (CX), K1, Z3
+	VBROADCASTSS a_Floor+72(FP), Z4
+	VCMPPS       $0x11, Z4, Z3, K2
+	VBROADCASTSS constants<>+72(SB), Z4
+	VBLENDMPS    Z4, Z3, K2, Z3
+	VBROADCASTSS a_Factor+64(FP), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS a_Scale+68(FP), Z3
+	VMULPS       Z3, Z0, Z0
+	VBROADCASTSS constants<>+80(SB), Z3
+	VMAXPS       Z0, Z3, Z3
+	VBROADCASTSS constants<>+84(SB), Z0
+	VADDPS       Z0, Z3, Z4
+	VSUBPS       Z0, Z4, Z0
+	VSUBPS       Z0, Z3, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VBROADCASTSS constants<>+88(SB), Z0
+	VBROADCASTSS constants<>+92(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
+	VBROADCASTSS constants<>+96(SB), Z0
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+100(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
+	VBROADCASTSS constants<>+104(SB), Z0
+	VFMADD231PS  Z3, Z5, Z0
+	VBROADCASTSS constants<>+108(SB), Z5
+	VFMADD231PS  Z3, Z0, Z5
+	VMULPS       Z5, Z4, Z4
+	VXORPS       Z0, Z0, Z0
+	VBLENDMPS    Z4, Z0, K1, Z0
+	VADDPS       Z0, Z2, Z2
+	VADDPS       Z2, Z1, Z0
+	VSUBPS       Z1, Z0, Z3
+	VSUBPS       Z3, Z2, Z2
+	VMOVAPS      Z0, Z1
+
+skip5:
+	VADDPS     Z2, Z1, Z1
+	VSHUFF32X4 $0x44, Z1, Z1, Z0
+	VSHUFF32X4 $0xee, Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x88, Z0, Z0, Z1
+	VSHUFF32X4 $0xdd, Z0, Z0, Z0
+	VADDPS     Z0, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z1, Z0
+	VSHUFPS    $0xdd, Z1, Z1, Z1
+	VADDPS     Z1, Z0, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VADDPS     Z0, Z1, Z1
+	VMOVSS     X1, (AX)
+	VZEROUPPER
+	RET
+
+// func rowDivideAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·rowDivideAVX512(SB), $128-80
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Sum+56(FP), CX
 	MOVQ a_Rows+32(FP), DX
@@ -629,9 +878,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func rowShiftAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func rowShiftAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·rowShiftAVX512(SB), $128-72
+TEXT ·rowShiftAVX512(SB), $128-80
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
 	MOVQ a_Max+48(FP), DX
@@ -754,9 +1003,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func logTotalAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32})
+// func logTotalAVX512(a struct{Out *float32; X *float32; OutStride int; XStride int; Rows int; Cols int; Max *float32; Sum *float32; Factor float32; Scale float32; Floor float32})
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·logTotalAVX512(SB), $128-72
+TEXT ·logTotalAVX512(SB), $128-80
 	MOVQ         a_Out+0(FP), AX
 	MOVQ         a_Max+48(FP), CX
 	MOVQ         a_Sum+56(FP), DX

@@ -12,6 +12,7 @@ func init() {
 	micro.NEON.RowMax = rowMaxNEON
 	micro.NEON.RowExp = rowExpNEON
 	micro.NEON.RowExpSum = rowExpSumNEON
+	micro.NEON.ExpSumFrom = expSumFromNEON
 	micro.NEON.RowDivide = rowDivideNEON
 	micro.NEON.RowShift = rowShiftNEON
 	micro.NEON.LogTotal = logTotalNEON
@@ -25,6 +26,9 @@ func rowExpNEON(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowExpSumNEON(a micro.SoftmaxArgs)
+
+//go:noescape
+func expSumFromNEON(a micro.SoftmaxArgs)
 
 //go:noescape
 func rowDivideNEON(a micro.SoftmaxArgs)

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func rowMaxNEON(a micro.SoftmaxArgs)
-TEXT ·rowMaxNEON(SB), $128-72
+TEXT ·rowMaxNEON(SB), $128-80
 	MOVD a_X+8(FP), R0
 	MOVD a_Max+48(FP), R1
 	FMOVS a_Factor+64(FP), F0
@@ -125,7 +125,7 @@ skip1:
 	RET
 
 // func rowExpNEON(a micro.SoftmaxArgs)
-TEXT ·rowExpNEON(SB), $128-72
+TEXT ·rowExpNEON(SB), $128-80
 	MOVD a_Out+0(FP), R0
 	MOVD a_X+8(FP), R1
 	MOVD a_Max+48(FP), R2
@@ -151,388 +151,851 @@ loop2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
 	MOVD $0, R7
-	SUB $15, R6, R8
+	SUB $63, R6, R8
 	CMP R8, R7
 	BGE skip3
-	FMOVS a_Factor+64(FP), F5
-	VDUP V5.S[0], V5.S4
-	FMOVS a_Scale+68(FP), F6
-	VDUP V6.S[0], V6.S4
+	FMOVS a_Factor+64(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS a_Scale+68(FP), F10
+	VDUP V10.S[0], V10.S4
 	MOVW $0xc2c80000, R26
-	VDUP R26, V7.S4
-	MOVW $0x4b400064, R26
-	VDUP R26, V8.S4
-	MOVW $0x482ddd0a, R26
-	VDUP R26, V9.S4
-	MOVW $0x499e7544, R26
-	VDUP R26, V10.S4
-	MOVW $0x4ae35ba9, R26
 	VDUP R26, V11.S4
-	MOVW $0x4bf5fcde, R26
+	MOVW $0x4b400064, R26
 	VDUP R26, V12.S4
-	MOVW $0x4cb17215, R26
+	MOVW $0x482ddd0a, R26
 	VDUP R26, V13.S4
-	MOVW $0x4d000000, R26
+	MOVW $0x499e7544, R26
 	VDUP R26, V14.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V15.S4
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V16.S4
+	MOVW $0x4cb17215, R26
+	VDUP R26, V17.S4
+	MOVW $0x4d000000, R26
+	VDUP R26, V18.S4
 
 loop4:
 	ADD R7<<2, R5, R9
 	PRFM (R9), PLDL2KEEP
+	ADD R7<<2, R5, R9
+	ADD $64, R9, R9
+	PRFM (R9), PLDL2KEEP
+	ADD R7<<2, R5, R9
+	ADD $128, R9, R9
+	PRFM (R9), PLDL2KEEP
+	ADD R7<<2, R5, R9
+	ADD $192, R9, R9
+	PRFM (R9), PLDL2KEEP
 	ADD R7<<2, R1, R9
-	FMOVQ 0(R9), F15
-	FMOVQ 16(R9), F16
-	FMOVQ 32(R9), F17
-	FMOVQ 48(R9), F18
+	FMOVQ 0(R9), F19
+	FMOVQ 16(R9), F20
+	FMOVQ 32(R9), F21
+	FMOVQ 48(R9), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
 	VMOV V0.B16, V19.B16
-	WORD $0x4e25cdf3 // fmla v19.4s, v15.4s, v5.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
-	VMOV V0.B16, V17.B16
-	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
-	WORD $0x6e26de73 // fmul v19.4s, v19.4s, v6.4s
-	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
-	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
-	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
-	WORD $0x4e33f4f3 // fmax v19.4s, v7.4s, v19.4s
-	WORD $0x4e2ff4ef // fmax v15.4s, v7.4s, v15.4s
-	WORD $0x4e30f4f0 // fmax v16.4s, v7.4s, v16.4s
-	WORD $0x4e31f4f1 // fmax v17.4s, v7.4s, v17.4s
-	WORD $0x4e28d672 // fadd v18.4s, v19.4s, v8.4s
-	WORD $0x4ea8d654 // fsub v20.4s, v18.4s, v8.4s
-	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
-	VSHL $23, V18.S4, V18.S4
-	WORD $0x4e28d5f4 // fadd v20.4s, v15.4s, v8.4s
-	WORD $0x4ea8d695 // fsub v21.4s, v20.4s, v8.4s
-	WORD $0x4eb5d5ef // fsub v15.4s, v15.4s, v21.4s
-	VSHL $23, V20.S4, V20.S4
-	WORD $0x4e28d615 // fadd v21.4s, v16.4s, v8.4s
-	WORD $0x4ea8d6b6 // fsub v22.4s, v21.4s, v8.4s
-	WORD $0x4eb6d610 // fsub v16.4s, v16.4s, v22.4s
-	VSHL $23, V21.S4, V21.S4
-	WORD $0x4e28d636 // fadd v22.4s, v17.4s, v8.4s
-	WORD $0x4ea8d6d7 // fsub v23.4s, v22.4s, v8.4s
-	WORD $0x4eb7d631 // fsub v17.4s, v17.4s, v23.4s
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
 	VSHL $23, V22.S4, V22.S4
-	VMOV V10.B16, V23.B16
-	WORD $0x4e33cd37 // fmla v23.4s, v9.4s, v19.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2fcd38 // fmla v24.4s, v9.4s, v15.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e30cd39 // fmla v25.4s, v9.4s, v16.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e31cd3a // fmla v26.4s, v9.4s, v17.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e33cefb // fmla v27.4s, v23.4s, v19.4s
-	VMOV V11.B16, V23.B16
-	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V12.B16, V27.B16
-	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
-	VMOV V12.B16, V23.B16
-	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
-	VMOV V12.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V13.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V13.B16, V26.B16
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V13.B16, V27.B16
-	WORD $0x4e30cefb // fmla v27.4s, v23.4s, v16.4s
-	VMOV V13.B16, V23.B16
-	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
-	VMOV V14.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V14.B16, V19.B16
-	WORD $0x4e2fcf53 // fmla v19.4s, v26.4s, v15.4s
-	VMOV V14.B16, V15.B16
-	WORD $0x4e30cf6f // fmla v15.4s, v27.4s, v16.4s
-	VMOV V14.B16, V16.B16
-	WORD $0x4e31cef0 // fmla v16.4s, v23.4s, v17.4s
-	WORD $0x6e38de52 // fmul v18.4s, v18.4s, v24.4s
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x6e2fdeb5 // fmul v21.4s, v21.4s, v15.4s
-	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
 	ADD R7<<2, R0, R9
-	FMOVQ F18, 0(R9)
-	FMOVQ F20, 16(R9)
-	FMOVQ F21, 32(R9)
-	FMOVQ F22, 48(R9)
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
-	WORD $0x4e36d484 // fadd v4.4s, v4.4s, v22.4s
-	ADD $16, R7, R7
+	FMOVQ F22, 0(R9)
+	FMOVQ F24, 16(R9)
+	FMOVQ F25, 32(R9)
+	FMOVQ F26, 48(R9)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R7<<2, R1, R9
+	ADD $64, R9, R9
+	FMOVQ 0(R9), F19
+	FMOVQ 16(R9), F20
+	FMOVQ 32(R9), F21
+	FMOVQ 48(R9), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	ADD R7<<2, R0, R9
+	ADD $64, R9, R9
+	FMOVQ F22, 0(R9)
+	FMOVQ F24, 16(R9)
+	FMOVQ F25, 32(R9)
+	FMOVQ F26, 48(R9)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R7<<2, R1, R9
+	ADD $128, R9, R9
+	FMOVQ 0(R9), F19
+	FMOVQ 16(R9), F20
+	FMOVQ 32(R9), F21
+	FMOVQ 48(R9), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	ADD R7<<2, R0, R9
+	ADD $128, R9, R9
+	FMOVQ F22, 0(R9)
+	FMOVQ F24, 16(R9)
+	FMOVQ F25, 32(R9)
+	FMOVQ F26, 48(R9)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R7<<2, R1, R9
+	ADD $192, R9, R9
+	FMOVQ 0(R9), F19
+	FMOVQ 16(R9), F20
+	FMOVQ 32(R9), F21
+	FMOVQ 48(R9), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	ADD R7<<2, R0, R9
+	ADD $192, R9, R9
+	FMOVQ F22, 0(R9)
+	FMOVQ F24, 16(R9)
+	FMOVQ F25, 32(R9)
+	FMOVQ F26, 48(R9)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e25d433 // fadd v19.4s, v1.4s, v5.4s
+	WORD $0x4ea1d674 // fsub v20.4s, v19.4s, v1.4s
+	WORD $0x4eb4d4a5 // fsub v5.4s, v5.4s, v20.4s
+	VMOV V19.B16, V1.B16
+	WORD $0x4e26d453 // fadd v19.4s, v2.4s, v6.4s
+	WORD $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
+	VMOV V19.B16, V2.B16
+	WORD $0x4e27d473 // fadd v19.4s, v3.4s, v7.4s
+	WORD $0x4ea3d674 // fsub v20.4s, v19.4s, v3.4s
+	WORD $0x4eb4d4e7 // fsub v7.4s, v7.4s, v20.4s
+	VMOV V19.B16, V3.B16
+	WORD $0x4e28d493 // fadd v19.4s, v4.4s, v8.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4eb4d508 // fsub v8.4s, v8.4s, v20.4s
+	VMOV V19.B16, V4.B16
+	ADD $64, R7, R7
 	CMP R8, R7
 	BLT loop4
 
 skip3:
-	CMP R6, R7
+	SUB $15, R6, R8
+	CMP R8, R7
 	BGE skip5
+	FMOVS a_Factor+64(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS a_Scale+68(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVW $0xc2c80000, R26
+	VDUP R26, V11.S4
+	MOVW $0x4b400064, R26
+	VDUP R26, V12.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V13.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V14.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V15.S4
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V16.S4
+	MOVW $0x4cb17215, R26
+	VDUP R26, V17.S4
+	MOVW $0x4d000000, R26
+	VDUP R26, V18.S4
+
+loop6:
+	ADD R7<<2, R5, R9
+	PRFM (R9), PLDL2KEEP
+	ADD R7<<2, R1, R9
+	FMOVQ 0(R9), F19
+	FMOVQ 16(R9), F20
+	FMOVQ 32(R9), F21
+	FMOVQ 48(R9), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	ADD R7<<2, R0, R9
+	FMOVQ F22, 0(R9)
+	FMOVQ F24, 16(R9)
+	FMOVQ F25, 32(R9)
+	FMOVQ F26, 48(R9)
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e25d433 // fadd v19.4s, v1.4s, v5.4s
+	WORD $0x4ea1d674 // fsub v20.4s, v19.4s, v1.4s
+	WORD $0x4eb4d4a5 // fsub v5.4s, v5.4s, v20.4s
+	VMOV V19.B16, V1.B16
+	WORD $0x4e26d453 // fadd v19.4s, v2.4s, v6.4s
+	WORD $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
+	VMOV V19.B16, V2.B16
+	WORD $0x4e27d473 // fadd v19.4s, v3.4s, v7.4s
+	WORD $0x4ea3d674 // fsub v20.4s, v19.4s, v3.4s
+	WORD $0x4eb4d4e7 // fsub v7.4s, v7.4s, v20.4s
+	VMOV V19.B16, V3.B16
+	WORD $0x4e28d493 // fadd v19.4s, v4.4s, v8.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4eb4d508 // fsub v8.4s, v8.4s, v20.4s
+	VMOV V19.B16, V4.B16
+	ADD $16, R7, R7
+	CMP R8, R7
+	BLT loop6
+
+skip5:
+	CMP R6, R7
+	BGE skip7
 	SUB R7, R6, R6
 	SUB $0, R6, R8
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R8, V6.S4
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R8, V10.S4
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
 	SUB $4, R6, R9
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R9, V7.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6ea5e4e7 // fcmgt v7.4s, v7.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R9, V11.S4
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6ea9e56b // fcmgt v11.4s, v11.4s, v9.4s
 	SUB $8, R6, R10
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R10, V8.S4
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6ea5e508 // fcmgt v8.4s, v8.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R10, V12.S4
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6ea9e58c // fcmgt v12.4s, v12.4s, v9.4s
 	SUB $12, R6, R6
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R6, V9.S4
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6ea5e529 // fcmgt v9.4s, v9.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R6, V13.S4
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6ea9e5ad // fcmgt v13.4s, v13.4s, v9.4s
 	ADD R7<<2, R5, R5
 	PRFM (R5), PLDL2KEEP
 	ADD R7<<2, R1, R5
-	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
 	ADD $0, R5, R26
 	CMP $0, R8
-	BLE part6
-	VLD1.P 4(R26), V5.S[0]
+	BLE part8
+	VLD1.P 4(R26), V9.S[0]
 	CMP $1, R8
-	BLE part6
-	VLD1.P 4(R26), V5.S[1]
+	BLE part8
+	VLD1.P 4(R26), V9.S[1]
 	CMP $2, R8
-	BLE part6
-	VLD1.P 4(R26), V5.S[2]
+	BLE part8
+	VLD1.P 4(R26), V9.S[2]
 	CMP $3, R8
-	BLE part6
-	VLD1.P 4(R26), V5.S[3]
-
-part6:
-	VMOVI $0, V10.B16
-	ADD $16, R5, R26
-	CMP $0, R9
-	BLE part7
-	VLD1.P 4(R26), V10.S[0]
-	CMP $1, R9
-	BLE part7
-	VLD1.P 4(R26), V10.S[1]
-	CMP $2, R9
-	BLE part7
-	VLD1.P 4(R26), V10.S[2]
-	CMP $3, R9
-	BLE part7
-	VLD1.P 4(R26), V10.S[3]
-
-part7:
-	VMOVI $0, V11.B16
-	ADD $32, R5, R26
-	CMP $0, R10
 	BLE part8
-	VLD1.P 4(R26), V11.S[0]
-	CMP $1, R10
-	BLE part8
-	VLD1.P 4(R26), V11.S[1]
-	CMP $2, R10
-	BLE part8
-	VLD1.P 4(R26), V11.S[2]
-	CMP $3, R10
-	BLE part8
-	VLD1.P 4(R26), V11.S[3]
+	VLD1.P 4(R26), V9.S[3]
 
 part8:
-	VMOVI $0, V12.B16
-	ADD $48, R5, R26
-	CMP $0, R6
+	VMOVI $0, V14.B16
+	ADD $16, R5, R26
+	CMP $0, R9
 	BLE part9
-	VLD1.P 4(R26), V12.S[0]
-	CMP $1, R6
+	VLD1.P 4(R26), V14.S[0]
+	CMP $1, R9
 	BLE part9
-	VLD1.P 4(R26), V12.S[1]
-	CMP $2, R6
+	VLD1.P 4(R26), V14.S[1]
+	CMP $2, R9
 	BLE part9
-	VLD1.P 4(R26), V12.S[2]
-	CMP $3, R6
+	VLD1.P 4(R26), V14.S[2]
+	CMP $3, R9
 	BLE part9
-	VLD1.P 4(R26), V12.S[3]
+	VLD1.P 4(R26), V14.S[3]
 
 part9:
-	FMOVS a_Factor+64(FP), F13
-	VDUP V13.S[0], V13.S4
+	VMOVI $0, V15.B16
+	ADD $32, R5, R26
+	CMP $0, R10
+	BLE part10
+	VLD1.P 4(R26), V15.S[0]
+	CMP $1, R10
+	BLE part10
+	VLD1.P 4(R26), V15.S[1]
+	CMP $2, R10
+	BLE part10
+	VLD1.P 4(R26), V15.S[2]
+	CMP $3, R10
+	BLE part10
+	VLD1.P 4(R26), V15.S[3]
+
+part10:
+	VMOVI $0, V16.B16
+	ADD $48, R5, R26
+	CMP $0, R6
+	BLE part11
+	VLD1.P 4(R26), V16.S[0]
+	CMP $1, R6
+	BLE part11
+	VLD1.P 4(R26), V16.S[1]
+	CMP $2, R6
+	BLE part11
+	VLD1.P 4(R26), V16.S[2]
+	CMP $3, R6
+	BLE part11
+	VLD1.P 4(R26), V16.S[3]
+
+part11:
+	FMOVS a_Factor+64(FP), F17
+	VDUP V17.S[0], V17.S4
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31cd32 // fmla v18.4s, v9.4s, v17.4s
+	VMOV V0.B16, V9.B16
+	WORD $0x4e31cdc9 // fmla v9.4s, v14.4s, v17.4s
 	VMOV V0.B16, V14.B16
-	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
-	VMOV V0.B16, V5.B16
-	WORD $0x4e2dcd45 // fmla v5.4s, v10.4s, v13.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	FMOVS a_Scale+68(FP), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e2bddce // fmul v14.4s, v14.4s, v11.4s
-	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
-	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	WORD $0x4e31cdee // fmla v14.4s, v15.4s, v17.4s
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	FMOVS a_Scale+68(FP), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
 	MOVW $0xc2c80000, R26
-	VDUP R26, V11.S4
-	WORD $0x4e2ef56e // fmax v14.4s, v11.4s, v14.4s
-	WORD $0x4e25f565 // fmax v5.4s, v11.4s, v5.4s
-	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
-	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	VDUP R26, V15.S4
+	WORD $0x4e32f5f2 // fmax v18.4s, v15.4s, v18.4s
+	WORD $0x4e29f5e9 // fmax v9.4s, v15.4s, v9.4s
+	WORD $0x4e2ef5ee // fmax v14.4s, v15.4s, v14.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
 	MOVW $0x4b400064, R26
 	VDUP R26, V0.S4
-	WORD $0x4e20d5cc // fadd v12.4s, v14.4s, v0.4s
-	WORD $0x4ea0d58d // fsub v13.4s, v12.4s, v0.4s
-	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
-	VSHL $23, V12.S4, V12.S4
-	WORD $0x4e20d4ad // fadd v13.4s, v5.4s, v0.4s
-	WORD $0x4ea0d5af // fsub v15.4s, v13.4s, v0.4s
-	WORD $0x4eafd4a5 // fsub v5.4s, v5.4s, v15.4s
-	VSHL $23, V13.S4, V13.S4
-	WORD $0x4e20d54f // fadd v15.4s, v10.4s, v0.4s
-	WORD $0x4ea0d5f0 // fsub v16.4s, v15.4s, v0.4s
-	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
-	VSHL $23, V15.S4, V15.S4
-	WORD $0x4e20d570 // fadd v16.4s, v11.4s, v0.4s
-	WORD $0x4ea0d600 // fsub v0.4s, v16.4s, v0.4s
-	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x4e20d650 // fadd v16.4s, v18.4s, v0.4s
+	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
 	VSHL $23, V16.S4, V16.S4
+	WORD $0x4e20d531 // fadd v17.4s, v9.4s, v0.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4eb3d529 // fsub v9.4s, v9.4s, v19.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e20d5d3 // fadd v19.4s, v14.4s, v0.4s
+	WORD $0x4ea0d674 // fsub v20.4s, v19.4s, v0.4s
+	WORD $0x4eb4d5ce // fsub v14.4s, v14.4s, v20.4s
+	VSHL $23, V19.S4, V19.S4
+	WORD $0x4e20d5f4 // fadd v20.4s, v15.4s, v0.4s
+	WORD $0x4ea0d680 // fsub v0.4s, v20.4s, v0.4s
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	VSHL $23, V20.S4, V20.S4
 	MOVW $0x482ddd0a, R26
 	VDUP R26, V0.S4
 	MOVW $0x499e7544, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ecc12 // fmla v18.4s, v0.4s, v14.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e25cc13 // fmla v19.4s, v0.4s, v5.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2acc14 // fmla v20.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e29cc17 // fmla v23.4s, v0.4s, v9.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ecc18 // fmla v24.4s, v0.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
 	MOVW $0x4ae35ba9, R26
 	VDUP R26, V0.S4
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2ece55 // fmla v21.4s, v18.4s, v14.4s
-	VMOV V0.B16, V18.B16
-	WORD $0x4e25ce72 // fmla v18.4s, v19.4s, v5.4s
-	VMOV V0.B16, V19.B16
-	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
-	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	VMOV V0.B16, V25.B16
+	WORD $0x4e32ced9 // fmla v25.4s, v22.4s, v18.4s
+	VMOV V0.B16, V22.B16
+	WORD $0x4e29cef6 // fmla v22.4s, v23.4s, v9.4s
+	VMOV V0.B16, V23.B16
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
 	MOVW $0x4bf5fcde, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V17.B16, V21.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ace72 // fmla v18.4s, v19.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V24.B16
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e29ced9 // fmla v25.4s, v22.4s, v9.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
 	MOVW $0x4cb17215, R26
 	VDUP R26, V0.S4
-	VMOV V0.B16, V19.B16
-	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
-	VMOV V0.B16, V20.B16
-	WORD $0x4e25ceb4 // fmla v20.4s, v21.4s, v5.4s
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2ace55 // fmla v21.4s, v18.4s, v10.4s
-	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	VMOV V0.B16, V23.B16
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	VMOV V0.B16, V24.B16
+	WORD $0x4e29cf38 // fmla v24.4s, v25.4s, v9.4s
+	VMOV V0.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
 	MOVW $0x4d000000, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
-	VMOV V17.B16, V14.B16
-	WORD $0x4e25ce8e // fmla v14.4s, v20.4s, v5.4s
-	VMOV V17.B16, V5.B16
-	WORD $0x4e2acea5 // fmla v5.4s, v21.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
-	WORD $0x6e32dd8c // fmul v12.4s, v12.4s, v18.4s
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
+	VMOV V21.B16, V18.B16
+	WORD $0x4e29cf12 // fmla v18.4s, v24.4s, v9.4s
+	VMOV V21.B16, V9.B16
+	WORD $0x4e2ecf29 // fmla v9.4s, v25.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
+	WORD $0x6e36de10 // fmul v16.4s, v16.4s, v22.4s
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	ADD R7<<2, R0, R7
 	ADD $0, R7, R26
 	CMP $0, R8
-	BLE part10
-	VST1.P V12.S[0], 4(R26)
-	CMP $1, R8
-	BLE part10
-	VST1.P V12.S[1], 4(R26)
-	CMP $2, R8
-	BLE part10
-	VST1.P V12.S[2], 4(R26)
-	CMP $3, R8
-	BLE part10
-	VST1.P V12.S[3], 4(R26)
-
-part10:
-	ADD $16, R7, R26
-	CMP $0, R9
-	BLE part11
-	VST1.P V13.S[0], 4(R26)
-	CMP $1, R9
-	BLE part11
-	VST1.P V13.S[1], 4(R26)
-	CMP $2, R9
-	BLE part11
-	VST1.P V13.S[2], 4(R26)
-	CMP $3, R9
-	BLE part11
-	VST1.P V13.S[3], 4(R26)
-
-part11:
-	ADD $32, R7, R26
-	CMP $0, R10
 	BLE part12
-	VST1.P V15.S[0], 4(R26)
-	CMP $1, R10
-	BLE part12
-	VST1.P V15.S[1], 4(R26)
-	CMP $2, R10
-	BLE part12
-	VST1.P V15.S[2], 4(R26)
-	CMP $3, R10
-	BLE part12
-	VST1.P V15.S[3], 4(R26)
-
-part12:
-	ADD $48, R7, R26
-	CMP $0, R6
-	BLE part13
 	VST1.P V16.S[0], 4(R26)
-	CMP $1, R6
-	BLE part13
+	CMP $1, R8
+	BLE part12
 	VST1.P V16.S[1], 4(R26)
-	CMP $2, R6
-	BLE part13
+	CMP $2, R8
+	BLE part12
 	VST1.P V16.S[2], 4(R26)
-	CMP $3, R6
-	BLE part13
+	CMP $3, R8
+	BLE part12
 	VST1.P V16.S[3], 4(R26)
 
-part13:
-	VMOVI $0, V0.B16
-	VBIT V6.B16, V12.B16, V0.B16
-	VMOVI $0, V5.B16
-	VBIT V7.B16, V13.B16, V5.B16
-	VMOVI $0, V6.B16
-	VBIT V8.B16, V15.B16, V6.B16
-	VMOVI $0, V7.B16
-	VBIT V9.B16, V16.B16, V7.B16
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+part12:
+	ADD $16, R7, R26
+	CMP $0, R9
+	BLE part13
+	VST1.P V17.S[0], 4(R26)
+	CMP $1, R9
+	BLE part13
+	VST1.P V17.S[1], 4(R26)
+	CMP $2, R9
+	BLE part13
+	VST1.P V17.S[2], 4(R26)
+	CMP $3, R9
+	BLE part13
+	VST1.P V17.S[3], 4(R26)
 
-skip5:
+part13:
+	ADD $32, R7, R26
+	CMP $0, R10
+	BLE part14
+	VST1.P V19.S[0], 4(R26)
+	CMP $1, R10
+	BLE part14
+	VST1.P V19.S[1], 4(R26)
+	CMP $2, R10
+	BLE part14
+	VST1.P V19.S[2], 4(R26)
+	CMP $3, R10
+	BLE part14
+	VST1.P V19.S[3], 4(R26)
+
+part14:
+	ADD $48, R7, R26
+	CMP $0, R6
+	BLE part15
+	VST1.P V20.S[0], 4(R26)
+	CMP $1, R6
+	BLE part15
+	VST1.P V20.S[1], 4(R26)
+	CMP $2, R6
+	BLE part15
+	VST1.P V20.S[2], 4(R26)
+	CMP $3, R6
+	BLE part15
+	VST1.P V20.S[3], 4(R26)
+
+part15:
+	VMOVI $0, V0.B16
+	VBIT V10.B16, V16.B16, V0.B16
+	VMOVI $0, V9.B16
+	VBIT V11.B16, V17.B16, V9.B16
+	VMOVI $0, V10.B16
+	VBIT V12.B16, V19.B16, V10.B16
+	VMOVI $0, V11.B16
+	VBIT V13.B16, V20.B16, V11.B16
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e25d420 // fadd v0.4s, v1.4s, v5.4s
+	WORD $0x4ea1d409 // fsub v9.4s, v0.4s, v1.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	VMOV V0.B16, V1.B16
+	WORD $0x4e26d440 // fadd v0.4s, v2.4s, v6.4s
+	WORD $0x4ea2d409 // fsub v9.4s, v0.4s, v2.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e27d460 // fadd v0.4s, v3.4s, v7.4s
+	WORD $0x4ea3d409 // fsub v9.4s, v0.4s, v3.4s
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e28d480 // fadd v0.4s, v4.4s, v8.4s
+	WORD $0x4ea4d409 // fsub v9.4s, v0.4s, v4.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	VMOV V0.B16, V4.B16
+
+skip7:
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -557,7 +1020,7 @@ skip1:
 	RET
 
 // func rowExpSumNEON(a micro.SoftmaxArgs)
-TEXT ·rowExpSumNEON(SB), $128-72
+TEXT ·rowExpSumNEON(SB), $128-80
 	MOVD a_X+8(FP), R0
 	MOVD a_Max+48(FP), R1
 	MOVD a_Sum+56(FP), R2
@@ -582,322 +1045,762 @@ loop2:
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
 	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
 	MOVD $0, R6
-	SUB $15, R5, R7
+	SUB $63, R5, R7
 	CMP R7, R6
 	BGE skip3
-	FMOVS a_Factor+64(FP), F5
-	VDUP V5.S[0], V5.S4
-	FMOVS a_Scale+68(FP), F6
-	VDUP V6.S[0], V6.S4
+	FMOVS a_Factor+64(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS a_Scale+68(FP), F10
+	VDUP V10.S[0], V10.S4
 	MOVW $0xc2c80000, R26
-	VDUP R26, V7.S4
-	MOVW $0x4b400064, R26
-	VDUP R26, V8.S4
-	MOVW $0x482ddd0a, R26
-	VDUP R26, V9.S4
-	MOVW $0x499e7544, R26
-	VDUP R26, V10.S4
-	MOVW $0x4ae35ba9, R26
 	VDUP R26, V11.S4
-	MOVW $0x4bf5fcde, R26
+	MOVW $0x4b400064, R26
 	VDUP R26, V12.S4
-	MOVW $0x4cb17215, R26
+	MOVW $0x482ddd0a, R26
 	VDUP R26, V13.S4
-	MOVW $0x4d000000, R26
+	MOVW $0x499e7544, R26
 	VDUP R26, V14.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V15.S4
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V16.S4
+	MOVW $0x4cb17215, R26
+	VDUP R26, V17.S4
+	MOVW $0x4d000000, R26
+	VDUP R26, V18.S4
 
 loop4:
 	ADD R6<<2, R4, R8
 	PRFM (R8), PLDL2KEEP
+	ADD R6<<2, R4, R8
+	ADD $64, R8, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R6<<2, R4, R8
+	ADD $128, R8, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R6<<2, R4, R8
+	ADD $192, R8, R8
+	PRFM (R8), PLDL2KEEP
 	ADD R6<<2, R0, R8
-	FMOVQ 0(R8), F15
-	FMOVQ 16(R8), F16
-	FMOVQ 32(R8), F17
-	FMOVQ 48(R8), F18
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	FMOVQ 48(R8), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
 	VMOV V0.B16, V19.B16
-	WORD $0x4e25cdf3 // fmla v19.4s, v15.4s, v5.4s
-	VMOV V0.B16, V15.B16
-	WORD $0x4e25ce0f // fmla v15.4s, v16.4s, v5.4s
-	VMOV V0.B16, V16.B16
-	WORD $0x4e25ce30 // fmla v16.4s, v17.4s, v5.4s
-	VMOV V0.B16, V17.B16
-	WORD $0x4e25ce51 // fmla v17.4s, v18.4s, v5.4s
-	WORD $0x6e26de73 // fmul v19.4s, v19.4s, v6.4s
-	WORD $0x6e26ddef // fmul v15.4s, v15.4s, v6.4s
-	WORD $0x6e26de10 // fmul v16.4s, v16.4s, v6.4s
-	WORD $0x6e26de31 // fmul v17.4s, v17.4s, v6.4s
-	WORD $0x4e33f4f3 // fmax v19.4s, v7.4s, v19.4s
-	WORD $0x4e2ff4ef // fmax v15.4s, v7.4s, v15.4s
-	WORD $0x4e30f4f0 // fmax v16.4s, v7.4s, v16.4s
-	WORD $0x4e31f4f1 // fmax v17.4s, v7.4s, v17.4s
-	WORD $0x4e28d672 // fadd v18.4s, v19.4s, v8.4s
-	WORD $0x4ea8d654 // fsub v20.4s, v18.4s, v8.4s
-	WORD $0x4eb4d673 // fsub v19.4s, v19.4s, v20.4s
-	VSHL $23, V18.S4, V18.S4
-	WORD $0x4e28d5f4 // fadd v20.4s, v15.4s, v8.4s
-	WORD $0x4ea8d695 // fsub v21.4s, v20.4s, v8.4s
-	WORD $0x4eb5d5ef // fsub v15.4s, v15.4s, v21.4s
-	VSHL $23, V20.S4, V20.S4
-	WORD $0x4e28d615 // fadd v21.4s, v16.4s, v8.4s
-	WORD $0x4ea8d6b6 // fsub v22.4s, v21.4s, v8.4s
-	WORD $0x4eb6d610 // fsub v16.4s, v16.4s, v22.4s
-	VSHL $23, V21.S4, V21.S4
-	WORD $0x4e28d636 // fadd v22.4s, v17.4s, v8.4s
-	WORD $0x4ea8d6d7 // fsub v23.4s, v22.4s, v8.4s
-	WORD $0x4eb7d631 // fsub v17.4s, v17.4s, v23.4s
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
 	VSHL $23, V22.S4, V22.S4
-	VMOV V10.B16, V23.B16
-	WORD $0x4e33cd37 // fmla v23.4s, v9.4s, v19.4s
-	VMOV V10.B16, V24.B16
-	WORD $0x4e2fcd38 // fmla v24.4s, v9.4s, v15.4s
-	VMOV V10.B16, V25.B16
-	WORD $0x4e30cd39 // fmla v25.4s, v9.4s, v16.4s
-	VMOV V10.B16, V26.B16
-	WORD $0x4e31cd3a // fmla v26.4s, v9.4s, v17.4s
-	VMOV V11.B16, V27.B16
-	WORD $0x4e33cefb // fmla v27.4s, v23.4s, v19.4s
-	VMOV V11.B16, V23.B16
-	WORD $0x4e2fcf17 // fmla v23.4s, v24.4s, v15.4s
-	VMOV V11.B16, V24.B16
-	WORD $0x4e30cf38 // fmla v24.4s, v25.4s, v16.4s
-	VMOV V11.B16, V25.B16
-	WORD $0x4e31cf59 // fmla v25.4s, v26.4s, v17.4s
-	VMOV V12.B16, V26.B16
-	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
-	VMOV V12.B16, V27.B16
-	WORD $0x4e2fcefb // fmla v27.4s, v23.4s, v15.4s
-	VMOV V12.B16, V23.B16
-	WORD $0x4e30cf17 // fmla v23.4s, v24.4s, v16.4s
-	VMOV V12.B16, V24.B16
-	WORD $0x4e31cf38 // fmla v24.4s, v25.4s, v17.4s
-	VMOV V13.B16, V25.B16
-	WORD $0x4e33cf59 // fmla v25.4s, v26.4s, v19.4s
-	VMOV V13.B16, V26.B16
-	WORD $0x4e2fcf7a // fmla v26.4s, v27.4s, v15.4s
-	VMOV V13.B16, V27.B16
-	WORD $0x4e30cefb // fmla v27.4s, v23.4s, v16.4s
-	VMOV V13.B16, V23.B16
-	WORD $0x4e31cf17 // fmla v23.4s, v24.4s, v17.4s
-	VMOV V14.B16, V24.B16
-	WORD $0x4e33cf38 // fmla v24.4s, v25.4s, v19.4s
-	VMOV V14.B16, V19.B16
-	WORD $0x4e2fcf53 // fmla v19.4s, v26.4s, v15.4s
-	VMOV V14.B16, V15.B16
-	WORD $0x4e30cf6f // fmla v15.4s, v27.4s, v16.4s
-	VMOV V14.B16, V16.B16
-	WORD $0x4e31cef0 // fmla v16.4s, v23.4s, v17.4s
-	WORD $0x6e38de52 // fmul v18.4s, v18.4s, v24.4s
-	WORD $0x6e33de94 // fmul v20.4s, v20.4s, v19.4s
-	WORD $0x6e2fdeb5 // fmul v21.4s, v21.4s, v15.4s
-	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
-	WORD $0x4e32d421 // fadd v1.4s, v1.4s, v18.4s
-	WORD $0x4e34d442 // fadd v2.4s, v2.4s, v20.4s
-	WORD $0x4e35d463 // fadd v3.4s, v3.4s, v21.4s
-	WORD $0x4e36d484 // fadd v4.4s, v4.4s, v22.4s
-	ADD $16, R6, R6
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R6<<2, R0, R8
+	ADD $64, R8, R8
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	FMOVQ 48(R8), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R6<<2, R0, R8
+	ADD $128, R8, R8
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	FMOVQ 48(R8), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	ADD R6<<2, R0, R8
+	ADD $192, R8, R8
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	FMOVQ 48(R8), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e25d433 // fadd v19.4s, v1.4s, v5.4s
+	WORD $0x4ea1d674 // fsub v20.4s, v19.4s, v1.4s
+	WORD $0x4eb4d4a5 // fsub v5.4s, v5.4s, v20.4s
+	VMOV V19.B16, V1.B16
+	WORD $0x4e26d453 // fadd v19.4s, v2.4s, v6.4s
+	WORD $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
+	VMOV V19.B16, V2.B16
+	WORD $0x4e27d473 // fadd v19.4s, v3.4s, v7.4s
+	WORD $0x4ea3d674 // fsub v20.4s, v19.4s, v3.4s
+	WORD $0x4eb4d4e7 // fsub v7.4s, v7.4s, v20.4s
+	VMOV V19.B16, V3.B16
+	WORD $0x4e28d493 // fadd v19.4s, v4.4s, v8.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4eb4d508 // fsub v8.4s, v8.4s, v20.4s
+	VMOV V19.B16, V4.B16
+	ADD $64, R6, R6
 	CMP R7, R6
 	BLT loop4
 
 skip3:
-	CMP R5, R6
+	SUB $15, R5, R7
+	CMP R7, R6
 	BGE skip5
+	FMOVS a_Factor+64(FP), F9
+	VDUP V9.S[0], V9.S4
+	FMOVS a_Scale+68(FP), F10
+	VDUP V10.S[0], V10.S4
+	MOVW $0xc2c80000, R26
+	VDUP R26, V11.S4
+	MOVW $0x4b400064, R26
+	VDUP R26, V12.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V13.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V14.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V15.S4
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V16.S4
+	MOVW $0x4cb17215, R26
+	VDUP R26, V17.S4
+	MOVW $0x4d000000, R26
+	VDUP R26, V18.S4
+
+loop6:
+	ADD R6<<2, R4, R8
+	PRFM (R8), PLDL2KEEP
+	ADD R6<<2, R0, R8
+	FMOVQ 0(R8), F19
+	FMOVQ 16(R8), F20
+	FMOVQ 32(R8), F21
+	FMOVQ 48(R8), F22
+	VMOV V0.B16, V23.B16
+	WORD $0x4e29ce77 // fmla v23.4s, v19.4s, v9.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e29ce93 // fmla v19.4s, v20.4s, v9.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e29ceb4 // fmla v20.4s, v21.4s, v9.4s
+	VMOV V0.B16, V21.B16
+	WORD $0x4e29ced5 // fmla v21.4s, v22.4s, v9.4s
+	WORD $0x6e2adef7 // fmul v23.4s, v23.4s, v10.4s
+	WORD $0x6e2ade73 // fmul v19.4s, v19.4s, v10.4s
+	WORD $0x6e2ade94 // fmul v20.4s, v20.4s, v10.4s
+	WORD $0x6e2adeb5 // fmul v21.4s, v21.4s, v10.4s
+	WORD $0x4e37f577 // fmax v23.4s, v11.4s, v23.4s
+	WORD $0x4e33f573 // fmax v19.4s, v11.4s, v19.4s
+	WORD $0x4e34f574 // fmax v20.4s, v11.4s, v20.4s
+	WORD $0x4e35f575 // fmax v21.4s, v11.4s, v21.4s
+	WORD $0x4e2cd6f6 // fadd v22.4s, v23.4s, v12.4s
+	WORD $0x4eacd6d8 // fsub v24.4s, v22.4s, v12.4s
+	WORD $0x4eb8d6f7 // fsub v23.4s, v23.4s, v24.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2cd678 // fadd v24.4s, v19.4s, v12.4s
+	WORD $0x4eacd719 // fsub v25.4s, v24.4s, v12.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2cd699 // fadd v25.4s, v20.4s, v12.4s
+	WORD $0x4eacd73a // fsub v26.4s, v25.4s, v12.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x4e2cd6ba // fadd v26.4s, v21.4s, v12.4s
+	WORD $0x4eacd75b // fsub v27.4s, v26.4s, v12.4s
+	WORD $0x4ebbd6b5 // fsub v21.4s, v21.4s, v27.4s
+	VSHL $23, V26.S4, V26.S4
+	VMOV V14.B16, V27.B16
+	WORD $0x4e37cdbb // fmla v27.4s, v13.4s, v23.4s
+	VMOV V14.B16, V28.B16
+	WORD $0x4e33cdbc // fmla v28.4s, v13.4s, v19.4s
+	VMOV V14.B16, V29.B16
+	WORD $0x4e34cdbd // fmla v29.4s, v13.4s, v20.4s
+	VMOV V14.B16, V30.B16
+	WORD $0x4e35cdbe // fmla v30.4s, v13.4s, v21.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e37cf7f // fmla v31.4s, v27.4s, v23.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e35cfdd // fmla v29.4s, v30.4s, v21.4s
+	VMOV V16.B16, V30.B16
+	WORD $0x4e37cffe // fmla v30.4s, v31.4s, v23.4s
+	VMOV V16.B16, V31.B16
+	WORD $0x4e33cf7f // fmla v31.4s, v27.4s, v19.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e34cf9b // fmla v27.4s, v28.4s, v20.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e35cfbc // fmla v28.4s, v29.4s, v21.4s
+	VMOV V17.B16, V29.B16
+	WORD $0x4e37cfdd // fmla v29.4s, v30.4s, v23.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e33cffe // fmla v30.4s, v31.4s, v19.4s
+	VMOV V17.B16, V31.B16
+	WORD $0x4e34cf7f // fmla v31.4s, v27.4s, v20.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e35cf9b // fmla v27.4s, v28.4s, v21.4s
+	VMOV V18.B16, V28.B16
+	WORD $0x4e37cfbc // fmla v28.4s, v29.4s, v23.4s
+	VMOV V18.B16, V23.B16
+	WORD $0x4e33cfd7 // fmla v23.4s, v30.4s, v19.4s
+	VMOV V18.B16, V19.B16
+	WORD $0x4e34cff3 // fmla v19.4s, v31.4s, v20.4s
+	VMOV V18.B16, V20.B16
+	WORD $0x4e35cf74 // fmla v20.4s, v27.4s, v21.4s
+	WORD $0x6e3cded6 // fmul v22.4s, v22.4s, v28.4s
+	WORD $0x6e37df18 // fmul v24.4s, v24.4s, v23.4s
+	WORD $0x6e33df39 // fmul v25.4s, v25.4s, v19.4s
+	WORD $0x6e34df5a // fmul v26.4s, v26.4s, v20.4s
+	WORD $0x4e36d4a5 // fadd v5.4s, v5.4s, v22.4s
+	WORD $0x4e38d4c6 // fadd v6.4s, v6.4s, v24.4s
+	WORD $0x4e39d4e7 // fadd v7.4s, v7.4s, v25.4s
+	WORD $0x4e3ad508 // fadd v8.4s, v8.4s, v26.4s
+	WORD $0x4e25d433 // fadd v19.4s, v1.4s, v5.4s
+	WORD $0x4ea1d674 // fsub v20.4s, v19.4s, v1.4s
+	WORD $0x4eb4d4a5 // fsub v5.4s, v5.4s, v20.4s
+	VMOV V19.B16, V1.B16
+	WORD $0x4e26d453 // fadd v19.4s, v2.4s, v6.4s
+	WORD $0x4ea2d674 // fsub v20.4s, v19.4s, v2.4s
+	WORD $0x4eb4d4c6 // fsub v6.4s, v6.4s, v20.4s
+	VMOV V19.B16, V2.B16
+	WORD $0x4e27d473 // fadd v19.4s, v3.4s, v7.4s
+	WORD $0x4ea3d674 // fsub v20.4s, v19.4s, v3.4s
+	WORD $0x4eb4d4e7 // fsub v7.4s, v7.4s, v20.4s
+	VMOV V19.B16, V3.B16
+	WORD $0x4e28d493 // fadd v19.4s, v4.4s, v8.4s
+	WORD $0x4ea4d674 // fsub v20.4s, v19.4s, v4.4s
+	WORD $0x4eb4d508 // fsub v8.4s, v8.4s, v20.4s
+	VMOV V19.B16, V4.B16
+	ADD $16, R6, R6
+	CMP R7, R6
+	BLT loop6
+
+skip5:
+	CMP R5, R6
+	BGE skip7
 	SUB R6, R5, R5
 	SUB $0, R5, R7
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R7, V6.S4
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6ea5e4c6 // fcmgt v6.4s, v6.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R7, V10.S4
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
 	SUB $4, R5, R8
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R8, V7.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6ea5e4e7 // fcmgt v7.4s, v7.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R8, V11.S4
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6ea9e56b // fcmgt v11.4s, v11.4s, v9.4s
 	SUB $8, R5, R9
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R9, V8.S4
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6ea5e508 // fcmgt v8.4s, v8.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R9, V12.S4
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6ea9e58c // fcmgt v12.4s, v12.4s, v9.4s
 	SUB $12, R5, R5
 	MOVD $iota<>(SB), R26
-	FMOVQ (R26), F5
-	VDUP R5, V9.S4
-	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
-	WORD $0x6ea5e529 // fcmgt v9.4s, v9.4s, v5.4s
+	FMOVQ (R26), F9
+	VDUP R5, V13.S4
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6ea9e5ad // fcmgt v13.4s, v13.4s, v9.4s
 	ADD R6<<2, R4, R4
 	PRFM (R4), PLDL2KEEP
 	ADD R6<<2, R0, R6
-	VMOVI $0, V5.B16
+	VMOVI $0, V9.B16
 	ADD $0, R6, R26
 	CMP $0, R7
-	BLE part6
-	VLD1.P 4(R26), V5.S[0]
+	BLE part8
+	VLD1.P 4(R26), V9.S[0]
 	CMP $1, R7
-	BLE part6
-	VLD1.P 4(R26), V5.S[1]
+	BLE part8
+	VLD1.P 4(R26), V9.S[1]
 	CMP $2, R7
-	BLE part6
-	VLD1.P 4(R26), V5.S[2]
+	BLE part8
+	VLD1.P 4(R26), V9.S[2]
 	CMP $3, R7
-	BLE part6
-	VLD1.P 4(R26), V5.S[3]
-
-part6:
-	VMOVI $0, V10.B16
-	ADD $16, R6, R26
-	CMP $0, R8
-	BLE part7
-	VLD1.P 4(R26), V10.S[0]
-	CMP $1, R8
-	BLE part7
-	VLD1.P 4(R26), V10.S[1]
-	CMP $2, R8
-	BLE part7
-	VLD1.P 4(R26), V10.S[2]
-	CMP $3, R8
-	BLE part7
-	VLD1.P 4(R26), V10.S[3]
-
-part7:
-	VMOVI $0, V11.B16
-	ADD $32, R6, R26
-	CMP $0, R9
 	BLE part8
-	VLD1.P 4(R26), V11.S[0]
-	CMP $1, R9
-	BLE part8
-	VLD1.P 4(R26), V11.S[1]
-	CMP $2, R9
-	BLE part8
-	VLD1.P 4(R26), V11.S[2]
-	CMP $3, R9
-	BLE part8
-	VLD1.P 4(R26), V11.S[3]
+	VLD1.P 4(R26), V9.S[3]
 
 part8:
-	VMOVI $0, V12.B16
-	ADD $48, R6, R26
-	CMP $0, R5
+	VMOVI $0, V14.B16
+	ADD $16, R6, R26
+	CMP $0, R8
 	BLE part9
-	VLD1.P 4(R26), V12.S[0]
-	CMP $1, R5
+	VLD1.P 4(R26), V14.S[0]
+	CMP $1, R8
 	BLE part9
-	VLD1.P 4(R26), V12.S[1]
-	CMP $2, R5
+	VLD1.P 4(R26), V14.S[1]
+	CMP $2, R8
 	BLE part9
-	VLD1.P 4(R26), V12.S[2]
-	CMP $3, R5
+	VLD1.P 4(R26), V14.S[2]
+	CMP $3, R8
 	BLE part9
-	VLD1.P 4(R26), V12.S[3]
+	VLD1.P 4(R26), V14.S[3]
 
 part9:
-	FMOVS a_Factor+64(FP), F13
-	VDUP V13.S[0], V13.S4
+	VMOVI $0, V15.B16
+	ADD $32, R6, R26
+	CMP $0, R9
+	BLE part10
+	VLD1.P 4(R26), V15.S[0]
+	CMP $1, R9
+	BLE part10
+	VLD1.P 4(R26), V15.S[1]
+	CMP $2, R9
+	BLE part10
+	VLD1.P 4(R26), V15.S[2]
+	CMP $3, R9
+	BLE part10
+	VLD1.P 4(R26), V15.S[3]
+
+part10:
+	VMOVI $0, V16.B16
+	ADD $48, R6, R26
+	CMP $0, R5
+	BLE part11
+	VLD1.P 4(R26), V16.S[0]
+	CMP $1, R5
+	BLE part11
+	VLD1.P 4(R26), V16.S[1]
+	CMP $2, R5
+	BLE part11
+	VLD1.P 4(R26), V16.S[2]
+	CMP $3, R5
+	BLE part11
+	VLD1.P 4(R26), V16.S[3]
+
+part11:
+	FMOVS a_Factor+64(FP), F17
+	VDUP V17.S[0], V17.S4
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31cd32 // fmla v18.4s, v9.4s, v17.4s
+	VMOV V0.B16, V9.B16
+	WORD $0x4e31cdc9 // fmla v9.4s, v14.4s, v17.4s
 	VMOV V0.B16, V14.B16
-	WORD $0x4e2dccae // fmla v14.4s, v5.4s, v13.4s
-	VMOV V0.B16, V5.B16
-	WORD $0x4e2dcd45 // fmla v5.4s, v10.4s, v13.4s
-	VMOV V0.B16, V10.B16
-	WORD $0x4e2dcd6a // fmla v10.4s, v11.4s, v13.4s
-	WORD $0x4e2dcd80 // fmla v0.4s, v12.4s, v13.4s
-	FMOVS a_Scale+68(FP), F11
-	VDUP V11.S[0], V11.S4
-	WORD $0x6e2bddce // fmul v14.4s, v14.4s, v11.4s
-	WORD $0x6e2bdca5 // fmul v5.4s, v5.4s, v11.4s
-	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
-	WORD $0x6e2bdc00 // fmul v0.4s, v0.4s, v11.4s
+	WORD $0x4e31cdee // fmla v14.4s, v15.4s, v17.4s
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	FMOVS a_Scale+68(FP), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
 	MOVW $0xc2c80000, R26
-	VDUP R26, V11.S4
-	WORD $0x4e2ef56e // fmax v14.4s, v11.4s, v14.4s
-	WORD $0x4e25f565 // fmax v5.4s, v11.4s, v5.4s
-	WORD $0x4e2af56a // fmax v10.4s, v11.4s, v10.4s
-	WORD $0x4e20f56b // fmax v11.4s, v11.4s, v0.4s
+	VDUP R26, V15.S4
+	WORD $0x4e32f5f2 // fmax v18.4s, v15.4s, v18.4s
+	WORD $0x4e29f5e9 // fmax v9.4s, v15.4s, v9.4s
+	WORD $0x4e2ef5ee // fmax v14.4s, v15.4s, v14.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
 	MOVW $0x4b400064, R26
 	VDUP R26, V0.S4
-	WORD $0x4e20d5cc // fadd v12.4s, v14.4s, v0.4s
-	WORD $0x4ea0d58d // fsub v13.4s, v12.4s, v0.4s
-	WORD $0x4eadd5ce // fsub v14.4s, v14.4s, v13.4s
-	VSHL $23, V12.S4, V12.S4
-	WORD $0x4e20d4ad // fadd v13.4s, v5.4s, v0.4s
-	WORD $0x4ea0d5af // fsub v15.4s, v13.4s, v0.4s
-	WORD $0x4eafd4a5 // fsub v5.4s, v5.4s, v15.4s
-	VSHL $23, V13.S4, V13.S4
-	WORD $0x4e20d54f // fadd v15.4s, v10.4s, v0.4s
-	WORD $0x4ea0d5f0 // fsub v16.4s, v15.4s, v0.4s
-	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
-	VSHL $23, V15.S4, V15.S4
-	WORD $0x4e20d570 // fadd v16.4s, v11.4s, v0.4s
-	WORD $0x4ea0d600 // fsub v0.4s, v16.4s, v0.4s
-	WORD $0x4ea0d56b // fsub v11.4s, v11.4s, v0.4s
+	WORD $0x4e20d650 // fadd v16.4s, v18.4s, v0.4s
+	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
 	VSHL $23, V16.S4, V16.S4
+	WORD $0x4e20d531 // fadd v17.4s, v9.4s, v0.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4eb3d529 // fsub v9.4s, v9.4s, v19.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e20d5d3 // fadd v19.4s, v14.4s, v0.4s
+	WORD $0x4ea0d674 // fsub v20.4s, v19.4s, v0.4s
+	WORD $0x4eb4d5ce // fsub v14.4s, v14.4s, v20.4s
+	VSHL $23, V19.S4, V19.S4
+	WORD $0x4e20d5f4 // fadd v20.4s, v15.4s, v0.4s
+	WORD $0x4ea0d680 // fsub v0.4s, v20.4s, v0.4s
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	VSHL $23, V20.S4, V20.S4
 	MOVW $0x482ddd0a, R26
 	VDUP R26, V0.S4
 	MOVW $0x499e7544, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ecc12 // fmla v18.4s, v0.4s, v14.4s
-	VMOV V17.B16, V19.B16
-	WORD $0x4e25cc13 // fmla v19.4s, v0.4s, v5.4s
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2acc14 // fmla v20.4s, v0.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e29cc17 // fmla v23.4s, v0.4s, v9.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ecc18 // fmla v24.4s, v0.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
 	MOVW $0x4ae35ba9, R26
 	VDUP R26, V0.S4
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2ece55 // fmla v21.4s, v18.4s, v14.4s
-	VMOV V0.B16, V18.B16
-	WORD $0x4e25ce72 // fmla v18.4s, v19.4s, v5.4s
-	VMOV V0.B16, V19.B16
-	WORD $0x4e2ace93 // fmla v19.4s, v20.4s, v10.4s
-	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	VMOV V0.B16, V25.B16
+	WORD $0x4e32ced9 // fmla v25.4s, v22.4s, v18.4s
+	VMOV V0.B16, V22.B16
+	WORD $0x4e29cef6 // fmla v22.4s, v23.4s, v9.4s
+	VMOV V0.B16, V23.B16
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
 	MOVW $0x4bf5fcde, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V20.B16
-	WORD $0x4e2eceb4 // fmla v20.4s, v21.4s, v14.4s
-	VMOV V17.B16, V21.B16
-	WORD $0x4e25ce55 // fmla v21.4s, v18.4s, v5.4s
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ace72 // fmla v18.4s, v19.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V24.B16
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e29ced9 // fmla v25.4s, v22.4s, v9.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
 	MOVW $0x4cb17215, R26
 	VDUP R26, V0.S4
-	VMOV V0.B16, V19.B16
-	WORD $0x4e2ece93 // fmla v19.4s, v20.4s, v14.4s
-	VMOV V0.B16, V20.B16
-	WORD $0x4e25ceb4 // fmla v20.4s, v21.4s, v5.4s
-	VMOV V0.B16, V21.B16
-	WORD $0x4e2ace55 // fmla v21.4s, v18.4s, v10.4s
-	WORD $0x4e2bce20 // fmla v0.4s, v17.4s, v11.4s
+	VMOV V0.B16, V23.B16
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	VMOV V0.B16, V24.B16
+	WORD $0x4e29cf38 // fmla v24.4s, v25.4s, v9.4s
+	VMOV V0.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
 	MOVW $0x4d000000, R26
-	VDUP R26, V17.S4
-	VMOV V17.B16, V18.B16
-	WORD $0x4e2ece72 // fmla v18.4s, v19.4s, v14.4s
-	VMOV V17.B16, V14.B16
-	WORD $0x4e25ce8e // fmla v14.4s, v20.4s, v5.4s
-	VMOV V17.B16, V5.B16
-	WORD $0x4e2acea5 // fmla v5.4s, v21.4s, v10.4s
-	WORD $0x4e2bcc11 // fmla v17.4s, v0.4s, v11.4s
-	WORD $0x6e32dd8c // fmul v12.4s, v12.4s, v18.4s
-	WORD $0x6e2eddad // fmul v13.4s, v13.4s, v14.4s
-	WORD $0x6e25ddef // fmul v15.4s, v15.4s, v5.4s
-	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
+	VMOV V21.B16, V18.B16
+	WORD $0x4e29cf12 // fmla v18.4s, v24.4s, v9.4s
+	VMOV V21.B16, V9.B16
+	WORD $0x4e2ecf29 // fmla v9.4s, v25.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
+	WORD $0x6e36de10 // fmul v16.4s, v16.4s, v22.4s
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
 	VMOVI $0, V0.B16
-	VBIT V6.B16, V12.B16, V0.B16
-	VMOVI $0, V5.B16
-	VBIT V7.B16, V13.B16, V5.B16
-	VMOVI $0, V6.B16
-	VBIT V8.B16, V15.B16, V6.B16
-	VMOVI $0, V7.B16
-	VBIT V9.B16, V16.B16, V7.B16
-	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
-	WORD $0x4e25d442 // fadd v2.4s, v2.4s, v5.4s
-	WORD $0x4e26d463 // fadd v3.4s, v3.4s, v6.4s
-	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	VBIT V10.B16, V16.B16, V0.B16
+	VMOVI $0, V9.B16
+	VBIT V11.B16, V17.B16, V9.B16
+	VMOVI $0, V10.B16
+	VBIT V12.B16, V19.B16, V10.B16
+	VMOVI $0, V11.B16
+	VBIT V13.B16, V20.B16, V11.B16
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e25d420 // fadd v0.4s, v1.4s, v5.4s
+	WORD $0x4ea1d409 // fsub v9.4s, v0.4s, v1.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	VMOV V0.B16, V1.B16
+	WORD $0x4e26d440 // fadd v0.4s, v2.4s, v6.4s
+	WORD $0x4ea2d409 // fsub v9.4s, v0.4s, v2.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e27d460 // fadd v0.4s, v3.4s, v7.4s
+	WORD $0x4ea3d409 // fsub v9.4s, v0.4s, v3.4s
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e28d480 // fadd v0.4s, v4.4s, v8.4s
+	WORD $0x4ea4d409 // fsub v9.4s, v0.4s, v4.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	VMOV V0.B16, V4.B16
 
-skip5:
+skip7:
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
 	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
 	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -919,8 +1822,852 @@ skip5:
 skip1:
 	RET
 
+// func expSumFromNEON(a micro.SoftmaxArgs)
+TEXT ·expSumFromNEON(SB), $128-80
+	MOVD a_Max+48(FP), R0
+	VMOVI $0, V0.B16
+	VLD1R (R0), [V1.S4]
+	MOVW $0xff7fffff, R26
+	VDUP R26, V2.S4
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	WORD $0x4ea2d400 // fsub v0.4s, v0.4s, v2.4s
+	MOVD a_Sum+56(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Cols+40(FP), R2
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	MOVD $0, R3
+	SUB $63, R2, R4
+	CMP R4, R3
+	BGE skip1
+	FMOVS a_Floor+72(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVW $0xff800000, R26
+	VDUP R26, V10.S4
+	FMOVS a_Factor+64(FP), F11
+	VDUP V11.S[0], V11.S4
+	FMOVS a_Scale+68(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVW $0xc2c80000, R26
+	VDUP R26, V13.S4
+	MOVW $0x4b400064, R26
+	VDUP R26, V14.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V15.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V16.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V17.S4
+
+loop2:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F18
+	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	VBIT V22.B16, V10.B16, V18.B16
+	WORD $0x6eb3e536 // fcmgt v22.4s, v9.4s, v19.4s
+	VBIT V22.B16, V10.B16, V19.B16
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	VBIT V22.B16, V10.B16, V20.B16
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	VBIT V22.B16, V10.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	WORD $0x4e2bce56 // fmla v22.4s, v18.4s, v11.4s
+	VMOV V0.B16, V18.B16
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x4e36f5b6 // fmax v22.4s, v13.4s, v22.4s
+	WORD $0x4e32f5b2 // fmax v18.4s, v13.4s, v18.4s
+	WORD $0x4e33f5b3 // fmax v19.4s, v13.4s, v19.4s
+	WORD $0x4e34f5b4 // fmax v20.4s, v13.4s, v20.4s
+	WORD $0x4e2ed6d5 // fadd v21.4s, v22.4s, v14.4s
+	WORD $0x4eaed6b7 // fsub v23.4s, v21.4s, v14.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2ed657 // fadd v23.4s, v18.4s, v14.4s
+	WORD $0x4eaed6f8 // fsub v24.4s, v23.4s, v14.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2ed678 // fadd v24.4s, v19.4s, v14.4s
+	WORD $0x4eaed719 // fsub v25.4s, v24.4s, v14.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2ed699 // fadd v25.4s, v20.4s, v14.4s
+	WORD $0x4eaed73a // fsub v26.4s, v25.4s, v14.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V16.B16, V26.B16
+	WORD $0x4e36cdfa // fmla v26.4s, v15.4s, v22.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e32cdfb // fmla v27.4s, v15.4s, v18.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e33cdfc // fmla v28.4s, v15.4s, v19.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e34cdfd // fmla v29.4s, v15.4s, v20.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	VMOV V17.B16, V26.B16
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V17.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V29.S4
+	VMOV V29.B16, V31.B16
+	WORD $0x4e36cfdf // fmla v31.4s, v30.4s, v22.4s
+	VMOV V29.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V29.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e34cf9d // fmla v29.4s, v28.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V27.S4
+	VMOV V27.B16, V28.B16
+	WORD $0x4e36cffc // fmla v28.4s, v31.4s, v22.4s
+	VMOV V27.B16, V31.B16
+	WORD $0x4e32cfdf // fmla v31.4s, v30.4s, v18.4s
+	VMOV V27.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	WORD $0x4e34cfbb // fmla v27.4s, v29.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V29.B16
+	WORD $0x4e36cf9d // fmla v29.4s, v28.4s, v22.4s
+	VMOV V26.B16, V22.B16
+	WORD $0x4e32cff6 // fmla v22.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cfd2 // fmla v18.4s, v30.4s, v19.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R3<<2, R1, R5
+	ADD $64, R5, R5
+	FMOVQ 0(R5), F18
+	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	VBIT V22.B16, V10.B16, V18.B16
+	WORD $0x6eb3e536 // fcmgt v22.4s, v9.4s, v19.4s
+	VBIT V22.B16, V10.B16, V19.B16
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	VBIT V22.B16, V10.B16, V20.B16
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	VBIT V22.B16, V10.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	WORD $0x4e2bce56 // fmla v22.4s, v18.4s, v11.4s
+	VMOV V0.B16, V18.B16
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x4e36f5b6 // fmax v22.4s, v13.4s, v22.4s
+	WORD $0x4e32f5b2 // fmax v18.4s, v13.4s, v18.4s
+	WORD $0x4e33f5b3 // fmax v19.4s, v13.4s, v19.4s
+	WORD $0x4e34f5b4 // fmax v20.4s, v13.4s, v20.4s
+	WORD $0x4e2ed6d5 // fadd v21.4s, v22.4s, v14.4s
+	WORD $0x4eaed6b7 // fsub v23.4s, v21.4s, v14.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2ed657 // fadd v23.4s, v18.4s, v14.4s
+	WORD $0x4eaed6f8 // fsub v24.4s, v23.4s, v14.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2ed678 // fadd v24.4s, v19.4s, v14.4s
+	WORD $0x4eaed719 // fsub v25.4s, v24.4s, v14.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2ed699 // fadd v25.4s, v20.4s, v14.4s
+	WORD $0x4eaed73a // fsub v26.4s, v25.4s, v14.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V16.B16, V26.B16
+	WORD $0x4e36cdfa // fmla v26.4s, v15.4s, v22.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e32cdfb // fmla v27.4s, v15.4s, v18.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e33cdfc // fmla v28.4s, v15.4s, v19.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e34cdfd // fmla v29.4s, v15.4s, v20.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	VMOV V17.B16, V26.B16
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V17.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V29.S4
+	VMOV V29.B16, V31.B16
+	WORD $0x4e36cfdf // fmla v31.4s, v30.4s, v22.4s
+	VMOV V29.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V29.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e34cf9d // fmla v29.4s, v28.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V27.S4
+	VMOV V27.B16, V28.B16
+	WORD $0x4e36cffc // fmla v28.4s, v31.4s, v22.4s
+	VMOV V27.B16, V31.B16
+	WORD $0x4e32cfdf // fmla v31.4s, v30.4s, v18.4s
+	VMOV V27.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	WORD $0x4e34cfbb // fmla v27.4s, v29.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V29.B16
+	WORD $0x4e36cf9d // fmla v29.4s, v28.4s, v22.4s
+	VMOV V26.B16, V22.B16
+	WORD $0x4e32cff6 // fmla v22.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cfd2 // fmla v18.4s, v30.4s, v19.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R3<<2, R1, R5
+	ADD $128, R5, R5
+	FMOVQ 0(R5), F18
+	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	VBIT V22.B16, V10.B16, V18.B16
+	WORD $0x6eb3e536 // fcmgt v22.4s, v9.4s, v19.4s
+	VBIT V22.B16, V10.B16, V19.B16
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	VBIT V22.B16, V10.B16, V20.B16
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	VBIT V22.B16, V10.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	WORD $0x4e2bce56 // fmla v22.4s, v18.4s, v11.4s
+	VMOV V0.B16, V18.B16
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x4e36f5b6 // fmax v22.4s, v13.4s, v22.4s
+	WORD $0x4e32f5b2 // fmax v18.4s, v13.4s, v18.4s
+	WORD $0x4e33f5b3 // fmax v19.4s, v13.4s, v19.4s
+	WORD $0x4e34f5b4 // fmax v20.4s, v13.4s, v20.4s
+	WORD $0x4e2ed6d5 // fadd v21.4s, v22.4s, v14.4s
+	WORD $0x4eaed6b7 // fsub v23.4s, v21.4s, v14.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2ed657 // fadd v23.4s, v18.4s, v14.4s
+	WORD $0x4eaed6f8 // fsub v24.4s, v23.4s, v14.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2ed678 // fadd v24.4s, v19.4s, v14.4s
+	WORD $0x4eaed719 // fsub v25.4s, v24.4s, v14.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2ed699 // fadd v25.4s, v20.4s, v14.4s
+	WORD $0x4eaed73a // fsub v26.4s, v25.4s, v14.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V16.B16, V26.B16
+	WORD $0x4e36cdfa // fmla v26.4s, v15.4s, v22.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e32cdfb // fmla v27.4s, v15.4s, v18.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e33cdfc // fmla v28.4s, v15.4s, v19.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e34cdfd // fmla v29.4s, v15.4s, v20.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	VMOV V17.B16, V26.B16
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V17.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V29.S4
+	VMOV V29.B16, V31.B16
+	WORD $0x4e36cfdf // fmla v31.4s, v30.4s, v22.4s
+	VMOV V29.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V29.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e34cf9d // fmla v29.4s, v28.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V27.S4
+	VMOV V27.B16, V28.B16
+	WORD $0x4e36cffc // fmla v28.4s, v31.4s, v22.4s
+	VMOV V27.B16, V31.B16
+	WORD $0x4e32cfdf // fmla v31.4s, v30.4s, v18.4s
+	VMOV V27.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	WORD $0x4e34cfbb // fmla v27.4s, v29.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V29.B16
+	WORD $0x4e36cf9d // fmla v29.4s, v28.4s, v22.4s
+	VMOV V26.B16, V22.B16
+	WORD $0x4e32cff6 // fmla v22.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cfd2 // fmla v18.4s, v30.4s, v19.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	ADD R3<<2, R1, R5
+	ADD $192, R5, R5
+	FMOVQ 0(R5), F18
+	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	VBIT V22.B16, V10.B16, V18.B16
+	WORD $0x6eb3e536 // fcmgt v22.4s, v9.4s, v19.4s
+	VBIT V22.B16, V10.B16, V19.B16
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	VBIT V22.B16, V10.B16, V20.B16
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	VBIT V22.B16, V10.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	WORD $0x4e2bce56 // fmla v22.4s, v18.4s, v11.4s
+	VMOV V0.B16, V18.B16
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x4e36f5b6 // fmax v22.4s, v13.4s, v22.4s
+	WORD $0x4e32f5b2 // fmax v18.4s, v13.4s, v18.4s
+	WORD $0x4e33f5b3 // fmax v19.4s, v13.4s, v19.4s
+	WORD $0x4e34f5b4 // fmax v20.4s, v13.4s, v20.4s
+	WORD $0x4e2ed6d5 // fadd v21.4s, v22.4s, v14.4s
+	WORD $0x4eaed6b7 // fsub v23.4s, v21.4s, v14.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2ed657 // fadd v23.4s, v18.4s, v14.4s
+	WORD $0x4eaed6f8 // fsub v24.4s, v23.4s, v14.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2ed678 // fadd v24.4s, v19.4s, v14.4s
+	WORD $0x4eaed719 // fsub v25.4s, v24.4s, v14.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2ed699 // fadd v25.4s, v20.4s, v14.4s
+	WORD $0x4eaed73a // fsub v26.4s, v25.4s, v14.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V16.B16, V26.B16
+	WORD $0x4e36cdfa // fmla v26.4s, v15.4s, v22.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e32cdfb // fmla v27.4s, v15.4s, v18.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e33cdfc // fmla v28.4s, v15.4s, v19.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e34cdfd // fmla v29.4s, v15.4s, v20.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	VMOV V17.B16, V26.B16
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V17.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V29.S4
+	VMOV V29.B16, V31.B16
+	WORD $0x4e36cfdf // fmla v31.4s, v30.4s, v22.4s
+	VMOV V29.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V29.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e34cf9d // fmla v29.4s, v28.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V27.S4
+	VMOV V27.B16, V28.B16
+	WORD $0x4e36cffc // fmla v28.4s, v31.4s, v22.4s
+	VMOV V27.B16, V31.B16
+	WORD $0x4e32cfdf // fmla v31.4s, v30.4s, v18.4s
+	VMOV V27.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	WORD $0x4e34cfbb // fmla v27.4s, v29.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V29.B16
+	WORD $0x4e36cf9d // fmla v29.4s, v28.4s, v22.4s
+	VMOV V26.B16, V22.B16
+	WORD $0x4e32cff6 // fmla v22.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cfd2 // fmla v18.4s, v30.4s, v19.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	WORD $0x4e25d432 // fadd v18.4s, v1.4s, v5.4s
+	WORD $0x4ea1d653 // fsub v19.4s, v18.4s, v1.4s
+	WORD $0x4eb3d4a5 // fsub v5.4s, v5.4s, v19.4s
+	VMOV V18.B16, V1.B16
+	WORD $0x4e26d452 // fadd v18.4s, v2.4s, v6.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4eb3d4c6 // fsub v6.4s, v6.4s, v19.4s
+	VMOV V18.B16, V2.B16
+	WORD $0x4e27d472 // fadd v18.4s, v3.4s, v7.4s
+	WORD $0x4ea3d653 // fsub v19.4s, v18.4s, v3.4s
+	WORD $0x4eb3d4e7 // fsub v7.4s, v7.4s, v19.4s
+	VMOV V18.B16, V3.B16
+	WORD $0x4e28d492 // fadd v18.4s, v4.4s, v8.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4eb3d508 // fsub v8.4s, v8.4s, v19.4s
+	VMOV V18.B16, V4.B16
+	ADD $64, R3, R3
+	CMP R4, R3
+	BLT loop2
+
+skip1:
+	SUB $15, R2, R4
+	CMP R4, R3
+	BGE skip3
+	FMOVS a_Floor+72(FP), F9
+	VDUP V9.S[0], V9.S4
+	MOVW $0xff800000, R26
+	VDUP R26, V10.S4
+	FMOVS a_Factor+64(FP), F11
+	VDUP V11.S[0], V11.S4
+	FMOVS a_Scale+68(FP), F12
+	VDUP V12.S[0], V12.S4
+	MOVW $0xc2c80000, R26
+	VDUP R26, V13.S4
+	MOVW $0x4b400064, R26
+	VDUP R26, V14.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V15.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V16.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V17.S4
+
+loop4:
+	ADD R3<<2, R1, R5
+	FMOVQ 0(R5), F18
+	FMOVQ 16(R5), F19
+	FMOVQ 32(R5), F20
+	FMOVQ 48(R5), F21
+	WORD $0x6eb2e536 // fcmgt v22.4s, v9.4s, v18.4s
+	VBIT V22.B16, V10.B16, V18.B16
+	WORD $0x6eb3e536 // fcmgt v22.4s, v9.4s, v19.4s
+	VBIT V22.B16, V10.B16, V19.B16
+	WORD $0x6eb4e536 // fcmgt v22.4s, v9.4s, v20.4s
+	VBIT V22.B16, V10.B16, V20.B16
+	WORD $0x6eb5e536 // fcmgt v22.4s, v9.4s, v21.4s
+	VBIT V22.B16, V10.B16, V21.B16
+	VMOV V0.B16, V22.B16
+	WORD $0x4e2bce56 // fmla v22.4s, v18.4s, v11.4s
+	VMOV V0.B16, V18.B16
+	WORD $0x4e2bce72 // fmla v18.4s, v19.4s, v11.4s
+	VMOV V0.B16, V19.B16
+	WORD $0x4e2bce93 // fmla v19.4s, v20.4s, v11.4s
+	VMOV V0.B16, V20.B16
+	WORD $0x4e2bceb4 // fmla v20.4s, v21.4s, v11.4s
+	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
+	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
+	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	WORD $0x4e36f5b6 // fmax v22.4s, v13.4s, v22.4s
+	WORD $0x4e32f5b2 // fmax v18.4s, v13.4s, v18.4s
+	WORD $0x4e33f5b3 // fmax v19.4s, v13.4s, v19.4s
+	WORD $0x4e34f5b4 // fmax v20.4s, v13.4s, v20.4s
+	WORD $0x4e2ed6d5 // fadd v21.4s, v22.4s, v14.4s
+	WORD $0x4eaed6b7 // fsub v23.4s, v21.4s, v14.4s
+	WORD $0x4eb7d6d6 // fsub v22.4s, v22.4s, v23.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2ed657 // fadd v23.4s, v18.4s, v14.4s
+	WORD $0x4eaed6f8 // fsub v24.4s, v23.4s, v14.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2ed678 // fadd v24.4s, v19.4s, v14.4s
+	WORD $0x4eaed719 // fsub v25.4s, v24.4s, v14.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2ed699 // fadd v25.4s, v20.4s, v14.4s
+	WORD $0x4eaed73a // fsub v26.4s, v25.4s, v14.4s
+	WORD $0x4ebad694 // fsub v20.4s, v20.4s, v26.4s
+	VSHL $23, V25.S4, V25.S4
+	VMOV V16.B16, V26.B16
+	WORD $0x4e36cdfa // fmla v26.4s, v15.4s, v22.4s
+	VMOV V16.B16, V27.B16
+	WORD $0x4e32cdfb // fmla v27.4s, v15.4s, v18.4s
+	VMOV V16.B16, V28.B16
+	WORD $0x4e33cdfc // fmla v28.4s, v15.4s, v19.4s
+	VMOV V16.B16, V29.B16
+	WORD $0x4e34cdfd // fmla v29.4s, v15.4s, v20.4s
+	VMOV V17.B16, V30.B16
+	WORD $0x4e36cf5e // fmla v30.4s, v26.4s, v22.4s
+	VMOV V17.B16, V26.B16
+	WORD $0x4e32cf7a // fmla v26.4s, v27.4s, v18.4s
+	VMOV V17.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	VMOV V17.B16, V28.B16
+	WORD $0x4e34cfbc // fmla v28.4s, v29.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V29.S4
+	VMOV V29.B16, V31.B16
+	WORD $0x4e36cfdf // fmla v31.4s, v30.4s, v22.4s
+	VMOV V29.B16, V30.B16
+	WORD $0x4e32cf5e // fmla v30.4s, v26.4s, v18.4s
+	VMOV V29.B16, V26.B16
+	WORD $0x4e33cf7a // fmla v26.4s, v27.4s, v19.4s
+	WORD $0x4e34cf9d // fmla v29.4s, v28.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V27.S4
+	VMOV V27.B16, V28.B16
+	WORD $0x4e36cffc // fmla v28.4s, v31.4s, v22.4s
+	VMOV V27.B16, V31.B16
+	WORD $0x4e32cfdf // fmla v31.4s, v30.4s, v18.4s
+	VMOV V27.B16, V30.B16
+	WORD $0x4e33cf5e // fmla v30.4s, v26.4s, v19.4s
+	WORD $0x4e34cfbb // fmla v27.4s, v29.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V29.B16
+	WORD $0x4e36cf9d // fmla v29.4s, v28.4s, v22.4s
+	VMOV V26.B16, V22.B16
+	WORD $0x4e32cff6 // fmla v22.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cfd2 // fmla v18.4s, v30.4s, v19.4s
+	WORD $0x4e34cf7a // fmla v26.4s, v27.4s, v20.4s
+	WORD $0x6e3ddeb5 // fmul v21.4s, v21.4s, v29.4s
+	WORD $0x6e36def7 // fmul v23.4s, v23.4s, v22.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	WORD $0x4e35d4a5 // fadd v5.4s, v5.4s, v21.4s
+	WORD $0x4e37d4c6 // fadd v6.4s, v6.4s, v23.4s
+	WORD $0x4e38d4e7 // fadd v7.4s, v7.4s, v24.4s
+	WORD $0x4e39d508 // fadd v8.4s, v8.4s, v25.4s
+	WORD $0x4e25d432 // fadd v18.4s, v1.4s, v5.4s
+	WORD $0x4ea1d653 // fsub v19.4s, v18.4s, v1.4s
+	WORD $0x4eb3d4a5 // fsub v5.4s, v5.4s, v19.4s
+	VMOV V18.B16, V1.B16
+	WORD $0x4e26d452 // fadd v18.4s, v2.4s, v6.4s
+	WORD $0x4ea2d653 // fsub v19.4s, v18.4s, v2.4s
+	WORD $0x4eb3d4c6 // fsub v6.4s, v6.4s, v19.4s
+	VMOV V18.B16, V2.B16
+	WORD $0x4e27d472 // fadd v18.4s, v3.4s, v7.4s
+	WORD $0x4ea3d653 // fsub v19.4s, v18.4s, v3.4s
+	WORD $0x4eb3d4e7 // fsub v7.4s, v7.4s, v19.4s
+	VMOV V18.B16, V3.B16
+	WORD $0x4e28d492 // fadd v18.4s, v4.4s, v8.4s
+	WORD $0x4ea4d653 // fsub v19.4s, v18.4s, v4.4s
+	WORD $0x4eb3d508 // fsub v8.4s, v8.4s, v19.4s
+	VMOV V18.B16, V4.B16
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop4
+
+skip3:
+	CMP R2, R3
+	BGE skip5
+	SUB R3, R2, R2
+	SUB $0, R2, R4
+	MOVD $iota<>(SB), R26
+	FMOVQ (R26), F9
+	VDUP R4, V10.S4
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
+	SUB $4, R2, R5
+	MOVD $iota<>(SB), R26
+	FMOVQ (R26), F9
+	VDUP R5, V11.S4
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6ea9e56b // fcmgt v11.4s, v11.4s, v9.4s
+	SUB $8, R2, R6
+	MOVD $iota<>(SB), R26
+	FMOVQ (R26), F9
+	VDUP R6, V12.S4
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6ea9e58c // fcmgt v12.4s, v12.4s, v9.4s
+	SUB $12, R2, R2
+	MOVD $iota<>(SB), R26
+	FMOVQ (R26), F9
+	VDUP R2, V13.S4
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6ea9e5ad // fcmgt v13.4s, v13.4s, v9.4s
+	ADD R3<<2, R1, R1
+	VMOVI $0, V9.B16
+	ADD $0, R1, R26
+	CMP $0, R4
+	BLE part6
+	VLD1.P 4(R26), V9.S[0]
+	CMP $1, R4
+	BLE part6
+	VLD1.P 4(R26), V9.S[1]
+	CMP $2, R4
+	BLE part6
+	VLD1.P 4(R26), V9.S[2]
+	CMP $3, R4
+	BLE part6
+	VLD1.P 4(R26), V9.S[3]
+
+part6:
+	VMOVI $0, V14.B16
+	ADD $16, R1, R26
+	CMP $0, R5
+	BLE part7
+	VLD1.P 4(R26), V14.S[0]
+	CMP $1, R5
+	BLE part7
+	VLD1.P 4(R26), V14.S[1]
+	CMP $2, R5
+	BLE part7
+	VLD1.P 4(R26), V14.S[2]
+	CMP $3, R5
+	BLE part7
+	VLD1.P 4(R26), V14.S[3]
+
+part7:
+	VMOVI $0, V15.B16
+	ADD $32, R1, R26
+	CMP $0, R6
+	BLE part8
+	VLD1.P 4(R26), V15.S[0]
+	CMP $1, R6
+	BLE part8
+	VLD1.P 4(R26), V15.S[1]
+	CMP $2, R6
+	BLE part8
+	VLD1.P 4(R26), V15.S[2]
+	CMP $3, R6
+	BLE part8
+	VLD1.P 4(R26), V15.S[3]
+
+part8:
+	VMOVI $0, V16.B16
+	ADD $48, R1, R26
+	CMP $0, R2
+	BLE part9
+	VLD1.P 4(R26), V16.S[0]
+	CMP $1, R2
+	BLE part9
+	VLD1.P 4(R26), V16.S[1]
+	CMP $2, R2
+	BLE part9
+	VLD1.P 4(R26), V16.S[2]
+	CMP $3, R2
+	BLE part9
+	VLD1.P 4(R26), V16.S[3]
+
+part9:
+	FMOVS a_Floor+72(FP), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6ea9e631 // fcmgt v17.4s, v17.4s, v9.4s
+	MOVW $0xff800000, R26
+	VDUP R26, V18.S4
+	VBIT V17.B16, V18.B16, V9.B16
+	FMOVS a_Floor+72(FP), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6eaee631 // fcmgt v17.4s, v17.4s, v14.4s
+	MOVW $0xff800000, R26
+	VDUP R26, V18.S4
+	VBIT V17.B16, V18.B16, V14.B16
+	FMOVS a_Floor+72(FP), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6eafe631 // fcmgt v17.4s, v17.4s, v15.4s
+	MOVW $0xff800000, R26
+	VDUP R26, V18.S4
+	VBIT V17.B16, V18.B16, V15.B16
+	FMOVS a_Floor+72(FP), F17
+	VDUP V17.S[0], V17.S4
+	WORD $0x6eb0e631 // fcmgt v17.4s, v17.4s, v16.4s
+	MOVW $0xff800000, R26
+	VDUP R26, V18.S4
+	VBIT V17.B16, V18.B16, V16.B16
+	FMOVS a_Factor+64(FP), F17
+	VDUP V17.S[0], V17.S4
+	VMOV V0.B16, V18.B16
+	WORD $0x4e31cd32 // fmla v18.4s, v9.4s, v17.4s
+	VMOV V0.B16, V9.B16
+	WORD $0x4e31cdc9 // fmla v9.4s, v14.4s, v17.4s
+	VMOV V0.B16, V14.B16
+	WORD $0x4e31cdee // fmla v14.4s, v15.4s, v17.4s
+	WORD $0x4e31ce00 // fmla v0.4s, v16.4s, v17.4s
+	FMOVS a_Scale+68(FP), F15
+	VDUP V15.S[0], V15.S4
+	WORD $0x6e2fde52 // fmul v18.4s, v18.4s, v15.4s
+	WORD $0x6e2fdd29 // fmul v9.4s, v9.4s, v15.4s
+	WORD $0x6e2fddce // fmul v14.4s, v14.4s, v15.4s
+	WORD $0x6e2fdc00 // fmul v0.4s, v0.4s, v15.4s
+	MOVW $0xc2c80000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e32f5f2 // fmax v18.4s, v15.4s, v18.4s
+	WORD $0x4e29f5e9 // fmax v9.4s, v15.4s, v9.4s
+	WORD $0x4e2ef5ee // fmax v14.4s, v15.4s, v14.4s
+	WORD $0x4e20f5ef // fmax v15.4s, v15.4s, v0.4s
+	MOVW $0x4b400064, R26
+	VDUP R26, V0.S4
+	WORD $0x4e20d650 // fadd v16.4s, v18.4s, v0.4s
+	WORD $0x4ea0d611 // fsub v17.4s, v16.4s, v0.4s
+	WORD $0x4eb1d652 // fsub v18.4s, v18.4s, v17.4s
+	VSHL $23, V16.S4, V16.S4
+	WORD $0x4e20d531 // fadd v17.4s, v9.4s, v0.4s
+	WORD $0x4ea0d633 // fsub v19.4s, v17.4s, v0.4s
+	WORD $0x4eb3d529 // fsub v9.4s, v9.4s, v19.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x4e20d5d3 // fadd v19.4s, v14.4s, v0.4s
+	WORD $0x4ea0d674 // fsub v20.4s, v19.4s, v0.4s
+	WORD $0x4eb4d5ce // fsub v14.4s, v14.4s, v20.4s
+	VSHL $23, V19.S4, V19.S4
+	WORD $0x4e20d5f4 // fadd v20.4s, v15.4s, v0.4s
+	WORD $0x4ea0d680 // fsub v0.4s, v20.4s, v0.4s
+	WORD $0x4ea0d5ef // fsub v15.4s, v15.4s, v0.4s
+	VSHL $23, V20.S4, V20.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V0.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cc16 // fmla v22.4s, v0.4s, v18.4s
+	VMOV V21.B16, V23.B16
+	WORD $0x4e29cc17 // fmla v23.4s, v0.4s, v9.4s
+	VMOV V21.B16, V24.B16
+	WORD $0x4e2ecc18 // fmla v24.4s, v0.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V0.S4
+	VMOV V0.B16, V25.B16
+	WORD $0x4e32ced9 // fmla v25.4s, v22.4s, v18.4s
+	VMOV V0.B16, V22.B16
+	WORD $0x4e29cef6 // fmla v22.4s, v23.4s, v9.4s
+	VMOV V0.B16, V23.B16
+	WORD $0x4e2ecf17 // fmla v23.4s, v24.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V24.B16
+	WORD $0x4e32cf38 // fmla v24.4s, v25.4s, v18.4s
+	VMOV V21.B16, V25.B16
+	WORD $0x4e29ced9 // fmla v25.4s, v22.4s, v9.4s
+	VMOV V21.B16, V22.B16
+	WORD $0x4e2ecef6 // fmla v22.4s, v23.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V0.S4
+	VMOV V0.B16, V23.B16
+	WORD $0x4e32cf17 // fmla v23.4s, v24.4s, v18.4s
+	VMOV V0.B16, V24.B16
+	WORD $0x4e29cf38 // fmla v24.4s, v25.4s, v9.4s
+	VMOV V0.B16, V25.B16
+	WORD $0x4e2eced9 // fmla v25.4s, v22.4s, v14.4s
+	WORD $0x4e2fcea0 // fmla v0.4s, v21.4s, v15.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V21.S4
+	VMOV V21.B16, V22.B16
+	WORD $0x4e32cef6 // fmla v22.4s, v23.4s, v18.4s
+	VMOV V21.B16, V18.B16
+	WORD $0x4e29cf12 // fmla v18.4s, v24.4s, v9.4s
+	VMOV V21.B16, V9.B16
+	WORD $0x4e2ecf29 // fmla v9.4s, v25.4s, v14.4s
+	WORD $0x4e2fcc15 // fmla v21.4s, v0.4s, v15.4s
+	WORD $0x6e36de10 // fmul v16.4s, v16.4s, v22.4s
+	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
+	WORD $0x6e29de73 // fmul v19.4s, v19.4s, v9.4s
+	WORD $0x6e35de94 // fmul v20.4s, v20.4s, v21.4s
+	VMOVI $0, V0.B16
+	VBIT V10.B16, V16.B16, V0.B16
+	VMOVI $0, V9.B16
+	VBIT V11.B16, V17.B16, V9.B16
+	VMOVI $0, V10.B16
+	VBIT V12.B16, V19.B16, V10.B16
+	VMOVI $0, V11.B16
+	VBIT V13.B16, V20.B16, V11.B16
+	WORD $0x4e20d4a5 // fadd v5.4s, v5.4s, v0.4s
+	WORD $0x4e29d4c6 // fadd v6.4s, v6.4s, v9.4s
+	WORD $0x4e2ad4e7 // fadd v7.4s, v7.4s, v10.4s
+	WORD $0x4e2bd508 // fadd v8.4s, v8.4s, v11.4s
+	WORD $0x4e25d420 // fadd v0.4s, v1.4s, v5.4s
+	WORD $0x4ea1d409 // fsub v9.4s, v0.4s, v1.4s
+	WORD $0x4ea9d4a5 // fsub v5.4s, v5.4s, v9.4s
+	VMOV V0.B16, V1.B16
+	WORD $0x4e26d440 // fadd v0.4s, v2.4s, v6.4s
+	WORD $0x4ea2d409 // fsub v9.4s, v0.4s, v2.4s
+	WORD $0x4ea9d4c6 // fsub v6.4s, v6.4s, v9.4s
+	VMOV V0.B16, V2.B16
+	WORD $0x4e27d460 // fadd v0.4s, v3.4s, v7.4s
+	WORD $0x4ea3d409 // fsub v9.4s, v0.4s, v3.4s
+	WORD $0x4ea9d4e7 // fsub v7.4s, v7.4s, v9.4s
+	VMOV V0.B16, V3.B16
+	WORD $0x4e28d480 // fadd v0.4s, v4.4s, v8.4s
+	WORD $0x4ea4d409 // fsub v9.4s, v0.4s, v4.4s
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	VMOV V0.B16, V4.B16
+
+skip5:
+	WORD $0x4e25d421 // fadd v1.4s, v1.4s, v5.4s
+	WORD $0x4e26d442 // fadd v2.4s, v2.4s, v6.4s
+	WORD $0x4e27d463 // fadd v3.4s, v3.4s, v7.4s
+	WORD $0x4e28d484 // fadd v4.4s, v4.4s, v8.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V1.S4, V0.S4
+	VUZP2 V1.S4, V1.S4, V1.S4
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	VUZP1 V0.S4, V0.S4, V1.S4
+	VUZP2 V0.S4, V0.S4, V0.S4
+	WORD $0x4e20d421 // fadd v1.4s, v1.4s, v0.4s
+	FMOVS F1, 0(R0)
+	RET
+
 // func rowDivideNEON(a micro.SoftmaxArgs)
-TEXT ·rowDivideNEON(SB), $128-72
+TEXT ·rowDivideNEON(SB), $128-80
 	MOVD a_Out+0(FP), R0
 	MOVD a_Sum+56(FP), R1
 	MOVD a_Rows+32(FP), R2
@@ -1029,7 +2776,7 @@ skip1:
 	RET
 
 // func rowShiftNEON(a micro.SoftmaxArgs)
-TEXT ·rowShiftNEON(SB), $128-72
+TEXT ·rowShiftNEON(SB), $128-80
 	MOVD a_Out+0(FP), R0
 	MOVD a_X+8(FP), R1
 	MOVD a_Max+48(FP), R2
@@ -1204,7 +2951,7 @@ skip1:
 	RET
 
 // func logTotalNEON(a micro.SoftmaxArgs)
-TEXT ·logTotalNEON(SB), $128-72
+TEXT ·logTotalNEON(SB), $128-80
 	MOVD a_Out+0(FP), R0
 	MOVD a_Max+48(FP), R1
 	MOVD a_Sum+56(FP), R2

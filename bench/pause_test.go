@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/testkit"
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 // BenchmarkStopTheWorld reports how long the garbage collector waits for goroutines to stop while

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )

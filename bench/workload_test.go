@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/heed/heed/internal/bench/workload"
 	"github.com/heed/heed/internal/isa"
-	"github.com/heed/heed/internal/testkit"
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 func BenchmarkWorkload(b *testing.B) {

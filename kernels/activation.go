@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
+	"github.com/heed/heed/internal/driver/elementwise"
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/tensor"
@@ -45,9 +46,9 @@ func (f Activation) check() error {
 // nanos estimates the time that f takes for one element.
 func (f Activation) nanos() float64 {
 	if f == Identity || f == ReLU {
-		return arithmeticNanos
+		return elementwise.Arithmetic
 	}
-	return 0.25
+	return elementwise.Transcendental
 }
 
 // Activate applies f to each element of x. out may be x itself.
@@ -57,8 +58,8 @@ func Activate(out, x tensor.Matrix[float32], f Activation, opts Options) error {
 	if err := check.Named("activate", checkUnary(out, x), f.check(), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	j := elementJob{kernel: isa.Active().Activate[f], out: out, x: x, y: x}
-	j.run(opts, f.nanos())
+	j := elementwise.Job{Kernel: isa.Active().Activate[f], Out: out, X: x, Y: x}
+	j.Run(opts.Threads, f.nanos())
 	return nil
 }
 
@@ -71,7 +72,7 @@ func Gated(out, gate, x tensor.Matrix[float32], f Activation, opts Options) erro
 	if err := check.Named("gated", checkBinary(out, "gate", gate, "x", x), f.check(), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	j := elementJob{kernel: isa.Active().Gated[f], out: out, x: gate, y: x}
-	j.run(opts, f.nanos())
+	j := elementwise.Job{Kernel: isa.Active().Gated[f], Out: out, X: gate, Y: x}
+	j.Run(opts.Threads, f.nanos())
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"math"
 	"testing"
 
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )

@@ -6,8 +6,9 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/heed/heed/internal/attention"
 	"github.com/heed/heed/internal/check"
+	"github.com/heed/heed/internal/driver/attention"
+	"github.com/heed/heed/internal/driver/dropout"
 	"github.com/heed/heed/internal/exact"
 	"github.com/heed/heed/tensor"
 )
@@ -44,9 +45,12 @@ type AttentionOptions struct {
 	ALiBi []float32
 	// Sinks holds a score for each query head that takes part in the softmax, but has no value.
 	Sinks []float32
+	// Dropout drops weights after the softmax, as [Dropout] would from a matrix of them with a row
+	// for each [batch, head, query] and a column for each key.
+	Dropout Drop
 
 	// LogSumExp, if not nil, receives ln Σ exp(score) for each [batch, head, query], as
-	// [MergeAttention] needs. It is −∞ for a query that sees nothing.
+	// [MergeAttention] and [AttentionBackward] need. It is −∞ for a query that sees nothing.
 	LogSumExp []float32
 
 	// Context, if not nil, can cancel the call, which then returns an error that wraps the
@@ -134,7 +138,7 @@ func pose[T tensor.Float](p *attention.Problem, out, q *tensor.View[float32], k,
 	p.Mask, p.KeyLengths, p.QueryStarts, p.KeyStarts = o.Mask, o.KeyLengths, o.Packed.Queries, o.Packed.Keys
 	p.Distances, p.ContentBias, p.PositionBias = o.Relative.Distances, o.Relative.ContentBias, o.Relative.PositionBias
 	p.Softcap, p.Bias, p.ALiBi, p.Sinks = o.Softcap, o.Bias, o.ALiBi, o.Sinks
-	p.LogSumExp, p.Context, p.Threads = o.LogSumExp, o.Context, o.Threads
+	p.Dropout, p.LogSumExp, p.Context, p.Threads = dropout.Drop(o.Dropout), o.LogSumExp, o.Context, o.Threads
 	attention.AddKeys(p, k, v)
 	return o.Window.Err()
 }

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/attention"
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/driver/attention"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
@@ -190,7 +190,13 @@ func FuzzAttentionWeights(f *testing.F) {
 			s := testkit.Seed(t, seed)
 			c := randomAttention[tensor.Float16](s)
 			queries, spans, weights, mass := c.weights(t, s)
+			allWeights := testkit.View[float32](s, c.q.Batch, c.q.Heads, c.q.Tokens, c.k.Tokens)
+			allMass := testkit.View[float32](s, c.q.Batch, c.q.Heads, c.q.Tokens, len(spans))
+			testkit.Must(t, kernels.AttentionWeights(allWeights, c.q, c.k, nil, c.opts))
+			testkit.Must(t, kernels.AttentionMass(allMass, c.q, c.k, nil, spans, c.opts))
 			testkit.EachRow(weights, func(got []float32, b, h, i int) {
+				testkit.SameBits(t, c.String()+": weights among all", allWeights.Row(b, h, queries[i]), got)
+				testkit.SameBits(t, c.String()+": mass among all", allMass.Row(b, h, queries[i]), mass.Row(b, h, i))
 				want, _, _ := reference.AttentionWeights(c.q, c.k, c.opts, b, h, queries[i])
 				testkit.Close(t, c.String()+": weights", got, want, 1e-9, 3e-5)
 				sums := make([]float64, len(spans))

@@ -5,10 +5,19 @@
 // threads and on AVX-512, AVX2 and NEON alike.
 package kernels
 
-import "github.com/heed/heed/internal/isa"
+import (
+	"cmp"
+
+	"github.com/heed/heed/internal/isa"
+)
 
 // ISA names the instruction set that heed runs on: "avx512", "avx2", "neon" or "portable".
 //
 // It is the first of those that the processor supports. Setting the environment variable HEED_ISA
-// to one of the names rules out the ones before it; any other value rules out none.
-func ISA() string { return isa.Active().Name }
+// to one of the names rules out the ones before it. HEED_ISA also takes the tiers that speed up
+// quantised weights, each just before its instruction set: "avx512vnni", "avxvnni" and "neondot".
+// Any other value rules out none.
+func ISA() string {
+	table := isa.Active()
+	return cmp.Or(table.Base, table).Name
+}

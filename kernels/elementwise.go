@@ -6,35 +6,35 @@ import (
 	"unsafe"
 
 	"github.com/heed/heed/internal/check"
+	"github.com/heed/heed/internal/driver/elementwise"
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/micro"
-	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/tensor"
 )
 
-// Add adds two matrices of one shape. out may be x or y itself. An input with a Stride of zero
-// repeats one row, as a bias does.
+// Add adds two matrices of one shape. out may be x or y itself. To add a bias to every row,
+// pass it as a [tensor.RepeatRow].
 //
 //	out[r][c] = x[r][c] + y[r][c]
 func Add(out, x, y tensor.Matrix[float32], opts Options) error {
 	if err := check.Named("add", checkBinary(out, "x", x, "y", y), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	j := elementJob{kernel: isa.Active().AddScaled, out: out, x: x, y: y, alpha: 1}
-	j.run(opts, arithmeticNanos)
+	j := elementwise.Job{Kernel: isa.Active().AddScaled, Out: out, X: x, Y: y, Alpha: 1}
+	j.Run(opts.Threads, elementwise.Arithmetic)
 	return nil
 }
 
 // Multiply multiplies two matrices of one shape, element by element. out may be x or y itself.
-// An input with a Stride of zero repeats one row.
+// Either may be a [tensor.RepeatRow].
 //
 //	out[r][c] = x[r][c] · y[r][c]
 func Multiply(out, x, y tensor.Matrix[float32], opts Options) error {
 	if err := check.Named("multiply", checkBinary(out, "x", x, "y", y), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	j := elementJob{kernel: isa.Active().Gated[Identity], out: out, x: x, y: y}
-	j.run(opts, arithmeticNanos)
+	j := elementwise.Job{Kernel: isa.Active().Gated[Identity], Out: out, X: x, Y: y}
+	j.Run(opts.Threads, elementwise.Arithmetic)
 	return nil
 }
 
@@ -45,8 +45,27 @@ func Scale(out, x tensor.Matrix[float32], alpha float32, opts Options) error {
 	if err := check.Named("scale", checkUnary(out, x), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	j := elementJob{kernel: isa.Active().Scaled, out: out, x: x, y: x, alpha: alpha}
-	j.run(opts, arithmeticNanos)
+	j := elementwise.Job{Kernel: isa.Active().Scaled, Out: out, X: x, Y: x, Alpha: alpha}
+	j.Run(opts.Threads, elementwise.Arithmetic)
+	return nil
+}
+
+// Sqrt takes the square root of each element, correctly rounded. out may be x itself.
+func Sqrt(out, x tensor.Matrix[float32], opts Options) error {
+	return applyUnary("sqrt", isa.Active().Sqrt, out, x, opts)
+}
+
+// Erf takes the error function of each element, to a relative 3e-7. out may be x itself.
+func Erf(out, x tensor.Matrix[float32], opts Options) error {
+	return applyUnary("erf", isa.Active().Erf, out, x, opts)
+}
+
+func applyUnary(name string, kernel func(micro.ElementArgs), out, x tensor.Matrix[float32], opts Options) error {
+	if err := check.Named(name, checkUnary(out, x), check.Threads(opts.Threads)); err != nil {
+		return err
+	}
+	j := elementwise.Job{Kernel: kernel, Out: out, X: x, Y: x}
+	j.Run(opts.Threads, elementwise.Transcendental)
 	return nil
 }
 
@@ -56,8 +75,8 @@ func Scale(out, x tensor.Matrix[float32], alpha float32, opts Options) error {
 //	y[i] += alpha · x[i]
 func Axpy(y, x []float32, alpha float32, opts Options) error {
 	// The general checks and driver would take a short call several times as long as its arithmetic.
-	if n := len(y); 0 < n && n <= elementBlock && len(x) == n && opts.Threads >= 0 && apart(&x[0], &y[0], n) {
-		isa.Active().AddScaled(micro.ElementArgs{Out: &y[0], X: &x[0], Y: &y[0], Rows: 1, Cols: n, Alpha: alpha})
+	if n := len(y); 0 < n && n <= elementwise.Block && len(x) == n && opts.Threads >= 0 && apart(&x[0], &y[0], n) {
+		elementwise.ShortAxpy(y, x, alpha)
 		return nil
 	}
 	err := check.Named("axpy",
@@ -68,9 +87,9 @@ func Axpy(y, x []float32, alpha float32, opts Options) error {
 		return err
 	}
 	row := tensor.Matrix[float32]{Data: y, Rows: 1, Cols: len(y)}
-	j := elementJob{kernel: isa.Active().AddScaled, out: row, x: row, y: row, alpha: alpha}
-	j.x.Data = x
-	j.run(opts, arithmeticNanos)
+	j := elementwise.Job{Kernel: isa.Active().AddScaled, Out: row, X: row, Y: row, Alpha: alpha}
+	j.X.Data = x
+	j.Run(opts.Threads, elementwise.Arithmetic)
 	return nil
 }
 
@@ -89,8 +108,19 @@ func checkUnary(out, x tensor.Matrix[float32]) error {
 func checkBinary(out tensor.Matrix[float32], nameX string, x tensor.Matrix[float32], nameY string, y tensor.Matrix[float32]) error {
 	return cmp.Or(
 		check.Write(check.Matrix("out", out), check.Matrix(nameX, x).InPlace(), check.Matrix(nameY, y).InPlace()),
+		checkOneRow(nameX, x, out),
+		checkOneRow(nameY, y, out),
 		check.SameShape("out", out, nameX, x),
 		check.SameShape(nameY, y, nameX, x))
+}
+
+// checkOneRow explains the mistake of expecting a single row to be broadcast.
+func checkOneRow(name string, x, out tensor.Matrix[float32]) error {
+	if x.Rows == 1 && out.Rows > 1 && x.Cols == out.Cols {
+		return fmt.Errorf("out is %d × %d, but %s is 1 × %d; to use its row for all, pass tensor.RepeatRow(row, %d)",
+			out.Rows, out.Cols, name, x.Cols, out.Rows)
+	}
+	return nil
 }
 
 func checkLengths(x, y []float32) error {
@@ -98,43 +128,4 @@ func checkLengths(x, y []float32) error {
 		return fmt.Errorf("y has %d elements, but must match x, which has %d", len(y), len(x))
 	}
 	return nil
-}
-
-const (
-	elementBlock    = 15 * 512 // a whole number of steps of every ISA's loop
-	arithmeticNanos = 0.07     // for each element
-)
-
-// An elementJob applies a kernel to matrices of one shape. If it has one input, y repeats x.
-type elementJob struct {
-	kernel    func(micro.ElementArgs)
-	out, x, y tensor.Matrix[float32]
-	alpha     float32
-	grid      parallel.Grid
-}
-
-var elementLoop = parallel.NewLoop((*elementJob).do)
-
-func (j *elementJob) run(opts Options, nanosPerElement float64) {
-	rows, cols := j.out.Rows, j.out.Cols
-	if j.out.Stride == cols && j.x.Stride == cols && j.y.Stride == cols {
-		rows, cols = 1, rows*cols // one long row has one partial vector
-	}
-	j.grid = parallel.NewGrid(rows, cols, elementBlock)
-	if tasks := j.grid.Tasks(); tasks == 1 {
-		j.apply(parallel.Block{Rows: rows, Cols: cols})
-	} else {
-		elementLoop.Run(j, tasks, parallel.Threads(opts.Threads, nanosPerElement*float64(rows*cols)))
-	}
-}
-
-func (j *elementJob) do(task int, _ *parallel.Scratch) { j.apply(j.grid.Block(task)) }
-
-func (j *elementJob) apply(b parallel.Block) {
-	corner := func(m *tensor.Matrix[float32]) *float32 { return &m.Data[b.Row*m.Stride+b.Col] }
-	j.kernel(micro.ElementArgs{
-		Out: corner(&j.out), X: corner(&j.x), Y: corner(&j.y),
-		OutStride: j.out.Stride, XStride: j.x.Stride, YStride: j.y.Stride,
-		Rows: b.Rows, Cols: b.Cols, Alpha: j.alpha,
-	})
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
@@ -27,6 +27,14 @@ func elementOperations() []elementOperation {
 		{
 			"scale", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Scale(out, x, -1.5, opts) },
 			func(x, _ float64) float64 { return -1.5 * x },
+		},
+		{
+			"sqrt", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Sqrt(out, x, opts) },
+			func(x, _ float64) float64 { return math.Sqrt(x) },
+		},
+		{
+			"erf", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Erf(out, x, opts) },
+			func(x, _ float64) float64 { return math.Erf(x) },
 		},
 	}
 	for f := kernels.Identity; f <= kernels.Sigmoid; f++ {
@@ -122,4 +130,12 @@ func TestElementwiseContract(t *testing.T) {
 	testkit.SameBits(t, "x after refusals", x.Data[:16], make([]float32, 16))
 	testkit.NoAllocs(t, func() error { return kernels.Add(x, x, x, kernels.Options{Threads: 4}) })
 	testkit.NoAllocs(t, func() error { return kernels.Gated(left, left, right, kernels.SiLU, kernels.Options{}) })
+}
+
+func TestAddNamesTheWayToRepeatABias(t *testing.T) {
+	x, bias := tensor.RowMajor([]float32{1, 2, 3, 4}, 2, 2), []float32{10, 20}
+	testkit.Refused(t, kernels.Add(x, x, tensor.RowMajor(bias, 1, 2), kernels.Options{}), "y is 1 × 2", "tensor.RepeatRow(row, 2)")
+	testkit.Refused(t, kernels.Multiply(x, tensor.RowMajor(bias, 1, 2), x, kernels.Options{}), "x is 1 × 2", "tensor.RepeatRow")
+	testkit.Must(t, kernels.Add(x, x, tensor.RepeatRow(bias, 2), kernels.Options{}))
+	testkit.SameBits(t, "the sum", x.Data, []float32{11, 22, 13, 24})
 }

@@ -1,10 +1,12 @@
 package kernels
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/dense"
+	"github.com/heed/heed/internal/driver/dense"
+	"github.com/heed/heed/internal/driver/quant"
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/tensor"
 )
@@ -17,6 +19,9 @@ type LinearOptions struct {
 	Activation Activation
 	// Residual, unless it is the zero Matrix, is added last. It has out's shape, and may be out itself.
 	Residual tensor.Matrix[float32]
+	// PreActivation, unless it is the zero Matrix, is a second output of out's shape. It gets the sums
+	// with their bias, which spares [LinearBackward] from computing them again.
+	PreActivation tensor.Matrix[float32]
 	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
 	Threads int
 }
@@ -25,37 +30,73 @@ type LinearOptions struct {
 //
 //	out[r][c] = Activation(Σ x[r][k]·w[c][k] + Bias[c]) + Residual[r][c]
 //
+// A weight of a magnitude below 2⁻¹²⁶ counts as zero, since some processors are slow to multiply it.
 // A row's result has the same bits alone as in any batch. out must not overlap x.
+//
+// If w is quantised, x is first rounded to 8 bits in blocks of 32, each in steps of its largest
+// magnitude over 127. A NaN or an infinity in a row of x makes all of that row's sums NaN.
 func Linear(out, x tensor.Matrix[float32], w *Weights, opts LinearOptions) error {
 	if err := check.Named("linear", checkLinear(out, x, w, &opts), opts.Activation.check(), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
+	if w.blocks != nil {
+		p := quant.Product{
+			Table: isa.Active(), Out: out, X: x, W: w.blocks,
+			Bias: opts.Bias, Activation: int(opts.Activation), Residual: opts.Residual, Before: opts.PreActivation,
+		}
+		p.Run(opts.Threads)
+		return nil
+	}
 	p := dense.Product{
 		Table: isa.Active(), Rows: x.Rows, Cols: w.Rows(), Depth: w.Cols(), Alpha: 1,
 		Out: dense.View(out, false), A: dense.View(x, false), Packed: &w.packed,
-		Bias: opts.Bias, Activation: int(opts.Activation), Residual: dense.View(opts.Residual, false),
+		Bias: opts.Bias, Activation: int(opts.Activation),
+		Residual: dense.View(opts.Residual, false), Before: dense.View(opts.PreActivation, false),
 	}
 	p.Run(opts.Threads)
 	return nil
 }
 
 func checkLinear(out, x tensor.Matrix[float32], w *Weights, opts *LinearOptions) error {
-	residual := opts.Residual
-	err := check.Write(check.Matrix("out", out), check.Matrix("x", x),
-		check.Slice("Bias", opts.Bias), check.Matrix("Residual", residual).InPlace())
-	switch {
-	case err != nil:
+	output, input, bias, residual := check.Matrix("out", out), check.Matrix("x", x), check.Slice("Bias", opts.Bias), check.Matrix("Residual", opts.Residual)
+	err := check.Write(output, input, bias, residual.InPlace())
+	if err == nil && given(opts.PreActivation) {
+		err = check.Write(check.Matrix("PreActivation", opts.PreActivation), output, input, bias, residual)
+	}
+	return cmp.Or(err, checkLayer("out", out, x, w, opts))
+}
+
+// checkLayer checks the shapes of a layer whose output, or its gradient, has the given name.
+func checkLayer(name string, out, x tensor.Matrix[float32], w *Weights, opts *LinearOptions) error {
+	if err := w.takes(x, opts.Bias); err != nil {
 		return err
+	}
+	if out.Rows != x.Rows || out.Cols != w.Rows() {
+		return fmt.Errorf("%s is %d × %d, but must be %d × %d: x's rows by w's outputs", name, out.Rows, out.Cols, x.Rows, w.Rows())
+	}
+	return cmp.Or(checkOptional("option Residual", opts.Residual, name, out), checkOptional("option PreActivation", opts.PreActivation, name, out))
+}
+
+// takes checks that w is a layer for the given input and bias.
+func (w *Weights) takes(x tensor.Matrix[float32], bias []float32) error {
+	switch {
 	case w == nil:
 		return errNoWeights
 	case x.Cols != w.Cols():
 		return fmt.Errorf("x has %d columns, but w takes %d inputs", x.Cols, w.Cols())
-	case out.Rows != x.Rows || out.Cols != w.Rows():
-		return fmt.Errorf("out is %d × %d, but must be %d × %d: x's rows by w's outputs", out.Rows, out.Cols, x.Rows, w.Rows())
-	case opts.Bias != nil && len(opts.Bias) != w.Rows():
-		return fmt.Errorf("option Bias has %d values, but w has %d outputs", len(opts.Bias), w.Rows())
-	case residual.Data != nil || residual.Rows != 0 || residual.Cols != 0:
-		return check.SameShape("option Residual", residual, "out", out)
+	case bias != nil && len(bias) != w.Rows():
+		return fmt.Errorf("option Bias has %d values, but w has %d outputs", len(bias), w.Rows())
 	}
 	return nil
+}
+
+// given reports whether m is other than the zero Matrix.
+func given(m tensor.Matrix[float32]) bool { return m.Data != nil || m.Rows != 0 || m.Cols != 0 }
+
+// checkOptional checks that m is the zero Matrix, or has another's shape.
+func checkOptional(name string, m tensor.Matrix[float32], otherName string, other tensor.Matrix[float32]) error {
+	if !given(m) {
+		return nil
+	}
+	return check.SameShape(name, m, otherName, other)
 }

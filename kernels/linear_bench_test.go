@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
@@ -13,9 +13,9 @@ func gapless[T tensor.Float](b *testing.B, rows, cols int) tensor.Matrix[T] {
 	return tensor.RowMajor(testkit.Slice[T](testkit.Seed(b, 1), rows*cols), rows, cols)
 }
 
-// benchmarkProduct times call on one thread. Its bytes are those of the weights.
-func benchmarkProduct(b *testing.B, rows, depth, cols, size int, call func() error) {
-	b.SetBytes(int64(depth * cols * size))
+// benchmarkProduct times call on one thread.
+func benchmarkProduct(b *testing.B, rows, depth, cols, weightBytes int, call func() error) {
+	b.SetBytes(int64(weightBytes))
 	for b.Loop() {
 		if err := call(); err != nil {
 			b.Fatal(err)
@@ -27,6 +27,7 @@ func benchmarkProduct(b *testing.B, rows, depth, cols, size int, call func() err
 // productShapes, as rows × depth × columns, lie beside the workloads: look for cliffs between neighbours.
 var productShapes = [][3]int{
 	{1, 4096, 4096}, {2, 4096, 4096}, {4, 4096, 4096}, {7, 4096, 4096}, {16, 4096, 4096}, {4096, 4096, 1},
+	{4096, 4096, 2}, {4096, 4096, 16}, {12, 384, 1536}, {12, 1536, 384},
 	{1, 288, 768}, {64, 64, 64}, {512, 64, 512}, {128, 768, 768}, {512, 768, 3072}, {513, 769, 3073}, {512, 4096, 1024},
 }
 
@@ -41,7 +42,7 @@ func benchmarkLinear[T tensor.Float](b *testing.B, size int) {
 		rows, depth, cols := shape[0], shape[1], shape[2]
 		b.Run(fmt.Sprintf("%dx%dx%d", rows, depth, cols), func(b *testing.B) {
 			out, x, w := gapless[float32](b, rows, cols), gapless[float32](b, rows, depth), packed(b, gapless[T](b, cols, depth))
-			benchmarkProduct(b, rows, depth, cols, size, func() error { return kernels.Linear(out, x, w, kernels.LinearOptions{Threads: 1}) })
+			benchmarkProduct(b, rows, depth, cols, depth*cols*size, func() error { return kernels.Linear(out, x, w, kernels.LinearOptions{Threads: 1}) })
 		})
 	}
 }
@@ -59,7 +60,7 @@ func BenchmarkMatMul(b *testing.B) {
 			rows, depth, cols := shape[0], shape[1], shape[2]
 			b.Run(fmt.Sprintf("%s/%dx%dx%d", form, rows, depth, cols), func(b *testing.B) {
 				out, x, y := gapless[float32](b, rows, cols), operand(b, rows, depth, opts.TransposeA), operand(b, depth, cols, opts.TransposeB)
-				benchmarkProduct(b, rows, depth, cols, 4, func() error { return kernels.MatMul(out, x, y, opts) })
+				benchmarkProduct(b, rows, depth, cols, depth*cols*4, func() error { return kernels.MatMul(out, x, y, opts) })
 			})
 		}
 	}

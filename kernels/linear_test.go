@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/isa"
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
@@ -23,7 +23,7 @@ func productShape(s testkit.Source) (rows, cols, depth int) {
 		return max(testkit.Pick(s, edges...)+testkit.Pick(s, 0, 0, -1, 1, s.Between(-4, 9)), 0)
 	}
 	for {
-		rows, cols, depth = size(1, 1, 1, 3, 6, 12, 48, 100, 576), size(1, 16, 32, 64, 80, 128, 272, 1024), size(1, 8, 32, 256, 512)
+		rows, cols, depth = size(1, 1, 1, 3, 6, 12, 18, 48, 100, 128, 576), size(1, 4, 16, 32, 64, 80, 128, 272, 1024), size(1, 8, 32, 256, 512)
 		if (rows+4)*(cols+4)*(depth+4) <= budget {
 			return rows, cols, depth
 		}
@@ -117,6 +117,27 @@ func randomLinear[T tensor.Float](t *testing.T, s testkit.Source) {
 		testkit.Must(t, kernels.Linear(alone, x.SliceRows(r, r+1), weights, opts))
 		testkit.SameBits(t, "a row alone", alone.Row(0), out.Row(r))
 	}
+}
+
+// From package dense's manyRows on, 16-bit weights take another path, through a float32 copy of each block.
+func TestManyRowsOfNarrowWeights(t *testing.T) {
+	testkit.EachISA(t, func(t *testing.T) {
+		const rows, few, cols, depth = 130, 13, 83, 263
+		s := testkit.Seed(t, 1)
+		x, bias := testkit.Matrix[float32](s, rows, depth), testkit.Slice[float32](s, cols)
+		for _, w := range []*kernels.Weights{
+			packed(t, testkit.Matrix[tensor.Float16](s, cols, depth)),
+			packed(t, testkit.Matrix[tensor.BFloat16](s, cols, depth)),
+		} {
+			got, want := testkit.Matrix[float32](s, rows, cols), testkit.Matrix[float32](s, rows, cols)
+			opts := kernels.LinearOptions{Bias: bias, Threads: 1}
+			testkit.Must(t, kernels.Linear(got, x, w, opts))
+			for r := 0; r < rows; r += few {
+				testkit.Must(t, kernels.Linear(want.SliceRows(r, r+few), x.SliceRows(r, r+few), w, opts))
+			}
+			testkit.SameBits(t, "all rows at once", elementsOf(got), elementsOf(want))
+		}
+	})
 }
 
 // TestLinearErrors prints the table of docs/layers.md. Positive terms are the hard case: nothing cancels.

@@ -4,12 +4,12 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/dense"
+	"github.com/heed/heed/internal/driver/dense"
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/tensor"
 )
 
-// MatMulOptions adjusts [MatMul]. The zero value is the plain product.
+// MatMulOptions adjusts [MatMul] and [MatMul64]. The zero value is the plain product.
 type MatMulOptions struct {
 	// TransposeA and TransposeB put an operand's transpose in its place.
 	TransposeA, TransposeB bool
@@ -21,13 +21,16 @@ type MatMulOptions struct {
 
 // Blend is how a product goes into its output. The zero value overwrites it, as AlphaBeta(1, 0) does.
 type Blend struct {
-	alpha, beta float32
+	alpha, beta float64
 	given       bool
 }
 
 // AlphaBeta returns the blend out = alpha·a·b + beta·out. As in BLAS, a factor of zero means that
 // its matrices are not read, so a NaN in them does no harm.
-func AlphaBeta(alpha, beta float32) Blend { return Blend{alpha, beta, true} }
+func AlphaBeta(alpha, beta float32) Blend { return AlphaBeta64(float64(alpha), float64(beta)) }
+
+// AlphaBeta64 is [AlphaBeta] with the precision of [MatMul64]. [MatMul] rounds its factors to float32.
+func AlphaBeta64(alpha, beta float64) Blend { return Blend{alpha, beta, true} }
 
 // MatMul sets out to the matrix product of a and b:
 //
@@ -35,36 +38,48 @@ func AlphaBeta(alpha, beta float32) Blend { return Blend{alpha, beta, true} }
 //
 // out must overlap neither. If b is the same in many calls, [Linear] is faster.
 func MatMul(out, a, b tensor.Matrix[float32], opts MatMulOptions) error {
-	rows, depth := shapeOf(a, opts.TransposeA)
-	depthOfB, cols := shapeOf(b, opts.TransposeB)
 	err := check.Write(check.Matrix("out", out), check.Matrix("a", a), check.Matrix("b", b))
+	opts.Blend.alpha, opts.Blend.beta = float64(float32(opts.Blend.alpha)), float64(float32(opts.Blend.beta))
+	p := dense.Product{Out: dense.View(out, false), A: dense.View(a, opts.TransposeA), B: dense.View(b, opts.TransposeB)}
+	return opts.multiply(&p, err, extent{out.Rows, out.Cols}, extent{a.Rows, a.Cols}, extent{b.Rows, b.Cols})
+}
+
+// MatMul64 is [MatMul] in float64.
+func MatMul64(out, a, b tensor.Matrix64, opts MatMulOptions) error {
+	err := check.Write(check.Matrix64("out", out), check.Matrix64("a", a), check.Matrix64("b", b))
+	p := dense.Product{Out: dense.View64(out, false), A: dense.View64(a, opts.TransposeA), B: dense.View64(b, opts.TransposeB)}
+	return opts.multiply(&p, err, extent{out.Rows, out.Cols}, extent{a.Rows, a.Cols}, extent{b.Rows, b.Cols})
+}
+
+// multiply completes and runs p, unless err, the fault in its operands' memory, or a later check refuses it.
+func (opts *MatMulOptions) multiply(p *dense.Product, err error, out, a, b extent) error {
+	a, b = a.transposedIf(opts.TransposeA), b.transposedIf(opts.TransposeB)
 	switch {
 	case err != nil:
-	case depth != depthOfB:
-		err = fmt.Errorf("a has %d columns but b has %d rows, after any transposing; they must be equal", depth, depthOfB)
-	case out.Rows != rows || out.Cols != cols:
-		err = fmt.Errorf("out is %d × %d, but the product is %d × %d", out.Rows, out.Cols, rows, cols)
+	case a.cols != b.rows:
+		err = fmt.Errorf("a has %d columns but b has %d rows, after any transposing; they must be equal", a.cols, b.rows)
+	case out != extent{a.rows, b.cols}:
+		err = fmt.Errorf("out is %d × %d, but the product is %d × %d", out.rows, out.cols, a.rows, b.cols)
 	}
 	if err := check.Named("matmul", err, check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	p := dense.Product{
-		Table: isa.Active(), Rows: rows, Cols: cols, Depth: depth, Alpha: 1,
-		Out: dense.View(out, false), A: dense.View(a, opts.TransposeA), B: dense.View(b, opts.TransposeB),
-	}
+	p.Table, p.Rows, p.Cols, p.Depth, p.Alpha = isa.Active(), a.rows, b.cols, a.cols, 1
 	if opts.Blend.given {
 		p.Alpha, p.Beta = opts.Blend.alpha, opts.Blend.beta
 	}
-	if p.Alpha == 0 || depth == 0 {
+	if p.Alpha == 0 || p.Depth == 0 {
 		p.Alpha, p.Depth = 0, 0
 	}
 	p.Run(opts.Threads)
 	return nil
 }
 
-func shapeOf(m tensor.Matrix[float32], transpose bool) (rows, cols int) {
+type extent struct{ rows, cols int }
+
+func (e extent) transposedIf(transpose bool) extent {
 	if transpose {
-		return m.Cols, m.Rows
+		return extent{e.cols, e.rows}
 	}
-	return m.Rows, m.Cols
+	return e
 }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/isa"
-	"github.com/heed/heed/internal/micro"
-	"github.com/heed/heed/internal/parallel"
+	"github.com/heed/heed/internal/driver/attention"
 	"github.com/heed/heed/tensor"
 )
 
@@ -25,11 +23,7 @@ func MergeAttention(total, part PartialAttention, opts Options) error {
 	if err := check.Named("merge attention", checkMerge(&total, &part), check.Threads(opts.Threads)); err != nil || len(total.LogSumExp) == 0 {
 		return err
 	}
-	const blockElements, nanosPerElement = 1 << 14, 0.1
-	out := &total.Out
-	j := mergeJob{table: isa.Active(), total: total, part: part, rowsPerTask: blockElements/(out.Dim+64) + 1}
-	threads := parallel.Threads(opts.Threads, nanosPerElement*float64(len(total.LogSumExp))*float64(out.Dim+64))
-	mergeLoop.Run(&j, out.Batch*out.Heads*parallel.Pieces(out.Tokens, j.rowsPerTask), threads)
+	attention.Combine(attention.Partial(total), attention.Partial(part), opts.Threads)
 	return nil
 }
 
@@ -54,24 +48,3 @@ func checkMerge(total, part *PartialAttention) error {
 	}
 	return nil
 }
-
-type mergeJob struct {
-	table       *micro.Table
-	total, part PartialAttention
-	rowsPerTask int
-}
-
-var mergeLoop = parallel.NewLoop(func(j *mergeJob, task int, _ *parallel.Scratch) {
-	a, b := &j.total.Out, &j.part.Out
-	chunks := parallel.Pieces(a.Tokens, j.rowsPerTask)
-	token, head, batch := task%chunks*j.rowsPerTask, task/chunks%a.Heads, task/chunks/a.Heads
-	row := (batch*a.Heads+head)*a.Tokens + token
-	args := micro.MergeArgs{
-		OutStride: a.TokenStride, OtherStride: b.TokenStride, OutLog: &j.total.LogSumExp[row], OtherLog: &j.part.LogSumExp[row],
-		Rows: min(j.rowsPerTask, a.Tokens-token), Cols: a.Dim,
-	}
-	if a.Dim > 0 {
-		args.Out, args.Other = &a.Row(batch, head, token)[0], &b.Row(batch, head, token)[0]
-	}
-	j.table.Merge(args)
-})

@@ -6,7 +6,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/driver/norm"
 	"github.com/heed/heed/tensor"
 )
 
@@ -26,8 +26,8 @@ type NormOptions struct {
 // The variance divides by the row's length. bias is nil, or as long as weight. Any finite values
 // work, also when their mean dwarfs their spread. A row with a NaN or an infinity becomes NaN.
 func LayerNorm(out, x tensor.Matrix[float32], weight, bias []float32, epsilon float32, opts NormOptions) error {
-	j := normJob{out: out, x: x, weight: weight, bias: bias, epsilon: float64(epsilon), centred: true}
-	return j.checkAndRun("layer norm", opts)
+	p := norm.Problem{Out: out, X: x, Weight: weight, Bias: bias, Epsilon: float64(epsilon), Centred: true}
+	return normalize(&p, "layer norm", opts)
 }
 
 // RMSNorm divides each row of x by its root mean square, then weights it. out may be x itself.
@@ -36,37 +36,42 @@ func LayerNorm(out, x tensor.Matrix[float32], weight, bias []float32, epsilon fl
 //
 // Any finite values work. A row with a NaN becomes NaN.
 func RMSNorm(out, x tensor.Matrix[float32], weight []float32, epsilon float32, opts NormOptions) error {
-	j := normJob{out: out, x: x, weight: weight, epsilon: float64(epsilon)}
-	return j.checkAndRun("RMS norm", opts)
+	p := norm.Problem{Out: out, X: x, Weight: weight, Epsilon: float64(epsilon)}
+	return normalize(&p, "RMS norm", opts)
 }
 
-func (j *normJob) checkAndRun(name string, opts NormOptions) error {
-	j.table, j.heads = isa.Active(), cmp.Or(opts.Heads, 1)
-	j.dim = j.x.Cols / j.heads
+func normalize(p *norm.Problem, name string, opts NormOptions) error {
+	p.Heads = cmp.Or(opts.Heads, 1)
 	err := check.Named(name,
-		check.Write(check.Matrix("out", j.out), check.Matrix("x", j.x).InPlace(), check.Slice("weight", j.weight), check.Slice("bias", j.bias)),
-		check.SameShape("out", j.out, "x", j.x),
-		j.checkParameters(),
+		check.Write(check.Matrix("out", p.Out), check.Matrix("x", p.X).InPlace(), check.Slice("weight", p.Weight), check.Slice("bias", p.Bias)),
+		check.SameShape("out", p.Out, "x", p.X),
+		checkNorm(p),
 		check.Threads(opts.Threads))
-	if err == nil && j.dim > 0 {
-		j.run(opts.Threads)
+	if err == nil && p.X.Cols > 0 {
+		p.Run(opts.Threads)
 	}
 	return err
 }
 
-func (j *normJob) checkParameters() error {
-	cols, fits := j.x.Cols, len(j.weight) == j.x.Cols || len(j.weight) == j.dim
+func checkNorm(p *norm.Problem) error {
+	cols, dim := p.X.Cols, p.X.Cols/p.Heads
+	fits := len(p.Weight) == cols || len(p.Weight) == dim
 	switch {
-	case j.heads < 0 || cols%j.heads != 0:
-		return fmt.Errorf("option Heads is %d, but must be 0 or a positive divisor of x's %d columns", j.heads, cols)
-	case !fits && j.heads == 1:
-		return fmt.Errorf("weight has %d elements, but needs one for each of x's %d columns", len(j.weight), cols)
+	case p.Heads < 0 || cols%p.Heads != 0:
+		return fmt.Errorf("option Heads is %d, but must be 0 or a positive divisor of x's %d columns", p.Heads, cols)
+	case !fits && p.Heads == 1:
+		return fmt.Errorf("weight has %d elements, but needs one for each of x's %d columns", len(p.Weight), cols)
 	case !fits:
-		return fmt.Errorf("weight has %d elements, but needs %d for the heads to share, or %d for all of them", len(j.weight), j.dim, cols)
-	case len(j.bias) != 0 && len(j.bias) != len(j.weight):
-		return fmt.Errorf("bias has %d elements, but must be nil or match weight, which has %d", len(j.bias), len(j.weight))
-	case !(0 <= j.epsilon && j.epsilon <= math.MaxFloat32):
-		return fmt.Errorf("epsilon is %v, but must be finite and not negative", float32(j.epsilon))
+		return fmt.Errorf("weight has %d elements, but needs %d for the heads to share, or %d for all of them", len(p.Weight), dim, cols)
+	case !(0 <= p.Epsilon && p.Epsilon <= math.MaxFloat32):
+		return fmt.Errorf("epsilon is %v, but must be finite and not negative", float32(p.Epsilon))
+	}
+	return checkLikeWeight("bias", p.Bias, p.Weight)
+}
+
+func checkLikeWeight(name string, values, weight []float32) error {
+	if len(values) != 0 && len(values) != len(weight) {
+		return fmt.Errorf("%s has %d elements, but must be nil or match weight, which has %d", name, len(values), len(weight))
 	}
 	return nil
 }

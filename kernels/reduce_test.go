@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 )
 

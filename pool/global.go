@@ -5,8 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/parallel"
-	"github.com/heed/heed/kernels"
+	driver "github.com/heed/heed/internal/driver/pool"
 	"github.com/heed/heed/tensor"
 )
 
@@ -23,7 +22,7 @@ func Global(out []float32, q, k tensor.Matrix[float32], heads int, opts Options)
 		checkHeads(heads, q.Cols),
 		opts.check(q.Rows))
 	if err == nil && q.Cols > 0 {
-		parallel.Hold(func(scratch *parallel.Scratch) { err = global(out, q, k, heads, opts, scratch) })
+		err = driver.Global(out, q, k, heads, opts.Mask, opts.Threads)
 	}
 	return check.Named("global pooling", err)
 }
@@ -33,15 +32,4 @@ func checkHeads(heads, channels int) error {
 		return fmt.Errorf("heads is %d, but must be at least 1 and divide the %d channels", heads, channels)
 	}
 	return nil
-}
-
-func global(out []float32, q, k tensor.Matrix[float32], heads int, opts Options, scratch *parallel.Scratch) error {
-	query := parallel.Take[float32](scratch, q.Cols)
-	mean(query, q, opts, scratch)
-	oneToken := func(row []float32) tensor.View[float32] { return tensor.RowMajor(row, 1, len(row)).SplitHeads(heads) }
-	keys, attention := k.SplitHeads(heads), kernels.AttentionOptions{Threads: opts.Threads}
-	if opts.Mask != nil {
-		attention.Mask = tensor.HeadMajor(opts.Mask, 1, 1, 1, len(opts.Mask))
-	}
-	return kernels.Attention(oneToken(out), oneToken(query), keys, keys, attention)
 }

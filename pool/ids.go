@@ -2,10 +2,8 @@ package pool
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/parallel"
 )
 
 // SplitAtSpecial writes segment ids that give each special token a segment of its own, and each
@@ -44,33 +42,4 @@ func SplitEvenly(segments []int, count int) error {
 		segments[token] = token / (len(segments)/count + 1)
 	}
 	return nil
-}
-
-// sortTokens returns the tokens in the order of their ids. A radix sort keeps that linear.
-func sortTokens(ids []int, scratch *parallel.Scratch) []int {
-	order := parallel.Take[int](scratch, len(ids))
-	for token := range order {
-		order[token] = token
-	}
-	if slices.IsSorted(ids) {
-		return order
-	}
-	sorted, largest := parallel.Take[int](scratch, len(ids)), slices.Max(ids)
-	for shift := 0; largest>>shift > 0; shift += 8 {
-		var next [256]int // for each digit, first its count and then its next place
-		for _, id := range ids {
-			next[byte(id>>shift)]++
-		}
-		place := 0
-		for digit, count := range next {
-			next[digit], place = place, place+count
-		}
-		for _, token := range order {
-			digit := byte(ids[token] >> shift)
-			sorted[next[digit]] = token
-			next[digit]++
-		}
-		order, sorted = sorted, order
-	}
-	return order
 }

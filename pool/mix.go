@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/parallel"
+	driver "github.com/heed/heed/internal/driver/pool"
 	"github.com/heed/heed/tensor"
 )
 
@@ -41,64 +41,29 @@ type MixOptions struct {
 // As in PoNet's code, a token that is left out of a maximum counts there as −10,000.
 // out may be Q or K itself, and must not otherwise overlap a projection.
 func Mix(out tensor.Matrix[float32], in Projections, heads int, segments []int, opts MixOptions) error {
-	opts.Window = cmp.Or(opts.Window, 3)
-	err := cmp.Or(
+	m, err := newMix(out, in, heads, segments, opts)
+	err = cmp.Or(
 		check.Write(check.Matrix("out", out), check.Matrix("Q", in.Q).InPlace(), check.Matrix("K", in.K).InPlace(),
 			check.Matrix("Gate", in.Gate), check.Matrix("Segment", in.Segment), check.Matrix("Local", in.Local)),
 		check.SameShape("Q", in.Q, "out", out), check.SameShape("K", in.K, "out", out), check.SameShape("Gate", in.Gate, "out", out),
 		check.SameShape("Segment", in.Segment, "out", out), check.SameShape("Local", in.Local, "out", out),
-		checkHeads(heads, out.Cols),
-		checkSegments(segments, out.Rows, math.MaxInt),
-		checkWindow("option Window", opts.Window),
-		checkFlags("option Special", opts.Special, out.Rows),
-		Options{opts.Mask, opts.Threads}.check(out.Rows))
+		err)
 	if err == nil && out.Rows > 0 && out.Cols > 0 {
-		parallel.Hold(func(scratch *parallel.Scratch) { err = mix(out, &in, heads, segments, opts, scratch) })
+		err = m.Run()
 	}
 	return check.Named("mix", err)
 }
 
-var leftOut = filled(-10_000)
-
-// A mixer holds what is fused with a segment's maximum.
-type mixer struct {
-	global []float32
-	gate   tensor.Matrix[float32]
-	local  windows
-}
-
-func mix(out tensor.Matrix[float32], in *Projections, heads int, segments []int, opts MixOptions, scratch *parallel.Scratch) error {
-	g := parallel.Take[float32](scratch, out.Cols)
-	if err := global(g, in.Q, in.K, heads, Options{opts.Mask, opts.Threads}, scratch); err != nil {
-		return err
+// newMix returns the driver's arguments, and checks all of them but the matrices.
+func newMix(out tensor.Matrix[float32], in Projections, heads int, segments []int, opts MixOptions) (driver.Mix, error) {
+	m := driver.Mix{
+		Out: out, Projections: driver.Projections(in),
+		Heads: heads, Window: cmp.Or(opts.Window, 3), Threads: opts.Threads, Segments: segments, Mask: opts.Mask, Special: opts.Special,
 	}
-	local := newWindows(sequence{in.Local, opts.Mask, opts.Special, leftOut}, opts.Window)
-	if !local.narrow() {
-		local.writeAll(out, opts.Threads)
-	}
-	j := segmentJob{
-		out: out, x: sequence{Matrix: in.Segment, mask: opts.Mask, filler: leftOut}, ids: segments,
-		write: (*segmentJob).fuse, mix: mixer{g, in.Gate, local},
-	}
-	j.run(opts.Threads)
-	return nil
-}
-
-// fuse finishes the tokens of a segment. Each row of out holds its local maximum on the way.
-func (j *segmentJob) fuse(t tile, s segment) {
-	local, global, zero := &j.mix.local, repeated(j.mix.global[t.col:]), repeated(zeros[:])
-	j.eachRun(s, &local.x, t.bandRows(), func(token, n int) {
-		out, gate := t.rows(&j.out, token), t.rows(&j.mix.gate, token)
-		switch {
-		case local.x.isPadding(token):
-			t.max(n, out, zero)
-		case local.x.isSpecial(token):
-			t.kernels.PoolFuse(t.args(n, out, global, zero, gate, zero))
-		default:
-			if local.narrow() {
-				local.writeNarrow(&t, &j.out, token, token+n, false)
-			}
-			t.kernels.PoolFuse(t.args(n, out, global, s.max, gate, out))
-		}
-	})
+	return m, cmp.Or(
+		checkHeads(heads, out.Cols),
+		checkSegments(segments, out.Rows, math.MaxInt),
+		checkWindow("option Window", m.Window),
+		checkFlags("option Special", opts.Special, out.Rows),
+		Options{opts.Mask, opts.Threads}.check(out.Rows))
 }

@@ -3,6 +3,10 @@
 //
 // A sequence is a matrix with a row for each token and a column for each channel. Time and memory
 // are linear in its length. Maxima are exact, and follow Go's max: NaN wins, and +0 is above −0.
+//
+// The Backward functions overwrite their gradients, which must share no memory with each other or
+// with an input. Of the tokens that tie for a maximum, the first gets all of its gradient; zeros of
+// either sign tie, as do NaNs. Padding and other tokens that were left out get zeros.
 package pool
 
 import (

@@ -6,8 +6,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	driver "github.com/heed/heed/internal/driver/pool"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/pool"
 	"github.com/heed/heed/tensor"
 )
@@ -99,7 +100,7 @@ func fuzz(f *testing.F, test func(t *testing.T, p problem)) {
 }
 
 func FuzzMaxima(f *testing.F) {
-	pool.StreamSmallOutputs(f)
+	streamSmallOutputs(f)
 	fuzz(f, func(t *testing.T, p problem) {
 		x := p.input(nan, inf, -inf, 0, minus0)
 		values := reference.Sequence(x)
@@ -277,7 +278,7 @@ func TestStreamedOutputs(t *testing.T) {
 			return append(all, out.Data...)
 		}
 		cached := results()
-		pool.StreamSmallOutputs(t)
+		streamSmallOutputs(t)
 		testkit.SameBits(t, "maxima", results(), cached)
 	})
 }
@@ -296,4 +297,11 @@ func TestNoAllocations(t *testing.T) {
 			return pool.Mix(out, in, 4, p.ids, pool.MixOptions{Mask: opts.Mask, Threads: opts.Threads})
 		})
 	}
+}
+
+// streamSmallOutputs sends outputs of any size down the path for large ones, until t ends.
+func streamSmallOutputs(t testing.TB) {
+	previous := driver.LeastStreamed
+	driver.LeastStreamed = 0
+	t.Cleanup(func() { driver.LeastStreamed = previous })
 }

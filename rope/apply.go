@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/internal/check"
+	driver "github.com/heed/heed/internal/driver/rope"
 	"github.com/heed/heed/tensor"
 )
 
@@ -35,26 +36,40 @@ type Options struct {
 //
 // The elements from RotaryDim on are copied.
 func (t *Table) Apply(out, x tensor.View[float32], opts Options) error {
-	const name = "rope"
+	return check.Named("rope", t.rotate("out", out, "x", x, opts, false))
+}
+
+// ApplyBackward writes the gradient of [Table.Apply]'s x, given that of its out and the same options.
+// dx may be dout itself. Like Inverse it turns the other way, but it multiplies by the attention factor.
+func (t *Table) ApplyBackward(dx, dout tensor.View[float32], opts Options) error {
+	return check.Named("rope backward", t.rotate("dx", dx, "dout", dout, opts, true))
+}
+
+func (t *Table) rotate(outName string, out tensor.View[float32], name string, x tensor.View[float32], opts Options, backward bool) error {
 	if t == nil || t.dim == 0 {
-		return check.Named(name, errNoTable)
+		return errNoTable
 	}
-	err := check.Write(check.View("out", out), check.View("x", x).InPlace(), check.Matrix("Cos", t.cos), check.Matrix("Sin", t.sin))
+	err := check.Write(check.View(outName, out), check.View(name, x).InPlace(), check.Matrix("Cos", t.cos), check.Matrix("Sin", t.sin))
 	switch {
 	case err != nil:
 	case shape(out) != shape(x):
-		err = fmt.Errorf("out has shape %v, but must match x, which has %v", shape(out), shape(x))
+		err = fmt.Errorf("%s has shape %v, but must match %s, which has %v", outName, shape(out), name, shape(x))
 	case x.Dim != t.dim:
-		err = fmt.Errorf("x has heads of size %d, but the table's Dim is %d", x.Dim, t.dim)
+		err = fmt.Errorf("%s has heads of size %d, but the table's Dim is %d", name, x.Dim, t.dim)
 	case opts.Positions == nil && (x.Batch == 0 || x.Heads == 0):
 		err = t.checkOptions(&opts, 0, 0) // no token stands anywhere
 	default:
 		err = t.checkOptions(&opts, x.Batch, x.Tokens)
 	}
 	if err == nil {
-		run(&job{Table: t, Options: opts, out: out, x: x, write: (*job).rotate})
+		j := driver.Job{Out: out, X: x}
+		t.pose(&j, &opts)
+		if backward {
+			j.Inverse, j.Amplitude = !j.Inverse, 1/j.Amplitude
+		}
+		j.Rotate()
 	}
-	return check.Named(name, err)
+	return err
 }
 
 // Sinusoid writes the sinusoidal encoding of a position to each row of out, which has RotaryDim
@@ -80,9 +95,23 @@ func (t *Table) Sinusoid(out tensor.Matrix[float32], opts Options) error {
 		err = t.checkOptions(&opts, 1, out.Rows)
 	}
 	if err == nil {
-		run(&job{Table: t, Options: opts, out: out.SplitHeads(1), write: (*job).encode})
+		j := driver.Job{Out: out.SplitHeads(1)}
+		t.pose(&j, &opts)
+		j.Encode()
 	}
 	return check.Named(name, err)
+}
+
+// pose fills in the rest of the driver's job.
+func (t *Table) pose(j *driver.Job, opts *Options) {
+	j.Pairs, j.Interleaved, j.Cos, j.Sin = t.pairs, t.layout == Interleaved, t.cos, t.sin
+	j.Start, j.Positions, j.Inverse, j.Threads = opts.Start, opts.Positions, opts.Inverse, opts.Threads
+	j.Frequencies, j.Length, j.Amplitude = &t.schedule, opts.Length, t.schedule.amplitude
+	if opts.Length <= t.schedule.shortLength {
+		j.Rates = t.shortRates
+	} else if t.schedule.long != nil {
+		j.Rates = t.longRates
+	}
 }
 
 var errNoTable = errors.New("the table was not made by New")

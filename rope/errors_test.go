@@ -5,7 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"
 )

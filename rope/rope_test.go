@@ -8,8 +8,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"
 )

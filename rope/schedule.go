@@ -5,7 +5,6 @@ import (
 	"math"
 
 	"github.com/heed/heed/internal/exact"
-	"github.com/heed/heed/internal/micro"
 )
 
 // A schedule gives the frequencies for a text of any length.
@@ -36,7 +35,8 @@ func newSchedule(pairs int, theta float64, scaling Scaling) (schedule, error) {
 	return s, fmt.Errorf("config Scaling is a %T, but must be a Linear, Dynamic, YaRN, Llama3 or LongRoPE value", scaling)
 }
 
-func (s *schedule) fill(frequencies []float64, length int) {
+// Fill writes the frequencies for a text of the given length.
+func (s *schedule) Fill(frequencies []float64, length int) {
 	switch {
 	case length <= s.shortLength:
 		copy(frequencies, s.short)
@@ -49,34 +49,6 @@ func (s *schedule) fill(frequencies []float64, length int) {
 		for n, f := range s.short {
 			frequencies[n] = f * slowed
 			slowed *= ratio
-		}
-	}
-}
-
-// ratesPerPair is the number of rows in micro.AnglesArgs.Rates.
-const ratesPerPair = 2 * micro.PositionDigits
-
-func newRates(frequencies []float64) []float32 {
-	rates := make([]float32, ratesPerPair*len(frequencies))
-	fillRates(rates, frequencies)
-	return rates
-}
-
-// fillRates writes frequencies in the form of micro.AnglesArgs.Rates.
-func fillRates(rates []float32, frequencies []float64) {
-	const (
-		fineBits = 64 - micro.CoarseBits
-		unit     = 4 * 0x1p-64 // in quarter turns
-	)
-	pairs := len(frequencies)
-	for n, f := range frequencies {
-		turns := f / (2 * math.Pi)
-		phase := int64((turns-math.Floor(turns))*0x1p63) << 1 // whole turns overflow, and so drop out
-		for digit := range micro.PositionDigits {
-			fine := phase << micro.CoarseBits >> micro.CoarseBits
-			rates[2*digit*pairs+n] = float32((phase-fine)>>fineBits) * (unit * (1 << fineBits))
-			rates[(2*digit+1)*pairs+n] = float32(float64(fine)) * unit
-			phase <<= micro.DigitBits
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/internal/check"
+	driver "github.com/heed/heed/internal/driver/rope"
 	"github.com/heed/heed/tensor"
 )
 
@@ -87,7 +88,7 @@ func (t *Table) Frequencies(length int) []float64 {
 		return nil
 	}
 	frequencies := make([]float64, t.pairs)
-	t.schedule.fill(frequencies, length)
+	t.schedule.Fill(frequencies, length)
 	return frequencies
 }
 
@@ -137,6 +138,6 @@ func (t *Table) compute(cfg Config) (err error) {
 	if t.schedule, err = newSchedule(t.pairs, theta, cfg.Scaling); err != nil {
 		return err
 	}
-	t.shortRates, t.longRates = newRates(t.schedule.short), newRates(t.schedule.long)
+	t.shortRates, t.longRates = driver.NewRates(t.schedule.short), driver.NewRates(t.schedule.long)
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
+	driver "github.com/heed/heed/internal/driver/softmax"
 	"github.com/heed/heed/tensor"
 )
 
@@ -26,7 +27,7 @@ type Options struct {
 //
 // A row that is all −∞ gives zeros.
 func Rows(out, x tensor.Matrix[float32], opts Options) error {
-	return matrixOf(probabilities, "softmax", out, x, opts)
+	return matrixOf(driver.Probabilities, "softmax", out, x, opts)
 }
 
 // LogRows writes the log-softmax of each row of x to out, which may be x itself:
@@ -35,7 +36,7 @@ func Rows(out, x tensor.Matrix[float32], opts Options) error {
 //
 // A row that is all −∞ stays so.
 func LogRows(out, x tensor.Matrix[float32], opts Options) error {
-	return matrixOf(logProbabilities, "log-softmax", out, x, opts)
+	return matrixOf(driver.LogProbabilities, "log-softmax", out, x, opts)
 }
 
 // LogSumExp writes one value for each row of x to out, which must not overlap x:
@@ -49,18 +50,18 @@ func LogSumExp(out []float32, x tensor.Matrix[float32], opts Options) error {
 		err = fmt.Errorf("out has %d elements, but needs one for each of x's %d rows", len(out), x.Rows)
 	}
 	if err = check.Named("log-sum-exp", err, opts.check()); err == nil {
-		run(logTotals, tensor.RowMajor(out, len(out), 1), x, opts)
+		driver.Run(driver.LogTotals, tensor.RowMajor(out, len(out), 1), x, opts.Scale, opts.Threads)
 	}
 	return err
 }
 
-func matrixOf(want result, name string, out, x tensor.Matrix[float32], opts Options) error {
+func matrixOf(want driver.Result, name string, out, x tensor.Matrix[float32], opts Options) error {
 	err := check.Named(name,
 		check.Write(check.Matrix("out", out), check.Matrix("x", x).InPlace()),
 		check.SameShape("out", out, "x", x),
 		opts.check())
 	if err == nil && x.Cols > 0 {
-		run(want, out, x, opts)
+		driver.Run(want, out, x, opts.Scale, opts.Threads)
 	}
 	return err
 }

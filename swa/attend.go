@@ -4,9 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/heed/heed/internal/attention"
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/parallel"
+	"github.com/heed/heed/internal/driver/attention"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
@@ -67,18 +66,12 @@ const (
 
 // A call is the arguments of Attend, Weights or Mass. The last two have k in the place of v.
 type call struct {
-	cache interface {
-		compute(*call, *parallel.Scratch)
-	}
 	result       result
 	out, q, k, v tensor.View[float32]
 	queries      []int
 	spans        []kernels.Span
 	opts         AttendOptions
 }
-
-// callLoop has one task. It lends the scratch for a rounded chunk, which all caches thus share.
-var callLoop = parallel.NewLoop(func(a *call, _ int, scratch *parallel.Scratch) { a.cache.compute(a, scratch) })
 
 func (c *Cache[T]) serve(a *call, valueDim int) error {
 	if err := a.check(&c.cfg, valueDim); err != nil {
@@ -87,9 +80,7 @@ func (c *Cache[T]) serve(a *call, valueDim int) error {
 	if err := c.checkRoom(a.k.Tokens); err != nil {
 		return err
 	}
-	a.cache = c
-	callLoop.Run(a, 1, 1)
-	return c.outcome
+	return c.compute(a)
 }
 
 // check covers the chunk as the caller gave it. The attention driver checks the rest.
@@ -117,7 +108,7 @@ func (a *call) check(cfg *CacheConfig, valueDim int) error {
 
 func shapeOf(v *tensor.View[float32]) [4]int { return [4]int{v.Batch, v.Heads, v.Tokens, v.Dim} }
 
-func (c *Cache[T]) compute(a *call, scratch *parallel.Scratch) {
+func (c *Cache[T]) compute(a *call) error {
 	o := &a.opts
 	p := attention.Problem{
 		Out: a.out, Q: a.q, Left: attention.Unlimited,
@@ -143,19 +134,13 @@ func (c *Cache[T]) compute(a *call, scratch *parallel.Scratch) {
 		attention.AddKeys(&p, &k, &v)
 		position += k.Tokens
 	}
-	k := rounded[T](&c.cfg, &a.k, scratch)
-	v := k
-	if a.result == output {
-		v = rounded[T](&c.cfg, &a.v, scratch)
-	}
-	attention.AddKeys(&p, &k, &v)
+	attention.AddKeysAs[T](&p, &a.k, &a.v)
 
 	switch a.result {
-	case output:
-		c.outcome = p.Run()
 	case weights:
-		c.outcome = p.Weights(a.queries)
+		return p.Weights(a.queries)
 	case mass:
-		c.outcome = p.Mass(a.queries, a.spans)
+		return p.Mass(a.queries, a.spans)
 	}
+	return p.Run()
 }

@@ -4,10 +4,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
+	"unsafe"
 
 	"github.com/heed/heed/internal/check"
+	"github.com/heed/heed/internal/driver/slots"
 	"github.com/heed/heed/tensor"
 )
+
+const maxElements int = 1 << (24 + bits.UintSize/8)
 
 // CacheConfig describes the cache of one layer. Only KVHeads and Dim are required.
 type CacheConfig struct {
@@ -50,7 +55,7 @@ func (cfg CacheConfig) checked() (CacheConfig, error) {
 
 // mostTokens returns how many tokens fit in maxElements, with each head padded to a cache line.
 func (cfg *CacheConfig) mostTokens() int {
-	return maxElements / cfg.Batch / cfg.KVHeads / cacheLine * cacheLine / max(cfg.Dim, cfg.ValueDim)
+	return maxElements / cfg.Batch / cfg.KVHeads / slots.Line * slots.Line / max(cfg.Dim, cfg.ValueDim)
 }
 
 // slotsFor returns how many tokens are kept of a text of the given length.
@@ -83,8 +88,7 @@ type Cache[T tensor.Float] struct {
 	cfg CacheConfig
 	// The token at position p lies in slot p mod k.Tokens. The slots grow only before they wrap.
 	k, v       tensor.View[T]
-	first, end int   // the positions held
-	outcome    error // of the latest call, whose loop cannot return one
+	first, end int // the positions held
 }
 
 // NewCache returns an empty cache.
@@ -100,14 +104,16 @@ func NewCache[T tensor.Float](cfg CacheConfig) (*Cache[T], error) {
 func (c *Cache[T]) Len() int { return c.end }
 
 // Bytes returns the memory that c has taken for keys and values.
-func (c *Cache[T]) Bytes() int64 { return int64(len(c.k.Data)+len(c.v.Data)) * int64(sizeOf[T]()) }
+func (c *Cache[T]) Bytes() int64 {
+	return int64(len(c.k.Data)+len(c.v.Data)) * int64(unsafe.Sizeof(T(0)))
+}
 
-// Reserve makes room for a text of the given length in all, so that no call until then allocates.
+// Reserve makes room for a text of the given length in all, so that the cache allocates no more until then.
 // On a new cache it takes no more than that.
 func (c *Cache[T]) Reserve(tokens int) error {
-	slots, err := c.cfg.slotsFor(tokens)
+	room, err := c.cfg.slotsFor(tokens)
 	if err == nil {
-		c.grow(slots)
+		c.grow(room)
 	}
 	return check.Named("cache reserve", err)
 }
@@ -149,23 +155,23 @@ func (c *Cache[T]) checkRoom(tokens int) error {
 }
 
 // grow makes sure of the given number of slots.
-func (c *Cache[T]) grow(slots int) {
-	if slots <= c.k.Tokens {
+func (c *Cache[T]) grow(room int) {
+	if room <= c.k.Tokens {
 		return
 	}
 	most := c.cfg.mostTokens()
 	if c.cfg.Window > 0 {
 		most = c.cfg.Window + c.cfg.Spare
 	}
-	c.move(min(max(slots, c.k.Tokens+c.k.Tokens/2), most))
+	c.move(min(max(room, c.k.Tokens+c.k.Tokens/2), most))
 }
 
 // move puts the tokens in new memory.
-func (c *Cache[T]) move(slots int) {
-	k, v := allocate[T](&c.cfg, slots, c.cfg.Dim), allocate[T](&c.cfg, slots, c.cfg.ValueDim)
+func (c *Cache[T]) move(room int) {
+	k, v := slots.New[T](c.cfg.Batch, c.cfg.KVHeads, room, c.cfg.Dim), slots.New[T](c.cfg.Batch, c.cfg.KVHeads, room, c.cfg.ValueDim)
 	used := min(c.end, c.k.Tokens)
-	copyTokens(k, c.k, used)
-	copyTokens(v, c.v, used)
+	slots.Copy(k, c.k, used)
+	slots.Copy(v, c.v, used)
 	c.k, c.v = k, v
 }
 
@@ -179,13 +185,13 @@ func (c *Cache[T]) run(first, end int) (k, v tensor.View[T]) {
 // commit adds a chunk that checkRoom has accepted.
 func (c *Cache[T]) commit(k, v *tensor.View[float32]) {
 	end := c.end + k.Tokens
-	slots, _ := c.cfg.slotsFor(end)
-	c.grow(slots)
-	c.first = max(c.first, end-slots)
+	room, _ := c.cfg.slotsFor(end)
+	c.grow(room)
+	c.first = max(c.first, end-room)
 	for position := max(c.end, c.first); position < end; {
 		kSlots, vSlots := c.run(position, end)
-		narrow(&kSlots, k, position-c.end)
-		narrow(&vSlots, v, position-c.end)
+		slots.Fill(&kSlots, k, position-c.end)
+		slots.Fill(&vSlots, v, position-c.end)
 		position += kSlots.Tokens
 	}
 	c.end = end

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"

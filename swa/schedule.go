@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"unsafe"
 
 	"github.com/heed/heed/internal/check"
+	"github.com/heed/heed/internal/driver/slots"
 	"github.com/heed/heed/tensor"
 )
 
@@ -61,13 +63,13 @@ func layerBytes[T tensor.Float](cfg CacheConfig, layers, tokens int) (int64, err
 	if err != nil || layers == 0 {
 		return 0, err
 	}
-	slots, err := cfg.slotsFor(tokens)
+	room, err := cfg.slotsFor(tokens)
 	if err != nil {
 		return 0, err
 	}
-	_, keys := layout[T](&cfg, slots, cfg.Dim)
-	_, values := layout[T](&cfg, slots, cfg.ValueDim)
-	bytes := int64(keys+values) * int64(sizeOf[T]())
+	_, keys := slots.Layout[T](cfg.Batch, cfg.KVHeads, room, cfg.Dim)
+	_, values := slots.Layout[T](cfg.Batch, cfg.KVHeads, room, cfg.ValueDim)
+	bytes := int64(keys+values) * int64(unsafe.Sizeof(T(0)))
 	if bytes > math.MaxInt64/2/int64(layers) {
 		return 0, fmt.Errorf("%d layers of %d bytes are too many to count", layers, bytes)
 	}

@@ -5,9 +5,9 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/heed/heed/internal/attention"
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/driver/attention"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"

@@ -18,6 +18,12 @@ func RowMajor[T Element](data []T, rows, cols int) Matrix[T] {
 	return Matrix[T]{Data: data, Rows: rows, Cols: cols, Stride: cols}
 }
 
+// RepeatRow views one row as that many equal rows, without copying it, as for adding a bias.
+// The result can be an input, but no output.
+func RepeatRow[T Element](row []T, rows int) Matrix[T] {
+	return Matrix[T]{Data: row, Rows: rows, Cols: len(row)}
+}
+
 // SliceRows returns the rows from start up to, but not including, end.
 func (m Matrix[T]) SliceRows(start, end int) Matrix[T] {
 	if m.err = m.sliceErr("rows", start, end, m.Rows); m.err == nil {
@@ -68,3 +74,12 @@ func (m *Matrix[T]) sliceErr(axis string, start, end, length int) error {
 	}
 	return rangeErr(axis, start, end, length)
 }
+
+// Matrix64 is a [Matrix] of float64, which only the matrix product takes.
+type Matrix64 struct {
+	Data               []float64
+	Rows, Cols, Stride int
+}
+
+// Err says why no kernel would accept m, or returns nil if all its elements lie within Data.
+func (m Matrix64) Err() error { return fit(len(m.Data), []int{m.Rows, m.Cols}, []int{m.Stride}) }

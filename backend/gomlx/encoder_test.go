@@ -6,7 +6,7 @@ import (
 
 	"github.com/gomlx/compute"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 // encoder builds RoBERTa's layers, with heads of 64, over one padded sequence.

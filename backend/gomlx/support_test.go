@@ -11,7 +11,7 @@ import (
 	"github.com/gomlx/compute/dtypes/gotype"
 	"github.com/gomlx/compute/shapes"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 // must panics, as the graphs of a test would otherwise be mostly error checks.

@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/ponet"
 	"github.com/heed/heed/models/roberta"
 )

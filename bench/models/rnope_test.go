@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/rnope"
 	"github.com/heed/heed/tensor"
 )

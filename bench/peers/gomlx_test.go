@@ -11,8 +11,8 @@ import (
 	"github.com/gomlx/compute/gobackend"
 	"github.com/gomlx/compute/shapes"
 
-	"github.com/heed/heed/internal/testkit"
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )
 

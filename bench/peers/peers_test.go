@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )
 

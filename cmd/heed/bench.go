@@ -11,8 +11,8 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 
-	"github.com/heed/heed/internal/peak"
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/peak"
+	"github.com/heed/heed/internal/bench/workload"
 	"github.com/heed/heed/kernels"
 )
 

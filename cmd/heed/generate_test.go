@@ -9,8 +9,8 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/tokenizer"
 )
 

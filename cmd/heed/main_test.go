@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/isa"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 // heed runs a command line with the given standard input.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/transformerxl"
 )
 

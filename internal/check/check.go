@@ -43,6 +43,14 @@ func Matrix[T tensor.Element](name string, m tensor.Matrix[T]) Region {
 	return r
 }
 
+// Matrix64 returns the region of m.
+func Matrix64(name string, m tensor.Matrix64) Region {
+	r, size := Slice(name, m.Data), int(unsafe.Sizeof(m.Data[0]))
+	r.err, r.width = m.Err(), m.Cols*size
+	r.setAxis(2, m.Rows, m.Stride*size)
+	return r
+}
+
 // Slice returns the region of s.
 func Slice[T any](name string, s []T) Region {
 	return Region{name: name, start: address(s), width: len(s) * int(unsafe.Sizeof(s[0])), axes: [3]axis{{count: 1}, {count: 1}, {count: 1}}}
@@ -96,6 +104,16 @@ func Write(out Region, others ...Region) error {
 			return fmt.Errorf("%s overlaps %s in part; they must be the same elements or share none", out.name, r.name)
 		default:
 			return fmt.Errorf("%s overlaps %s; they must share no memory", out.name, r.name)
+		}
+	}
+	return nil
+}
+
+// Outputs is [Write] for each of the first n regions, against all the others.
+func Outputs(n int, regions ...Region) error {
+	for i := range n {
+		if err := Write(regions[i], regions[i+1:]...); err != nil {
+			return err
 		}
 	}
 	return nil

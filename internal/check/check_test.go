@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )
 

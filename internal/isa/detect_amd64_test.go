@@ -14,7 +14,7 @@ import (
 
 func TestOneMissingFeatureRulesAnISAOut(t *testing.T) {
 	for missing, want := range map[string]string{
-		"nothing": "avx512",
+		"nothing": "avx512vnni", "AVXVNNI": "avx512vnni", "AVX512VNNI": "avx512",
 		"AVX512F": "avx2", "AVX512DQ": "avx2", "AVX512BW": "avx2", "AVX512VL": "avx2",
 		"AVX": "portable", "AVX2": "portable", "FMA3": "portable", "F16C": "portable",
 	} {
@@ -31,22 +31,28 @@ func TestEnvironmentLowersTheChoice(t *testing.T) {
 	if slices.Contains(Available(), &micro.AVX2) {
 		withoutAVX512 = "avx2"
 	}
+	withoutVNNI := withoutAVX512
+	if slices.Contains(Available(), &micro.AVX512) {
+		withoutVNNI = "avx512"
+	}
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
 	for setting, want := range map[string]string{
-		"HEED_ISA=":                Available()[0].Name,
-		"HEED_ISA=avx2":            withoutAVX512,
-		"HEED_ISA=portable":        "portable",
-		"GODEBUG=cpu.avx512f=off":  withoutAVX512,
-		"GODEBUG=cpu.avx512dq=off": withoutAVX512,
-		"GODEBUG=cpu.avx512bw=off": withoutAVX512,
-		"GODEBUG=cpu.avx512vl=off": withoutAVX512,
-		"GODEBUG=cpu.avx2=off":     "portable",
-		"GODEBUG=cpu.avx=off":      "portable",
-		"GODEBUG=cpu.fma=off":      "portable",
-		"GODEBUG=cpu.all=off":      "portable",
+		"HEED_ISA=":                  choose(Available(), "").Name,
+		"HEED_ISA=avx512":            withoutVNNI,
+		"GODEBUG=cpu.avx512vnni=off": withoutVNNI,
+		"HEED_ISA=avx2":              withoutAVX512,
+		"HEED_ISA=portable":          "portable",
+		"GODEBUG=cpu.avx512f=off":    withoutAVX512,
+		"GODEBUG=cpu.avx512dq=off":   withoutAVX512,
+		"GODEBUG=cpu.avx512bw=off":   withoutAVX512,
+		"GODEBUG=cpu.avx512vl=off":   withoutAVX512,
+		"GODEBUG=cpu.avx2=off":       "portable",
+		"GODEBUG=cpu.avx=off":        "portable",
+		"GODEBUG=cpu.fma=off":        "portable",
+		"GODEBUG=cpu.all=off":        "portable",
 	} {
 		child := exec.Command(self, "-test.run=^TestExpectedISA$", "-test.v")
 		child.Env = append(os.Environ(), "HEED_ISA=", "HEED_EXPECT_ISA="+want, setting)

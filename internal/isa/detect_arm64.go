@@ -2,7 +2,20 @@
 
 package isa
 
-import "github.com/heed/heed/internal/micro"
+import (
+	"runtime"
+
+	"github.com/klauspost/cpuid/v2"
+	"golang.org/x/sys/cpu"
+
+	"github.com/heed/heed/internal/micro"
+)
 
 // Every arm64 processor has NEON.
-func assembled() []*micro.Table { return []*micro.Table{&micro.NEON} }
+func assembled() []*micro.Table {
+	// x/sys/cpu learns no optional feature on macOS.
+	if cpuid.CPU.Has(cpuid.ASIMDDP) && (cpu.ARM64.HasASIMDDP || runtime.GOOS == "darwin") {
+		return []*micro.Table{&micro.NEONDot, &micro.NEON}
+	}
+	return []*micro.Table{&micro.NEON}
+}

@@ -13,11 +13,18 @@ import (
 )
 
 // ranking lists the tables from fastest to slowest. HEED_ISA rules out those before the one it names.
-var ranking = []*micro.Table{&micro.AVX512, &micro.AVX2, &micro.NEON, &micro.Portable}
+var ranking = []*micro.Table{
+	&micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2, &micro.NEONDot, &micro.NEON, &micro.Portable,
+}
 
 var active atomic.Pointer[micro.Table]
 
-func init() { active.Store(choose(Available(), setting())) }
+func init() {
+	for _, table := range ranking {
+		table.Inherit()
+	}
+	active.Store(choose(Available(), setting()))
+}
 
 // Active returns the table in use. A driver asks once for each call.
 func Active() *micro.Table { return active.Load() }
@@ -35,11 +42,20 @@ func Requested() ([]*micro.Table, error) {
 	case name == "":
 		return available, nil
 	case rank(name) < 0:
-		return nil, fmt.Errorf("HEED_ISA is %q, but must be avx512, avx2, neon or portable", name)
+		return nil, fmt.Errorf("HEED_ISA is %q, but must be one of %s", name, strings.Join(Names(), ", "))
 	case !slices.Contains(available, ranking[rank(name)]):
 		return nil, fmt.Errorf("HEED_ISA is %s, which this processor or build cannot run", name)
 	}
 	return []*micro.Table{ranking[rank(name)]}, nil
+}
+
+// Names returns what HEED_ISA may be, fastest first.
+func Names() []string {
+	names := make([]string, len(ranking))
+	for i, table := range ranking {
+		names[i] = table.Name
+	}
+	return names
 }
 
 // Use makes table the active one until restore is called. It is for tests and benchmarks.
@@ -56,5 +72,7 @@ func rank(name string) int {
 
 // choose returns the first available table that does not outrank limit. An unknown limit is none.
 func choose(available []*micro.Table, limit string) *micro.Table {
-	return available[slices.IndexFunc(available, func(t *micro.Table) bool { return rank(t.Name) >= rank(limit) })]
+	return available[slices.IndexFunc(available, func(t *micro.Table) bool {
+		return t.Name == limit || rank(t.Name) > rank(limit) && !t.OptIn
+	})]
 }

@@ -22,15 +22,18 @@ func TestExpectedISA(t *testing.T) {
 }
 
 func TestLimitCapsTheChoice(t *testing.T) {
-	server := []*micro.Table{&micro.AVX512, &micro.AVX2, &micro.Portable}
-	laptop, arm := server[1:], []*micro.Table{&micro.NEON, &micro.Portable}
+	server := []*micro.Table{&micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2, &micro.Portable}
+	laptop, arm := server[2:], []*micro.Table{&micro.NEONDot, &micro.NEON, &micro.Portable}
 	for limit, want := range map[string][3]string{
-		"":         {"avx512", "avx2", "neon"},
-		"sse2":     {"avx512", "avx2", "neon"},
-		"avx512":   {"avx512", "avx2", "neon"},
-		"avx2":     {"avx2", "avx2", "neon"},
-		"neon":     {"portable", "portable", "neon"},
-		"portable": {"portable", "portable", "portable"},
+		"":           {"avx512vnni", "avx2", "neondot"},
+		"sse2":       {"avx512vnni", "avx2", "neondot"},
+		"avx512vnni": {"avx512vnni", "avx2", "neondot"},
+		"avx512":     {"avx512", "avx2", "neondot"},
+		"avxvnni":    {"avxvnni", "avxvnni", "neondot"},
+		"avx2":       {"avx2", "avx2", "neondot"},
+		"neondot":    {"portable", "portable", "neondot"},
+		"neon":       {"portable", "portable", "neon"},
+		"portable":   {"portable", "portable", "portable"},
 	} {
 		t.Setenv("HEED_ISA", " "+strings.ToUpper(limit)+"\r") // as a hand-edited file might set it
 		for i, available := range [][]*micro.Table{server, laptop, arm} {

@@ -78,7 +78,7 @@ type SkewArgs struct {
 // RowBlock is the most keys that the kernels for few queries take at once, and the stride of their scores.
 const RowBlock = 128
 
-// RowUnit is what the head sizes of the kernels for few queries are a multiple of.
+// RowUnit is what the kernels for few queries pad their packed rows to a multiple of.
 const RowUnit = 16
 
 // FewQueries is attention with one query to a row, and the head's elements in the lanes.
@@ -90,7 +90,8 @@ type FewQueries struct {
 	// Dots sets Scores[r][j] = Σ Packed[r][d]·Data[j·Stride + d]. It may write the rest of RowBlock too.
 	Dots [Storages]func(RowProductArgs)
 	// Mix sets Packed[r][d] = Packed[r][d]·Decay[r] + Σ Scores[r][j]·Data[j·Stride + d].
-	Mix [Storages]func(RowProductArgs)
+	// For Int8, Data is the start of a page's values.
+	Mix [PageStorages]func(RowProductArgs)
 	// WeighRows is one step of an online softmax in each row.
 	WeighRows func(WeighArgs)
 	// RowALiBi subtracts Slope·|Distance − j| from Scores[j].
@@ -110,12 +111,13 @@ type PackedRowsArgs struct {
 	Scale        float32
 }
 
-// RowProductArgs names a product of Rows queries with Keys rows of Dim values each.
+// RowProductArgs names a product of Rows queries with Keys rows of Cols values each.
 type RowProductArgs struct {
-	Scores, Packed  *float32 // [Rows][RowBlock] and [Rows][Dim]
-	Data            unsafe.Pointer
-	Stride          int
-	Rows, Keys, Dim int
+	Scores, Packed   *float32 // [Rows][RowBlock] and [Rows][Dim]
+	Data             unsafe.Pointer
+	Stride           int
+	Rows, Keys, Cols int
+	Dim              int // Cols, padded with zeros
 	// With LastGroup above 0, the product repeats for that many more groups of Rows queries,
 	// each with its Data GroupStride further on.
 	LastGroup, GroupStride int

@@ -7,10 +7,18 @@ type Elementwise struct {
 	Activate [Activations]func(ElementArgs)
 	// Gated sets Out = f(X)·Y.
 	Gated [Activations]func(ElementArgs)
+	// ActivateBackward sets Out = f′(X)·Y.
+	ActivateBackward [Activations]func(ElementArgs)
+	// GatedBackward sets DGate = f′(Gate)·X·DOut and DX = f(Gate)·DOut. Either may be any of the inputs.
+	GatedBackward [Activations]func(GateArgs)
 	// AddScaled sets Out = Alpha·X + Y.
 	AddScaled func(ElementArgs)
 	// Scaled sets Out = Alpha·X.
 	Scaled func(ElementArgs)
+	// Sqrt and Erf set Out to that function of X.
+	Sqrt, Erf func(ElementArgs)
+	// Combine sets Out = X op Y. The other two read only the first column of X, or of Y, for all columns.
+	Combine, CombineColumnX, CombineColumnY [Operators]func(ElementArgs)
 }
 
 // ElementArgs names matrices of one shape. Each kernel reads what it needs.
@@ -19,6 +27,13 @@ type ElementArgs struct {
 	OutStride, XStride, YStride int
 	Rows, Cols                  int
 	Alpha                       float32
+}
+
+// GateArgs names the matrices of a gated unit's backward pass, which have one shape.
+type GateArgs struct {
+	DGate, DX, DOut, Gate, X                               *float32
+	DGateStride, DXStride, DOutStride, GateStride, XStride int
+	Rows, Cols                                             int
 }
 
 // The functions f, numbered like kernels.Activation.
@@ -32,4 +47,14 @@ const (
 	Exp
 	Sigmoid
 	Activations // their number
+)
+
+// The operators op, numbered like kernels.Operator.
+const (
+	Plus = iota
+	Minus
+	Times
+	Over
+	Max
+	Operators // their number
 )

@@ -10,6 +10,15 @@ type Norm struct {
 	Normalize func(NormArgs)
 	// NormalizeBiased is Normalize, plus Bias[r][c].
 	NormalizeBiased func(NormArgs)
+
+	// The backward passes work on z = d·Scale + Shift and g = DOut[r][c]·Weight[r][c].
+
+	// NormTrends sets each row's Level to Σ g and its Slope to Σ g·z. Row by row, it adds DOut·z to
+	// DWeight and DOut to DBias.
+	NormTrends func(NormBackwardArgs)
+	// NormBackward sets DX[r][c] = (g − Level − z·Slope)·Gain. DX may be DOut or X.
+	// It prefetches what lies Ahead rows after each of those two.
+	NormBackward func(NormBackwardArgs)
 }
 
 // NormArgs names the rows of a norm. Each pass reads what it needs.
@@ -29,3 +38,17 @@ type RowStats struct {
 	Sum, Squares float32
 	Scale, Shift float32
 }
+
+// NormBackwardArgs names the rows of a norm's backward pass. Each kernel reads what it needs.
+type NormBackwardArgs struct {
+	DX, DOut, X                   *float32
+	Weight, DWeight, DBias        *float32
+	DXStride, DOutStride, XStride int
+	WeightStride                  int // also of DWeight and DBias
+	Rows, Cols                    int
+	Ahead                         int
+	Stats, Trends                 *float32 // the first fields of one RowStats and one RowTrend for each row
+}
+
+// RowTrend is the part of a row's gradient that a norm cancels, and the factor for the rest.
+type RowTrend struct{ Level, Slope, Gain float32 }

@@ -27,7 +27,7 @@ type PoolArgs struct {
 	Out, A, B, C, D, E                                     *float32
 	OutStride, AStride, BStride, CStride, DStride, EStride int
 	Count, Rows, Cols                                      int
-	Next                                                   *float32 // what PoolStream prefetches; it may lie anywhere
+	Next                                                   *float32 // what to prefetch; it may lie anywhere
 	NextStride                                             int
 	Divisor                                                float32
 }

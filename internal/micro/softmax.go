@@ -9,6 +9,8 @@ type Softmax struct {
 	RowExp func(SoftmaxArgs)
 	// RowExpSum is RowExp without Out.
 	RowExpSum func(SoftmaxArgs)
+	// ExpSumFrom is RowExpSum for one row, in which the values below Floor get no weight.
+	ExpSumFrom func(SoftmaxArgs)
 	// RowDivide divides Out[r][c] by Sum[r], unless that is zero.
 	RowDivide func(SoftmaxArgs)
 	// RowShift sets Out[r][c] = (X[r][c]·Factor − Max[r])·Scale − ln Sum[r]. Out may be X.
@@ -25,4 +27,5 @@ type SoftmaxArgs struct {
 	Max, Sum           *float32 // one for each row
 	Factor             float32  // a power of two of either sign, so its products are exact
 	Scale              float32  // positive
+	Floor              float32
 }

@@ -11,37 +11,55 @@
 package micro
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/heed/heed/tensor"
 )
 
-// Table holds every microkernel for one instruction set.
+// Table holds every microkernel for one instruction set, or for a tier of one.
 type Table struct {
 	Name     string
 	Features []string // that dispatch insists on; the generator refuses code that needs others
+	Base     *Table   // of a tier: the table whose kernels it shares, all but IntegerProducts
+	OptIn    bool     // it has yet to run anywhere, so it is chosen only by name
 	Shape
 
 	Convert
 	Peak
 	Pool
+	PoolGradients
 	Rope
 	Softmax
+	SoftmaxGradients
 	Tiles
+	TileGradients
+	Dropout
 	FewQueries
 	Scoring
+	Pages
 	Elementwise
+	Optimizer
 	Dense
+	Doubles
 	Packing
 	Norm
 	Reduce
+	Rounding
+	IntegerProducts
 }
 
 // Shape is what a driver may know about an instruction set.
 type Shape struct {
-	Lanes       int // float32 values in a vector
-	TileRows    int // rows of the register tile of a matrix product
-	TileVectors int // vectors across that tile
+	Lanes       int  // float32 values in a vector
+	Registers   int  // that hold vectors
+	DotProducts bool // one instruction adds four products of bytes to each lane
+	// SplitsBytes means that products of whole bytes would saturate. For weights of 8 bits, each code
+	// of an activation then comes as two digits from −8 to 8: low + 16·high.
+	SplitsBytes bool
+	// The register tile of float32 products. Other kernels derive theirs from the fields above.
+	TileRows    int
+	TileVectors int
 }
 
 // TileWidth returns the columns of the register tile.
@@ -52,16 +70,37 @@ var (
 	AVX512 = Table{
 		Name:     "avx512",
 		Features: []string{"AVX", "AVX2", "FMA3", "F16C", "AVX512F", "AVX512DQ", "AVX512BW", "AVX512VL"},
-		Shape:    Shape{Lanes: 16, TileRows: 6, TileVectors: 4},
+		Shape:    Shape{Lanes: 16, Registers: 32, SplitsBytes: true, TileRows: 6, TileVectors: 4},
 	}
 	AVX2 = Table{
 		Name:     "avx2",
 		Features: []string{"AVX", "AVX2", "FMA3", "F16C"},
-		Shape:    Shape{Lanes: 8, TileRows: 6, TileVectors: 2},
+		Shape:    Shape{Lanes: 8, Registers: 16, SplitsBytes: true, TileRows: 6, TileVectors: 2},
 	}
-	NEON     = Table{Name: "neon", Shape: Shape{Lanes: 4, TileRows: 4, TileVectors: 4}}
-	Portable = Table{Name: "portable", Shape: Shape{Lanes: 1, TileRows: 2, TileVectors: 4}}
+	NEON     = Table{Name: "neon", Shape: Shape{Lanes: 4, Registers: 32, TileRows: 4, TileVectors: 4}}
+	Portable = Table{Name: "portable", Shape: Shape{Lanes: 1, Registers: 16, TileRows: 2, TileVectors: 4}}
 )
+
+// The tiers, which add dot products of bytes to an instruction set.
+var (
+	AVX512VNNI = tier(&AVX512, "avx512vnni", "AVX512VNNI", false)
+	AVXVNNI    = tier(&AVX2, "avxvnni", "AVXVNNI", true)
+	NEONDot    = tier(&NEON, "neondot", "ASIMDDP", false)
+)
+
+func tier(base *Table, name, feature string, optIn bool) Table {
+	t := Table{Name: name, Features: append(slices.Clone(base.Features), feature), Base: base, OptIn: optIn, Shape: base.Shape}
+	t.DotProducts, t.SplitsBytes = true, false
+	return t
+}
+
+// Inherit fills the slots that a tier shares with its base, once those are filled.
+func (t *Table) Inherit() {
+	if own := *t; own.Base != nil {
+		*t = *own.Base
+		t.Name, t.Features, t.Base, t.OptIn, t.Shape, t.IntegerProducts = own.Name, own.Features, own.Base, own.OptIn, own.Shape, own.IntegerProducts
+	}
+}
 
 // Storage is an element type. It indexes the kernels that come in one version for each.
 type Storage int
@@ -85,12 +124,11 @@ func StorageOf[T tensor.Float]() Storage {
 	return Float32
 }
 
+var sizes = [PageStorages]int{Float32: 4, Float16: 2, BFloat16: 2, Int8: 1}
+
 // Size returns the bytes in an element.
 func (s Storage) Size() int {
-	if s == Float32 {
-		return 4
-	}
-	return 2
+	return sizes[s]
 }
 
 // Skip returns the address n elements after p, which must still lie within p's slice.

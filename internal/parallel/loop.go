@@ -65,6 +65,7 @@ func (l *Loop[J]) Run(job *J, tasks, threads int) {
 }
 
 func (l *Loop[J]) give(c *call[J]) {
+	c.scratch.release()
 	l.mutex.Lock()
 	if len(l.spare) < maxSpare {
 		l.spare = append(l.spare, c)
@@ -94,5 +95,5 @@ type call[J any] struct {
 
 func (c *call[J]) run(task int, scratch *Scratch) {
 	c.do(&c.job, task, scratch)
-	scratch.reset()
+	scratch.used = 0
 }

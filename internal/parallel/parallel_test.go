@@ -11,7 +11,7 @@ import (
 	"unsafe"
 
 	"github.com/heed/heed/internal/parallel"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	_ "github.com/heed/heed/kernels" // for its effect on goroutinesAtStart
 )
 
@@ -181,5 +181,37 @@ func TestGridCoversEachElementOnce(t *testing.T) {
 	}
 	if got := parallel.Pieces(math.MaxInt, 2); got != math.MaxInt/2+1 {
 		t.Errorf("the largest int makes %d pairs", got)
+	}
+}
+
+func TestLargeScratchIsReusedAndThenGivenBack(t *testing.T) {
+	live := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	loop := parallel.NewLoop(func(size *int, _ int, scratch *parallel.Scratch) { parallel.Take[byte](scratch, *size) })
+	call := func(size int) func() error {
+		return func() error {
+			parallel.Hold(func(scratch *parallel.Scratch) {
+				parallel.Take[byte](scratch, size)
+				loop.Run(&size, 8, 4)
+			})
+			return nil
+		}
+	}
+	before := live()
+	testkit.NoAllocs(t, call(8<<20))
+	testkit.NoAllocs(t, call(1000))
+	if grown := live() - before; grown > 1<<20 {
+		t.Errorf("%d KiB stay live", grown>>10)
+	}
+
+	var first, second runtime.MemStats
+	runtime.ReadMemStats(&first)
+	parallel.Hold(func(scratch *parallel.Scratch) { parallel.Take[byte](scratch, 1000) })
+	if runtime.ReadMemStats(&second); second.TotalAlloc-first.TotalAlloc >= 1000 {
+		t.Error("a collection took the small scratch too")
 	}
 }

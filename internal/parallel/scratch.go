@@ -1,13 +1,37 @@
 package parallel
 
-import "unsafe"
+import (
+	"unsafe"
+	"weak"
+)
 
 const cacheLine = 64
 
-// Scratch is a task's working memory. It grows to the most that any task has taken, and then stays.
+// mostKept is the most bytes that a scratch keeps between calls. Every kernel's tasks fit in it
+// at the sizes of real models.
+const mostKept = 2 << 20
+
+// Scratch is the working memory of a task, or with [Hold] of a whole call.
+//
+// Memory past mostKept is held only weakly between calls: the next large call finds it again,
+// unless the garbage collector has taken it back first.
 type Scratch struct {
-	memory []byte // starts on a cache line
+	memory []byte // in use: either kept or large. Each starts on a cache line.
 	used   int
+
+	kept      []byte
+	large     weak.Pointer[byte]
+	largeSize int
+}
+
+var holders = NewLoop[struct{}](nil)
+
+// Hold calls f on the calling goroutine, with a scratch that lasts until f returns.
+// It is for memory that all the tasks of a call share.
+func Hold(f func(scratch *Scratch)) {
+	c := holders.take()
+	f(&c.scratch)
+	holders.give(c)
 }
 
 // Take returns n elements with arbitrary contents, starting on a cache line, until the task ends.
@@ -17,16 +41,38 @@ func Take[T any](s *Scratch, n int) []T {
 	s.used += (size + cacheLine) &^ (cacheLine - 1)
 	if s.used > len(s.memory) {
 		// Earlier slices keep the old memory alive. The next task finds room for all of them.
-		s.grow(2 * s.used)
+		s.grow(s.used, s.used+min(s.used, 32*mostKept))
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(&s.memory[start])), n)
 }
 
-func (s *Scratch) reset() { s.used = 0 }
-
-func (s *Scratch) grow(size int) {
-	if size > len(s.memory) {
-		memory := make([]byte, size+cacheLine)
-		s.memory = memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine:][:size]
+// grow finds the needed bytes, and if it must allocate them takes the wanted ones.
+func (s *Scratch) grow(needed, wanted int) {
+	if needed <= mostKept {
+		s.kept = aligned(min(wanted, mostKept))
+		s.memory = s.kept
+	} else if first := s.large.Value(); first != nil && needed <= s.largeSize {
+		s.memory = unsafe.Slice(first, s.largeSize)
+	} else {
+		s.memory = aligned(wanted)
+		s.large, s.largeSize = weak.Make(&s.memory[0]), wanted
 	}
+}
+
+// match gives s as much room as other has, between tasks.
+func (s *Scratch) match(other *Scratch) {
+	if len(s.kept) < len(other.kept) {
+		s.kept = aligned(len(other.kept))
+	}
+	if size := len(other.memory); size > max(len(s.memory), mostKept) {
+		s.grow(size, size)
+	}
+}
+
+// release ends a call.
+func (s *Scratch) release() { s.memory, s.used = s.kept, 0 }
+
+func aligned(size int) []byte {
+	memory := make([]byte, size+cacheLine)
+	return memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine:][:size]
 }

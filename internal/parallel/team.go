@@ -7,10 +7,6 @@ import (
 	"time"
 )
 
-// patience is how long a goroutine polls before it sleeps. Waking one costs tens of microseconds,
-// more than many whole calls, so workers stay awake across the gaps between a model's kernels.
-const patience = 200 * time.Microsecond
-
 // A team is the workers that one call has borrowed.
 type team struct {
 	work    work
@@ -36,6 +32,7 @@ type worker struct {
 	seat    int // the index of its share
 	offer   atomic.Pointer[team]
 	wake    bell
+	pace    pace
 	scratch Scratch
 	_       [cacheLine]byte
 }
@@ -61,8 +58,10 @@ func (t *team) run(work work, tasks, helpers int, scratch *Scratch) {
 		t.shares[seat].end = int64(first)
 	}
 	t.busy.Store(int32(len(t.members)))
+	now := time.Now()
 	for i, w := range t.members {
 		w.seat = i + 1
+		w.pace.borrowed(now)
 		w.offer.Store(t)
 		w.wake.ring()
 	}
@@ -72,8 +71,12 @@ func (t *team) run(work work, tasks, helpers int, scratch *Scratch) {
 			t.busy.Add(-1)
 		}
 	}
-	t.done.await(func() bool { return t.busy.Load() == 0 })
+	t.done.await(func() time.Duration { return patience }, func() bool { return t.busy.Load() == 0 })
 	t.levelScratch(scratch)
+	now = time.Now()
+	for _, w := range t.members {
+		w.pace.released = now
+	}
 
 	pool.Lock()
 	pool.idle = append(pool.idle, t.members...)
@@ -110,70 +113,22 @@ func (t *team) borrow(helpers int) {
 // nothing is allocated.
 func (t *team) levelScratch(own *Scratch) {
 	for _, w := range t.members {
-		own.grow(len(w.scratch.memory))
+		own.match(&w.scratch)
 	}
 	for _, w := range t.members {
-		w.scratch.grow(len(own.memory))
+		w.scratch.match(own)
+		w.scratch.release()
 	}
 }
 
 func (w *worker) serve() {
 	for {
-		w.wake.await(func() bool { return w.offer.Load() != nil })
+		w.wake.await(w.pace.patience, func() bool { return w.offer.Load() != nil })
 		if t := w.offer.Swap(nil); t != nil {
 			t.drain(w.seat, &w.scratch)
 			if t.busy.Add(-1) == 0 {
 				t.done.ring()
 			}
 		}
-	}
-}
-
-// A bell lets one goroutine wait for a condition that others bring about.
-type bell struct {
-	asleep atomic.Bool
-	rung   chan struct{}
-}
-
-func (b *bell) init() {
-	if b.rung == nil {
-		b.rung = make(chan struct{}, 1)
-	}
-}
-
-// await returns once ready has held.
-func (b *bell) await(ready func() bool) {
-	for !poll(ready) {
-		b.asleep.Store(true)
-		if ready() && b.asleep.CompareAndSwap(true, false) {
-			return
-		}
-		<-b.rung
-	}
-}
-
-// ring must follow each change that can make the waiter's condition hold.
-func (b *bell) ring() {
-	if b.asleep.Load() && b.asleep.CompareAndSwap(true, false) {
-		b.rung <- struct{}{}
-	}
-}
-
-// poll reports whether ready came to hold within patience. Other goroutines get their turns.
-func poll(ready func() bool) bool {
-	const checksPerTurn = 4096
-	var start time.Time
-	for {
-		for range checksPerTurn {
-			if ready() {
-				return true
-			}
-		}
-		if start.IsZero() {
-			start = time.Now()
-		} else if time.Since(start) > patience {
-			return false
-		}
-		runtime.Gosched()
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/reference"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/reference"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/transformerxl"
 	"github.com/heed/heed/tensor"
 )

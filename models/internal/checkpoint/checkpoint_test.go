@@ -13,8 +13,8 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/internal/modelkit"
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )

@@ -16,7 +16,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/workload"
 )
 
 func main() {

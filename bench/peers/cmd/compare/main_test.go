@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/testkit"
+	"github.com/heed/heed/internal/testing/testkit"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/heed/heed/internal/workload"
+	"github.com/heed/heed/internal/bench/workload"
 )
 
 const ourName = "heed"

@@ -1,0 +1,126 @@
+package reference
+
+import (
+	"encoding/binary"
+	"math"
+	"math/rand/v2"
+
+	"github.com/heed/heed/tensor"
+)
+
+// A BlockFormat is one of GGUF's block formats.
+type BlockFormat struct {
+	Weights, Bytes int   // in a block
+	halves         []int // where its float16 numbers start
+	spread         float64
+	weight         func(b block, i int) float64
+}
+
+// A block is bytes, with the ways in which GGUF cuts them.
+type block []byte
+
+func (b block) half(at int) float64 {
+	return float64(tensor.Float16(binary.LittleEndian.Uint16(b[at:])).Float32())
+}
+
+// field returns number i of a series with the given bits each, whose first run fills the low bits
+// of as many bytes, the second run the next bits, and so on until those bytes are full.
+func (b block) field(bits, run, i int) float64 {
+	full := run * 8 / bits
+	return float64(b[i/full*run+i%run] >> (i % full / run * bits) & (1<<bits - 1))
+}
+
+// weightK scales a code of Q4_K or Q5_K.
+func (b block) weightK(i int, code float64) float64 {
+	factor := func(which int) float64 {
+		j, own := i/32, b[4+4*which:]
+		if j < 4 {
+			return float64(own[j] % 64)
+		}
+		return float64(own[j-4]/64*16) + b[12:].field(4, 4, 4*which+j-4)
+	}
+	return b.half(0)*factor(0)*code - b.half(2)*factor(1)
+}
+
+// BlockFormats holds the formats by name.
+var BlockFormats = map[string]BlockFormat{
+	"Q8_0": {32, 34, []int{0}, 76, func(b block, i int) float64 { return b.half(0) * float64(int8(b[2+i])) }},
+	"Q4_0": {32, 18, []int{0}, 4.8, func(b block, i int) float64 { return b.half(0) * (b[2:].field(4, 16, i) - 8) }},
+	"Q4_1": {32, 20, []int{0, 2}, 4.8, func(b block, i int) float64 { return b.half(0)*b[4:].field(4, 16, i) + b.half(2) }},
+	"Q5_0": {32, 22, []int{0}, 9.6, func(b block, i int) float64 {
+		return b.half(0) * (b[6:].field(4, 16, i) + 16*b[2:].field(1, 1, i) - 16)
+	}},
+	"Q5_1": {32, 24, []int{0, 2}, 9.6, func(b block, i int) float64 {
+		return b.half(0)*(b[8:].field(4, 16, i)+16*b[4:].field(1, 1, i)) + b.half(2)
+	}},
+	"Q4_K": {256, 144, []int{0, 2}, 270, func(b block, i int) float64 { return b.weightK(i, b[16:].field(4, 32, i)) }},
+	"Q5_K": {256, 176, []int{0, 2}, 540, func(b block, i int) float64 {
+		return b.weightK(i, b[48:].field(4, 32, i)+16*b[16:].field(1, 32, i))
+	}},
+	"Q6_K": {256, 210, []int{208}, 1400, func(b block, i int) float64 {
+		return b.half(208) * float64(int8(b[192+i/16])) * (b.field(4, 64, i) + 16*b[128:].field(2, 32, i) - 32)
+	}},
+}
+
+// Decode returns the weights that whole blocks stand for.
+func (f BlockFormat) Decode(blocks []byte) []float64 {
+	weights := make([]float64, len(blocks)/f.Bytes*f.Weights)
+	for i := range weights {
+		weights[i] = f.weight(blocks[i/f.Weights*f.Bytes:], i%f.Weights)
+	}
+	return weights
+}
+
+// Randomize fills whole blocks with uniform codes, and with scales that give weights of about unit size.
+func (f BlockFormat) Randomize(blocks []byte, random rand.Source) {
+	var word [8]byte
+	for rest := blocks; len(rest) > 0; rest = rest[copy(rest, word[:]):] {
+		binary.LittleEndian.PutUint64(word[:], random.Uint64())
+	}
+	for ; len(blocks) > 0; blocks = blocks[f.Bytes:] {
+		scale := float64(512+random.Uint64()%1024) / 1024 / f.spread
+		for _, at := range f.halves {
+			binary.LittleEndian.PutUint16(blocks[at:], uint16(tensor.ToFloat16(float32(scale))))
+			scale *= 7.5 // an offset matches the middle code
+		}
+	}
+}
+
+// Quantize returns the weights that ggml's reference quantiser makes of whole blocks, in "Q8_0" or
+// "Q4_0". That is defined in float32.
+func Quantize(format string, weights []float32) []float64 {
+	var rounded []float64
+	for ; len(weights) > 0; weights = weights[32:] {
+		var extreme float32
+		for _, w := range weights[:32] {
+			if math.Abs(float64(w)) > math.Abs(float64(extreme)) {
+				extreme = w
+			}
+		}
+		step, code := max(extreme, -extreme)/127, func(y float32) float64 { return math.Round(float64(y)) }
+		if format == "Q4_0" {
+			step, code = extreme/-8, func(y float32) float64 { return min(math.Trunc(float64(y+8.5)), 15) - 8 }
+		}
+		scale := float64(tensor.ToFloat16(step).Float32())
+		for _, w := range weights[:32] {
+			if scale == 0 {
+				rounded = append(rounded, 0)
+			} else {
+				rounded = append(rounded, scale*code(float32(w*(1/step))))
+			}
+		}
+	}
+	return rounded
+}
+
+// RoundingSteps returns for each activation the step that it is rounded in: the largest magnitude
+// in its block of 32, over 127.
+func RoundingSteps(x []float64) []float64 {
+	steps := make([]float64, len(x))
+	for i := range steps {
+		for _, neighbour := range x[i/32*32:][:32] {
+			steps[i] = max(steps[i], math.Abs(neighbour)/127)
+		}
+	}
+	return steps
+}
