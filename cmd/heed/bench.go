@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,21 +14,39 @@ import (
 
 	"github.com/heed/heed/internal/bench/peak"
 	"github.com/heed/heed/internal/bench/workload"
-	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/internal/isa"
 )
 
 var benchCommand = command{
 	name:      "bench",
 	arguments: "[WORKLOAD...]",
-	summary:   "check and time the kernels on this machine",
+	summary:   "check and time the kernels, or time a model, on this machine",
 	help: `Checks each workload against a float64 reference and times it, beside this machine's
 measured peak and plain Go loops. Without names it runs them all:
 
-  ` + workloadNames(),
+  ` + workloadNames() + `
+
+With -model it times a language model instead, on prompts of 512 tokens and 64 new ones.`,
 	define: func(flags *flag.FlagSet) action {
-		threads := flags.Int("threads", 1, "use up to `N` threads; 0 means all")
+		model := &modelFlags{set: flags}
+		flags.IntVar(&model.threads, "threads", 1, "use up to `N` threads; 0 means all")
+		flags.StringVar(&model.name, "model", "", "time this `MODEL`: a Hugging Face folder, a .gguf file, or hf:OWNER/NAME")
+		flags.Func("quantize", quantizeUsage, model.setFormat)
+		cache, texts := defineCacheFlag(flags), flags.Int("streams", 1, "give the model `N` texts at once")
 		tsv := flags.Bool("tsv", false, "print only times, as tab-separated values; nothing is estimated, so it can take longer")
-		return func(std streams, names []string) error { return bench(std, names, *threads, *tsv) }
+		return func(std streams, names []string) (err error) {
+			switch model.threads, err = usableThreads(std, model.threads); {
+			case err != nil:
+				return err
+			case model.name == "" && slices.ContainsFunc([]string{"streams", "quantize", "cache"}, model.isSet):
+				return usagef("-streams, -quantize and -cache need -model")
+			case model.name == "":
+				return bench(std, names, model.threads, *tsv)
+			case len(names) > 0:
+				return usagef("-model does not go with the names of workloads")
+			}
+			return benchModel(std, model, *cache, *texts, *tsv)
+		}
 	},
 }
 
@@ -45,10 +64,15 @@ func workloadNames() string {
 	return text.String()
 }
 
-func bench(std streams, names []string, threads int, tsv bool) (err error) {
-	if err := checkThreads(threads); err != nil {
-		return err
+func usableThreads(std streams, threads int) (int, error) {
+	procs := runtime.GOMAXPROCS(0)
+	if threads > procs {
+		fmt.Fprintf(std.err, "heed bench: -threads is lowered from %d to GOMAXPROCS, which is %d\n", threads, procs)
 	}
+	return min(cmp.Or(threads, procs), procs), checkThreads(threads)
+}
+
+func bench(std streams, names []string, threads int, tsv bool) (err error) {
 	workloads := workload.All()
 	if len(names) > 0 {
 		workloads = make([]workload.Workload, len(names))
@@ -58,11 +82,6 @@ func bench(std streams, names []string, threads int, tsv bool) (err error) {
 			}
 		}
 	}
-	procs := runtime.GOMAXPROCS(0)
-	if threads > procs {
-		fmt.Fprintf(std.err, "heed bench: -threads is lowered from %d to GOMAXPROCS, which is %d\n", threads, procs)
-	}
-	threads = min(cmp.Or(threads, procs), procs)
 	if tsv {
 		return printTSV(std.out, workloads, threads)
 	}
@@ -89,7 +108,8 @@ const (
 	reportRow = "%9s %15s %8s %12s %9s\n"
 	legend    = `
 time         the median of warm calls; a call of over 0.25 s is timed once
-of peak      GFLOP/s against the peak above; GB/s against a bare read or copy of as many bytes
+of peak      GFLOP/s against the peak above, or that of bytes; GB/s against the best bare read or copy
+*            no bare loop was as fast, so the peak is this workload's own fastest call
 vs plain Go  how many times faster than simple float32 loops on one thread
 error        the worst in sampled rows against a float64 reference, over the row's largest value
 ~            timed on a sample, since the whole would be slow, and scaled up
@@ -100,7 +120,7 @@ error        the worst in sampled rows against a float64 reference, over the row
 func printReport(out io.Writer, workloads []workload.Workload, threads int) error {
 	processor := cmp.Or(strings.TrimSpace(cpuid.CPU.BrandName), "unnamed")
 	fmt.Fprintf(out, "processor  %s (%s/%s)\n", processor, runtime.GOOS, runtime.GOARCH)
-	fmt.Fprintf(out, "ISA        %s\nthreads    %d of %d\n", kernels.ISA(), threads, runtime.GOMAXPROCS(0))
+	fmt.Fprintf(out, "ISA        %s\nthreads    %d of %d\n", isa.Active().Name, threads, runtime.GOMAXPROCS(0))
 	gflops := peak.MulAdd(threads, 300*time.Millisecond)
 	fmt.Fprintf(out, "peak       %.1f GFLOP/s, measured with this ISA and these threads\n\n", gflops)
 
@@ -116,12 +136,20 @@ func printReport(out io.Writer, workloads []workload.Workload, threads int) erro
 		fmt.Fprintf(out, reportRow,
 			mark(r.Heed.Sampled)+duration(r.Heed.Seconds),
 			fmt.Sprintf("%.1f %-7s", rate, unit),
-			fmt.Sprintf("%.0f%%", 100*rate/r.Peak),
+			share(rate, r),
 			mark(r.Plain.Sampled || r.Heed.Sampled)+fmt.Sprintf("%.1fx", r.Plain.Seconds/r.Heed.Seconds),
 			fmt.Sprintf("%.0e ok", r.Error))
 	}
 	_, err := fmt.Fprint(out, legend)
 	return err
+}
+
+func share(rate float64, r workload.Result) string {
+	text := fmt.Sprintf("%.0f%%", 100*rate/r.Peak)
+	if r.OwnPeak {
+		return "*" + text
+	}
+	return text
 }
 
 func mark(sampled bool) string {

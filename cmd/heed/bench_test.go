@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/testing/testkit"
-	"github.com/heed/heed/kernels"
 )
 
 func matches(t *testing.T, text, pattern string) {
@@ -23,8 +23,8 @@ func TestBenchReport(t *testing.T) {
 		t.Skip("too long for -short")
 	}
 	report := succeeds(t, "bench", "softmax-1k")
-	matches(t, report, `^processor +\S.*\nISA +`+kernels.ISA()+`\nthreads +1 of \d+\npeak +[\d.]+ GFLOP/s`)
-	matches(t, report, `\n 1/1 +softmax-1k +[\d.]+ [µm]?s +[\d.]+ GB/s +\d+% +~?[\d.]+x +\de-0\d ok\n\n`)
+	matches(t, report, `^processor +\S.*\nISA +`+isa.Active().Name+`\nthreads +1 of \d+\npeak +[\d.]+ GFLOP/s`)
+	matches(t, report, `\n 1/1 +softmax-1k +[\d.]+ [µm]?s +[\d.]+ GB/s +\*?(\d\d?|100)% +~?[\d.]+x +\de-0\d ok\n\n`)
 }
 
 func TestBenchTSV(t *testing.T) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -82,8 +83,7 @@ func TestGenerateIDs(t *testing.T) {
 func TestGenerateRefuses(t *testing.T) {
 	fails(t, 2, "-model", "generate")
 	fails(t, 2, "-n is 0", "generate", "-model", cohere2Folder, "-n", "0")
-	fails(t, 2, "bfloat16", "generate", "-model", cohere2Folder, "-cache", "int8")
-	fails(t, 2, "only for Cohere2", "generate", "-model", marianFolder, "-cache", "float16")
+	fails(t, 2, "bfloat16", "generate", "-model", cohere2Folder, "-cache", "int4")
 	fails(t, 1, "-ids", "generate", "-model", cohere2Folder, "Hello")
 	fails(t, 1, "no tokens", "generate", "-model", cohere2Folder, "-ids")
 	fails(t, 1, "token id 131", "generate", "-model", cohere2Folder, "-ids", "131")
@@ -91,4 +91,24 @@ func TestGenerateRefuses(t *testing.T) {
 	fails(t, 1, "512 positions", "generate", "-model", cohere2Folder, "-ids", "-n", "512", "1")
 	fails(t, 1, "512 positions", "generate", "-model", cohere2Folder, "-ids", fmt.Sprint(make([]int, 512)))
 	fails(t, 1, "heed score", "generate", "-model", xlFolder, "-ids", "1")
+}
+
+func TestOneBeamEndsWhereTheLikeliestTokensDo(t *testing.T) {
+	dir := llamaWithTokenizer(t)
+	codec, err := tokenizer.Load(dir)
+	testkit.Must(t, err)
+	var others []int // than the token that begins a text
+	for id := range codec.Size() {
+		if first, _ := codec.SpecialID(tokenizer.BOS); id != first {
+			others = append(others, id)
+		}
+	}
+	settings, err := json.Marshal(map[string]any{"suppress_tokens": others})
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "generation_config.json"), settings, 0o600))
+	for _, beams := range [][]string{nil, {"-beams", "1"}} {
+		if _, _, report := heed("the", append([]string{"generate", "-model", dir}, beams...)...); !strings.HasPrefix(report, "1 tokens") {
+			t.Errorf("with %q the report is %q", beams, report)
+		}
+	}
 }

@@ -1,80 +1,56 @@
 package main
 
 import (
+	"bufio"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
+	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
 )
 
 // maxInput is the most bytes that a command reads from standard input.
 const maxInput = 16 << 20
 
-// modelFlags are the flags of every command that runs a model.
-type modelFlags struct {
-	dir     string
-	threads int
-	ids     bool
-}
-
-func defineModelFlags(flags *flag.FlagSet) *modelFlags {
-	m := new(modelFlags)
-	flags.StringVar(&m.dir, "model", "", "read the model from the Hugging Face folder `DIR` (required)")
-	flags.IntVar(&m.threads, "threads", 0, "use up to `N` threads; 0 means all")
-	flags.BoolVar(&m.ids, "ids", false, "use token ids, such as 0 31414 2, in place of text and the tokenizer")
-	return m
-}
-
-// check comes before anything is read.
-func (m *modelFlags) check() error {
-	if m.dir == "" {
-		return usagef("-model DIR is required")
-	}
-	return checkThreads(m.threads)
-}
-
-func checkThreads(threads int) error {
-	if threads < 0 {
-		return usagef("-threads is %d, but must be 0 (for all) or more", threads)
-	}
-	return nil
-}
-
 // A codec turns input into token ids. With -ids, it has no tokenizer.
 type codec struct{ tokenizer *tokenizer.Tokenizer }
 
-func (m *modelFlags) codec() (codec, error) {
-	if m.ids {
-		return codec{}, nil
+// input returns a text as a model takes it or, with -ids, the ids that it lists.
+func (c codec) input(text string) (models.Input, error) {
+	if c.tokenizer != nil {
+		return models.Text(text), nil
 	}
-	t, err := tokenizer.Load(m.dir)
-	if errors.Is(err, tokenizer.ErrNotFound) || errors.Is(err, tokenizer.ErrUnsupported) {
-		err = fmt.Errorf("%w; with -ids the model runs on token ids", err)
-	}
-	return codec{t}, err
+	ids, err := textfile.IDs(text)
+	return models.IDs(ids), err
 }
 
-// encode returns the ids of a text within its special tokens or, with -ids, just those it lists.
-func (c codec) encode(text string) ([]int, error) {
-	if c.tokenizer != nil {
-		return c.tokenizer.Encode(text)
+// whole returns all the arguments, or all of standard input, as one input.
+func (c codec) whole(std streams, args []string) (models.Input, error) {
+	text, err := readText(std, args)
+	if err != nil {
+		return models.Input{}, err
 	}
-	var ids []int
-	list := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "["), "]")
-	for field := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		id, err := strconv.Atoi(field)
-		if err != nil {
-			return nil, fmt.Errorf("with -ids the input must be token ids, but it has %.40q", field)
+	return c.input(text)
+}
+
+// inputs returns each argument, or each line of standard input. With -ids, all the arguments are one list.
+func (c codec) inputs(std streams, args []string, convert func(text string) (models.Input, error)) ([]models.Input, error) {
+	if c.tokenizer == nil && len(args) > 0 {
+		args = []string{strings.Join(args, " ")}
+	}
+	texts, err := readTexts(std, args)
+	inputs := make([]models.Input, len(texts))
+	for i := 0; i < len(texts) && err == nil; i++ {
+		if inputs[i], err = convert(texts[i]); err != nil {
+			err = &models.InputError{Index: i, Err: err}
 		}
-		ids = append(ids, id)
 	}
-	return ids, nil
+	return inputs, err
 }
 
 // quote shows a token as one cell of a table: in quotes, with tabs, newlines and control characters
@@ -84,7 +60,7 @@ func (c codec) quote(id int) string {
 		return ""
 	}
 	text, err := c.tokenizer.Decode([]int{id}, tokenizer.DecodeOptions{KeepSpecial: true})
-	if err != nil {
+	if _, known := c.tokenizer.Token(id); !known || err != nil {
 		return "" // a model's vocabulary may be larger than its tokenizer's
 	}
 	return strconv.Quote(text)
@@ -104,13 +80,57 @@ func readText(std streams, args []string) (string, error) {
 		}
 		text = string(data)
 	}
-	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
-		return "", errors.New("the input is not UTF-8 text, or has a NUL byte; convert it if it is UTF-16 or another encoding")
+	text, err := textfile.Clean(text, 1)
+	if err != nil {
+		return "", err
 	}
-	text = lineEndings.Replace(strings.TrimPrefix(text, "\uFEFF"))
 	body := strings.TrimRight(text, " \t\n")
 	restOfLine, _, _ := strings.Cut(text[len(body):], "\n")
 	return text[:len(body)+len(restOfLine)], nil
 }
 
-var lineEndings = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// readTexts returns each argument, or each line of standard input.
+// It is an error if all are blank.
+func readTexts(std streams, args []string) ([]string, error) {
+	texts, err := readEach(std, args)
+	if err == nil && !slices.ContainsFunc(texts, func(text string) bool { return strings.TrimSpace(text) != "" }) {
+		err = errors.New("there is no text")
+	}
+	return texts, err
+}
+
+func readEach(std streams, args []string) (texts []string, err error) {
+	if len(args) == 0 {
+		text, err := readText(std, nil)
+		if err != nil {
+			return nil, err
+		}
+		texts = strings.Split(text, "\n")
+	}
+	for i := range args {
+		text, err := readText(std, args[i:i+1])
+		if err != nil {
+			return nil, &models.InputError{Index: i, Err: err}
+		}
+		texts = append(texts, text)
+	}
+	return texts, nil
+}
+
+// eachLine passes on each line as soon as it has been typed, by the rules of readText.
+func eachLine(in io.Reader, use func(line string) error) error {
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, maxInput)
+	for number := 1; lines.Scan(); {
+		text, err := textfile.Clean(strings.TrimRight(lines.Text(), "\r"), number)
+		for line := range strings.SplitSeq(text, "\n") {
+			if number++; err == nil {
+				err = use(line)
+			}
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}

@@ -12,17 +12,26 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/models"
 )
 
 // commands lists the subcommands, each of which has a file of its own.
 var commands = []command{
-	generateCommand,
-	scoreCommand,
-	fillMaskCommand,
 	embedCommand,
+	rerankCommand,
+	classifyCommand,
+	tagCommand,
+	fillMaskCommand,
+	generateCommand,
+	chatCommand,
+	scoreCommand,
+	trainCommand,
+	tokenizeCommand,
 	benchCommand,
 }
 
@@ -49,7 +58,13 @@ type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-func main() { os.Exit(run(streams{os.Stdin, os.Stdout, os.Stderr}, os.Args[1:])) }
+func main() {
+	if os.Getenv("GOGC") == "" {
+		// By default garbage could grow as large as the weights, which cost the collector nothing to pass over.
+		debug.SetGCPercent(10)
+	}
+	os.Exit(run(streams{os.Stdin, os.Stdout, os.Stderr}, os.Args[1:]))
+}
 
 // run returns the exit status.
 func run(std streams, args []string) int {
@@ -76,6 +91,9 @@ func run(std streams, args []string) int {
 	if err == nil {
 		return 0
 	}
+	if input := new(models.InputError); errors.As(err, &input) {
+		err = fmt.Errorf("text %d: %w", input.Index+1, input.Err)
+	}
 	fmt.Fprintf(std.err, "heed %s: %v\n", name, err)
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(std.err, "Run \"heed %s -h\" for help.\n", name)
@@ -89,7 +107,7 @@ func listCommands(w io.Writer) {
 	for _, c := range commands {
 		fmt.Fprintf(w, "  %-11s%s\n", c.name, c.summary)
 	}
-	fmt.Fprint(w, "\n\"heed COMMAND -h\" explains one. HEED_ISA=avx512|avx2|neon|portable picks the instruction set.\n")
+	fmt.Fprint(w, "\n\"heed COMMAND -h\" explains one. HEED_ISA picks the instruction set:\n", strings.Join(isa.Names(), ", "), ".\n")
 }
 
 func (c command) run(std streams, args []string) error {

@@ -2,71 +2,64 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"io"
-	"iter"
-	"slices"
 	"strconv"
 
+	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
 )
 
 // A tokenPrinter writes each token at once, as text or as its id. It keeps the first error.
 type tokenPrinter struct {
 	out     io.Writer
-	text    *tokenizer.Stream // nil for ids
+	codec   codec
+	prompt  []int // whose text goes before the first token's
 	started bool
 	err     error
 }
 
-func newTokenPrinter(out io.Writer, codec codec) *tokenPrinter {
-	p := &tokenPrinter{out: out}
-	if codec.tokenizer != nil {
-		p.text = codec.tokenizer.NewStream(tokenizer.DecodeOptions{})
-	}
-	return p
-}
-
-func (p *tokenPrinter) print(id int) {
-	piece := strconv.Itoa(id)
-	if p.text != nil {
-		piece, p.err = p.text.Next(id)
-	} else if p.started {
-		piece = " " + piece
-	}
+func (p *tokenPrinter) write(text string) {
 	if p.err == nil {
-		_, p.err = io.WriteString(p.out, piece)
-		p.started = true
+		_, p.err = io.WriteString(p.out, text)
 	}
 }
 
-func (p *tokenPrinter) printPrompt(ids []int) {
-	for i := 0; i < len(ids) && p.text != nil && p.err == nil; i++ {
-		p.print(ids[i])
+func (p *tokenPrinter) print(token models.Token) {
+	switch {
+	case p.codec.tokenizer == nil && p.started:
+		p.write(" " + strconv.Itoa(token.ID))
+	case p.codec.tokenizer == nil:
+		p.write(strconv.Itoa(token.ID))
+	case p.started:
+		p.write(token.Text)
+	default:
+		text := p.codec.tokenizer.NewStream(tokenizer.DecodeOptions{})
+		for _, id := range p.prompt {
+			piece, _ := text.Next(id) // the tokenizer gave the id
+			p.write(piece)
+		}
+		p.write(token.Text)
 	}
+	p.started = true
 }
 
-func (p *tokenPrinter) printUntil(tokens iter.Seq2[int, error], endIDs []int, limit int) (count int, ended bool) {
-	for id, err := range tokens {
-		if p.err = cmp.Or(p.err, err); p.err == nil {
-			p.print(id)
+// printReply advances a stream to the end of a reply, which it prints as a line and returns.
+func (p *tokenPrinter) printReply(cache *models.Cache, stream *models.Stream, opts models.Options) (reply []models.Token, err error) {
+	for p.err == nil && (reply == nil || reply[len(reply)-1].Ending == models.NotEnded) {
+		tokens, err := cache.Step([]*models.Stream{stream}, opts)
+		if err != nil {
+			return nil, cmp.Or(err, p.finish())
 		}
-		if count, ended = count+1, slices.Contains(endIDs, id); ended || count == limit || p.err != nil {
-			break
-		}
+		p.print(tokens[0])
+		reply = append(reply, tokens[0])
 	}
-	return count, ended
+	return reply, p.finish()
 }
 
 // finish ends the line, if one was begun.
 func (p *tokenPrinter) finish() error {
-	if !p.started {
-		return p.err
+	if p.started {
+		p.write("\n")
 	}
-	rest := ""
-	if p.text != nil {
-		rest = p.text.Flush()
-	}
-	_, err := fmt.Fprintln(p.out, rest)
-	return cmp.Or(p.err, err)
+	return p.err
 }

@@ -10,7 +10,8 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/heed/heed/models/rnope"
+	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/transformerxl"
 )
@@ -18,16 +19,18 @@ import (
 var scoreCommand = command{
 	name:      "score",
 	arguments: "[TEXT...]",
-	summary:   "measure how likely a text is to Cohere2, Llama or Transformer-XL",
+	summary:   "measure how likely a text is to a language model",
 	help: `Prints the number of tokens scored, the natural logarithm of their joint probability, and
 the perplexity. The first token is taken as given. The text is the arguments or, without
 any, standard input, from which Transformer-XL takes any number of ids in constant memory.
 
-  heed score -model stories260k Lily went to the park.
+  heed score -model hf:openai-community/gpt2 Lily went to the park.
   heed score -model wt103 -ids -memory 1600 < ids.txt`,
 	define: func(flags *flag.FlagSet) action {
-		s := scoring{flags: defineModelFlags(flags), cache: defineCacheFlag(flags)}
+		s := scoring{flags: defineModelFlags(flags).withIDs(), cache: defineCacheFlag(flags)}
 		flags.BoolVar(&s.each, "each", false, "first print a line for each token: its id, its log-probability and any text")
+		flags.BoolVar(&s.flags.literal, "literal", false, literalUsage)
+		flags.IntVar(&s.chunk, "chunk", 0, "give a decoder `N` tokens at a time, which changes no result; 0 means many")
 		flags.IntVar(&s.lengths.SegmentLength, "segment", 0, "give Transformer-XL `N` tokens at a time; 0 means its tgt_len")
 		flags.IntVar(&s.lengths.MemoryLength, "memory", 0, "let Transformer-XL remember `N` tokens; 0 means its mem_len")
 		return s.run
@@ -36,65 +39,31 @@ any, standard input, from which Transformer-XL takes any number of ids in consta
 
 type scoring struct {
 	flags   *modelFlags
-	cache   *cacheType
+	cache   *models.CacheOptions
+	chunk   int
 	lengths transformerxl.StreamConfig
 	each    bool
 }
 
-// A scorer is either kind of language model.
-type scorer struct {
-	score   func(ids []int) ([]float32, error)
-	segment int // if not 0, a text may come in parts that are multiples of it
-}
-
-func (s *scoring) load() (scorer, error) {
-	decoder, err := rnope.Load(s.flags.dir)
-	switch {
-	case errors.Is(err, errors.ErrUnsupported):
-		return s.loadStream()
-	case err != nil:
-		return scorer{}, err
-	case s.lengths != transformerxl.StreamConfig{}:
-		return scorer{}, usagef("-segment and -memory are only for Transformer-XL")
-	}
-	state, err := cacheTypes[*s.cache](decoder)
-	return scorer{score: func(ids []int) ([]float32, error) { return state.Score(ids, rnope.Options{Threads: s.flags.threads}) }}, err
-}
-
-func (s *scoring) loadStream() (scorer, error) {
-	model, err := transformerxl.Load(s.flags.dir)
-	if err != nil {
-		return scorer{}, err
-	}
-	stream, err := model.NewStream(s.lengths)
-	if err != nil {
-		return scorer{}, usageError{err}
-	}
-	return scorer{func(ids []int) ([]float32, error) {
-		scores, err := stream.Score(ids, transformerxl.Options{Threads: s.flags.threads})
-		if err != nil && stream.Len() > 0 {
-			err = fmt.Errorf("counting from token %d: %w", stream.Len(), err)
-		}
-		return scores, err
-	}, stream.Config().SegmentLength}, s.cache.requireDefault()
-}
-
 func (s *scoring) run(std streams, args []string) error {
-	if err := s.flags.check(); err != nil {
-		return err
+	if s.chunk < 0 {
+		return usagef("-chunk is %d, but must be 0 (for many) or more", s.chunk)
 	}
-	model, err := s.load()
+	model, err := s.flags.load(std, models.Scoring)
 	if err != nil {
 		return err
 	}
-	codec, err := s.flags.codec()
+	stream, err := s.streamOf(model)
+	if err != nil {
+		return err
+	}
+	codec, err := s.flags.codecOf(model)
 	if err != nil {
 		return err
 	}
 	out, tokens, total := bufio.NewWriter(std.out), int64(0), 0.0
 	quote := codec.quoteInTurn()
-	add := func(ids []int) error {
-		scores, err := model.score(ids)
+	add := func(ids []int, scores []float32, err error) error {
 		for i, score := range scores {
 			if tokens, total = tokens+1, total+float64(score); s.each {
 				fmt.Fprintf(out, "%d\t%.4f%s\n", ids[i], score, quote(ids[i]))
@@ -102,10 +71,12 @@ func (s *scoring) run(std streams, args []string) error {
 		}
 		return errors.Join(err, out.Flush())
 	}
-	if s.flags.ids && len(args) == 0 && model.segment > 0 {
-		err = streamIDs(std.in, model.segment, add)
+	if stream != nil {
+		err = s.scoreStream(std, args, codec, stream, add)
+	} else if input, unread := codec.whole(std, args); unread != nil {
+		return unread
 	} else {
-		err = withIDs(std, args, codec, add)
+		err = add(model.Score(input, models.ScoreOptions{Chunk: s.chunk, Cache: *s.cache, Options: s.flags.options()}))
 	}
 	if err != nil {
 		return err
@@ -115,6 +86,37 @@ func (s *scoring) run(std streams, args []string) error {
 	}
 	fmt.Fprintf(out, "tokens\t%d\nlog-probability\t%.4f\nperplexity\t%.4f\n", tokens-1, total, math.Exp(-total/float64(tokens-1)))
 	return out.Flush()
+}
+
+// streamOf returns a stream if the model is a Transformer-XL, and checks the flags that depend on that.
+func (s *scoring) streamOf(model *models.Model) (*transformerxl.Stream, error) {
+	switch xl := model.TransformerXL(); {
+	case xl == nil && s.lengths != transformerxl.StreamConfig{}:
+		return nil, usagef("-segment and -memory are only for Transformer-XL")
+	case xl == nil:
+		return nil, nil
+	case s.chunk != 0 || *s.cache != models.CacheOptions{}:
+		return nil, usagef("-chunk and -cache are not for Transformer-XL, which has -segment and -memory")
+	}
+	stream, err := model.TransformerXL().NewStream(s.lengths)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return stream, nil
+}
+
+func (s *scoring) scoreStream(std streams, args []string, codec codec, stream *transformerxl.Stream, add func([]int, []float32, error) error) error {
+	score := func(ids []int) error {
+		scores, err := stream.Score(ids, transformerxl.Options{Threads: s.flags.threads})
+		if err != nil && stream.Len() > 0 {
+			err = fmt.Errorf("counting from token %d: %w", stream.Len(), err)
+		}
+		return add(ids, scores, err)
+	}
+	if s.flags.ids && len(args) == 0 {
+		return streamIDs(std.in, stream.Config().SegmentLength, score)
+	}
+	return withIDs(std, args, codec, score)
 }
 
 // quoteInTurn returns a function that gives a further cell for each token of one text, if there is a
@@ -136,7 +138,11 @@ func withIDs(std streams, args []string, codec codec, use func(ids []int) error)
 	if err != nil {
 		return err
 	}
-	ids, err := codec.encode(text)
+	encode := textfile.IDs
+	if codec.tokenizer != nil {
+		encode = codec.tokenizer.Encode
+	}
+	ids, err := encode(text)
 	if err != nil {
 		return err
 	}

@@ -1,20 +1,13 @@
 package ponet
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/heed/heed/models/internal/bert"
+	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/layer"
-	"github.com/heed/heed/pool"
 	"github.com/heed/heed/tensor"
 )
-
-// The ids of [CLS] and [SEP] in BERT's vocabularies, which PoNet's code takes for granted.
-const clsID, sepID = 101, 102
 
 // A Sequence is one input. Each field but IDs is either nil or as long as IDs.
 type Sequence struct {
@@ -26,7 +19,7 @@ type Sequence struct {
 	// Padding on the left takes up positions, and so changes the result.
 	Mask []bool
 	// Segments give the same id, from zero up, to tokens that are pooled together, such as those of a
-	// sentence. Left nil, they are those of [pool.SplitAtSpecial].
+	// sentence. Left nil, they are those of pool.SplitAtSpecial.
 	Segments []int
 	// Special is true for [CLS] and [SEP]. Left nil, those are the ids 101 and 102, as in BERT.
 	Special []bool
@@ -48,7 +41,7 @@ type Options struct {
 // padding are zeros.
 func (m *Model) Encode(batch []Sequence, opts Options) ([]tensor.Matrix[float32], error) {
 	p := layer.Begin(layer.Options(opts))
-	return layer.Finish(p, "ponet", m.encoder.Encode(p, bert.Prepare(p, batch, m.prepare)))
+	return layer.Finish(p, "ponet", m.encoder.Encode(p, m.prepare(p, batch)))
 }
 
 // Pooling is how the last hidden states of a sequence become one vector.
@@ -64,48 +57,12 @@ const (
 // Embed returns a row for each sequence. The rows are not scaled to length 1.
 func (m *Model) Embed(batch []Sequence, pooling Pooling, opts Options) (tensor.Matrix[float32], error) {
 	p := layer.Begin(layer.Options(opts))
-	switch {
-	case pooling < Mean || pooling > Pooler:
+	if pooling < Mean || pooling > Pooler {
 		p.Check(fmt.Errorf("pooling is %d, but must be Mean, First or Pooler", pooling))
-	case pooling == Pooler && m.pooler.Weights == nil:
-		p.Check(errors.New("the checkpoint has no pooler"))
 	}
-	out := m.encoder.Embed(p, bert.Prepare(p, batch, m.prepare), pooling == Mean)
-	if pooling == Pooler && p.OK() {
-		p.Copy(out, p.Project(out, m.pooler))
-	}
-	return layer.Finish(p, "ponet", out)
+	return layer.Finish(p, "ponet", m.encoder.Embed(p, m.prepare(p, batch), encoder.Pooling(pooling)))
 }
 
-func (m *Model) prepare(in Sequence) (bert.Sequence, error) {
-	s, err := m.encoder.Unpad(in.IDs, in.Types, in.Mask)
-	err = cmp.Or(err, bert.Matches("Segments", in.Segments, in.IDs), bert.Matches("Special", in.Special, in.IDs),
-		layer.CheckLength(s.Start+len(s.IDs), m.MaxTokens()))
-	if err != nil {
-		return s, err
-	}
-	s.Positions = make([]int, len(s.IDs))
-	for t := range s.Positions {
-		s.Positions[t] = s.Start + t
-	}
-
-	special := bert.Real(s, in.Special)
-	if special == nil {
-		special = make([]bool, len(s.IDs))
-		for t, id := range s.IDs {
-			special[t] = id == clsID || id == sepID
-		}
-	}
-	if m.specialApart {
-		s.Special = special
-	}
-
-	if s.Segments = bert.Real(s, in.Segments); s.Segments == nil {
-		s.Segments = make([]int, len(s.IDs))
-		return s, pool.SplitAtSpecial(s.Segments, special)
-	}
-	if t := slices.IndexFunc(s.Segments, func(id int) bool { return id < 0 }); t >= 0 {
-		return s, fmt.Errorf("segment id %d at position %d is negative", s.Segments[t], s.Start+t)
-	}
-	return s, nil
+func (m *Model) prepare(p *layer.Pass, batch []Sequence) []encoder.Sequence {
+	return encoder.PrepareAll(p, m.encoder, batch, func(s Sequence) encoder.Input { return encoder.Input(s) })
 }

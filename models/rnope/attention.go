@@ -5,23 +5,26 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )
 
 // AttentionWeights is like Feed, and returns for each layer the probability that each of the new
 // tokens gives to each position of the text, as [1, head, new token, position].
 func (s *State) AttentionWeights(ids []int, opts Options) ([]tensor.View[float32], error) {
-	m, p := s.model, s.text.Begin(ids, layer.Options(opts))
+	blocks, p := s.model.decoder.Blocks, s.text.Begin(ids, layer.Options(opts))
+	heads := blocks[0].Attention.Heads
 	start, length := s.Len(), s.Len()+len(ids)
-	all := tensor.HeadMajor(p.Result(len(m.blocks)*m.heads*len(ids), length).Data, len(m.blocks), m.heads, len(ids), length)
-	weights := make([]tensor.View[float32], len(m.blocks))
+	all := tensor.HeadMajor(p.Result(len(blocks)*heads*len(ids), length).Data, len(blocks), heads, len(ids), length)
+	weights := make([]tensor.View[float32], len(blocks))
 	for i := range weights {
 		weights[i] = all.SliceBatch(i, i+1)
 	}
-	err := s.observe(p, ids, func(i int, chunk layer.Chunk, q, k tensor.View[float32]) {
-		out := weights[i].SliceTokens(chunk.Start-start, chunk.Start-start+q.Tokens)
-		out.Dim = chunk.Start + q.Tokens // later positions keep their zeros
-		p.Check(s.text.Caches[i].Weights(out, q, k, nil, p.CacheOptions()))
+	err := s.observe(p, ids, func(i int, q, k tensor.View[float32], opts swa.AttendOptions) {
+		first := s.text.Caches[i].Len()
+		out := weights[i].SliceTokens(first-start, first-start+q.Tokens)
+		out.Dim = first + q.Tokens // later positions keep their zeros
+		p.Check(s.text.Caches[i].Weights(out, q, k, nil, opts))
 	})
 	if err != nil {
 		return nil, err
@@ -39,18 +42,19 @@ type Mass struct {
 // positions, as the paper measures it for a needle in a long text. Spans may overlap, and may reach
 // into the question. No weights are held, so the text can be of any length.
 func (s *State) AttentionMass(question []int, spans []kernels.Span, opts Options) (Mass, error) {
-	m, p := s.model, s.text.Begin(question, layer.Options(opts))
+	p := s.text.Begin(question, layer.Options(opts))
 	p.Check(checkSpans(spans, s.Len(), len(question)))
 	var windowed, full meanRow
 	clipped := make([]kernels.Span, len(spans))
-	err := s.observe(p, question, func(i int, chunk layer.Chunk, q, k tensor.View[float32]) {
+	err := s.observe(p, question, func(i int, q, k tensor.View[float32], opts swa.AttendOptions) {
+		first := s.text.Caches[i].Len()
 		defer p.Release(p.Mark())
 		for j, span := range spans {
-			clipped[j] = kernels.Span{Start: min(span.Start, chunk.Start+q.Tokens), End: min(span.End, chunk.Start+q.Tokens)}
+			clipped[j] = kernels.Span{Start: min(span.Start, first+q.Tokens), End: min(span.End, first+q.Tokens)}
 		}
 		rows := p.Scratch(q.Heads*q.Tokens, len(spans))
-		p.Check(s.text.Caches[i].Mass(tensor.HeadMajor(rows.Data, 1, q.Heads, q.Tokens, len(spans)), q, k, nil, clipped, p.CacheOptions()))
-		if m.blocks[i].window > 0 {
+		p.Check(s.text.Caches[i].Mass(tensor.HeadMajor(rows.Data, 1, q.Heads, q.Tokens, len(spans)), q, k, nil, clipped, opts))
+		if s.model.decoder.Blocks[i].Attention.Window > 0 {
 			windowed.add(rows)
 		} else {
 			full.add(rows)
@@ -75,9 +79,9 @@ func checkSpans(spans []kernels.Span, text, question int) error {
 }
 
 // observe feeds ids with a probe in place.
-func (s *State) observe(p *layer.Pass, ids []int, probe func(index int, chunk layer.Chunk, q, k tensor.View[float32])) error {
-	s.probe = probe
-	defer func() { s.probe = nil }()
+func (s *State) observe(p *layer.Pass, ids []int, probe func(block int, q, k tensor.View[float32], opts swa.AttendOptions)) error {
+	s.text.Probe = probe
+	defer func() { s.text.Probe = nil }()
 	return s.text.Read(p, ids, nil)
 }
 

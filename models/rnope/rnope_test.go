@@ -212,7 +212,6 @@ func TestRefusedSettings(t *testing.T) {
 		"rope_parameters.factor":          {"rope_parameters": settings{"rope_type": "linear"}},
 		"partial_rotary_factor":           {"partial_rotary_factor": 0.5},
 		"eos_token_id":                    {"eos_token_id": "two"},
-		`"lm_head.weight" is missing`:     {"tie_word_embeddings": false},
 		`q_proj.bias" is missing`:         {"attention_bias": true},
 		`no place for tensor "model.laye`: {"num_hidden_layers": 1},
 	} {

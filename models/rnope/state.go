@@ -1,40 +1,36 @@
 package rnope
 
 import (
+	"errors"
 	"iter"
 
+	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/layer"
-	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )
 
 // A State is one text, held as each layer's keys and values. It serves one goroutine at a time.
 //
 // Tokens go through the layers in chunks, so a long prompt needs little memory beyond the caches.
-// A call that fails or is cancelled leaves the state as it was. The exception is a call of several
-// tokens that is cancelled once the text has outgrown a window: then its error says so, and every
-// later call fails until [State.Reset].
+// A call that fails, is cancelled or panics in Hidden leaves the state as it was. The exception is a
+// call of several tokens that stops once the text has outgrown a window: then its error says so, and
+// every later call fails until [State.Reset].
 type State struct {
 	model *Model
-	text  layer.Decoder
-	// probe, if not nil, is shown each layer's queries and keys before they reach its cache.
-	probe func(index int, chunk layer.Chunk, q, k tensor.View[float32])
+	text  *decoder.Text
 }
 
 // NewState returns an empty text whose keys and values are stored as T. A 16-bit type halves their
 // memory, and what each new token has to read.
 func NewState[T tensor.Float](m *Model) (*State, error) {
-	s := &State{model: m}
-	s.text = layer.Decoder{Package: "rnope", VocabSize: m.VocabSize(), MaxTokens: m.maxTokens, Forward: s.forward, Head: m.logits}
-	for _, b := range m.blocks {
-		// The spare token is for taking back a cancelled step of generation.
-		cache, err := swa.NewCache[T](swa.CacheConfig{KVHeads: m.kvHeads, Dim: m.headSize, Window: b.window, Spare: 1})
-		if err != nil {
-			return nil, s.text.Named(err)
-		}
-		s.text.Caches = append(s.text.Caches, cache)
+	if m == nil || m.decoder == nil {
+		return nil, errors.New("rnope: there is no model; make one with Load")
 	}
-	return s, nil
+	text, err := decoder.NewText[T]("rnope", m.decoder)
+	if err != nil {
+		return nil, err
+	}
+	return &State{m, text}, nil
 }
 
 // Len returns the number of tokens in the text.
@@ -72,7 +68,8 @@ func (s *State) Score(ids []int, opts Options) ([]float32, error) {
 	return s.text.Score(ids, layer.Options(opts))
 }
 
-// Generate continues the text, which must not be empty, with the likeliest token at each step.
+// Generate continues the text, which must not be empty, with the likeliest token at each step,
+// among those that generation_config.json does not ban.
 // Each token is in the text by the time it is yielded. The sequence ends only with an error, such
 // as the text reaching [Model.MaxTokens], so break at one of [Model.EndIDs] or when you have enough.
 func (s *State) Generate(opts Options) iter.Seq2[int, error] {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/heed/heed/models/internal/bert"
+	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/layer"
 	"github.com/heed/heed/tensor"
 )
@@ -35,7 +35,7 @@ type Options struct {
 // padding are zeros.
 func (m *Model) Encode(batch []Sequence, opts Options) ([]tensor.Matrix[float32], error) {
 	p := layer.Begin(layer.Options(opts))
-	return layer.Finish(p, "roberta", m.encoder.Encode(p, bert.Prepare(p, batch, m.prepare)))
+	return layer.Finish(p, "roberta", m.encoder.Encode(p, m.prepare(p, batch)))
 }
 
 // Pooling is how the last hidden states of a sequence become one vector.
@@ -53,24 +53,11 @@ func (m *Model) Embed(batch []Sequence, pooling Pooling, opts Options) (tensor.M
 	if pooling != Mean && pooling != First {
 		p.Check(fmt.Errorf("pooling is %d, but must be Mean or First", pooling))
 	}
-	return layer.Finish(p, "roberta", m.encoder.Embed(p, bert.Prepare(p, batch, m.prepare), pooling == Mean))
+	return layer.Finish(p, "roberta", m.encoder.Embed(p, m.prepare(p, batch), encoder.Pooling(pooling)))
 }
 
-// prepare numbers positions as fairseq does: <pad> has the position of its own id, and the other
-// tokens count up from the next.
-func (m *Model) prepare(in Sequence) (bert.Sequence, error) {
-	s, err := m.encoder.Unpad(in.IDs, in.Types, in.Mask)
-	if err != nil {
-		return s, err
-	}
-	positions, counted := make([]int, s.Start+len(s.IDs)), 0
-	for t := range positions {
-		positions[t] = m.padID
-		if in.IDs[t] != m.padID {
-			counted++
-			positions[t] += counted
-		}
-	}
-	s.Positions = positions[s.Start:]
-	return s, layer.CheckLength(max(counted, len(s.IDs)), m.MaxTokens())
+func (m *Model) prepare(p *layer.Pass, batch []Sequence) []encoder.Sequence {
+	return encoder.PrepareAll(p, m.encoder, batch, func(s Sequence) encoder.Input {
+		return encoder.Input{IDs: s.IDs, Types: s.Types, Mask: s.Mask}
+	})
 }

@@ -4,52 +4,17 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/bert"
-	"github.com/heed/heed/models/internal/checkpoint"
+	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/layer"
-	"github.com/heed/heed/softmax"
 	"github.com/heed/heed/tensor"
 )
 
-const decoderWeight, decoderBias = "lm_head.decoder.weight", "lm_head.decoder.bias"
-
 var errNoHead = errors.New("the checkpoint has no masked-token head (lm_head), so it can only encode and embed")
 
-// A head predicts a token from its hidden state.
-type head struct {
-	dense, decoder layer.Linear
-	norm           layer.Norm
-}
-
-func loadHead(root checkpoint.Scope, e *bert.Encoder, tied bool) *head {
-	words, bias := e.Words.Rows(), "lm_head.bias"
-	h := &head{
-		dense: layer.LoadLinear(root, "lm_head.dense", e.Width, e.Width, layer.WithBias).Then(kernels.GELU),
-		norm:  layer.LoadLayerNorm(root, "lm_head.layer_norm", e.Width, e.Epsilon, layer.WithBias),
-	}
-	if tied {
-		h.decoder = layer.Linear{Weights: e.Words, Bias: root.Floats(root.Tie(bias, decoderBias), words)}
-		return h
-	}
-	if root.Contains(decoderBias) {
-		root.Ignore(bias) // transformers saves it, but an untied decoder uses its own
-		bias = decoderBias
-	}
-	h.decoder = layer.Linear{Weights: root.Weights(decoderWeight, words, e.Width), Bias: root.Floats(bias, words)}
-	return h
-}
-
 // predict sets row i of logits from row positions[i] of states.
-func (h *head) predict(p *layer.Pass, logits, states layer.Matrix, positions []int) {
+func (m *Model) predict(p *layer.Pass, logits, states layer.Matrix, positions []int) {
 	defer p.Release(p.Mark())
-	chosen := p.Scratch(len(positions), states.Cols)
-	for i, position := range positions {
-		copy(chosen.Row(i), states.Row(position))
-	}
-	x := p.Project(chosen, h.dense)
-	p.Norm(x, x, h.norm)
-	p.Linear(logits, x, h.decoder)
+	m.encoder.MaskHead.Logits(p, logits, p.Gather(states, positions))
 }
 
 // Logits scores every token of the vocabulary at the listed positions of one sequence, given its
@@ -59,14 +24,14 @@ func (m *Model) Logits(states tensor.Matrix[float32], positions []int, opts Opti
 	p.Check(m.checkStates(states, positions))
 	logits := p.Result(len(positions), m.VocabSize())
 	if p.OK() {
-		m.head.predict(p, logits, states, positions)
+		m.predict(p, logits, states, positions)
 	}
 	return layer.Finish(p, "roberta", logits)
 }
 
 func (m *Model) checkStates(states layer.Matrix, positions []int) error {
 	switch {
-	case m.head == nil:
+	case !m.encoder.MaskHead.Present():
 		return errNoHead
 	case states.Err() != nil:
 		return fmt.Errorf("states: %w", states.Err())
@@ -85,7 +50,7 @@ func (m *Model) checkStates(states layer.Matrix, positions []int) error {
 // targets[i] belongs to batch[i], as [Recipe.Mask] returns the two. There must be a target somewhere.
 func (m *Model) Loss(batch []Sequence, targets [][]Target, opts Options) (float64, error) {
 	p := layer.Begin(layer.Options(opts))
-	sequences := bert.Prepare(p, batch, m.prepare)
+	sequences := m.prepare(p, batch)
 	if p.OK() {
 		p.Check(m.checkTargets(sequences, targets))
 	}
@@ -105,9 +70,8 @@ func (m *Model) surprise(p *layer.Pass, states layer.Matrix, start int, targets 
 		positions[i] = target.Position - start
 	}
 	logits := p.Scratch(len(targets), m.VocabSize())
-	m.head.predict(p, logits, states, positions)
-	p.Check(softmax.LogRows(logits, logits, softmax.Options{Threads: p.Threads}))
-	if !p.OK() {
+	m.predict(p, logits, states, positions)
+	if p.LogSoftmax(logits); !p.OK() {
 		return 0
 	}
 	for i, target := range targets {
@@ -116,8 +80,8 @@ func (m *Model) surprise(p *layer.Pass, states layer.Matrix, start int, targets 
 	return sum
 }
 
-func (m *Model) checkTargets(batch []bert.Sequence, targets [][]Target) error {
-	if m.head == nil {
+func (m *Model) checkTargets(batch []encoder.Sequence, targets [][]Target) error {
+	if !m.encoder.MaskHead.Present() {
 		return errNoHead
 	}
 	if len(targets) != len(batch) {

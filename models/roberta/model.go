@@ -7,57 +7,27 @@
 package roberta
 
 import (
-	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/bert"
-	"github.com/heed/heed/models/internal/checkpoint"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
 )
 
 // A Model is made by [Load]. It is safe for concurrent use.
-type Model struct {
-	encoder bert.Encoder
-	padID   int
-	head    *head // or nil
-}
+type Model struct{ encoder *encoder.Encoder }
 
-// Load reads a Hugging Face folder whose model_type is roberta. The masked-token head is optional,
-// and the pooler and the heads of other tasks are passed over. If the folder is for another of heed's
-// packages, the error matches [errors.ErrUnsupported].
+// Load reads a Hugging Face folder whose model_type is roberta or xlm-roberta. The masked-token head
+// is optional. For another type of model, the error matches [errors.ErrUnsupported].
 func Load(dir string) (*Model, error) {
-	return checkpoint.Load(dir, "models/roberta", func(c *checkpoint.Checkpoint) *Model {
-		root := c.Root("roberta")
-		root.Ignore("pooler.*")
-		words, tied := bert.WordEmbeddings, checkpoint.Setting(c, "tie_word_embeddings", true)
-		if tied {
-			words = root.Tie(words, decoderWeight)
-		}
-		m := &Model{encoder: bert.Load(root, words, "query", "key", "value")}
-		if c.Failed() {
-			return nil
-		}
-		m.encoder.Mix = m.attend
-		m.padID = c.Int("pad_token_id", 1, 0, m.encoder.Positions.Rows()-2)
-		if root.Contains("lm_head.dense.weight") {
-			m.head = loadHead(root, &m.encoder, tied)
-		}
-		return m
+	return family.Load(dir, []string{"roberta", "xlm-roberta"}, func(c *checkpoint.Checkpoint) *Model {
+		return &Model{family.Read(c).Encoder}
 	})
 }
 
-// attend is self-attention within each sequence.
-func (m *Model) attend(p *layer.Pass, qkv layer.Matrix, g *bert.Group) layer.Matrix {
-	width, heads := m.encoder.Width, m.encoder.Heads
-	q, k, v := layer.Columns(qkv, 0, width), layer.Columns(qkv, 1, width), layer.Columns(qkv, 2, width)
-	out := p.Scratch(qkv.Rows, width)
-	p.Attention(out, q, k, v, heads, heads, kernels.AttentionOptions{Packed: kernels.Packing{Queries: g.Bounds}})
-	return out
-}
-
 // Width returns the length of a hidden state.
-func (m *Model) Width() int { return m.encoder.Width }
+func (m *Model) Width() int { return m.encoder.Width() }
 
 // VocabSize returns the highest token id plus one.
-func (m *Model) VocabSize() int { return m.encoder.Words.Rows() }
+func (m *Model) VocabSize() int { return m.encoder.VocabSize() }
 
 // MaxTokens returns the most tokens in a sequence, counting <s> and </s> but no padding.
-func (m *Model) MaxTokens() int { return m.encoder.Positions.Rows() - m.padID - 1 }
+func (m *Model) MaxTokens() int { return m.encoder.MaxTokens }

@@ -1,128 +1,100 @@
 package tokenizer
 
-import "fmt"
+import (
+	"errors"
+	"math"
+	"slices"
+)
 
-// A mergeTable maps two adjacent ids to their merge.
-type mergeTable map[[2]int32]merge
-
-type merge struct {
-	rank int32 // the lowest goes first
-	id   int32
+// A bpe model takes a word apart into characters or bytes, and merges neighbors.
+type bpe struct {
+	modelSettings
+	pieces   *trie
+	bytes    *byteIDs // if the model reads bytes
+	fallback *byteIDs // if it spells unknown characters in bytes
+	unknown  int32
 }
 
-func newMergeTable(pairs [][2]string, pieces map[string]int) (mergeTable, error) {
-	table := make(mergeTable, len(pairs))
-	for rank, pair := range pairs {
-		var ids [3]int32
-		for i, token := range [3]string{pair[0], pair[1], pair[0] + pair[1]} {
-			id, ok := pieces[token]
-			if !ok || token == "" {
-				return nil, fmt.Errorf("merge %d, %.40q, needs the token %.40q, which is not in the vocabulary", rank+1, pair, token)
+func newBPE(s modelSettings, v *vocabulary) (model, error) {
+	switch {
+	case s.Dropout != 0:
+		return nil, unsupported("BPE with dropout")
+	case s.Prefix != "":
+		return nil, unsupported("BPE with a continuing_subword_prefix")
+	case s.Suffix != "":
+		return nil, unsupported("BPE with an end_of_word_suffix")
+	}
+	b := &bpe{modelSettings: s, pieces: v.pieces, unknown: s.unknown(v)}
+	if s.byteLevel {
+		b.bytes = newByteIDs(v.pieces, byteLetters)
+	} else if s.ByteFallback {
+		b.fallback = newByteIDs(v.pieces, fallbackTokens)
+	}
+	return b.encode, nil
+}
+
+func (b *bpe) encode(e *encoder, p piece) {
+	if len(p.text) > math.MaxInt32/2 {
+		e.err = errors.New("the text has a word of over 1 GiB")
+		return
+	}
+	if b.IgnoreMerges {
+		if id := b.find(p.text); e.allows(id) {
+			e.emit(id, p, 0, len(p.text))
+			return
+		}
+	}
+	b.takeApart(e, p.text)
+	e.word.merge(b.merges, e.allows)
+	for _, s := range e.word.symbols {
+		if s.id != absorbed {
+			e.emit(s.id, p, int(s.start), int(s.end))
+		}
+	}
+}
+
+func (b *bpe) find(text string) int32 {
+	if b.bytes == nil {
+		return b.pieces.find(text)
+	}
+	var node int32
+	for i := 0; i < len(text) && node != noNode; i++ {
+		node = b.pieces.walk(node, byteLetters[text[i]])
+	}
+	return b.pieces.id(node)
+}
+
+// takeApart fills the encoder's word. As in the tokenizers library, a model
+// without an unknown token leaves out what it cannot spell.
+func (b *bpe) takeApart(e *encoder, text string) {
+	w := &e.word
+	w.symbols = slices.Grow(w.symbols[:0], min(len(text), 4*minWindow))
+	afterUnknown := false
+	for start, end := 0, 0; start < len(text) && e.err == nil; start = end {
+		var id int32
+		if b.bytes != nil {
+			end, id = start+1, b.bytes[text[start]]
+		} else {
+			end = start + charLength(text[start:])
+			id = b.pieces.find(text[start:end])
+		}
+		fuses := afterUnknown && b.FuseUnknown
+		afterUnknown = false
+		switch {
+		case e.allows(id):
+			w.add(id, start, end)
+		case b.fallback.spells(text[start:end]):
+			for at := start; at < end; at++ {
+				w.add(b.fallback[text[at]], start, end)
 			}
-			ids[i] = int32(id)
+		case b.UnknownToken == nil:
+		case b.unknown == noID:
+			e.err = errNoUnknown
+		case fuses:
+			w.symbols[len(w.symbols)-1].end, afterUnknown = int32(end), true
+		default:
+			w.add(b.unknown, start, end)
+			afterUnknown = true
 		}
-		table[[2]int32{ids[0], ids[1]}] = merge{rank: int32(rank), id: ids[2]}
 	}
-	return table, nil
-}
-
-// A word is a linked list of symbols, with a queue of the merges open to them.
-// Each merge takes one symbol away and queues at most two more merges, so n
-// symbols take O(n log n) time.
-type word struct {
-	symbols []symbol
-	queue   queue
-}
-
-type symbol struct {
-	id         int32 // or absorbed
-	prev, next int   // outside the slice at either end of the word
-}
-
-// absorbed marks a symbol that has joined its left neighbor.
-const absorbed = -1
-
-func (w *word) add(id int) {
-	n := len(w.symbols)
-	w.symbols = append(w.symbols, symbol{id: int32(id), prev: n - 1, next: n + 1})
-}
-
-// merge applies the table until no pair is left in it, appends the outcome to
-// ids and empties the word.
-func (w *word) merge(ids []int, table mergeTable) []int {
-	for at := range w.symbols {
-		w.offer(at, table)
-	}
-	for len(w.queue) > 0 {
-		best := w.queue.pop()
-		m, ok := w.mergeAt(best.at, table)
-		if !ok || m.rank != best.rank {
-			continue // one of the two has merged since it was queued
-		}
-		left := &w.symbols[best.at]
-		right := &w.symbols[left.next]
-		left.id, left.next, right.id = m.id, right.next, absorbed
-		if left.next < len(w.symbols) {
-			w.symbols[left.next].prev = best.at
-		}
-		w.offer(left.prev, table)
-		w.offer(best.at, table)
-	}
-	for at := 0; at < len(w.symbols); at = w.symbols[at].next {
-		ids = append(ids, int(w.symbols[at].id))
-	}
-	w.symbols = w.symbols[:0]
-	return ids
-}
-
-// mergeAt looks up the pair that begins at a symbol.
-func (w *word) mergeAt(at int, table mergeTable) (merge, bool) {
-	if at < 0 || w.symbols[at].next == len(w.symbols) {
-		return merge{}, false
-	}
-	left := w.symbols[at]
-	m, ok := table[[2]int32{left.id, w.symbols[left.next].id}]
-	return m, ok
-}
-
-func (w *word) offer(at int, table mergeTable) {
-	if m, ok := w.mergeAt(at, table); ok {
-		w.queue.push(candidate{rank: m.rank, at: at})
-	}
-}
-
-type candidate struct {
-	rank int32
-	at   int
-}
-
-func (c candidate) before(d candidate) bool {
-	return c.rank < d.rank || c.rank == d.rank && c.at < d.at
-}
-
-// A queue is a binary heap. container/heap would allocate for every candidate.
-type queue []candidate
-
-func (q *queue) push(c candidate) {
-	h := append(*q, c)
-	for i := len(h) - 1; i > 0 && h[i].before(h[(i-1)/2]); i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
-	}
-	*q = h
-}
-
-func (q *queue) pop() candidate {
-	h := *q
-	best, last := h[0], len(h)-1
-	h[0], *q = h[last], h[:last]
-	for parent, child := 0, 1; child < last; parent, child = child, 2*child+1 {
-		if child+1 < last && h[child+1].before(h[child]) {
-			child++
-		}
-		if !h[child].before(h[parent]) {
-			break
-		}
-		h[parent], h[child] = h[child], h[parent]
-	}
-	return best
 }

@@ -2,17 +2,10 @@ package tokenizer
 
 import (
 	"strings"
-	"unicode"
 	"unicode/utf8"
 )
 
-// byteLevel is the scheme of GPT-2 and RoBERTa: text is cut into words, and
-// each word is merged from its bytes.
-type byteLevel struct {
-	prefixSpace bool // put a space before each stretch that lacks one
-}
-
-// The vocabulary spells each byte with one visible character.
+// A byte-level vocabulary spells each byte with one visible character.
 var byteLetters, letterBytes = byteAlphabet()
 
 func byteAlphabet() (*[256]string, map[rune]byte) {
@@ -30,26 +23,7 @@ func byteAlphabet() (*[256]string, map[rune]byte) {
 	return &letters, bytes
 }
 
-func (byteLevel) normalize(text string) string { return text }
-
-func (byteLevel) stripsSpace() bool { return false }
-
-func (s byteLevel) encode(e *encoder, text string, _ bool) error {
-	if s.prefixSpace && text[0] != ' ' {
-		text = " " + text
-	}
-	for text != "" {
-		n := wordLength(text)
-		if err := e.addBytes(text[:n], byteLetters); err != nil {
-			return err
-		}
-		e.endWord()
-		text = text[n:]
-	}
-	return nil
-}
-
-func (byteLevel) spell(token string) string {
+func spellBytes(token string, _ bool) string {
 	bytes := make([]byte, 0, len(token))
 	for _, letter := range token {
 		b, ok := letterBytes[letter]
@@ -61,10 +35,32 @@ func (byteLevel) spell(token string) string {
 	return string(bytes)
 }
 
+// addByteLevel ends the pre-tokenizers with that of GPT-2. The model then reads
+// bytes, which spares writing each word out in the letters that stand for them.
+func (d *definition) addByteLevel(prefixSpace, cutWords bool) {
+	d.model.byteLevel = true
+	if prefixSpace {
+		d.preTokenizers = append(d.preTokenizers, rewrite(func(w *editor) {
+			if w.text[0] != ' ' {
+				w.prepend(" ")
+			}
+		}).stage)
+	}
+	if cutWords {
+		d.preTokenizers = append(d.preTokenizers, func(e *encoder, p piece, rest pipeline) {
+			for at := 0; at < len(p.text) && !e.done(); {
+				n := wordLength(p.text[at:])
+				rest.run(e, p.slice(at, at+n))
+				at += n
+			}
+		})
+	}
+}
+
 var contractions = []string{"'s", "'t", "'re", "'ve", "'m", "'ll", "'d"}
 
 // wordLength returns how many bytes GPT-2's pattern takes from the start of
-// text. The pattern looks ahead, which package regexp cannot do.
+// text. No file spells that pattern, and this is many times as fast.
 func wordLength(text string) int {
 	if text[0] == '\'' {
 		for _, c := range contractions {
@@ -77,36 +73,13 @@ func wordLength(text string) int {
 	if len(text) > 1 && text[0] == ' ' {
 		body = text[1:]
 	}
-	first, _ := utf8.DecodeRuneInString(body)
-	class := classOf(first)
-	rest := strings.TrimLeftFunc(body, func(r rune) bool { return classOf(r) == class })
-	n := len(text) - len(rest)
-	if class == spaces && rest != "" {
+	n, c := runLength(body, letter|number|space)
+	n += len(text) - len(body)
+	if c == space && n < len(text) {
 		// A run of white space leaves its last character to the next word.
 		if _, last := utf8.DecodeLastRuneInString(text[:n]); last < n {
 			return n - last
 		}
 	}
 	return n
-}
-
-type charClass int
-
-const (
-	letters charClass = iota
-	numbers
-	spaces
-	others
-)
-
-func classOf(r rune) charClass {
-	switch {
-	case unicode.IsLetter(r):
-		return letters
-	case unicode.IsNumber(r):
-		return numbers
-	case unicode.IsSpace(r):
-		return spaces
-	}
-	return others
 }

@@ -1,29 +1,49 @@
 package tokenizer
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/tidwall/gjson"
 )
 
-// A config is what tokenizer_config.json and its two older companions,
-// special_tokens_map.json and added_tokens.json, say.
+// A config is what tokenizer_config.json says, with its two older companions,
+// special_tokens_map.json and added_tokens.json, and with the model's config.json.
 type config struct {
 	Class          string             `json:"tokenizer_class"`
-	AddPrefixSpace *bool              `json:"add_prefix_space"`
-	AddBOS         *bool              `json:"add_bos_token"`
-	AddEOS         *bool              `json:"add_eos_token"`
-	SplitSpecial   bool               `json:"split_special_tokens"`
-	LowerCase      bool               `json:"do_lower_case"`
-	ForceCleanUp   bool               `json:"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"`
-	CustomCode     any                `json:"auto_map"`
+	CustomCode     json.RawMessage    `json:"auto_map"`
 	Added          map[int]addedToken `json:"added_tokens_decoder"`
+	MaxTokens      *float64           `json:"model_max_length"`
+	OlderMaxTokens *float64           `json:"max_len"`
+	TruncationSide string             `json:"truncation_side"`
+	InputNames     []string           `json:"model_input_names"`
+	SplitSpecial   bool               `json:"split_special_tokens"`
+	CleanUp        bool               `json:"clean_up_tokenization_spaces"`
+	CleanUpBPE     bool               `json:"clean_up_tokenization_spaces_for_bpe_even_though_it_will_corrupt_output"`
+	ChatTemplate   json.RawMessage    `json:"chat_template"`
+	FixMistral     bool               `json:"fix_mistral_regex"`
 
+	// Only some classes read these.
+	AddPrefixSpace *bool          `json:"add_prefix_space"`
+	AddBOS         bool           `json:"add_bos_token"`
+	AddEOS         bool           `json:"add_eos_token"`
+	Legacy         bool           `json:"legacy"`
+	TrimOffsets    *bool          `json:"trim_offsets"`
+	LowerCase      *bool          `json:"do_lower_case"`
+	StripAccents   *bool          `json:"strip_accents"`
+	SpaceChinese   *bool          `json:"tokenize_chinese_chars"`
+	SeparateVocabs bool           `json:"separate_vocabs"`
+	SentencePiece  map[string]any `json:"sp_model_kwargs"`
+
+	modelType  string
 	olderAdded map[string]int
-	named      map[Role]addedToken // special tokens, with made-up roles for those that have none
+	named      map[Role]addedToken // one without content takes the role away
+	extra      []addedToken        // special tokens without a role
 }
 
 func readConfig(f folder) (*config, error) {
@@ -34,6 +54,15 @@ func readConfig(f folder) (*config, error) {
 	}
 	if err := c.readNames("tokenizer_config.json", fields); err != nil {
 		return nil, err
+	}
+	if f.has("config.json") {
+		data, err := f.read("config.json")
+		if err != nil {
+			return nil, err
+		}
+		// The file is the model's to judge: Python writes NaN into it, which is not JSON.
+		c.modelType = gjson.GetBytes(data, "model_type").Str
+		c.Class = cmp.Or(c.Class, gjson.GetBytes(data, "tokenizer_class").Str)
 	}
 	if c.Added != nil {
 		return c, nil // added_tokens_decoder supersedes both older files
@@ -47,19 +76,29 @@ func readConfig(f folder) (*config, error) {
 	return c, f.readOptionalJSON("added_tokens.json", &c.olderAdded)
 }
 
-// checkSupported refuses the settings that would change ids or text. As in
-// transformers, clean_up_tokenization_spaces alone has no effect on BPE.
-func (c *config) checkSupported() error {
-	switch {
-	case c.SplitSpecial:
-		return unsupported("tokenizer_config.json: split_special_tokens")
-	case c.LowerCase:
-		return unsupported("tokenizer_config.json: do_lower_case")
-	case c.ForceCleanUp:
-		return unsupported("tokenizer_config.json: forcing clean_up_tokenization_spaces")
-	case c.CustomCode != nil:
+// applyHabits sets what a config means to every class.
+func (c *config) applyHabits(d *definition) error {
+	switch code := gjson.ParseBytes(c.CustomCode); {
+	case code.IsArray() || code.Get("AutoTokenizer").IsArray():
 		return unsupported("tokenizer_config.json: auto_map (a tokenizer in custom code)")
+	case c.FixMistral:
+		return unsupported("tokenizer_config.json: fix_mistral_regex")
+	case c.TruncationSide != "" && c.TruncationSide != "left" && c.TruncationSide != "right":
+		return fmt.Errorf("tokenizer_config.json: truncation_side is %.40q, not left or right", c.TruncationSide)
+	case c.TruncationSide != "":
+		d.truncateLeft = c.TruncationSide == "left"
 	}
+	if limit := cmp.Or(c.MaxTokens, c.OlderMaxTokens); limit != nil {
+		d.maxTokens = 0
+		if 0 < *limit && *limit < math.MaxInt32 { // transformers saves 1e30 for none
+			d.maxTokens = int(*limit)
+		}
+	}
+	if c.InputNames != nil {
+		d.typed = slices.Contains(c.InputNames, "token_type_ids")
+	}
+	d.literal = c.SplitSpecial
+	d.decoder.tidy = c.CleanUp && (d.model.Kind != kindBPE || c.CleanUpBPE)
 	return nil
 }
 
@@ -70,7 +109,7 @@ func (c *config) readNames(file string, fields map[string]json.RawMessage) error
 		switch value := fields[key]; {
 		case key == "additional_special_tokens" || key == "extra_special_tokens":
 			err = c.readExtraNames(value)
-		case string(value) == "true" || string(value) == "false":
+		case value[0] != '"' && value[0] != '{' && !slices.Contains(roleOrder, Role(key)):
 			// A flag such as add_bos_token names no token.
 		case strings.HasSuffix(key, "_token"):
 			var token addedToken
@@ -91,85 +130,96 @@ func (c *config) readExtraNames(value json.RawMessage) error {
 	}
 	var tokens []addedToken
 	err := json.Unmarshal(value, &tokens)
-	for _, token := range tokens {
-		c.named["extra token "+Role(strconv.Itoa(len(c.named)))] = token
-	}
+	c.extra = append(c.extra, tokens...)
 	return err
 }
 
-// addTokens gives d the config's added tokens and roles. A role that the config
-// does not mention goes to its usual token, if d has that.
-func (c *config) addTokens(d *definition, usual map[Role]addedToken) error {
-	named := map[Role]addedToken{}
-	maps.Copy(named, usual)
-	maps.Copy(named, c.named)
-
-	for _, id := range slices.Sorted(maps.Keys(c.Added)) {
-		token := c.Added[id]
-		token.ID = id
-		if err := d.addToken(token); err != nil {
-			return fmt.Errorf("tokenizer_config.json: %w", err)
-		}
-	}
-	d.roles = map[Role]int{}
-	for _, role := range slices.Sorted(maps.Keys(named)) {
-		token := named[role]
-		if token.Content == "" {
-			continue
-		}
-		if known, ok := d.added[token.Content]; ok {
-			token = known
-		} else if token.ID, ok = c.lookUp(d, token.Content); !ok {
-			if _, asked := c.named[role]; asked {
-				return unsupported("special token %.40q (%.40q), which has no id in any file,", token.Content, role)
-			}
-			continue
-		} else if token.plain {
-			token.LStrip = usual[role].LStrip
-		}
-		token.Special = true
-		d.added[token.Content], d.roles[role] = token, token.ID
-	}
-	for content, id := range c.olderAdded {
-		token, ok := d.added[content]
-		if !ok {
-			token.Content = content
-		}
-		token.ID = id
-		if err := d.addToken(token); err != nil {
+// addTokens adds the tokens that the config lists with their ids, and those of
+// tokenizer.json, each in its turn to overrule the flags of the other.
+func (c *config) addTokens(v *vocabulary, inFile []addedToken) error {
+	for _, content := range slices.Sorted(maps.Keys(c.olderAdded)) {
+		token := addedToken{ID: c.olderAdded[content], Content: content, plain: true}
+		if err := v.add(token); err != nil {
 			return fmt.Errorf("added_tokens.json: %w", err)
 		}
 	}
+	for _, token := range inFile {
+		if err := v.add(token); err != nil {
+			return fmt.Errorf("tokenizer.json: %w", err)
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.Added)) {
+		token := c.Added[id]
+		token.ID = id
+		if err := v.add(token); err != nil {
+			return fmt.Errorf("tokenizer_config.json: %w", err)
+		}
+	}
 	return nil
 }
 
-func (c *config) lookUp(d *definition, token string) (id int, ok bool) {
-	if id, ok = c.olderAdded[token]; !ok {
-		id, ok = d.pieces[token]
-	}
-	return id, ok
-}
+// roleOrder is the order in which transformers gives ids to special tokens that have none.
+var roleOrder = []Role{BOS, EOS, Unknown, Sep, Pad, CLS, Mask}
 
-// addToken records an added token. A later mention may change its flags only.
-func (d *definition) addToken(token addedToken) error {
-	if known, ok := d.added[token.Content]; ok && known.ID != token.ID {
-		return fmt.Errorf("token %.40q has two ids, %d and %d", token.Content, known.ID, token.ID)
+// assignRoles makes the tokens that the config names special. A role that it
+// does not mention goes to its usual token, if the vocabulary has that.
+func (c *config) assignRoles(d *definition, usual roles) error {
+	d.roles = map[Role]int{}
+	order := slices.Clone(roleOrder)
+	for _, role := range slices.Sorted(maps.Keys(c.named)) {
+		if !slices.Contains(roleOrder, role) {
+			order = append(order, role)
+		}
 	}
-	d.added[token.Content] = token
+	for _, role := range order {
+		token, named := c.named[role]
+		if !named {
+			token = addedToken{Content: usual[role], plain: true}
+		}
+		if _, known := d.vocab.id(token.Content); token.Content == "" || !named && !known {
+			continue
+		}
+		if role == Mask && token.plain {
+			token.LStrip = d.maskTakesSpace
+		}
+		id, err := d.vocab.addSpecial(token, true)
+		if err != nil {
+			return fmt.Errorf("%.40s: %w", role, err)
+		}
+		d.roles[role] = id
+	}
+	for _, token := range c.extra {
+		if token.Content == "" {
+			continue
+		}
+		if _, err := d.vocab.addSpecial(token, false); err != nil {
+			return fmt.Errorf("extra special token: %w", err)
+		}
+	}
 	return nil
 }
 
-// The tokens that have each role unless a config says otherwise.
-var (
-	robertaRoles = map[Role]addedToken{
-		BOS: {Content: "<s>"}, EOS: {Content: "</s>"}, Unknown: {Content: "<unk>"},
-		CLS: {Content: "<s>"}, Sep: {Content: "</s>"}, Pad: {Content: "<pad>"},
-		Mask: {Content: "<mask>", LStrip: true},
+// addSpecial adds a special token, with the next id if it has none. One that
+// was added with flags keeps them, and becomes special only if it has a role.
+func (v *vocabulary) addSpecial(token addedToken, hasRole bool) (int, error) {
+	id, ok := v.id(token.Content)
+	if !ok {
+		id = v.size
 	}
-	gpt2Roles = map[Role]addedToken{
-		BOS: {Content: "<|endoftext|>"}, EOS: {Content: "<|endoftext|>"}, Unknown: {Content: "<|endoftext|>"},
+	if known := v.added[id]; known != nil && !known.plain {
+		if !hasRole {
+			return id, nil
+		}
+		token = *known
 	}
-	llamaRoles = map[Role]addedToken{
-		BOS: {Content: "<s>"}, EOS: {Content: "</s>"}, Unknown: {Content: "<unk>"},
+	token.ID, token.Special, token.plain = id, true, false
+	return id, v.add(token)
+}
+
+// or returns a setting, or its default if it is absent.
+func or[T any](setting *T, otherwise T) T {
+	if setting == nil {
+		return otherwise
 	}
-)
+	return *setting
+}

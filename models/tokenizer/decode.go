@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -13,7 +14,8 @@ type DecodeOptions struct {
 }
 
 // Decode returns the text of ids. It is always valid UTF-8: bytes that make no
-// character become U+FFFD. An id that has no token is an error.
+// character become U+FFFD. An id that has no token, as in a model
+// with spare rows, is the empty text. A negative id is an error.
 func (t *Tokenizer) Decode(ids []int, opts DecodeOptions) (string, error) {
 	var text strings.Builder
 	stream := t.NewStream(opts)
@@ -32,44 +34,106 @@ func (t *Tokenizer) Decode(ids []int, opts DecodeOptions) (string, error) {
 // character. Joined, its results equal those of [Tokenizer.Decode]. It serves
 // one goroutine at a time.
 type Stream struct {
-	entries    map[int]entry
-	opts       DecodeOptions
-	stripSpace bool
-	pending    string // the first bytes of a character
+	decoder  *decoder
+	opts     DecodeOptions
+	started  bool // a token has been spelled
+	written  bool // something other than white space has been returned
+	stripped int
+
+	// What is held back, because later tokens decide what becomes of it.
+	pending string              // the first bytes of a character
+	spaces  []byte              // white space that may turn out to end the text
+	untidy  [len(untidy)]string // the start of each text that is to be tidied
 }
 
-// NewStream begins decoding a text. Llama 2 drops the space that opens a text,
-// so to continue a prompt, pass the prompt's ids through the stream first.
+// NewStream begins decoding a text. Many tokenizers drop the space that opens a
+// text, so to continue a prompt, pass the prompt's ids through the stream first.
 func (t *Tokenizer) NewStream(opts DecodeOptions) *Stream {
-	return &Stream{entries: t.vocab.entries, opts: opts, stripSpace: t.scheme.stripsSpace()}
+	return &Stream{decoder: &t.Target().decoder, opts: opts}
 }
 
-// Next returns the text that id completes, which may be none. An id that has
-// no token is an error, and leaves the stream as it was.
+// Next returns the text that id completes, which may be none. A negative id is
+// an error, and leaves the stream as it was.
 func (s *Stream) Next(id int) (string, error) {
-	e, ok := s.entries[id]
-	if !ok {
-		return "", fmt.Errorf("tokenizer: id %d is not in the vocabulary of %d tokens", id, len(s.entries))
+	if id < 0 {
+		return "", fmt.Errorf("tokenizer: id %d is negative", id)
 	}
-	if e.special && !s.opts.KeepSpecial || e.bytes == "" {
+	d := s.decoder
+	text, ok := d.vocab.token(id)
+	special := ok && d.vocab.special[int32(id)]
+	if !ok || special && !s.opts.KeepSpecial {
 		return "", nil
 	}
-	text := s.pending + e.bytes
-	if s.stripSpace {
-		text, s.stripSpace = strings.TrimPrefix(text, " "), false
+	added := d.vocab.added[id]
+	if added != nil && added.pattern != "" {
+		text = added.pattern
 	}
-	text, s.pending = wholeCharacters(text)
-	return text, nil
+	if added == nil || !d.byteLevel || !added.verbatim && !special && d.vocab.pieces.find(added.Content) != noID {
+		for _, spell := range d.spellings {
+			text = spell(text, !s.started)
+		}
+	}
+	s.started = true
+	if d.marian && special {
+		text, s.started = text+" ", false
+	}
+	for ; s.stripped < d.stripCount && text != ""; s.stripped++ {
+		if text, ok = strings.CutPrefix(text, d.strip); !ok {
+			s.stripped = d.stripCount - 1
+		}
+	}
+	text, s.pending = wholeCharacters(s.pending + text)
+	return s.tidy(s.trim(text), false), nil
 }
 
-// Flush ends the text. It returns U+FFFD if the last character was left
-// unfinished, and otherwise nothing.
+// Flush ends the text, and returns what was held back. That is U+FFFD if the
+// last character was left unfinished.
 func (s *Stream) Flush() string {
-	if s.pending == "" {
-		return ""
+	var text string
+	if s.pending != "" {
+		text, s.pending = string(utf8.RuneError), ""
 	}
-	s.pending = ""
-	return string(utf8.RuneError)
+	return s.tidy(s.trim(text), true)
+}
+
+// trim drops white space from both ends of the whole text, if the decoder does so.
+func (s *Stream) trim(text string) string {
+	if !s.decoder.marian {
+		return text
+	}
+	if !s.written {
+		text = strings.TrimLeftFunc(text, unicode.IsSpace)
+	}
+	body := strings.TrimRightFunc(text, unicode.IsSpace)
+	spaces := text[len(body):]
+	if body != "" {
+		body, s.spaces, s.written = string(s.spaces)+body, s.spaces[:0], true
+	}
+	s.spaces = append(s.spaces, spaces...)
+	return body
+}
+
+// tidy drops the spaces before punctuation and contractions, if the decoder does so.
+func (s *Stream) tidy(text string, last bool) string {
+	if !s.decoder.tidy {
+		return text
+	}
+	for i, part := range untidy {
+		text = s.untidy[i] + text
+		unmatched := text
+		for found := true; found; {
+			var after string
+			if _, after, found = strings.Cut(unmatched, part); found {
+				unmatched = after
+			}
+		}
+		held := len(part) - 1
+		for held > 0 && (last || !strings.HasSuffix(unmatched, part[:held])) {
+			held--
+		}
+		text, s.untidy[i] = tidy(text[:len(text)-held], part), part[:held]
+	}
+	return text
 }
 
 // wholeCharacters splits off a last character that more bytes could complete.

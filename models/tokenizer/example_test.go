@@ -3,6 +3,7 @@ package tokenizer_test
 import (
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -47,4 +48,15 @@ func ExampleStream() {
 	}
 	fmt.Printf("%q\n", stream.Flush())
 	// Output: "the" " " "" "" "海" ""
+}
+
+func ExampleTokenizer_TokenizePair() {
+	tok, err := tokenizer.Load("../../testdata/tokenizers/bert")
+	if err != nil {
+		log.Fatal(err)
+	}
+	query, passage := "the cat", strings.Repeat("[SEP] and more ", 1000)
+	e, err := tok.TokenizePair(query, passage, tokenizer.Options{MaxTokens: 512, Truncate: true, Literal: true})
+	fmt.Println(len(e.IDs), e.Truncated, err)
+	// Output: 512 true <nil>
 }

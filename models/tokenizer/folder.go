@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
 const maxFileSize = 64 << 20
@@ -14,20 +18,33 @@ const maxFileSize = 64 << 20
 // A folder reads a tokenizer's files. Its errors name the file.
 type folder struct{ fs.FS }
 
-// has reports whether the folder lists name. A dangling link counts, as a
-// download cache leaves those when it is copied without its data.
-func (f folder) has(name string) bool {
-	entries, _ := fs.ReadDir(f, ".") // Load has reported an unreadable folder
-	for _, entry := range entries {
-		if entry.Name() == name {
-			return true
-		}
-	}
-	return false
+// A directory is a folder on disk.
+type directory struct {
+	fs.StatFS
+	path string
 }
 
-func (f folder) read(name string) ([]byte, error) {
-	info, err := fs.Stat(f, name)
+func (d directory) Lstat(name string) (fs.FileInfo, error) {
+	return os.Lstat(filepath.Join(d.path, name))
+}
+
+// has reports whether the folder holds name. A dangling link counts, as a
+// download cache leaves those when it is copied without its data. So does a
+// file that cannot be looked up: reading it gives the cause.
+func (f folder) has(name string) bool {
+	var err error
+	if links, ok := f.FS.(interface {
+		Lstat(string) (fs.FileInfo, error)
+	}); ok {
+		_, err = links.Lstat(name)
+	} else {
+		_, err = fs.Stat(f.FS, name)
+	}
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+func (f folder) readBytes(name string) ([]byte, error) {
+	info, err := fs.Stat(f.FS, name)
 	switch {
 	case err != nil:
 		return nil, err
@@ -38,7 +55,12 @@ func (f folder) read(name string) ([]byte, error) {
 	case info.Size() > maxFileSize:
 		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d MiB", name, info.Size(), maxFileSize>>20)
 	}
-	data, err := fs.ReadFile(f, name)
+	return fs.ReadFile(f.FS, name)
+}
+
+// read returns a text file.
+func (f folder) read(name string) ([]byte, error) {
+	data, err := f.readBytes(name)
 	if err != nil {
 		return nil, err
 	}
@@ -55,14 +77,31 @@ func (f folder) readJSON(name string, targets ...any) error {
 		return err
 	}
 	for _, target := range targets {
-		err := json.Unmarshal(data, target)
-		if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
-			return fmt.Errorf("%s is not valid JSON at byte %d: %w", name, syntax.Offset, err)
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
+		if err := json.Unmarshal(data, target); err != nil {
+			return jsonError(name, err)
 		}
 	}
 	return nil
+}
+
+// readLargeJSON returns a file to be walked in place. Decoding a vocabulary
+// into maps would take several times the time and memory.
+func (f folder) readLargeJSON(name string) (gjson.Result, error) {
+	data, err := f.read(name)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	if !json.Valid(data) {
+		return gjson.Result{}, jsonError(name, json.Unmarshal(data, new(any)))
+	}
+	return gjson.ParseBytes(data), nil
+}
+
+func jsonError(name string, err error) error {
+	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+		return fmt.Errorf("%s is not valid JSON at byte %d: %w", name, syntax.Offset, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
 }
 
 func (f folder) readOptionalJSON(name string, targets ...any) error {

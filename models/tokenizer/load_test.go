@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"unicode/utf8"
 )
 
 // files is a folder's contents by name.
@@ -24,8 +25,8 @@ const (
 "model": {"type": "BPE", "dropout": null, "vocab": ` + smallVocab + `, "merges": ["a b", "Ġ ab", "# #"]}}`
 	smallVocab = `{"<s>": 0, "</s>": 1, "<mask>": 2, "a": 3, "b": 4, "Ġ": 5, "ab": 6, "Ġab": 7, "#": 8, "##": 9, "<|endoftext|>": 10}`
 
-	metaspace = `"pre_tokenizer": {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "first", "split": false}`
-	llamaJSON = `{"added_tokens": [{"id": 0, "content": "<s>", "special": true, "normalized": false}], ` + metaspace + `,
+	newerSpelling = `"pre_tokenizer": {"type": "Metaspace", "replacement": "\u2581", "prepend_scheme": "first", "split": false}`
+	llamaJSON     = `{"added_tokens": [{"id": 0, "content": "<s>", "special": true, "normalized": false}], ` + newerSpelling + `,
 "post_processor": {"type": "TemplateProcessing", "special_tokens": {"<s>": {"ids": [0]}},
   "single": [{"SpecialToken": {"id": "<s>"}}, {"Sequence": {"id": "A"}}],
   "pair": [{"Sequence": {"id": "A"}}, {"Sequence": {"id": "B"}}]},
@@ -41,7 +42,10 @@ const (
 var (
 	byteLevelFiles = files{"tokenizer.json": byteLevelJSON}
 	llamaFiles     = files{"tokenizer.json": llamaJSON}
-	vocabFiles     = files{"vocab.json": smallVocab, "merges.txt": "#version: 0.2\n# #\na b\nĠ ab\n"}
+	bertFiles      = files{"vocab.txt": "[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n##b\nkanto\nて\né\n語\n"}
+	unigramFiles   = files{"tokenizer.json": `{"added_tokens": [{"id": 2, "content": "<s>", "special": true}],
+"model": {"unk_id": 1, "vocab": [["a", -1], ["?", 0], ["<s>", 0], ["<0x21>", 0]]}}`}
+	vocabFiles = files{"vocab.json": smallVocab, "merges.txt": "#version: 0.2\n# #\na b\nĠ ab\n"}
 )
 
 func (f files) with(name, content string) files {
@@ -62,12 +66,20 @@ func (f files) withAdded(token string) files {
 	return f.edit(`"added_tokens": [`, `"added_tokens": [{"id": 20, `+token+`}, `)
 }
 
+func (f files) withClass(class, settings string) files {
+	return f.with(configFile, `{"tokenizer_class": "`+class+`Tokenizer", `+settings+`}`)
+}
+
+func (f files) withPattern(pattern string) files {
+	return f.edit(newerSpelling, `"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "`+pattern+`"}}`)
+}
+
 func (f files) load() (*Tokenizer, error) {
 	dir := fstest.MapFS{}
 	for name, content := range f {
 		dir[name] = &fstest.MapFile{Data: []byte(content)}
 	}
-	return load(folder{dir})
+	return LoadFS(dir)
 }
 
 func (f files) mustLoad(t *testing.T) *Tokenizer {
@@ -88,36 +100,57 @@ func spellings(tok *Tokenizer, ids []int) []string {
 }
 
 func TestSettings(t *testing.T) {
-	older := llamaFiles.edit(metaspace, olderSpelling)
+	older := llamaFiles.edit(newerSpelling, olderSpelling)
 	for name, c := range map[string]struct {
 		files      files
 		text, want string
 	}{
-		"merges as strings":    {byteLevelFiles, "ab ab", "<s> ab Ġab </s>"},
-		"merges as pairs":      {byteLevelFiles.edit(`"a b"`, `["a", "b"]`), "ab", "<s> ab </s>"},
-		"untyped model":        {byteLevelFiles.edit(`"type": "BPE",`, ""), "ab", "<s> ab </s>"},
-		"prefix":               {byteLevelFiles.edit("false", "true"), "ab<s>ab", "<s> Ġab <s> Ġab </s>"},
-		"prefix in config":     {byteLevelFiles.with(configFile, `{"add_prefix_space": true}`), "ab", "<s> Ġab </s>"},
-		"lstrip":               {byteLevelFiles.withAdded(`"content": "X", "lstrip": true`), "a \n X ab", "<s> a X Ġab </s>"},
-		"rstrip":               {byteLevelFiles.withAdded(`"content": "X", "rstrip": true`), "a X \n ab", "<s> a Ġ X ab </s>"},
-		"single word":          {byteLevelFiles.withAdded(`"content": "ba", "single_word": true`), "ba bab", "<s> ba Ġ b ab </s>"},
-		"longest added":        {byteLevelFiles.withAdded(`"content": "<s>a", "special": true`), "<s>a<s>b", "<s> <s>a <s> b </s>"},
-		"verbatim goes first":  {byteLevelFiles.withAdded(`"content": "a<s>"`), "a<s>", "<s> a <s> </s>"},
-		"vocab and merges":     {vocabFiles, "## <mask>", "<s> ## <mask> </s>"},
-		"no version line":      {vocabFiles.with("merges.txt", "# #"), "##", "<s> ## </s>"},
-		"BOM and CRLF":         {vocabFiles.with("merges.txt", "\uFEFF#version: 0.2\r\na b\r\n\r\nĠ ab").with("vocab.json", "\uFEFF"+smallVocab+"\r\n"), " ab", "<s> Ġab </s>"},
-		"gpt2":                 {vocabFiles.with("config.json", `{"model_type": "gpt2"}`), "ab<|endoftext|>", "ab <|endoftext|>"},
-		"gpt2 with BOS":        {vocabFiles.with(configFile, `{"tokenizer_class": "GPT2Tokenizer", "add_bos_token": true}`), "ab", "<|endoftext|> ab"},
-		"special tokens map":   {vocabFiles.with("special_tokens_map.json", `{"mask_token": {"content": "<mask>"}, "cls_token": "</s>"}`), " <mask>", "</s> Ġ <mask> </s>"},
-		"added tokens file":    {vocabFiles.with("added_tokens.json", `{"ba": 11}`), "bab", "<s> ba b </s>"},
-		"added tokens decoder": {byteLevelFiles.with(configFile, `{"added_tokens_decoder": {"0": {"content": "<s>", "rstrip": true}}}`), "<s> a", "<s> <s> a </s>"},
-		"extra special":        {vocabFiles.with(configFile, `{"additional_special_tokens": ["ab"]}`), " ab", "<s> Ġ ab </s>"},
-		"metaspace first":      {llamaFiles, "a!<s>a", "<s> ▁a <0x21> <s> a"},
-		"metaspace always":     {llamaFiles.edit("first", "always"), " a<s>a", "<s> ▁a <s> ▁a"},
-		"metaspace never":      {llamaFiles.edit("first", "never"), "a a", "<s> a ▁a"},
-		"older spelling":       {older, " a<s>a", "<s> ▁ ▁a <s> ▁a"},
-		"older, normalized":    {older.edit(`"normalized": false`, `"normalized": true`), "a <s>a", "<s> ▁a <s> a"},
-		"llama with no prefix": {older.with(configFile, `{"add_prefix_space": false, "add_bos_token": true}`), "a a", "<s> a ▁a"},
+		"merges as strings":      {byteLevelFiles, "ab ab", "<s> ab Ġab </s>"},
+		"merges as pairs":        {byteLevelFiles.edit(`"a b"`, `["a", "b"]`), "ab", "<s> ab </s>"},
+		"untyped model":          {byteLevelFiles.edit(`"type": "BPE",`, ""), "ab", "<s> ab </s>"},
+		"prefix":                 {byteLevelFiles.edit("false", "true"), "ab<s>ab", "<s> Ġab <s> Ġab </s>"},
+		"prefix in config":       {byteLevelFiles.withClass("Roberta", `"add_prefix_space": true`), "ab", "<s> Ġab </s>"},
+		"prefix without a class": {byteLevelFiles.with(configFile, `{"add_prefix_space": true}`), "ab", "<s> ab </s>"},
+		"no prefix, no class":    {llamaFiles.with(configFile, `{"add_prefix_space": false}`), "a", "<s> ▁a"},
+		"swallowed added token":  {byteLevelFiles.withAdded(`"content": "\n", "lstrip": true, "rstrip": true`), "a\n\nb", "<s> a \n b </s>"},
+		"one space, not legacy":  {older.withClass("Llama", `"legacy": false`), " a", "<s> ▁a"},
+		"legacy":                 {older.withClass("Llama", `"legacy": true`), "a<s>a", "<s> ▁a <s> ▁a"},
+		"class of another kind":  {byteLevelFiles.withClass("Llama", `"legacy": true`), "ab ab", "<s> ab Ġab </s>"},
+		"no regex":               {byteLevelFiles.edit(`"use_regex": true`, `"use_regex": false`).edit(`"# #"`, `"a #"`).edit(`"##"`, `"a#"`), "a#", "<s> a# </s>"},
+		"ignore merges":          {byteLevelFiles.edit(`"dropout": null`, `"ignore_merges": true`).edit(`, "# #"`, ""), "##", "<s> ## </s>"},
+		"metaspace, no split":    {llamaFiles.edit(`, "split": false`, ""), "a a", "<s> ▁a ▁a"},
+		"unspelled":              {byteLevelFiles, "azb", "<s> ab </s>"},
+		"fused unknown":          {llamaFiles.edit(`"byte_fallback"`, `"unk_token": "<s>", "fuse_unk": true, "byte_fallback"`), "aéé!", "<s> ▁a <s> <0x21>"},
+		"token without an id":    {llamaFiles.with(configFile, `{"pad_token": "[PAD]"}`), "[PAD]", "<s> [PAD]"},
+		"split special tokens":   {byteLevelFiles.with(configFile, `{"split_special_tokens": true}`), "a<s>", "<s> a </s>"},
+		"word level":             {files{"tokenizer.json": `{"pre_tokenizer": {"type": "Whitespace"}, "model": {"vocab": {"?": 0, "ab": 1}, "unk_token": "?"}}`}, "ab a", "ab ?"},
+		"accents":                {bertFiles, "Kantō で", "[CLS] kanto て [SEP]"},
+		"controls":               {bertFiles, "a\nb a\u200Bb", "[CLS] a b a ##b [SEP]"},
+		"long word":              {bertFiles, "a" + strings.Repeat("b", 100), "[CLS] [UNK] [SEP]"},
+		"PoNet":                  {bertFiles.with("config.json", `{"model_type": "ponet", "x": NaN}`), "AB", "[CLS] a ##b [SEP]"},
+		"vocab.txt from Windows": {files{"vocab.txt": "\uFEFF" + strings.ReplaceAll(bertFiles["vocab.txt"], "\n", "\r\n")}, "ab", "[CLS] a ##b [SEP]"},
+		"unknowns in a row":      {unigramFiles, "a☃☃a", "a ? a"},
+		"unigram in bytes":       {unigramFiles.edit(`"unk_id"`, `"byte_fallback": true, "unk_id"`), "a!a☃", "a <0x21> a ?"},
+		"lstrip":                 {byteLevelFiles.withAdded(`"content": "X", "lstrip": true`), "a \n X ab", "<s> a X Ġab </s>"},
+		"rstrip":                 {byteLevelFiles.withAdded(`"content": "X", "rstrip": true`), "a X \n ab", "<s> a Ġ X ab </s>"},
+		"single word":            {byteLevelFiles.withAdded(`"content": "ba", "single_word": true`), "ba bab", "<s> ba Ġ b ab </s>"},
+		"longest added":          {byteLevelFiles.withAdded(`"content": "<s>a", "special": true`), "<s>a<s>b", "<s> <s>a <s> b </s>"},
+		"verbatim goes first":    {byteLevelFiles.withAdded(`"content": "a<s>"`), "a<s>", "<s> a <s> </s>"},
+		"vocab and merges":       {vocabFiles, "## <mask>", "<s> ## <mask> </s>"},
+		"no version line":        {vocabFiles.with("merges.txt", "# #"), "##", "<s> ## </s>"},
+		"BOM and CRLF":           {vocabFiles.with("merges.txt", "\uFEFF#version: 0.2\r\na b\r\n\r\nĠ ab").with("vocab.json", "\uFEFF"+smallVocab+"\r\n"), " ab", "<s> Ġab </s>"},
+		"gpt2":                   {vocabFiles.with("config.json", `{"model_type": "gpt2"}`), "ab<|endoftext|>", "ab <|endoftext|>"},
+		"gpt2 with BOS":          {vocabFiles.with(configFile, `{"tokenizer_class": "GPT2Tokenizer", "add_bos_token": true}`), "ab", "<|endoftext|> ab"},
+		"special tokens map":     {vocabFiles.with("special_tokens_map.json", `{"mask_token": {"content": "<mask>"}, "cls_token": "</s>"}`), " <mask>", "</s> Ġ <mask> </s>"},
+		"added tokens file":      {vocabFiles.with("added_tokens.json", `{"ba": 11}`), "bab", "<s> ba b </s>"},
+		"added tokens decoder":   {byteLevelFiles.with(configFile, `{"added_tokens_decoder": {"0": {"content": "<s>", "rstrip": true}}}`), "<s> a", "<s> <s> a </s>"},
+		"extra special":          {vocabFiles.with(configFile, `{"additional_special_tokens": ["ab"]}`), " ab", "<s> Ġ ab </s>"},
+		"metaspace first":        {llamaFiles, "a!<s>a", "<s> ▁a <0x21> <s> a"},
+		"metaspace always":       {llamaFiles.edit("first", "always"), " a<s>a", "<s> ▁a <s> ▁a"},
+		"metaspace never":        {llamaFiles.edit("first", "never"), "a a", "<s> a ▁a"},
+		"older spelling":         {older, " a<s>a", "<s> ▁ ▁a <s> ▁a"},
+		"older, normalized":      {older.edit(`"normalized": false`, `"normalized": true`), "a <s>a", "<s> ▁a <s> a"},
+		"llama with no prefix":   {older.withClass("Llama", `"add_prefix_space": false`), "a a", "<s> a ▁a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			tok := c.files.mustLoad(t)
@@ -138,6 +171,9 @@ func checkRefusals(t *testing.T, kind error, cases map[string]files) {
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error %v, want one naming %s", err, cause)
 		}
+		if errors.Is(err, errors.ErrUnsupported) != errors.Is(err, ErrUnsupported) {
+			t.Errorf("%v must match both ErrUnsupported or neither", err)
+		}
 		for _, sentinel := range []error{ErrUnsupported, ErrNotFound} {
 			if errors.Is(err, sentinel) != errors.Is(kind, sentinel) {
 				t.Errorf("%s: error %v, want one of kind %v", cause, err, kind)
@@ -148,30 +184,20 @@ func checkRefusals(t *testing.T, kind error, cases map[string]files) {
 
 func TestUnsupported(t *testing.T) {
 	checkRefusals(t, ErrUnsupported, map[string]files{
-		"Unigram":              {"tokenizer.json": `{"model": {"type": "Unigram", "vocab": [["a", -1.5]]}}`},
-		"WordPiece":            {"vocab.txt": "a"},
-		"source.spm":           {"vocab.json": "{}", "source.spm": "x"},
-		"truncation":           byteLevelFiles.edit(`"truncation": null`, `"truncation": {"max_length": 8}`),
-		"padding":              byteLevelFiles.edit(`"padding": null`, `"padding": {"pad_id": 1}`),
-		"dropout":              byteLevelFiles.edit(`"dropout": null`, `"dropout": 0.1`),
-		"ignore_merges":        byteLevelFiles.edit(`"dropout": null`, `"ignore_merges": true`),
-		"end_of_word_suffix":   byteLevelFiles.edit(`"dropout": null`, `"end_of_word_suffix": "</w>"`),
-		"novelty":              byteLevelFiles.edit(`"dropout": null`, `"novelty": 1`),
-		"NFC":                  byteLevelFiles.edit(`"normalizer": null`, `"normalizer": {"type": "NFC"}`),
-		"Digits":               llamaFiles.edit(metaspace, `"pre_tokenizer": {"type": "Sequence", "pretokenizers": [{"type": "Digits"}]}`),
-		"use_regex":            byteLevelFiles.edit(`"use_regex": true`, `"use_regex": false`),
-		"BertProcessing":       byteLevelFiles.edit("RobertaProcessing", "BertProcessing"),
-		"no decoder":           byteLevelFiles.edit(`{"type": "ByteLevel"}`, "null"),
-		"CTC":                  llamaFiles.edit("Fuse", "CTC"),
-		`"split" = true`:       llamaFiles.edit(`"split": false`, `"split": true`),
-		`without "split"`:      llamaFiles.edit(`, "split": false`, ""),
-		"byte_fallback false":  llamaFiles.edit(`"byte_fallback": true`, `"byte_fallback": false`),
-		`template "pair"`:      llamaFiles.edit(`"B"`, `"A"`),
-		"add_bos_token":        llamaFiles.with(configFile, `{"add_bos_token": false}`),
-		"add_eos_token":        llamaFiles.with(configFile, `{"add_eos_token": true}`),
-		"split_special_tokens": llamaFiles.with(configFile, `{"split_special_tokens": true}`),
-		"[PAD]":                llamaFiles.with(configFile, `{"pad_token": "[PAD]"}`),
-		"Qwen2Tokenizer":       vocabFiles.with(configFile, `{"tokenizer_class": "Qwen2Tokenizer"}`),
+		"Novel":              {"tokenizer.json": `{"model": {"type": "Novel"}}`},
+		"spiece.model":       {"spiece.model": "x"},
+		"dropout":            byteLevelFiles.edit(`"dropout": null`, `"dropout": 0.1`),
+		"end_of_word_suffix": byteLevelFiles.edit(`"dropout": null`, `"end_of_word_suffix": "</w>"`),
+		"novelty":            byteLevelFiles.edit(`"dropout": null`, `"novelty": 1`),
+		"oddity":             byteLevelFiles.edit(`"use_regex"`, `"oddity"`),
+		"Nmt":                byteLevelFiles.edit(`"normalizer": null`, `"normalizer": {"type": "Nmt"}`),
+		"CTC":                llamaFiles.edit("Fuse", "CTC"),
+		`template "pair"`:    llamaFiles.edit(`"B"`, `"A"`),
+		`"&&"`:               llamaFiles.withPattern("[a-z&&b]"),
+		`pattern "(a"`:       llamaFiles.withPattern("(a"),
+		"auto_map":           llamaFiles.with(configFile, `{"auto_map": {"AutoTokenizer": ["a.B", null]}}`),
+		"CLIPTokenizer":      vocabFiles.with(configFile, `{"tokenizer_class": "CLIPTokenizer"}`),
+		"BertJapanese":       bertFiles.with(configFile, `{"tokenizer_class": "BertJapaneseTokenizer"}`),
 	})
 }
 
@@ -187,6 +213,11 @@ func TestBroken(t *testing.T) {
 		"not valid UTF-8":       vocabFiles.with("merges.txt", "\xFF\xFEa\x00"),
 		`the token "ba"`:        vocabFiles.with("merges.txt", "b a"),
 		"id 1099511627776":      vocabFiles.with("added_tokens.json", `{"X": 1099511627776}`),
+		"source.spm: it is cut": {"vocab.json": smallVocab, "source.spm": "x"},
+		"unk_id 9":              unigramFiles.edit(`"unk_id": 1`, `"unk_id": 9`),
+		"charsmap is damaged":   byteLevelFiles.edit(`"normalizer": null`, `"normalizer": {"type": "Precompiled", "precompiled_charsmap": "/////wAAAAA="}`),
+		"truncation_side":       bertFiles.with(configFile, `{"truncation_side": "up"}`),
+		"serve as sep_token":    {"vocab.txt": "[CLS]\n[MASK]"},
 		"id -3":                 byteLevelFiles.edit(`"a": 3`, `"a": -3`),
 		"both have id 4":        byteLevelFiles.edit(`"a": 3`, `"a": 4`),
 		"two ids":               byteLevelFiles.withAdded(`"content": "ab"`),
@@ -207,6 +238,12 @@ func TestLoadFromDisk(t *testing.T) {
 		t.Errorf("absent folder: %v", err)
 	}
 	name := filepath.Join(dir, "tokenizer.json")
+	if os.Symlink("absent", name) == nil {
+		if _, err := Load(dir); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("dangling link: %v", err)
+		}
+		os.Remove(name)
+	}
 	if err := errors.Join(os.WriteFile(name, nil, 0o600), os.Truncate(name, maxFileSize+1)); err != nil {
 		t.Fatal(err)
 	}
@@ -240,8 +277,11 @@ func TestLookUps(t *testing.T) {
 func FuzzLoad(f *testing.F) {
 	f.Add(byteLevelJSON, "", "", `{"added_tokens_decoder": {"11": {"content": " ", "rstrip": true}}}`, "ab  <s>")
 	f.Add(llamaJSON, "", "", `{"extra_special_tokens": {"x": "a"}}`, "a <s>!")
-	f.Add(llamaFiles.edit(metaspace, olderSpelling)["tokenizer.json"], "", "", "", " a")
+	f.Add(llamaFiles.edit(newerSpelling, olderSpelling)["tokenizer.json"], "", "", "", " a")
 	f.Add("", smallVocab, vocabFiles["merges.txt"], `{"add_prefix_space": true}`, "ab <mask>")
+	f.Add(llamaFiles.withPattern(`\\s+|`)["tokenizer.json"], "", "", `{"truncation_side": "left"}`, "a é a")
+	f.Add(unigramFiles["tokenizer.json"], "", "", `{"clean_up_tokenization_spaces": true}`, "a☃ .")
+	f.Add(unigramFiles.edit(`"model"`, `"normalizer": {"type": "Replace", "pattern": {"Regex": "a*"}, "content": "é"}, "model"`)["tokenizer.json"], "", "", "", "aa☃")
 	f.Fuzz(func(t *testing.T, whole, vocab, merges, config, text string) {
 		dir := files{"tokenizer.json": whole, "vocab.json": vocab, "merges.txt": merges, configFile: config}
 		maps.DeleteFunc(dir, func(_, content string) bool { return content == "" })
@@ -249,8 +289,13 @@ func FuzzLoad(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if ids, err := tok.EncodePair(text, text); err == nil {
-			if _, err := tok.Decode(ids, DecodeOptions{KeepSpecial: true}); err != nil {
+		if e, err := tok.TokenizePair(text, text, Options{MaxTokens: 21, Truncate: true, Offsets: true}); err == nil {
+			for _, span := range e.Offsets {
+				if !utf8.ValidString(text[span.Start:span.End]) {
+					t.Errorf("span %v cuts a character", span)
+				}
+			}
+			if _, err := tok.Decode(e.IDs, DecodeOptions{KeepSpecial: true}); err != nil {
 				t.Errorf("cannot decode its own ids: %v", err)
 			}
 		}

@@ -1,6 +1,7 @@
 package tokenizer
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -22,13 +23,14 @@ func TestBadInput(t *testing.T) {
 	tok := byteLevelFiles.mustLoad(t)
 	_, errUTF8 := tok.Encode("ab\xE6\x97")
 	_, errPair := tok.EncodePair("a", "\xFF")
-	_, errByte := tok.EncodeBare("az")
-	_, errFallback := llamaFiles.mustLoad(t).Encode("é")
-	_, errHigh := tok.Decode([]int{3, 11}, DecodeOptions{})
 	_, errLow := tok.Decode([]int{-1}, DecodeOptions{})
+	_, errLimit := tok.Tokenize("a", Options{MaxTokens: -1})
+	_, errUnknown := unigramFiles.edit(`"unk_id": 1`, `"unk_id": null`).mustLoad(t).Encode("z")
+	doubling := strings.Repeat(`, {"type": "Replace", "pattern": {"String": "a"}, "content": "aa"}`, 50)
+	_, errGrowth := llamaFiles.edit(newerSpelling, `"normalizer": {"type": "Sequence", "normalizers": [`+doubling[1:]+`]}`).mustLoad(t).Encode("a")
 	for cause, err := range map[string]error{
-		"UTF-8: byte 0xE6 at offset 2": errUTF8, "text 2 of the pair": errPair,
-		"byte 0x7A": errByte, "byte 0xC3": errFallback, "id 11": errHigh, "id -1": errLow,
+		"UTF-8: byte 0xE6 at offset 2": errUTF8, "text 2 of the pair": errPair, "id -1": errLow,
+		"below 0": errLimit, "cannot spell": errUnknown, "32 times": errGrowth,
 	} {
 		if err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error %v, want one naming %s", err, cause)
@@ -41,7 +43,7 @@ func mergeSlowly(ids []int, table mergeTable) []int {
 	for {
 		at, best := -1, merge{}
 		for i := range len(ids) - 1 {
-			if m, ok := table[[2]int32{int32(ids[i]), int32(ids[i+1])}]; ok && (at < 0 || m.rank < best.rank) {
+			if m, ok := table[pairKey(int32(ids[i]), int32(ids[i+1]))]; ok && (at < 0 || m.rank < best.rank) {
 				at, best = i, m
 			}
 		}
@@ -54,19 +56,26 @@ func mergeSlowly(ids []int, table mergeTable) []int {
 
 func TestMergeMatchesDefinition(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	var w word
 	for range 500 {
+		var w word
 		table := mergeTable{}
 		for i, rank := range random.Perm(20) {
 			id := int32(3 + i)
-			table[[2]int32{random.Int32N(min(id, 7)), random.Int32N(min(id, 7))}] = merge{rank: int32(rank), id: id}
+			table[pairKey(random.Int32N(min(id, 7)), random.Int32N(min(id, 7)))] = merge{rank: int32(rank), id: id}
 		}
 		ids := make([]int, random.IntN(60))
 		for i := range ids {
 			ids[i] = random.IntN(3)
-			w.add(ids[i])
+			w.add(int32(ids[i]), i, i+1)
 		}
-		if got, want := w.merge(nil, table), mergeSlowly(slices.Clone(ids), table); !slices.Equal(got, want) {
+		w.merge(table, func(int32) bool { return true })
+		var got []int
+		for _, s := range w.symbols {
+			if s.id != absorbed {
+				got = append(got, int(s.id))
+			}
+		}
+		if want := mergeSlowly(slices.Clone(ids), table); !slices.Equal(got, want) {
 			t.Fatalf("%v merges to %v, want %v", ids, got, want)
 		}
 	}
@@ -85,7 +94,7 @@ func TestStream(t *testing.T) {
 	for bytes, want := range map[string][]string{ // a result for each byte, and Flush's
 		"😀":            {"", "", "", "😀", ""},
 		"  a":          {"", " ", "a", ""},
-		"\xE6\x97":     {"", "", "\uFFFD"},
+		"\xE8\xAA":     {"", "", "\uFFFD"},
 		"\xE6\x97!":    {"", "", "\uFFFD!", ""},
 		"\x80\x80":     {"\uFFFD", "\uFFFD", ""},
 		"\xE6\xC3\xA9": {"", "\uFFFD", "é", ""},
@@ -96,7 +105,7 @@ func TestStream(t *testing.T) {
 			if text, err := stream.Next(tok.roles[BOS]); text != "" || err != nil {
 				t.Fatalf("<s> gives %q, %v", text, err)
 			}
-			text, err := stream.Next(tok.vocab.ids[fallbackTokens[b]])
+			text, err := stream.Next(int(tok.vocab.pieces.find(fallbackTokens[b])))
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -104,6 +113,31 @@ func TestStream(t *testing.T) {
 		}
 		if got = append(got, stream.Flush()); !slices.Equal(got, want) {
 			t.Errorf("%q streams as %q, want %q", bytes, got, want)
+		}
+	}
+}
+
+func TestSpareIDsAreEmpty(t *testing.T) {
+	if text, err := byteLevelFiles.mustLoad(t).Decode([]int{3, 11, math.MaxInt, 4}, DecodeOptions{}); text != "ab" || err != nil {
+		t.Errorf("got %q, %v", text, err)
+	}
+}
+
+func TestTidyingStreamMatchesWholeText(t *testing.T) {
+	random, parts := rand.New(rand.NewPCG(3, 4)), []string{" ", " ", "'", "n", "t", "s", ".", "v", "e"}
+	for range 5000 {
+		stream := Stream{decoder: &decoder{tidy: true}}
+		var whole, got string
+		for range random.IntN(12) {
+			part := parts[random.IntN(len(parts))]
+			whole, got = whole+part, got+stream.tidy(part, false)
+		}
+		want := whole
+		for _, part := range untidy {
+			want = tidy(want, part)
+		}
+		if got += stream.Flush(); got != want {
+			t.Fatalf("%q streams as %q, want %q", whole, got, want)
 		}
 	}
 }
@@ -143,7 +177,7 @@ func FuzzRoundTrip(f *testing.F) {
 		// Special tokens are dropped by design, and Llama 2 cannot tell ▁ from
 		// a space, nor a leading space from the one that it adds.
 		for _, token := range robertaRoles {
-			text = strings.ReplaceAll(text, token.Content, "?")
+			text = strings.ReplaceAll(text, token, "?")
 		}
 		checkRoundTrip(t, roberta, text)
 		checkRoundTrip(t, llama, strings.TrimLeft(strings.ReplaceAll(text, spaceMark, " "), " "))
@@ -151,7 +185,7 @@ func FuzzRoundTrip(f *testing.F) {
 }
 
 func BenchmarkEncodeMegabyte(b *testing.B) {
-	for _, kind := range []string{"byte_level", "byte_fallback"} {
+	for _, kind := range []string{"byte_level", "byte_fallback", "bert", "xlm_roberta", "llama3"} {
 		for name, unit := range map[string]string{"words": "the sea ", "unbroken": "hellothe"} {
 			b.Run(kind+"/"+name, func(b *testing.B) {
 				tok, text := fixture(b, kind), strings.Repeat(unit, 1<<17)

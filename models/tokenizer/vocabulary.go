@@ -1,9 +1,12 @@
 package tokenizer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 )
 
 // maxID is the highest id that a file may give to a token.
@@ -27,17 +30,11 @@ const (
 func (t *Tokenizer) Size() int { return t.vocab.size }
 
 // ID returns the id of a token as the vocabulary spells it, such as "Ġworld".
-func (t *Tokenizer) ID(token string) (id int, ok bool) {
-	id, ok = t.vocab.ids[token]
-	return id, ok
-}
+func (t *Tokenizer) ID(token string) (id int, ok bool) { return t.vocab.id(token) }
 
 // Token returns the vocabulary's spelling of id. For text to show to people,
 // use [Tokenizer.Decode].
-func (t *Tokenizer) Token(id int) (token string, ok bool) {
-	entry, ok := t.vocab.entries[id]
-	return entry.token, ok
-}
+func (t *Tokenizer) Token(id int) (token string, ok bool) { return t.vocab.token(id) }
 
 // SpecialID returns the id of the token that has the role, if there is one.
 func (t *Tokenizer) SpecialID(role Role) (id int, ok bool) {
@@ -47,61 +44,99 @@ func (t *Tokenizer) SpecialID(role Role) (id int, ok bool) {
 
 // SpecialIDs returns the ids of all special tokens, with a role or without, in
 // increasing order.
-func (t *Tokenizer) SpecialIDs() []int { return slices.Clone(t.vocab.special) }
+func (t *Tokenizer) SpecialIDs() []int {
+	var ids []int
+	for _, id := range slices.Sorted(maps.Keys(t.vocab.special)) {
+		ids = append(ids, int(id))
+	}
+	return ids
+}
 
-// A vocabulary keeps maps, so that a sparse or huge id costs no memory.
+// A vocabulary holds the pieces that the model produces, and the added tokens,
+// which may be pieces too.
 type vocabulary struct {
-	pieces  map[string]int // the tokens that BPE can produce
-	ids     map[string]int // those and the added tokens
-	entries map[int]entry
-	special []int
-	size    int
+	pieces  *trie
+	text    string  // all pieces, in the order of entries
+	entries []entry // by increasing id; a gap between ids costs no memory
+	longest int     // the most bytes in a piece
+
+	added    map[int]*addedToken
+	addedIDs map[string]int
+	special  map[int32]bool
+	size     int
 }
 
-type entry struct {
-	token   string
-	bytes   string // what decoding writes; not always whole characters
-	special bool
-}
+type entry struct{ id, end int32 }
 
-func newVocabulary(pieces map[string]int, s scheme) (vocabulary, error) {
-	v := vocabulary{
-		pieces:  pieces,
-		ids:     make(map[string]int, len(pieces)),
-		entries: make(map[int]entry, len(pieces)),
+// newVocabulary reorders items, and keeps no reference to their texts.
+func newVocabulary(items []item) (*vocabulary, error) {
+	if len(items) == 0 {
+		return nil, errors.New("the vocabulary is empty")
 	}
-	if len(pieces) == 0 {
-		return v, errors.New("the vocabulary is empty")
+	v := &vocabulary{
+		entries: make([]entry, len(items)),
+		added:   map[int]*addedToken{}, addedIDs: map[string]int{}, special: map[int32]bool{},
 	}
-	for token, id := range pieces {
-		if err := v.add(id, entry{token: token, bytes: s.spell(token)}); err != nil {
-			return v, err
+	slices.SortFunc(items, func(a, b item) int { return cmp.Compare(a.id, b.id) })
+	var text strings.Builder
+	for i, it := range items {
+		if i > 0 && it.id == items[i-1].id {
+			return nil, fmt.Errorf("tokens %.40q and %.40q both have id %d", items[i-1].text, it.text, it.id)
 		}
+		text.WriteString(it.text)
+		v.entries[i] = entry{id: it.id, end: int32(text.Len())}
+		v.size, v.longest = int(it.id)+1, max(v.longest, len(it.text))
 	}
+	v.text, v.pieces = text.String(), newTrie(items)
 	return v, nil
 }
 
-// add gives id to a token. Doing so again changes nothing.
-func (v *vocabulary) add(id int, e entry) error {
+func checkID(token string, id int64) error {
 	if id < 0 || id > maxID {
-		return fmt.Errorf("token %.40q has id %d, outside 0 to %d", e.token, id, maxID)
+		return fmt.Errorf("token %.40q has id %d, outside 0 to %d", token, id, maxID)
 	}
-	if other, ok := v.ids[e.token]; ok {
-		if other != id {
-			return fmt.Errorf("token %.40q has two ids, %d and %d", e.token, other, id)
-		}
-		return nil
-	}
-	if other, ok := v.entries[id]; ok {
-		return fmt.Errorf("tokens %.40q and %.40q both have id %d", other.token, e.token, id)
-	}
-	v.ids[e.token], v.entries[id], v.size = id, e, max(v.size, id+1)
 	return nil
 }
 
-func (v *vocabulary) markSpecial(id int) {
-	e := v.entries[id]
-	e.special = true
-	v.entries[id] = e
-	v.special = append(v.special, id)
+func (v *vocabulary) id(token string) (int, bool) {
+	if id, ok := v.addedIDs[token]; ok {
+		return id, true
+	}
+	id := v.pieces.find(token)
+	return int(max(id, 0)), id != noID
+}
+
+func (v *vocabulary) token(id int) (string, bool) {
+	if added := v.added[id]; added != nil {
+		return added.Content, true
+	}
+	i, ok := slices.BinarySearchFunc(v.entries, id, func(e entry, id int) int { return cmp.Compare(int(e.id), id) })
+	switch {
+	case !ok:
+		return "", false
+	case i == 0:
+		return v.text[:v.entries[0].end], true
+	}
+	return v.text[v.entries[i-1].end:v.entries[i].end], true
+}
+
+// add records an added token. A later mention may change its flags only.
+func (v *vocabulary) add(token addedToken) error {
+	if n := len(token.Content); n == 0 || n > maxAddedLength {
+		return fmt.Errorf("added token %d is %d bytes long, outside 1 to %d", token.ID, n, maxAddedLength)
+	}
+	if err := checkID(token.Content, int64(token.ID)); err != nil {
+		return err
+	}
+	if other, ok := v.id(token.Content); ok && other != token.ID {
+		return fmt.Errorf("token %.40q has two ids, %d and %d", token.Content, other, token.ID)
+	}
+	if other, ok := v.token(token.ID); ok && other != token.Content {
+		return fmt.Errorf("tokens %.40q and %.40q both have id %d", other, token.Content, token.ID)
+	}
+	v.added[token.ID], v.addedIDs[token.Content], v.size = &token, token.ID, max(v.size, token.ID+1)
+	if token.Special {
+		v.special[int32(token.ID)] = true
+	}
+	return nil
 }

@@ -5,13 +5,14 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/layer"
-	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )
 
-// Translate yields the likeliest token at each step, up to and including one of [Model.EndIDs].
-// A translation that outgrows [Model.MaxTokens] before that ends with an error.
+// Translate yields the likeliest token at each step that generation_config.json does not ban, up to
+// and including one of [Model.EndIDs]. A translation that outgrows [Model.MaxTokens] before that
+// ends with an error.
 func (m *Model) Translate(source []int, opts Options) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
 		d, err := m.start(source, opts)
@@ -20,7 +21,7 @@ func (m *Model) Translate(source []int, opts Options) iter.Seq2[int, error] {
 			return
 		}
 		for id, err := range d.text.Generate(layer.Options(opts)) {
-			if !yield(id, err) || slices.Contains(m.endIDs, id) {
+			if !yield(id, err) || slices.Contains(m.decoder.Rules.End, id) {
 				return
 			}
 		}
@@ -36,44 +37,28 @@ func (m *Model) start(source []int, opts Options) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return d, d.Feed([]int{m.startID}, opts)
+	return d, d.Feed([]int{m.StartID()}, opts)
 }
 
 // A Decoder is one translation in the making. It keeps the keys and values of the source and of its
 // own tokens, so none is computed twice. A call that fails or is cancelled leaves it as it was.
 // It serves one goroutine at a time.
-type Decoder struct {
-	model  *Model
-	source []keysAndValues // for each layer
-	text   layer.Decoder
-}
-
-type keysAndValues struct{ k, v layer.Matrix }
+type Decoder struct{ text *decoder.Text }
 
 // NewDecoder returns an empty translation of what [Model.Encode] returned.
 func (m *Model) NewDecoder(encoded tensor.Matrix[float32], opts Options) (*Decoder, error) {
-	d, p, width := &Decoder{model: m}, layer.Begin(layer.Options(opts)), m.Width()
-	d.text = layer.Decoder{
-		Package: "transformer", VocabSize: m.VocabSize(), MaxTokens: m.maxTokens,
-		Forward: d.forward, Head: func(p *layer.Pass, logits, x layer.Matrix) { p.Linear(logits, x, m.head) },
+	text, err := decoder.NewText[float32]("transformer", m.decoder)
+	if err != nil {
+		return nil, err
 	}
+	p := layer.Begin(layer.Options(opts))
 	p.Check(encoded.Err())
-	p.Check(layer.CheckLength(encoded.Rows, m.maxTokens))
-	if encoded.Rows == 0 || encoded.Cols != width {
-		p.Check(fmt.Errorf("encoded is %d × %d, but needs a row of %d for each of one or more tokens", encoded.Rows, encoded.Cols, width))
+	p.Check(layer.CheckLength(encoded.Rows, m.MaxTokens()))
+	if encoded.Rows == 0 || encoded.Cols != m.Width() {
+		p.Check(fmt.Errorf("encoded is %d × %d, but needs a row of %d for each of one or more tokens", encoded.Rows, encoded.Cols, m.Width()))
 	}
-	for _, b := range m.decoder.blocks {
-		kv := p.Result(encoded.Rows, 2*width)
-		p.Linear(kv, encoded, b.cross.kv)
-		cache, err := swa.NewCache[float32](swa.CacheConfig{KVHeads: m.decoder.heads, Dim: width / m.decoder.heads})
-		p.Check(err)
-		d.source = append(d.source, keysAndValues{layer.Columns(kv, 0, width), layer.Columns(kv, 1, width)})
-		d.text.Caches = append(d.text.Caches, cache)
-	}
-	if err := p.End(); err != nil {
-		return nil, d.text.Named(err)
-	}
-	return d, nil
+	text.Source = m.decoder.NewSource(p, encoded)
+	return layer.Finish(p, "transformer", &Decoder{text})
 }
 
 // Len returns the number of tokens fed so far.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/checkpoint"
+	"github.com/heed/heed/models/checkpoint"
 )
 
 var activations = map[string]kernels.Activation{
@@ -15,15 +15,19 @@ var activations = map[string]kernels.Activation{
 	"gelu_new":          kernels.GELUTanh,
 	"gelu_fast":         kernels.GELUTanh,
 	"gelu_pytorch_tanh": kernels.GELUTanh,
+	"gelu_python_tanh":  kernels.GELUTanh,
+	"gelu_accurate":     kernels.GELUTanh,
+	"tanh":              kernels.Tanh,
+	"sigmoid":           kernels.Sigmoid,
 	"silu":              kernels.SiLU,
 	"swish":             kernels.SiLU,
 }
 
 // LoadActivation returns the function that a setting such as hidden_act names.
-func LoadActivation(c *checkpoint.Checkpoint, key, fallback string) kernels.Activation {
+func LoadActivation(c checkpoint.Config, key, fallback string) kernels.Activation {
 	f, ok := activations[checkpoint.Setting(c, key, fallback)]
 	if !ok {
-		c.Refuse(key, "only %q are supported", slices.Sorted(maps.Keys(activations)))
+		c.Unsupported(key, "only %q are supported", slices.Sorted(maps.Keys(activations)))
 	}
 	return f
 }
@@ -33,23 +37,38 @@ func LoadActivation(c *checkpoint.Checkpoint, key, fallback string) kernels.Acti
 type FeedForward struct {
 	Up, Down Linear
 	Gate     kernels.Activation
+	Norms
 }
 
 // BandRows is how many tokens pass through a wide layer at once. It bounds the work buffers, and is
 // enough to hide the cost of reading the weights again.
 const BandRows = 512
 
-// AddFeedForward adds f(x) to sum, which may be x itself.
-func (p *Pass) AddFeedForward(sum, x Matrix, f FeedForward) {
+// AddFeedForward adds f(x) to sum, which may be x itself. Of f's norms, it applies only Result.
+func (p *Pass) AddFeedForward(sum, x Matrix, f *FeedForward) {
 	for start := 0; start < x.Rows && p.OK(); start += BandRows {
 		mark, end := p.Mark(), min(start+BandRows, x.Rows)
 		inner := p.Project(x.SliceRows(start, end), f.Up)
-		if f.Gate != kernels.Identity {
-			gate, up := Columns(inner, 0, inner.Cols/2), Columns(inner, 1, inner.Cols/2)
-			p.Check(kernels.Gated(gate, gate, up, f.Gate, p.Kernel()))
-			inner = gate
+		if f.Gate != kernels.Identity && p.OK() {
+			inner = p.gated(inner, f.Gate)
 		}
-		p.AddLinear(sum.SliceRows(start, end), inner, f.Down)
+		p.Dropout(inner, AtInner)
+		p.AddResult(sum.SliceRows(start, end), inner, f.Down, f.Result, AtFeedForward)
 		p.Release(mark)
 	}
+}
+
+// gated returns f of the first half of each row times the second half.
+func (p *Pass) gated(both Matrix, f kernels.Activation) Matrix {
+	half := both.Cols / 2
+	gate, up := Columns(both, 0, half), Columns(both, 1, half)
+	out := p.Overwriting(gate)
+	if p.Check(kernels.Gated(out, gate, up, f, p.Kernel())); p.Training() {
+		p.Back(func() {
+			p.AddGradient(both, func(d Matrix) error {
+				return kernels.GatedBackward(Columns(d, 0, half), Columns(d, 1, half), p.Gradient(out), gate, up, f, p.Kernel())
+			})
+		})
+	}
+	return out
 }

@@ -2,7 +2,7 @@ package layer
 
 import (
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/checkpoint"
+	"github.com/heed/heed/models/checkpoint"
 )
 
 // Whether a layer has a bias. One that should is an error if absent, and the reverse.
@@ -13,8 +13,8 @@ const (
 
 // Linear is the layer Activation(x·Weightsᵀ + Bias).
 type Linear struct {
-	Weights    *kernels.Weights
-	Bias       []float32 // or nil
+	Weights    []*kernels.Weights // one below the other; there are several only if their types differ
+	Bias       []float32          // or nil
 	Activation kernels.Activation
 }
 
@@ -26,17 +26,20 @@ func LoadLinear(s checkpoint.Scope, name string, outputs, inputs int, bias bool)
 // LoadFused joins layers that read the same input, such as the query, key and value projections,
 // into one whose outputs lie side by side.
 func LoadFused(s checkpoint.Scope, inputs int, bias bool, layers ...checkpoint.Part) Linear {
-	var l Linear
-	weights := make([]checkpoint.Part, len(layers))
+	weights, biases := make([]checkpoint.Part, len(layers)), make([]checkpoint.Part, len(layers))
 	for i, part := range layers {
-		weights[i] = checkpoint.Part{Name: part.Name + ".weight", Rows: part.Rows}
-		if bias {
-			l.Bias = append(l.Bias, s.Floats(part.Name+".bias", part.Rows)...)
-		}
+		weights[i], biases[i] = checkpoint.Part{Name: part.Name + ".weight", Rows: part.Rows}, checkpoint.Part{Name: part.Name + ".bias", Rows: part.Rows}
+	}
+	var l Linear
+	if bias {
+		l.Bias = s.StackedFloats(biases...)
 	}
 	l.Weights = s.Stacked(inputs, weights...)
 	return l
 }
+
+// Tied returns the layer whose weights are those of a table of embeddings.
+func Tied(table *kernels.Weights) Linear { return Linear{Weights: []*kernels.Weights{table}} }
 
 // Parts lists layers with the same number of outputs, for LoadFused.
 func Parts(outputs int, names ...string) []checkpoint.Part {
@@ -53,14 +56,22 @@ func (l Linear) Then(f kernels.Activation) Linear {
 	return l
 }
 
+// Present reports whether l is a layer, and not the zero value.
+func (l Linear) Present() bool { return l.Weights != nil }
+
 // Outputs returns the width of l's result.
-func (l Linear) Outputs() int { return l.Weights.Rows() }
+func (l Linear) Outputs() (outputs int) {
+	for _, w := range l.Weights {
+		outputs += w.Rows()
+	}
+	return outputs
+}
 
 // Linear sets out to l(x). The two must not overlap.
-func (p *Pass) Linear(out, x Matrix, l Linear) { p.linear(out, x, l, Matrix{}) }
+func (p *Pass) Linear(out, x Matrix, l Linear) { p.linear(out, x, l, false) }
 
 // AddLinear adds l(x) to sum. The two must not overlap.
-func (p *Pass) AddLinear(sum, x Matrix, l Linear) { p.linear(sum, x, l, sum) }
+func (p *Pass) AddLinear(sum, x Matrix, l Linear) { p.linear(sum, x, l, true) }
 
 // Project returns l(x) in a Scratch buffer.
 func (p *Pass) Project(x Matrix, l Linear) Matrix {
@@ -69,11 +80,36 @@ func (p *Pass) Project(x Matrix, l Linear) Matrix {
 	return out
 }
 
-func (p *Pass) linear(out, x Matrix, l Linear, residual Matrix) {
-	if p.OK() {
-		opts := kernels.LinearOptions{Bias: l.Bias, Activation: l.Activation, Residual: residual, Threads: p.Threads}
-		p.Check(kernels.Linear(out, x, l.Weights, opts))
+func (p *Pass) linear(out, x Matrix, l Linear, add bool) {
+	for i, first := 0, 0; i < len(l.Weights) && p.OK(); i++ {
+		end := first + l.Weights[i].Rows()
+		opts := kernels.LinearOptions{Activation: l.Activation, Threads: p.Threads}
+		if l.Bias != nil {
+			opts.Bias = l.Bias[first:end]
+		}
+		if add {
+			opts.Residual = out.SliceCols(first, end)
+		}
+		if p.Training() {
+			opts.PreActivation = p.recordLinear(out.SliceCols(first, end), x, l.Weights[i], opts)
+		}
+		p.Check(kernels.Linear(out.SliceCols(first, end), x, l.Weights[i], opts))
+		first = end
 	}
+}
+
+// recordLinear returns where the layer is to keep what it activates.
+func (p *Pass) recordLinear(out, x Matrix, w *kernels.Weights, opts kernels.LinearOptions) Matrix {
+	if opts.Residual = (Matrix{}); opts.Activation != kernels.Identity {
+		opts.PreActivation = p.Scratch(out.Rows, out.Cols)
+	}
+	input := p.keep(x)
+	p.Back(func() {
+		p.AddGradient(x, func(dx Matrix) error {
+			return kernels.LinearBackward(dx, p.Tape.matrices[w], p.GradientOf(opts.Bias), p.Gradient(out), input, w, opts)
+		})
+	})
+	return opts.PreActivation
 }
 
 // Columns returns block i of x, whose columns are cut into blocks of the given width.

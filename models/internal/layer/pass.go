@@ -27,6 +27,7 @@ type Options struct {
 // A Pass is one call of a model: its options, its work buffers and its first error.
 type Pass struct {
 	Options
+	Tape    *Tape // nil outside training
 	err     error
 	buffers [][]float32
 	taken   int // of the buffers
@@ -55,10 +56,17 @@ func (p *Pass) End() error {
 // Finish ends p, and returns either its result or its error, led by the name of the package.
 func Finish[T any](p *Pass, pkg string, result T) (T, error) {
 	if err := p.End(); err != nil {
-		var none T
-		return none, fmt.Errorf("%s: %w", pkg, err)
+		return *new(T), Named(pkg, err)
 	}
 	return result, nil
+}
+
+// Named puts a package's name before err, unless that is nil.
+func Named(pkg string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", pkg, err)
+	}
+	return nil
 }
 
 // OK reports whether the pass should go on: nothing has failed, and it has not been cancelled.
@@ -95,10 +103,13 @@ func (p *Pass) Result(rows, cols int) Matrix {
 }
 
 // Scratch returns a work buffer with arbitrary contents, or an empty one after an error. It lasts
-// until End, or until an earlier Mark is released.
+// until End, or until an earlier Mark is released, or in training until Backward.
 func (p *Pass) Scratch(rows, cols int) Matrix {
 	if !p.fits(rows, cols) {
 		return Matrix{}
+	}
+	if p.Tape != nil {
+		return tensor.RowMajor(p.Tape.buffer(rows*cols), rows, cols)
 	}
 	if p.taken == len(p.buffers) {
 		p.buffers = append(p.buffers, nil)

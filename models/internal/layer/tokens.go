@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/tokenizer"
 )
 
 // CheckIDs returns an error unless each id is from 0 to count − 1. what names them, as in "token id".
@@ -19,15 +20,40 @@ func CheckIDs(what string, ids []int, count int) error {
 // CheckLength returns an error if there are more tokens than the model has positions.
 func CheckLength(tokens, positions int) error {
 	if tokens > positions {
-		return fmt.Errorf("%d tokens are more than the model's %d positions", tokens, positions)
+		return tooLong{tokens, positions}
 	}
 	return nil
 }
+
+// A tooLong matches [tokenizer.ErrTooLong], so that callers have one error to test for.
+type tooLong struct{ tokens, positions int }
+
+func (e tooLong) Error() string {
+	return fmt.Sprintf("%d tokens are more than the model's %d positions", e.tokens, e.positions)
+}
+
+func (tooLong) Unwrap() error { return tokenizer.ErrTooLong }
 
 // Embed sets each row of out to the row of table that its id names.
 func (p *Pass) Embed(out Matrix, table *kernels.Weights, ids []int) {
 	if p.OK() {
 		p.Check(kernels.Embed(out, table, ids, p.Kernel()))
+	}
+	if p.Training() {
+		p.Back(func() { p.embedBackward(p.Gradient(out), table, ids) })
+	}
+}
+
+func (p *Pass) embedBackward(dout Matrix, table *kernels.Weights, ids []int) {
+	dw, trained := p.Tape.matrices[table]
+	padding, padded := p.Tape.Padding[table]
+	for row, id := range ids {
+		if padded && id == padding {
+			clear(dout.Row(row))
+		}
+	}
+	if trained {
+		p.Check(kernels.EmbedBackward(dw, dout, ids, p.Kernel()))
 	}
 }
 
@@ -37,27 +63,4 @@ func (p *Pass) AddEmbedding(sum Matrix, table *kernels.Weights, ids []int) {
 	rows := p.Scratch(len(ids), table.Cols())
 	p.Embed(rows, table, ids)
 	p.Add(sum, rows)
-}
-
-// Add adds x to sum.
-func (p *Pass) Add(sum, x Matrix) {
-	if p.OK() {
-		p.Check(kernels.Add(sum, sum, x, p.Kernel()))
-	}
-}
-
-// Copy sets out to x. The two must not overlap.
-func (p *Pass) Copy(out, x Matrix) {
-	if p.OK() {
-		p.Check(kernels.Widen(out, x, p.Kernel()))
-	}
-}
-
-// Attention cuts out and q into heads, and k and v into kvHeads, and attends. It fills in the
-// options' Context and Threads.
-func (p *Pass) Attention(out, q, k, v Matrix, heads, kvHeads int, opts kernels.AttentionOptions) {
-	if p.OK() {
-		opts.Context, opts.Threads = p.Context, p.Threads
-		p.Check(kernels.Attention(out.SplitHeads(heads), q.SplitHeads(heads), k.SplitHeads(kvHeads), v.SplitHeads(kvHeads), opts))
-	}
 }

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"bufio"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// printNumbers writes one line of tab-separated numbers, each with all its digits.
+func printNumbers(out *bufio.Writer, numbers []float32) error {
+	line := out.AvailableBuffer()
+	for _, x := range numbers {
+		line = append(strconv.AppendFloat(line, float64(x), 'g', -1, 32), '\t')
+	}
+	line[len(line)-1] = '\n'
+	_, err := out.Write(line)
+	return err
+}
+
+// labelCell returns a model's label as one cell of a table: as it is, or in quotes if it could be
+// taken for more than text.
+func labelCell(label string) string {
+	if label == "" || strings.ContainsAny(label[:1], `"=+-@`) || strings.ContainsFunc(label, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(label)
+	}
+	return label
+}

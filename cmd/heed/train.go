@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/heed/heed/models/train"
+)
+
+var trainCommand = command{
+	name:    "train",
+	summary: "train a model by its own objective, or as a classifier",
+	help: `Trains a checkpoint, or a folder with a config.json alone, on a text for each line, and leaves
+a Hugging Face folder. Encoders predict masked tokens, decoders the next token, and Marian
+translates lines of source, tab, target. With -classify, the lines are label, tab, text.
+
+It saves as it goes. The same command resumes a run that was stopped, with the same result.
+
+  heed train -model hf:sentence-transformers/all-MiniLM-L6-v2 -classify -data reviews.tsv -steps 200 -out mood`,
+	define: func(flags *flag.FlagSet) action {
+		t := training{flags: &modelFlags{set: flags}, Plan: train.DefaultPlan(0)}
+		t.flags.withIDs()
+		flags.StringVar(&t.flags.name, "model", "", "start from this `MODEL`: a Hugging Face folder, or hf:OWNER/NAME (required)")
+		flags.IntVar(&t.flags.threads, "threads", 0, "use up to `N` threads; 0 means all")
+		flags.StringVar(&t.data, "data", "", "train on this `FILE` (required)")
+		flags.StringVar(&t.out, "out", "", "write to this `DIR` (required)")
+		flags.IntVar(&t.Steps, "steps", 0, "take `N` steps in all (required)")
+		flags.BoolVar(&t.Classify, "classify", false, "make an encoder a classifier of texts")
+		flags.Float64Var(&t.HeldOut, "held-out", 0, "score this `SHARE` of the lines instead of training on it (default 0.1 with -classify)")
+		flags.IntVar(&t.Length, "length", 0, "put at most `N` tokens in an example; 0 leaves it to the model")
+		flags.BoolVar(&t.WithinDocuments, "within-documents", false, "do not pack sentences of two documents together")
+		flags.BoolVar(&t.FixedMasks, "fixed-masks", false, "draw each example's masks only once")
+		flags.IntVar(&t.Batch, "batch", t.Batch, "take `N` examples through the layers at once")
+		flags.IntVar(&t.Accumulate, "accumulate", t.Accumulate, "add up the gradients of `N` batches for a step")
+		flags.Float64Var(&t.Rate, "lr", 0, "the highest learning `RATE` (default 0.001 for fresh weights, and else 0.00005)")
+		flags.IntVar(&t.Warmup, "warmup", 0, "raise the rate over `N` steps (default a tenth of them, up to 4000)")
+		flags.Float64Var(&t.WeightDecay, "weight-decay", t.WeightDecay, "AdamW's weight `DECAY`")
+		flags.Float64Var(&t.Clip, "clip", t.Clip, "scale gradients down to this `NORM`; 0 leaves them")
+		flags.Float64Var(&t.Smoothing, "smoothing", t.Smoothing, "spread this `SHARE` of a translation's labels over all tokens")
+		flags.BoolVar(&t.NoDropout, "no-dropout", false, "override the dropout of config.json")
+		flags.Uint64Var(&t.Seed, "seed", 0, "draw fresh weights, order, masks and dropout from seed `N`")
+		flags.IntVar(&t.opts.SaveEvery, "save-every", 0, "save every `N` steps; 0 means every minute")
+		flags.BoolVar(&t.opts.Overwrite, "overwrite", false, "replace a model, or another run, in the output folder")
+		return t.run
+	},
+}
+
+type training struct {
+	flags     *modelFlags
+	data, out string
+	train.Plan
+	opts train.RunOptions
+}
+
+func (t *training) settle(args []string) error {
+	if !t.flags.isSet("warmup") {
+		t.Warmup = train.DefaultPlan(t.Steps).Warmup
+	}
+	if !t.flags.isSet("held-out") && t.Classify {
+		t.HeldOut = 0.1
+	}
+	t.IDs, t.opts.Threads = t.flags.ids, t.flags.threads
+	switch err := t.flags.check(); {
+	case err != nil:
+		return err
+	case len(args) > 0:
+		return usagef("%q is no flag; the texts go in the file of -data", args[0])
+	case t.data == "" || t.out == "" || t.Steps < 1:
+		return usagef("-data FILE, -out DIR and -steps N, of 1 or more, are required")
+	case t.flags.isSet("lr") && !(t.Rate > 0):
+		return usagef("-lr is %v, but must be above 0", t.Rate)
+	}
+	return nil
+}
+
+func (t *training) run(std streams, args []string) error {
+	if err := t.settle(args); err != nil {
+		return err
+	}
+	data, err := os.Open(t.data)
+	if err != nil {
+		return err
+	}
+	defer data.Close()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal does not wait for the save
+	progress := progressLine{out: std.err, steps: t.Steps, terminal: isTerminal(std.err)}
+	t.opts.Context, t.opts.Report, t.opts.Progress = ctx, progress.show, t.flags.loadOptions(std).Progress
+	result, err := train.Run(t.flags.name, data, t.out, t.Plan, t.opts)
+	if progress.end(); err != nil {
+		return err
+	}
+	if result.Resumed > 0 {
+		fmt.Fprintf(std.err, "resumed after step %d\n", result.Resumed)
+	}
+	if result.HeldOut == 0 {
+		return nil
+	}
+	score := fmt.Sprintf("held-out examples\t%d\nloss\t%.4f\n", result.HeldOut, result.Loss)
+	if result.Perplexity > 0 {
+		score += fmt.Sprintf("perplexity\t%.4f\n", result.Perplexity)
+	}
+	if t.Classify || result.Accuracy > 0 {
+		score += fmt.Sprintf("accuracy\t%.4f\n", result.Accuracy)
+	}
+	_, err = io.WriteString(std.out, score)
+	return err
+}
+
+// A progressLine rewrites itself on a terminal, and is repeated now and then in a log.
+type progressLine struct {
+	out      io.Writer
+	steps    int
+	terminal bool
+
+	first        train.Step // the rates count from its end
+	began, shown time.Time
+	tokens       int64
+}
+
+func (p *progressLine) show(step train.Step) {
+	if p.began.IsZero() {
+		p.first, p.began = step, time.Now()
+	} else {
+		p.tokens += int64(step.Tokens)
+	}
+	format, pause := "%s\n", 10*time.Second
+	if p.terminal {
+		format, pause = "\r%-79s", 100*time.Millisecond
+	}
+	if step.Number < p.steps && time.Since(p.shown) < pause {
+		return
+	}
+	text := fmt.Sprintf("step %d of %d, loss %.4f", step.Number, p.steps, step.Loss)
+	if taken, spent := step.Number-p.first.Number, time.Since(p.began); taken > 0 {
+		left := spent / time.Duration(taken) * time.Duration(p.steps-step.Number)
+		text += fmt.Sprintf(", %.0f tokens a second, %v left", float64(p.tokens)/spent.Seconds(), left.Round(time.Second))
+	}
+	fmt.Fprintf(p.out, format, text)
+	p.shown = time.Now()
+}
+
+func (p *progressLine) end() {
+	if p.terminal && !p.began.IsZero() {
+		fmt.Fprintln(p.out)
+	}
+}

@@ -1,0 +1,29 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/internal/testing/testkit"
+)
+
+func TestTrainAClassifierAndUseIt(t *testing.T) {
+	data, out := filepath.Join(t.TempDir(), "data.tsv"), t.TempDir()
+	testkit.Must(t, os.WriteFile(data, []byte(strings.Repeat("pet\tthe cat sat\r\nother\ton a query\r\n", 20)), 0o600))
+	args := []string{"train", "-model", families + "roberta-mask", "-classify", "-data", data, "-steps", "40", "-lr", "0.02", "-out", out}
+	status, score, progress := heed("", args...)
+	if status != 0 || !strings.HasPrefix(score, "held-out examples\t4\n") || !strings.HasSuffix(score, "accuracy\t1.0000\n") || !strings.Contains(progress, " tokens a second, 0s left") {
+		t.Errorf("status %d, output %q and progress %q", status, score, progress)
+	}
+	if got := succeeds(t, "classify", "-model", out, "the cat sat"); !strings.HasPrefix(got, "pet\t") {
+		t.Errorf("the classifier says %q", got)
+	}
+	if _, again, message := heed("", args...); again != score || message != "resumed after step 40\n" {
+		t.Errorf("the same command again gives %q and %q", again, message)
+	}
+	fails(t, 1, "seed was 0", append(args, "-seed", "1")...)
+	fails(t, 2, "-lr is 0", append(args, "-lr", "0")...)
+	fails(t, 2, "-steps N", "train", "-model", out)
+}

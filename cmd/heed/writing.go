@@ -1,0 +1,88 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"slices"
+	"strconv"
+
+	"github.com/heed/heed/models"
+	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/paged"
+)
+
+var storages = map[string]paged.Storage{"float32": paged.Float32, "float16": paged.Float16, "bfloat16": paged.BFloat16, "int8": paged.Int8}
+
+func defineCacheFlag(flags *flag.FlagSet) *models.CacheOptions {
+	cache := new(models.CacheOptions)
+	flags.Func("cache", "store keys and values as `TYPE`: float32 (the default), float16, bfloat16 or int8", func(name string) error {
+		var known bool
+		if cache.Storage, known = storages[name]; !known {
+			return errors.New("it must be float32, float16, bfloat16 or int8")
+		}
+		return nil
+	})
+	return cache
+}
+
+// writingFlags are the flags of the commands that write text.
+type writingFlags struct {
+	*modelFlags
+	models.Writing
+	cache *models.CacheOptions
+}
+
+func defineWritingFlags(model *modelFlags, limit int) *writingFlags {
+	w := &writingFlags{modelFlags: model, cache: defineCacheFlag(model.set)}
+	number := func(to *float32, name, usage string) {
+		w.set.Func(name, usage, func(text string) error {
+			x, err := strconv.ParseFloat(text, 32)
+			*to = float32(x)
+			return errors.Unwrap(err)
+		})
+	}
+	w.set.IntVar(&w.MaxNew, "n", limit, "write at most `N` tokens")
+	number(&w.Temperature, "temperature", "sample at temperature `T`; it is 1 with -top-k, -top-p, -min-p or -seed, and else 0, for the likeliest token")
+	w.set.IntVar(&w.TopK, "top-k", 0, "sample from the `K` likeliest tokens")
+	number(&w.TopP, "top-p", "sample from the likeliest tokens that have the share `P` of the probability")
+	number(&w.MinP, "min-p", "sample from the tokens that have the share `P` of the likeliest one's probability")
+	number(&w.RepetitionPenalty, "repetition-penalty", "make tokens that have occurred less likely, by a `FACTOR` such as 1.1")
+	w.set.Uint64Var(&w.Seed, "seed", 0, "draw from seed `N`; one seed gives one text, with AVX-512, AVX2 and NEON alike")
+	w.set.Func("stop", "stop before this `TEXT`; it may be given several times", func(text string) error {
+		w.Stop = append(w.Stop, text)
+		return nil
+	})
+	return w
+}
+
+// settle checks the flags, and completes them.
+func (w *writingFlags) settle() error {
+	if !w.isSet("temperature") && slices.ContainsFunc([]string{"top-k", "top-p", "min-p", "seed"}, w.isSet) {
+		w.Temperature = 1
+	}
+	switch err := w.Err(); {
+	case err != nil:
+		return usageError{errors.Unwrap(err)}
+	case w.MaxNew < 1:
+		return usagef("-n is %d, but must be 1 or more", w.MaxNew)
+	case w.isSet("top-p") && w.TopP == 0:
+		return usagef("-top-p is 0, but must be above 0")
+	case slices.Contains(w.Stop, ""):
+		return usagef("-stop needs a text")
+	case w.Stop != nil && w.ids:
+		return usagef("-stop is for text, so it does not go with -ids")
+	}
+	return nil
+}
+
+// endAtBoundaries adds the tokens that end a text or begin another, as llama2.c's models do instead.
+func (w *writingFlags) endAtBoundaries(c codec) {
+	for _, role := range []tokenizer.Role{tokenizer.BOS, tokenizer.EOS} {
+		if c.tokenizer == nil {
+			return
+		}
+		if id, ok := c.tokenizer.Target().SpecialID(role); ok {
+			w.End = append(w.End, id)
+		}
+	}
+}

@@ -1,0 +1,33 @@
+package checkpoint
+
+import (
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/source"
+)
+
+// draftWeights is pack for weights that are to be trained. It reads them as float32, and leaves the
+// packing to the trainer.
+func (s Scope) draftWeights(run []matrix, rows, cols int) (*kernels.Weights, error) {
+	if err := s.c.draft.Fits(float64(rows) * float64(cols)); err != nil {
+		return nil, err
+	}
+	packed, err := kernels.NewWeights[float32](rows, cols)
+	if err != nil {
+		return nil, err
+	}
+	p, start := &source.Parameter{Values: make([]float32, rows*cols), Packed: packed}, 0
+	for _, m := range run {
+		piece := source.Piece{Name: m.Asked, Shape: []int{m.rows, cols}, Start: start, End: start + m.rows*cols, Fresh: m.Data == nil, Transposed: m.transposed}
+		own := p.Values[piece.Start:piece.End]
+		if !piece.Fresh {
+			if err := readWidened(own, m.Tensor, int64(m.first)*int64(cols)); err != nil {
+				return nil, err
+			}
+		}
+		if m.transposed && !piece.Fresh {
+			copy(own, source.Transpose(own, cols, m.rows))
+		}
+		p.Pieces, start = append(p.Pieces, piece), piece.End
+	}
+	return packed, s.c.draft.Add(p)
+}

@@ -1,0 +1,127 @@
+package models
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/recipe"
+	"github.com/heed/heed/models/tokenizer"
+)
+
+// A classifier names the outputs of a head, and says how they become scores.
+type classifier struct {
+	labels  []string
+	softmax bool
+	each    kernels.Activation // for a text's logits, if there is no softmax
+	rank    kernels.Activation
+}
+
+func readClassifier(c *checkpoint.Checkpoint, labels []string) classifier {
+	c.Require("problem_type", "regression", "single_label_classification", "multi_label_classification")
+	k := classifier{labels: labels}
+	switch problem := checkpoint.Setting(c.Config, "problem_type", ""); {
+	case problem == "regression":
+	case problem == "multi_label_classification" || len(labels) == 1:
+		k.each = kernels.Sigmoid
+	default:
+		k.softmax = true
+	}
+	if len(labels) == 1 { // each version of sentence-transformers has kept it in another place
+		k.rank = recipe.TorchActivation(c.Config, "sbert_ce_default_activation_function", kernels.Sigmoid)
+		k.rank = recipe.TorchActivation(c.Config, "sentence_transformers.activation_fn", k.rank)
+		k.rank = recipe.TorchActivation(c.ReadConfig(recipe.ModelConfig), "activation_fn", k.rank)
+	}
+	return k
+}
+
+// A Class is what a classifier makes of a text or a token.
+type Class struct {
+	// Label is the likeliest, and Score is its score.
+	Label string
+	Score float32
+	// Logits are the head's outputs, in the order of [Model.Labels]. Scores are their softmax or, for
+	// texts and as in transformers' pipeline, the sigmoid of each if the model is multi-label or has one
+	// output, or the logits again if it is a regression.
+	Logits, Scores []float32
+}
+
+// classes turns each row of logits, which they keep, into a class.
+func (k classifier) classes(p *layer.Pass, logits layer.Matrix) []Class {
+	scores := p.Result(logits.Rows, logits.Cols)
+	if p.Copy(scores, logits); k.softmax {
+		p.Softmax(scores)
+	} else {
+		p.Activate(scores, k.each)
+	}
+	classes := make([]Class, scores.Rows)
+	for i := 0; i < len(classes) && p.OK(); i++ {
+		best, err := kernels.Argmax(logits.Row(i), p.Kernel())
+		p.Check(err)
+		classes[i] = Class{k.labels[best], scores.Row(i)[best], slices.Clip(logits.Row(i)), slices.Clip(scores.Row(i))}
+	}
+	return classes
+}
+
+// Classify returns the class of each text or pair.
+func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
+	p := m.begin(Classification, opts)
+	if !p.OK() {
+		return finish[[]Class](p, nil)
+	}
+	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.encoder.MaxTokens, opts))))
+}
+
+func (m *Model) sequenceLogits(p *layer.Pass, inputs []Input, limits tokenizer.Options) layer.Matrix {
+	e, pooling := m.encoder, encoder.First
+	if e.ClassifyMean {
+		pooling = encoder.Mean
+	}
+	batch := m.prepare(p, len(inputs), func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
+	logits, pooled := p.Result(len(inputs), len(m.classifier.labels)), p.Scratch(1, e.Width())
+	for i, states := range e.States(p, batch) {
+		e.Pool(p, pooled, states, 0, pooling)
+		e.SequenceHead.Logits(p, logits.SliceRows(i, i+1), pooled)
+	}
+	return logits
+}
+
+// A Rank is a document's place among those given, and how well it answers the query.
+type Rank struct {
+	Index int
+	Score float32
+}
+
+// Rerank reads the query together with each document, and returns them best first; equal ones keep
+// their order. The scores are those of sentence-transformers' CrossEncoder: the head's output through
+// the function that the folder names, or else a sigmoid. Its default prompt goes before the query.
+func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, error) {
+	p := m.begin(Ranking, opts)
+	if p.OK() {
+		p.Check(m.ranking.err)
+	}
+	if !p.OK() {
+		return finish[[]Rank](p, nil)
+	}
+	r := cmp.Or(m.ranking.value, new(recipe.Recipe))
+	lower, pairs := m.lowercaser(r.Lowercase, opts.Literal), make([]Input, len(documents))
+	query = lower(r.Prompts[r.DefaultPrompt] + query)
+	for i, document := range documents {
+		pairs[i] = Pair(query, lower(document))
+	}
+	logits, scores := m.sequenceLogits(p, pairs, m.recipeLimits(r, opts)), p.Scratch(len(documents), 1)
+	p.Copy(scores, logits)
+	p.Activate(scores, m.classifier.rank)
+	ranks := make([]Rank, scores.Rows)
+	for i := range ranks {
+		ranks[i] = Rank{i, scores.Data[i]}
+	}
+	// Logits still differ where a sigmoid has rounded to 1.
+	slices.SortStableFunc(ranks, func(a, b Rank) int {
+		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(logits.Data[b.Index], logits.Data[a.Index]))
+	})
+	return finish(p, ranks)
+}

@@ -1,0 +1,111 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/recipe"
+	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/tensor"
+)
+
+// Pooling is how the last hidden states of a text become one vector.
+type Pooling int
+
+// The kinds of pooling. Any but ByRecipe is all that is done: there is no prompt and no normalising.
+const (
+	// ByRecipe does what the folder's files for sentence-transformers say: the prompt, the maximum
+	// length, pooling, dense layers and normalising. In a folder without them it is Mean.
+	ByRecipe Pooling = iota
+	Mean             // of all tokens, the special ones included
+	First            // the first token's state
+	Pooler           // First through the pooler of a BERT or PoNet, which ends in tanh
+)
+
+// EmbedOptions adjusts [Model.Embed]. The zero value is the usual case.
+type EmbedOptions struct {
+	Pooling Pooling
+	// Prompt names one of the recipe's prompts, such as "query" or "document", to put before each
+	// text. Left empty, it is the recipe's default, if there is one.
+	Prompt string
+	Options
+}
+
+// HasRecipe reports whether the folder says how to embed, for [ByRecipe].
+func (m *Model) HasRecipe() bool { return m.recipe.value != nil || m.recipe.err != nil }
+
+// Embed returns a row for each input.
+func (m *Model) Embed(inputs []Input, opts EmbedOptions) (tensor.Matrix[float32], error) {
+	p := m.begin(Embedding, opts.Options)
+	var out layer.Matrix
+	if r := m.recipeFor(p, opts.Pooling); p.OK() {
+		out = p.Result(len(inputs), r.Width)
+		m.embed(p, r, inputs, opts, func(i int, vector []float32) error { copy(out.Row(i), vector); return nil })
+	}
+	return finish(p, out)
+}
+
+// EmbedEach is like [Model.Embed] for more inputs than memory has room for vectors. It passes them to
+// use in order, and stops at its first error. Each lasts only until use returns.
+func (m *Model) EmbedEach(inputs []Input, opts EmbedOptions, use func(index int, vector []float32) error) error {
+	p := m.begin(Embedding, opts.Options)
+	if r := m.recipeFor(p, opts.Pooling); p.OK() {
+		m.embed(p, r, inputs, opts, use)
+	}
+	return layer.Named("models", p.End())
+}
+
+func (m *Model) recipeFor(p *layer.Pass, pooling Pooling) *recipe.Recipe {
+	plain, known := map[Pooling]encoder.Pooling{ByRecipe: encoder.Mean, Mean: encoder.Mean, First: encoder.First, Pooler: encoder.Pooler}[pooling]
+	switch {
+	case !p.OK():
+		return nil
+	case !known:
+		p.Check(fmt.Errorf("option Pooling is %d, but must be ByRecipe, Mean, First or Pooler", pooling))
+	case pooling == ByRecipe && m.HasRecipe():
+		p.Check(m.recipe.err)
+		return m.recipe.value
+	}
+	p.Check(m.encoder.CheckPooling(plain))
+	return recipe.Plain(plain, m.encoder.Width())
+}
+
+func (m *Model) embed(p *layer.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
+	prompt, err := r.Prompt(opts.Prompt)
+	p.Check(err)
+	limits, lower := m.recipeLimits(r, opts.Options), m.lowercaser(r.Lowercase, opts.Literal)
+	skips := make([]int, len(inputs)) // how many tokens each input's pooling leaves out
+	batch := m.prepare(p, len(inputs), func(i int) (tokenizer.Encoding, error) {
+		in := inputs[i]
+		if opts.Prompt != "" && in.kind == tokenIDs {
+			return tokenizer.Encoding{}, errors.New("option Prompt goes before a text, but these are ids")
+		}
+		in.first, in.second = lower(prompt+in.first), lower(in.second)
+		t, err := m.tokenize(in, limits)
+		if r.SkipPrompt && prompt != "" && in.kind != tokenIDs && err == nil {
+			if skips[i], err = m.promptTokens(lower(prompt), limits); skips[i] >= len(t.IDs) {
+				err = errors.New("no token is left after the prompt")
+			}
+		}
+		return t, err
+	})
+	for i, states := range m.encoder.States(p, batch) {
+		mark := p.Mark()
+		if vector := r.Vector(p, m.encoder, states, skips[i]); p.OK() {
+			p.Check(use(i, vector.Row(0)))
+		}
+		p.Release(mark)
+	}
+}
+
+// promptTokens counts as sentence-transformers does: the tokens of the prompt alone, but for a last special one.
+func (m *Model) promptTokens(prompt string, limits tokenizer.Options) (int, error) {
+	t, err := m.tokenize(Text(prompt), limits)
+	if n := len(t.IDs); n > 0 && slices.Contains(m.tokenizer.value.SpecialIDs(), t.IDs[n-1]) {
+		return n - 1, err
+	}
+	return len(t.IDs), err
+}

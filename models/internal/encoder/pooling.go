@@ -1,0 +1,66 @@
+package encoder
+
+import (
+	"errors"
+	"math"
+
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/pool"
+)
+
+// Pooling is how the last hidden states of a sequence become one vector.
+type Pooling int
+
+// The kinds of pooling. The first three have the values of the released packages' constants.
+const (
+	Mean Pooling = iota
+	First
+	Pooler // First through the checkpoint's pooler
+	Last
+	Max
+	SumOverRoot  // the sum over the square root of the number of tokens
+	WeightedMean // each token counts as much as its position, from 1
+)
+
+// CheckPooling returns an error if the encoder lacks what a pooling needs.
+func (e *Encoder) CheckPooling(pooling Pooling) error {
+	if pooling == Pooler && !e.Pooler.Present() {
+		return errors.New("the checkpoint has no pooler")
+	}
+	return nil
+}
+
+// Pool writes the one row of out from the states after the first skip, of which there must be some.
+// Only First and Mean can be trained.
+func (e *Encoder) Pool(p *layer.Pass, out, states layer.Matrix, skip int, pooling Pooling) {
+	defer p.Release(p.Mark())
+	x, opts := states.SliceRows(skip, states.Rows), pool.Options{Threads: p.Threads}
+	switch {
+	case !p.OK():
+	case pooling == First:
+		p.Copy(out, x.SliceRows(0, 1))
+	case pooling == Last:
+		copy(out.Row(0), x.Row(x.Rows-1))
+	case pooling == Pooler:
+		p.Linear(out, x.SliceRows(0, 1), e.Pooler)
+		p.RequireFinite(out, "the pooler")
+	case pooling == Max:
+		p.Check(pool.SegmentMax(out, x, make([]int, x.Rows), opts))
+	case pooling == WeightedMean:
+		weights, total := p.Scratch(1, x.Rows), float64(x.Rows)*float64(skip+1+states.Rows)/2
+		for t := range weights.Data {
+			weights.Data[t] = float32(float64(skip+t+1) / total)
+		}
+		p.Check(kernels.MatMul(out, weights, x, kernels.MatMulOptions{Threads: p.Threads}))
+	default:
+		if p.Check(pool.Mean(out.Row(0), x, opts)); p.Training() {
+			p.Back(func() {
+				p.AddGradient(x, func(dx layer.Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
+			})
+		}
+		if pooling == SumOverRoot {
+			p.Scale(out, float32(math.Sqrt(float64(x.Rows))))
+		}
+	}
+}

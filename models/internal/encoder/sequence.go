@@ -1,0 +1,150 @@
+package encoder
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/pool"
+)
+
+// The ids of [CLS] and [SEP] in BERT's vocabularies, which PoNet's code takes for granted.
+const clsID, sepID = 101, 102
+
+// An Input is a sequence as callers give it. Each field but IDs is either nil or as long as IDs.
+type Input struct {
+	IDs      []int
+	Types    []int
+	Mask     []bool // false for padding, which may stand at either end
+	Segments []int  // PoNet's
+	Special  []bool // PoNet's
+}
+
+// A Sequence is the real tokens of an input, checked. Its slices have an element for each, or are nil.
+type Sequence struct {
+	IDs           []int
+	Start, Padded int // where the tokens begin in the input, and its length with the padding
+
+	types, segments []int
+	special         []bool
+	before          int // how many positions the padding on the left takes
+}
+
+// Prepare checks an input, and cuts the padding off its ends.
+func (e *Encoder) Prepare(in Input) (Sequence, error) {
+	err := cmp.Or(matches("Types", in.Types, in.IDs), matches("Mask", in.Mask, in.IDs),
+		matches("Segments", in.Segments, in.IDs), matches("Special", in.Special, in.IDs))
+	if err != nil {
+		return Sequence{}, err
+	}
+	s, err := unpad(in)
+	if err = cmp.Or(err, layer.CheckIDs("token id", in.IDs, e.VocabSize()), layer.CheckLength(e.number(&s, in.IDs), e.MaxTokens)); err != nil {
+		return s, err
+	}
+	if e.Types != nil {
+		s.types, err = unpadded(s, in.Types), layer.CheckIDs("token type", in.Types, e.Types.Rows())
+	}
+	if e.PoNet != nil && err == nil {
+		err = e.PoNet.segment(&s, in)
+	}
+	return s, err
+}
+
+// PrepareAll checks every input before any is run.
+func PrepareAll[T any](p *layer.Pass, e *Encoder, inputs []T, convert func(T) Input) []Sequence {
+	batch := make([]Sequence, len(inputs))
+	for i, input := range inputs {
+		var err error
+		if batch[i], err = e.Prepare(convert(input)); err != nil {
+			p.Check(fmt.Errorf("sequence %d: %w", i, err))
+			return nil
+		}
+	}
+	return batch
+}
+
+func matches[T any](name string, field []T, ids []int) error {
+	if field != nil && len(field) != len(ids) {
+		return fmt.Errorf("the length of %s is %d, but that of IDs is %d", name, len(field), len(ids))
+	}
+	return nil
+}
+
+func unpad(in Input) (Sequence, error) {
+	start, end := 0, len(in.IDs)
+	if in.Mask != nil {
+		for start < end && !in.Mask[start] {
+			start++
+		}
+		for start < end && !in.Mask[end-1] {
+			end--
+		}
+		if hole := slices.Index(in.Mask[start:end], false); hole >= 0 {
+			return Sequence{}, fmt.Errorf("the Mask hides position %d, but padding may stand only at the ends", start+hole)
+		}
+	}
+	if start == end {
+		return Sequence{}, errors.New("there are no tokens")
+	}
+	return Sequence{IDs: in.IDs[start:end], Start: start, Padded: len(in.IDs)}, nil
+}
+
+// unpadded returns the part of an input's field that is not padding, or nil if the field is nil.
+func unpadded[T any](s Sequence, field []T) []T {
+	if field == nil {
+		return nil
+	}
+	return field[s.Start : s.Start+len(s.IDs)]
+}
+
+// number finds where the positions of s begin among the padded ids, and returns how many it needs.
+func (e *Encoder) number(s *Sequence, padded []int) int {
+	if e.Padding == nil {
+		s.before = s.Start
+		return s.Start + len(s.IDs)
+	}
+	counted := 0
+	for t, id := range padded[:s.Start+len(s.IDs)] {
+		if t == s.Start {
+			s.before = counted
+		}
+		if id != e.Padding.ID {
+			counted++
+		}
+	}
+	return max(counted, len(s.IDs))
+}
+
+// renumber writes the positions of the tokens of s.
+func (n *Padding) renumber(positions []int, s *Sequence) {
+	counted := s.before
+	for t, id := range s.IDs {
+		if positions[t] = n.ID; id != n.ID {
+			counted++
+			positions[t] += counted
+		}
+	}
+}
+
+func (n *PoNet) segment(s *Sequence, in Input) error {
+	special := unpadded(*s, in.Special)
+	if special == nil {
+		special = make([]bool, len(s.IDs))
+		for t, id := range s.IDs {
+			special[t] = id == clsID || id == sepID
+		}
+	}
+	if n.SpecialApart {
+		s.special = special
+	}
+	if s.segments = unpadded(*s, in.Segments); s.segments == nil {
+		s.segments = make([]int, len(s.IDs))
+		return pool.SplitAtSpecial(s.segments, special)
+	}
+	if t := slices.IndexFunc(s.segments, func(id int) bool { return id < 0 }); t >= 0 {
+		return fmt.Errorf("segment id %d at position %d is negative", s.segments[t], s.Start+t)
+	}
+	return nil
+}

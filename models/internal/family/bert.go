@@ -1,0 +1,80 @@
+package family
+
+import (
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/layer"
+)
+
+// A bertLike is BERT's encoder, under the names that a family gives its parts.
+type bertLike struct {
+	prefix     string
+	defaults   sizes
+	keys       keys
+	epsilon    float64
+	activation kernels.Activation
+	types      bool
+
+	layer                                    string // a format for the layer's number
+	projections                              []string
+	output, outputNorm, up, down, secondNorm string
+	mask                                     maskNames
+}
+
+func likeBERT(c *checkpoint.Checkpoint, prefix string) bertLike {
+	c.Require("position_embedding_type", "absolute")
+	return bertLike{
+		prefix: prefix, defaults: sizes{words: 30522, width: 768, inner: 3072, layers: 12, heads: 12, positions: 512}, keys: usualKeys,
+		epsilon: c.Positive("layer_norm_eps", 1e-12), activation: layer.LoadActivation(c.Config, "hidden_act", "gelu"), types: true,
+
+		layer: "encoder.layer.%d", projections: []string{"attention.self.query", "attention.self.key", "attention.self.value"},
+		output: "attention.output.dense", outputNorm: "attention.output.LayerNorm",
+		up: "intermediate.dense", down: "output.dense", secondNorm: "output.LayerNorm",
+		mask: maskNames{"cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.decoder", "cls.predictions.bias"},
+	}
+}
+
+func bert(c *checkpoint.Checkpoint) Model { return likeBERT(c, "bert").withBERTHeads(c) }
+
+func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) Model {
+	e := f.read(c)
+	e.root.Ignore("cls.*") // next-sentence prediction, or the remains of a head
+	e.readMaskHead(f.mask, f.activation, layer.WithBias, f.norm)
+	if e.readPooler(); e.Pooler.Present() {
+		e.readSequenceHead(layer.Head{Dense: e.Pooler}, "classifier")
+	}
+	e.readTokenHead(layer.Head{})
+	return e.model()
+}
+
+func (f bertLike) norm(s checkpoint.Scope, name string, width int) layer.Norm {
+	return layer.LoadLayerNorm(s, name, width, f.epsilon, layer.WithBias)
+}
+
+// read returns the encoder without its heads.
+func (f bertLike) read(c *checkpoint.Checkpoint) *encoderReader {
+	s := f.defaults.read(c, f.keys)
+	headSize := s.headSize(c, f.keys.heads)
+	e := newEncoderReader(c, f.prefix, s, "embeddings.word_embeddings.weight", f.mask)
+	e.root.Ignore("embeddings.position_ids", "embeddings.token_type_ids")
+	e.Positions = exact(e.root, "embeddings.position_embeddings.weight", s.positions, s.width)
+	if f.types {
+		e.Types = exact(e.root, "embeddings.token_type_embeddings.weight", c.Size("type_vocab_size", 2), s.width)
+	}
+	e.EmbeddingNorm = f.norm(e.root, "embeddings.LayerNorm", s.width)
+	for i := range e.Blocks {
+		in := e.root.In(f.layer, i)
+		e.Blocks[i].Attention = layer.Attention{
+			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize,
+			Projections: layer.LoadFused(in, s.width, layer.WithBias, layer.Parts(s.width, f.projections...)...),
+			Output:      layer.LoadLinear(in, f.output, s.width, s.width, layer.WithBias),
+			Norms:       layer.Norms{After: f.norm(in, f.outputNorm, s.width)},
+		}
+		e.Blocks[i].FeedForward = layer.FeedForward{
+			Up:    layer.LoadLinear(in, f.up, s.inner, s.width, layer.WithBias).Then(f.activation),
+			Down:  layer.LoadLinear(in, f.down, s.width, s.inner, layer.WithBias),
+			Norms: layer.Norms{After: f.norm(in, f.secondNorm, s.width)},
+		}
+	}
+	return e
+}

@@ -1,0 +1,131 @@
+package family
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+)
+
+// An encoderReader is an encoder while it is being read. Each of its heads is optional.
+type encoderReader struct {
+	encoder.Encoder
+	sizes
+	c    *checkpoint.Checkpoint
+	root checkpoint.Scope
+	tied bool
+}
+
+// maskNames are those of a masked-token head's layers, and of the bias that its decoder is tied to.
+type maskNames struct{ dense, norm, decoder, bias string }
+
+// newEncoderReader reads the word embeddings, which a head may be tied to.
+func newEncoderReader(c *checkpoint.Checkpoint, prefix string, s sizes, words string, mask maskNames) *encoderReader {
+	e := &encoderReader{sizes: s, c: c, root: c.Root(prefix), tied: flag(c, "tie_word_embeddings", true)}
+	if e.tied {
+		words = e.root.Tie(words, mask.decoder+".weight")
+	}
+	e.Words = embeddings(e.root, words, s.words, s.width)
+	e.Blocks, e.MaxTokens = make([]layer.Block, s.layers), s.positions
+	return e
+}
+
+// numberAfter numbers positions from after a padding id.
+func (e *encoderReader) numberAfter(padID int) {
+	if e.Padding, e.MaxTokens = (&encoder.Padding{ID: padID}), e.positions-padID-1; e.MaxTokens < 1 {
+		e.c.Refuse("max_position_embeddings", "must be above %d, since positions count from after pad_token_id", padID+1)
+	}
+}
+
+func (e *encoderReader) square(name string, bias bool) layer.Linear {
+	if !e.root.Contains(name+".weight", e.width, e.width) {
+		return layer.Linear{}
+	}
+	return layer.LoadLinear(unquantized(e.root), name, e.width, e.width, bias)
+}
+
+func (e *encoderReader) readPooler() {
+	e.Pooler = e.square("pooler.dense", layer.WithBias).Then(kernels.Tanh)
+}
+
+type normReader func(s checkpoint.Scope, name string, width int) layer.Norm
+
+func (e *encoderReader) readMaskHead(names maskNames, activation kernels.Activation, bias bool, norm normReader) {
+	if dense := e.square(names.dense, layer.WithBias); dense.Present() {
+		e.MaskHead = layer.Head{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
+	}
+}
+
+func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) layer.Linear {
+	output, bias := layer.Tied(e.Words), names.decoder+".bias"
+	if !e.tied {
+		output = layer.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.width))
+	}
+	switch {
+	case !hasBias:
+		return output
+	case names.bias == "":
+	case e.tied || !e.root.Contains(bias):
+		bias = e.root.Tie(names.bias, bias)
+	default:
+		e.root.Ignore(names.bias) // transformers saves it, but an untied decoder uses its own
+	}
+	output.Bias = e.root.Floats(bias, e.words)
+	return output
+}
+
+func (e *encoderReader) readSequenceHead(head layer.Head, output string) {
+	e.SequenceHead = e.classifier(head, output, "ForTokenClassification")
+}
+
+func (e *encoderReader) readTokenHead(head layer.Head) {
+	e.TokenHead = e.classifier(head, "classifier", "ForSequenceClassification")
+}
+
+// classifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
+func (e *encoderReader) classifier(head layer.Head, output, otherTask string) layer.Head {
+	e.root.Ignore("classifier.*")
+	other := func(class string) bool {
+		return strings.HasSuffix(class, otherTask) || strings.HasSuffix(class, "ForMultipleChoice")
+	}
+	if !e.root.Contains(output+".weight") || slices.ContainsFunc(checkpoint.Setting[[]string](e.c.Config, "architectures", nil), other) {
+		return layer.Head{}
+	}
+	if labels := e.countLabels(); e.root.Contains(output+".weight", labels, e.width) {
+		head.Output = layer.LoadLinear(unquantized(e.root), output, labels, e.width, layer.WithBias)
+	}
+	return head
+}
+
+func (e *encoderReader) labelNames() map[string]any {
+	return checkpoint.Setting[map[string]any](e.c.Config, "id2label", nil)
+}
+
+func (e *encoderReader) countLabels() int {
+	if names := e.labelNames(); len(names) > 0 {
+		return len(names)
+	}
+	return e.c.Size("num_labels", 2)
+}
+
+func (e *encoderReader) model() Model {
+	m := Model{Encoder: new(encoder.Encoder)}
+	*m.Encoder = e.Encoder // a copy, so that the checkpoint's buffers are let go
+	if e.c.Failed() || !e.SequenceHead.Present() && !e.TokenHead.Present() {
+		return m
+	}
+	names := e.labelNames()
+	for id := range e.countLabels() {
+		name, ok := names[strconv.Itoa(id)]
+		if !ok {
+			name = fmt.Sprint("LABEL_", id)
+		}
+		m.Labels = append(m.Labels, fmt.Sprint(name))
+	}
+	return m
+}

@@ -1,0 +1,106 @@
+package family
+
+import (
+	"math"
+
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/decoder"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/rope"
+)
+
+// marian is the original Transformer.
+func marian(c *checkpoint.Checkpoint) Model {
+	// Older files spell out where Marian differs from BART.
+	c.Require("normalize_before", false)
+	c.Require("normalize_embedding", false)
+	c.Require("add_final_layer_norm", false)
+	c.Require("static_position_embeddings", true)
+	c.Require("is_encoder_decoder", true)
+	c.Require("sliding_window")
+
+	side := func(name string) keys {
+		return keys{"d_model", name + "_ffn_dim", name + "_layers", name + "_attention_heads", usualKeys.positions}
+	}
+	root, encoderKeys, decoderKeys := c.Root("model"), side("encoder").aliased(c), side("decoder")
+	decoderKeys.width = encoderKeys.width
+	e := &encoder.Encoder{Stack: marianStack(c, root.In("encoder"), encoderKeys, false)}
+	d := &decoder.Decoder{Stack: marianStack(c, root.In("decoder"), decoderKeys, true), Rules: readRules(c)}
+	words := marianEmbeddings(c, root, e, d, marianDefaults.read(c, encoderKeys))
+	if d.Rules.Start < 0 || d.Rules.Start >= words {
+		const key = "decoder_start_token_id"
+		GenerationConfig(c)(key).Refuse(key, "must be from 0 to %d", words-1)
+	}
+	if root.Contains("final_logits_bias") {
+		d.Head.Output.Bias = root.Floats("final_logits_bias", 1, words)
+	}
+	return Model{Encoder: e, Decoder: d}
+}
+
+var marianDefaults = sizes{words: 58101, width: 1024, inner: 4096, layers: 12, heads: 16, positions: 1024}
+
+// marianEmbeddings reads one table, or up to three, and returns the size of the decoder's vocabulary.
+func marianEmbeddings(c *checkpoint.Checkpoint, root checkpoint.Scope, e *encoder.Encoder, d *decoder.Decoder, s sizes) (words int) {
+	const source, head = "encoder.embed_tokens.weight", "lm_head.weight"
+	target, shared, tied := []string{"decoder.embed_tokens.weight"}, flag(c, "share_encoder_decoder_embeddings", true), flag(c, "tie_word_embeddings", true)
+	if words = s.words; !shared {
+		words = c.Size("decoder_vocab_size", words)
+	} else if !tied && root.Contains(source) && root.Contains(target[0]) {
+		shared = false // since version 5, transformers then ties nothing, and leaves the shared table unused
+	}
+	if shared {
+		target = append([]string{"shared.weight", source}, target...)
+	}
+	if tied {
+		target = append(target, head)
+	}
+	d.Words = embeddings(root, root.Tie(target[0], target[1:]...), words, s.width)
+	if e.Words = d.Words; !shared {
+		e.Words = embeddings(root, source, s.words, s.width)
+	}
+	if d.Head.Output = layer.Tied(d.Words); !tied {
+		d.Head.Output = layer.Tied(embeddings(root, head, words, s.width))
+	}
+	return words
+}
+
+func marianStack(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, cross bool) layer.Stack {
+	const epsilon, positions = 1e-5, "embed_positions.weight"
+	s := marianDefaults.read(c, k)
+	stack := layer.Stack{Blocks: make([]layer.Block, s.layers), MaxTokens: s.positions}
+	if flag(c, "scale_embedding", false) {
+		stack.WordScale = float32(math.Sqrt(float64(s.width)))
+	}
+	var err error
+	if side.Contains(positions) {
+		stack.Positions = exact(side, positions, s.positions, s.width)
+	} else if stack.Sinusoids, err = rope.New(rope.Config{Dim: s.width}); err != nil {
+		c.Refuse(k.width, "the sinusoids cannot have that width: %v", err)
+	}
+	headSize, activation := s.headSize(c, k.heads), layer.LoadActivation(c.Config, "activation_function", "gelu")
+	for i := range stack.Blocks {
+		b, in := &stack.Blocks[i], side.In("layers.%d", i)
+		project := func(attention string, names ...string) layer.Linear {
+			return layer.LoadFused(in.In("%s", attention), s.width, layer.WithBias, layer.Parts(s.width, names...)...)
+		}
+		after := func(name string) layer.Norms {
+			return layer.Norms{After: layer.LoadLayerNorm(in, name, s.width, epsilon, layer.WithBias)}
+		}
+		b.Attention = layer.Attention{
+			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize, Norms: after("self_attn_layer_norm"),
+			Projections: project("self_attn", "q_proj", "k_proj", "v_proj"), Output: project("self_attn", "out_proj"),
+		}
+		if cross {
+			b.Cross = &layer.CrossAttention{
+				Query: project("encoder_attn", "q_proj"), KeyValue: project("encoder_attn", "k_proj", "v_proj"),
+				Output: project("encoder_attn", "out_proj"), Norms: after("encoder_attn_layer_norm"),
+			}
+		}
+		b.FeedForward = layer.FeedForward{
+			Up:   layer.LoadLinear(in, "fc1", s.inner, s.width, layer.WithBias).Then(activation),
+			Down: layer.LoadLinear(in, "fc2", s.width, s.inner, layer.WithBias), Norms: after("final_layer_norm"),
+		}
+	}
+	return stack
+}

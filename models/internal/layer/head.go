@@ -1,0 +1,80 @@
+package layer
+
+import (
+	"cmp"
+
+	"github.com/heed/heed/kernels"
+)
+
+// A Head turns hidden states into logits, by those of its parts that are present, in their order.
+type Head struct {
+	Dense   Linear
+	Norm    Norm
+	Output  Linear
+	Scale   float32
+	Softcap float32 // turns each logit s into Softcap·tanh(s/Softcap)
+}
+
+// HeadRows is how many tokens' logits are held at once where only a score is wanted.
+const HeadRows = 128
+
+// Present reports whether h is a head, and not the zero value.
+func (h *Head) Present() bool { return h.Output.Present() }
+
+// Logits writes a row for each of x.
+func (h *Head) Logits(p *Pass, logits, x Matrix) {
+	defer p.Release(p.Mark())
+	p.Linear(logits, h.features(p, x), h.Output)
+	p.Scale(logits, cmp.Or(h.Scale, 1))
+	p.RequireFinite(logits, "the output layer")
+	if h.Softcap != 0 {
+		p.Scale(logits, 1/h.Softcap)
+		p.Activate(logits, kernels.Tanh)
+		p.Scale(logits, h.Softcap)
+	}
+}
+
+func (h *Head) features(p *Pass, x Matrix) Matrix {
+	if h.Dense.Present() {
+		x = p.Project(x, h.Dense)
+	}
+	return p.Normed(x, h.Norm)
+}
+
+// Loss returns weight times the summed cross-entropy of the rows of x, which it may overwrite, against
+// their labels. In training, that is what the gradients are of. The head must have no Softcap.
+func (h *Head) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
+	x, weight = h.features(p, x), weight*float64(len(labels))
+	if classifies {
+		p.Dropout(x, AtHead)
+	}
+	p.Scale(x, cmp.Or(h.Scale, 1)) // a head with a scale has no bias
+	w, opts := h.Output.Weights[0], kernels.CrossEntropyOptions{Bias: h.Output.Bias, Threads: p.Threads}
+	var err error
+	if p.Training() {
+		opts.Smoothing = p.Tape.Smoothing
+		p.AddGradient(x, func(dx Matrix) error {
+			loss, err = kernels.CrossEntropyBackward(dx, p.Tape.matrices[w], p.GradientOf(opts.Bias), float32(weight), x, w, labels, opts)
+			return err
+		})
+	} else if p.OK() {
+		loss, err = kernels.CrossEntropy(x, w, labels, opts)
+		p.Check(err)
+	}
+	return weight * loss
+}
+
+// Score writes the log-probability that each row of x gives to its id.
+func (h *Head) Score(p *Pass, scores []float32, x Matrix, ids []int) {
+	for first := 0; first < len(ids) && p.OK(); first += HeadRows {
+		mark, end := p.Mark(), min(first+HeadRows, len(ids))
+		logits := p.Scratch(end-first, h.Output.Outputs())
+		h.Logits(p, logits, x.SliceRows(first, end))
+		if p.LogSoftmax(logits); p.OK() {
+			for i, id := range ids[first:end] {
+				scores[first+i] = logits.Row(i)[id]
+			}
+		}
+		p.Release(mark)
+	}
+}

@@ -1,0 +1,209 @@
+// Package recipe reads and runs what sentence-transformers puts around an encoder.
+package recipe
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/source"
+)
+
+// A Recipe says how a text becomes a vector.
+type Recipe struct {
+	Prompts       map[string]string
+	DefaultPrompt string // the name of one, or empty
+	MaxTokens     int    // or 0 to leave it to the tokenizer
+	Lowercase     bool
+
+	Poolings   []encoder.Pooling // whose results lie side by side
+	SkipPrompt bool              // pooling leaves out the prompt's tokens
+	steps      []step
+	pooled     int // the width before the steps
+	Width      int
+}
+
+// A Module is one entry of modules.json.
+type Module struct{ Path, Type string }
+
+// class returns the name of one of sentence-transformers' own classes, which have moved among its packages.
+func (m Module) class() string {
+	if !strings.HasPrefix(m.Type, "sentence_transformers.") {
+		return ""
+	}
+	return strings.TrimPrefix(path.Ext(m.Type), ".")
+}
+
+// Folder returns where the module's files are.
+func (m Module) Folder(model fs.FS) (fs.FS, error) {
+	dir := path.Clean(m.Path)
+	if !fs.ValidPath(dir) {
+		return nil, fmt.Errorf("modules.json: the path %q is not inside the folder", m.Path)
+	}
+	return fs.Sub(model, dir)
+}
+
+// Modules returns those of modules.json, or none if the folder lacks that file.
+func Modules(folder fs.FS) (modules []Module, err error) {
+	files := source.Files{FS: folder}
+	defer files.Close()
+	if files.Has("modules.json") {
+		err = files.ReadJSON("modules.json", &modules)
+	}
+	return modules, err
+}
+
+// Plain returns the recipe that only pools.
+func Plain(pooling encoder.Pooling, width int) *Recipe {
+	return &Recipe{Poolings: []encoder.Pooling{pooling}, pooled: width, Width: width}
+}
+
+// Read returns the recipe of a folder with the given modules, whose encoder has the given width.
+func Read(folder fs.FS, modules []Module, width int) (*Recipe, error) {
+	if len(modules) < 2 || modules[0].class() != "Transformer" || modules[1].class() != "Pooling" {
+		return nil, source.Unsupportedf("modules.json: only a Transformer followed by Pooling is supported, but it has %.200q", modules)
+	}
+	r := &Recipe{}
+	err := r.readTransformer(folder, modules[0], "feature-extraction", "last_hidden_state", "token_embeddings")
+	if err == nil {
+		err = within(folder, modules[1], "config.json", func(c *checkpoint.Checkpoint) { r.readPooling(c, width) })
+	}
+	for i := 2; i < len(modules) && err == nil; i++ {
+		err = r.readStep(folder, modules[i])
+	}
+	if err == nil {
+		err = r.readModel(folder, "SentenceTransformer")
+	}
+	return r, err
+}
+
+// IsCrossEncoder reports whether the folder's modules are for [ReadCrossEncoder], and not for [Read].
+func IsCrossEncoder(folder fs.FS) (is bool) {
+	_ = within(folder, Module{}, ModelConfig, func(c *checkpoint.Checkpoint) { // Read reports any fault
+		is = checkpoint.Setting(c.Config, "model_type", "") == crossEncoder
+	})
+	return is
+}
+
+const crossEncoder = "CrossEncoder"
+
+// ReadCrossEncoder returns a recipe that only says how texts are read, since the model's own head scores them.
+func ReadCrossEncoder(folder fs.FS, modules []Module) (*Recipe, error) {
+	if len(modules) != 1 || modules[0].class() != "Transformer" {
+		return nil, source.Unsupportedf("modules.json: only a Transformer alone is supported in a CrossEncoder, but it has %.200q", modules)
+	}
+	r := &Recipe{}
+	return r, cmp.Or(r.readTransformer(folder, modules[0], "sequence-classification", "logits", "scores"), r.readModel(folder, crossEncoder))
+}
+
+// within calls read with the settings of a module's file. Only config.json must exist.
+func within(folder fs.FS, m Module, file string, read func(*checkpoint.Checkpoint)) error {
+	sub, err := m.Folder(folder)
+	if err != nil || file != "config.json" && !(&source.Files{FS: sub}).Has(file) {
+		return err
+	}
+	_, err = checkpoint.Load(sub, checkpoint.Options{File: file}, func(c *checkpoint.Checkpoint) bool { read(c); return true })
+	if err != nil && m.Path != "" {
+		return fmt.Errorf("%s: %w", m.Path, err)
+	}
+	return err
+}
+
+// transformerConfig returns the name of the first module's file, which older versions took from the family.
+func transformerConfig(folder fs.FS, m Module) (file string) {
+	for _, name := range []string{"bert", "roberta", "distilbert", "xlm-roberta"} {
+		if file = "sentence_" + name + "_config.json"; (&source.Files{FS: folder}).Has(path.Join(m.Path, file)) {
+			break
+		}
+	}
+	return file
+}
+
+// readTransformer reads the first module, which must do the task, and pass on the model's result as its output.
+func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output string) error {
+	return within(folder, m, transformerConfig(folder, m), func(c *checkpoint.Checkpoint) {
+		r.MaxTokens, r.Lowercase = c.Int("max_seq_length", 0, 0, family.MaxSize), checkpoint.Setting(c.Config, "do_lower_case", false)
+		c.Require("transformer_task", task)
+		c.Require("module_output_name", output)
+		c.Require("modality_config.text.method", "forward")
+		c.Require("modality_config.text.method_output_name", result)
+		for _, key := range []string{
+			"modality_config.message", "processing_kwargs", "query_length", "document_length", "query_expansion", "tokenizer_name_or_path",
+			"model_args", "model_kwargs", "tokenizer_args", "processor_kwargs", "config_args", "config_kwargs",
+		} {
+			c.Require(key)
+		}
+	})
+}
+
+// ModelConfig is the file with the settings of the whole.
+const ModelConfig = "config_sentence_transformers.json"
+
+func (r *Recipe) readModel(folder fs.FS, modelType string) error {
+	return within(folder, Module{}, ModelConfig, func(c *checkpoint.Checkpoint) {
+		c.Require("model_type", modelType)
+		r.Prompts = checkpoint.Setting[map[string]string](c.Config, "prompts", nil)
+		r.DefaultPrompt = checkpoint.Setting(c.Config, "default_prompt_name", "")
+		if _, err := r.Prompt(""); err != nil {
+			c.Refuse("default_prompt_name", "%v", err)
+		}
+		r.Width = min(r.Width, c.Size("truncate_dim", family.MaxSize))
+	})
+}
+
+// Prompt returns the text of a prompt, or of the default one if name is empty.
+func (r *Recipe) Prompt(name string) (string, error) {
+	if name == "" {
+		name = r.DefaultPrompt
+	}
+	text, ok := r.Prompts[name]
+	if !ok && name != "" && name != "query" && name != "document" { // those two are empty unless set
+		return "", fmt.Errorf("there is no prompt %.40q; the model has %q", name, slices.Sorted(maps.Keys(r.Prompts)))
+	}
+	return text, nil
+}
+
+// poolings has each mode's name and older flag, in the order in which those flags' results are joined.
+var poolings = []struct {
+	name, flag string
+	pooling    encoder.Pooling
+}{
+	{"cls", "cls_token", encoder.First}, {"max", "max_tokens", encoder.Max}, {"mean", "mean_tokens", encoder.Mean},
+	{"mean_sqrt_len_tokens", "mean_sqrt_len_tokens", encoder.SumOverRoot},
+	{"weightedmean", "weightedmean_tokens", encoder.WeightedMean}, {"lasttoken", "lasttoken", encoder.Last},
+}
+
+func (r *Recipe) readPooling(c *checkpoint.Checkpoint, width int) {
+	const key = "pooling_mode"
+	var names []string
+	if name, isOne := checkpoint.Setting[any](c.Config, key, nil).(string); isOne {
+		names = []string{name}
+	} else {
+		names = checkpoint.Setting[[]string](c.Config, key, nil)
+	}
+	byName := map[string]encoder.Pooling{}
+	for _, mode := range poolings {
+		if byName[mode.name] = mode.pooling; !c.Has(key) && checkpoint.Setting(c.Config, key+"_"+mode.flag, false) {
+			names = append(names, mode.name)
+		}
+	}
+	if len(names) == 0 {
+		names = []string{"mean"}
+	}
+	for _, name := range names {
+		pooling, ok := byName[name]
+		if r.Poolings = append(r.Poolings, pooling); !ok || len(r.Poolings) > len(poolings) {
+			c.Unsupported(key, "only %q are supported, each once", slices.Sorted(maps.Keys(byName)))
+		}
+	}
+	r.SkipPrompt = !checkpoint.Setting(c.Config, "include_prompt", true)
+	r.pooled = len(r.Poolings) * width
+	r.Width = r.pooled
+}

@@ -1,0 +1,90 @@
+package source
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"math"
+	"strings"
+
+	"github.com/heed/heed/kernels"
+)
+
+// A Draft is a folder whose model is to be trained. Loading it lists the parameters, and adds those
+// that are missing. Its functions get names without the model's prefix.
+type Draft struct {
+	fs.FS
+	Config      map[string]json.RawMessage // in place of config.json
+	Adds, Hides func(name string) bool     // whether a tensor is made if absent, and taken as absent
+
+	Prefix     string
+	Blank      bool // the folder has no weights, so all are made
+	Parameters []*Parameter
+	count      int
+}
+
+// A Parameter is numbers that a model uses together, such as a fused layer's weights.
+type Parameter struct {
+	Values []float32
+	Packed *kernels.Weights // the copy that the model reads, or nil if it reads the values
+	Pieces []Piece
+}
+
+// A Piece is the part of a parameter that belongs to one tensor. Pieces of one name follow each other in it.
+type Piece struct {
+	Name       string
+	Shape      []int
+	Start, End int  // among the values
+	Transposed bool // the file has it so
+	Fresh      bool // the folder lacks it, and it is still zero
+}
+
+// MaxParameters is the most that can be trained. Each takes 20 bytes.
+const MaxParameters = min(1<<30, math.MaxInt/32)
+
+// Tensors returns those that the folder has and the draft does not hide.
+func (d *Draft) Tensors(files *Files, prefix string) (Tensors, error) {
+	d.Prefix = prefix
+	tensors, err := files.Safetensors()
+	if d.Blank = errors.Is(err, errNoWeights); d.Blank {
+		return Tensors{}, requireNoWeights(d.FS)
+	}
+	maps.DeleteFunc(tensors, func(name string, _ *Tensor) bool { return d.Hides(strings.TrimPrefix(name, prefix)) })
+	return tensors, err
+}
+
+// requireNoWeights keeps weights that heed cannot read from being taken for none.
+func requireNoWeights(folder fs.FS) error {
+	for _, pattern := range []string{"*.safetensors", "*.gguf", "*.h5", "*.msgpack", "*.onnx", "*.pt", "*.pth", "*.ckpt"} {
+		if names, _ := fs.Glob(folder, pattern); names != nil {
+			return fmt.Errorf("the folder has %s but no %s; for fresh weights, give a folder without any", names[0], WeightsName)
+		}
+	}
+	return nil
+}
+
+// Fits checks that so many more parameters can be trained.
+func (d *Draft) Fits(more float64) error {
+	if float64(d.count)+more > MaxParameters {
+		return fmt.Errorf("the model has over %d parameters, which is the limit for training", MaxParameters)
+	}
+	return nil
+}
+
+// Add lists a parameter.
+func (d *Draft) Add(p *Parameter) error {
+	err := d.Fits(float64(len(p.Values)))
+	d.Parameters, d.count = append(d.Parameters, p), d.count+len(p.Values)
+	return err
+}
+
+// Transpose returns the columns of a matrix as rows.
+func Transpose(values []float32, rows, cols int) []float32 {
+	out := make([]float32, len(values))
+	for i, value := range values {
+		out[i%cols*rows+i/cols] = value
+	}
+	return out
+}

@@ -1,0 +1,147 @@
+// Package models runs published models as they are downloaded: text in, and embeddings, ranks, labels
+// or more text out.
+//
+// [Load] takes a Hugging Face folder, or a name on its hub, of any family that heed runs. A [Model]
+// has a method for each task, and [Model.Can] tells which of them its checkpoint is for.
+//
+// A Model never changes, so any number of goroutines can share it. An input's result has the same
+// bits alone as among others, on any number of threads.
+package models
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/models/internal/decoder"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/recipe"
+	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/models/transformerxl"
+)
+
+// A Model is made by [Load] or [LoadFS].
+type Model struct {
+	modelType string
+	encoder   *encoder.Encoder
+	decoder   *decoder.Decoder
+	xl        *transformerxl.Model
+
+	// These parts may be at fault while the rest works, so each error waits until its part is needed.
+	tokenizer  optional[*tokenizer.Tokenizer]
+	recipe     optional[*recipe.Recipe] // nil in a folder without one
+	ranking    optional[*recipe.Recipe] // a CrossEncoder's, or nil
+	classifier classifier
+}
+
+type optional[T any] struct {
+	value T
+	err   error
+}
+
+// Options adjusts a task. The zero value is the usual case.
+type Options struct {
+	// Truncate cuts a text that is too long, as transformers does: a pair loses tokens from its longer
+	// text first. Otherwise such a text is an error that matches [ErrTooLong]. Ids are never cut.
+	Truncate bool
+	// Literal keeps special tokens that are spelled in a text, such as [SEP], as plain text.
+	// Set it for text from strangers.
+	Literal bool
+	// Context, if not nil, can cancel the call, which then returns an error that wraps the context's.
+	Context context.Context
+	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
+	Threads int
+}
+
+// ErrTooLong is the cause of the error for an input with more tokens than the model takes.
+var ErrTooLong = tokenizer.ErrTooLong
+
+// Type returns the model_type of the configuration, such as "bert".
+func (m *Model) Type() string { return m.modelType }
+
+// MaxTokens returns how many positions the model has, or 0 for Transformer-XL, which has no limit.
+func (m *Model) MaxTokens() int {
+	switch {
+	case m.decoder != nil:
+		return m.decoder.MaxTokens
+	case m.encoder != nil:
+		return m.encoder.MaxTokens
+	}
+	return 0
+}
+
+// Tokenizer returns the model's tokenizer, or why it has none. It then still runs on [IDs].
+func (m *Model) Tokenizer() (*tokenizer.Tokenizer, error) { return m.tokenizer.value, m.tokenizer.err }
+
+// Labels returns the names of a classifier's outputs.
+func (m *Model) Labels() []string { return slices.Clone(m.classifier.labels) }
+
+// TransformerXL returns the model if it is a Transformer-XL, whose streams are its own, or else nil.
+func (m *Model) TransformerXL() *transformerxl.Model { return m.xl }
+
+// A Task is something that a model may be able to do.
+type Task int
+
+// The tasks, each with its method.
+const (
+	Embedding      Task = iota // [Model.Embed]
+	Classification             // [Model.Classify]
+	Ranking                    // [Model.Rerank]
+	Tagging                    // [Model.Tag]
+	MaskFilling                // [Model.FillMask]
+	Generation                 // [Model.Generate]
+	Scoring                    // [Model.Score]
+)
+
+// Can returns nil if the model can do a task, or else an error that says why not and matches
+// [errors.ErrUnsupported].
+func (m *Model) Can(task Task) error {
+	lacks := func(has bool, what string) error {
+		if has {
+			return nil
+		}
+		return source.Unsupportedf("this %s checkpoint %s", m.modelType, what)
+	}
+	labels := len(m.classifier.labels)
+	switch e, d := m.encoder, m.decoder; {
+	case task < Embedding || task > Scoring:
+		return source.Unsupportedf("there is no task %d", task)
+	case task == Generation:
+		return cmp.Or(lacks(d != nil, "does not generate text"), lacks(d == nil || d.Head.Present(), "has no output layer (lm_head)"))
+	case task == Scoring && m.xl != nil:
+		return nil
+	case task == Scoring:
+		return cmp.Or(lacks(e == nil, "does not score a text alone"), m.Can(Generation))
+	case e == nil || d != nil:
+		return lacks(false, "is not an encoder")
+	case task == Classification:
+		return lacks(e.SequenceHead.Present(), "has no head that classifies texts by the labels of config.json")
+	case task == Ranking:
+		return cmp.Or(m.Can(Classification), lacks(labels == 1, fmt.Sprintf("has %d outputs, but ranking needs one score", labels)))
+	case task == Tagging:
+		return lacks(e.TokenHead.Present(), "has no head that classifies tokens by the labels of config.json")
+	case task == MaskFilling:
+		return lacks(e.MaskHead.Present(), "has no masked-token head")
+	}
+	return nil
+}
+
+var errNoModel = errors.New("there is no model; make one with Load")
+
+// begin starts a pass for a task.
+func (m *Model) begin(task Task, opts Options) *layer.Pass {
+	p := layer.Begin(layer.Options{Context: opts.Context, Threads: opts.Threads})
+	if m == nil || m.modelType == "" {
+		p.Check(errNoModel)
+	} else {
+		p.Check(m.Can(task))
+	}
+	return p
+}
+
+// finish ends a pass, and returns either its result or its error.
+func finish[T any](p *layer.Pass, result T) (T, error) { return layer.Finish(p, "models", result) }

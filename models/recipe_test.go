@@ -1,0 +1,137 @@
+package models_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heed/heed/internal/testing/modelkit"
+	"github.com/heed/heed/internal/testing/testkit"
+	"github.com/heed/heed/models"
+)
+
+type files = map[string]string
+
+func readText(t *testing.T, name string) string {
+	data, err := os.ReadFile(name)
+	testkit.Must(t, err)
+	return string(data)
+}
+
+// withFiles returns a copy of a family's folder, in which some files are added or replaced.
+func withFiles(t *testing.T, family string, others files) string {
+	dir := t.TempDir()
+	testkit.Must(t, os.CopyFS(dir, os.DirFS(families+family)))
+	for name, text := range others {
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	return dir
+}
+
+func TestARecipeAtFaultRefusesOnlyItsOwnUse(t *testing.T) {
+	for phrase, change := range map[string][3]string{
+		"Mystery":  {"modules.json", "Normalize\"", "Mystery\""},
+		"median":   {"1_Pooling/config.json", `"max"`, `"median"`},
+		"../other": {"modules.json", `"1_Pooling"`, `"../other"`},
+	} {
+		text := readText(t, families+"recipe/"+change[0])
+		model := load(t, withFiles(t, "recipe", files{change[0]: strings.ReplaceAll(text, change[1], change[2])}))
+		_, err := model.Embed(models.Texts("cat"), models.EmbedOptions{})
+		testkit.Refused(t, err, phrase)
+		_, err = model.Embed(models.Texts("cat"), models.EmbedOptions{Pooling: models.Mean})
+		testkit.Must(t, err)
+	}
+	_, err := load(t, families+"recipe").Embed(models.Texts("cat"), models.EmbedOptions{Prompt: "poem"})
+	testkit.Refused(t, err, "poem", "query")
+	_, err = load(t, families+"recipe").Embed([]models.Input{models.IDs([]int{1, 2})}, models.EmbedOptions{Prompt: "query"})
+	testkit.Refused(t, err, "Prompt", "ids")
+}
+
+func TestRerankFollowsACrossEncodersFiles(t *testing.T) {
+	const transformer = `{"path": "", "type": "sentence_transformers.base.modules.transformer.Transformer"}`
+	saved := func(modules, module, whole string) *models.Model {
+		return load(t, withFiles(t, "bert-classify", files{
+			"modules.json": "[" + modules + "]", "sentence_bert_config.json": module, "config_sentence_transformers.json": whole,
+			"tokenizer_config.json": `{"tokenizer_class": "BertTokenizer", "do_lower_case": false}`,
+		}))
+	}
+	rank := func(model *models.Model, query, document string) []models.Rank {
+		ranks, err := model.Rerank(query, []string{document}, cut)
+		testkit.Must(t, err)
+		return ranks
+	}
+	const crossEncoder = `{"model_type": "CrossEncoder"}`
+	plain := saved("", "{}", "{}")
+	for what, c := range map[string]struct {
+		module, whole, query, document string
+	}{
+		"the prompt":     {"{}", `{"model_type": "CrossEncoder", "prompts": {"q": "on "}, "default_prompt_name": "q"}`, "on The", "the cat Sat"},
+		"the length":     {`{"transformer_task": "sequence-classification", "max_seq_length": 5}`, crossEncoder, "The", "the"},
+		"the lower case": {`{"do_lower_case": true}`, crossEncoder, "the", "the cat sat"},
+	} {
+		model := saved(transformer, c.module, c.whole)
+		got, want := rank(model, "The", "the cat Sat"), rank(plain, c.query, c.document)
+		if !slices.Equal(got, want) || slices.Equal(got, rank(plain, "The", "the cat Sat")) {
+			t.Errorf("with %s, the ranks are %v, want %v", what, got, want)
+		}
+		testkit.SameBits(t, "embeddings", embed(t, model, models.Text("The cat sat on the mat")), embed(t, plain, models.Text("The cat sat on the mat")))
+	}
+	for phrase, model := range map[string]*models.Model{
+		"Dense":             saved(transformer+`, {"type": "sentence_transformers.base.modules.dense.Dense"}`, "{}", crossEncoder),
+		"processing_kwargs": saved(transformer, `{"processing_kwargs": {"text": {"max_length": 9}}}`, crossEncoder),
+	} {
+		_, err := model.Rerank("the", []string{"cat"}, cut)
+		if testkit.Refused(t, err, phrase); !errors.Is(err, errors.ErrUnsupported) {
+			t.Errorf("%v is not ErrUnsupported", err)
+		}
+	}
+}
+
+func TestRanksKeepTheirOrderWhereScoresRoundToOne(t *testing.T) {
+	rank := func(activation string) []models.Rank {
+		dir := changed(t, "bert-classify", nil, func(f *modelkit.Folder) { f.Tensors["classifier.bias"].Values[0] = 50 })
+		for name, text := range (files{
+			"vocab.txt":                         readText(t, families+"bert-classify/vocab.txt"),
+			"config_sentence_transformers.json": `{"activation_fn": "torch.nn.` + activation + `"}`,
+		}) {
+			testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		}
+		ranks, err := load(t, dir).Rerank("the cat", []string{"the", "cat", "sat on", "the mat", "on", ""}, cut)
+		testkit.Must(t, err)
+		return ranks
+	}
+	logits := rank("Identity")
+	for i, got := range rank("Sigmoid") {
+		if got != (models.Rank{Index: logits[i].Index, Score: 1}) || !(logits[i].Score > 40) {
+			t.Errorf("rank %d is %v, and %v by the logits", i, got, logits[i])
+		}
+	}
+}
+
+func TestARecipeWithoutALengthHasTheTokenizers(t *testing.T) {
+	dir := withFiles(t, "recipe", files{"tokenizer_config.json": `{"model_max_length": 20}`})
+	_, err := load(t, dir).Embed(models.Texts(strings.Repeat("cat ", 20)), models.EmbedOptions{})
+	testkit.Refused(t, err, "limit of 20")
+}
+
+func TestARecipeLowersALiteralSpecialToken(t *testing.T) {
+	vocabulary := strings.Replace(readText(t, families+"recipe-older/vocab.txt"), "\ncat\n", "\nsep\n", 1)
+	model := load(t, withFiles(t, "recipe-older", files{"vocab.txt": vocabulary, "tokenizer_config.json": `{"do_lower_case": false}`}))
+	got, err := model.Embed(models.Texts("[SEP]"), models.EmbedOptions{Options: models.Options{Literal: true}})
+	testkit.Must(t, err)
+	testkit.SameBits(t, "embeddings", got.Data, embed(t, model, models.Text("[ sep ]")))
+}
+
+func TestAnOlderRecipeHasItsEncoderInASubfolder(t *testing.T) {
+	const older = families + "recipe-older"
+	dir := withFiles(t, "recipe-older", files{"modules.json": strings.Replace(readText(t, older+"/modules.json"), `"path": ""`, `"path": "0_Transformer"`, 1)})
+	testkit.Must(t, os.Mkdir(filepath.Join(dir, "0_Transformer"), 0o700))
+	for _, name := range []string{"config.json", "model.safetensors", "sentence_bert_config.json", "tokenizer_config.json", "vocab.txt"} {
+		testkit.Must(t, os.Rename(filepath.Join(dir, name), filepath.Join(dir, "0_Transformer", name)))
+	}
+	text := models.Text(strings.Repeat("The cat ", 20))
+	testkit.SameBits(t, "embeddings", embed(t, load(t, dir), text), embed(t, load(t, older), text))
+}

@@ -1,0 +1,222 @@
+package models
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/heed/heed/models/internal/decoder"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/softmax"
+)
+
+// Writing says how a text is continued. The zero value takes the likeliest token until the text ends.
+// The model's generation_config.json gives the end tokens and the banned ones, but no sampling.
+type Writing struct {
+	softmax.Sampling
+	// Seed decides the draws, together with each token's position.
+	Seed uint64
+	// MaxNew is the most tokens in a reply. Left at zero, the model's positions are the limit.
+	MaxNew int
+	// End lists tokens that end a reply, besides the model's own.
+	End []int
+	// Stop lists strings that end a reply, and are left out of its text. They need a tokenizer.
+	Stop []string
+}
+
+func (w Writing) clone() Writing {
+	w.End, w.Stop = slices.Clone(w.End), slices.Clone(w.Stop)
+	return w
+}
+
+// A Stream is a text in a [Cache]. A reply is what steps add to it, from its last change or the end
+// of the reply before.
+type Stream struct {
+	cache    *Cache
+	text     *decoder.Stream // nil once closed
+	writing  Writing
+	reply    reply
+	lastCall int // of the cache, that listed it
+}
+
+// NewStream begins a text with a prompt, which the first call that lists it reads. For a model that
+// translates, the prompt is the source, and the text is the translation.
+func (c *Cache) NewStream(prompt Input, w Writing, opts Options) (*Stream, error) {
+	p := c.begin(nil, 0, opts)
+	if !p.OK() {
+		return finish[*Stream](p, nil)
+	}
+	p.Check(c.model.checkWriting(w))
+	return finish(p, &Stream{cache: c, text: c.start(p, prompt, opts), writing: w.clone()})
+}
+
+func (c *Cache) start(p *layer.Pass, prompt Input, opts Options) *decoder.Stream {
+	m, text := c.model, c.pages.NewStream()
+	if m.encoder == nil {
+		var err error
+		if text.IDs, err = m.moreTokens(prompt, 0, opts); err == nil && len(text.IDs) == 0 {
+			text.IDs, err = m.emptyPrompt(prompt)
+		}
+		p.Check(err)
+		return text
+	}
+	tokens, err := m.tokenize(prompt, m.limits(m.encoder.MaxTokens, opts))
+	if err == nil && len(tokens.IDs) == 0 {
+		err = errNoTokens
+	}
+	source, unfit := m.encoder.Prepare(encoder.Input{IDs: tokens.IDs})
+	if p.Check(cmp.Or(err, unfit)); p.OK() {
+		for _, states := range m.encoder.States(p, []encoder.Sequence{source}) {
+			text.IDs, text.Source = []int{m.decoder.Rules.Start}, m.decoder.NewSource(p, states)
+		}
+	}
+	return text
+}
+
+var errNoTokens = errors.New("the prompt has no tokens; give at least one")
+
+// emptyPrompt returns what stands for a text of no tokens: as in transformers, the one that begins a text.
+func (m *Model) emptyPrompt(prompt Input) ([]int, error) {
+	if prompt.kind != tokenIDs {
+		if id, ok := m.tokenizer.value.SpecialID(tokenizer.BOS); ok {
+			return m.moreTokens(IDs([]int{id}), 0, Options{})
+		}
+	}
+	return nil, errNoTokens
+}
+
+// moreTokens returns a copy of the ids of an input that is to follow so many in a decoder's text.
+func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
+	limits := m.limits(max(m.MaxTokens()-before, 1), opts)
+	limits.Bare = before > 0
+	tokens, err := tokenizeWith(m.writtenBy, in, limits)
+	if before > 0 && errors.Is(err, ErrTooLong) {
+		err = fmt.Errorf("after %d tokens, the text does not fit the model's %d positions: %w", before, m.MaxTokens(), ErrTooLong)
+	}
+	return slices.Clone(tokens.IDs), cmp.Or(err,
+		layer.CheckIDs("token id", tokens.IDs, m.decoder.VocabSize()), layer.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
+}
+
+// writtenBy returns the tokenizer of the text that the model writes.
+func (m *Model) writtenBy() (*tokenizer.Tokenizer, error) {
+	t, err := m.Tokenizer()
+	if err != nil {
+		return nil, err
+	}
+	return t.Target(), nil
+}
+
+func (m *Model) checkWriting(w Writing) error {
+	switch _, err := m.Tokenizer(); {
+	case w.MaxNew < 0:
+		return fmt.Errorf("option MaxNew is %d, but must be 0 (for no limit) or more", w.MaxNew)
+	case slices.Contains(w.Stop, ""):
+		return errors.New("option Stop has an empty string")
+	case len(w.Stop) > 0 && err != nil:
+		return fmt.Errorf("option Stop needs a tokenizer: %w", err)
+	}
+	return w.Err()
+}
+
+func (s *Stream) usable() error {
+	if s == nil || s.text == nil {
+		return errors.New("the stream is closed, or was not made by NewStream")
+	}
+	return nil
+}
+
+// Len returns the number of tokens in the text.
+func (s *Stream) Len() int {
+	if s.usable() != nil {
+		return 0
+	}
+	return len(s.text.IDs)
+}
+
+// IDs returns a copy of the text's tokens.
+func (s *Stream) IDs() []int {
+	if s.usable() != nil {
+		return nil
+	}
+	return slices.Clone(s.text.IDs)
+}
+
+// Append adds to the text. More text is tokenized on its own, with no special tokens around it.
+func (s *Stream) Append(more Input, opts Options) error {
+	if err := s.usable(); err != nil {
+		return layer.Named("models", err)
+	}
+	ids, err := s.cache.model.moreTokens(more, s.Len(), opts)
+	if err == nil {
+		s.text.IDs, s.reply = append(s.text.IDs, ids...), reply{}
+	}
+	return layer.Named("models", err)
+}
+
+// Truncate cuts the text back to its first n tokens. If a sliding window has passed them, the next
+// step reads them again.
+func (s *Stream) Truncate(n int) error {
+	err := s.usable()
+	if err == nil && (n < 1 || n > s.Len()) {
+		err = fmt.Errorf("cannot cut a text of %d tokens to %d: one or more of them must stay", s.Len(), n)
+	}
+	if err == nil {
+		s.text.Truncate(n)
+		s.reply = reply{}
+	}
+	return layer.Named("models", err)
+}
+
+// Fork returns another stream with the same text. They share the memory of what has been read so far.
+func (s *Stream) Fork(w Writing) (*Stream, error) {
+	err := s.usable()
+	if err == nil {
+		err = s.cache.model.checkWriting(w)
+	}
+	if err != nil {
+		return nil, layer.Named("models", err)
+	}
+	return &Stream{cache: s.cache, text: s.text.Fork(), writing: w.clone()}, nil
+}
+
+// Close gives the stream's memory back to its cache. Closing it again does nothing.
+func (s *Stream) Close() {
+	if s.usable() == nil {
+		s.text.Free()
+		s.text = nil
+	}
+}
+
+// choose picks the next token. It changes only the logits.
+func (s *Stream) choose(logits []float32) (int, error) {
+	var seed [32]byte
+	binary.LittleEndian.PutUint64(seed[:], s.writing.Seed)
+	binary.LittleEndian.PutUint64(seed[8:], uint64(s.Len()))
+	s.cache.random.Seed(seed)
+	s.cache.model.decoder.Rules.Ban(logits, s.text.IDs, s.reply.tokens)
+	return softmax.Sample(logits, s.text.IDs, &s.cache.random, s.writing.Sampling)
+}
+
+func (s *Stream) accept(id int) Token {
+	m, w, token := s.cache.model, &s.writing, Token{ID: id}
+	if s.reply.tokens == 0 {
+		s.reply = m.newReply(s.text.IDs)
+	}
+	s.text.IDs, s.reply.tokens = append(s.text.IDs, id), s.reply.tokens+1
+	switch {
+	case slices.Contains(m.decoder.Rules.End, id) || slices.Contains(w.End, id):
+		token.Ending = EndToken
+	case s.reply.tokens == w.MaxNew:
+		token.Ending = EndMaxNew
+	case s.Len() == m.MaxTokens():
+		token.Ending = EndPositions
+	}
+	if s.reply.spell(&token, w.Stop); token.Ending != NotEnded {
+		s.reply = reply{}
+	}
+	return token
+}

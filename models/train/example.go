@@ -1,0 +1,102 @@
+package train
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/layer"
+)
+
+// Ignored is the label of a token that has nothing to predict.
+const Ignored = kernels.IgnoredLabel
+
+// An Example is a text without padding, and what the model should make of it.
+type Example struct {
+	// IDs are the tokens that the model reads, special ones included. For a translation they are the source's.
+	IDs []int
+	// Types, if not nil, has an encoder's token type for each of IDs.
+	Types []int
+	// Target is what a translation's decoder reads, from its start token on.
+	Target []int
+	// Labels has, for each token of IDs or of a Target, the id to predict there, or [Ignored]. For a decoder
+	// that is the next token. A classifier has none.
+	Labels []int
+	// Class is the index of a classifier's label. For PoNet's own objective it says how the text's two
+	// parts stand: 0 in order, 1 swapped, and 2 from different documents.
+	Class int
+	// Memory, if not nil, is what Transformer-XL has read before IDs. The call moves it on.
+	Memory *Memory
+
+	special []bool // PoNet's [CLS] and [SEP], where they do not have BERT's ids
+}
+
+// A Memory is Transformer-XL's, of one text. It carries no gradient. The zero value is empty.
+type Memory struct{ inputs []float32 }
+
+// A batch is examples that have been checked.
+type batch struct {
+	examples  []Example
+	sequences []encoder.Sequence // if the model has an encoder
+	labels    int                // that are not ignored
+}
+
+func (m *Model) prepare(examples []Example) (b batch, err error) {
+	if b.examples = examples; len(examples) == 0 {
+		return b, errors.New("there are no examples")
+	}
+	for i, e := range examples {
+		s, err := m.check(e)
+		if err != nil {
+			return b, fmt.Errorf("example %d: %w", i, err)
+		}
+		b.sequences = append(b.sequences, s)
+		for _, label := range e.Labels {
+			if label != Ignored {
+				b.labels++
+			}
+		}
+	}
+	return b, nil
+}
+
+func (m *Model) check(e Example) (s encoder.Sequence, err error) {
+	read, translates := e.IDs, m.translates()
+	if translates {
+		read = e.Target
+	}
+	words, positions := m.vocabulary()
+	switch classes := cmp.Or(len(m.labels), orders); {
+	case len(read) == 0:
+		return s, errors.New("there are no tokens")
+	case e.Target != nil && !translates:
+		return s, errors.New("it has a Target, but the model does not translate")
+	case e.Memory != nil && (m.xl == nil || len(e.Memory.inputs)%(m.xl.Layers()*m.xl.Width()) != 0):
+		return s, errors.New("it has a Memory that is not this model's")
+	case m.labels != nil && e.Labels != nil:
+		return s, errors.New("it has Labels, but a classifier takes a Class")
+	case m.labels == nil && len(e.Labels) != len(read):
+		return s, fmt.Errorf("there are %d labels for %d tokens", len(e.Labels), len(read))
+	case (m.labels != nil || m.ordersSentences()) && (e.Class < 0 || e.Class >= classes):
+		return s, fmt.Errorf("its Class is %d, but must be from 0 to %d", e.Class, classes-1)
+	}
+	for i, label := range e.Labels {
+		if (label < 0 || label >= words) && (label != Ignored || m.xl != nil) {
+			return s, fmt.Errorf("label %d at position %d is out of range: the model has 0 to %d", label, i, words-1)
+		}
+	}
+	if m.encoder != nil {
+		s, err = m.encoder.Prepare(encoder.Input{IDs: e.IDs, Types: e.Types, Special: e.special})
+	}
+	return s, cmp.Or(err, layer.CheckIDs("token id", read, words), layer.CheckLength(len(read), positions))
+}
+
+// The ways in which two parts of a text can stand, for PoNet.
+const (
+	inOrder = iota
+	swapped
+	unrelated
+	orders
+)

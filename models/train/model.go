@@ -1,0 +1,198 @@
+// Package train trains the models of package models, from a checkpoint or from a config.json alone.
+//
+// [Run] does it all: it reads a data file, trains by the model's own objective or as a classifier, saves
+// as it goes, and resumes. For a loop of your own, [Load] a [Model] and call [Model.Backward] and
+// [Model.Update] in turn.
+//
+// The same inputs and seeds give the same bits, on any number of threads and any instruction set but
+// the portable one.
+package train
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"slices"
+
+	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/internal/decoder"
+	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/gguf"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/place"
+	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/xl"
+)
+
+// A Model is one in training, made by [Load]. It serves one goroutine at a time.
+type Model struct {
+	origin
+	encoder *encoder.Encoder
+	decoder *decoder.Decoder
+	xl      *xl.Model
+	labels  []string // of a classifier
+
+	parameters []*parameter
+	tensors    []*storedTensor
+	fresh      bool    // no weight came from the folder
+	spread     float64 // of the weights that do not
+	updates    int
+	tape       *layer.Tape
+	dropouts   [layer.Sites]float32
+}
+
+// An origin is a model's folder, before its weights are read.
+type origin struct {
+	name      string
+	folder    fs.FS
+	config    map[string]json.RawMessage
+	modelType string
+	family    family.Training
+}
+
+// LoadOptions adjusts [Load]. The zero value is the usual case.
+type LoadOptions struct {
+	// Labels, if not nil, make an encoder a classifier of texts. It keeps the head that it has if that
+	// knows them all, and then also its own order: see [Model.Labels].
+	Labels []string
+	// Seed decides the weights that the folder lacks.
+	Seed uint64
+	// Progress, if not nil, is shown a bar for each download.
+	Progress io.Writer
+	// Context, if not nil, can cancel downloads.
+	Context context.Context
+}
+
+// Load reads a folder, or hf:OWNER/NAME, in float32. If it has a config.json but no weights, they are
+// drawn at random, and so is a head that the objective needs. Other heads are left out.
+func Load(name string, opts LoadOptions) (*Model, error) {
+	o, err := find(opts.Context, name, opts.Progress)
+	if err != nil {
+		return nil, err
+	}
+	return o.load(opts.Labels, opts.Seed)
+}
+
+func find(ctx context.Context, name string, progress io.Writer) (o origin, err error) {
+	o.name = name
+	fsys, inner, err := place.Find(ctx, name, progress)
+	if err != nil {
+		return o, o.named(err)
+	}
+	if gguf.Is(inner) {
+		return o, o.named(source.Unsupportedf("a GGUF file cannot be trained; name the folder that it was made from"))
+	}
+	if o.folder, err = fs.Sub(fsys, inner); err != nil {
+		return o, o.named(err)
+	}
+	files := source.Files{FS: o.folder}
+	defer files.Close()
+	if err := files.ReadJSON("config.json", &o.config); err != nil {
+		return o, o.named(err)
+	}
+	var trained bool
+	if o.modelType = setting(o, "model_type", ""); o.modelType == "" {
+		return o, o.named(errors.New(`config.json needs a model_type, such as "roberta"`))
+	}
+	if o.family, trained = family.Trained[o.modelType]; !trained {
+		return o, o.named(source.Unsupportedf("model_type %.80q cannot be trained, only %q", o.modelType, slices.Sorted(maps.Keys(family.Trained))))
+	}
+	return o, nil
+}
+
+func (o origin) named(err error) error { return fmt.Errorf("model %q: %w", o.name, err) }
+
+// setting returns one of the configuration's, or the fallback if there is none of that type.
+func setting[T any](o origin, key string, fallback T) T {
+	var value *T
+	if json.Unmarshal(o.config[key], &value) != nil || value == nil {
+		return fallback
+	}
+	return *value
+}
+
+func (o origin) load(labels []string, seed uint64) (*Model, error) {
+	o.config = maps.Clone(o.config)
+	m := &Model{origin: o, tape: layer.NewTape()}
+	draft, err := m.draft(labels)
+	if err == nil {
+		_, err = checkpoint.Load(draft, checkpoint.Options{}, m.describe)
+	}
+	if err == nil {
+		err = m.adopt(draft, seed)
+	}
+	if err != nil {
+		return nil, o.named(err)
+	}
+	return m, nil
+}
+
+func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
+	const usualSpread, mostSpread = 0.02, 1e6
+	m.dropouts, m.spread = m.family.Dropouts(c), usualSpread
+	for _, key := range []string{"init_std", "initializer_range"} {
+		if m.spread = c.Positive(key, m.spread); m.spread > mostSpread {
+			c.Refuse(key, "must be small")
+		}
+	}
+	for _, key := range []string{"cls_token_id", "sep_token_id", "mask_token_id"} {
+		checkpoint.Setting(c.Config, key, 0) // to refuse what is no number
+	}
+	if m.modelType == family.TransformerXL {
+		m.xl = xl.Read(c)
+		return m
+	}
+	f, padding := family.Read(c), m.family.Padding(c)
+	if m.encoder, m.decoder = f.Encoder, f.Decoder; c.Failed() {
+		return m
+	}
+	if e := m.encoder; e != nil {
+		if m.tape.Padding[e.Words] = padding; e.Padding != nil {
+			m.tape.Padding[e.Positions] = e.Padding.ID
+		}
+	}
+	if m.decoder != nil {
+		m.tape.Padding[m.decoder.Words] = padding
+	}
+	if words, _ := m.vocabulary(); padding >= words { // as a family's default can be, and transformers would refuse it
+		m.set("pad_token_id", nil)
+	}
+	if head := m.head(); !head.Present() || m.ordersSentences() && !m.encoder.OrderHead.Present() {
+		c.Check(errors.New("a head of the checkpoint has another shape than config.json implies"))
+	}
+	return m
+}
+
+// head returns the one that the labels of an example, or a classifier's class, are for.
+func (m *Model) head() *layer.Head {
+	switch {
+	case m.decoder != nil:
+		return &m.decoder.Head
+	case m.labels != nil:
+		return &m.encoder.SequenceHead
+	}
+	return &m.encoder.MaskHead
+}
+
+func (m *Model) translates() bool { return m.encoder != nil && m.decoder != nil }
+
+func (m *Model) ordersSentences() bool { return m.modelType == "ponet" && m.labels == nil }
+
+// Labels returns a classifier's, in the order that [Example.Class] counts them.
+func (m *Model) Labels() []string { return slices.Clone(m.labels) }
+
+// vocabulary returns how many ids the model's labels may have, and how many positions it has.
+func (m *Model) vocabulary() (words, positions int) {
+	switch {
+	case m.xl != nil:
+		return m.xl.VocabSize(), family.MaxSize
+	case m.decoder != nil:
+		return m.decoder.VocabSize(), m.decoder.MaxTokens
+	}
+	return m.encoder.VocabSize(), m.encoder.MaxTokens
+}

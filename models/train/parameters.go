@@ -1,0 +1,211 @@
+package train
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"iter"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/tensor"
+)
+
+// A parameter has the optimiser's state beside its values. One that is not trained has none.
+type parameter struct {
+	*source.Parameter
+	gradient, mean, square []float32
+	decays                 bool
+}
+
+func values(p *parameter) []float32    { return p.Values }
+func gradients(p *parameter) []float32 { return p.gradient }
+func means(p *parameter) []float32     { return p.mean }
+func squares(p *parameter) []float32   { return p.square }
+
+// A storedTensor is one of a file. It is usually a whole parameter, but may be part of one, or several.
+type storedTensor struct {
+	name   string
+	shape  []int
+	owners []*parameter
+	pieces []source.Piece
+}
+
+// gather returns a copy of the tensor's values, or of what goes with them, as a file has it.
+func (t *storedTensor) gather(field func(*parameter) []float32) (all []float32) {
+	for i, piece := range t.pieces {
+		if own := field(t.owners[i]); own != nil {
+			all = append(all, own[piece.Start:piece.End]...)
+		}
+	}
+	if t.pieces[0].Transposed {
+		return source.Transpose(all, t.shape[1], t.shape[0])
+	}
+	return all
+}
+
+// scatter is the reverse of gather.
+func (t *storedTensor) scatter(field func(*parameter) []float32, all []float32) {
+	if t.pieces[0].Transposed {
+		all = source.Transpose(all, t.shape[0], t.shape[1])
+	}
+	for i, piece := range t.pieces {
+		all = all[copy(field(t.owners[i])[piece.Start:piece.End], all):]
+	}
+}
+
+func (t *storedTensor) trained() bool { return t.owners[0].gradient != nil }
+
+// adopt takes over the parameters of a model that has been read.
+func (m *Model) adopt(draft *source.Draft, seed uint64) error {
+	byName := map[string]*storedTensor{}
+	for _, read := range draft.Parameters {
+		p, name := &parameter{Parameter: read}, read.Pieces[0].Name
+		if n := len(p.Values); !strings.HasSuffix(name, "embed_positions.weight") && name != "final_logits_bias" { // Marian's are fixed
+			p.gradient, p.mean, p.square = make([]float32, n), make([]float32, n), make([]float32, n)
+			p.decays = !isBias(name) && !isGain(name)
+			m.tape.Train(p.Values, p.gradient, p.Packed)
+		}
+		for _, piece := range p.Pieces {
+			t := byName[piece.Name]
+			if t == nil {
+				t = &storedTensor{name: m.storedName(draft.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
+				if byName[piece.Name], m.tensors = t, append(m.tensors, t); piece.Transposed {
+					slices.Reverse(t.shape)
+				}
+			} else {
+				t.shape[0] += piece.Shape[0]
+			}
+			if t.owners, t.pieces = append(t.owners, p), append(t.pieces, piece); piece.Fresh {
+				initialise(p.Values[piece.Start:piece.End], piece.Name, len(t.pieces), m.spread, seed)
+			}
+		}
+		m.parameters = append(m.parameters, p)
+	}
+	m.fresh = draft.Blank
+	return m.pack()
+}
+
+func isBias(name string) bool { return strings.HasSuffix(name, "bias") }
+
+func isGain(name string) bool {
+	return !isBias(name) && (strings.Contains(strings.ToLower(name), "norm") || strings.Contains(name, "ln_"))
+}
+
+// initialise sets norms to one, leaves biases at zero, and draws the rest from a bell curve.
+func initialise(values []float32, name string, piece int, spread float64, seed uint64) {
+	hash := fnv.New64a()
+	fmt.Fprint(hash, name, piece)
+	random := stream(seed, forWeights, hash.Sum64())
+	for i := 0; i < len(values) && !isBias(name); i++ {
+		// A sum of four whole numbers has the same bits everywhere, which a logarithm has not.
+		const bits, mask = 16, 1<<16 - 1
+		draw := random.Uint64()
+		sum := int(draw&mask+draw>>bits&mask+draw>>(2*bits)&mask+draw>>(3*bits)) - 2*mask
+		values[i] = float32(float64(sum) * spread * (1.7320508075688772 / (mask + 1)))
+	}
+	for i := 0; i < len(values) && isGain(name); i++ {
+		values[i] = 1
+	}
+}
+
+// What random numbers are drawn for. A saved run depends on these values.
+const (
+	forWeights = iota
+	forHoldingOut
+	forOrder
+	forMasks
+	forDropout
+	forEvaluation
+)
+
+// stream returns random numbers that depend on its arguments alone.
+func stream(seed, purpose, index uint64) *rand.Rand {
+	var key [32]byte
+	for i, word := range []uint64{seed, purpose, index} {
+		binary.LittleEndian.PutUint64(key[8*i:], word)
+	}
+	return rand.New(rand.NewChaCha8(key))
+}
+
+func (m *Model) pack() (err error) {
+	for _, p := range m.parameters {
+		if w := p.Packed; w != nil {
+			err = cmp.Or(err, kernels.PackRows(w, 0, tensor.RowMajor(p.Values, w.Rows(), w.Cols())))
+		}
+	}
+	return err
+}
+
+// A Tensor is a copy of one of a model's, as [Model.Save] writes it.
+type Tensor struct {
+	Name   string
+	Shape  []int
+	Values []float32
+	// Gradient is the sum of those since the last update, or nil if the tensor is not trained.
+	Gradient []float32
+}
+
+// Tensors yields each. Those that are tied come once.
+func (m *Model) Tensors() iter.Seq[Tensor] {
+	return func(yield func(Tensor) bool) {
+		for _, t := range m.tensors {
+			if !yield(Tensor{t.name, slices.Clone(t.shape), t.gather(values), t.gather(gradients)}) {
+				return
+			}
+		}
+	}
+}
+
+// ErrDiverged is the cause of the error for a loss or a gradient that is not finite.
+var ErrDiverged = errors.New("the loss or its gradient is not finite")
+
+// Update takes a step of AdamW, clears the gradients, and returns their norm. They are first scaled down
+// to a norm of clip if theirs is larger; +Inf leaves them. Biases and norms have no weight decay.
+//
+// After an error, no weight has changed.
+func (m *Model) Update(rate, clip float64, opts kernels.AdamWOptions) (norm float64, err error) {
+	if m.tape == nil {
+		return 0, errNoModel
+	}
+	if err := kernels.AdamW(nil, nil, nil, nil, 1, rate, opts); err != nil {
+		return 0, layer.Named("train", err)
+	}
+	var all [][]float32
+	for _, p := range m.parameters {
+		all = append(all, p.gradient)
+	}
+	if norm, err = kernels.ClipNorm(all, clip, kernels.Options{Threads: opts.Threads}); err != nil {
+		return 0, layer.Named("train", err)
+	}
+	defer m.clearGradients()
+	if !(norm <= math.MaxFloat32) {
+		return norm, layer.Named("train", ErrDiverged)
+	}
+	m.updates++
+	for _, p := range m.parameters {
+		own := opts
+		if !p.decays {
+			own.WeightDecay = 0
+		}
+		if p.gradient != nil {
+			err = cmp.Or(err, kernels.AdamW(p.Values, p.mean, p.square, p.gradient, m.updates, rate, own))
+		}
+	}
+	return norm, layer.Named("train", cmp.Or(err, m.pack()))
+}
+
+var errNoModel = errors.New("train: there is no model; make one with Load")
+
+func (m *Model) clearGradients() {
+	for _, p := range m.parameters {
+		clear(p.gradient)
+	}
+}
