@@ -3,6 +3,7 @@ package gomlx
 import (
 	"math/bits"
 	"sync"
+	"unsafe"
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
@@ -23,6 +24,7 @@ type array struct {
 	ours      bool           // the buffer was made by this execution
 	donatable bool
 	scratch   *[]float32 // the pooled memory under flat, if it has no buffer
+	spares    *sync.Pool // buffers of its shape that earlier steps or executions are done with, unless that is dynamic
 }
 
 func load(b compute.Buffer) (a array, err error) {
@@ -39,30 +41,44 @@ var scratchPools [bits.UintSize]sync.Pool
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 1) - 1)) }
 
-// allocate makes room for float32 elements, which it need not clear.
-func (a *array) allocate(stock compute.Backend, dims []int) (err error) {
-	a.shape = shapes.Make(dtypes.Float32, dims...)
-	if a.escapes {
-		a.buffer, a.flat, err = stock.NewSharedBuffer(0, a.shape)
-		a.ours = true
-		return err
+// allocate makes room for floats, which it need not clear.
+func (a *array) allocate(stock compute.Backend, shape shapes.Shape) (err error) {
+	a.shape = shapes.Make(shape.DType, shape.Dimensions...)
+	if !a.escapes {
+		a.takeScratch()
+		return nil
 	}
-	a.borrow()
-	return nil
+	a.ours = true
+	if a.spares != nil {
+		if a.buffer, _ = a.spares.Get().(compute.Buffer); a.buffer != nil {
+			a.flat, err = a.buffer.Data()
+			return err
+		}
+	}
+	a.buffer, a.flat, err = stock.NewSharedBuffer(0, a.shape)
+	return err
 }
 
-// borrow takes a's memory from the pool, until release.
-func (a *array) borrow() {
+// borrow returns an array of float32 from the pool, until release.
+func borrow(dims ...int) array {
+	a := array{shape: shapes.Make(dtypes.Float32, dims...)}
+	a.takeScratch()
+	return a
+}
+
+func (a *array) takeScratch() {
 	class := sizeClass(a.shape.Size())
 	if a.scratch, _ = scratchPools[class].Get().(*[]float32); a.scratch == nil {
 		a.scratch = new(make([]float32, 1<<class))
 	}
-	a.flat = (*a.scratch)[:a.shape.Size()]
+	a.flat = dtypes.UnsafeAnySliceFromBytes(unsafe.Pointer(&(*a.scratch)[0]), a.shape.DType, a.shape.Size())
 }
 
 func (a *array) release() {
 	if a.scratch != nil {
 		scratchPools[sizeClass(len(*a.scratch))].Put(a.scratch)
+	} else if a.ours && a.spares != nil {
+		a.spares.Put(a.buffer)
 	}
 	*a = array{}
 }
@@ -73,8 +89,10 @@ func (a array) floats() []float32 {
 	return flat
 }
 
+func (a array) row() matrix { return oneRow(a.floats()) }
+
 // rows views a as a matrix with cols columns, which must not be zero.
-func (a array) rows(cols int) tensor.Matrix[float32] {
+func (a array) rows(cols int) matrix {
 	return tensor.RowMajor(a.floats(), a.shape.Size()/cols, cols)
 }
 

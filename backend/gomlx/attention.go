@@ -7,7 +7,6 @@ import (
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
-	"github.com/gomlx/compute/shapes"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
@@ -23,7 +22,7 @@ func (f *function) FusedScaledDotProductAttention(
 	if !f.takes(out, q, k, v) {
 		return out, states, err
 	}
-	a := attention{tokenMajor: layout == compute.AttentionAxesLayoutBSHD, causal: config.Causal, scale: float32(config.Scale)}
+	a := newAttention(layout, config)
 	// Both sides read a scale of zero as 1/√dim, but one that only rounds to zero must not become that.
 	scaleFits := (a.scale == 0) == (config.Scale == 0) && math.Abs(config.Scale) <= math.MaxFloat32
 	queries, keys := shapeOf(q).Dimensions, shapeOf(k).Dimensions
@@ -38,8 +37,27 @@ type attention struct {
 	scale              float32
 }
 
+func newAttention(layout compute.AttentionAxesLayout, config *compute.ScaledDotProductAttentionConfig) attention {
+	return attention{tokenMajor: layout == compute.AttentionAxesLayoutBSHD, causal: config.Causal, scale: float32(config.Scale)}
+}
+
+type floatView = tensor.View[float32]
+
 func (a attention) run(outputs, in []array, threads int) error {
-	out, q, k, v := view[float32](a, outputs[0]), view[float32](a, in[0]), view[float32](a, in[1]), view[float32](a, in[2])
+	out := view[float32](a, outputs[0])
+	return a.with(in, threads, func(q, k, v floatView, queryLengths []int, opts kernels.AttentionOptions) error {
+		if len(outputs) > 1 {
+			opts.LogSumExp = outputs[1].floats()
+		}
+		err := kernels.Attention(out, q, k, v, opts)
+		clearPadding(out, queryLengths)
+		return err
+	})
+}
+
+// with turns the inputs into the arguments of heed's kernels, and calls use.
+func (a attention) with(in []array, threads int, use func(q, k, v floatView, queryLengths []int, opts kernels.AttentionOptions) error) error {
+	q, k, v := view[float32](a, in[0]), view[float32](a, in[1]), view[float32](a, in[2])
 	mask, bias := in[3], in[4]
 	opts := kernels.AttentionOptions{Scale: a.scale, Causal: a.causal, Offset: kernels.At(0), Threads: threads}
 	opts.Bias = view[float32](a, bias)
@@ -65,17 +83,18 @@ func (a attention) run(outputs, in []array, threads int) error {
 	if opts.KeyLengths, err = lengths(in[6], "KeyValueSeqLen", k); err != nil {
 		return err
 	}
-	if err := kernels.Attention(out, q, k, v, opts); err != nil {
-		return err
-	}
-	for b, length := range queryLengths {
+	return use(q, k, v, queryLengths, opts)
+}
+
+// clearPadding zeroes the tokens past each sequence's length.
+func clearPadding(out floatView, lengths []int) {
+	for b, length := range lengths {
 		for head := range out.Heads {
 			for padding := length; padding < out.Tokens; padding++ {
 				clear(out.Row(b, head, padding))
 			}
 		}
 	}
-	return nil
 }
 
 // view returns x as [batch, head, token, dim]. A mask or bias may also be [query, key] or
@@ -109,8 +128,7 @@ func addScores(x, y tensor.View[float32], threads int) (array, error) {
 		}
 		return m
 	}
-	sum := array{shape: shapes.Make(dtypes.Float32, batch, heads, queries, x.Dim)}
-	sum.borrow()
+	sum := borrow(batch, heads, queries, x.Dim)
 	out := view[float32](attention{}, sum)
 	for b := range batch {
 		for head := range heads {

@@ -4,9 +4,9 @@
 //
 //	backend, err := compute.NewWithConfig("heed") // or GOMLX_BACKEND=heed
 //
-// It wraps the stock Go backend. In float32, heed runs fused attention, dense layers, QKV
-// projections, matrix products, softmax, layer and RMS norms, activations and RoPE. The graph is cut
-// at those, and the stock backend runs the pieces between them.
+// It wraps the stock Go backend. heed runs attention, dense layers, matrix products, softmax, norms,
+// activations and RoPE, their fused gradients, and the arithmetic between them, in float32 and 16 bits
+// and with quantised weights. The graph is cut around those, and the stock backend runs the other pieces.
 //
 // Options after "heed:" are the stock backend's. Its parallelism and intra_call_parallelism also
 // limit heed's goroutines.
@@ -31,11 +31,16 @@ const name = "heed"
 
 func init() { compute.Register(name, newBackend) }
 
+// RegisterAsGo makes the name "go" give heed too, for hosts such as hugot that ask for the stock backend
+// by name. Call it at start-up, before any backend is made. gobackend.New still gives the stock one.
+func RegisterAsGo() { compute.Register(gobackend.BackendName, newBackend) }
+
 type backend struct {
 	compute.Backend // the stock one
 	profiler
-	threads int
-	life    xsync.Lifecycle
+	capabilities compute.Capabilities
+	threads      int
+	life         xsync.Lifecycle
 }
 
 func newBackend(config string) (compute.Backend, error) {
@@ -43,7 +48,10 @@ func newBackend(config string) (compute.Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &backend{Backend: stock, threads: threadLimit(config)}, nil
+	capabilities := stock.Capabilities().Clone()
+	capabilities.Operations[compute.OpTypeFusedScaledDotProductAttentionVJP] = true
+	capabilities.Profiling.GoCPUProfileAnnotationRewrite = false
+	return &backend{Backend: stock, capabilities: capabilities, threads: threadLimit(config)}, nil
 }
 
 // threadLimit reads heed's Threads from options that the stock backend has accepted.
@@ -67,6 +75,9 @@ func (b *backend) String() string { return name }
 func (b *backend) Description() string {
 	return fmt.Sprintf("heed (%s) over %s", kernels.ISA(), b.Backend.Description())
 }
+
+// Capabilities are the stock backend's and attention's gradient, but heed's workers carry no labels for Go's CPU profiler.
+func (b *backend) Capabilities() compute.Capabilities { return b.capabilities }
 
 func (b *backend) Builder(name string) compute.Builder {
 	graph := &builder{Builder: b.Backend.Builder(name), backend: b, values: map[compute.Value]*value{}}

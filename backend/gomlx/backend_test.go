@@ -7,6 +7,7 @@ import (
 
 	"github.com/gomlx/compute"
 	"github.com/gomlx/compute/dtypes"
+	"github.com/gomlx/compute/gobackend"
 	"github.com/gomlx/compute/shapes"
 	"github.com/gomlx/compute/support/backendtest"
 
@@ -91,13 +92,27 @@ func TestGraphs(t *testing.T) {
 		}, []string{stock, kernel, kernel, stock}},
 		"a value outlives a piece": {func(g *graph) values {
 			x := must(g.Cos(g.input(5)))
-			return values{must(g.Sub(tanh(g, must(g.Neg(tanh(g, x)))), x))}
+			return values{must(g.Atan2(tanh(g, must(g.Sin(tanh(g, x)))), x))}
 		}, []string{stock, kernel, stock, kernel, stock}},
-		"other broadcasts": {func(g *graph) values {
-			return values{tanh(g, must(g.Mul(must(g.Add(g.input(3, 1), g.input(1, 4))), g.input(3, 1))))}
-		}, []string{stock, kernel}},
+		"glue on both sides of a kernel, but not between stock operations": {func(g *graph) values {
+			x := must(g.Sin(must(g.Neg(g.input(3, 1)))))
+			y := must(g.Exp(tanh(g, must(g.Add(x, g.input(1, 4))))))
+			return values{must(g.Neg(must(g.Sin(y))))}
+		}, []string{stock, "Add", kernel, "Exp", stock}},
+		"a broadcast is not written out": {func(g *graph) values {
+			x := tanh(g, g.input(3, 4))
+			return values{must(g.Div(x, g.like(x, must(g.ReduceMax(x, 1)), 0)))}
+		}, []string{kernel, "ReduceMax", "Div"}},
+		"buffers are used again": {func(g *graph) values {
+			x, kept := g.input(3, 4), values{}
+			for range 3 {
+				x = must(g.Sin(tanh(g, x)))
+				kept = append(kept, must(g.Cos(must(g.Reshape(x, 12)))), must(g.Reshape(tanh(g, x), 12)))
+			}
+			return kept
+		}, []string{kernel, stock, kernel, stock, kernel, stock, kernel, stock}},
 		"control flow": {controlFlow, []string{kernel, stock, kernel, stock}},
-		"dynamic axes": {dynamicAxesGraph, []string{"FusedDense", stock, "FusedSoftmax", "Add", "FusedLayerNorm", stock, kernel, stock}},
+		"dynamic axes": {dynamicAxesGraph, []string{"FusedDense", stock, "FusedSoftmax", "Add", "FusedLayerNorm", stock, kernel, "ReduceSum", "Neg", stock}},
 		"an axis that depends on the data": {func(g *graph) values {
 			indices := must(g.NonZero(tanh(g, g.input(6)), compute.NonZeroConfig{CountAxisName: "count"}))
 			return values{tanh(g, must(g.ConvertDType(indices, dtypes.Float32)))}
@@ -157,8 +172,8 @@ func dynamicAxesGraph(g *graph) values {
 // chain returns an executable with a kernel between pieces, and its two inputs.
 func chain(t *testing.T) (compute.Executable, *graph) {
 	g := newGraph(open(t, "heed"), 1)
-	x := tanh(g, tanh(g, must(g.Sub(g.input(64), g.input(64)))))
-	return g.compile(t, must(g.Neg(x)), x, x), g
+	x := tanh(g, tanh(g, must(g.Atan2(g.input(64), g.input(64)))))
+	return g.compile(t, must(g.Sin(x)), x, x), g
 }
 
 func TestBuffers(t *testing.T) {
@@ -217,6 +232,13 @@ func TestConcurrentExecutions(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+func TestRegisterAsGo(t *testing.T) {
+	t.Cleanup(func() { compute.Register(gobackend.BackendName, gobackend.New) })
+	RegisterAsGo()
+	g := newGraph(open(t, "go:parallelism=1"), 1)
+	wantSteps(t, steps(g.compile(t, tanh(g, g.input(4)))), "FusedActivation")
 }
 
 func TestThreadLimit(t *testing.T) {

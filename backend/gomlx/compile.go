@@ -3,6 +3,7 @@ package gomlx
 import (
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/gomlx/compute"
 )
@@ -44,12 +45,13 @@ type compiler struct {
 	builder *builder
 	slots   map[*value]int
 	folded  map[*value]*literal
+	spares  map[string]*sync.Pool // by shape
 }
 
 func newCompiler(b *builder) *compiler {
 	c := &compiler{
 		executable: &executable{backend: b.backend, name: b.Name(), inputNames: b.main.names},
-		builder:    b, slots: map[*value]int{}, folded: map[*value]*literal{},
+		builder:    b, slots: map[*value]int{}, folded: map[*value]*literal{}, spares: map[string]*sync.Pool{},
 	}
 	for _, v := range b.main.parameters {
 		c.slot(v)
@@ -60,9 +62,20 @@ func newCompiler(b *builder) *compiler {
 
 func (c *compiler) slot(v *value) int {
 	if _, ok := c.slots[v]; !ok {
-		c.slots[v] = c.newSlot(array{})
+		c.slots[v] = c.newSlot(array{spares: c.sparesLike(v)})
 	}
 	return c.slots[v]
+}
+
+func (c *compiler) sparesLike(v *value) *sync.Pool {
+	if isDynamic(v) {
+		return nil
+	}
+	shape := v.shape.String()
+	if c.spares[shape] == nil {
+		c.spares[shape] = new(sync.Pool)
+	}
+	return c.spares[shape]
 }
 
 func (c *compiler) newSlot(content array) int {
@@ -123,6 +136,9 @@ func (c *compiler) addPiece(p *piece, stock compute.Executable) {
 
 func (c *compiler) addKernel(n *node) error {
 	s := step{meta: c.backend.describe(c.name, n.name(), []*node{n}, n.outputs), kernel: n.kernel.run, out: c.operands(n.outputs)}
+	if slices.ContainsFunc(slices.Concat(n.kernel.inputs, n.outputs), isHalf) {
+		s.kernel = n.kernel.inFloat32()
+	}
 	for i, v := range n.kernel.inputs {
 		switch {
 		case v == nil:

@@ -41,7 +41,11 @@ func cut(main *function) []stage {
 
 // liveNodes returns the nodes to run in each execution, in order, and which of them heed runs.
 func liveNodes(main *function) (nodes []*node, onHeed map[*node]bool) {
+	// Heed runs the kernels that are worth a cut, and the glue that follows from them or leads to what it runs.
 	onHeed = map[*node]bool{}
+	for _, n := range main.nodes {
+		onHeed[n] = n.kernel != nil && (!n.kernel.glue || slices.ContainsFunc(reads(n, true), func(v *value) bool { return onHeed[v.node] }))
+	}
 	needed, feedsHeed := map[*node]bool{}, map[*node]bool{}
 	need := func(v *value, byHeed bool) {
 		if !v.constant && !slices.Contains(main.parameters, v) {
@@ -57,7 +61,7 @@ func liveNodes(main *function) (nodes []*node, onHeed map[*node]bool) {
 			continue
 		}
 		nodes = append(nodes, n)
-		onHeed[n] = n.kernel != nil && (!n.kernel.glue || feedsHeed[n])
+		onHeed[n] = onHeed[n] || n.kernel != nil && feedsHeed[n]
 		for _, v := range reads(n, onHeed[n]) {
 			need(v, onHeed[n])
 		}
@@ -71,8 +75,10 @@ func reads(n *node, onHeed bool) (values []*value) {
 	if !onHeed {
 		return n.inputs
 	}
-	for _, v := range n.inputs {
-		values = append(values, v.source())
+	for _, v := range n.kernel.inputs {
+		if v != nil {
+			values = append(values, v.source())
+		}
 	}
 	return values
 }

@@ -49,31 +49,12 @@ func offerLinear(result compute.Value, layout weightLayout, activation kernels.A
 	}
 	inputs := append(valuesOf(x, weight), valuesOf(biases...)...)
 	offer(result, kernel{inputs: inputs, weights: &layout, run: func(out, in []array, threads int) (err error) {
-		x, w := in[0].rows(layout.inputs), in[weightsInput]
 		for i := 0; i < len(out) && err == nil; i++ {
-			y := out[i].rows(layout.widths[i])
 			opts := kernels.LinearOptions{Bias: in[weightsInput+1+i].floats(), Activation: activation, Threads: threads}
-			if w.packed != nil {
-				err = kernels.Linear(y, x, w.packed[i], opts)
-			} else {
-				err = unpackedLinear(y, x, layout.band(w.floats(), i), layout.inputsLast, opts)
-			}
+			err = linear(out[i].rows(layout.widths[i]), in[0].rows(layout.inputs), in[weightsInput], layout, i, opts)
 		}
 		return err
 	}})
-}
-
-// unpackedLinear is kernels.Linear for weights that change between executions.
-func unpackedLinear(out, x, w tensor.Matrix[float32], transpose bool, opts kernels.LinearOptions) error {
-	err := kernels.MatMul(out, x, w, kernels.MatMulOptions{TransposeB: transpose, Threads: opts.Threads})
-	if err == nil && opts.Bias != nil {
-		bias := tensor.Matrix[float32]{Data: opts.Bias, Rows: out.Rows, Cols: out.Cols}
-		err = kernels.Add(out, out, bias, kernels.Options{Threads: opts.Threads})
-	}
-	if err == nil && opts.Activation != kernels.Identity {
-		err = kernels.Activate(out, out, opts.Activation, kernels.Options{Threads: opts.Threads})
-	}
-	return err
 }
 
 func (f *function) DotGeneral(
@@ -85,7 +66,7 @@ func (f *function) DotGeneral(
 		return out, err
 	}
 	batch, contracting := len(lhsBatch), len(lhsContracting)
-	otherSums := config.AccumulatorDType != dtypes.InvalidDType && config.AccumulatorDType != dtypes.Float32
+	otherSums := !slices.Contains([]dtypes.DType{dtypes.InvalidDType, dtypes.Float32, shapeOf(lhs).DType}, config.AccumulatorDType)
 	if otherSums || contracting == 0 || shapeOf(out).Rank() == batch { // the last two are no matrix products
 		return out, nil
 	}
@@ -145,7 +126,7 @@ func (x *factor) transpose(f *function) (err error) {
 
 // batchedProduct multiplies batches of matrices, given how many axes are of each kind.
 func batchedProduct(batch, contracting int, aSumsLast, bSumsLast bool) kernelFunc {
-	matrix := func(x array, index int, sumsLast bool) tensor.Matrix[float32] {
+	operand := func(x array, index int, sumsLast bool) matrix {
 		dims, split := x.shape.Dimensions[batch:], contracting
 		if sumsLast {
 			split = len(dims) - contracting
@@ -159,7 +140,7 @@ func batchedProduct(batch, contracting int, aSumsLast, bSumsLast bool) kernelFun
 		products := out[0].rows(product(dims[batch+free:]))
 		opts := kernels.MatMulOptions{TransposeA: !aSumsLast, TransposeB: bSumsLast, Threads: threads}
 		for i := range product(dims[:batch]) {
-			a, b := matrix(in[0], i, aSumsLast), matrix(in[1], i, bSumsLast)
+			a, b := operand(in[0], i, aSumsLast), operand(in[1], i, bSumsLast)
 			if err := kernels.MatMul(products.SliceRows(i*rows, (i+1)*rows), a, b, opts); err != nil {
 				return err
 			}

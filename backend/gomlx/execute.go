@@ -3,6 +3,7 @@ package gomlx
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/gomlx/compute"
@@ -147,12 +148,15 @@ func runPiece(s *step, frame []array) error {
 	if err != nil {
 		return err
 	}
+	for i, in := range s.in {
+		frame[in.slot].ours = frame[in.slot].ours && !donate[i]
+	}
 	for i, output := range outputs {
 		a, err := load(output)
 		if err != nil {
 			return err
 		}
-		a.ours, a.donatable = true, true
+		a.ours, a.donatable, a.spares = true, true, frame[s.out[i].slot].spares
 		frame[s.out[i].slot] = a
 	}
 	return nil
@@ -174,12 +178,15 @@ func (e *executable) runKernel(s *step, frame []array) error {
 		if err != nil {
 			return err
 		}
-		if err := frame[o.slot].allocate(e.backend.Backend, shape.Dimensions); err != nil {
+		if err := frame[o.slot].allocate(e.backend.Backend, shape); err != nil {
 			return err
 		}
 		out[i] = frame[o.slot]
 	}
 	if out[0].shape.IsZeroSize() {
+		for _, sumOfNothing := range out[1:] {
+			reflect.ValueOf(sumOfNothing.flat).Clear()
+		}
 		return nil
 	}
 	return s.kernel(out, in, e.backend.threads)

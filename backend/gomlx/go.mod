@@ -4,7 +4,8 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.44
-	github.com/heed/heed v0.0.0-20261225134650-267fadbd07bb
+	github.com/heed/heed v0.0.0-20261229061527-cf7a7ce0035e
+	golang.org/x/sys v0.41.0
 )
 
 require (
@@ -13,7 +14,6 @@ require (
 	github.com/klauspost/cpuid/v2 v2.4.2 // indirect
 	github.com/pkg/errors v0.9.1 // indirect
 	golang.org/x/exp v0.0.0-20260908205506-85c1c2202aba // indirect
-	golang.org/x/sys v0.41.0 // indirect
 	k8s.io/klog/v2 v2.140.0 // indirect
 )
 

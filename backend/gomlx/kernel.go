@@ -13,11 +13,11 @@ type kernel struct {
 	inputs  []*value // nil where an optional one is absent
 	run     kernelFunc
 	weights *weightLayout // of inputs[weightsInput], which is packed if it is constant
-	glue    bool          // too cheap to cut the graph for: heed runs it only if it feeds another kernel
+	glue    bool          // too cheap to cut the graph for: heed runs it only next to another kernel
 }
 
-// A kernelFunc gets arrays with this execution's shapes. Its first output is not empty.
-// It must not refer to the graph's values, or the executable would keep all their memory.
+// A kernelFunc gets arrays with this execution's shapes, in which all floats but weights are float32.
+// Its first output is not empty. It must not refer to the graph's values, or the executable would keep all their memory.
 type kernelFunc func(out, in []array, threads int) error
 
 // valuesOf returns operands that the twin has accepted.
@@ -42,8 +42,13 @@ func (f *function) takes(out compute.Value, operands ...compute.Value) bool {
 		return false
 	}
 	return !slices.ContainsFunc(valuesOf(append(operands, out)...), func(v *value) bool {
-		return v != nil && (v.shape.DType != dtypes.Float32 || v.shape.IsZeroSize())
+		return v != nil && (!runs(v.shape.DType) || v.shape.IsZeroSize())
 	})
+}
+
+// runs reports whether heed takes operations on a type.
+func runs(dtype dtypes.DType) bool {
+	return dtype == dtypes.Float32 || dtype == dtypes.Float16 || dtype == dtypes.BFloat16 && !stockKeepsBFloat16
 }
 
 // offer gives k to the node of out.
@@ -72,6 +77,15 @@ func fromStart(axes []int, rank int) []int {
 		axes[i] = (axes[i] + rank) % rank
 	}
 	return axes
+}
+
+// pick returns the listed elements of xs.
+func pick(xs, indices []int) []int {
+	picked := make([]int, len(indices))
+	for i, index := range indices {
+		picked[i] = xs[index]
+	}
+	return picked
 }
 
 // otherAxes returns, in order, the axes that are not listed.

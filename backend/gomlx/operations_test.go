@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
 
 	"github.com/heed/heed/internal/testing/testkit"
 )
@@ -23,8 +24,27 @@ func TestOperations(t *testing.T) {
 		"FusedLayerNorm":                 randomNorm,
 		"FusedActivation":                randomActivation,
 		"FusedRoPE":                      randomRoPE,
-		"Add":                            randomGlue(compute.Function.Add, 1),
-		"Mul":                            randomGlue(compute.Function.Mul, 0),
+		"FusedActivationVJP":             randomActivationGradient,
+		"FusedLayerNormVJP":              randomNormGradient,
+		"attentionVJP":                   randomAttentionGradient,
+		"Add":                            randomBinary(compute.Function.Add),
+		"Sub":                            randomBinary(compute.Function.Sub),
+		"Mul":                            randomBinary(compute.Function.Mul),
+		"Div":                            randomBinary(compute.Function.Div),
+		"Max":                            randomBinary(compute.Function.Max),
+		"Neg":                            randomUnary(compute.Function.Neg),
+		"Sqrt":                           randomUnary(compute.Function.Sqrt),
+		"Rsqrt":                          randomUnary(compute.Function.Rsqrt),
+		"Erf":                            randomUnary(compute.Function.Erf),
+		"Exp":                            randomUnary(compute.Function.Exp),
+		"Tanh":                           randomUnary(compute.Function.Tanh),
+		"Logistic":                       randomUnary(compute.Function.Logistic),
+		"ReduceSum":                      randomReduction(compute.Function.ReduceSum),
+		"ReduceMax":                      randomReduction(compute.Function.ReduceMax),
+		"Transpose":                      randomTranspose,
+		"BroadcastInDim":                 randomBroadcast,
+		"Slice":                          randomSlice,
+		"Concatenate":                    randomConcatenation,
 	} {
 		t.Run(operation, func(t *testing.T) {
 			for seed := range testkit.Rounds(300) {
@@ -36,7 +56,58 @@ func TestOperations(t *testing.T) {
 	}
 }
 
+// Test16Bits holds each result to the stock one in float32, but for one rounding.
+func Test16Bits(t *testing.T) {
+	for operation, build := range map[string]func(*graph) values{
+		"FusedScaledDotProductAttention": randomAttention,
+		"FusedDense":                     denseWith(compute.ActivationNone, compute.ActivationRelu, compute.ActivationGelu),
+		"FusedAttentionQKVProjection":    randomProjection,
+		"DotGeneral":                     randomDot,
+		"FusedSoftmax":                   randomSoftmax,
+		"FusedLayerNorm":                 randomNorm,
+		"FusedActivation":                randomActivation,
+		"FusedRoPE":                      randomRoPE,
+	} {
+		t.Run(operation, func(t *testing.T) {
+			for seed := range testkit.Rounds(100) {
+				half, rounding := dtypes.Float16, 0x1p-11
+				if seed%2 == 0 && runs(dtypes.BFloat16) {
+					half, rounding = dtypes.BFloat16, 0x1p-8
+				}
+				if ran := compareWithin(t, seed, inHalf(half, build), 1e-4, rounding); !slices.Contains(ran, operation) {
+					t.Fatalf("seed %d: heed did not take it; the steps are %v", seed, ran)
+				}
+			}
+		})
+	}
+}
+
+func inHalf(half dtypes.DType, build func(*graph) values) func(*graph) values {
+	return func(g *graph) (widened values) {
+		g.half = half
+		for _, output := range build(g) {
+			widened = append(widened, must(g.ConvertDType(output, dtypes.Float32)))
+		}
+		return widened
+	}
+}
+
+func TestLarge16BitWeightsAreWidenedInParts(t *testing.T) {
+	for seed := range 8 {
+		compareWithin(t, seed, inHalf(dtypes.Float16, func(g *graph) values {
+			weights := given(g, g.normal(0.05, 500, 500), 500, 500)
+			return values{must(g.FusedDense(g.operand(3, 500), weights, nil, compute.DenseConfig{WeightLayout: compute.DenseLayout(seed % 2)}))}
+		}), 1e-4, 0x1p-11)
+	}
+}
+
 func randomAttention(g *graph) values {
+	q, k, v, layout, config := attentionOperands(g)
+	out, _, err := g.FusedScaledDotProductAttention(q, k, v, layout, config)
+	return values{must(out, err)}
+}
+
+func attentionOperands(g *graph) (q, k, v compute.Value, _ compute.AttentionAxesLayout, _ *compute.ScaledDotProductAttentionConfig) {
 	batch, kvHeads, queries, keys, dim := g.size(3), g.size(3), g.size(40), g.size(70), g.size(40)
 	heads, layout := kvHeads*g.size(3), compute.AttentionAxesLayout(g.IntN(2))
 	inLayout := func(d ...int) []int {
@@ -93,22 +164,23 @@ func randomAttention(g *graph) values {
 		config = nil
 	}
 	kv := inLayout(batch, kvHeads, keys, dim)
-	out, _, err := g.FusedScaledDotProductAttention(g.operand(inLayout(batch, heads, queries, dim)...), g.operand(kv...), g.operand(kv...), layout, config)
-	return values{must(out, err)}
+	return g.operand(inLayout(batch, heads, queries, dim)...), g.operand(kv...), g.operand(kv...), layout, config
 }
 
-func randomDense(g *graph) values {
+var randomDense = denseWith(slices.DeleteFunc(slices.Clone(compute.ActivationTypeValues()), func(a compute.ActivationType) bool { return a == compute.ActivationSwiGLU })...)
+
+func denseWith(activations ...compute.ActivationType) func(*graph) values {
+	return func(g *graph) values { return values{must(g.FusedDense(denseOperands(g, activations)))} }
+}
+
+func denseOperands(g *graph, activations []compute.ActivationType) (x, weight, bias compute.Value, config compute.DenseConfig) {
 	inputs, outputs := g.size(50), g.dims(g.size(2), 20)
-	config := compute.DenseConfig{WeightLayout: compute.DenseLayout(g.IntN(2))}
-	if config.Activation.Type = compute.ActivationType(g.IntN(13)); config.Activation.Type == compute.ActivationSwiGLU {
-		config.Activation.Type = compute.ActivationNone
-	}
+	config.WeightLayout, config.Activation.Type = compute.DenseLayout(g.IntN(2)), activations[g.IntN(len(activations))]
 	weights := append([]int{inputs}, outputs...)
 	if config.WeightLayout == compute.DenseLayoutOutputsInput {
 		weights = append(weights[1:], inputs)
 	}
-	x := g.operand(append(g.dims(g.IntN(3), 7), inputs)...)
-	return values{must(g.FusedDense(x, g.operand(weights...), g.optional(outputs...), config))}
+	return g.operand(append(g.dims(g.IntN(3), 7), inputs)...), g.operand(weights...), g.optional(outputs...), config
 }
 
 func randomProjection(g *graph) values {
@@ -146,7 +218,9 @@ func randomSoftmax(g *graph) values {
 	return values{must(g.FusedSoftmax(given(g, x, dims...), g.IntN(len(dims))))}
 }
 
-func randomNorm(g *graph) values {
+func randomNorm(g *graph) values { return values{must(g.FusedLayerNorm(normOperands(g)))} }
+
+func normOperands(g *graph) (x, gamma, beta compute.Value, _ compute.FusedLayerNormConfig) {
 	dims := g.dims(g.size(3), 20)
 	config := compute.FusedLayerNormConfig{Epsilon: []float64{1e-3, 0.5}[g.IntN(2)], RMSNorm: g.coin()}
 	axes := g.Perm(len(dims))[:g.size(len(dims))]
@@ -161,21 +235,22 @@ func randomNorm(g *graph) values {
 	if g.IntN(4) == 0 {
 		normed, config.Axes = dims[len(dims)-1:], nil
 	}
-	var beta compute.Value
 	if !config.RMSNorm {
 		beta = g.optional(normed...)
 	}
-	return values{must(g.FusedLayerNorm(g.operand(dims...), g.optional(normed...), beta, config))}
+	return g.operand(dims...), g.optional(normed...), beta, config
 }
 
-func randomActivation(g *graph) values {
+func randomActivation(g *graph) values { return values{must(g.FusedActivation(activationOperands(g)))} }
+
+func activationOperands(g *graph) (compute.Value, compute.ActivationConfig) {
 	types := []compute.ActivationType{
 		compute.ActivationNone, compute.ActivationRelu, compute.ActivationSigmoid, compute.ActivationSilu,
 		compute.ActivationTanh, compute.ActivationGelu, compute.ActivationGeluApproximate, compute.ActivationSwiGLU,
 	}
 	dims := append(g.dims(g.IntN(3), 9), 2*g.size(30))
 	x := given(g, g.normal(4, dims...), dims...)
-	return values{must(g.FusedActivation(x, compute.ActivationConfig{Type: types[g.IntN(len(types))]}))}
+	return x, compute.ActivationConfig{Type: types[g.IntN(len(types))]}
 }
 
 func randomRoPE(g *graph) values {
@@ -187,23 +262,6 @@ func randomRoPE(g *graph) values {
 	x := g.operand(append(rows, config.DimStart+2*pairs+g.IntN(2)*g.IntN(6))...)
 	table := append(g.orOnes([][]int{{rows[seqAxis]}, rows[:seqAxis+1], rows}[g.IntN(3)]...), pairs)
 	return values{must(g.FusedRoPE(x, g.operand(table...), g.operand(table...), config))}
-}
-
-// randomGlue feeds a kernel with op of a tensor and another whose last axes, at least so many, are whole.
-func randomGlue(op func(compute.Function, compute.Value, compute.Value) (compute.Value, error), whole int) func(*graph) values {
-	return func(g *graph) values {
-		dims := append(g.dims(g.IntN(3), 6), 1+g.size(30))
-		repeated := g.IntN(len(dims) + 1 - whole)
-		other := append(slices.Repeat([]int{1}, repeated), dims[repeated:]...)
-		if repeated == len(dims) {
-			other = nil
-		}
-		x, y := g.input(dims...), g.operand(other...)
-		if g.coin() {
-			x, y = y, x
-		}
-		return values{tanh(g, must(op(g.Function, x, y)))}
-	}
 }
 
 // tanh is a kernel that takes any shape.

@@ -8,13 +8,6 @@ import (
 	"github.com/gomlx/compute/profile"
 )
 
-// Capabilities are the stock backend's, but that heed's workers carry no labels for Go's CPU profiler.
-func (b *backend) Capabilities() compute.Capabilities {
-	capabilities := b.Backend.Capabilities()
-	capabilities.Profiling.GoCPUProfileAnnotationRewrite = false
-	return capabilities
-}
-
 // A profiler implements profile.BackendProfiler. It times steps, so a piece is one entry.
 type profiler struct {
 	session             atomic.Pointer[profile.Session]

@@ -1,6 +1,7 @@
 package gomlx
 
 import (
+	"cmp"
 	"reflect"
 	"runtime"
 	"slices"
@@ -18,7 +19,10 @@ type value struct {
 	literal  *literal // the data given to Constant
 	constant bool     // the same in every execution, and not heed's to compute
 	reshapes *value   // the value whose memory it views, if any
+	repeats  *value   // what it is a broadcast of, if anything, with axes of size 1 added
 }
+
+func (v *value) beforeBroadcast() *value { return cmp.Or(v.repeats, v) }
 
 // source returns the value that holds v's elements.
 func (v *value) source() *value {
@@ -31,7 +35,7 @@ func (v *value) source() *value {
 // A node is one call of an operation, kept so that it can be repeated on another builder.
 type node struct {
 	owner      *recorder
-	method     any      // of compute.Function
+	method     any      // of compute.Function, or a function like one
 	args       []any    // its own copies
 	inputs     []*value // in args, or captured by a closure in args
 	outputs    []*value

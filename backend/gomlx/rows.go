@@ -29,10 +29,7 @@ func (f *function) FusedActivation(x compute.Value, config compute.ActivationCon
 	if config.Type == compute.ActivationSwiGLU {
 		offer(result, kernel{inputs: valuesOf(x), run: swiGLU})
 	} else if activation, ok := activations[config.Type]; ok {
-		offer(result, kernel{inputs: valuesOf(x), run: func(out, in []array, threads int) error {
-			size := out[0].shape.Size()
-			return kernels.Activate(out[0].rows(size), in[0].rows(size), activation, kernels.Options{Threads: threads})
-		}})
+		offer(result, kernel{inputs: valuesOf(x), run: activate(activation).run})
 	}
 	return result, nil
 }
@@ -72,15 +69,15 @@ func softmaxRows(out, in []array, threads int) error {
 
 func (f *function) FusedLayerNorm(x, gamma, beta compute.Value, config compute.FusedLayerNormConfig) (compute.Value, error) {
 	result, err := f.recorder.FusedLayerNorm(x, gamma, beta, config)
-	if !f.takes(result, x, gamma, beta) || !(config.Epsilon >= 0 && config.Epsilon <= math.MaxFloat32) {
+	if !f.takes(result, x, gamma, beta) {
 		return result, err
 	}
 	rank := shapeOf(x).Rank()
-	axes := fromStart(config.Axes, rank)
-	first := rank - max(len(axes), 1)
-	if !slices.IsSorted(axes) || len(otherAxes(axes, rank)) != rank-len(axes) {
+	axes, ok := normAxes(config, rank)
+	if !ok {
 		return result, nil
 	}
+	first := rank - len(axes)
 	if !consecutive(axes, first) {
 		config.Axes = otherAxes(nil, rank)[first:]
 		return f.withAxesLast(x, axes, func(x compute.Value) (compute.Value, error) { return f.FusedLayerNorm(x, gamma, beta, config) })
@@ -94,6 +91,16 @@ func (f *function) FusedLayerNorm(x, gamma, beta compute.Value, config compute.F
 		return kernels.LayerNorm(out[0].rows(cols), in[0].rows(cols), weight, in[2].floats(), epsilon, kernels.NormOptions{Threads: threads})
 	}})
 	return result, nil
+}
+
+// normAxes returns the axes of a norm, and whether heed can run it.
+func normAxes(config compute.FusedLayerNormConfig, rank int) ([]int, bool) {
+	axes := fromStart(config.Axes, rank)
+	if len(axes) == 0 {
+		axes = []int{rank - 1}
+	}
+	ascending := slices.IsSorted(axes) && len(otherAxes(axes, rank)) == rank-len(axes)
+	return axes, ascending && config.Epsilon >= 0 && config.Epsilon <= math.MaxFloat32
 }
 
 // normWeight returns gamma + offset, or ones if there is no gamma.

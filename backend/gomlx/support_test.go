@@ -34,6 +34,7 @@ type graph struct {
 	*rand.Rand
 	backend compute.Backend
 	inputs  []compute.Buffer
+	half    dtypes.DType // if set, given rounds floats to it
 }
 
 type values = []compute.Value
@@ -62,10 +63,31 @@ func parameter[T gotype.Supported](g *graph, flat []T, dims ...int) compute.Valu
 
 // given makes flat a parameter or a constant.
 func given[T gotype.Supported](g *graph, flat []T, dims ...int) compute.Value {
+	var v compute.Value
 	if g.coin() {
-		return must(g.Constant(flat, dims...))
+		v = must(g.Constant(flat, dims...))
+	} else {
+		v = parameter(g, flat, dims...)
 	}
-	return parameter(g, flat, dims...)
+	if _, ok := any(flat).([]float32); !ok || g.half == dtypes.InvalidDType {
+		return v
+	}
+	v = must(g.ConvertDType(v, g.half))
+	if _, ours := g.backend.(*backend); !ours {
+		v = must(g.ConvertDType(v, dtypes.Float32)) // so that the expected result is rounded only once
+	}
+	return v
+}
+
+func (g *graph) shape(x compute.Value) shapes.Shape { return must(g.Shape(x)) }
+
+// like broadcasts x, whose axes are the given ones, to the shape of model.
+func (g *graph) like(model, x compute.Value, axes ...int) compute.Value {
+	return must(g.BroadcastInDim(x, g.shape(model), axes))
+}
+
+func present(outputs ...compute.Value) values {
+	return slices.DeleteFunc(outputs, func(v compute.Value) bool { return v == nil })
 }
 
 func (g *graph) input(dims ...int) compute.Value   { return parameter(g, g.normal(1, dims...), dims...) }
@@ -117,6 +139,11 @@ func steps(e compute.Executable) (names []string) {
 // compare runs a graph on both backends, and returns heed's steps.
 func compare(t *testing.T, seed int, build func(*graph) values) []string {
 	t.Helper()
+	return compareWithin(t, seed, build, 1e-4, 1e-4)
+}
+
+func compareWithin(t *testing.T, seed int, build func(*graph) values, absolute, relative float64) []string {
+	t.Helper()
 	stock, ours := newGraph(open(t, "go"), seed), newGraph(open(t, "heed"), seed)
 	want := must(stock.compile(t, build(stock)...).Execute(stock.inputs, nil, 0))
 	e := ours.compile(t, build(ours)...)
@@ -128,7 +155,7 @@ func compare(t *testing.T, seed int, build func(*graph) values) []string {
 			if got, want := must(got[i].Shape()), must(want[i].Shape()); !got.EqualDimensions(want) {
 				t.Fatalf("%s has shape %s, want %s", what, got, want)
 			}
-			testkit.Close(t, what, floats(got[i]), floats(want[i]), 1e-4, 1e-4)
+			testkit.Close(t, what, floats(got[i]), floats(want[i]), absolute, relative)
 		}
 	}
 	return steps(e)

@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gonum
 go 1.24.0
 
 require (
-	github.com/heed/heed v0.0.0-20261225134650-267fadbd07bb
+	github.com/heed/heed v0.0.0-20261229061527-cf7a7ce0035e
 	gonum.org/v1/gonum v0.17.0
 )
 
