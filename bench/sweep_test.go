@@ -25,7 +25,7 @@ func BenchmarkSweep(b *testing.B) {
 			b.Run(fmt.Sprintf("%s=%d", name, value), base.measure)
 		}
 	}
-	dims := []int{32, 64, 80, 96, 128, 256}
+	dims := []int{32, 40, 64, 72, 80, 88, 96, 100, 128, 256}
 	series("encode/dim", encode, dims, func(p *point, n int) { p.dim = n })
 	series("decode/dim", decode, dims, func(p *point, n int) { p.dim = n })
 	series("encode/length", encode, []int{63, 64, 65, 127, 128, 129, 255, 256, 257}, func(p *point, n int) { p.queries, p.keys = n, n })

@@ -74,9 +74,7 @@ def check_memory(heed: Heed, model: RobertaForMaskedLM) -> None:
     weights = sum(values.nbytes for values in model.parameters())
     for label, field in ("resident", "VmRSS"), ("peak", "VmHWM"):
         ratio = heed.bytes_once_loaded(field) / weights
-        print(
-            f"{label} memory: {ratio:.3f} times the weights' {weights / 2**20:.0f} MiB"
-        )
+        print(f"{label} memory: {ratio:.3f} times the weights' {weights / 2**20:.0f} MiB")
         if ratio >= MEMORY_LIMIT:
             sys.exit(f"that is not under {MEMORY_LIMIT}")
 
@@ -87,15 +85,11 @@ def check_outputs(heed: Heed, model: RobertaForMaskedLM, ids: list[int]) -> None
     states = model.roberta(torch.tensor([ids])).last_hidden_state[0]
     for name, want in ("States", states), ("Logits", model.lm_head(states[positions])):
         got = torch.tensor(reply[name]).reshape(want.shape)
-        print(
-            f"{len(ids)} tokens: {name.lower()} differ by at most {(got - want).abs().max():.1e}"
-        )
+        print(f"{len(ids)} tokens: {name.lower()} differ by at most {(got - want).abs().max():.1e}")
         torch.testing.assert_close(got, want, atol=ATOL, rtol=RTOL)
 
 
-def race(
-    heed: Heed, model: RobertaForMaskedLM, ids: list[int], threads: int, rounds: int
-) -> None:
+def race(heed: Heed, model: RobertaForMaskedLM, ids: list[int], threads: int, rounds: int) -> None:
     torch.set_num_threads(threads)
     batch = torch.tensor([ids])
 
@@ -128,9 +122,7 @@ def race(
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "folder", type=Path, help="of the checkpoint, which is made if absent"
-    )
+    parser.add_argument("folder", type=Path, help="of the checkpoint, which is made if absent")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
@@ -142,9 +134,7 @@ def main() -> None:
     command = ["go", "run", "./encode", str(args.folder.resolve())]
     here, pipe = Path(__file__).parent, subprocess.PIPE
     with (
-        subprocess.Popen(
-            command, cwd=here, stdin=pipe, stdout=pipe, text=True
-        ) as process,
+        subprocess.Popen(command, cwd=here, stdin=pipe, stdout=pipe, text=True) as process,
         torch.inference_mode(),
     ):
         heed = Heed(process)

@@ -33,6 +33,9 @@ func heed(t testing.TB, p *workload.Problem) *formulation {
 
 // checked returns a warm formulation whose output has passed the check.
 func checked(t testing.TB, w workload.Workload, p *workload.Problem, peer peer) *formulation {
+	if p.Operands == nil && peer.name != "heed" {
+		t.Skip("the peer has no quantised weights")
+	}
 	f := peer.prepare(t, p)
 	if f == nil {
 		t.Skip("the peer lacks this operation")

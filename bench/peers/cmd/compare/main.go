@@ -4,7 +4,8 @@
 //
 // The files have the columns workload, peer, threads, median_ms and min_ms, separated by tabs. Of
 // repeated rows the best median counts. Rows of the peer "heed", as "heed bench -tsv" prints them,
-// are heed's own. Where there are none, compare measures heed itself.
+// are heed's own. Where there are none, compare measures heed itself. Workloads that heed lacks are
+// left out, with a note, but for whole models, which are named as MODEL/TASK.
 package main
 
 import (
@@ -16,27 +17,29 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/heed/heed/bench/peers/internal/chart"
 	"github.com/heed/heed/internal/bench/workload"
 )
 
 func main() {
-	chart := flag.String("chart", "", "draw the ratios to `FILE`, which ends in .svg or .png")
+	image := flag.String("chart", "", "draw the ratios to `FILE`, which ends in .svg or .png")
+	page := flag.String("page", "", "also put the table in the Markdown `FILE`, in place of the one that starts alike")
 	flag.Usage = func() {
-		fmt.Fprintln(flag.CommandLine.Output(), "usage: compare [-chart FILE] TSV...")
+		fmt.Fprintln(flag.CommandLine.Output(), "usage: compare [-chart FILE] [-page FILE] TSV...")
 		flag.PrintDefaults()
 	}
 	flag.Parse()
-	if err := run(os.Stdout, os.Stderr, flag.Args(), *chart); err != nil {
+	if err := run(os.Stdout, os.Stderr, flag.Args(), *image, *page); err != nil {
 		fmt.Fprintln(os.Stderr, "compare:", err)
 		os.Exit(1)
 	}
 }
 
-func run(out, progress io.Writer, files []string, chart string) error {
+func run(out, progress io.Writer, files []string, image, page string) error {
 	if len(files) == 0 {
 		return errors.New("name at least one TSV file of the peers' times")
 	}
-	if err := checkChartName(chart); err != nil {
+	if err := chart.CheckName(image); err != nil {
 		return err
 	}
 	times := results{}
@@ -45,9 +48,12 @@ func run(out, progress io.Writer, files []string, chart string) error {
 			return err
 		}
 	}
+	for _, name := range times.unknown() {
+		fmt.Fprintf(progress, "%q is left out: heed has no such workload\n", name)
+	}
 	workloads, threads := times.compared()
 	if len(workloads) == 0 {
-		return errors.New("the files have no row of a peer other than heed")
+		return errors.New("the files have no row of a peer other than heed, on a workload that heed has")
 	}
 	for _, w := range workloads {
 		for _, n := range threads {
@@ -61,8 +67,13 @@ func run(out, progress io.Writer, files []string, chart string) error {
 			}
 		}
 	}
-	if chart != "" {
-		if err := drawChart(chart, times); err != nil {
+	if page != "" {
+		if err := replaceTable(page, table(times)); err != nil {
+			return err
+		}
+	}
+	if image != "" {
+		if err := drawChart(image, times); err != nil {
 			return err
 		}
 	}

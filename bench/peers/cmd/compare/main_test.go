@@ -32,7 +32,7 @@ func compare(t *testing.T, chart string, contents ...string) (out, progress stri
 		testkit.Must(t, os.WriteFile(files[len(files)-1], []byte(content), 0o600))
 	}
 	var stdout, stderr strings.Builder
-	err = run(&stdout, &stderr, files, chart)
+	err = run(&stdout, &stderr, files, chart, "")
 	return stdout.String(), stderr.String(), err
 }
 
@@ -60,6 +60,25 @@ func TestMeasuresHeedAndEscapesNames(t *testing.T) {
 	}
 }
 
+func TestWorkloadsThatHeedLacks(t *testing.T) {
+	out, progress, err := compare(t, "", peerRows+"enc-129\tort\t8\t1\t1\n", heedRows)
+	if out != wantTable || !strings.Contains(progress, `"enc-129" is left out`) || err != nil {
+		t.Errorf("got error %v, progress %q and\n%s", err, progress, out)
+	}
+}
+
+func TestReplaceTable(t *testing.T) {
+	const before, after = "# Speed\n\n", "\nText.\n\n| Workload | gonum |\n| --- | --- |\n"
+	file := filepath.Join(t.TempDir(), "page.md")
+	testkit.Must(t, os.WriteFile(file, []byte(before+"| Workload | heed, 4 threads (ms) |\n| --- |\n| old |\n"+after), 0o600))
+	testkit.Must(t, replaceTable(file, wantTable))
+	if page, _ := os.ReadFile(file); string(page) != before+wantTable+after {
+		t.Errorf("the page is now\n%s", page)
+	}
+	testkit.Must(t, os.WriteFile(file, []byte(after), 0o600))
+	testkit.Refused(t, replaceTable(file, wantTable), "page.md has 0 tables")
+}
+
 func TestChart(t *testing.T) {
 	draw := func(name string) []byte {
 		name = filepath.Join(t.TempDir(), name)
@@ -84,7 +103,6 @@ func TestBadInput(t *testing.T) {
 		"enc-128,ort,1,1,1":                          "separated by tabs",
 		"enc-128\tort\t1\t1":                         "separated by tabs",
 		"workload\tpeer\tthreads\tmin_ms\tmedian_ms": "in that order",
-		"enc-129\tort\t1\t1\t1":                      `no workload "enc-129"`,
 		"enc-128\t\t1\t1\t1":                         "no name",
 		"enc-128\tort\t0\t1\t1":                      `threads is "0"`,
 		"enc-128\tort\t1\t1,5\t1":                    `median_ms is "1,5"`,
@@ -102,4 +120,11 @@ func TestBadInput(t *testing.T) {
 	testkit.Refused(t, err, ".svg or .png")
 	_, _, err = compare(t, "")
 	testkit.Refused(t, err, "at least one")
+}
+
+func TestWholeModelsComeLastIfBothSidesHaveTimes(t *testing.T) {
+	out, progress, err := compare(t, "", "a/b\tort\t1\t3\t3\na/b\theed\t1\t2\t2\nc/d\tort\t1\t1\t1\n", peerRows, heedRows)
+	if want := wantTable + "| `a/b` | 2.00 | ort 3.00 | 1.50 | – | – | – |\n"; out != want || !strings.Contains(progress, `"c/d" is left out`) || err != nil {
+		t.Errorf("got error %v, progress %q and\n%s\nwant\n%s", err, progress, out, want)
+	}
 }

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,12 +53,37 @@ func (all results) add(s setting, peer string, ms float64) {
 func (all results) compared() (workloads []workload.Workload, threads []int) {
 	timed := map[string]bool{}
 	for s, r := range all {
-		if r.peer != "" {
+		if all.known(s) && r.peer != "" {
 			timed[s.workload], threads = true, append(threads, s.threads)
 		}
 	}
 	slices.Sort(threads)
-	return slices.DeleteFunc(workload.All(), func(w workload.Workload) bool { return !timed[w.Name] }), slices.Compact(threads)
+	workloads = slices.DeleteFunc(workload.All(), func(w workload.Workload) bool { return !timed[w.Name] })
+	for _, name := range slices.Sorted(maps.Keys(timed)) {
+		if wholeModel.MatchString(name) {
+			workloads = append(workloads, workload.Workload{Name: name})
+		}
+	}
+	return workloads, slices.Compact(threads)
+}
+
+// wholeModel matches names such as minilm/query, which come with heed's times.
+var wholeModel = regexp.MustCompile(`^[\w-]+/[\w-]+$`)
+
+func (all results) known(s setting) bool {
+	_, err := workload.Named(s.workload)
+	return err == nil || wholeModel.MatchString(s.workload) && all[s].heed > 0
+}
+
+// unknown returns the names in the files that are no workload of heed's.
+func (all results) unknown() (names []string) {
+	for s := range all {
+		if !all.known(s) {
+			names = append(names, s.workload)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (all results) readFile(name string) error {
@@ -98,9 +125,6 @@ func (all results) addRow(fields []string) error {
 			strings.Join(fields, "\t"), strings.Join(columns, ", "))
 	}
 
-	if _, err := workload.Named(fields[0]); err != nil {
-		return err
-	}
 	if fields[1] == "" {
 		return errors.New("the peer has no name")
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -29,6 +30,20 @@ func table(times results) string {
 		text.WriteString("\n")
 	}
 	return text.String()
+}
+
+var oldTable = regexp.MustCompile(`(?m)^\| Workload \| heed, .*\n?(\|.*\n?)*`)
+
+// replaceTable puts table in a Markdown file, in place of the one that an earlier run left there.
+func replaceTable(file, table string) error {
+	page, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	if n := len(oldTable.FindAll(page, -1)); n != 1 {
+		return fmt.Errorf(`%s has %d tables that start with "| Workload | heed, ", but needs one to replace`, file, n)
+	}
+	return os.WriteFile(file, oldTable.ReplaceAllLiteral(page, []byte(table)), 0o644)
 }
 
 // threeDigits has no exponent, so it keeps all the digits before the point.

@@ -1,0 +1,55 @@
+"""Times heed and llama.cpp in turns on random Llamas of a billion weights, and saves the times of a token."""
+
+import argparse
+import subprocess
+from pathlib import Path
+
+from generate import rates
+from kernels import HERE
+
+FORMATS = ["q4_k_m", "q4_0", "q8_0"]
+
+
+def with_heed(heed: Path, model: Path, threads: int) -> tuple[float, float]:
+    command = [str(heed), "bench", "-tsv", "-model", str(model), "-threads", str(threads)]
+    prompt, new = subprocess.check_output(command, text=True).split()[-2:]
+    return float(prompt), float(new)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="run decoders", description=__doc__)
+    parser.add_argument("--heed", type=Path, required=True, metavar="PROGRAM")
+    parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument(
+        "--models", type=Path, required=True, help="a folder; they are made if absent"
+    )
+    parser.add_argument("--rounds", type=int, default=3, metavar="N")
+    parser.add_argument("--threads", type=int, action="append", metavar="N", help="repeatable")
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    args = parser.parse_args()
+    for folder in args.out, args.models:
+        folder.mkdir(parents=True, exist_ok=True)
+    for name in args.formats:
+        model = args.models / f"{name}.gguf"
+        if not model.exists():
+            subprocess.check_call([str(HERE / "run"), "model", name, str(model)])
+        for threads in args.threads or [1]:
+            lines = []
+            for _ in range(args.rounds):
+                sides = [("heed", with_heed(args.heed.resolve(), model, threads))]
+                sides += [
+                    ("llama.cpp", max(rates(model, threads, flash, 1))) for flash in (True, False)
+                ]
+                for peer, pair in sides:
+                    print(
+                        name, peer, threads, *(f"{rate:.1f}" for rate in pair), sep="\t", flush=True
+                    )
+                    for part, rate in zip(("prompt", "generate"), pair, strict=True):
+                        lines.append(
+                            f"llama-{name}/{part}\t{peer}\t{threads}" + 2 * f"\t{1000 / rate}"
+                        )
+            (args.out / f"llama-{name}.{threads}.tsv").write_text("\n".join(lines) + "\n")
+
+
+if __name__ == "__main__":
+    main()
