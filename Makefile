@@ -8,19 +8,34 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 win
 ISA_PACKAGES = ./internal/isa $(shell for dir in $$(go list ./... | sed "s|^$$(go list -m)|.|"); do \
 	grep -qsE 'testkit\.(EachISA|Digests)' $$dir/*_test.go && echo $$dir; done)
 
-# Tokenizers run no kernel, and their real vocabulary is slow to load on an emulator.
-SKIP = Conformance/tokenizers
+# Tokenizers run no kernel, and their real vocabulary is slow to load on an emulator. The two tests of
+# whole models' training take minutes there, and training's digests already hold it to the same bits.
+SKIP = Conformance/tokenizers|TestEachSystemLearns|TestGradientsAgreeWithFiniteDifferences
 EMULATED_TEST = CGO_ENABLED=0 GOOS=linux go test -short -timeout 30m -skip '$(SKIP)'
 
+# For "make test-published": a regular expression, and "." for all that models/testdata/published lists.
+PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2
+
+# For "make compare". With no WORKLOADS, it takes all.
+ROUNDS = 3
+THREADS = 1 2
+PYTHON = python3
+REDRAW = go -C bench/peers run ./cmd/compare -page ../../docs/performance.md -chart ../../docs/ratios.svg '$(CURDIR)'/.cache/times/*.tsv
+export PEERS_ENV ?= $(CURDIR)/.cache/peers
+
+sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard '$(1)'))
 in_each_module = @set -e; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)); done
 
-.PHONY: help test test-race test-purego test-emulated test-arm64 test-old-x86 test-avx512 lint vet tidy cross generate model api check-api
+.PHONY: help test test-published test-race test-purego test-emulated test-arm64 test-cases test-old-x86 test-avx512 lint lint-go lint-shell lint-python lint-c compare compare-models vet tidy cross generate model api check-api
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1: /p' Makefile
 
 test: ## test every module
 	$(call in_each_module,go test ./...)
+
+test-published: ## download the published models that match PUBLISHED, and check them against stored answers
+	HEED_PUBLISHED='$(PUBLISHED)' go test -count 1 -timeout 30m -run Published ./models
 
 test-race: ## test under the race detector (needs a C compiler)
 	go test -race -short ./...
@@ -30,28 +45,64 @@ test-purego: ## test a build without assembly
 
 test-emulated: test-arm64 test-old-x86 ## test NEON, and dispatch on older x86 processors (needs qemu-user)
 
+# Cortex-A72 lacks the dot products of the tier neondot, which replaces only the quantised kernels.
 test-arm64:
-	GOARCH=arm64 HEED_ISA=neon HEED_EXPECT_ISA=neon $(EMULATED_TEST) -exec qemu-aarch64 $(ISA_PACKAGES)
+	GOARCH=arm64 HEED_ISA=neon HEED_EXPECT_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' $(ISA_PACKAGES)
+	GOARCH=arm64 HEED_ISA=neondot HEED_EXPECT_ISA=neondot $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu neoverse-n1' \
+		-run 'ExpectedISA|Quantized' ./internal/isa ./kernels
+
+test-cases: ## run only the cases of HEED_VECTORS here, and on Arm with and without dot products (needs qemu-user)
+	go test -run Conformance ./internal/testing/conformance
+	set -e; for pair in cortex-a72/neon neoverse-n1/neondot; do GOARCH=arm64 HEED_EXPECT_ISA=$${pair#*/} $(EMULATED_TEST) \
+		-exec "qemu-aarch64 -cpu $${pair%/*}" -run 'ExpectedISA|Conformance' ./internal/isa ./internal/testing/conformance; done
 
 # QEMU 7.2 reads the lanes that VMASKMOVPS leaves out, which faults beside an unmapped page where
 # no processor does. So Haswell runs only the tests whose memory has no such page beside it.
 test-old-x86:
 	GOARCH=amd64 HEED_EXPECT_ISA=avx2 $(EMULATED_TEST) -exec 'qemu-x86_64 -cpu Haswell,check=off' \
-		-run 'ExpectedISA|Conformance' ./internal/isa ./internal/conformance
+		-run 'ExpectedISA|Conformance' ./internal/isa ./internal/testing/conformance
 	GOARCH=amd64 HEED_EXPECT_ISA=portable $(EMULATED_TEST) -exec 'qemu-x86_64 -cpu Nehalem,check=off' \
-		-run 'ExpectedISA|Conformance' ./internal/isa ./internal/conformance
+		-run 'ExpectedISA|Conformance' ./internal/isa ./internal/testing/conformance
 
 # Bochs 2.7 rounds the ties of VCVTPS2PH away from zero, also in AVX2 code that passes on hardware.
-test-avx512: SKIP := $(SKIP)|ConvertEveryValue/avx512/^float16
-test-avx512: ## test AVX-512 on a machine without it (needs scripts/install-avx512vm)
-	go build -o .cache/avx512vm ./internal/cmd/avx512vm
-	HEED_ISA=avx512 HEED_EXPECT_ISA=avx512 $(EMULATED_TEST) -exec "'$(CURDIR)/.cache/avx512vm'" $(ISA_PACKAGES)
+test-avx512: SKIP := $(SKIP)|TestFloat16Digests|ConvertEveryValue/avx512/^float16
+test-avx512: ## test AVX-512 on a machine without it (needs scripts/install-avx512vm); RUN chooses the tests
+	go -C tools build -o ../.cache/avx512vm ./avx512vm
+	HEED_ISA=avx512 HEED_EXPECT_ISA=avx512 $(EMULATED_TEST) -run '$(RUN)' -exec "'$(CURDIR)/.cache/avx512vm'" $(ISA_PACKAGES)
 
-lint: ## lint every module and script (needs golangci-lint, shellcheck, ruff and mypy)
+lint: lint-go lint-shell lint-python lint-c ## lint everything (needs golangci-lint, shellcheck, ruff, mypy, cc and cppcheck)
+
+lint-go:
 	$(call in_each_module,GOARCH=amd64 golangci-lint run && GOARCH=arm64 golangci-lint run)
-	grep -lE '^#!.*\b(ba)?sh$$' .ci/* scripts/* | xargs shellcheck
-	ruff check --no-cache bench/models && ruff format --no-cache --check bench/models
-	mypy --cache-dir .cache/mypy --strict --ignore-missing-imports --untyped-calls-exclude transformers bench/models/*.py
+	scripts/check-import-rules
+
+lint-shell:
+	shellcheck $$(git grep -IlE --untracked '^#!.*\b(ba)?sh$$')
+
+# Each folder is a set of scripts that import one another. The libraries that they drive are not installed here.
+lint-python:
+	ruff check --no-cache $(call sources,*.py) && ruff format --no-cache --check $(call sources,*.py)
+	set -e; for folder in $(sort $(dir $(call sources,*.py))); do \
+		mypy --cache-dir .cache/mypy --strict --ignore-missing-imports --untyped-calls-exclude transformers $$folder*.py; done
+
+lint-c:
+	bench/native/setup --headers
+	set -e; for processor in haswell cooperlake; do $(CC) -fsyntax-only -Wall -Wextra -Werror -march=$$processor -fopenmp \
+		-isystem '$(PEERS_ENV)/ggml-headers/include' $(call sources,*.c); done
+	cppcheck --quiet --error-exitcode=1 --enable=warning,style,performance,portability $(call sources,*.c)
+
+compare: ## time heed against the native peers, and redraw the table and the chart; takes ROUNDS, THREADS and WORKLOADS
+	bench/native/setup
+	go build -o .cache/heed ./cmd/heed
+	bench/native/run alternate --heed .cache/heed --out .cache/times --rounds $(ROUNDS) $(THREADS:%=--threads %) $(WORKLOADS)
+	$(REDRAW)
+
+compare-models: ## the same for whole models; needs a PYTHON with PyTorch, transformers and ONNX Runtime
+	bench/native/setup
+	go build -o .cache/heed ./cmd/heed
+	bench/native/run decoders --heed .cache/heed --out .cache/times --models .cache/llamas --rounds $(ROUNDS) $(THREADS:%=--threads %)
+	set -e; for script in embeddings training; do $(PYTHON) bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
+	$(REDRAW)
 
 vet: ## build and vet every module for amd64 and arm64
 	$(call in_each_module,export GOARCH=amd64 && go build -o /dev/null ./... && go vet ./...)
@@ -68,11 +119,11 @@ generate: ## rebuild asm/ from gen/, and the GoMLX backend's forwarders
 	go generate ./asm
 	go -C backend/gomlx generate ./...
 
-model: ## model how busy the inner loops keep the multiply-add pipes (needs llvm-19)
+model: ## model how busy the inner loops keep the multiply-add pipes, and each quantised tier (needs llvm-19)
 	go -C gen run ./cmd/pipes ..
 
-api: ## record additions to the exported API in api/; with INCOMPATIBLE=1, removals and changes too
-	go -C tools run ./api -write $(if $(filter 1,$(INCOMPATIBLE)),-incompatible) ..
+api: ## record additions to the exported API in api/; it refuses removals and changes
+	go -C tools run ./api -write ..
 
 check-api: ## check that the exported API is the one recorded
 	go -C tools run ./api ..

@@ -1,3 +1,5 @@
 module github.com/heed/heed/tools
 
 go 1.24.0
+
+require golang.org/x/sys v0.41.0

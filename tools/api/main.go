@@ -1,7 +1,9 @@
 // Api holds heed's exported API to its record in the folder api, which has a line for each
-// declaration, field and method. A line that goes or changes can break a user's program.
+// declaration, field and method. A line that goes or changes can break a user's program, so it is never recorded.
 //
-//	go run ./api [-write [-incompatible]] ROOT
+//	go run ./api [-write] ROOT
+//
+// golang.org/x/exp/apidiff would not do: it lets a generic function narrow its constraint.
 package main
 
 import (
@@ -19,11 +21,10 @@ import (
 func main() {
 	log.SetFlags(0)
 	write := flag.Bool("write", false, "record additions")
-	incompatible := flag.Bool("incompatible", false, "with -write, also record removals and changes")
-	if flag.Parse(); flag.NArg() != 1 || *incompatible && !*write {
-		log.Fatal("usage: api [-write [-incompatible]] ROOT")
+	if flag.Parse(); flag.NArg() != 1 {
+		log.Fatal("usage: api [-write] ROOT")
 	}
-	if err := run(flag.Arg(0), *write, *incompatible); err != nil {
+	if err := run(flag.Arg(0), *write); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -31,7 +32,7 @@ func main() {
 // A record holds the sorted lines of each file.
 type record map[string][]string
 
-func run(root string, write, incompatible bool) error {
+func run(root string, write bool) error {
 	dir := filepath.Join(root, "api")
 	recorded, err := read(dir)
 	if err != nil {
@@ -43,11 +44,10 @@ func run(root string, write, incompatible bool) error {
 	}
 	removed, added := recorded.without(current, "- "), current.without(recorded, "+ ")
 	switch {
-	case removed != "" && !incompatible:
-		return fmt.Errorf("incompatible change: the lines marked - are no longer true\n%s%s"+
-			`Restore them or, to break users' programs on purpose, run "make api INCOMPATIBLE=1"`, removed, added)
+	case removed != "":
+		return fmt.Errorf("incompatible change: the lines marked - are no longer true\n%s%sRestore them: users' programs rely on them", removed, added)
 	case write:
-		return current.replace(recorded, dir)
+		return current.write(dir)
 	case added != "":
 		return errors.New("these additions to the API are not recorded\n" + added + `To keep them for good, run "make api"`)
 	}
@@ -86,14 +86,8 @@ func read(dir string) (record, error) {
 	return r, nil
 }
 
-// replace writes r to dir in place of the old record.
-func (r record) replace(old record, dir string) error {
+func (r record) write(dir string) error {
 	var errs []error
-	for file := range old {
-		if r[file] == nil {
-			errs = append(errs, os.Remove(filepath.Join(dir, file)))
-		}
-	}
 	for file, lines := range r {
 		errs = append(errs, os.WriteFile(filepath.Join(dir, file), []byte(strings.Join(lines, "\n")+"\n"), 0o644))
 	}

@@ -46,7 +46,7 @@ func recorded(t *testing.T) (root string, edit func(from, to string)) {
 		must(t, os.WriteFile(filepath.Join(root, "lib", "lib.go"), []byte(strings.Replace(library, from, to, 1)), 0o644))
 	}
 	edit("", "")
-	must(t, run(root, true, false))
+	must(t, run(root, true))
 	return root, edit
 }
 
@@ -73,10 +73,8 @@ func TestIncompatibleChanges(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			root, edit := recorded(t)
 			edit(c.from, c.to)
-			refused(t, run(root, true, false), "- pkg lib, "+c.lost)
-			refused(t, run(root, false, false), "incompatible")
-			must(t, run(root, true, true))
-			must(t, run(root, false, false))
+			refused(t, run(root, true), "- pkg lib, "+c.lost)
+			refused(t, run(root, false), "incompatible")
 		})
 	}
 }
@@ -84,21 +82,19 @@ func TestIncompatibleChanges(t *testing.T) {
 func TestRemovedPackage(t *testing.T) {
 	root, _ := recorded(t)
 	must(t, os.Rename(filepath.Join(root, "lib"), filepath.Join(root, "internal")))
-	refused(t, run(root, false, false), "- pkg lib, const Limit")
-	must(t, run(root, true, true))
-	must(t, run(root, false, false))
+	refused(t, run(root, false), "- pkg lib, const Limit")
 }
 
 func TestAdditionsMustBeRecorded(t *testing.T) {
 	root, edit := recorded(t)
 	edit("Threads int", "Threads int; Scale float32")
-	refused(t, run(root, false, false), "not recorded\n+ pkg lib, type Options struct, Scale float32")
-	must(t, run(root, true, false))
-	must(t, run(root, false, false))
+	refused(t, run(root, false), "not recorded\n+ pkg lib, type Options struct, Scale float32")
+	must(t, run(root, true))
+	must(t, run(root, false))
 }
 
 func TestNamesOfParametersDoNotMatter(t *testing.T) {
 	root, edit := recorded(t)
 	edit("[T int | float32](values []T, opts Options) (total T)", "[E int | float32](xs []E, _ Options) (sum E)")
-	must(t, run(root, false, false))
+	must(t, run(root, false))
 }
