@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.44
-	github.com/heed/heed v0.0.0-20261229061527-cf7a7ce0035e
+	github.com/heed/heed v0.0.0-20261229210447-d5b61fb5911f
 	golang.org/x/sys v0.41.0
 )
 

@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gonum
 go 1.24.0
 
 require (
-	github.com/heed/heed v0.0.0-20261229061527-cf7a7ce0035e
+	github.com/heed/heed v0.0.0-20261229210447-d5b61fb5911f
 	gonum.org/v1/gonum v0.17.0
 )
 
