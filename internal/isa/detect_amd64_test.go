@@ -15,10 +15,11 @@ import (
 func TestOneMissingFeatureRulesAnISAOut(t *testing.T) {
 	for missing, want := range map[string]string{
 		"nothing": "avx512vnni", "AVXVNNI": "avx512vnni", "AVX512VNNI": "avx512",
-		"AVX512F": "avx2", "AVX512DQ": "avx2", "AVX512BW": "avx2", "AVX512VL": "avx2",
-		"AVX": "portable", "AVX2": "portable", "FMA3": "portable", "F16C": "portable",
+		"AVX512F": "avxvnni", "AVX512DQ": "avxvnni", "AVX512BW": "avxvnni", "AVX512VL": "avxvnni",
+		"AVX512F AVXVNNI": "avx2",
+		"AVX":             "portable", "AVX2": "portable", "FMA3": "portable", "F16C": "portable",
 	} {
-		tables := supported(func(feature string) bool { return feature != missing })
+		tables := supported(func(feature string) bool { return !slices.Contains(strings.Fields(missing), feature) })
 		if got := choose(append(tables, &micro.Portable), "").Name; got != want {
 			t.Errorf("without %s the choice is %s, want %s", missing, got, want)
 		}
@@ -27,14 +28,15 @@ func TestOneMissingFeatureRulesAnISAOut(t *testing.T) {
 
 // The environment is read at start-up, so each case takes a new process.
 func TestEnvironmentLowersTheChoice(t *testing.T) {
-	withoutAVX512 := "portable"
-	if slices.Contains(Available(), &micro.AVX2) {
-		withoutAVX512 = "avx2"
+	ifAvailable := func(table *micro.Table, otherwise string) string {
+		if slices.Contains(Available(), table) {
+			return table.Name
+		}
+		return otherwise
 	}
-	withoutVNNI := withoutAVX512
-	if slices.Contains(Available(), &micro.AVX512) {
-		withoutVNNI = "avx512"
-	}
+	avx2 := ifAvailable(&micro.AVX2, "portable")
+	withoutAVX512 := ifAvailable(&micro.AVXVNNI, avx2)
+	withoutVNNI := ifAvailable(&micro.AVX512, withoutAVX512)
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
@@ -43,7 +45,7 @@ func TestEnvironmentLowersTheChoice(t *testing.T) {
 		"HEED_ISA=":                  choose(Available(), "").Name,
 		"HEED_ISA=avx512":            withoutVNNI,
 		"GODEBUG=cpu.avx512vnni=off": withoutVNNI,
-		"HEED_ISA=avx2":              withoutAVX512,
+		"HEED_ISA=avx2":              avx2,
 		"HEED_ISA=portable":          "portable",
 		"GODEBUG=cpu.avx512f=off":    withoutAVX512,
 		"GODEBUG=cpu.avx512dq=off":   withoutAVX512,

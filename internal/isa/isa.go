@@ -72,7 +72,5 @@ func rank(name string) int {
 
 // choose returns the first available table that does not outrank limit. An unknown limit is none.
 func choose(available []*micro.Table, limit string) *micro.Table {
-	return available[slices.IndexFunc(available, func(t *micro.Table) bool {
-		return t.Name == limit || rank(t.Name) > rank(limit) && !t.OptIn
-	})]
+	return available[slices.IndexFunc(available, func(t *micro.Table) bool { return rank(t.Name) >= rank(limit) })]
 }

@@ -25,10 +25,10 @@ func TestLimitCapsTheChoice(t *testing.T) {
 	server := []*micro.Table{&micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2, &micro.Portable}
 	laptop, arm := server[2:], []*micro.Table{&micro.NEONDot, &micro.NEON, &micro.Portable}
 	for limit, want := range map[string][3]string{
-		"":           {"avx512vnni", "avx2", "neondot"},
-		"sse2":       {"avx512vnni", "avx2", "neondot"},
-		"avx512vnni": {"avx512vnni", "avx2", "neondot"},
-		"avx512":     {"avx512", "avx2", "neondot"},
+		"":           {"avx512vnni", "avxvnni", "neondot"},
+		"sse2":       {"avx512vnni", "avxvnni", "neondot"},
+		"avx512vnni": {"avx512vnni", "avxvnni", "neondot"},
+		"avx512":     {"avx512", "avxvnni", "neondot"},
 		"avxvnni":    {"avxvnni", "avxvnni", "neondot"},
 		"avx2":       {"avx2", "avx2", "neondot"},
 		"neondot":    {"portable", "portable", "neondot"},

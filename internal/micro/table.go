@@ -22,7 +22,6 @@ type Table struct {
 	Name     string
 	Features []string // that dispatch insists on; the generator refuses code that needs others
 	Base     *Table   // of a tier: the table whose kernels it shares, all but IntegerProducts
-	OptIn    bool     // it has yet to run anywhere, so it is chosen only by name
 	Shape
 
 	Convert
@@ -83,13 +82,13 @@ var (
 
 // The tiers, which add dot products of bytes to an instruction set.
 var (
-	AVX512VNNI = tier(&AVX512, "avx512vnni", "AVX512VNNI", false)
-	AVXVNNI    = tier(&AVX2, "avxvnni", "AVXVNNI", true)
-	NEONDot    = tier(&NEON, "neondot", "ASIMDDP", false)
+	AVX512VNNI = tier(&AVX512, "avx512vnni", "AVX512VNNI")
+	AVXVNNI    = tier(&AVX2, "avxvnni", "AVXVNNI")
+	NEONDot    = tier(&NEON, "neondot", "ASIMDDP")
 )
 
-func tier(base *Table, name, feature string, optIn bool) Table {
-	t := Table{Name: name, Features: append(slices.Clone(base.Features), feature), Base: base, OptIn: optIn, Shape: base.Shape}
+func tier(base *Table, name, feature string) Table {
+	t := Table{Name: name, Features: append(slices.Clone(base.Features), feature), Base: base, Shape: base.Shape}
 	t.DotProducts, t.SplitsBytes = true, false
 	return t
 }
@@ -98,7 +97,7 @@ func tier(base *Table, name, feature string, optIn bool) Table {
 func (t *Table) Inherit() {
 	if own := *t; own.Base != nil {
 		*t = *own.Base
-		t.Name, t.Features, t.Base, t.OptIn, t.Shape, t.IntegerProducts = own.Name, own.Features, own.Base, own.OptIn, own.Shape, own.IntegerProducts
+		t.Name, t.Features, t.Base, t.Shape, t.IntegerProducts = own.Name, own.Features, own.Base, own.Shape, own.IntegerProducts
 	}
 }
 
