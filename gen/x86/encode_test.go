@@ -3,6 +3,7 @@ package x86
 import (
 	"encoding/binary"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,9 +22,17 @@ func TestVPDPBUSDOverAllRegisters(t *testing.T) {
 }
 
 func TestRawBytesAreWhatTheirCommentsSay(t *testing.T) {
-	text, err := os.ReadFile("../../asm/blocks_avxvnni_amd64.s")
+	files, err := filepath.Glob("../../asm/*_avxvnni_amd64.s")
 	if err != nil {
 		t.Fatal(err)
+	}
+	var text []byte
+	for _, file := range files {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = append(text, source...)
 	}
 	var all []llvmtest.Instruction
 	for _, parts := range regexp.MustCompile(`// (.+)\n\tLONG +\$0x(\w{8})\n\tBYTE +\$0x(\w{2})\n`).FindAllStringSubmatch(string(text), -1) {
