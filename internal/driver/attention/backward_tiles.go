@@ -117,10 +117,7 @@ func (t *gradientTask) sumBlock(b *block) (touched bool) {
 	relative := t.relative && t.Q.Dim > 0
 	for i := range t.tileCount {
 		tile := &t.tiles[i]
-		keys := tile.seen.within(b.keyRange)
-		if keys.len() > 0 && t.masked {
-			keys = t.shownByMask(t.maskRows[tile.row:][:tile.width], keys)
-		}
+		keys := t.shownTo(tile, b)
 		if keys.len() == 0 {
 			continue
 		}

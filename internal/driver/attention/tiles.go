@@ -111,15 +111,21 @@ func (t *tileTask) sumValues() {
 	}
 }
 
+// shownTo returns the range of a block's keys outside which no row of a tile sees any.
+func (t *tileTask) shownTo(tile *tile, b *block) keyRange {
+	keys := tile.seen.within(b.keyRange)
+	if keys.len() > 0 && t.masked {
+		return t.shownByMask(t.maskRows[tile.row:][:tile.width], keys)
+	}
+	return keys
+}
+
 func (t *tileTask) addBlock(b *block) {
 	var k, v matrix
 	read := false
 	for i := range t.tileCount {
 		tile := &t.tiles[i]
-		keys := tile.seen.within(b.keyRange)
-		if keys.len() > 0 && t.masked {
-			keys = t.shownByMask(t.maskRows[tile.row:][:tile.width], keys)
-		}
+		keys := t.shownTo(tile, b)
 		if keys.len() == 0 {
 			continue
 		}
