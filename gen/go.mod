@@ -6,7 +6,7 @@ replace github.com/heed/heed => ../
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
-	github.com/heed/heed v0.0.0-20261229212905-add5947b0512
+	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	golang.org/x/arch v0.34.0
 )
 

@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gonum
 go 1.24.0
 
 require (
-	github.com/heed/heed v0.0.0-20261229212905-add5947b0512
+	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	gonum.org/v1/gonum v0.17.0
 )
 

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.44
-	github.com/heed/heed v0.0.0-20261229212905-add5947b0512
+	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	github.com/viterin/vek v0.4.3
 	golang.org/x/text v0.34.0
 	gonum.org/v1/gonum v0.17.0

@@ -3,7 +3,7 @@ module github.com/heed/heed/internal/testing/gorgonia
 go 1.24.0
 
 require (
-	github.com/heed/heed v0.0.0-20261229212905-add5947b0512
+	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	github.com/heed/heed/backend/gonum v0.0.0
 	gorgonia.org/tensor v0.9.24
 )
