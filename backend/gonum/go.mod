@@ -1,6 +1,6 @@
 module github.com/heed/heed/backend/gonum
 
-go 1.24.0
+go 1.26.0
 
 require (
 	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
