@@ -24,7 +24,7 @@ linters:
             - github.com/heed/heed/paged$
             - github.com/heed/heed/pool$
             - github.com/heed/heed/tensor$
-            - github.com/heed/heed/internal/textfile$
+            - github.com/heed/heed/internal/rows$
           deny:
             - pkg: github.com/heed/heed/
               desc: models use only the public kernel packages and their own
@@ -49,7 +49,7 @@ linters:
             - pkg: github.com/heed/heed/internal/parallel
               desc: cutting work into tasks belongs in internal/driver
         under-the-kernel-packages:
-          files: ["${base-path}/{asm,internal}/**", "!${base-path}/internal/{testing,bench}/**", "!$test"]
+          files: ["${base-path}/{asm,internal}/**", "!${base-path}/internal/{testing,bench,rows}/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd

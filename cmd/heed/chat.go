@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/chat"
 )
@@ -58,7 +59,7 @@ func (c *conversation) run(std streams, args []string) error {
 		}
 	}
 	invite()
-	return eachLine(std.in, func(line string) error {
+	return rows.EachLine(std.in, maxInput, func(line string) error {
 		if strings.TrimSpace(line) != "" {
 			if err := c.answer(std, line); err != nil {
 				return err

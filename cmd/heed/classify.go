@@ -2,10 +2,8 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"flag"
 	"fmt"
-	"strings"
 
 	"github.com/heed/heed/models"
 )
@@ -15,8 +13,8 @@ var classifyCommand = command{
 	arguments: "[TEXT...]",
 	summary:   "give texts, or pairs of them, a label",
 	help: `Prints the likeliest label and its score for each input, as a tab-separated line. Each
-argument is an input or, without arguments, each line of standard input. An input is a
-text, or two with a tab between them.
+argument is an input or, without arguments, each row of standard input. An input is a
+text, or two: with a tab between them, or in columns such as text and text_pair.
 
   heed classify -model hf:distilbert/distilbert-base-uncased-finetuned-sst-2-english "A joy."`,
 	define: func(flags *flag.FlagSet) action {
@@ -31,7 +29,7 @@ func classify(std streams, args []string, flags *modelFlags, logits bool) error 
 	if err != nil {
 		return err
 	}
-	inputs, err := codec.inputs(std, args, codec.textOrPair)
+	inputs, err := codec.inputs(std, args, flags.rows, true)
 	if err != nil {
 		return err
 	}
@@ -48,18 +46,4 @@ func classify(std streams, args []string, flags *modelFlags, logits bool) error 
 		}
 	}
 	return out.Flush()
-}
-
-// textOrPair takes an empty second text for none, as a spreadsheet writes it and as transformers reads it.
-func (c codec) textOrPair(line string) (models.Input, error) {
-	if c.tokenizer == nil {
-		return c.input(line)
-	}
-	switch cells := strings.Split(strings.TrimRight(line, "\t"), "\t"); len(cells) {
-	case 1:
-		return models.Text(cells[0]), nil
-	case 2:
-		return models.Pair(cells[0], cells[1]), nil
-	}
-	return models.Input{}, errors.New("it has more than one tab, but must be a text or two with a tab between them")
 }

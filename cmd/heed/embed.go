@@ -13,7 +13,7 @@ var embedCommand = command{
 	arguments: "[TEXT...]",
 	summary:   "turn texts into vectors",
 	help: `Prints a vector for each text, as one line of tab-separated numbers. Each argument is a
-text or, without arguments, each line of standard input. With -ids, all the arguments
+text or, without arguments, each row of standard input. With -ids, all the arguments
 are one list of ids, which includes the special tokens.
 
 Unless -pooling is given, it follows the folder's recipe for sentence-transformers: prompt,
@@ -46,7 +46,7 @@ func embed(std streams, args []string, flags *modelFlags, method, prompt string)
 	if pooling == models.Pooler && model.Type() != "ponet" && model.Type() != "bert" {
 		return usagef("-pooling pooler is for PoNet and BERT; %s has mean and first", model.Type())
 	}
-	inputs, err := codec.inputs(std, args, codec.input)
+	inputs, err := codec.inputs(std, args, flags.rows, false)
 	if err != nil {
 		return err
 	}

@@ -74,13 +74,14 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 	dir := robertaWithTokenizer(t)
 	for command, args := range map[string][]string{"embed": {"a <mask>", "é b"}, "fill-mask": {"a <mask>\né", "b"}} {
 		want := succeeds(t, append([]string{command, "-model", dir}, args...)...)
-		for _, input := range []string{"a <mask>\né b", "a <mask>\né b\n", "\uFEFFa <mask>\r\né b\r\n", "a <mask>\né b\n\n \n"} {
+		for _, input := range []string{"a <mask>\né b", "a <mask>\né b\n", "\uFEFFa <mask>\r\né b\r\n", "a <mask>\né b\n\n \n",
+			"\xff\xfea\x00 \x00<\x00m\x00a\x00s\x00k\x00>\x00\n\x00\xe9\x00 \x00b\x00"} {
 			if _, got, message := heed(input, command, "-model", dir); got != want {
 				t.Errorf("%s of %q gives %q %s, want %q", command, input, got, message, want)
 			}
 		}
 		for input, phrase := range map[string]string{
-			"\xff\xfea\x00": "UTF-16", "a\x00b\x00": "UTF-16", "caf\xe9": "not UTF-8", strings.Repeat("a", maxInput+1): "16 MiB",
+			"a\x00b\x00": "UTF-16", "caf\xe9": "not UTF-8", strings.Repeat("a", maxInput+1): "16 MiB",
 		} {
 			if status, out, message := heed(input, command, "-model", dir); status != 1 || out != "" || !strings.Contains(message, phrase) {
 				t.Errorf("%s of %.9q gives status %d, %q and %q", command, input, status, out, message)

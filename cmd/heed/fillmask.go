@@ -5,7 +5,7 @@ import (
 	"flag"
 	"fmt"
 
-	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models"
 )
 
@@ -64,7 +64,7 @@ func fillMask(std streams, args []string, flags *modelFlags, top, maskID int) er
 
 // findMasks reads a list of ids, and returns where maskID is among them.
 func findMasks(list string, maskID int) (input models.Input, positions []int, err error) {
-	ids, err := textfile.IDs(list)
+	ids, err := rows.IDs(list)
 	for position, id := range ids {
 		if id == maskID {
 			positions = append(positions, position)

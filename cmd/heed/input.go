@@ -1,15 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"errors"
+	"flag"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -25,7 +24,7 @@ func (c codec) input(text string) (models.Input, error) {
 	if c.tokenizer != nil {
 		return models.Text(text), nil
 	}
-	ids, err := textfile.IDs(text)
+	ids, err := rows.IDs(text)
 	return models.IDs(ids), err
 }
 
@@ -38,19 +37,29 @@ func (c codec) whole(std streams, args []string) (models.Input, error) {
 	return c.input(text)
 }
 
-// inputs returns each argument, or each line of standard input. With -ids, all the arguments are one list.
-func (c codec) inputs(std streams, args []string, convert func(text string) (models.Input, error)) ([]models.Input, error) {
+// inputs returns each argument, or each row of standard input, which with pairs may hold two texts.
+// With -ids, all the arguments are one list.
+func (c codec) inputs(std streams, args []string, opts rows.Options, pairs bool) ([]models.Input, error) {
+	fields := []rows.Field{rows.Text}
 	if c.tokenizer == nil && len(args) > 0 {
 		args = []string{strings.Join(args, " ")}
+	} else if c.tokenizer != nil && pairs {
+		fields = []rows.Field{rows.First, rows.Second}
 	}
-	texts, err := readTexts(std, args)
-	inputs := make([]models.Input, len(texts))
-	for i := 0; i < len(texts) && err == nil; i++ {
-		if inputs[i], err = convert(texts[i]); err != nil {
-			err = &models.InputError{Index: i, Err: err}
+	found, err := readRows(std, args, opts, fields...)
+	if err != nil {
+		return nil, err
+	}
+	inputs := make([]models.Input, len(found))
+	for i, row := range found {
+		// An empty second text is none, as a spreadsheet writes it and as transformers reads it.
+		if len(row.Cells) == 2 && row.Cells[1] != "" {
+			inputs[i] = models.Pair(row.Cells[0], row.Cells[1])
+		} else if inputs[i], err = c.input(row.Cells[0]); err != nil {
+			return nil, &models.InputError{Index: i, Err: err}
 		}
 	}
-	return inputs, err
+	return inputs, someText(found)
 }
 
 // quote shows a token as one cell of a table: in quotes, with tabs, newlines and control characters
@@ -66,71 +75,82 @@ func (c codec) quote(id int) string {
 	return strconv.Quote(text)
 }
 
-// readText returns the arguments joined by spaces or, if there are none, standard input. Lines end in
-// \n alone, and the last in nothing. Blank lines at the end are dropped.
+// readText returns the arguments as typed, joined by spaces, or if there are none standard input.
 func readText(std streams, args []string) (string, error) {
+	if len(args) == 0 {
+		return rows.ReadText(std.in, maxInput)
+	}
 	text := strings.Join(args, " ")
-	if len(args) == 0 {
-		data, err := io.ReadAll(io.LimitReader(std.in, maxInput+1))
-		if err != nil {
-			return "", err
-		}
-		if len(data) > maxInput {
-			return "", fmt.Errorf("the input is over the limit of %d MiB", maxInput>>20)
-		}
-		text = string(data)
-	}
-	text, err := textfile.Clean(text, 1)
-	if err != nil {
-		return "", err
-	}
-	body := strings.TrimRight(text, " \t\n")
-	restOfLine, _, _ := strings.Cut(text[len(body):], "\n")
-	return text[:len(body)+len(restOfLine)], nil
+	return text, rows.Check(text, 1)
 }
 
-// readTexts returns each argument, or each line of standard input.
-// It is an error if all are blank.
-func readTexts(std streams, args []string) ([]string, error) {
-	texts, err := readEach(std, args)
-	if err == nil && !slices.ContainsFunc(texts, func(text string) bool { return strings.TrimSpace(text) != "" }) {
-		err = errors.New("there is no text")
-	}
-	return texts, err
+// defineRowFlags is for the commands that read rows.
+func defineRowFlags(flags *flag.FlagSet, opts *rows.Options) {
+	flags.Func("format", "read the rows as `KIND`: lines, tsv, csv or jsonl; by default their content tells", func(name string) error {
+		opts.Format = rows.Format(strings.ToLower(name))
+		return opts.Check()
+	})
+	flags.Func("column", "take the text from the column or key `NAME`, or with ROLE=NAME the pair, label, source or target", func(choice string) error {
+		role, name, found := strings.Cut(choice, "=")
+		if !found {
+			role, name = rows.Text.Role, choice
+		}
+		if name == "" || opts.Columns[role] != "" {
+			return fmt.Errorf("it must name one column for the %s", role)
+		}
+		if opts.Columns == nil {
+			opts.Columns = map[string]string{}
+		}
+		opts.Columns[role] = name
+		return nil
+	})
 }
 
-func readEach(std streams, args []string) (texts []string, err error) {
+// readRows returns the rows of standard input, or one for each argument. Those are as typed, but for a tab between the texts of a pair.
+func readRows(std streams, args []string, opts rows.Options, fields ...rows.Field) (found []rows.Row, err error) {
 	if len(args) == 0 {
-		text, err := readText(std, nil)
+		table, err := rows.Read(std.in, maxInput, opts)
 		if err != nil {
 			return nil, err
 		}
-		texts = strings.Split(text, "\n")
+		return table.Select(fields...)
 	}
-	for i := range args {
-		text, err := readText(std, args[i:i+1])
+	if opts.Columns != nil || opts.Format != "" && opts.Format != rows.Lines {
+		return nil, usagef("-format and -column are for standard input, not for arguments")
+	}
+	for i, text := range args {
+		cells := []string{text}
+		if len(fields) > 1 && opts.Format != rows.Lines {
+			cells = strings.Split(strings.TrimRight(text, "\t"), "\t")
+		}
+		if err = rows.Check(text, 1); len(cells) > len(fields) {
+			err = errors.New("it has more than one tab, but must be a text or two with a tab between them")
+		}
 		if err != nil {
 			return nil, &models.InputError{Index: i, Err: err}
 		}
-		texts = append(texts, text)
+		found = append(found, rows.Row{Cells: cells})
 	}
-	return texts, nil
+	return found, nil
 }
 
-// eachLine passes on each line as soon as it has been typed, by the rules of readText.
-func eachLine(in io.Reader, use func(line string) error) error {
-	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxInput)
-	for number := 1; lines.Scan(); {
-		text, err := textfile.Clean(strings.TrimRight(lines.Text(), "\r"), number)
-		for line := range strings.SplitSeq(text, "\n") {
-			if number++; err == nil {
-				err = use(line)
-			}
-		}
-		if err != nil {
-			return err
-		}
+// readTexts returns each argument, or the text of each row of standard input.
+// It is an error if all are blank.
+func readTexts(std streams, args []string, opts rows.Options) ([]string, error) {
+	found, err := readRows(std, args, opts, rows.Text)
+	if err != nil {
+		return nil, err
 	}
-	return lines.Err()
+	texts := make([]string, len(found))
+	for i, row := range found {
+		texts[i] = row.Cells[0]
+	}
+	return texts, someText(found)
+}
+
+func someText(found []rows.Row) error {
+	if !slices.ContainsFunc(found, func(row rows.Row) bool { return !row.Blank() }) {
+		return errors.New("there is no text")
+	}
+	return nil
 }

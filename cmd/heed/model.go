@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
@@ -21,6 +22,7 @@ type modelFlags struct {
 	ids     bool
 	literal bool
 	cut     bool
+	rows    rows.Options
 }
 
 const modelUsage = "read the `MODEL`: a Hugging Face folder, a .gguf file, or hf:OWNER/NAME to download one (required)"
@@ -52,8 +54,9 @@ func (m *modelFlags) withIDs() *modelFlags {
 
 const literalUsage = "keep special tokens that a text spells out, such as [SEP], as plain text"
 
-// withTextOptions is for the commands that can cut a long text.
+// withTextOptions is for the commands that read rows of texts, and can cut a long one.
 func (m *modelFlags) withTextOptions(cut bool, usage string) *modelFlags {
+	defineRowFlags(m.set, &m.rows)
 	m.set.BoolVar(&m.cut, "truncate", cut, usage)
 	m.set.BoolVar(&m.literal, "literal", false, literalUsage)
 	return m

@@ -14,7 +14,7 @@ var rerankCommand = command{
 	summary:   "order documents by how well they answer a query",
 	help: `Prints the documents best first, as tab-separated lines: which document it is, its score,
 and its text in quotes. Each argument after the query is a document or, without any, each
-line of standard input.
+row of standard input.
 
   heed rerank -model hf:cross-encoder/ms-marco-MiniLM-L6-v2 "Who wrote Emma?" < passages.txt`,
 	define: func(flags *flag.FlagSet) action {
@@ -39,7 +39,7 @@ func rerank(std streams, args []string, flags *modelFlags, top int) error {
 	if err != nil {
 		return fmt.Errorf("the query: %w", err)
 	}
-	documents, err := readTexts(std, args[1:])
+	documents, err := readTexts(std, args[1:], flags.rows)
 	if err != nil {
 		return err
 	}

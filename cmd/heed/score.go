@@ -10,7 +10,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/transformerxl"
@@ -138,7 +138,7 @@ func withIDs(std streams, args []string, codec codec, use func(ids []int) error)
 	if err != nil {
 		return err
 	}
-	encode := textfile.IDs
+	encode := rows.IDs
 	if codec.tokenizer != nil {
 		encode = codec.tokenizer.Encode
 	}
@@ -152,7 +152,7 @@ func withIDs(std streams, args []string, codec codec, use func(ids []int) error)
 // streamIDs passes a list of ids to use in parts, each but the last a multiple of segment.
 func streamIDs(in io.Reader, segment int, use func(ids []int) error) error {
 	var pending []int
-	blocks := bufio.NewScanner(in)
+	blocks := bufio.NewScanner(rows.Decode(in))
 	blocks.Split(wholeIDs)
 	for blocks.Scan() {
 		err := withIDs(streams{in: bytes.NewReader(blocks.Bytes())}, nil, codec{}, func(ids []int) error {

@@ -14,7 +14,7 @@ var tagCommand = command{
 	summary:   "find the names in texts, or label each token",
 	help: `Prints the entities of each text, as tab-separated lines: which text it is, the entity's
 first byte in it and the byte after its last, its label, its score, and its text in quotes.
-Each argument is a text or, without arguments, each line of standard input.
+Each argument is a text or, without arguments, each row of standard input.
 
   heed tag -model hf:dslim/bert-base-NER "Ada Lovelace was born in London."`,
 	define: func(flags *flag.FlagSet) action {
@@ -29,7 +29,7 @@ func tag(std streams, args []string, flags *modelFlags, tokens bool) error {
 	if err != nil {
 		return err
 	}
-	texts, err := readTexts(std, args)
+	texts, err := readTexts(std, args, flags.rows)
 	if err != nil {
 		return err
 	}

@@ -174,3 +174,26 @@ func TestChatRemembersItsReplies(t *testing.T) {
 		t.Errorf("after the reply %q, the template says %q", reply, message)
 	}
 }
+
+func TestEveryCommandReadsTables(t *testing.T) {
+	texts := []string{`the "cat"`, "sat,\non"}
+	for _, args := range [][]string{
+		{"embed", "-model", families + "recipe"}, {"classify", "-model", families + "bert-classify", "-logits"},
+		{"tag", "-model", families + "bert-tag", "-tokens"}, {"tokenize", "-model", families + "bert-mask"},
+	} {
+		want := succeeds(t, append(args, texts...)...)
+		prints(t, want, "id,Text\n1,\"the \"\"cat\"\"\"\n2,\"sat,\non\"\n", args...)
+		prints(t, want, `{"blurb": "the \"cat\""}`+"\n"+`{"blurb": "sat,\non"}`, append(args, "-column", "blurb")...)
+		fails(t, 2, "not for arguments", append(args, "-format", "csv", "a")...)
+	}
+	classify := []string{"classify", "-model", families + "bert-classify", "-logits"}
+	prints(t, succeeds(t, append(classify, texts[0])...), `"the ""cat"""`, classify...)
+}
+
+func TestArgumentsStayAsTyped(t *testing.T) {
+	args := []string{"tokenize", "-model", "../../testdata/tokenizers/byte_level"}
+	if succeeds(t, append(args, "a\n")...) == succeeds(t, append(args, "a")...) {
+		t.Error("the newline at the end is lost")
+	}
+	prints(t, succeeds(t, append(args, "a\rb", "c")...), "a\rb\nc\n", args...)
+}

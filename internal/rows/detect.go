@@ -1,0 +1,143 @@
+package rows
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// lookAhead is how many lines at the top may be a title.
+const lookAhead = 12
+
+var (
+	startsObjects = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:`)
+	nameLike      = regexp.MustCompile(`^[^\s.!?]*(?:[ .][^\s.!?]+){0,3}$`) // a few words, and no sentence
+	identifier    = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
+
+	// One of these shows a header. The others are also words that a text or a label may be, so it takes two.
+	sureNames  = strings.Fields("text texts sentence sentences sentence1 sentence2 text1 text2 texta textb textpair")
+	knownNames = slices.Concat(Text.Names, Label.Names, Source.Names, Target.Names, strings.Fields("id idx index title score tokens nertags tags messages"))
+)
+
+// detect finds the format and the names.
+func (t *Table) detect() error {
+	switch format := t.opts.Format; {
+	case format == Lines:
+		return nil
+	case format == JSONLines || format == "" && startsObjects.MatchString(t.text[:min(len(t.text), 1<<12)]):
+		t.objects = true
+		return t.readKeys()
+	}
+	rest := strings.TrimLeft(t.text, " \n")
+	if t.Names, t.separator = t.header(rest); t.Names != nil {
+		return t.checkLoneName(rest)
+	}
+	for range lookAhead {
+		_, rest, _ = strings.Cut(rest, "\n")
+		if t.startsTable(rest) {
+			return fmt.Errorf("line %d starts a table or JSON Lines, but there is text above it; delete that or, if all lines are texts, use -format lines",
+				1+strings.Count(t.text[:len(t.text)-len(rest)], "\n"))
+		}
+	}
+	if t.opts.Format != "" {
+		t.separator = t.separators()[0]
+		for _, separator := range slices.Backward(t.separators()) {
+			if len(top(strings.TrimLeft(t.text, " \n"), separator, 1)[0].Cells) > 1 {
+				t.separator = separator
+			}
+		}
+	}
+	return nil
+}
+
+// separators lists those that the format allows, the likeliest first. Programs also save tabs as CSV.
+func (t *Table) separators() []rune {
+	if t.opts.Format == TSV {
+		return []rune{'\t'}
+	}
+	return []rune{'\t', ',', ';'}
+}
+
+// header returns the first line's names and separator, if it is a header.
+func (t *Table) header(text string) ([]string, rune) {
+	for _, separator := range t.separators() {
+		if rows := top(text, separator, lookAhead); rows[0].written > 1 && (t.hasNames(rows[0].Cells) || isExport(text, rows, separator)) {
+			return rows[0].Cells, separator
+		}
+	}
+	separator := ','
+	if t.opts.Format == TSV {
+		separator = '\t'
+	}
+	if names := top(text, separator, 1)[0].Cells; len(names) == 1 && t.hasNames(names) && strings.Contains(text, "\n") {
+		return []string{strings.TrimSpace(names[0])}, separator
+	}
+	return nil, 0
+}
+
+func (t *Table) hasNames(cells []string) bool {
+	sure, known := false, 0
+	for _, cell := range cells {
+		cell = strings.TrimSpace(cell)
+		if cell != "" && t.opts.chose(cell) {
+			return true
+		}
+		if !nameLike.MatchString(cell) {
+			return false
+		}
+		if sure = sure || slices.Contains(sureNames, plain(cell)); slices.Contains(knownNames, plain(cell)) {
+			known++
+		}
+	}
+	return sure || known > 1
+}
+
+// isExport recognises CSV with unknown names: single words with no space after the commas, over rows of as many cells.
+func isExport(text string, rows []record, separator rune) bool {
+	names := rows[0].Cells
+	if names[0] == "" { // the index that pandas writes
+		names = names[1:]
+	}
+	return separator != '\t' && len(rows) > 1 && len(names) > 0 && !strings.Contains(firstLine(text), " ") && even(rows) &&
+		!slices.ContainsFunc(names, func(name string) bool { return !identifier.MatchString(name) })
+}
+
+// checkLoneName refuses a first line such as "text" unless something else shows that it is a header.
+func (t *Table) checkLoneName(text string) error {
+	if t.opts.Format == "" && len(t.opts.Columns) == 0 && top(text, t.separator, 1)[0].written == 1 {
+		return fmt.Errorf("the first line, %q, may be a header or a text; use -format csv or tsv for the first, and -format lines for the second", t.Names[0])
+	}
+	return nil
+}
+
+// startsTable reports whether a text starts with objects, or with a header and rows to match.
+func (t *Table) startsTable(text string) bool {
+	line := firstLine(text)
+	if t.opts.Format == "" && strings.HasPrefix(text, "{") && strings.HasSuffix(line, "}") && startsObjects.MatchString(line) {
+		below := Table{text: line, opts: t.opts}
+		return below.readKeys() == nil && below.Has(knownNames...)
+	}
+	return slices.ContainsFunc(t.separators(), func(separator rune) bool {
+		rows := top(text, separator, 3)
+		return len(rows) > 1 && len(rows[0].Cells) > 1 && t.hasNames(rows[0].Cells) && even(rows[:2]) && !strings.HasPrefix(text, "\n")
+	})
+}
+
+func even(rows []record) bool {
+	return !slices.ContainsFunc(rows, func(r record) bool { return r.written != rows[0].written })
+}
+
+// top returns the first record, and the next ones that are not empty up to a count.
+func top(text string, separator rune, count int) (rows []record) {
+	const enough = 1 << 16 // bytes, since a header is short
+	for r := range records(text[:min(len(text), enough)], separator) {
+		if rows == nil || !r.empty {
+			rows = append(rows, r)
+		}
+		if len(rows) == count {
+			break
+		}
+	}
+	return rows
+}
