@@ -29,7 +29,8 @@ type AttentionOptions struct {
 	// Any of its first three axes may have size 1, and then repeats.
 	Mask tensor.View[bool]
 	// KeyLengths holds, for each sequence, how many of its keys exist. The rest are never read,
-	// and by default the last query lines up with the last key that exists.
+	// and by default the last query lines up with the last key that exists. But padding never
+	// moves the first query before the first key, so a batch that is padded on the right needs no Offset.
 	KeyLengths []int
 	// Packed cuts one batch row into sequences that do not see each other.
 	Packed Packing

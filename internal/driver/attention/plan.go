@@ -46,6 +46,7 @@ func (p *Problem) sequence(i int) sequence {
 		s.firstQuery, s.queries = p.QueryStarts[i], p.QueryStarts[i+1]-p.QueryStarts[i]
 		s.firstKey, s.keys = p.KeyStarts[i], p.KeyStarts[i+1]-p.KeyStarts[i]
 	}
+	earliest := min(s.keys-s.queries, 0) // queries that outnumber the keys which exist end in padding too
 	if p.KeyLengths != nil {
 		s.keys = p.KeyLengths[i]
 	}
@@ -57,7 +58,7 @@ func (p *Problem) sequence(i int) sequence {
 		}
 	}
 	if !p.HasOffset {
-		s.offset = s.keys - s.queries
+		s.offset = max(s.keys-s.queries, earliest)
 	}
 	return s
 }

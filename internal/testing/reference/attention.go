@@ -82,10 +82,12 @@ func place(queries, keys int, o kernels.AttentionOptions, batch, query int) (fir
 		}
 		firstKey, keys = starts[sequence], starts[sequence+1]-starts[sequence]
 	}
+	length, lined := keys, keys
 	if o.KeyLengths != nil {
-		keys = o.KeyLengths[sequence]
+		length = o.KeyLengths[sequence]
+		lined = max(length, min(queries, keys))
 	}
-	return firstKey, keys, query + o.Offset.Position(queries, keys)
+	return firstKey, length, query + o.Offset.Position(queries, lined)
 }
 
 // repeated returns a row of v, whose axes of size 1 repeat.
