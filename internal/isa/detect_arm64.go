@@ -13,8 +13,7 @@ import (
 
 // Every arm64 processor has NEON.
 func assembled() []*micro.Table {
-	// x/sys/cpu learns no optional feature on macOS.
-	if cpuid.CPU.Has(cpuid.ASIMDDP) && (cpu.ARM64.HasASIMDDP || runtime.GOOS == "darwin") {
+	if armHas(runtime.GOOS, cpuid.CPU.Has(cpuid.ASIMDDP), cpu.ARM64.HasASIMDDP) {
 		return []*micro.Table{&micro.NEONDot, &micro.NEON}
 	}
 	return []*micro.Table{&micro.NEON}
