@@ -10,6 +10,7 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/place"
@@ -83,7 +84,6 @@ type layout struct {
 	folder  fs.FS
 	weights fs.FS  // older sentence-transformers keep them in a subfolder
 	file    string // a GGUF file there, or empty
-	modules optional[[]recipe.Module]
 }
 
 func locate(fsys fs.FS, name string) (l layout, err error) {
@@ -91,11 +91,12 @@ func locate(fsys fs.FS, name string) (l layout, err error) {
 		name, l.file = path.Dir(name), path.Base(name)
 	}
 	l.folder, err = fs.Sub(fsys, name)
-	if l.weights = l.folder; err != nil || l.file != "" {
+	if l.weights = l.folder; err != nil || l.file != "" || (&source.Files{FS: l.folder}).Has("config.json") {
 		return l, err
 	}
-	if l.modules.value, l.modules.err = recipe.Modules(l.folder); len(l.modules.value) > 0 && !(&source.Files{FS: l.folder}).Has("config.json") {
-		l.weights, err = l.modules.value[0].Folder(l.folder)
+	modules, err := recipe.Modules(l.folder)
+	if err == nil && len(modules) > 0 {
+		l.weights, err = modules[0].Folder(l.folder)
 	}
 	return l, err
 }
@@ -130,6 +131,7 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 	if opts.Context != nil && opts.Context.Err() != nil { // that is no fault of the tokenizer or the recipe
 		return nil, opts.Context.Err()
 	}
+	hub.Keep(fsys)
 	return m, nil
 }
 

@@ -13,9 +13,12 @@ import (
 
 // readRecipe reads what sentence-transformers has saved. Like it, a task passes over modules that are for the other one.
 func (m *Model) readRecipe(l layout) {
-	switch modules := l.modules.value; {
-	case len(modules) == 0 || m.Can(Embedding) != nil:
-		m.recipe.err, m.ranking.err = l.modules.err, l.modules.err
+	if l.file != "" || m.Can(Embedding) != nil {
+		return
+	}
+	switch modules, err := recipe.Modules(l.folder); {
+	case len(modules) == 0 || err != nil:
+		m.recipe.err, m.ranking.err = err, err
 	case recipe.IsCrossEncoder(l.folder):
 		m.ranking.value, m.ranking.err = recipe.ReadCrossEncoder(l.folder, modules)
 	default:

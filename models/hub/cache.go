@@ -2,6 +2,7 @@ package hub
 
 import (
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"io"
 	"os"
@@ -14,6 +15,7 @@ import (
 //	models--OWNER--NAME/blobs/ETAG             a file's contents
 //	models--OWNER--NAME/snapshots/COMMIT/FILE  a link to its blob
 //	models--OWNER--NAME/.no_exist/COMMIT/FILE  an empty file: the commit lacks FILE
+//	models--OWNER--NAME/trees/COMMIT.json      all of the commit's files, if huggingface_hub has listed them
 //	models--OWNER--NAME/refs/REVISION          a commit's hash
 //	.locks/models--OWNER--NAME/ETAG.lock       held while the blob is downloaded
 type cache struct{ dir, locks string }
@@ -33,10 +35,33 @@ func (c cache) absence(commit, name string) string {
 	return filepath.Join(c.dir, ".no_exist", commit, name)
 }
 
-// unfinished marks a file whose download has begun. It is heed's own, and so
-// lies among the locks, which huggingface_hub does not scan.
-func (c cache) unfinished(commit, name string) string {
-	return filepath.Join(c.locks, commit, name+".unfinished")
+// unserved is heed's own mark for a mirror's 404 that names no commit. That need not hold for good,
+// so it counts only while the server cannot be asked.
+func (c cache) unserved(commit, name string) string {
+	return filepath.Join(c.dir, ".not_served", commit, name)
+}
+
+// wasMissing reports whether a mirror lacked the file, or the commit's listing does.
+func (c cache) wasMissing(commit, name string) bool {
+	var tree struct {
+		Version int `json:"format_version"`
+		Files   map[string]struct{}
+	}
+	if data, err := os.ReadFile(filepath.Join(c.dir, "trees", commit+".json")); err == nil && json.Unmarshal(data, &tree) == nil && tree.Version == 1 {
+		_, listed := tree.Files[name]
+		return !listed
+	}
+	return exists(c.unserved(commit, name))
+}
+
+func (c cache) hasSnapshot(commit string) bool {
+	_, err := os.Stat(c.snapshot(commit, ""))
+	return commit != "" && err == nil
+}
+
+func (c cache) hasBlob(file remoteFile) bool {
+	info, err := os.Stat(c.blob(file.etag))
+	return err == nil && (info.Size() == file.size || file.size == unknownSize)
 }
 
 // readRef returns the commit that a revision last stood for, or "".
@@ -48,11 +73,9 @@ func (c cache) readRef(revision string) string {
 	return ""
 }
 
-func (c cache) writeRef(revision, commit string) error {
-	if c.readRef(revision) == commit {
-		return nil
-	}
-	return writeAtomically(filepath.Join(c.dir, "refs", revision), commit)
+// writeRef may fail: a cache that cannot be written still serves what it has.
+func (c cache) writeRef(revision, commit string) {
+	_ = writeAtomically(filepath.Join(c.dir, "refs", revision), commit)
 }
 
 // exists reports whether there is a file or a link, even one that leads nowhere.

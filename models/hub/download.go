@@ -3,12 +3,9 @@ package hub
 import (
 	"cmp"
 	"context"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"net/http"
 	"os"
@@ -28,7 +25,10 @@ const (
 )
 
 // fetch puts a file into the snapshot.
-func (r *repository) fetch(file remoteFile) error {
+func (r *repository) fetch(file remoteFile) (err error) {
+	if file.etag, err = r.blobName(file); err != nil {
+		return err
+	}
 	blob, path := r.blob(file.etag), r.snapshot(r.commit, file.name)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(blob), 0o777), os.MkdirAll(r.locks, 0o777)); err != nil {
 		return err
@@ -39,15 +39,10 @@ func (r *repository) fetch(file remoteFile) error {
 	}
 	defer lock.Close()
 
-	if info, err := os.Stat(blob); err != nil || info.Size() != file.size {
-		mark := r.unfinished(r.commit, file.name)
-		if err := writeAtomically(mark, ""); err != nil {
-			return err
-		}
+	if !r.hasBlob(file) {
 		if err := r.download(file, blob); err != nil {
 			return err
 		}
-		defer os.Remove(mark)
 	}
 	if _, err := os.Stat(path); err == nil || !r.noSymlinks && link(blob, path) == nil {
 		return nil
@@ -92,8 +87,6 @@ func (r *repository) download(file remoteFile, blob string) error {
 	return os.Rename(partial.Name(), blob)
 }
 
-var errDamaged = errors.New("the download is damaged")
-
 // A transfer is a download in progress.
 type transfer struct {
 	*repository
@@ -106,18 +99,18 @@ type transfer struct {
 
 // complete gets the rest of the file, and discards all of it if it is damaged.
 func (t *transfer) complete() error {
-	for failures, furthest := 0, t.done; t.done < t.file.size; {
-		mayRetry, err := t.attempt()
+	for failures, furthest := 0, t.done; t.done < t.file.size || t.file.size == unknownSize; {
+		err := t.attempt()
 		if err == nil {
 			break
 		}
 		if failures++; t.done > furthest {
 			failures, furthest = 0, t.done
 		}
-		if !mayRetry || failures == maxAttempts {
+		if failures == maxAttempts {
 			return err
 		}
-		if err := t.backOff(failures); err != nil {
+		if err := t.backOff(err, failures); err != nil {
 			return err
 		}
 	}
@@ -132,7 +125,7 @@ func (t *transfer) restart() error {
 	return t.partial.Truncate(0)
 }
 
-func (t *transfer) attempt() (mayRetry bool, err error) {
+func (t *transfer) attempt() error {
 	ctx, cancel := context.WithCancelCause(t.ctx)
 	defer cancel(nil)
 	t.stall = time.AfterFunc(t.downloadTimeout, func() {
@@ -140,29 +133,33 @@ func (t *transfer) attempt() (mayRetry bool, err error) {
 	})
 	defer t.stall.Stop()
 
-	response, err := t.request(ctx, http.MethodGet, t.commit, t.file.name, t.done, func(*http.Response) bool { return true })
+	response, err := t.request(ctx, http.MethodGet, t.address(t.commit, t.file.name), t.done, followAll)
 	if err != nil {
-		return true, err
+		return err
 	}
 	defer response.Body.Close()
 	switch status := response.StatusCode; {
 	case status == http.StatusOK: // the server may ignore a range
 		if err := t.restart(); err != nil {
-			return false, err
+			return err
 		}
-	case status != http.StatusPartialContent:
-		return isBusy(status), t.refusal(response)
+	case status != http.StatusPartialContent && status != http.StatusRequestedRangeNotSatisfiable:
+		return t.refusal(response)
 	case !strings.HasPrefix(response.Header.Get("Content-Range"), fmt.Sprintf("bytes %d-", t.done)):
-		return true, errors.Join(errors.New("the server sends another range than was asked for"), t.restart())
+		return transient{error: errors.Join(errors.New("the server sends another range than was asked for"), t.restart())}
 	}
-	// One byte too many shows that the file is not the one that was described.
-	_, err = io.Copy(t, io.LimitReader(response.Body, t.file.size-t.done+1))
-	if disk := new(os.PathError); errors.As(err, &disk) {
-		return false, err
-	} else if t.done < t.file.size {
-		return true, fmt.Errorf("the download broke off after %d of %d bytes: %w", t.done, t.file.size, cmp.Or(context.Cause(ctx), err, io.ErrUnexpectedEOF))
+	body := io.Reader(response.Body)
+	if t.file.size != unknownSize { // one byte too many shows that the file is not the one that was described
+		body = io.LimitReader(body, t.file.size-t.done+1)
 	}
-	return false, nil
+	_, err = io.Copy(t, body)
+	switch disk := new(os.PathError); {
+	case errors.As(err, &disk):
+		return err
+	case t.done < t.file.size || t.file.size == unknownSize && err != nil:
+		return transient{error: fmt.Errorf("the download broke off after %d bytes: %w", t.done, cmp.Or(context.Cause(ctx), err, io.ErrUnexpectedEOF))}
+	}
+	return nil
 }
 
 // Write appends to the partial file.
@@ -176,20 +173,13 @@ func (t *transfer) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// verify checks the size and the ETag, which is the SHA-256 of a large file and
-// Git's hash of a small one. A mirror may have ETags of its own.
+// verify checks the size and the checksum, as far as they are known.
 func (t *transfer) verify() error {
-	if t.done != t.file.size {
+	if t.done != t.file.size && t.file.size != unknownSize {
 		return fmt.Errorf("%w: it has over the %d bytes that the Hub gave as its size", errDamaged, t.file.size)
 	}
-	var sum hash.Hash
-	switch want, err := hex.DecodeString(t.file.etag); {
-	case err == nil && len(want) == sha256.Size:
-		sum = sha256.New()
-	case err == nil && len(want) == sha1.Size:
-		sum = sha1.New()
-		fmt.Fprintf(sum, "blob %d\x00", t.file.size)
-	default:
+	sum := newHash(t.file.etag, t.done)
+	if sum == nil {
 		return nil
 	}
 	if _, err := io.Copy(sum, io.NewSectionReader(t.partial, 0, t.done)); err != nil {

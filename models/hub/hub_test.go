@@ -40,6 +40,7 @@ type fakeHub struct {
 
 func newFakeHub(t *testing.T) *fakeHub {
 	h := new(fakeHub)
+	firstPause = time.Millisecond
 	h.store = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if h.downloads.Add(1); r.Header.Get("Authorization") != "" {
 			t.Error("the token went to another host")
@@ -120,6 +121,16 @@ func checkError(t *testing.T, err error, cause string) {
 	}
 }
 
+// checkMissing checks that each file fails, and whether that is as one that does not exist.
+func checkMissing(t *testing.T, fsys fs.FS, want map[string]bool) {
+	t.Helper()
+	for name, missing := range want {
+		if _, err := fs.Stat(fsys, name); err == nil || errors.Is(err, fs.ErrNotExist) != missing {
+			t.Errorf("%s gives %v, want missing to be %v", name, err, missing)
+		}
+	}
+}
+
 func TestDownloadFillsTheCache(t *testing.T) {
 	h := newFakeHub(t)
 	var bar strings.Builder
@@ -162,9 +173,7 @@ func TestDownloadFillsTheCache(t *testing.T) {
 	for _, repo := range []string{"a/b", "a/b@" + commit} {
 		fsys := mustOpen(t, repo)
 		checkWeights(t, fsys)
-		if _, err := fs.Stat(fsys, "never asked for"); !errors.Is(err, fs.ErrNotExist) {
-			t.Errorf("%s without the Hub: %v", repo, err)
-		}
+		checkMissing(t, fsys, map[string]bool{"absent": true, "never asked for": false})
 	}
 }
 
@@ -294,14 +303,16 @@ func TestRefusals(t *testing.T) {
 	h := newFakeHub(t)
 	for repo, cause := range map[string]string{
 		"a/other": "private or does not exist", "a/b@v9": `no revision "v9"`,
-		"": "OWNER/NAME", "a/b/c": "OWNER/NAME", "../b": "OWNER/NAME", "a/b@../c": "OWNER/NAME", "a/b@": "OWNER/NAME",
+		"": "OWNER/NAME", "a/b/c": "OWNER/NAME", "../b": "OWNER/NAME", "a/b@../c": "OWNER/NAME", "a/b@": "OWNER/NAME", "a/b@\x1b[2J": `@\x1b[2J"`,
 	} {
 		_, err := Open(t.Context(), repo, Options{})
 		checkError(t, err, cause)
 	}
 	fsys := mustOpen(t, "a/b")
-	if _, err := fsys.Open("../x"); !errors.Is(err, fs.ErrInvalid) {
-		t.Errorf("a name outside: %v", err)
+	for _, name := range []string{"../x", "\x1b[2J"} {
+		if _, err := fsys.Open(name); !errors.Is(err, fs.ErrInvalid) || strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("%q gives %q", name, err)
+		}
 	}
 	for cause, c := range map[string]struct {
 		status int
@@ -309,7 +320,8 @@ func TestRefusals(t *testing.T) {
 	}{
 		"gated":           {403, http.Header{"X-Error-Code": {"GatedRepo"}}},
 		"503":             {503, nil},
-		"usable size":     {200, http.Header{"X-Repo-Commit": {commit}, "Etag": {"../../x"}, "Content-Length": {"1"}}},
+		"no ETag":         {200, http.Header{"X-Repo-Commit": {commit}, "Content-Length": {"1"}}},
+		"in 1h0m0s":       {429, http.Header{"Retry-After": {"3600"}}},
 		"many redirects":  {302, http.Header{"Location": {"/again"}}},
 		"names no commit": {200, http.Header{"X-Repo-Commit": {"../x"}, "Etag": {"e"}, "Content-Length": {"1"}}},
 	} {

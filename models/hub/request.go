@@ -8,30 +8,23 @@ import (
 	"io/fs"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
-	"time"
 )
 
-const (
-	maxRedirects = 10
-	// maxAttempts bounds the tries in a row that achieve nothing.
-	maxAttempts = 3
-)
+const maxRedirects = 10
 
-var (
-	errNoFile = errors.New("no such file")
-	errBusy   = errors.New("try again later")
+var errNoFile = errors.New("no such file")
 
-	// An ETag names a file in the cache.
-	safeETag = regexp.MustCompile(`^\w[\w=+.-]{0,199}$`)
-)
-
-// request asks for a file, and follows the redirects that follow allows.
-func (r *repository) request(ctx context.Context, method, revision, name string, from int64, follow func(*http.Response) bool) (*http.Response, error) {
+func (r *repository) address(revision, name string) string {
 	file := &url.URL{Path: name}
-	address := fmt.Sprintf("%s/%s/resolve/%s/%s", r.endpoint, r.name, url.PathEscape(revision), file.EscapedPath())
+	return fmt.Sprintf("%s/%s/resolve/%s/%s", r.endpoint, r.name, url.PathEscape(revision), file.EscapedPath())
+}
+
+func followAll(*http.Response) bool { return true }
+
+// request asks for an address, and follows the redirects that follow allows.
+func (r *repository) request(ctx context.Context, method, address string, from int64, follow func(*http.Response) bool) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {
 		return nil, err
@@ -58,7 +51,11 @@ func (r *repository) request(ctx context.Context, method, revision, name string,
 	response, err := client.Do(request)
 	if failed := new(url.Error); errors.As(err, &failed) {
 		// Its own message would show the whole address, which may be signed.
-		return nil, fmt.Errorf("asking %s: %w", r.endpoint.Host, cmp.Or(context.Cause(ctx), failed.Err))
+		err = fmt.Errorf("asking %s: %w", r.endpoint.Host, cmp.Or(context.Cause(ctx), failed.Err))
+		if response == nil { // or else a redirect was refused
+			err = transient{error: err}
+		}
+		return nil, err
 	}
 	return response, err
 }
@@ -72,35 +69,19 @@ func (r *repository) authorize(request *http.Request) {
 	}
 }
 
-func isBusy(status int) bool {
-	return status >= http.StatusInternalServerError || status == http.StatusTooManyRequests
-}
-
-func (r *repository) backOff(failures int) error {
-	select {
-	case <-r.ctx.Done():
-		return r.ctx.Err()
-	case <-time.After(time.Duration(failures*failures) * 200 * time.Millisecond):
-		return nil
-	}
-}
-
 // head asks about a file. With errNoFile, the result may still name the commit.
-func (r *repository) head(revision, name string) (remoteFile, error) {
-	for failures := 1; ; failures++ {
-		file, err := r.headOnce(revision, name)
-		if !errors.Is(err, errBusy) || failures == maxAttempts || r.backOff(failures) != nil {
-			return file, err
-		}
-	}
+func (r *repository) head(revision, name string, attempts int) (file remoteFile, err error) {
+	err = r.retry(attempts, func(ctx context.Context) (err error) {
+		file, err = r.headOnce(ctx, revision, name)
+		return err
+	})
+	return file, err
 }
 
-func (r *repository) headOnce(revision, name string) (remoteFile, error) {
-	ctx, cancel := context.WithTimeoutCause(r.ctx, r.headTimeout, fmt.Errorf("no answer in %v (HF_HUB_ETAG_TIMEOUT)", r.headTimeout))
-	defer cancel()
+func (r *repository) headOnce(ctx context.Context, revision, name string) (remoteFile, error) {
 	// The Hub describes a large file in the redirect to the host that stores it.
 	var file remoteFile
-	response, err := r.request(ctx, http.MethodHead, revision, name, 0, func(redirect *http.Response) bool {
+	response, err := r.request(ctx, http.MethodHead, r.address(revision, name), 0, func(redirect *http.Response) bool {
 		file.commit = cmp.Or(file.commit, redirect.Header.Get("X-Repo-Commit"))
 		file.etag = cmp.Or(file.etag, redirect.Header.Get("X-Linked-Etag"))
 		return file.etag == "" || redirect.Header.Get("X-Linked-Size") == ""
@@ -117,23 +98,25 @@ func (r *repository) headOnce(revision, name string) (remoteFile, error) {
 		return remoteFile{}, r.refusal(response)
 	}
 	file.etag = strings.Trim(strings.TrimPrefix(cmp.Or(file.etag, header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
-	file.size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
-	if err != nil || file.size < 0 || !safeETag.MatchString(file.etag) {
-		return remoteFile{}, errors.New("the server gives no usable size and ETag, so it is not a Hugging Face Hub")
+	if file.size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64); err != nil || file.size < 0 {
+		file.size = unknownSize
+	}
+	if file.etag == "" {
+		return remoteFile{}, errors.New("the server gives no ETag, so it is not a Hugging Face Hub")
 	}
 	return file, nil
 }
 
 // refusal explains an answer that is not a file.
 func (r *repository) refusal(response *http.Response) error {
-	status := fmt.Sprintf("%s answers %d %s", response.Request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
+	status := fmt.Sprintf("%q answers %d %s", response.Request.URL.Host, response.StatusCode, http.StatusText(response.StatusCode))
 	advice := "check that HF_TOKEN is valid and gives access to it"
 	if r.token == "" {
 		advice = "set HF_TOKEN if you have access to it"
 	}
 	switch code := response.Header.Get("X-Error-Code"); {
 	case isBusy(response.StatusCode):
-		return fmt.Errorf("%s: %w", status, errBusy)
+		return transient{fmt.Errorf("%s: try again later", status), askedWait(response.Header)}
 	case code == "RevisionNotFound":
 		return fmt.Errorf("%s: the model has no revision %q", status, r.revision)
 	case code == "GatedRepo":

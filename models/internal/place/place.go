@@ -21,7 +21,7 @@ import (
 
 var (
 	// onHub parts a repository from the name within it. A revision has no slash, except that of a pull request.
-	onHub = regexp.MustCompile(`^hf:([^/@:]+/[^/@:]+(?:@(?:refs/pr/\d+|[^/]*))?)(?:/(.*))?$`)
+	onHub = regexp.MustCompile(`^hf:([^/@:]+(?:/[^/@:]+)?(?:@(?:refs/pr/\d+|[^/]*))?)(?:/([^:]*))?$`)
 	// nearMiss finds a repository that is written without hf:, or as the address of its page.
 	nearMiss = regexp.MustCompile(`^(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)/?$`)
 )
