@@ -28,7 +28,7 @@ func TestBadConfigs(t *testing.T) {
 		"Scaling is a *rope.Linear":        scaled((*rope.Linear)(nil)),
 		"rope.Linear: field Factor is 0":   scaled(rope.Linear{}),
 		"OriginalLength is 0":              scaled(rope.Dynamic{Factor: 2}),
-		"must be above LowFreqFactor":      scaled(rope.Llama3{Factor: 8, OriginalLength: 64, LowFreqFactor: 4, HighFreqFactor: 4}),
+		"HighFreqFactor is 0":              scaled(rope.Llama3{Factor: 8, OriginalLength: 64, LowFreqFactor: 4}),
 		"must be at least BetaSlow":        scaled(rope.YaRN{Factor: 8, OriginalLength: 64, BetaSlow: 40}),
 		"AttentionFactor is -1":            scaled(rope.YaRN{Factor: 8, OriginalLength: 64, AttentionFactor: -1}),
 		"LongFactors has 0 values":         scaled(rope.LongRoPE{Factor: 2, OriginalLength: 64, ShortFactors: two}),

@@ -288,3 +288,13 @@ func TestNoAllocations(t *testing.T) {
 		testkit.NoAllocs(t, func() error { return table.Sinusoid(tensor.RowMajor(x.Data, 100, 64), rope.Options{}) })
 	}
 }
+
+func TestLlama3WithNoRoomToBlend(t *testing.T) {
+	want := []float64{1, 0.03952847, 0.0125, 0.003952847} // from transformers
+	for _, high := range []float64{4, 1} {
+		got := newTable(t, rope.Config{Dim: 8, Theta: 100, Scaling: rope.Llama3{Factor: 8, OriginalLength: 64, LowFreqFactor: 4, HighFreqFactor: high}}).Frequencies(0)
+		if !slices.EqualFunc(got, want, func(a, b float64) bool { return math.Abs(a/b-1) < 1e-6 }) {
+			t.Errorf("with a HighFreqFactor of %v, the frequencies are %v, want %v", high, got, want)
+		}
+	}
+}

@@ -42,7 +42,7 @@ func (d Dynamic) scale(s *schedule) error {
 }
 
 // Llama3 divides slow frequencies by Factor and keeps fast ones, by the turns that a pair makes
-// over OriginalLength positions. In between it blends the two.
+// over OriginalLength positions. In between, if HighFreqFactor leaves room for that, it blends the two.
 type Llama3 struct {
 	Factor         float64
 	OriginalLength int
@@ -56,11 +56,14 @@ func (l Llama3) scale(s *schedule) error {
 	if err != nil {
 		return err
 	}
-	if l.HighFreqFactor <= l.LowFreqFactor {
-		return fmt.Errorf("field HighFreqFactor is %v, but must be above LowFreqFactor, %v", l.HighFreqFactor, l.LowFreqFactor)
-	}
 	s.blend(l.Factor, func(_ int, f float64) float64 {
 		turns := float64(l.OriginalLength) * f / (2 * math.Pi)
+		switch {
+		case turns < l.LowFreqFactor:
+			return 1
+		case turns >= l.HighFreqFactor:
+			return 0
+		}
 		return (l.HighFreqFactor - turns) / (l.HighFreqFactor - l.LowFreqFactor)
 	})
 	return nil
