@@ -10,6 +10,7 @@ import (
 	"github.com/heed/heed/models/internal/layer"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/tensor"
 )
 
 // A classifier names the outputs of a head, and says how they become scores.
@@ -22,7 +23,7 @@ type classifier struct {
 
 func readClassifier(c *checkpoint.Checkpoint, labels []string) classifier {
 	c.Require("problem_type", "regression", "single_label_classification", "multi_label_classification")
-	k := classifier{labels: labels}
+	k := classifier{labels: labels, rank: kernels.Sigmoid}
 	switch problem := checkpoint.Setting(c.Config, "problem_type", ""); {
 	case problem == "regression":
 	case problem == "multi_label_classification" || len(labels) == 1:
@@ -31,7 +32,7 @@ func readClassifier(c *checkpoint.Checkpoint, labels []string) classifier {
 		k.softmax = true
 	}
 	if len(labels) == 1 { // each version of sentence-transformers has kept it in another place
-		k.rank = recipe.TorchActivation(c.Config, "sbert_ce_default_activation_function", kernels.Sigmoid)
+		k.rank = recipe.TorchActivation(c.Config, "sbert_ce_default_activation_function", k.rank)
 		k.rank = recipe.TorchActivation(c.Config, "sentence_transformers.activation_fn", k.rank)
 		k.rank = recipe.TorchActivation(c.ReadConfig(recipe.ModelConfig), "activation_fn", k.rank)
 	}
@@ -72,15 +73,15 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 	if !p.OK() {
 		return finish[[]Class](p, nil)
 	}
-	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.encoder.MaxTokens, opts))))
+	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.encoder.MaxTokens, opts), opts)))
 }
 
-func (m *Model) sequenceLogits(p *layer.Pass, inputs []Input, limits tokenizer.Options) layer.Matrix {
+func (m *Model) sequenceLogits(p *layer.Pass, inputs []Input, limits tokenizer.Options, opts Options) layer.Matrix {
 	e, pooling := m.encoder, encoder.First
 	if e.ClassifyMean {
 		pooling = encoder.Mean
 	}
-	batch := m.prepare(p, len(inputs), func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
+	batch := m.prepare(p, len(inputs), opts, func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
 	logits, pooled := p.Result(len(inputs), len(m.classifier.labels)), p.Scratch(1, e.Width())
 	for i, states := range e.States(p, batch) {
 		e.Pool(p, pooled, states, 0, pooling)
@@ -98,6 +99,7 @@ type Rank struct {
 // Rerank reads the query together with each document, and returns them best first; equal ones keep
 // their order. The scores are those of sentence-transformers' CrossEncoder: the head's output through
 // the function that the folder names, or else a sigmoid. Its default prompt goes before the query.
+// Of a head with two outputs, the score is the probability of the second.
 func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, error) {
 	p := m.begin(Ranking, opts)
 	if p.OK() {
@@ -112,7 +114,13 @@ func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, 
 	for i, document := range documents {
 		pairs[i] = Pair(query, lower(document))
 	}
-	logits, scores := m.sequenceLogits(p, pairs, m.recipeLimits(r, opts)), p.Scratch(len(documents), 1)
+	logits, scores := m.sequenceLogits(p, pairs, m.recipeLimits(r, opts), opts), p.Scratch(len(documents), 1)
+	if logits.Cols == 2 && p.OK() { // the softmax of two is the sigmoid of their difference
+		for i := range logits.Rows {
+			logits.Data[i] = logits.Row(i)[1] - logits.Row(i)[0]
+		}
+		logits = tensor.RowMajor(logits.Data, logits.Rows, 1)
+	}
 	p.Copy(scores, logits)
 	p.Activate(scores, m.classifier.rank)
 	ranks := make([]Rank, scores.Rows)

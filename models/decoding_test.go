@@ -37,7 +37,7 @@ func (a *answers) checkDecoding(t *testing.T, model *models.Model) {
 		t.Errorf("the model writes %v, want %v", got, d.Greedy)
 	}
 	for _, want := range d.Beams {
-		replies, err := model.Search(prompt, models.SearchOptions{Beams: want.Width, LengthPenalty: want.Penalty, MaxNew: d.New})
+		replies, err := model.Search(prompt, models.SearchOptions{Beams: want.Width, LengthPenalty: want.Penalty, NoLengthPenalty: want.Penalty == 0, MaxNew: d.New})
 		testkit.Must(t, err)
 		if near(t, "the best beam's score", replies[0].Score, want.Score, a.logitTolerance); !slices.Equal(replies[0].IDs, want.IDs) {
 			t.Errorf("%d beams find %v, want %v", want.Width, replies[0].IDs, want.IDs)
@@ -49,12 +49,13 @@ func (a *answers) checkDecoding(t *testing.T, model *models.Model) {
 }
 
 func (a *answers) checkInReleasedPackages(t *testing.T, translates bool) {
-	d := a.Decoding
+	d := *a.Decoding
 	var got []int
 	if translates {
 		model, err := transformer.Load(a.Model)
 		testkit.Must(t, err)
-		got = take(t, model.Translate(d.Text[:d.Prompt], transformer.Options{}), d.New, nil)
+		// Translate has no limit of length, so it forces no end there.
+		got, d.Greedy = take(t, model.Translate(d.Text[:d.Prompt], transformer.Options{}), d.New-1, nil), d.Greedy[:min(len(d.Greedy), d.New-1)]
 	} else {
 		model, err := rnope.Load(a.Model)
 		testkit.Must(t, err)

@@ -29,7 +29,7 @@ const (
 type EmbedOptions struct {
 	Pooling Pooling
 	// Prompt names one of the recipe's prompts, such as "query" or "document", to put before each
-	// text. Left empty, it is the recipe's default, if there is one.
+	// text. Left empty, it is the recipe's default, if there is one. A name that the recipe lacks is an error.
 	Prompt string
 	Options
 }
@@ -78,7 +78,7 @@ func (m *Model) embed(p *layer.Pass, r *recipe.Recipe, inputs []Input, opts Embe
 	p.Check(err)
 	limits, lower := m.recipeLimits(r, opts.Options), m.lowercaser(r.Lowercase, opts.Literal)
 	skips := make([]int, len(inputs)) // how many tokens each input's pooling leaves out
-	batch := m.prepare(p, len(inputs), func(i int) (tokenizer.Encoding, error) {
+	batch := m.prepare(p, len(inputs), opts.Options, func(i int) (tokenizer.Encoding, error) {
 		in := inputs[i]
 		if opts.Prompt != "" && in.kind == tokenIDs {
 			return tokenizer.Encoding{}, errors.New("option Prompt goes before a text, but these are ids")

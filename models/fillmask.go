@@ -33,7 +33,7 @@ func (m *Model) FillMask(input Input, opts FillOptions) ([][]Candidate, error) {
 		p.Check(fmt.Errorf("option Top is %d, but must be 0 (for 5) or more", opts.Top))
 	}
 	positions := opts.Positions
-	batch := m.prepare(p, 1, func(int) (tokenizer.Encoding, error) {
+	batch := m.prepare(p, 1, opts.Options, func(int) (tokenizer.Encoding, error) {
 		t, err := m.tokenize(input, m.limits(m.encoder.MaxTokens, opts.Options))
 		if err == nil && positions == nil {
 			positions, err = m.findMasks(t.IDs)

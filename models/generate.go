@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/models/internal/decoder"
+	"github.com/heed/heed/models/internal/source"
 )
 
 // GenerateOptions adjusts [Model.Generate]. The zero value is the usual case.
@@ -39,12 +40,15 @@ func (m *Model) Generate(prompt Input, opts GenerateOptions) iter.Seq2[Token, er
 
 // SearchOptions adjusts [Model.Search]. The zero value is the usual case.
 type SearchOptions struct {
-	// Beams is how many texts are followed at once, at most 1024. Left at zero, it is 4.
+	// Beams is how many texts are followed at once, at most 1024. Left at zero, it is the model's
+	// num_beams if that is over 1, or else 4.
 	Beams int
 	// LengthPenalty is the power of a reply's length that its log-probability is divided by.
-	// The default of transformers is 1; at 0, short replies win.
+	// Left at zero, it is the model's length_penalty, or else 1.
 	LengthPenalty float64
-	// MaxNew is the most tokens in a reply. Left at zero, the model's positions are the limit.
+	// NoLengthPenalty makes that power 0, so that short replies win.
+	NoLengthPenalty bool
+	// MaxNew is the most tokens in a reply. Left at zero, it is the model's own limit, or else its positions.
 	MaxNew int
 	// End lists tokens that end a reply, besides the model's own.
 	End   []int
@@ -61,27 +65,16 @@ type Reply struct {
 
 // Search continues or translates a prompt by beam search, and returns a reply for each beam, best first.
 func (m *Model) Search(prompt Input, opts SearchOptions) ([]Reply, error) {
-	const maxBeams = 1024
 	p := m.begin(Generation, opts.Options)
-	if opts.Beams < 0 || opts.Beams > maxBeams {
-		p.Check(fmt.Errorf("option Beams is %d, but must be from 0 (for 4) to %d", opts.Beams, maxBeams))
-	}
-	if !(math.Abs(opts.LengthPenalty) <= 10) {
-		p.Check(fmt.Errorf("option LengthPenalty is %v, but must be from -10 to 10", opts.LengthPenalty))
-	}
 	cache := m.newCache(p, opts.Cache)
 	if !p.OK() {
 		return finish[[]Reply](p, nil)
 	}
-	p.Check(m.checkWriting(Writing{MaxNew: opts.MaxNew}))
+	search, err := m.newSearch(opts)
+	p.Check(err)
 	start := cache.start(p, prompt, opts.Options)
-	search := decoder.Search{Width: cmp.Or(opts.Beams, 4), MaxNew: m.MaxTokens() - len(start.IDs), LengthPenalty: opts.LengthPenalty}
-	search.End = slices.Concat(m.decoder.Rules.End, opts.End)
-	if search.MaxNew == 0 {
+	if search.MaxNew = m.decoder.Rules.Limit(opts.MaxNew, len(start.IDs), m.MaxTokens()); search.MaxNew == 0 {
 		p.Check(fmt.Errorf("the prompt fills the model's %d positions: %w", m.MaxTokens(), ErrTooLong))
-	}
-	if opts.MaxNew > 0 {
-		search.MaxNew = min(search.MaxNew, opts.MaxNew)
 	}
 	var replies []Reply
 	for _, h := range cache.pages.Search(p, start, search) {
@@ -91,4 +84,27 @@ func (m *Model) Search(prompt Input, opts SearchOptions) ([]Reply, error) {
 		p.Check(errors.New("the model's generation settings ban every token"))
 	}
 	return finish(p, replies)
+}
+
+func (m *Model) newSearch(opts SearchOptions) (decoder.Search, error) {
+	const usualBeams, maxBeams = 4, 1024
+	rules := &m.decoder.Rules
+	s := decoder.Search{Width: cmp.Or(opts.Beams, usualBeams), LengthPenalty: opts.LengthPenalty, End: slices.Concat(rules.End, opts.End)}
+	if opts.Beams == 0 && rules.Beams > 1 {
+		s.Width = rules.Beams
+	}
+	if !opts.NoLengthPenalty {
+		s.LengthPenalty = cmp.Or(opts.LengthPenalty, rules.LengthPenalty)
+	}
+	switch {
+	case s.Width < 1 || s.Width > maxBeams:
+		return s, fmt.Errorf("option Beams, or the model's num_beams, is %d, but must be from 1 to %d", s.Width, maxBeams)
+	case !(math.Abs(s.LengthPenalty) <= 10):
+		return s, fmt.Errorf("option LengthPenalty, or the model's length_penalty, is %v, but must be from -10 to 10", s.LengthPenalty)
+	case opts.NoLengthPenalty && opts.LengthPenalty != 0:
+		return s, errors.New("options LengthPenalty and NoLengthPenalty do not go together")
+	case len(rules.Stop) > 0:
+		return s, source.Unsupportedf("the model's generation setting stop_strings is not supported with beams")
+	}
+	return s, m.checkWriting(Writing{MaxNew: opts.MaxNew})
 }

@@ -93,7 +93,7 @@ func (m *Model) withinTokenizer(positions int) int {
 }
 
 // prepare checks so many inputs for the encoder, whose tokens it gets one after the other.
-func (m *Model) prepare(p *layer.Pass, count int, tokens func(i int) (tokenizer.Encoding, error)) []encoder.Sequence {
+func (m *Model) prepare(p *layer.Pass, count int, opts Options, tokens func(i int) (tokenizer.Encoding, error)) []encoder.Sequence {
 	var batch []encoder.Sequence
 	for i := 0; i < count && p.OK(); i++ {
 		var s encoder.Sequence
@@ -103,9 +103,17 @@ func (m *Model) prepare(p *layer.Pass, count int, tokens func(i int) (tokenizer.
 		}
 		if batch = append(batch, s); err != nil {
 			p.Check(&InputError{i, err})
+		} else {
+			opts.report(i, t)
 		}
 	}
 	return batch
+}
+
+func (opts Options) report(input int, t tokenizer.Encoding) {
+	if opts.OnRead != nil {
+		opts.OnRead(input, Extent{len(t.IDs), t.Truncated})
+	}
 }
 
 // framing marks the tokenizer's own [CLS] and [SEP] for PoNet, whatever their ids.

@@ -48,6 +48,8 @@ type Options struct {
 	// Truncate cuts a text that is too long, as transformers does: a pair loses tokens from its longer
 	// text first. Otherwise such a text is an error that matches [ErrTooLong]. Ids are never cut.
 	Truncate bool
+	// OnRead, if not nil, is told how much of each input is read, in order, before any result.
+	OnRead func(input int, read Extent)
 	// Literal keeps special tokens that are spelled in a text, such as [SEP], as plain text.
 	// Set it for text from strangers.
 	Literal bool
@@ -57,6 +59,12 @@ type Options struct {
 	Threads int
 }
 
+// An Extent is how much of an input is read.
+type Extent struct {
+	Tokens int  // with the prompt and the special ones
+	Cut    bool // whether there were more
+}
+
 // ErrTooLong is the cause of the error for an input with more tokens than the model takes.
 var ErrTooLong = tokenizer.ErrTooLong
 
@@ -64,6 +72,7 @@ var ErrTooLong = tokenizer.ErrTooLong
 func (m *Model) Type() string { return m.modelType }
 
 // MaxTokens returns how many positions the model has, or 0 for Transformer-XL, which has no limit.
+// A task may read fewer: see [Model.InputLimit].
 func (m *Model) MaxTokens() int {
 	switch {
 	case m.decoder != nil:
@@ -72,6 +81,19 @@ func (m *Model) MaxTokens() int {
 		return m.encoder.MaxTokens
 	}
 	return 0
+}
+
+// InputLimit returns how many tokens [Options.Truncate] leaves of a text for a task: the model's positions,
+// or fewer if its recipe or its tokenizer says so. It is 0 for Transformer-XL.
+func (m *Model) InputLimit(task Task) int {
+	r, cut := map[Task]*recipe.Recipe{Embedding: m.recipe.value, Ranking: m.ranking.value}[task], Options{Truncate: true}
+	switch {
+	case r != nil:
+		return m.recipeLimits(r, cut).MaxTokens
+	case m.encoder != nil:
+		return m.limits(m.encoder.MaxTokens, cut).MaxTokens
+	}
+	return m.limits(m.MaxTokens(), cut).MaxTokens
 }
 
 // Tokenizer returns the model's tokenizer, or why it has none. It then still runs on [IDs].
@@ -121,7 +143,7 @@ func (m *Model) Can(task Task) error {
 	case task == Classification:
 		return lacks(e.SequenceHead.Present(), "has no head that classifies texts by the labels of config.json")
 	case task == Ranking:
-		return cmp.Or(m.Can(Classification), lacks(labels == 1, fmt.Sprintf("has %d outputs, but ranking needs one score", labels)))
+		return cmp.Or(m.Can(Classification), lacks(labels <= 2, fmt.Sprintf("has %d outputs, but ranking needs one or two", labels)))
 	case task == Tagging:
 		return lacks(e.TokenHead.Present(), "has no head that classifies tokens by the labels of config.json")
 	case task == MaskFilling:

@@ -135,3 +135,55 @@ func TestAnOlderRecipeHasItsEncoderInASubfolder(t *testing.T) {
 	text := models.Text(strings.Repeat("The cat ", 20))
 	testkit.SameBits(t, "embeddings", embed(t, load(t, dir), text), embed(t, load(t, older), text))
 }
+
+func TestAPromptThatTheModelLacksIsAnError(t *testing.T) {
+	for prompts, phrase := range map[string]string{`{}`: "has none", `{"query": "", "document": ""}`: "has none", `{"passage": "p: "}`: `has ["passage"]`} {
+		model := load(t, withFiles(t, "recipe", files{"config_sentence_transformers.json": `{"prompts": ` + prompts + "}"}))
+		_, err := model.Embed(models.Texts("cat"), models.EmbedOptions{Prompt: "query"})
+		testkit.Refused(t, err, phrase)
+	}
+}
+
+func TestARecipeCannotAskForRemoteCode(t *testing.T) {
+	with := func(arguments string) *models.Model {
+		return load(t, withFiles(t, "recipe", files{"sentence_bert_config.json": `{"tokenizer_args": {"trust_remote_code": true}, "model_args": ` + arguments + "}"}))
+	}
+	testkit.SameBits(t, "embeddings", embed(t, with(`{"trust_remote_code": true}`), models.Text("cat")), embed(t, load(t, families+"recipe"), models.Text("cat")))
+	_, err := with(`{"trust_remote_code": true, "add_pooling_layer": false}`).Embed(models.Texts("cat"), models.EmbedOptions{})
+	testkit.Refused(t, err, "model_args")
+}
+
+func TestTheExtentOfEachInputIsTold(t *testing.T) {
+	model := load(t, withFiles(t, "recipe-older", files{"sentence_bert_config.json": `{"max_seq_length": 6}`}))
+	got := make([]models.Extent, 3)
+	opts := models.Options{Truncate: true, OnRead: func(i int, read models.Extent) { got[i] = read }}
+	_, err := model.Embed(models.Texts("cat", "the cat sat on", "the cat sat on the mat"), models.EmbedOptions{Options: opts})
+	testkit.Must(t, err)
+	if want := []models.Extent{{Tokens: 3}, {Tokens: 6}, {Tokens: 6, Cut: true}}; !slices.Equal(got, want) || model.InputLimit(models.Embedding) != 6 {
+		t.Errorf("the extents are %v, want %v; the limit is %d", got, want, model.InputLimit(models.Embedding))
+	}
+}
+
+func TestTwoOutputsRankByTheSecondsProbability(t *testing.T) {
+	dir := changed(t, "bert-classify", settings{"id2label": map[string]string{"0": "no", "1": "yes"}}, func(f *modelkit.Folder) {
+		for _, name := range []string{"classifier.weight", "classifier.bias"} {
+			tensor := f.Tensors[name]
+			second := slices.Clone(tensor.Values)
+			slices.Reverse(second)
+			tensor.Values, tensor.Shape[0] = append(tensor.Values, second...), 2
+			f.Tensors[name] = tensor
+		}
+	})
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "vocab.txt"), []byte(readText(t, families+"bert-classify/vocab.txt")), 0o600))
+	model, documents := load(t, dir), []string{"the", "cat", "sat on", "the mat"}
+	ranks, err := model.Rerank("the cat", documents, cut)
+	testkit.Must(t, err)
+	sameLength(t, "ranks", ranks, documents)
+	for i, rank := range ranks {
+		classes, err := model.Classify([]models.Input{models.Pair("the cat", documents[rank.Index])}, cut)
+		testkit.Must(t, err)
+		if near(t, "the score", rank.Score, classes[0].Scores[1], 1e-6); i > 0 && rank.Score >= ranks[i-1].Score {
+			t.Errorf("the ranks are %v", ranks)
+		}
+	}
+}

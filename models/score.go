@@ -59,6 +59,7 @@ func (m *Model) scoreWithMemory(input Input, opts Options) ([]int, []float32, er
 	if err != nil {
 		return nil, nil, err
 	}
+	opts.report(0, tokens)
 	stream, err := m.xl.NewStream(transformerxl.StreamConfig{})
 	if err != nil {
 		return nil, nil, err

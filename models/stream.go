@@ -15,12 +15,13 @@ import (
 )
 
 // Writing says how a text is continued. The zero value takes the likeliest token until the text ends.
-// The model's generation_config.json gives the end tokens and the banned ones, but no sampling.
+// The model's generation_config.json is obeyed, except that it cannot ask for sampling or for beams.
 type Writing struct {
+	// Sampling's RepetitionPenalty, left at zero, is the model's own. At 1 there is none.
 	softmax.Sampling
-	// Seed decides the draws, together with each token's position.
+	// Seed decides the draws, together with each token's position. It is not itself a request to sample.
 	Seed uint64
-	// MaxNew is the most tokens in a reply. Left at zero, the model's positions are the limit.
+	// MaxNew is the most tokens in a reply. Left at zero, it is the model's own limit, or else its positions.
 	MaxNew int
 	// End lists tokens that end a reply, besides the model's own.
 	End []int
@@ -28,8 +29,11 @@ type Writing struct {
 	Stop []string
 }
 
-func (w Writing) clone() Writing {
-	w.End, w.Stop = slices.Clone(w.End), slices.Clone(w.Stop)
+// withRules returns a copy that has the model's own settings too.
+func (w Writing) withRules(m *Model) Writing {
+	rules := &m.decoder.Rules
+	w.End, w.Stop = slices.Concat(rules.End, w.End), slices.Concat(rules.Stop, w.Stop)
+	w.RepetitionPenalty = cmp.Or(w.RepetitionPenalty, rules.RepetitionPenalty)
 	return w
 }
 
@@ -50,8 +54,9 @@ func (c *Cache) NewStream(prompt Input, w Writing, opts Options) (*Stream, error
 	if !p.OK() {
 		return finish[*Stream](p, nil)
 	}
+	w = w.withRules(c.model)
 	p.Check(c.model.checkWriting(w))
-	return finish(p, &Stream{cache: c, text: c.start(p, prompt, opts), writing: w.clone()})
+	return finish(p, &Stream{cache: c, text: c.start(p, prompt, opts), writing: w})
 }
 
 func (c *Cache) start(p *layer.Pass, prompt Input, opts Options) *decoder.Stream {
@@ -70,6 +75,7 @@ func (c *Cache) start(p *layer.Pass, prompt Input, opts Options) *decoder.Stream
 	}
 	source, unfit := m.encoder.Prepare(encoder.Input{IDs: tokens.IDs})
 	if p.Check(cmp.Or(err, unfit)); p.OK() {
+		opts.report(0, tokens)
 		for _, states := range m.encoder.States(p, []encoder.Sequence{source}) {
 			text.IDs, text.Source = []int{m.decoder.Rules.Start}, m.decoder.NewSource(p, states)
 		}
@@ -97,6 +103,9 @@ func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
 	if before > 0 && errors.Is(err, ErrTooLong) {
 		err = fmt.Errorf("after %d tokens, the text does not fit the model's %d positions: %w", before, m.MaxTokens(), ErrTooLong)
 	}
+	if err == nil {
+		opts.report(0, tokens)
+	}
 	return slices.Clone(tokens.IDs), cmp.Or(err,
 		layer.CheckIDs("token id", tokens.IDs, m.decoder.VocabSize()), layer.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
 }
@@ -112,12 +121,14 @@ func (m *Model) writtenBy() (*tokenizer.Tokenizer, error) {
 
 func (m *Model) checkWriting(w Writing) error {
 	switch _, err := m.Tokenizer(); {
+	case m.decoder.Rules.Unsupported != nil:
+		return m.decoder.Rules.Unsupported
 	case w.MaxNew < 0:
-		return fmt.Errorf("option MaxNew is %d, but must be 0 (for no limit) or more", w.MaxNew)
+		return fmt.Errorf("option MaxNew is %d, but must be 0 (for the model's limit) or more", w.MaxNew)
 	case slices.Contains(w.Stop, ""):
-		return errors.New("option Stop has an empty string")
+		return errors.New("option Stop, or the model's stop_strings, has an empty string")
 	case len(w.Stop) > 0 && err != nil:
-		return fmt.Errorf("option Stop needs a tokenizer: %w", err)
+		return fmt.Errorf("option Stop, or the model's stop_strings, needs a tokenizer: %w", err)
 	}
 	return w.Err()
 }
@@ -175,12 +186,13 @@ func (s *Stream) Truncate(n int) error {
 func (s *Stream) Fork(w Writing) (*Stream, error) {
 	err := s.usable()
 	if err == nil {
+		w = w.withRules(s.cache.model)
 		err = s.cache.model.checkWriting(w)
 	}
 	if err != nil {
 		return nil, layer.Named("models", err)
 	}
-	return &Stream{cache: s.cache, text: s.text.Fork(), writing: w.clone()}, nil
+	return &Stream{cache: s.cache, text: s.text.Fork(), writing: w}, nil
 }
 
 // Close gives the stream's memory back to its cache. Closing it again does nothing.
@@ -191,13 +203,19 @@ func (s *Stream) Close() {
 	}
 }
 
+// limit returns the most tokens in the reply.
+func (s *Stream) limit() int {
+	m := s.cache.model
+	return m.decoder.Rules.Limit(s.writing.MaxNew, s.Len()-s.reply.tokens, m.MaxTokens())
+}
+
 // choose picks the next token. It changes only the logits.
 func (s *Stream) choose(logits []float32) (int, error) {
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.writing.Seed)
 	binary.LittleEndian.PutUint64(seed[8:], uint64(s.Len()))
 	s.cache.random.Seed(seed)
-	s.cache.model.decoder.Rules.Ban(logits, s.text.IDs, s.reply.tokens)
+	s.cache.model.decoder.Rules.Apply(logits, s.text.IDs, s.reply.tokens, s.limit())
 	return softmax.Sample(logits, s.text.IDs, &s.cache.random, s.writing.Sampling)
 }
 
@@ -208,12 +226,12 @@ func (s *Stream) accept(id int) Token {
 	}
 	s.text.IDs, s.reply.tokens = append(s.text.IDs, id), s.reply.tokens+1
 	switch {
-	case slices.Contains(m.decoder.Rules.End, id) || slices.Contains(w.End, id):
+	case slices.Contains(w.End, id):
 		token.Ending = EndToken
-	case s.reply.tokens == w.MaxNew:
-		token.Ending = EndMaxNew
-	case s.Len() == m.MaxTokens():
+	case s.Len() == m.MaxTokens() && s.reply.tokens != w.MaxNew:
 		token.Ending = EndPositions
+	case s.reply.tokens == s.limit():
+		token.Ending = EndMaxNew
 	}
 	if s.reply.spell(&token, w.Stop); token.Ending != NotEnded {
 		s.reply = reply{}

@@ -24,7 +24,7 @@ func (m *Model) Tag(inputs []Input, opts Options) ([][]Tag, error) {
 	}
 	tokens, limits := make([]tokenizer.Encoding, len(inputs)), m.limits(m.encoder.MaxTokens, opts)
 	limits.Offsets = true
-	batch := m.prepare(p, len(inputs), func(i int) (t tokenizer.Encoding, err error) {
+	batch := m.prepare(p, len(inputs), opts, func(i int) (t tokenizer.Encoding, err error) {
 		if inputs[i].kind == twoTexts {
 			return t, errors.New("a pair cannot be tagged, since offsets are into one text")
 		}
@@ -48,20 +48,21 @@ func (m *Model) Tag(inputs []Input, opts Options) ([][]Tag, error) {
 
 // An Entity is a run of words with one label.
 type Entity struct {
-	Label      string  // without B- or I-
+	Label      string  // without B-, I- or the like
 	Score      float32 // the mean over its words
 	Start, End int     // its bytes in the text
 }
 
 // Entities joins the tags of a text as transformers' pipeline does with the strategy "first": a word
-// has the class of its first token, B- begins an entity, and O is none.
+// has the class of its first token, B- begins an entity, I- continues one, and O is none. Unlike the
+// pipeline it also knows BIOES and BILOU: E- or L- ends an entity, and S- or U- is one of a single word.
 func Entities(tags []Tag) []Entity {
 	var entities []Entity
-	words := 0 // of the last entity, while it may go on
+	words, open := 0, false // of the last entity, unless an O has come since; whether it may go on
 	for i, tag := range tags {
-		label, begins := strings.CutPrefix(tag.Label, "B-")
-		if !begins {
-			label = strings.TrimPrefix(label, "I-")
+		prefix, label, found := strings.Cut(tag.Label, "-")
+		if !found || len(prefix) != 1 || !strings.Contains("BIELSU", prefix) {
+			prefix, label = "I", tag.Label
 		}
 		last := len(entities) - 1
 		switch {
@@ -69,15 +70,17 @@ func Entities(tags []Tag) []Entity {
 			if words > 0 {
 				entities[last].End = tag.End
 			}
+			continue
 		case label == "O":
 			words = 0
-		case words > 0 && !begins && label == entities[last].Label:
+		case open && strings.Contains("IEL", prefix) && label == entities[last].Label:
 			words++
 			entities[last].End = tag.End
 			entities[last].Score += (tag.Score - entities[last].Score) / float32(words)
 		default:
 			entities, words = append(entities, Entity{label, tag.Score, tag.Start, tag.End}), 1
 		}
+		open = words > 0 && strings.Contains("BI", prefix)
 	}
 	return entities
 }

@@ -98,3 +98,25 @@ func TestQuantizedModelsStayClose(t *testing.T) {
 	_, err := models.Load(dir, models.LoadOptions{Quantize: kernels.Q4_K})
 	testkit.Refused(t, err, "Q4_K")
 }
+
+func TestEntitiesInEachScheme(t *testing.T) {
+	for labels, want := range map[string]string{
+		"B-PER E-PER O S-LOC S-LOC":     "PER:0-2 LOC:3-4 LOC:4-5",
+		"B-PER I-PER L-PER U-PER U-LOC": "PER:0-3 PER:3-4 LOC:4-5",
+		"I-PER E-PER I-PER E-PER E-PER": "PER:0-2 PER:2-4 PER:4-5",
+		"B-PER I-PER B-PER O I-PER":     "PER:0-2 PER:2-3 PER:4-5",
+		"NOUN NOUN X-RAY -LRB- BI-X":    "NOUN:0-2 X-RAY:2-3 -LRB-:3-4 BI-X:4-5",
+	} {
+		var tags []models.Tag
+		for i, label := range strings.Fields(labels) {
+			tags = append(tags, models.Tag{Class: models.Class{Label: label}, Start: i, End: i + 1, Word: i})
+		}
+		var got []string
+		for _, e := range models.Entities(tags) {
+			got = append(got, fmt.Sprintf("%s:%d-%d", e.Label, e.Start, e.End))
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("%s gives %v, want %s", labels, got, want)
+		}
+	}
+}

@@ -17,7 +17,8 @@ type Sampling struct {
 	// RepetitionPenalty divides the positive logits of tokens in the history, and multiplies the
 	// negative ones, once however often they occur.
 	RepetitionPenalty float32
-	// Temperature divides the logits. At 0 the first of the largest wins, and no number is drawn.
+	// Temperature divides the logits. Left at zero, it is 1 if TopK, TopP or MinP is set; otherwise
+	// the first of the largest logits wins, and no number is drawn.
 	Temperature float32
 	// TopK keeps so many of the likeliest tokens, and those that tie with the last of them.
 	TopK int
@@ -51,6 +52,9 @@ func Sample(logits []float32, history []int, random rand.Source, s Sampling) (to
 	if err := s.Err(); err != nil {
 		return 0, err
 	}
+	if s.Temperature == 0 && (s.TopK > 0 || s.TopP > 0 || s.MinP > 0) {
+		s.Temperature = 1
+	}
 	if err := checkDraw(logits, history, random, s); err != nil {
 		return 0, check.Named("sample", err)
 	}
@@ -69,7 +73,7 @@ func checkDraw(logits []float32, history []int, random rand.Source, s Sampling) 
 		return fmt.Errorf("there are %d logits, but there must be from 1 to 2³²", len(logits))
 	}
 	if random == nil && s.Temperature > 0 {
-		return errors.New("random is nil, but a Temperature above 0 needs it")
+		return errors.New("random is nil, but Temperature, TopK, TopP and MinP need it")
 	}
 	for i := 0; i < len(history) && driver.Sampling(s).Penalises(); i++ {
 		if history[i] < 0 || history[i] >= len(logits) {

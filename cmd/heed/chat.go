@@ -14,6 +14,7 @@ import (
 var chatCommand = command{
 	name:      "chat",
 	arguments: "[MESSAGE...]",
+	oneText:   true,
 	summary:   "talk to an instruction-tuned model",
 	help: `Answers the arguments as one message or, without any, each line of standard input in turn,
 through the model's own chat template. Messages stay text: control tokens that they spell

@@ -45,5 +45,5 @@ func classify(std streams, args []string, flags *modelFlags, logits bool) error 
 			return err
 		}
 	}
-	return out.Flush()
+	return flags.finish(std, out)
 }

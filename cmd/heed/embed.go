@@ -56,5 +56,5 @@ func embed(std streams, args []string, flags *modelFlags, method, prompt string)
 	}
 	out := bufio.NewWriter(std.out)
 	err = model.EmbedEach(inputs, opts, func(_ int, vector []float32) error { return printNumbers(out, vector) })
-	return cmp.Or(err, out.Flush())
+	return cmp.Or(err, flags.finish(std, out))
 }

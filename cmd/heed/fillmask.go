@@ -12,6 +12,7 @@ import (
 var fillMaskCommand = command{
 	name:      "fill-mask",
 	arguments: "[TEXT...]",
+	oneText:   true,
 	summary:   "predict the masked tokens of a text",
 	help: `Prints the likeliest tokens for each mask token in a text, such as <mask> or [MASK], as
 tab-separated lines: which mask it is, the probability, the token's id, and its text in
@@ -59,7 +60,7 @@ func fillMask(std streams, args []string, flags *modelFlags, top, maskID int) er
 			fmt.Fprintf(out, "%d\t%.6f\t%d\t%s\n", i+1, c.Probability, c.ID, codec.quote(c.ID))
 		}
 	}
-	return out.Flush()
+	return flags.finish(std, out)
 }
 
 // findMasks reads a list of ids, and returns where maskID is among them.

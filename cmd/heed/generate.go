@@ -11,6 +11,7 @@ import (
 var generateCommand = command{
 	name:      "generate",
 	arguments: "[PROMPT...]",
+	oneText:   true,
 	summary:   "continue a text with a language model, or translate one with Marian",
 	help: `Prints the prompt and then the likeliest token at each step, unless it is asked to sample,
 until the model ends the text, and reports the speed on standard error. The prompt is the
@@ -23,7 +24,7 @@ for a translation, only the new tokens are printed.
 		g := generation{writingFlags: defineWritingFlags(defineModelFlags(flags).withIDs(), 200)}
 		flags.BoolVar(&g.literal, "literal", false, literalUsage)
 		flags.IntVar(&g.beams, "beams", 0, "search for the likeliest text with `N` beams")
-		flags.Float64Var(&g.lengthPenalty, "length-penalty", 1, "with -beams, divide a text's log-probability by its length to this `POWER`")
+		flags.Float64Var(&g.lengthPenalty, "length-penalty", 0, "with -beams, divide a text's log-probability by its length to this `POWER`; by default the model's own, or 1")
 		return g.run
 	},
 }
@@ -106,6 +107,7 @@ func (g *generation) run(std streams, args []string) error {
 func (g *generation) search(std streams, model *models.Model, prompt models.Input, out *tokenPrinter) error {
 	began := time.Now()
 	opts := models.SearchOptions{Beams: g.beams, LengthPenalty: g.lengthPenalty, MaxNew: g.MaxNew, End: g.End, Cache: *g.cache, Options: g.options()}
+	opts.NoLengthPenalty = g.isSet("length-penalty") && g.lengthPenalty == 0
 	replies, err := model.Search(prompt, opts)
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/heed/heed/internal/isa"
@@ -40,6 +41,7 @@ type command struct {
 	arguments string // as the usage line shows them, after the flags
 	summary   string // one line for the list of commands
 	help      string
+	oneText   bool // the arguments are the words of one text
 	// define declares the flags, and returns what to do once they are parsed.
 	define func(flags *flag.FlagSet) action
 }
@@ -94,7 +96,7 @@ func run(std streams, args []string) int {
 	if input := new(models.InputError); errors.As(err, &input) {
 		err = fmt.Errorf("text %d: %w", input.Index+1, input.Err)
 	}
-	fmt.Fprintf(std.err, "heed %s: %v\n", name, err)
+	fmt.Fprintf(std.err, "heed %s: %s\n", name, printable(err.Error()))
 	if errors.As(err, new(usageError)) {
 		fmt.Fprintf(std.err, "Run \"heed %s -h\" for help.\n", name)
 		return 2
@@ -114,7 +116,11 @@ func (c command) run(std streams, args []string) error {
 	flags := flag.NewFlagSet(c.name, flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	act := c.define(flags)
-	args, err := parse(flags, args)
+	args, mixed, err := parse(flags, args)
+	ids := flags.Lookup("ids")
+	if isText := c.oneText && (ids == nil || ids.Value.String() == "false"); isText && mixed != "" && (len(args) > 1 || errors.Is(err, flag.ErrHelp)) {
+		return usagef("%q may be a flag or part of the text; put the flags first, and the text in quotes or after --", mixed)
+	}
 	if errors.Is(err, flag.ErrHelp) {
 		fmt.Fprintf(std.out, "Usage: heed %s [FLAGS] %s\n\n%s\n\nFlags:\n", c.name, c.arguments, c.help)
 		flags.SetOutput(std.out)
@@ -131,19 +137,34 @@ func (c command) run(std streams, args []string) error {
 	return act(std, args)
 }
 
-// parse returns the arguments that are not flags. Flags may stand anywhere before a "--".
-func parse(flags *flag.FlagSet, args []string) (others []string, err error) {
-	var literal []string
-	if end := slices.Index(args, "--"); end >= 0 {
-		args, literal = args[:end], args[end+1:]
-	}
+// parse returns the arguments that are not flags, and the first flag or "--" that follows one of them.
+// Flags may stand anywhere before a "--".
+func parse(flags *flag.FlagSet, args []string) (others []string, mixed string, err error) {
 	for {
-		if err := flags.Parse(args); err != nil {
-			return nil, err
+		err := flags.Parse(args)
+		used := len(args) - flags.NArg()
+		if others != nil && mixed == "" && (used > 0 || err != nil) {
+			mixed = args[0]
 		}
-		if flags.NArg() == 0 {
-			return append(others, literal...), nil
+		switch {
+		case err != nil:
+			return others, mixed, err
+		case flags.NArg() == 0 || used > 0 && args[used-1] == "--":
+			return append(others, flags.Args()...), mixed, nil
 		}
 		others, args = append(others, flags.Arg(0)), flags.Args()[1:]
 	}
+}
+
+// printable escapes what a terminal would obey. An error may hold names from a model's files, or a server's words.
+func printable(message string) string {
+	var out strings.Builder
+	for _, r := range message {
+		if r == '\n' || strconv.IsGraphic(r) {
+			out.WriteRune(r)
+		} else {
+			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
 }

@@ -58,10 +58,33 @@ func TestBadCommandLines(t *testing.T) {
 func TestFlagsMayFollowArguments(t *testing.T) {
 	flags := flag.NewFlagSet("", flag.ContinueOnError)
 	n := flags.Int("n", 0, "")
-	args, err := parse(flags, []string{"a", "-n", "3", "-", "--", "-n", "--"})
+	args, _, err := parse(flags, []string{"a", "-n", "3", "-", "--", "-n", "--"})
 	testkit.Must(t, err)
 	if want := []string{"a", "-", "-n", "--"}; *n != 3 || !slices.Equal(args, want) {
 		t.Errorf("got -n %d and %q, want 3 and %q", *n, args, want)
+	}
+}
+
+func TestAFlagAmongTheWordsOfATextIsAnError(t *testing.T) {
+	for _, name := range []string{"generate", "chat", "score", "fill-mask"} {
+		for _, text := range []string{"what does make -threads 5 do", "explain make -threads 5", "ls -h does what", "why is ls -l long", "git checkout -- file"} {
+			fails(t, 2, "may be a flag or part of the text", append([]string{name, "-model", "absent"}, strings.Fields(text)...)...)
+		}
+	}
+	model := llamaWithTokenizer(t)
+	const text = "what does grep -n 5 do\n"
+	got := succeeds(t, "generate", "-model", model, text, "-n", "1")
+	if !strings.HasPrefix(got, text) || got != succeeds(t, append([]string{"generate", "-n", "1", "-model", model, "--"}, strings.Split(text, " ")...)...) {
+		t.Errorf("the output is %q", got)
+	}
+}
+
+func TestErrorsHaveNoTerminalEscapes(t *testing.T) {
+	t.Setenv("HF_HUB_OFFLINE", "1")
+	for _, name := range []string{"\x1b[2J\u009b", "hf:a/\x1b[2J", "hf:a/b@\x1b[2J"} {
+		if _, _, message := heed("", "embed", "-model", name, "a"); strings.ContainsAny(message, "\x1b\u009b") || !strings.Contains(message, `\x1b[2J`) {
+			t.Errorf("the message is %q", message)
+		}
 	}
 }
 

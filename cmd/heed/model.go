@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"flag"
 	"fmt"
@@ -23,6 +24,8 @@ type modelFlags struct {
 	literal bool
 	cut     bool
 	rows    rows.Options
+
+	inputs, cutInputs, cutTo int // what the model has told of the inputs
 }
 
 const modelUsage = "read the `MODEL`: a Hugging Face folder, a .gguf file, or hf:OWNER/NAME to download one (required)"
@@ -70,7 +73,22 @@ func (m *modelFlags) isSet(name string) (set bool) {
 }
 
 func (m *modelFlags) options() models.Options {
-	return models.Options{Truncate: m.cut, Literal: m.literal, Threads: m.threads}
+	return models.Options{Truncate: m.cut, Literal: m.literal, Threads: m.threads, OnRead: m.count}
+}
+
+func (m *modelFlags) count(_ int, read models.Extent) {
+	if m.inputs++; read.Cut {
+		m.cutInputs, m.cutTo = m.cutInputs+1, read.Tokens
+	}
+}
+
+// finish writes the rest of the results, and then says if any are of a text that was cut.
+func (m *modelFlags) finish(std streams, out *bufio.Writer) error {
+	err := out.Flush()
+	if err == nil && m.cutInputs > 0 {
+		fmt.Fprintf(std.err, "heed %s: cut %d of %d texts to the model's limit of %d tokens\n", m.set.Name(), m.cutInputs, m.inputs, m.cutTo)
+	}
+	return err
 }
 
 // check comes before anything is read.

@@ -54,5 +54,5 @@ func rerank(std streams, args []string, flags *modelFlags, top int) error {
 	for _, rank := range ranks {
 		fmt.Fprintf(out, "%d\t%.6f\t%q\n", rank.Index+1, rank.Score, documents[rank.Index])
 	}
-	return out.Flush()
+	return flags.finish(std, out)
 }

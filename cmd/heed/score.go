@@ -19,6 +19,7 @@ import (
 var scoreCommand = command{
 	name:      "score",
 	arguments: "[TEXT...]",
+	oneText:   true,
 	summary:   "measure how likely a text is to a language model",
 	help: `Prints the number of tokens scored, the natural logarithm of their joint probability, and
 the perplexity. The first token is taken as given. The text is the arguments or, without

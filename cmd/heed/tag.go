@@ -50,5 +50,5 @@ func tag(std streams, args []string, flags *modelFlags, tokens bool) error {
 			fmt.Fprintf(out, "%d\t%d\t%d\t%s\t%.6f\t%q\n", i+1, s.Start, s.End, labelCell(s.Label), s.Score, texts[i][s.Start:s.End])
 		}
 	}
-	return out.Flush()
+	return flags.finish(std, out)
 }

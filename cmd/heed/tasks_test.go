@@ -170,7 +170,7 @@ func TestChatRemembersItsReplies(t *testing.T) {
 	dir := llamaWithTokenizer(t)
 	const template = "{% if messages[1] %}{{ raise_exception(messages[1].role + ':' + messages[1].content + '!') }}{% endif %}a"
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "chat_template.jinja"), []byte(template), 0o600))
-	if _, reply, message := heed("a\nb\n", "chat", "-model", dir, "-n", "3"); len(reply) < 2 || !strings.Contains(message, "assistant:"+strings.TrimSuffix(reply, "\n")+"!") {
+	if _, reply, message := heed("a\nb\n", "chat", "-model", dir, "-n", "3"); len(reply) < 2 || !strings.Contains(message, "assistant:"+printable(strings.TrimSuffix(reply, "\n"))+"!") {
 		t.Errorf("after the reply %q, the template says %q", reply, message)
 	}
 }
@@ -196,4 +196,34 @@ func TestArgumentsStayAsTyped(t *testing.T) {
 		t.Error("the newline at the end is lost")
 	}
 	prints(t, succeeds(t, append(args, "a\rb", "c")...), "a\rb\nc\n", args...)
+}
+
+func TestCutTextsAreCounted(t *testing.T) {
+	long := strings.Repeat("the cat ", 300)
+	for _, c := range []struct {
+		family string
+		task   models.Task
+		args   []string
+	}{
+		{"recipe-older", models.Embedding, []string{"embed"}},
+		{"bert-classify", models.Classification, []string{"classify"}},
+		{"bert-classify", models.Ranking, []string{"rerank", "cat"}},
+	} {
+		args := append(c.args, "-model", families+c.family, "the")
+		want := fmt.Sprintf("heed %s: cut 2 of 3 texts to the model's limit of %d tokens\n", args[0], loadFamily(t, c.family).InputLimit(c.task))
+		if status, _, message := heed("", append(args, long, long)...); status != 0 || message != want {
+			t.Errorf("status %d and message %q, want %q", status, message, want)
+		}
+		if _, _, message := heed("", args...); message != "" {
+			t.Errorf("with nothing cut, the message is %q", message)
+		}
+	}
+}
+
+func TestATemperatureOfZeroOverridesTheFilters(t *testing.T) {
+	args := []string{"generate", "-model", families + "gpt2", "-ids", "-n", "20", "1", "5"}
+	greedy := succeeds(t, args...)
+	if succeeds(t, append(args, "-top-k", "30", "-temperature", "0")...) != greedy || succeeds(t, append(args, "-top-k", "30")...) == greedy {
+		t.Error("-top-k must sample unless -temperature is 0")
+	}
 }

@@ -46,7 +46,7 @@ func defineWritingFlags(model *modelFlags, limit int) *writingFlags {
 	w.set.IntVar(&w.TopK, "top-k", 0, "sample from the `K` likeliest tokens")
 	number(&w.TopP, "top-p", "sample from the likeliest tokens that have the share `P` of the probability")
 	number(&w.MinP, "min-p", "sample from the tokens that have the share `P` of the likeliest one's probability")
-	number(&w.RepetitionPenalty, "repetition-penalty", "make tokens that have occurred less likely, by a `FACTOR` such as 1.1")
+	number(&w.RepetitionPenalty, "repetition-penalty", "make tokens that have occurred less likely, by a `FACTOR` such as 1.1; by default the model's own")
 	w.set.Uint64Var(&w.Seed, "seed", 0, "draw from seed `N`; one seed gives one text, with AVX-512, AVX2 and NEON alike")
 	w.set.Func("stop", "stop before this `TEXT`; it may be given several times", func(text string) error {
 		w.Stop = append(w.Stop, text)
@@ -63,6 +63,8 @@ func (w *writingFlags) settle() error {
 	switch err := w.Err(); {
 	case err != nil:
 		return usageError{errors.Unwrap(err)}
+	case w.isSet("repetition-penalty") && w.RepetitionPenalty == 0:
+		return usagef("-repetition-penalty is 0, but must be above 0; 1 is none")
 	case w.MaxNew < 1:
 		return usagef("-n is %d, but must be 1 or more", w.MaxNew)
 	case w.isSet("top-p") && w.TopP == 0:
@@ -71,6 +73,9 @@ func (w *writingFlags) settle() error {
 		return usagef("-stop needs a text")
 	case w.Stop != nil && w.ids:
 		return usagef("-stop is for text, so it does not go with -ids")
+	}
+	if w.Temperature == 0 { // -temperature 0 asks for the likeliest token, whatever else is set
+		w.TopK, w.TopP, w.MinP = 0, 0, 0
 	}
 	return nil
 }

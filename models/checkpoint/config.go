@@ -32,6 +32,9 @@ func (c Config) text(key string) json.RawMessage {
 	return c.values[key]
 }
 
+// Exists reports whether there is such a file.
+func (c Config) Exists() bool { return c.values != nil }
+
 // Has reports whether key is set, and not to null.
 func (c Config) Has(key string) bool { return c.text(key) != nil && !c.IsNull(key) }
 

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/heed/heed/models/internal/source"
 )
 
 const maxFileSize = 64 << 20
@@ -77,7 +79,7 @@ func (f folder) readJSON(name string, targets ...any) error {
 		return err
 	}
 	for _, target := range targets {
-		if err := json.Unmarshal(data, target); err != nil {
+		if err := json.Unmarshal(source.StandardJSON(data), target); err != nil {
 			return jsonError(name, err)
 		}
 	}

@@ -142,7 +142,7 @@ def continuation(
         )
 
     answers: Answers = {"text": ids, "prompt": prompt, "new": new, "beams": []}
-    answers["greedy"] = generate(forced_eos_token_id=None).sequences[0, start:].tolist()
+    answers["greedy"] = generate().sequences[0, start:].tolist()
     for settings in beams:
         found = generate(output_scores=True, **settings)
         answers["beams"].append(

@@ -410,7 +410,20 @@ GENERATION: dict[str, dict[str, Any]] = {
         "min_length": 14,
     },
     "gemma3": {"bad_words_ids": [[2], *([i, i] for i in range(40))]},
-    "marian": {"bad_words_ids": [[39], *([i, i] for i in range(40))], "forced_bos_token_id": 5},
+    "smollm3-older": {
+        "repetition_penalty": 1.7,
+        "sequence_bias": [
+            [[5], 1.5],
+            [[2], -float("inf")],
+            *([[i, i + 1], 1.0] for i in range(1, 39, 3)),
+        ],
+    },
+    "llama-yarn": {"min_length": 40, "min_new_tokens": 1, "eos_token_id": list(range(2, 14))},
+    "marian": {
+        "bad_words_ids": [[39], *([i, i] for i in range(40))],
+        "forced_bos_token_id": 5,
+        "begin_suppress_tokens": [5, 13],
+    },
 }
 
 

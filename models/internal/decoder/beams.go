@@ -34,7 +34,7 @@ type search struct {
 // Search returns the best continuations of a stream that it finds, best first. It frees the stream.
 func (c *Cache) Search(p *layer.Pass, start *Stream, settings Search) []Hypothesis {
 	s := search{Search: settings, rules: &c.decoder.Rules, prompt: len(start.IDs), beams: []*Stream{start}, sums: []float32{0}}
-	for written := 0; len(s.beams) > 0 && s.canImprove(written) && p.OK(); written++ {
+	for written := 0; p.OK() && len(s.beams) > 0 && s.canImprove(written); written++ {
 		mark := p.Mark()
 		scores := p.Scratch(len(s.beams), c.decoder.VocabSize())
 		c.Next(p, scores, s.beams)
@@ -54,9 +54,8 @@ func (c *Cache) Search(p *layer.Pass, start *Stream, settings Search) []Hypothes
 func (s *search) score(p *layer.Pass, scores layer.Matrix, written int) {
 	p.LogSoftmax(scores)
 	for i := 0; i < len(s.beams) && p.OK(); i++ {
-		if s.rules.Ban(scores.Row(i), s.beams[i].IDs, written); written+1 == s.MaxNew {
-			Force(scores.Row(i), s.rules.ForcedLast)
-		}
+		s.rules.Apply(scores.Row(i), s.beams[i].IDs, written, s.MaxNew)
+		penalise(scores.Row(i), s.beams[i].IDs, s.rules.RepetitionPenalty)
 	}
 	if s.rules.Renormalize {
 		p.LogSoftmax(scores)
@@ -69,6 +68,20 @@ func (s *search) score(p *layer.Pass, scores layer.Matrix, written int) {
 			copy(sum.Data[filled:], sum.Data[:filled])
 		}
 		p.Add(scores.SliceRows(i, i+1), sum)
+	}
+}
+
+// penalise is the sampler's repetition penalty, which beams have on their log-probabilities.
+func penalise(scores []float32, text []int, penalty float32) {
+	if penalty == 1 {
+		return
+	}
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(text))) {
+		if scores[id] < 0 {
+			scores[id] *= penalty
+		} else {
+			scores[id] /= penalty
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/softmax"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )
@@ -204,10 +205,12 @@ func (t *Text) Generate(opts layer.Options) iter.Seq2[int, error] {
 		for chosen, written := make([]int, 1), 0; ; written++ {
 			p := t.Begin(chosen, opts)
 			logits := p.Scratch(1, t.decoder.VocabSize())
+			rules := &t.decoder.Rules
+			p.Check(rules.Unsupported)
 			if t.next(p, logits); p.OK() {
 				var err error
-				t.decoder.Rules.Ban(logits.Data, t.ids, written)
-				chosen[0], err = kernels.Argmax(logits.Data, p.Kernel())
+				rules.Apply(logits.Data, t.ids, written, t.decoder.MaxTokens-(t.Len()-written))
+				chosen[0], err = softmax.Sample(logits.Data, t.ids, nil, softmax.Sampling{RepetitionPenalty: rules.RepetitionPenalty})
 				p.Check(err)
 			}
 			if err := t.Read(p, chosen, nil); !yield(chosen[0], err) || err != nil {

@@ -28,10 +28,12 @@ func marian(c *checkpoint.Checkpoint) Model {
 	e := &encoder.Encoder{Stack: marianStack(c, root.In("encoder"), encoderKeys, false)}
 	d := &decoder.Decoder{Stack: marianStack(c, root.In("decoder"), decoderKeys, true), Rules: readRules(c)}
 	words := marianEmbeddings(c, root, e, d, marianDefaults.read(c, encoderKeys))
-	if d.Rules.Start < 0 || d.Rules.Start >= words {
-		const key = "decoder_start_token_id"
-		GenerationConfig(c)(key).Refuse(key, "must be from 0 to %d", words-1)
+	const start, usualStart = "decoder_start_token_id", 58100
+	file := c.ReadConfig(generationFile)
+	if !file.Has(start) {
+		file = c.Config
 	}
+	d.Rules.Start = file.Int(start, usualStart, 0, words-1)
 	if root.Contains("final_logits_bias") {
 		d.Head.Output.Bias = root.Floats("final_logits_bias", 1, words)
 	}

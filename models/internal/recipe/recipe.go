@@ -111,7 +111,7 @@ func within(folder fs.FS, m Module, file string, read func(*checkpoint.Checkpoin
 	}
 	_, err = checkpoint.Load(sub, checkpoint.Options{File: file}, func(c *checkpoint.Checkpoint) bool { read(c); return true })
 	if err != nil && m.Path != "" {
-		return fmt.Errorf("%s: %w", m.Path, err)
+		return fmt.Errorf("%q: %w", m.Path, err)
 	}
 	return err
 }
@@ -134,11 +134,14 @@ func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output st
 		c.Require("module_output_name", output)
 		c.Require("modality_config.text.method", "forward")
 		c.Require("modality_config.text.method_output_name", result)
-		for _, key := range []string{
-			"modality_config.message", "processing_kwargs", "query_length", "document_length", "query_expansion", "tokenizer_name_or_path",
-			"model_args", "model_kwargs", "tokenizer_args", "processor_kwargs", "config_args", "config_kwargs",
-		} {
+		for _, key := range []string{"modality_config.message", "processing_kwargs", "query_length", "document_length", "query_expansion", "tokenizer_name_or_path"} {
 			c.Require(key)
+		}
+		for _, key := range []string{"model_args", "model_kwargs", "tokenizer_args", "processor_kwargs", "config_args", "config_kwargs"} {
+			arguments := checkpoint.Setting[map[string]any](c.Config, key, nil)
+			if delete(arguments, "trust_remote_code"); len(arguments) > 0 { // sentence-transformers drops that one too
+				c.Require(key)
+			}
 		}
 	})
 }
@@ -151,8 +154,8 @@ func (r *Recipe) readModel(folder fs.FS, modelType string) error {
 		c.Require("model_type", modelType)
 		r.Prompts = checkpoint.Setting[map[string]string](c.Config, "prompts", nil)
 		r.DefaultPrompt = checkpoint.Setting(c.Config, "default_prompt_name", "")
-		if _, err := r.Prompt(""); err != nil {
-			c.Refuse("default_prompt_name", "%v", err)
+		if _, ok := r.Prompts[r.DefaultPrompt]; !ok && !slices.Contains([]string{"", "query", "document"}, r.DefaultPrompt) { // those are empty unless set
+			c.Refuse("default_prompt_name", "there is no prompt of that name")
 		}
 		r.Width = min(r.Width, c.Size("truncate_dim", family.MaxSize))
 	})
@@ -160,14 +163,16 @@ func (r *Recipe) readModel(folder fs.FS, modelType string) error {
 
 // Prompt returns the text of a prompt, or of the default one if name is empty.
 func (r *Recipe) Prompt(name string) (string, error) {
-	if name == "" {
-		name = r.DefaultPrompt
-	}
-	text, ok := r.Prompts[name]
-	if !ok && name != "" && name != "query" && name != "document" { // those two are empty unless set
+	switch text, ok := r.Prompts[name]; {
+	case name == "":
+		return r.Prompts[r.DefaultPrompt], nil
+	case cmp.Or(slices.Collect(maps.Values(r.Prompts))...) == "": // sentence-transformers saves two empty ones with any model
+		return "", fmt.Errorf("there is no prompt %.40q; the model has none, so write any that it needs into the texts", name)
+	case !ok:
 		return "", fmt.Errorf("there is no prompt %.40q; the model has %q", name, slices.Sorted(maps.Keys(r.Prompts)))
+	default:
+		return text, nil
 	}
-	return text, nil
 }
 
 // poolings has each mode's name and older flag, in the order in which those flags' results are joined.

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 )
@@ -115,12 +117,32 @@ func (f *Files) ReadText(name string) ([]byte, error) {
 	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }
 
+var stringOrInfinity = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|Infinity|NaN`)
+
+// StandardJSON replaces what Python writes for numbers that are not finite. Infinity becomes the largest
+// float64, and NaN the object that transformers has for it, which no setting takes for a number.
+func StandardJSON(data []byte) []byte {
+	if json.Valid(data) {
+		return data
+	}
+	return stringOrInfinity.ReplaceAllFunc(data, func(match []byte) []byte {
+		switch string(match) {
+		case "Infinity":
+			return fmt.Append(nil, math.MaxFloat64)
+		case "NaN":
+			return []byte(`{"__float__": "NaN"}`)
+		}
+		return match
+	})
+}
+
 // ReadJSON decodes a file into target.
 func (f *Files) ReadJSON(name string, target any) error {
 	data, err := f.ReadText(name)
 	if err != nil {
 		return err
 	}
+	data = StandardJSON(data)
 	err = json.Unmarshal(data, target)
 	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 		return fmt.Errorf("%s is not valid JSON at line %d: %w", name, 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
