@@ -1,6 +1,7 @@
 package models
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/heed/heed/models/tokenizer"
@@ -29,14 +30,16 @@ const (
 
 // A reply turns new tokens into text.
 type reply struct {
-	tokens int
-	text   *tokenizer.Stream // nil without a tokenizer
-	held   string
+	tokens    int
+	tokenizer *tokenizer.Tokenizer
+	text      *tokenizer.Stream // nil without a tokenizer
+	held      string
+	hidden    []bool // for each byte held, whether it spells a special token, which is never shown
 }
 
 func (m *Model) newReply(prompt []int) (r reply) {
 	if t, err := m.Tokenizer(); err == nil {
-		r.text = t.NewStream(tokenizer.DecodeOptions{})
+		r.tokenizer, r.text = t.Target(), t.NewStream(tokenizer.DecodeOptions{})
 		for _, id := range prompt {
 			r.piece(id)
 		}
@@ -49,15 +52,43 @@ func (r *reply) piece(id int) string {
 	return text
 }
 
+func (r *reply) hold(text string, hidden bool) {
+	r.held, r.hidden = r.held+text, append(r.hidden, slices.Repeat([]bool{hidden}, len(text))...)
+}
+
+// release returns the part of the first n bytes held that may be shown.
+func (r *reply) release(n int) string {
+	var shown strings.Builder
+	for i, hidden := range r.hidden[:n] {
+		if !hidden {
+			shown.WriteByte(r.held[i])
+		}
+	}
+	r.held, r.hidden = r.held[n:], r.hidden[n:]
+	return shown.String()
+}
+
+// special returns the spelling of a special token that a stop string names. Any other is no part
+// of the text, so that a stop string such as "|" is not found inside it.
+func (r *reply) special(id int, stops []string) string {
+	spelling, _ := r.tokenizer.Token(id)
+	if slices.ContainsFunc(stops, func(stop string) bool { return strings.Contains(stop, spelling) }) && r.tokenizer.IsSpecial(id) {
+		return spelling
+	}
+	return ""
+}
+
 // spell gives the token its text, and ends the reply at the first of the stop strings.
 func (r *reply) spell(token *Token, stops []string) {
 	if r.text == nil {
 		return
 	}
-	text := r.held + r.piece(token.ID)
+	r.hold(r.piece(token.ID), false)
 	if token.Ending != NotEnded {
-		text += r.text.Flush()
+		r.hold(r.text.Flush(), false)
 	}
+	r.hold(r.special(token.ID, stops), true)
+	text := r.held
 	shown := len(text)
 	for _, stop := range stops {
 		if at := strings.Index(text, stop); at >= 0 {
@@ -71,7 +102,7 @@ func (r *reply) spell(token *Token, stops []string) {
 			}
 		}
 	}
-	token.Text, r.held = text[:shown], text[shown:]
+	token.Text = r.release(shown)
 }
 
 // textOf returns the text of a whole reply.

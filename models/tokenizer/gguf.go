@@ -22,7 +22,8 @@ func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer: GGUF: %w", err)
 	}
-	t.chatTemplate, _ = metadata["tokenizer.chat_template"].(string)
+	t.chat.source, _ = metadata["tokenizer.chat_template"].(string)
+	t.toolUse.source, _ = metadata["tokenizer.chat_template.tool_use"].(string)
 	return t, nil
 }
 

@@ -87,7 +87,7 @@ func load(f folder) (*Tokenizer, error) {
 		}
 		t, err := r.read(f, c)
 		if err == nil {
-			t.chatTemplate, t.chatErr = c.readChatTemplate(f)
+			t.chat, t.toolUse = c.readChatTemplates(f)
 		}
 		return t, err
 	}

@@ -18,8 +18,7 @@ type Tokenizer struct {
 	habits
 	target *Tokenizer // if the model writes another language than it reads
 
-	chatTemplate string
-	chatErr      error // it waits until the template is wanted
+	chat, toolUse chatTemplate
 }
 
 // habits are the settings that lie outside the pipeline.

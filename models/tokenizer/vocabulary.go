@@ -42,6 +42,12 @@ func (t *Tokenizer) SpecialID(role Role) (id int, ok bool) {
 	return id, ok
 }
 
+// Roles returns the id of the token for each role, including those that only this tokenizer's files name.
+func (t *Tokenizer) Roles() map[Role]int { return maps.Clone(t.roles) }
+
+// IsSpecial reports whether id is among [Tokenizer.SpecialIDs].
+func (t *Tokenizer) IsSpecial(id int) bool { return id == int(int32(id)) && t.vocab.special[int32(id)] }
+
 // SpecialIDs returns the ids of all special tokens, with a role or without, in
 // increasing order.
 func (t *Tokenizer) SpecialIDs() []int {
