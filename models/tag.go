@@ -2,7 +2,6 @@ package models
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -53,6 +52,11 @@ type Entity struct {
 	Start, End int     // its bytes in the text
 }
 
+// places says what each prefix of a label makes of its word.
+var places = map[string]struct{ begins, ends bool }{
+	"B-": {begins: true}, "I-": {}, "E-": {ends: true}, "L-": {ends: true}, "S-": {true, true}, "U-": {true, true},
+}
+
 // Entities joins the tags of a text as transformers' pipeline does with the strategy "first": a word
 // has the class of its first token, B- begins an entity, I- continues one, and O is none. Unlike the
 // pipeline it also knows BIOES and BILOU: E- or L- ends an entity, and S- or U- is one of a single word.
@@ -60,10 +64,12 @@ func Entities(tags []Tag) []Entity {
 	var entities []Entity
 	words, open := 0, false // of the last entity, unless an O has come since; whether it may go on
 	for i, tag := range tags {
-		prefix, label, found := strings.Cut(tag.Label, "-")
-		if !found || len(prefix) != 1 || !strings.Contains("BIELSU", prefix) {
-			prefix, label = "I", tag.Label
+		prefix := tag.Label[:min(len(tag.Label), 2)]
+		place, known := places[prefix]
+		if !known {
+			prefix, place = "", places["I-"]
 		}
+		label := tag.Label[len(prefix):]
 		last := len(entities) - 1
 		switch {
 		case i > 0 && tag.Word == tags[i-1].Word:
@@ -73,14 +79,14 @@ func Entities(tags []Tag) []Entity {
 			continue
 		case label == "O":
 			words = 0
-		case open && strings.Contains("IEL", prefix) && label == entities[last].Label:
+		case open && !place.begins && label == entities[last].Label:
 			words++
 			entities[last].End = tag.End
 			entities[last].Score += (tag.Score - entities[last].Score) / float32(words)
 		default:
 			entities, words = append(entities, Entity{label, tag.Score, tag.Start, tag.End}), 1
 		}
-		open = words > 0 && strings.Contains("BI", prefix)
+		open = words > 0 && !place.ends
 	}
 	return entities
 }

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -209,7 +210,7 @@ func TestCutTextsAreCounted(t *testing.T) {
 		{"bert-classify", models.Classification, []string{"classify"}},
 		{"bert-classify", models.Ranking, []string{"rerank", "cat"}},
 	} {
-		args := append(c.args, "-model", families+c.family, "the")
+		args := append(slices.Clone(c.args), "-model", families+c.family, "the")
 		want := fmt.Sprintf("heed %s: cut 2 of 3 texts to the model's limit of %d tokens\n", args[0], loadFamily(t, c.family).InputLimit(c.task))
 		if status, _, message := heed("", append(args, long, long)...); status != 0 || message != want {
 			t.Errorf("status %d and message %q, want %q", status, message, want)

@@ -89,7 +89,7 @@ func Keep(files fs.FS) {
 		if !entry.IsDir() {
 			info, _ := r.stat(name)
 			if file, ok := info.(remoteFile); ok && r.hasBlob(file) {
-				r.note(r.fetch(file))
+				return r.note(r.fetch(file))
 			}
 		}
 		return nil
