@@ -1,24 +1,28 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models/train"
 )
 
 var trainCommand = command{
 	name:    "train",
 	summary: "train a model by its own objective, or as a classifier",
-	help: `Trains a checkpoint, or a folder with a config.json alone, on a text for each line, and leaves
-a Hugging Face folder. Encoders predict masked tokens, decoders the next token, and Marian
-translates lines of source, tab, target. With -classify, the lines are label, tab, text.
+	help: `Trains a checkpoint, or a folder with a config.json alone, on plain lines, TSV, CSV or JSON Lines,
+and leaves that folder with new weights. Encoders predict masked tokens, decoders the next token,
+and Marian translates a source into a target. With -classify, each row has a label and a text.
 
 It saves as it goes. The same command resumes a run that was stopped, with the same result.
 
@@ -26,12 +30,15 @@ It saves as it goes. The same command resumes a run that was stopped, with the s
 	define: func(flags *flag.FlagSet) action {
 		t := training{flags: &modelFlags{set: flags}, Plan: train.DefaultPlan(0)}
 		t.flags.withIDs()
+		defineRowFlags(flags, &t.flags.rows)
 		flags.StringVar(&t.flags.name, "model", "", "start from this `MODEL`: a Hugging Face folder, or hf:OWNER/NAME (required)")
 		flags.IntVar(&t.flags.threads, "threads", 0, "use up to `N` threads; 0 means all")
 		flags.StringVar(&t.data, "data", "", "train on this `FILE` (required)")
 		flags.StringVar(&t.out, "out", "", "write to this `DIR` (required)")
 		flags.IntVar(&t.Steps, "steps", 0, "take `N` steps in all (required)")
 		flags.BoolVar(&t.Classify, "classify", false, "make an encoder a classifier of texts")
+		flags.BoolVar(&t.NewHead, "new-head", false, "drop a head that was trained for another task, or on other labels")
+		flags.BoolVar(&t.SpecialTokens, "special-tokens", false, "read a special token that a text spells out as that token, and not as text")
 		flags.Float64Var(&t.HeldOut, "held-out", 0, "score this `SHARE` of the lines instead of training on it (default 0.1 with -classify)")
 		flags.IntVar(&t.Length, "length", 0, "put at most `N` tokens in an example; 0 leaves it to the model")
 		flags.BoolVar(&t.WithinDocuments, "within-documents", false, "do not pack sentences of two documents together")
@@ -46,7 +53,7 @@ It saves as it goes. The same command resumes a run that was stopped, with the s
 		flags.BoolVar(&t.NoDropout, "no-dropout", false, "override the dropout of config.json")
 		flags.Uint64Var(&t.Seed, "seed", 0, "draw fresh weights, order, masks and dropout from seed `N`")
 		flags.IntVar(&t.opts.SaveEvery, "save-every", 0, "save every `N` steps; 0 means every minute")
-		flags.BoolVar(&t.opts.Overwrite, "overwrite", false, "replace a model, or another run, in the output folder")
+		flags.BoolVar(&t.opts.Overwrite, "overwrite", false, "replace a model in the output folder, and start afresh unless that has this very run")
 		return t.run
 	},
 }
@@ -66,6 +73,7 @@ func (t *training) settle(args []string) error {
 		t.HeldOut = 0.1
 	}
 	t.IDs, t.opts.Threads = t.flags.ids, t.flags.threads
+	t.Format, t.Columns = string(cmp.Or(t.flags.rows.Format, rows.FormatOf(t.data))), t.flags.rows.Columns
 	switch err := t.flags.check(); {
 	case err != nil:
 		return err
@@ -88,13 +96,11 @@ func (t *training) run(std streams, args []string) error {
 		return err
 	}
 	defer data.Close()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal does not wait for the save
 	progress := progressLine{out: std.err, steps: t.Steps, terminal: isTerminal(std.err)}
-	t.opts.Context, t.opts.Report, t.opts.Progress = ctx, progress.show, t.flags.loadOptions(std).Progress
-	result, err := train.Run(t.flags.name, data, t.out, t.Plan, t.opts)
-	if progress.end(); err != nil {
+	t.opts.Progress = t.flags.loadOptions(std).Progress
+	t.opts.Warn = func(message string) { fmt.Fprintln(std.err, message) }
+	result, err := t.untilInterrupted(data, &progress)
+	if err != nil {
 		return err
 	}
 	if result.Resumed > 0 {
@@ -112,6 +118,46 @@ func (t *training) run(std streams, args []string) error {
 	}
 	_, err = io.WriteString(std.out, score)
 	return err
+}
+
+// untilInterrupted runs the training. After a signal it waits for the save, if there is a step to save.
+func (t *training) untilInterrupted(data io.Reader, progress *progressLine) (train.Result, error) {
+	const hangUp, brokenPipe = syscall.Signal(1), syscall.Signal(13) // which not every system names
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(hangUp) { // as under nohup
+		signals = append(signals, hangUp)
+	}
+	signal.Ignore(brokenPipe) // Ctrl-C also ends whatever reads the progress
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
+	defer stop()
+	var stepped atomic.Bool
+	t.opts.Context, t.opts.Report = ctx, func(step train.Step) {
+		stepped.Store(true)
+		progress.show(step)
+	}
+	var result train.Result
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = train.Run(t.flags.name, data, t.out, t.Plan, t.opts)
+		progress.end()
+		done <- err
+	}()
+	var patience <-chan time.Time
+	for interrupted := ctx.Done(); ; {
+		select {
+		case err := <-done:
+			return result, err
+		case <-interrupted:
+			signal.Ignore(hangUp) // a terminal that closes sends two
+			stop()                // a second Ctrl-C does not wait for the save
+			interrupted, patience = nil, time.After(time.Second/2)
+		case <-patience:
+			if !stepped.Load() {
+				return train.Result{}, errors.New("stopped before the first step")
+			}
+		}
+	}
 }
 
 // A progressLine rewrites itself on a terminal, and is repeated now and then in a log.

@@ -24,6 +24,7 @@ func TestTrainAClassifierAndUseIt(t *testing.T) {
 		t.Errorf("the same command again gives %q and %q", again, message)
 	}
 	fails(t, 1, "seed was 0", append(args, "-seed", "1")...)
+	fails(t, 1, "trained head", "train", "-model", out, "-data", data, "-format", "lines", "-steps", "1", "-out", t.TempDir())
 	fails(t, 2, "-lr is 0", append(args, "-lr", "0")...)
 	fails(t, 2, "-steps N", "train", "-model", out)
 }

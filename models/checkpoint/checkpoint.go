@@ -70,6 +70,7 @@ func Load[M any](folder fs.FS, opts Options, build func(*Checkpoint) M) (model M
 	if c.err = c.open(); c.err == nil {
 		model = build(c)
 		c.checkAllUsed()
+		c.finishDraft()
 	}
 	if c.err != nil {
 		return *new(M), c.err

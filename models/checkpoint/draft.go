@@ -31,3 +31,17 @@ func (s Scope) draftWeights(run []matrix, rows, cols int) (*kernels.Weights, err
 	}
 	return packed, s.c.draft.Add(p)
 }
+
+// finishDraft hands over the tensors that the model has no use for. Copies of tied ones are not among them.
+func (c *Checkpoint) finishDraft() {
+	if c.draft == nil || c.Failed() {
+		return
+	}
+	left := c.draft.Hidden
+	for _, t := range c.tensors {
+		if c.uses[t] == untouched {
+			left = append(left, t)
+		}
+	}
+	c.Check(c.draft.Leftovers(left))
+}

@@ -42,6 +42,8 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 			s.c.Check(source.Unsupportedf("tensor %q is a matrix of %s, but is needed as plain floats", t.Name, t.Type))
 		case count+float64(total) > math.MaxInt32/4:
 			s.c.failf("tensor %q has %.0f elements, too many to hold unpacked", t.Name, count)
+		case s.c.draft != nil:
+			s.c.Check(s.c.draft.Fits(count + float64(total)))
 		}
 		if s.c.Failed() {
 			return nil

@@ -2,13 +2,16 @@ package train
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"hash"
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
-	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models/internal/layer"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -26,6 +29,29 @@ type reader struct {
 	Plan
 	tokenizer *tokenizer.Tokenizer // with IDs, nil if the folder has none
 	parted    bool                 // the data has blank lines
+	ctx       context.Context
+	digest    hash.Hash // of what a corpus draws from, besides its examples
+	cut       int       // texts that were too long
+}
+
+func (r *reader) warnOfSpecialTokens(lines []line, opts RunOptions) {
+	if r.IDs || r.SpecialTokens {
+		return
+	}
+	var removals []string
+	for _, id := range r.tokenizer.SpecialIDs() {
+		if token, _ := r.tokenizer.Token(id); token != "" {
+			removals = append(removals, token, "")
+		}
+	}
+	remover := strings.NewReplacer(removals...)
+	for _, l := range lines {
+		if text := strings.Join(l.Cells, "\t"); remover.Replace(text) != text {
+			first := slices.IndexFunc(removals, func(token string) bool { return token != "" && strings.Contains(text, token) })
+			opts.warnf("line %d spells the special token %.40q, which is learned as plain text; -special-tokens reads such as tokens", l.Line, removals[first])
+			return
+		}
+	}
 }
 
 func (r *reader) corpus(lines []line) (corpus, error) {
@@ -44,26 +70,26 @@ func (r *reader) corpus(lines []line) (corpus, error) {
 
 func (r *reader) eachLine(lines []line, examples func(cells []string) ([]Example, error)) (c corpus, err error) {
 	for _, l := range lines {
-		made, err := examples(l.cells)
+		made, err := examples(l.Cells)
 		for i := 0; i < len(made) && err == nil; i++ {
 			_, err = r.Model.check(made[i])
 		}
 		if err != nil {
-			return c, l.fault(err)
+			return c, l.Fault(err)
 		}
 		c.examples = append(c.examples, made...)
 	}
 	return c, nil
 }
 
-// ids returns those of a cell. Special tokens that a text spells out stay text.
+// ids returns those of a cell.
 func (r *reader) ids(cell string, t *tokenizer.Tokenizer, opts tokenizer.Options) ([]int, error) {
 	if r.IDs {
-		return textfile.IDs(cell)
+		return rows.IDs(cell)
 	}
-	opts.Literal = true
+	opts.Literal = !r.SpecialTokens
 	tokens, err := t.Tokenize(cell, opts)
-	return tokens.IDs, err
+	return tokens.IDs, cmp.Or(err, r.ctx.Err())
 }
 
 // text returns the ids of a line for a language model, which has an end token unless it is given as ids.
@@ -73,6 +99,9 @@ func (r *reader) text(cell string) ([]int, error) {
 		return nil, err
 	}
 	if !r.IDs {
+		if start, ok := r.tokenizer.SpecialID(tokenizer.BOS); ok && len(ids) > 1 && ids[0] == start && ids[1] == start && r.SpecialTokens {
+			ids = ids[1:] // the text spells the one that the tokenizer adds
+		}
 		if end, ok := r.tokenizer.SpecialID(tokenizer.EOS); ok && (len(ids) == 0 || ids[len(ids)-1] != end) {
 			ids = append(ids, end)
 		}
@@ -104,9 +133,9 @@ func (r *reader) nextTokens(cells []string) ([]Example, error) {
 func (r *reader) segments(lines []line) (corpus, error) {
 	var all []int
 	for _, l := range lines {
-		ids, err := r.text(l.cells[0])
+		ids, err := r.text(l.Cells[0])
 		if err != nil {
-			return corpus{}, l.fault(err)
+			return corpus{}, l.Fault(err)
 		}
 		all = append(all, ids...)
 	}
@@ -135,17 +164,20 @@ func (r *reader) translation(cells []string) ([]Example, error) {
 func (r *reader) labelled(cells []string) ([]Example, error) {
 	var tokens tokenizer.Encoding
 	var err error
-	switch opts := (tokenizer.Options{MaxTokens: r.Length, Truncate: true, Literal: true}); {
+	switch opts := (tokenizer.Options{MaxTokens: r.Length, Truncate: true, Literal: !r.SpecialTokens}); {
 	case r.IDs && len(cells) > 2:
 		err = errors.New("with ids, a pair must be one list")
 	case r.IDs:
-		tokens.IDs, err = textfile.IDs(cells[1])
+		tokens.IDs, err = rows.IDs(cells[1])
 	case len(cells) > 2:
 		tokens, err = r.tokenizer.TokenizePair(cells[1], cells[2], opts)
 	default:
 		tokens, err = r.tokenizer.Tokenize(cells[1], opts)
 	}
-	return []Example{{IDs: tokens.IDs, Types: tokens.Types, Class: slices.Index(r.labels, cells[0]), special: tokens.Special}}, err
+	if tokens.Truncated {
+		r.cut++
+	}
+	return []Example{{IDs: tokens.IDs, Types: tokens.Types, Class: slices.Index(r.labels, cells[0]), special: tokens.Special}}, cmp.Or(err, r.ctx.Err())
 }
 
 // holdOut returns the lines to train on, and a share of them to test on: rows of a table at random, or the end of a text.

@@ -24,10 +24,11 @@ func jobOf(t *testing.T, folder, data string, change func(*Plan)) (*job, error) 
 	testkit.Must(t, err)
 	plan := DefaultPlan(1)
 	change(&plan)
-	return newJob(o, strings.NewReader(data), plan)
+	return newJob(o, strings.NewReader(data), plan, RunOptions{Context: t.Context()})
 }
 
 func classify(p *Plan) { p.Classify = true }
+func asTexts(*Plan)    {}
 func withIDs(p *Plan)  { p.IDs = true }
 
 func TestTablesAsPeopleSaveThem(t *testing.T) {
@@ -35,7 +36,8 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 	want, err := jobOf(t, bert, clean, classify)
 	testkit.Must(t, err)
 	for _, data := range []string{
-		"\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean), "Label\tText\n" + clean,
+		"\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean), "Label\tText\tText pair\n" + clean,
+		"id,Pair,TEXT,label\n1,,\"the \"\"cat\"\"\nsat\",yes\n2,the mat,on,no\n", `{"text": "the \"cat\" sat", "label": "yes"} {"label": "no", "text": "on", "text_pair": "the mat"}`,
 		"\n yes \t\"the \"\"cat\"\" sat\"\t\n\t\t\n\"no\"\ton\tthe mat\n\n",
 	} {
 		if got, err := jobOf(t, bert, data, classify); err != nil || !reflect.DeepEqual(got.train.examples, want.train.examples) {
@@ -66,7 +68,7 @@ func TestBadLinesAreNamedBeforeAnythingIsWritten(t *testing.T) {
 	rows := strings.Repeat("yes\ta\nno\tb\n", 20)
 	var swapped string
 	for i := range 30 {
-		swapped += fmt.Sprint("text ", i, "\tyes\n")
+		swapped += fmt.Sprint("review ", i, "\tyes\n")
 	}
 	for _, c := range []struct {
 		folder, data string
@@ -76,7 +78,10 @@ func TestBadLinesAreNamedBeforeAnythingIsWritten(t *testing.T) {
 		{bert, "yes\ta\n\nno,b", classify, "line 3: it has no tab"}, {bert, "yes\ta\n\tb", classify, "line 2: it has an empty cell"},
 		{bert, rows + "no\tcaf\xe9", classify, "line 41 is not UTF-8"}, {bert, "mood\treview\n" + rows, classify, "line 1: no other line"},
 		{bert, rows + "Yes\ta", classify, "line 41: the label"}, {bert, swapped, classify, "before the text"}, {bert, "yes\ta", classify, "two or more"},
-		{bert, rows + "no.\ta", classify, "line 41: the label"}, {bert, "label\ttext\tnotes\nyes\ta\tb", classify, `line 1: the column "notes"`},
+		{bert, rows + "no.\ta", classify, "line 41: the label"}, {bert, "label\tnotes\ttext\nyes\ta", classify, "line 2: it has an empty cell for its text"},
+		{bert, `{"messages": [{"role": "user", "content": "a"}]}`, asTexts, "conversations"}, {bert, "anchor,positive\na,b", asTexts, "pairs"},
+		{bert, "text,text_pair\na,b", asTexts, "pairs"}, {bert, `{"instruction": "a", "input": "b", "output": "c"}`, asTexts, "pairs"},
+		{bert, `{"tokens": ["a"], "ner_tags": [0]}`, asTexts, "tagged"}, {bert, rows, asTexts, "every line has a tab"},
 		{bert, " \n", classify, "no text"}, {bert, "5 6\n7 999", withIDs, "line 2: token id 999"}, {llama, "5 6\n7 x", withIDs, "line 2: the input must be token ids"},
 		{llama, "5 6\n7", withIDs, "line 2: it has fewer"}, {llama, "5 6 40", withIDs, "line 1: token id 40"}, {llama, "text", func(*Plan) {}, "token ids"},
 		{marian, "5 2\t6 2\n5\t6\t7", withIDs, "line 2: it has 3 cells"}, {marian, "5\t6 40", withIDs, "line 1: label 40"},
@@ -146,4 +151,73 @@ func TestALongTextLosesNoLabel(t *testing.T) {
 	if want := []Example{{IDs: []int{1, 2}, Labels: []int{2, 3}}, {IDs: []int{3, 4}, Labels: []int{4, 5}}, {IDs: []int{5}, Labels: []int{6}}}; !reflect.DeepEqual(j.train.examples, want) {
 		t.Errorf("the examples are %v", j.train.examples)
 	}
+}
+
+func TestEachEpochHasEveryExampleInANewOrder(t *testing.T) {
+	var data string
+	for id := range 12 {
+		data += fmt.Sprintln(id, 1)
+	}
+	j, err := jobOf(t, llama, data, func(p *Plan) { p.IDs, p.Batch = true, 12 })
+	testkit.Must(t, err)
+	orders := map[string]bool{}
+	for epoch := range 4 {
+		examples, err := j.batch(epoch)
+		testkit.Must(t, err)
+		var order []int
+		for _, e := range examples {
+			order = append(order, e.IDs[0])
+		}
+		orders[fmt.Sprint(order)] = true
+		if slices.Sort(order); len(slices.Compact(order)) != 12 {
+			t.Errorf("epoch %d has only %v", epoch, order)
+		}
+	}
+	if len(orders) != 4 {
+		t.Errorf("four epochs have the orders %v", orders)
+	}
+}
+
+func TestSpelledSpecialTokensAreAChoice(t *testing.T) {
+	for _, special := range []bool{false, true} {
+		j, err := jobOf(t, bert, "yes\tthe cat [SEP] sat\nno\ton", func(p *Plan) { p.Classify, p.SpecialTokens = true, special })
+		testkit.Must(t, err)
+		if ids := j.train.examples[0].IDs; slices.Contains(ids[:len(ids)-1], ids[len(ids)-1]) != special {
+			t.Errorf("with special tokens: %v, the ids are %v", special, ids)
+		}
+	}
+}
+
+func TestTheUserIsWarned(t *testing.T) {
+	for _, c := range []struct {
+		data   string
+		change func(*Plan)
+		want   string
+	}{
+		{"the cat\non [SEP]", asTexts, `line 2 spells the special token "[SEP]"`}, {"on [SEP]", func(p *Plan) { p.SpecialTokens = true }, ""},
+		{"a\nb\nc\nd", func(p *Plan) { p.HeldOut = 0.1 }, "0.1 of 4 lines holds out none"}, {"text,label\na,b", asTexts, "labels are not used"},
+		{"yes\tthe cat sat\nno\ton", func(p *Plan) { p.Classify, p.Length = true, 4 }, "cut at 4 tokens: 1 of 2"},
+		{"anchor,positive\na,b", func(p *Plan) { p.Columns = map[string]string{"text": "Anchor"} }, ""},
+	} {
+		plan, got := DefaultPlan(1), ""
+		c.change(&plan)
+		_, err := Run(bert, strings.NewReader(c.data), t.TempDir(), plan, RunOptions{Warn: func(message string) { got += message }})
+		if err != nil || !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("%q gives the warning %q and %v, want %q", c.data, got, err, c.want)
+		}
+	}
+}
+
+func TestWhatCannotFitIsRefused(t *testing.T) {
+	defer func(usual func() uint64) { availableMemory = usual }(availableMemory)
+	availableMemory = func() uint64 { return 16 << 20 }
+	_, err := jobOf(t, llama, "1 2 3 4 5 6", func(p *Plan) { p.IDs, p.Batch = true, 65536 })
+	testkit.Refused(t, err, "65536 examples at once need")
+	j, err := jobOf(t, llama, "1 2 3 4 5 6", func(p *Plan) { p.IDs, p.Accumulate = true, 4096 })
+	testkit.Must(t, err)
+	_, err = j.model.Backward(slices.Repeat(j.train.examples, 65536), PassOptions{})
+	testkit.Refused(t, err, "65536 examples at once need")
+	availableMemory = func() uint64 { return 1 << 10 }
+	_, err = Load(llama, LoadOptions{})
+	testkit.Refused(t, err, "limit for training in the memory")
 }

@@ -128,3 +128,39 @@ func holdToDifferences(t *testing.T, m *Model) {
 		}
 	}
 }
+
+// A long text goes through the feed-forward layer in bands, each of which sets only a part of a gradient.
+func TestALongTextsGradientAgreesWithFiniteDifferences(t *testing.T) {
+	folder := modelkit.Read(t, llama)
+	folder.Config["max_position_embeddings"] = 700
+	m, err := Load(folder.Write(t), LoadOptions{})
+	testkit.Must(t, err)
+	words, _ := m.vocabulary()
+	examples := predicting(modelkit.IDs(701, words), 700)
+	for range 2 { // the second pass gets buffers that have been used
+		m.clearGradients()
+		_, err = m.Backward(examples, PassOptions{})
+		testkit.Must(t, err)
+	}
+	var squares float64
+	for _, p := range m.parameters {
+		for _, g := range p.gradient {
+			squares += float64(g * g)
+		}
+	}
+	norm := math.Sqrt(squares)
+	after := func(step float64) float64 {
+		for _, p := range m.parameters {
+			for i, g := range p.gradient {
+				p.Values[i] += float32(step / norm * float64(g))
+			}
+		}
+		testkit.Must(t, m.pack())
+		score, err := m.Evaluate(examples, PassOptions{})
+		testkit.Must(t, err)
+		return score.Loss
+	}
+	const step = 4e-3
+	high := after(step)
+	testkit.Close(t, "the gradient's norm", []float32{float32(norm)}, []float64{(high - after(-2*step)) / (2 * step)}, 0, 0.01)
+}

@@ -1,12 +1,16 @@
 package train
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/nlpodyssey/safetensors"
 
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/source"
@@ -17,7 +21,9 @@ var (
 	wordHeads  = []string{"lm_head.", "cls.predictions.", "vocab_", "head.", "decoder.weight", "decoder.bias"}
 	classHeads = []string{"classifier.", "pre_classifier.", "head.", "pooler."}
 	orderHeads = []string{"cls.seq_relationship.", "pooler."}
-	allHeads   = slices.Concat(wordHeads, classHeads, orderHeads)
+	// A task's head is of no use once the layers under it have been trained without it.
+	taskHeads = []string{"classifier.", "pre_classifier.", "qa_outputs.", "score."}
+	allHeads  = slices.Concat(wordHeads, classHeads, orderHeads, taskHeads)
 )
 
 // wholeFraction matches a setting such as logit_scale=1, which transformers reads only as 1.0.
@@ -36,14 +42,14 @@ func (m *Model) storedName(prefix, name string) string {
 }
 
 // draft rewrites the configuration for the objective, and says which heads that needs.
-func (m *Model) draft(labels []string) (*source.Draft, error) {
-	class, wanted, newClasses := m.family.Class, wordHeads, false
+func (m *Model) draft(labels []string, newHead bool) (*source.Draft, error) {
+	class, wanted, unfit := m.family.Class, wordHeads, "this objective does not train it"
 	switch {
 	case labels != nil:
 		if err := m.checkLabels(labels); err != nil {
 			return nil, err
 		}
-		class, wanted, newClasses = class+"ForSequenceClassification", classHeads, m.chooseLabels(labels)
+		class, wanted, unfit = class+"ForSequenceClassification", classHeads, m.chooseLabels(labels, newHead)
 	case m.ordersSentences():
 		class, wanted = class+"ForPreTraining", slices.Concat(wordHeads, orderHeads)
 	case m.family.Encodes:
@@ -57,14 +63,46 @@ func (m *Model) draft(labels []string) (*source.Draft, error) {
 			m.config[key] = json.RawMessage(string(value) + ".0")
 		}
 	}
-	return &source.Draft{
-		FS: m.folder, Config: m.config,
+	tied := setting(m.origin, "tie_word_embeddings", true) || !m.family.Encodes
+	d := &source.Draft{
+		FS: m.folder, Config: m.config, Limit: int(min(source.MaxParameters, m.memory/bytesPerParameter)),
 		Adds: func(name string) bool { return beginsWith(name, wanted) },
 		Hides: func(name string) bool {
-			mayBeWords := strings.HasSuffix(name, "decoder.weight") || name == "vocab_projector.weight"
-			return beginsWith(name, allHeads) && !beginsWith(name, wanted) && !mayBeWords || newClasses && strings.HasPrefix(name, "classifier.")
+			isWords := tied && (strings.HasSuffix(name, "decoder.weight") || name == "vocab_projector.weight")
+			return beginsWith(name, allHeads) && !beginsWith(name, wanted) && !isWords || unfit != "" && strings.HasPrefix(name, "classifier.")
 		},
-	}, nil
+	}
+	d.Leftovers = func(tensors []*source.Tensor) error {
+		for _, t := range tensors {
+			name := strings.TrimPrefix(t.Name, d.Prefix)
+			switch ofTask := beginsWith(name, taskHeads); {
+			case ofTask && !newHead:
+				return fmt.Errorf("it has a trained head, but %s; to drop it, ask for a new head (-new-head)", cmp.Or(unfit, "that is for another task"))
+			case !ofTask:
+				if err := m.keep(t, d.Prefix); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	return d, nil
+}
+
+// keep copies a tensor that is not trained, for the saves.
+func (m *Model) keep(t *source.Tensor, prefix string) error {
+	name, data := t.Name, make([]byte, t.Data.Size())
+	if strings.HasPrefix(name, "pooler.") {
+		name = prefix + name
+	}
+	dtype, err := safetensors.ParseDType(t.Type)
+	if err == nil {
+		_, err = io.ReadFull(t.Data, data)
+	}
+	if err == nil {
+		m.kept[name], err = safetensors.NewTensorView(dtype, t.Shape, data)
+	}
+	return err
 }
 
 func (m *Model) set(key string, value any) { m.config[key], _ = json.Marshal(value) } // each has a plain type
@@ -79,15 +117,33 @@ func (m *Model) checkLabels(labels []string) error {
 	return nil
 }
 
-// chooseLabels keeps those of the configuration if they include the given ones, and reports whether it has not.
-func (m *Model) chooseLabels(labels []string) (changed bool) {
-	names, known := setting[map[string]string](m.origin, "id2label", nil), map[string]bool{}
+// chooseLabels keeps those of the configuration if its head can learn the given ones, and else says why not.
+func (m *Model) chooseLabels(labels []string, newHead bool) (unfit string) {
+	names := setting[map[string]string](m.origin, "id2label", nil)
 	for id := range len(names) {
-		name := names[strconv.Itoa(id)]
-		m.labels, known[name] = append(m.labels, name), true
+		m.labels = append(m.labels, names[strconv.Itoa(id)])
 	}
-	forTokens := slices.ContainsFunc(setting[[]string](m.origin, "architectures", nil), func(class string) bool { return strings.HasSuffix(class, "ForTokenClassification") })
-	if changed = forTokens || slices.ContainsFunc(labels, func(label string) bool { return !known[label] }); changed {
+	for id := 0; len(names) == 0 && id < min(setting(m.origin, "num_labels", 2), family.MaxSize); id++ {
+		m.labels = append(m.labels, fmt.Sprint("LABEL_", id))
+	}
+	known := map[string]bool{}
+	for _, label := range m.labels {
+		known[label] = true
+	}
+	otherTask := func(class string) bool {
+		return strings.HasSuffix(class, "ForTokenClassification") || strings.HasSuffix(class, "ForMultipleChoice")
+	}
+	switch unknown := slices.IndexFunc(labels, func(label string) bool { return !known[label] }); {
+	case newHead:
+		unfit = "a new one is wanted"
+	case slices.ContainsFunc(setting[[]string](m.origin, "architectures", nil), otherTask):
+		unfit = "that is no classifier of texts, and cannot be trained yet"
+	case len(m.labels) == 1 || setting(m.origin, "problem_type", oneLabel) != oneLabel:
+		unfit = "that gives scores, as a reranker's does, and cannot be trained yet"
+	case unknown >= 0:
+		unfit = fmt.Sprintf("that has the labels %.200s, and not %.40q", fmt.Sprintf("%q", m.labels), labels[unknown])
+	}
+	if unfit != "" {
 		m.labels = slices.Clone(labels)
 	}
 	names, ids := map[string]string{}, map[string]int{}
@@ -96,7 +152,9 @@ func (m *Model) chooseLabels(labels []string) (changed bool) {
 	}
 	m.set("id2label", names)
 	m.set("label2id", ids)
-	m.set("problem_type", "single_label_classification")
+	m.set("problem_type", oneLabel)
 	delete(m.config, "num_labels")
-	return changed
+	return unfit
 }
+
+const oneLabel = "single_label_classification"

@@ -1,12 +1,14 @@
 package train
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -16,43 +18,45 @@ type job struct {
 	model          *Model
 	plan           Plan
 	train, heldOut corpus
+	masking        string   // the checksum of what masks and pairs are drawn from
 	memories       []Memory // Transformer-XL's, one for each example of a step
 
 	epoch int
 	order []int // of the examples in it
 }
 
-func newJob(o origin, data io.Reader, plan Plan) (*job, error) {
+func newJob(o origin, data io.Reader, plan Plan, opts RunOptions) (*job, error) {
 	inData := func(err error) error { return fmt.Errorf("the data: %w", err) }
 	table := plan.Classify || o.modelType == family.Marian
-	lines, err := readLines(data)
+	fields := []rows.Field{rows.Text}
+	if plan.Classify {
+		fields = []rows.Field{rows.Label, rows.First, rows.Second}
+	} else if table {
+		fields = []rows.Field{rows.Source, rows.Target}
+	}
+	lines, err := readLines(data, plan, opts, fields...)
 	var labels []string
-	switch {
-	case err != nil:
-	case plan.Classify:
-		if lines, err = splitCells(lines, 3, "a label and one or two texts"); err == nil {
-			labels, err = labelsOf(lines)
-		}
-	case table:
-		lines, err = splitCells(lines, 2, "a source and a target")
+	if err == nil && plan.Classify {
+		labels, err = labelsOf(lines)
 	}
 	if err != nil {
 		return nil, inData(err)
 	}
-	r := reader{Plan: plan, parted: slices.ContainsFunc(lines, func(l line) bool { return l.afterBlank })}
+	r := reader{Plan: plan, ctx: opts.Context, digest: sha256.New(), parted: slices.ContainsFunc(lines, func(l line) bool { return l.afterBlank })}
 	if r.tokenizer, err = tokenizer.LoadFS(o.folder); err != nil && !plan.IDs {
 		if errors.Is(err, tokenizer.ErrNotFound) || errors.Is(err, tokenizer.ErrUnsupported) {
 			err = fmt.Errorf("%w; it can still be trained on token ids", err)
 		}
 		return nil, o.named(err)
 	}
-	if r.Model, err = o.load(labels, plan.Seed); err != nil {
+	if r.Model, err = o.load(LoadOptions{Labels: labels, NewHead: plan.NewHead, Seed: plan.Seed}); err != nil {
 		return nil, err
 	}
 	if err := r.settle(r.Model); err != nil {
 		return nil, err
 	}
 	j := &job{model: r.Model, plan: r.Plan}
+	r.warnOfSpecialTokens(lines, opts)
 	kept, held := holdOut(lines, plan.HeldOut, table, plan.Seed)
 	if j.train, err = r.corpus(kept); err == nil && len(held) > 0 {
 		j.heldOut, err = r.corpus(held)
@@ -60,6 +64,16 @@ func newJob(o origin, data io.Reader, plan Plan) (*job, error) {
 	if err != nil {
 		return nil, inData(err)
 	}
+	if err := r.fits(j.train.examples, plan.Batch); err != nil {
+		return nil, err
+	}
+	if plan.HeldOut > 0 && len(held) == 0 {
+		opts.warnf("there will be no score: a share of %v of %d lines holds out none", plan.HeldOut, len(lines))
+	}
+	if r.cut > 0 {
+		opts.warnf("texts that are cut at %d tokens: %d of %d", r.Length, r.cut, len(lines))
+	}
+	j.masking = fmt.Sprintf("%x", r.digest.Sum(nil))
 	if r.xl != nil {
 		j.memories = make([]Memory, min(plan.Batch*plan.Accumulate, len(j.train.examples)))
 	}

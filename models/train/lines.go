@@ -5,113 +5,84 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/heed/heed/internal/textfile"
+	"github.com/heed/heed/internal/rows"
 )
 
 // maxData is the most bytes of data, all of which are held as tokens.
 const maxData = 256 << 20
 
-// A line is one of the data that is not blank.
+// A line is a row of the data that is not blank.
 type line struct {
-	number     int
-	cells      []string
+	rows.Row
 	afterBlank bool
 }
 
-func (l line) fault(err error) error { return fmt.Errorf("line %d: %w", l.number, err) }
-
-// readLines returns the lines, each as one cell.
-func readLines(data io.Reader) (lines []line, err error) {
-	raw, err := io.ReadAll(io.LimitReader(data, maxData+1))
+// readLines returns the fields of each row. An optional one that is empty is left out.
+func readLines(data io.Reader, plan Plan, opts RunOptions, fields ...rows.Field) (lines []line, err error) {
+	table, err := rows.Read(data, maxData, rows.Options{Format: rows.Format(plan.Format), Columns: plan.Columns})
 	if err != nil {
 		return nil, err
 	}
-	if len(raw) > maxData {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxData>>20)
+	plainTexts := len(fields) == 1 && len(plan.Columns) == 0
+	if kind := otherKind(table); plainTexts && kind != "" {
+		return nil, fmt.Errorf("it has %s, on which heed cannot train yet; to learn one column as plain text, use -column text=NAME", kind)
 	}
-	text, err := textfile.Clean(string(raw), 1)
+	all, err := table.Select(fields...)
 	if err != nil {
 		return nil, err
 	}
-	number := 0
-	for content := range strings.SplitSeq(text, "\n") {
-		if number++; strings.TrimSpace(content) != "" {
-			lines = append(lines, line{number, []string{content}, lines != nil && lines[len(lines)-1].number < number-1})
+	for i, row := range all {
+		if row.Blank() {
+			continue
 		}
+		if last := len(fields) - 1; fields[last].Optional && strings.TrimSpace(row.Cells[last]) == "" {
+			row.Cells = row.Cells[:last]
+		}
+		if empty := slices.IndexFunc(row.Cells, func(cell string) bool { return strings.TrimSpace(cell) == "" }); empty >= 0 {
+			return nil, row.Fault(fmt.Errorf("it has an empty cell for its %s", fields[empty].Role))
+		}
+		lines = append(lines, line{row, table.Names == nil && lines != nil && all[i-1].Blank()})
 	}
-	if lines == nil {
+	oneCell := func(l line) bool { return !strings.Contains(strings.TrimSpace(l.Cells[0]), "\t") }
+	switch {
+	case lines == nil:
 		return nil, errors.New("there is no text")
+	case plainTexts && table.Names == nil && plan.Format == "" && !plan.IDs && len(lines) > 1 && !slices.ContainsFunc(lines, oneCell):
+		return nil, errors.New("every line has a tab, as in a table; for labels use -classify, for one column a header, and for plain texts -format lines")
+	case plainTexts && table.Has("label", "labels"):
+		opts.warnf("the data's labels are not used; -classify trains an encoder on them")
 	}
 	return lines, nil
 }
 
-var (
-	quotedCell  = regexp.MustCompile(`^"(?:[^"]|"")*"$`)
-	firstColumn = regexp.MustCompile(`(?i)^(labels?|class|category|sentiment|source|src)$`)
-	textColumn  = regexp.MustCompile(`(?i)^(text|sentence|target|tgt)s?[ _]?(1|2|a|b|pair)?$`)
-)
-
-// splitCells cuts the lines of a table at its tabs, as a spreadsheet saves it, and obeys a header.
-func splitCells(lines []line, most int, want string) ([]line, error) {
-	for i, l := range lines {
-		cells := strings.Split(strings.TrimRight(l.cells[0], " \t"), "\t")
-		for j, cell := range cells {
-			if cells[j] = strings.TrimSpace(cell); quotedCell.MatchString(cells[j]) {
-				cells[j] = strings.TrimSpace(strings.ReplaceAll(cells[j][1:len(cells[j])-1], `""`, `"`))
-			}
-		}
-		switch {
-		case len(cells) == 1:
-			return nil, l.fault(fmt.Errorf("it has no tab between two texts, but must have %s; if this is CSV, save it with tabs", want))
-		case len(cells) > most:
-			return nil, l.fault(fmt.Errorf("it has %d cells, but must have %s", len(cells), want))
-		case slices.Contains(cells, ""):
-			return nil, l.fault(fmt.Errorf("it has an empty cell, but must have %s", want))
-		}
-		lines[i].cells = cells
+// otherKind names the data of an objective that heed lacks, of which one column alone would teach something else.
+func otherKind(table *rows.Table) string {
+	switch {
+	case table.Has("messages", "conversations"):
+		return "conversations"
+	case table.Has("nertags"):
+		return "tagged words"
+	case table.Has(rows.Second.Names...) && table.Has(rows.First.Names...),
+		!table.Has("text") && table.Has("instruction", "output", "completion", "chosen", "positive", "target") && len(table.Names) > 1:
+		return "pairs of texts"
 	}
-	return underHeader(lines)
-}
-
-// underHeader returns the lines after a header, if there is one. If that has the label last, it is moved first.
-func underHeader(lines []line) ([]line, error) {
-	names := lines[0].cells
-	switch last := len(names) - 1; {
-	case len(lines) == 1:
-	case textColumn.MatchString(names[0]) && firstColumn.MatchString(names[last]):
-		for i, l := range lines {
-			if len(l.cells) != len(names) {
-				return nil, l.fault(fmt.Errorf("it has %d cells, but the header has %d", len(l.cells), len(names)))
-			}
-			lines[i].cells = slices.Concat(l.cells[last:], l.cells[:last])
-		}
-		return underHeader(lines)
-	case firstColumn.MatchString(names[0]) && slices.ContainsFunc(names[1:], textColumn.MatchString):
-		for _, name := range names[1:] {
-			if !textColumn.MatchString(name) {
-				return nil, lines[0].fault(fmt.Errorf("the column %.40q would be read as a text of a pair; delete it, or name it text_pair", name))
-			}
-		}
-		return lines[1:], nil
-	}
-	return lines, nil
+	return ""
 }
 
 // labelsOf returns the first cells that occur, in order. It refuses those that look like no labels.
 func labelsOf(lines []line) ([]string, error) {
 	counts, spellings := map[string]int{}, map[string]string{}
 	for _, l := range lines {
-		l.cells[0] = norm.NFC.String(l.cells[0])
-		label := l.cells[0]
+		l.Cells[0] = norm.NFC.String(strings.TrimSpace(l.Cells[0]))
+		label := l.Cells[0]
 		plain := strings.TrimSuffix(strings.ToLower(norm.NFKC.String(label)), ".")
 		if other := spellings[plain]; other != "" && other != label {
-			return nil, l.fault(fmt.Errorf("the label %.40q differs only in case, width or a full stop from %.40q; spell them alike, or apart", label, other))
+			return nil, l.Fault(fmt.Errorf("the label %.40q differs only in case, width or a full stop from %.40q; spell them alike, or apart", label, other))
 		}
 		counts[label]++
 		spellings[plain] = label
@@ -120,8 +91,8 @@ func labelsOf(lines []line) ([]string, error) {
 	switch first := lines[0]; {
 	case len(lines) >= 2*enoughToTell && 2*len(counts) > len(lines):
 		return nil, fmt.Errorf("%d lines have %d different labels; the label must come before the text", len(lines), len(counts))
-	case len(counts) > 1 && counts[first.cells[0]] == 1 && len(lines) > enoughToTell*(len(counts)-1):
-		return nil, first.fault(fmt.Errorf("no other line has the label %.40q; if this is a header, delete it", first.cells[0]))
+	case len(counts) > 1 && counts[first.Cells[0]] == 1 && len(lines) > enoughToTell*(len(counts)-1):
+		return nil, first.Fault(fmt.Errorf("no other line has the label %.40q; if this is a header, delete it", first.Cells[0]))
 	}
 	return slices.Sorted(maps.Keys(counts)), nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/decoder"
@@ -70,6 +71,11 @@ func (m *Model) measure(examples []Example, tape *layer.Tape, opts PassOptions) 
 	size := min(cmp.Or(opts.AtOnce, len(examples)), len(examples))
 	if m.xl != nil {
 		size = 1 // each has its own memory
+	}
+	for part := range slices.Chunk(examples, size) {
+		if tape != nil && err == nil {
+			err = m.fits(part, len(part))
+		}
 	}
 	for first := 0; first < len(examples) && err == nil; first += size {
 		p, end := layer.Begin(layer.Options{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))

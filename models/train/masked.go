@@ -39,9 +39,9 @@ func (r *reader) recipe() (roberta.Recipe, error) {
 // documents returns the sentences of each. Blank lines part them or, if the data has none, each line is one.
 func (r *reader) documents(lines []line, recipe roberta.Recipe) (documents [][][]int, err error) {
 	for i, l := range lines {
-		ids, err := r.ids(l.cells[0], r.tokenizer, tokenizer.Options{Bare: true})
+		ids, err := r.ids(l.Cells[0], r.tokenizer, tokenizer.Options{Bare: true})
 		if err = cmp.Or(err, layer.CheckIDs("token id", ids, recipe.VocabSize)); err != nil {
-			return nil, l.fault(err)
+			return nil, l.Fault(err)
 		}
 		if n := len(ids); n >= 2 && ids[0] == recipe.StartID && ids[n-1] == recipe.SeparatorID {
 			ids = ids[1 : n-1]
@@ -63,6 +63,7 @@ func (r *reader) masked(lines []line) (c corpus, err error) {
 	if err != nil {
 		return c, err
 	}
+	fmt.Fprintln(r.digest, recipe.VocabSize, recipe.StartID, recipe.SeparatorID, recipe.MaskID, recipe.SpecialIDs)
 	shape := func(i int, _ *rand.Rand) Example { return c.examples[i] }
 	if r.ordersSentences() {
 		c.examples, shape, err = r.pairs(documents, recipe)
@@ -148,6 +149,7 @@ func (r *reader) pairs(documents [][][]int, recipe roberta.Recipe) (examples []E
 	}
 	for _, p := range all {
 		examples = append(examples, Example{IDs: p.ids})
+		fmt.Fprintln(r.digest, p.cuts, p.first, p.last)
 	}
 	return examples, func(i int, random *rand.Rand) Example {
 		p, class := all[i], random.IntN(orders)

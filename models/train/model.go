@@ -18,7 +18,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nlpodyssey/safetensors"
+
 	"github.com/heed/heed/models/checkpoint"
+	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
@@ -39,6 +42,9 @@ type Model struct {
 
 	parameters []*parameter
 	tensors    []*storedTensor
+	kept       map[string]safetensors.View // the folder's other tensors
+	files      folderFiles
+	memory     uint64  // the bytes that there were for it
 	fresh      bool    // no weight came from the folder
 	spread     float64 // of the weights that do not
 	updates    int
@@ -48,18 +54,21 @@ type Model struct {
 
 // An origin is a model's folder, before its weights are read.
 type origin struct {
-	name      string
-	folder    fs.FS
-	config    map[string]json.RawMessage
-	modelType string
-	family    family.Training
+	name          string
+	whole, folder fs.FS // the second is within the first
+	config        map[string]json.RawMessage
+	modelType     string
+	family        family.Training
 }
 
 // LoadOptions adjusts [Load]. The zero value is the usual case.
 type LoadOptions struct {
-	// Labels, if not nil, make an encoder a classifier of texts. It keeps the head that it has if that
-	// knows them all, and then also its own order: see [Model.Labels].
+	// Labels, if not nil, make an encoder a classifier of texts. If it is one already, it must know them
+	// all, and keeps its own order: see [Model.Labels].
 	Labels []string
+	// NewHead drops a head that was trained for a task, such as a tagger's. Without it, a model whose head
+	// would not be trained on is refused.
+	NewHead bool
 	// Seed decides the weights that the folder lacks.
 	Seed uint64
 	// Progress, if not nil, is shown a bar for each download.
@@ -69,13 +78,13 @@ type LoadOptions struct {
 }
 
 // Load reads a folder, or hf:OWNER/NAME, in float32. If it has a config.json but no weights, they are
-// drawn at random, and so is a head that the objective needs. Other heads are left out.
+// drawn at random, and so is a head that the objective needs. The folder is not read again.
 func Load(name string, opts LoadOptions) (*Model, error) {
 	o, err := find(opts.Context, name, opts.Progress)
 	if err != nil {
 		return nil, err
 	}
-	return o.load(opts.Labels, opts.Seed)
+	return o.load(opts)
 }
 
 func find(ctx context.Context, name string, progress io.Writer) (o origin, err error) {
@@ -87,6 +96,7 @@ func find(ctx context.Context, name string, progress io.Writer) (o origin, err e
 	if gguf.Is(inner) {
 		return o, o.named(source.Unsupportedf("a GGUF file cannot be trained; name the folder that it was made from"))
 	}
+	o.whole = fsys
 	if o.folder, err = fs.Sub(fsys, inner); err != nil {
 		return o, o.named(err)
 	}
@@ -116,19 +126,23 @@ func setting[T any](o origin, key string, fallback T) T {
 	return *value
 }
 
-func (o origin) load(labels []string, seed uint64) (*Model, error) {
+func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
-	m := &Model{origin: o, tape: layer.NewTape()}
-	draft, err := m.draft(labels)
+	m := &Model{origin: o, tape: layer.NewTape(), kept: map[string]safetensors.View{}, memory: availableMemory()}
+	draft, err := m.draft(opts.Labels, opts.NewHead)
+	if err == nil {
+		m.files, err = readFiles(o.folder)
+	}
 	if err == nil {
 		_, err = checkpoint.Load(draft, checkpoint.Options{}, m.describe)
 	}
 	if err == nil {
-		err = m.adopt(draft, seed)
+		err = m.adopt(draft, opts.Seed)
 	}
 	if err != nil {
 		return nil, o.named(err)
 	}
+	hub.Keep(o.whole)
 	return m, nil
 }
 

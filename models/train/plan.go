@@ -8,8 +8,16 @@ import (
 
 // A Plan is all that decides the result of [Run], besides the model and the data. Start from [DefaultPlan].
 type Plan struct {
-	// Classify trains an encoder on lines of label, tab, text, in place of its own objective.
+	// Format is that of the data: "lines", "tsv", "csv" or "jsonl". Left empty, the content tells.
+	Format string
+	// Columns names the column for "text", "pair", "label", "source" or "target", where it has no usual name.
+	Columns map[string]string
+	// Classify trains an encoder on labelled texts, in place of its own objective.
 	Classify bool
+	// NewHead is that of [LoadOptions].
+	NewHead bool
+	// SpecialTokens reads one that a text spells out, such as <|im_end|>, as that token and not as text.
+	SpecialTokens bool
 	// IDs says that each text is a list of token ids.
 	IDs bool
 	// HeldOut is the share of the lines that are not trained on, but scored at the end.

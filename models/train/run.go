@@ -3,16 +3,10 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
-	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/layer"
@@ -24,10 +18,12 @@ type RunOptions struct {
 	// SaveEvery is the steps from one save to the next. Left at zero, there is one every minute.
 	SaveEvery int
 	// Overwrite lets the run replace a model in the output folder, even its input, or another run there.
-	// The old model's tokenizer goes with it.
+	// It then starts afresh, unless the state there is this very run's.
 	Overwrite bool
 	// Report, if not nil, is called after each step.
 	Report func(Step)
+	// Warn, if not nil, is told before the first step what its caller may not expect, such as that texts are cut.
+	Warn func(message string)
 	// Progress, if not nil, is shown a bar for each download.
 	Progress io.Writer
 	// Context, if not nil, can stop the run after its present step. It then saves, and returns an error
@@ -35,6 +31,12 @@ type RunOptions struct {
 	Context context.Context
 	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
 	Threads int
+}
+
+func (o RunOptions) warnf(format string, args ...any) {
+	if o.Warn != nil {
+		o.Warn(fmt.Sprintf(format, args...))
+	}
 }
 
 // A Step is one that has been taken.
@@ -54,7 +56,7 @@ type Result struct {
 }
 
 // Run trains a model, as [Load] reads it, on lines of text. It leaves a Hugging Face folder in out, with
-// the table losses.tsv and the state training.safetensors. All of the data is checked before anything is written.
+// the table losses.tsv and the state training.safetensors. No file there changes before the first good save.
 //
 // If out has the state of the same run, Run resumes from it, and ends with the same bits as a run that
 // never stopped. If the loss stops being finite, the error matches [ErrDiverged], and the last save stays.
@@ -66,21 +68,27 @@ func Run(model string, data io.Reader, out string, plan Plan, opts RunOptions) (
 		return Result{}, err
 	}
 	opts.Context = cmp.Or(opts.Context, context.Background())
+	release, err := claim(out) // first, since it completes a save that the model may be part of
+	if err != nil {
+		return Result{}, err
+	}
+	defer release()
 	o, err := find(opts.Context, model, opts.Progress)
 	if err != nil {
 		return Result{}, err
 	}
-	j, err := newJob(o, data, plan)
+	if sameFile(model, out) && !opts.Overwrite {
+		return Result{}, fmt.Errorf("%s is the model's own folder; name another, or ask to overwrite it", out)
+	}
+	j, err := newJob(o, data, plan, opts)
 	if err != nil {
 		return Result{}, err
 	}
-	r := &run{job: j, out: out, opts: opts, identity: j.identify(), usualRate: plan.Rate == 0}
-	unlock, err := r.claim()
-	if err != nil {
-		return Result{}, err
-	}
-	defer unlock()
+	r := &run{job: j, out: out, opts: opts, identity: j.identify(), usualRate: plan.Rate == 0, inPlace: sameFile(model, out)}
 	if err := r.resume(); err != nil {
+		return Result{}, err
+	}
+	if err := r.checkOut(data); err != nil {
 		return Result{}, err
 	}
 	result := Result{Resumed: len(r.history), HeldOut: len(j.heldOut.examples)}
@@ -103,70 +111,17 @@ type run struct {
 	history   []record
 	saved     int  // steps
 	usualRate bool // the plan left it to the model
+	inPlace   bool // out is the model's folder
 }
 
-// claim makes the folder, and keeps other runs out of it.
-func (r *run) claim() (unlock func(), err error) {
-	if r.inPlace() && !r.opts.Overwrite {
-		return nil, fmt.Errorf("%s is the model's own folder; name another, or ask to overwrite it", r.out)
-	}
-	if err := os.MkdirAll(r.out, 0o777); err != nil {
-		return nil, err
-	}
-	lock := flock.New(filepath.Join(r.out, "training.lock"))
-	if locked, err := lock.TryLock(); !locked {
-		return nil, cmp.Or(err, fmt.Errorf("another run is writing to %s", r.out))
-	}
-	return func() {
-		_ = os.Remove(lock.Path()) // a lock that is left over does no harm
-		lock.Close()
-	}, nil
-}
-
-func (r *run) inPlace() bool {
-	in, _ := os.Stat(r.model.name)
-	out, _ := os.Stat(r.out)
-	return os.SameFile(in, out)
-}
-
-func (r *run) resume() error {
-	state := filepath.Join(r.out, stateName)
-	switch err := r.loadState(state, r.inPlace()); {
-	case err == nil && len(r.history) > r.plan.Steps:
-		return fmt.Errorf("%s has had %d steps, which is more than the plan's %d", state, len(r.history), r.plan.Steps)
-	case err == nil:
-		r.saved = len(r.history)
-	case errors.Is(err, errOtherRun) && !r.opts.Overwrite:
-		return fmt.Errorf("%s: %w; name another folder, or ask to overwrite it", state, err)
-	case errors.Is(err, fs.ErrNotExist) && !r.opts.Overwrite:
-		for _, name := range append([]string{"config.json", "model.safetensors", "model.safetensors.index.json"}, companions...) {
-			if _, err := os.Lstat(filepath.Join(r.out, name)); err == nil {
-				return fmt.Errorf("%s has a %s, and no run to resume; name another folder, or ask to overwrite it", r.out, name)
-			}
-		}
-	case !errors.Is(err, errOtherRun) && !errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("%s: %w", state, err)
-	}
-	return nil
-}
-
-func (r *run) takeSteps() error {
-	table, err := os.Create(filepath.Join(r.out, "losses.tsv"))
-	if err != nil {
-		return err
-	}
-	defer table.Close()
-	_, err = fmt.Fprintln(table, "step\tloss\trate\tgradient_norm")
-	for listed, lastSave := 0, time.Now(); err == nil; {
-		for ; listed < len(r.history) && err == nil; listed++ {
-			step := r.history[listed]
-			_, err = fmt.Fprintf(table, "%d\t%v\t%v\t%v\n", listed+1, step.Loss, step.Rate, step.Norm)
-		}
+func (r *run) takeSteps() (err error) {
+	for lastSave := time.Now(); err == nil; {
 		done, every := len(r.history), r.opts.SaveEvery
 		switch stopped := r.opts.Context.Err(); {
-		case err != nil:
 		case done == r.plan.Steps:
 			return r.save()
+		case stopped != nil && done == 0:
+			return fmt.Errorf("stopped before the first step: %w", stopped)
 		case stopped != nil:
 			return cmp.Or(r.save(), fmt.Errorf("stopped after step %d, from which the run can be resumed: %w", done, stopped))
 		case done > r.saved && (every > 0 && done%every == 0 || every == 0 && time.Since(lastSave) >= time.Minute):
@@ -213,40 +168,35 @@ func (r *run) failed(step int, err error) error {
 	return fmt.Errorf("step %d: %w; the save of step %d stays", step, err, r.saved)
 }
 
-// save writes the state first, since the folder can be made again from that.
 func (r *run) save() error {
 	done := len(r.history)
-	if done == 0 {
-		return nil
-	}
 	if done > r.saved {
 		if err := r.probe(); err != nil {
 			return r.failed(done, err)
 		}
-		if err := r.clearOut(); err != nil {
-			return err
-		}
-		if err := r.saveState(filepath.Join(r.out, stateName)); err != nil {
-			return err
-		}
+	}
+	if err := r.change().commit(r.out); err != nil {
+		return fmt.Errorf("saving step %d: %w", done, err)
 	}
 	r.saved = done
-	return r.model.save(r.out)
+	return nil
 }
 
-// clearOut keeps the tokenizer of a model that is overwritten from being taken for the new one's.
-func (r *run) clearOut() error {
-	if r.saved > 0 || !r.opts.Overwrite {
-		return nil
+// change returns what the next save does.
+func (r *run) change() change {
+	c := r.model.changeTo(r.out, r.saved == 0 && r.opts.Overwrite)
+	c.writes[stateName], c.writes[lossesName] = r.writeState, r.writeLosses
+	return c
+}
+
+const lossesName, lossesHeader = "losses.tsv", "step\tloss\trate\tgradient_norm\n"
+
+func (r *run) writeLosses(w io.Writer) error {
+	_, err := io.WriteString(w, lossesHeader)
+	for i := 0; i < len(r.history) && err == nil; i++ {
+		_, err = fmt.Fprintf(w, "%d\t%v\t%v\t%v\n", i+1, r.history[i].Loss, r.history[i].Rate, r.history[i].Norm)
 	}
-	for _, name := range companions {
-		if _, err := fs.Stat(r.model.folder, name); errors.Is(err, fs.ErrNotExist) {
-			if err := os.Remove(filepath.Join(r.out, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
-		}
-	}
-	return nil
+	return err
 }
 
 // probe keeps weights that no longer work from replacing those that did.
@@ -263,6 +213,6 @@ func (r *run) probe() error {
 			return err
 		}
 	}
-	_, err := r.model.Evaluate(examples, PassOptions{Threads: r.opts.Threads})
+	_, err := r.model.Evaluate(examples, PassOptions{AtOnce: 1, Threads: r.opts.Threads})
 	return err
 }

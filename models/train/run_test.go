@@ -3,8 +3,8 @@ package train_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
-	"maps"
 	"math"
 	"os"
 	"path/filepath"
@@ -27,7 +27,7 @@ func read(t *testing.T, dir, name string) []byte {
 
 func weightsOf(t *testing.T, dir string) (all []float32) {
 	t.Helper()
-	model, err := train.Load(dir, train.LoadOptions{})
+	model, err := train.Load(dir, train.LoadOptions{NewHead: true})
 	testkit.Must(t, err)
 	for tensor := range model.Tensors() {
 		all = append(all, tensor.Values...)
@@ -88,10 +88,11 @@ func TestRunsHaveTheSameBitsEverywhere(t *testing.T) {
 
 // The samples are runs of 6 steps that were stopped after 3. They must resume in every release.
 func TestStoredRunsResume(t *testing.T) {
-	for _, name := range []string{"ponet", "transformer-xl"} {
-		k, out, whole, sample := tasks[name], t.TempDir(), t.TempDir(), "testdata/version-1/"+name
-		k.config = maps.Clone(k.config)
-		maps.Copy(k.config, settings{"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "d_model": 8, "d_inner": 8, "d_head": 4, "pre_lnorm": false})
+	for _, sample := range []string{"version-1/ponet", "version-1/transformer-xl", "version-2/transformer-xl"} {
+		name, sample := filepath.Base(sample), "testdata/"+sample
+		k, out, whole := tasks[name], t.TempDir(), t.TempDir()
+		k.config = nil
+		testkit.Must(t, json.Unmarshal(read(t, sample, "config.json"), &k.config))
 		testkit.Must(t, os.CopyFS(out, os.DirFS(sample)))
 		got, err := k.run(t, k.folder(t), out, k.plan(6), train.RunOptions{})
 		testkit.Must(t, err)
@@ -150,7 +151,7 @@ func TestNothingIsOverwrittenUnasked(t *testing.T) {
 	refused(model, out, plan, "other weights")
 
 	state := read(t, out, "training.safetensors")
-	for phrase, changed := range map[string][]byte{"damaged": state[:len(state)-9], "version": bytes.Replace(state, []byte(`training":"1`), []byte(`training":"9`), 1)} {
+	for phrase, changed := range map[string][]byte{"damaged": state[:len(state)-9], "version": bytes.Replace(state, []byte(`training":"2`), []byte(`training":"9`), 1)} {
 		testkit.Must(t, os.WriteFile(filepath.Join(out, "training.safetensors"), changed, 0o600))
 		refused(model, out, plan, phrase)
 	}
@@ -169,16 +170,6 @@ func TestFreshWeightsResumeInPlace(t *testing.T) {
 	_, err = k.run(t, model, model, plan, train.RunOptions{Overwrite: true})
 	testkit.Must(t, err)
 	testkit.SameBits(t, "the weights", weightsOf(t, model), weightsOf(t, whole))
-}
-
-func TestAnOverwrittenModelLeavesNoTokenizer(t *testing.T) {
-	k, out := tasks["rnope"], t.TempDir()
-	testkit.Must(t, os.CopyFS(out, os.DirFS("../testdata/families/modernbert-mask")))
-	_, err := k.run(t, k.folder(t), out, k.plan(1), train.RunOptions{Overwrite: true})
-	testkit.Must(t, err)
-	if left, _ := filepath.Glob(filepath.Join(out, "tokenizer*")); left != nil {
-		t.Errorf("%q are left", left)
-	}
 }
 
 func TestASavedFolderHasWhatTransformersNeeds(t *testing.T) {
@@ -243,7 +234,7 @@ func TestAModelIsSavedAsItWasLoaded(t *testing.T) {
 func TestAClassifierKeepsAHeadThatKnowsItsLabels(t *testing.T) {
 	const folder = "../testdata/families/roberta-classify"
 	head := func(labels ...string) ([]string, []float32) {
-		model, err := train.Load(folder, train.LoadOptions{Labels: labels})
+		model, err := train.Load(folder, train.LoadOptions{Labels: labels, NewHead: labels[0] == "new"})
 		testkit.Must(t, err)
 		for tensor := range model.Tensors() {
 			if tensor.Name == "classifier.out_proj.bias" {

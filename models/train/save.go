@@ -1,57 +1,64 @@
 package train
 
 import (
-	"bufio"
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
+	"unsafe"
 
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/source"
 )
-
-// companions are the files that go with a model, and that training does not change.
-var companions = []string{
-	"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt", "vocab.json", "merges.txt",
-	"source.spm", "target.spm", "target_vocab.json", "chat_template.jinja", "generation_config.json",
-	"tokenizer.model", "sentencepiece.bpe.model", "spiece.model", "spm.model", "tekken.json",
-}
 
 // twins are the two names of a masked-token head's bias. Unless they are tied, transformers wants both.
 var twins = [][2]string{{"lm_head.bias", "lm_head.decoder.bias"}, {"cls.predictions.bias", "cls.predictions.decoder.bias"}}
 
-// Save writes a Hugging Face folder, with the tokenizer of the one that was loaded. It replaces any
-// files of the same names, each all at once.
+// Save writes the folder that was loaded, with the present weights, all at once. If dir has another model,
+// nothing of that stays. Files that are no model's are left alone.
 func (m *Model) Save(dir string) error {
 	if m.tape == nil {
 		return errNoModel
 	}
-	return layer.Named("train", m.save(dir))
+	release, err := claim(dir)
+	if err != nil {
+		return layer.Named("train", err)
+	}
+	defer release()
+	return layer.Named("train", m.changeTo(dir, !holds(dir, configName, m.configFile())).commit(dir))
 }
 
-func (m *Model) save(dir string) error {
-	files := map[string][]byte{}
-	for _, name := range companions {
-		data, err := fs.ReadFile(m.folder, name)
-		if err == nil {
-			files[name] = data
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return err
+func (m *Model) configFile() []byte {
+	config, _ := json.MarshalIndent(m.config, "", "  ") // it was read as JSON
+	return append(config, '\n')
+}
+
+// changeTo returns what makes dir this model's folder. If it replaces another, that one's files go.
+func (m *Model) changeTo(dir string, replaces bool) change {
+	c := change{writes: map[string]writer{source.WeightsName: m.writeWeights}}
+	own := maps.Clone(m.files.model)
+	own[configName] = m.configFile()
+	for name, data := range own {
+		if !holds(dir, name, data) {
+			c.writes[name] = writeBytes(data)
 		}
 	}
-	config, err := json.MarshalIndent(m.config, "", "  ")
-	files["config.json"] = append(config, '\n')
-	if err = cmp.Or(err, os.MkdirAll(dir, 0o777)); err != nil {
-		return err
+	for name, data := range m.files.notes {
+		if !exists(dir, name) {
+			c.writes[name] = writeBytes(data)
+		}
 	}
-	tensors := map[string]floats{}
+	if replaces {
+		c.removes = slices.DeleteFunc(modelIn(dir), func(name string) bool { return own[name] != nil || c.writes[name] != nil })
+	}
+	return c
+}
+
+func (m *Model) writeWeights(w io.Writer) error {
+	tensors := maps.Clone(m.kept)
 	for _, t := range m.tensors {
 		tensors[t.name] = t.view(values)
 		for _, names := range twins {
@@ -60,22 +67,19 @@ func (m *Model) save(dir string) error {
 			}
 		}
 	}
-	err = writeTensors(filepath.Join(dir, "model.safetensors"), tensors, map[string]string{"format": "pt"})
-	for name, data := range files {
-		if err == nil {
-			err = replace(filepath.Join(dir, name), func(w io.Writer) error { _, err := w.Write(data); return err })
-		}
-	}
-	return err
+	return safetensors.SerializeToWriter(tensors, map[string]string{"format": "pt"}, w)
 }
 
-// floats is a tensor that is copied only while it is being written.
+// floats is a tensor that is copied, if at all, only while it is being written.
 type floats struct {
 	shape []int
 	get   func() []float32
 }
 
 func (t *storedTensor) view(field func(*parameter) []float32) floats {
+	if piece := t.pieces[0]; len(t.pieces) == 1 && !piece.Transposed {
+		return floats{t.shape, func() []float32 { return field(t.owners[0])[piece.Start:piece.End] }}
+	}
 	return floats{t.shape, func() []float32 { return t.gather(field) }}
 }
 
@@ -97,24 +101,10 @@ func (f floats) DataLen() uint64 {
 }
 
 func (f floats) Data() []byte {
-	data, _ := binary.Append(nil, binary.LittleEndian, f.get()) // floats have a fixed size
+	values := f.get()
+	if littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1; littleEndian {
+		return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
+	}
+	data, _ := binary.Append(nil, binary.LittleEndian, values) // floats have a fixed size
 	return data
-}
-
-func writeTensors(file string, tensors map[string]floats, metadata map[string]string) error {
-	return replace(file, func(w io.Writer) error { return safetensors.SerializeToWriter(tensors, metadata, w) })
-}
-
-// replace writes a file such that a crash leaves either the old one or the new.
-func replace(name string, write func(io.Writer) error) error {
-	file, err := os.Create(name + ".part")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	out := bufio.NewWriter(file)
-	if err := cmp.Or(write(out), out.Flush(), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), name)
 }

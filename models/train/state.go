@@ -1,16 +1,18 @@
 package train
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"os"
+	"hash"
+	"io"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/nlpodyssey/safetensors"
 
@@ -21,50 +23,30 @@ import (
 // it, or to what a step draws from the seed, needs a new version and a way to read the old.
 const (
 	stateName    = "training.safetensors"
-	stateVersion = "1"
+	stateVersion = "2"
 )
-
-// An identity is what two runs must share for one to resume the other: a text for each setting.
-type identity map[string]string
-
-// identify must be called before any step.
-func (j *job) identify() identity {
-	model, data := sha256.New(), sha256.New()
-	for _, t := range slices.SortedFunc(slices.Values(j.model.tensors), func(a, b *storedTensor) int { return cmp.Compare(a.name, b.name) }) {
-		model.Write(t.view(values).Data())
-	}
-	for _, e := range slices.Concat(j.train.examples, j.heldOut.examples) {
-		var numbers []byte
-		for _, list := range [][]int{e.IDs, e.Types, e.Labels, {e.Class}} {
-			numbers = binary.AppendUvarint(numbers, uint64(len(list)))
-			for _, n := range list {
-				numbers = binary.AppendVarint(numbers, int64(n))
-			}
-		}
-		data.Write(numbers)
-	}
-	p, id := j.plan, identity{"model": fmt.Sprintf("%x", model.Sum(nil)), "data": fmt.Sprintf("%x", data.Sum(nil))}
-	for key, value := range map[string]any{
-		"batch": p.Batch, "accumulate": p.Accumulate, "rate": p.Rate, "weight decay": p.WeightDecay, "clip": p.Clip, "smoothing": p.Smoothing,
-		"held-out share": p.HeldOut, "length": p.Length, "fixed masks": p.FixedMasks, "no dropout": p.NoDropout, "seed": p.Seed,
-	} {
-		id[key] = fmt.Sprint(value)
-	}
-	return id
-}
 
 // A record is a step's row in the table of losses.
 type record struct{ Rate, Loss, Norm float32 }
 
 var fields = map[string]func(*parameter) []float32{"weights/": values, "mean/": means, "square/": squares}
 
-func (r *run) saveState(file string) error {
+// A checksum is the tensor with the SHA-256 of all that is written before it. Being of bytes, it comes last.
+type checksum struct{ hash.Hash }
+
+func (checksum) DType() safetensors.DType { return safetensors.U8 }
+func (checksum) Shape() []uint64          { return []uint64{sha256.Size} }
+func (checksum) DataLen() uint64          { return sha256.Size }
+func (c checksum) Data() []byte           { return c.Sum(nil) }
+
+func (r *run) writeState(w io.Writer) error {
 	plain := func(values []float32, shape ...int) floats { return floats{shape, func() []float32 { return values }} }
 	var history []float32
 	for _, step := range r.history {
 		history = append(history, step.Rate, step.Loss, step.Norm)
 	}
-	tensors := map[string]floats{"history": plain(history, len(r.history), 3)}
+	sum := checksum{sha256.New()}
+	tensors := map[string]safetensors.View{"history": plain(history, len(r.history), 3), "checksum": sum}
 	for _, t := range r.model.tensors {
 		for prefix, field := range fields {
 			if t.trained() {
@@ -79,84 +61,133 @@ func (r *run) saveState(file string) error {
 	if err != nil {
 		return err
 	}
-	return writeTensors(file, tensors, map[string]string{"heed_training": stateVersion, "run": string(settings)})
+	return safetensors.SerializeToWriter(tensors, map[string]string{"heed_training": stateVersion, "run": string(settings)}, io.MultiWriter(w, sum))
 }
 
-// errOtherRun is the cause of the error for a state that is sound, but not this run's.
-var errOtherRun = errors.New("it is from another run")
-
-// loadState resumes from a file. After errOtherRun, nothing has changed.
-func (r *run) loadState(file string, inPlace bool) error {
-	data, err := os.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	_, header, err := safetensors.ReadMetadata(data)
-	if err != nil {
-		return fmt.Errorf("it is damaged: %w", err)
-	}
-	if version := header.Metadata()["heed_training"]; version != stateVersion {
-		return source.Unsupportedf("its version is %.20q, but this heed reads only %s", version, stateVersion)
-	}
-	var saved identity
-	stored, err := safetensors.Deserialize(data)
-	if err = cmp.Or(err, json.Unmarshal([]byte(header.Metadata()["run"]), &saved)); err != nil {
-		return fmt.Errorf("it is damaged: %w", err)
-	}
-	own, rate := maps.Clone(r.identity), r.plan.Rate
-	if inPlace { // the saves have replaced the model that the run began with
-		own["model"] = saved["model"]
-		if r.usualRate && saved["rate"] == fmt.Sprint(freshRate) {
-			own["rate"], rate = saved["rate"], freshRate
-		}
-	}
-	if err := own.match(saved); err != nil {
-		return err
-	}
-	r.identity, r.plan.Rate = own, rate
-	return r.restore(stored)
+// A state is a saved one, whose tensors are still in the file.
+type state struct {
+	version  string
+	identity identity
+	history  []record
+	tensors  source.Tensors
 }
 
-func (id identity) match(saved identity) error {
-	for _, key := range slices.Sorted(maps.Keys(id)) {
-		if id[key] != saved[key] && key != "model" && key != "data" {
-			return fmt.Errorf("%w, whose %s was %.40s and not %s", errOtherRun, key, saved[key], id[key])
+var (
+	errDamaged = errors.New("it is damaged")
+	errNoState = errors.New("it is not a state of heed's; move it away, or name another folder")
+)
+
+func readState(file *io.SectionReader) (*state, error) {
+	entries, metadata, err := source.ReadEntries(file)
+	s := &state{version: metadata["heed_training"], tensors: source.Tensors{}}
+	if err = cmp.Or(err, s.tensors.Add(stateName, entries)); err != nil {
+		return nil, fmt.Errorf("%w: %w", errDamaged, err)
+	}
+	switch {
+	case s.version == "" && s.tensors["history"] == nil:
+		return nil, errNoState
+	case s.version != "1" && s.version != stateVersion:
+		return nil, source.Unsupportedf("its version is %.20q, but this heed reads only 1 and %s", s.version, stateVersion)
+	case s.version != "1" || s.tensors["checksum"] != nil:
+		end := max(file.Size()-sha256.Size, 0)
+		sum, unread := digestOf(io.NewSectionReader(file, 0, end))
+		stored, err := io.ReadAll(io.NewSectionReader(file, end, sha256.Size))
+		if err = cmp.Or(unread, err); err != nil {
+			return nil, err
+		}
+		if !bytes.Equal(sum, stored) {
+			return nil, fmt.Errorf("%w: its checksum does not match", errDamaged)
 		}
 	}
-	for _, key := range []string{"model", "data"} {
-		if id[key] != saved[key] {
-			return fmt.Errorf("%w, which began with other %s", errOtherRun, map[string]string{"model": "weights", "data": "data"}[key])
+	history, err := s.whole("history")
+	if err = cmp.Or(err, json.Unmarshal([]byte(metadata["run"]), &s.identity)); err != nil || len(history) < 3 || s.identity == nil {
+		return nil, fmt.Errorf("%w: it lacks its history or its settings", errDamaged)
+	}
+	for ; len(history) >= 3; history = history[3:] {
+		s.history = append(s.history, record{history[0], history[1], history[2]})
+	}
+	return s, nil
+}
+
+func digestOf(data *io.SectionReader) ([]byte, error) {
+	sum := sha256.New()
+	_, err := io.Copy(sum, io.NewSectionReader(data, 0, data.Size()))
+	return sum.Sum(nil), err
+}
+
+// hasWeightsOf reports whether the weights of a folder are the ones that were saved with the state.
+func (s *state) hasWeightsOf(folder source.Tensors) bool {
+	for name, own := range s.tensors {
+		if name, isWeight := strings.CutPrefix(name, "weights/"); isWeight {
+			if folder[name] == nil {
+				return false
+			}
+			saved, err := digestOf(own.Data)
+			present, unread := digestOf(folder[name].Data)
+			if err != nil || unread != nil || !bytes.Equal(saved, present) {
+				return false
+			}
 		}
+	}
+	return true
+}
+
+// open returns the data of a tensor of floats, which must have the shape if that is not nil.
+func (s *state) open(name string, shape []uint64) (*io.SectionReader, error) {
+	t := s.tensors[name]
+	if t == nil || t.Type != source.F32 || shape != nil && !slices.Equal(t.Shape, shape) {
+		return nil, fmt.Errorf("its tensor %q is missing, or does not fit the model", name)
+	}
+	return io.NewSectionReader(t.Data, 0, t.Data.Size()), nil
+}
+
+func (s *state) whole(name string) ([]float32, error) {
+	data, err := s.open(name, nil)
+	if err != nil {
+		return nil, err
+	}
+	all := make([]float32, data.Size()/4)
+	return all, readBands(data, all)
+}
+
+func readBands(data io.Reader, into []float32) error {
+	const bandSize = 1 << 14
+	buffer := make([]byte, 4*min(len(into), bandSize))
+	for band := range slices.Chunk(into, bandSize) {
+		if _, err := io.ReadFull(data, buffer[:4*len(band)]); err != nil {
+			return err
+		}
+		_, _ = binary.Decode(buffer, binary.LittleEndian, band) // the buffer is large enough
 	}
 	return nil
 }
 
-func (r *run) restore(stored safetensors.SafeTensors) (err error) {
-	read := func(name string, shape []uint64) []float32 {
-		view, ok := stored.Tensor(name)
-		if !ok || view.DType() != safetensors.F32 || shape != nil && !slices.Equal(view.Shape(), shape) {
-			err = cmp.Or(err, fmt.Errorf("its tensor %q is missing, or does not fit the model", name))
-			return nil
-		}
-		values := make([]float32, view.DataLen()/4)
-		_, _ = binary.Decode(view.Data(), binary.LittleEndian, values) // they have the data's size
-		return values
+// read sets a field of t from its entry.
+func (s *state) read(t *storedTensor, prefix string) error {
+	field := fields[prefix]
+	data, err := s.open(prefix+t.name, t.view(field).Shape())
+	if err == nil && t.pieces[0].Transposed {
+		all, err := s.whole(prefix + t.name)
+		t.scatter(field, all)
+		return err
 	}
+	for i := 0; i < len(t.pieces) && err == nil; i++ {
+		err = readBands(data, field(t.owners[i])[t.pieces[i].Start:t.pieces[i].End])
+	}
+	return err
+}
+
+func (r *run) restore(s *state) (err error) {
 	for _, t := range r.model.tensors {
-		for prefix, field := range fields {
-			if t.trained() {
-				if values := read(prefix+t.name, t.view(field).Shape()); err == nil {
-					t.scatter(field, values)
-				}
+		for prefix := range fields {
+			if t.trained() && err == nil {
+				err = s.read(t, prefix)
 			}
 		}
 	}
-	for lane := range r.memories {
-		r.memories[lane].inputs = read("memory/"+strconv.Itoa(lane), nil)
+	for lane := 0; lane < len(r.memories) && err == nil; lane++ {
+		r.memories[lane].inputs, err = s.whole("memory/" + strconv.Itoa(lane))
 	}
-	for history := read("history", nil); len(history) >= 3; history = history[3:] {
-		r.history = append(r.history, record{history[0], history[1], history[2]})
-	}
-	r.model.updates = len(r.history)
+	r.history, r.saved, r.model.updates = s.history, len(s.history), len(s.history)
 	return cmp.Or(err, r.model.pack())
 }

@@ -41,13 +41,15 @@ func (e *Encoder) Pool(p *layer.Pass, out, states layer.Matrix, skip int, poolin
 	case pooling == First:
 		p.Copy(out, x.SliceRows(0, 1))
 	case pooling == Last:
-		copy(out.Row(0), x.Row(x.Rows-1))
+		p.Copy(out, x.SliceRows(x.Rows-1, x.Rows))
 	case pooling == Pooler:
 		p.Linear(out, x.SliceRows(0, 1), e.Pooler)
 		p.RequireFinite(out, "the pooler")
 	case pooling == Max:
+		p.NoGradient("max pooling")
 		p.Check(pool.SegmentMax(out, x, make([]int, x.Rows), opts))
 	case pooling == WeightedMean:
+		p.NoGradient("weighted mean pooling")
 		weights, total := p.Scratch(1, x.Rows), float64(x.Rows)*float64(skip+1+states.Rows)/2
 		for t := range weights.Data {
 			weights.Data[t] = float32(float64(skip+t+1) / total)

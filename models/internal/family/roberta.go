@@ -23,7 +23,7 @@ func (f bertLike) withFairseqHeads(c *checkpoint.Checkpoint, padID int) *encoder
 	e.numberAfter(padID)
 	e.readMaskHead(f.mask, kernels.GELU, layer.WithBias, f.norm)
 	if dense := e.square("classifier.dense", layer.WithBias); dense.Present() {
-		e.readSequenceHead(layer.Head{Dense: dense.Then(kernels.Tanh)}, "classifier.out_proj")
+		e.readSequenceHead(layer.Head{Dense: dense.Then(kernels.Tanh), DropsInput: true}, "classifier.out_proj")
 	}
 	e.readTokenHead(layer.Head{})
 	return e

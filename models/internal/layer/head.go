@@ -2,6 +2,7 @@ package layer
 
 import (
 	"cmp"
+	"errors"
 
 	"github.com/heed/heed/kernels"
 )
@@ -13,6 +14,8 @@ type Head struct {
 	Output  Linear
 	Scale   float32
 	Softcap float32 // turns each logit s into Softcap·tanh(s/Softcap)
+	// DropsInput gives a classifier dropout before Dense too.
+	DropsInput bool
 }
 
 // HeadRows is how many tokens' logits are held at once where only a score is wanted.
@@ -42,8 +45,14 @@ func (h *Head) features(p *Pass, x Matrix) Matrix {
 }
 
 // Loss returns weight times the summed cross-entropy of the rows of x, which it may overwrite, against
-// their labels. In training, that is what the gradients are of. The head must have no Softcap.
+// their labels. In training, that is what the gradients are of.
 func (h *Head) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
+	if h.Softcap != 0 {
+		p.Check(errors.New("a head with capped logits has no loss"))
+	}
+	if h.DropsInput {
+		p.Dropout(x, AtHead)
+	}
 	x, weight = h.features(p, x), weight*float64(len(labels))
 	if classifies {
 		p.Dropout(x, AtHead)
@@ -66,6 +75,7 @@ func (h *Head) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies 
 
 // Score writes the log-probability that each row of x gives to its id.
 func (h *Head) Score(p *Pass, scores []float32, x Matrix, ids []int) {
+	p.NoGradient("scoring tokens")
 	for first := 0; first < len(ids) && p.OK(); first += HeadRows {
 		mark, end := p.Mark(), min(first+HeadRows, len(ids))
 		logits := p.Scratch(end-first, h.Output.Outputs())

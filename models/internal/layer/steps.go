@@ -50,17 +50,27 @@ func (p *Pass) Dropout(x Matrix, site Site) {
 	}
 }
 
-// Activate applies f to x, in place. It has no way back.
+// Activate applies f to x, in place.
 func (p *Pass) Activate(x Matrix, f kernels.Activation) {
-	if f != kernels.Identity && p.OK() {
-		p.Check(kernels.Activate(x, x, f, p.Kernel()))
+	if f == kernels.Identity || !p.OK() {
+		return
 	}
+	if p.Training() {
+		input := p.snapshot(x)
+		p.Back(func() { p.Check(kernels.ActivateBackward(p.Gradient(x), p.Gradient(x), input, f, p.Kernel())) })
+	}
+	p.Check(kernels.Activate(x, x, f, p.Kernel()))
 }
 
-// Softmax turns each row of logits into probabilities, in place. It has no way back.
+// Softmax turns each row of logits into probabilities, in place.
 func (p *Pass) Softmax(logits Matrix) {
+	opts := softmax.Options{Threads: p.Threads}
 	if p.OK() {
-		p.Check(softmax.Rows(logits, logits, softmax.Options{Threads: p.Threads}))
+		p.Check(softmax.Rows(logits, logits, opts))
+	}
+	if p.Training() {
+		out := p.snapshot(logits)
+		p.Back(func() { p.Check(softmax.RowsBackward(p.Gradient(logits), p.Gradient(logits), out, opts)) })
 	}
 }
 

@@ -2,6 +2,8 @@ package layer
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/heed/heed/kernels"
@@ -111,6 +113,13 @@ func (p *Pass) Back(step func()) {
 			step()
 		}
 	})
+}
+
+// NoGradient fails a pass of training. A step that records no gradient must call it.
+func (p *Pass) NoGradient(step string) {
+	if p.Tape != nil {
+		p.Check(fmt.Errorf("%s has no gradient: %w", step, errors.ErrUnsupported))
+	}
 }
 
 // Backward goes back through the pass, and adds to the parameters' gradients. All Scratch ends with it.

@@ -101,6 +101,7 @@ func TorchActivation(c checkpoint.Config, key string, fallback kernels.Activatio
 
 // normalize scales x to length 1. Like PyTorch, it divides by no less than 1e-12.
 func normalize(p *layer.Pass, x layer.Matrix) layer.Matrix {
+	p.NoGradient("normalising a vector")
 	squares, err := kernels.Dot(x.Row(0), x.Row(0), p.Kernel())
 	p.Check(err)
 	p.Scale(x, float32(1/max(math.Sqrt(float64(squares)), 1e-12)))

@@ -1,11 +1,11 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"math"
 	"strings"
 
@@ -18,10 +18,14 @@ type Draft struct {
 	fs.FS
 	Config      map[string]json.RawMessage // in place of config.json
 	Adds, Hides func(name string) bool     // whether a tensor is made if absent, and taken as absent
+	Limit       int                        // of the parameters, which is at most MaxParameters
+	// Leftovers is shown the tensors that were hidden or not asked for, while their files are open.
+	Leftovers func([]*Tensor) error
 
 	Prefix     string
 	Blank      bool // the folder has no weights, so all are made
 	Parameters []*Parameter
+	Hidden     []*Tensor
 	count      int
 }
 
@@ -51,8 +55,20 @@ func (d *Draft) Tensors(files *Files, prefix string) (Tensors, error) {
 	if d.Blank = errors.Is(err, errNoWeights); d.Blank {
 		return Tensors{}, requireNoWeights(d.FS)
 	}
-	maps.DeleteFunc(tensors, func(name string, _ *Tensor) bool { return d.Hides(strings.TrimPrefix(name, prefix)) })
-	return tensors, err
+	var largest, total float64
+	for name, t := range tensors {
+		if d.Hides(strings.TrimPrefix(name, prefix)) {
+			d.Hidden = append(d.Hidden, t)
+			delete(tensors, name)
+			continue
+		}
+		size := 1.0
+		for _, length := range t.Shape {
+			size *= float64(length)
+		}
+		largest, total = max(largest, size), total+size
+	}
+	return tensors, cmp.Or(err, d.Fits(total-largest)) // the largest may be a tied copy
 }
 
 // requireNoWeights keeps weights that heed cannot read from being taken for none.
@@ -67,10 +83,13 @@ func requireNoWeights(folder fs.FS) error {
 
 // Fits checks that so many more parameters can be trained.
 func (d *Draft) Fits(more float64) error {
-	if float64(d.count)+more > MaxParameters {
-		return fmt.Errorf("the model has over %d parameters, which is the limit for training", MaxParameters)
+	switch {
+	case float64(d.count)+more <= float64(d.Limit):
+		return nil
+	case d.Limit < MaxParameters:
+		return fmt.Errorf("the model has over %d parameters, which is the limit for training in the memory that this process may have", d.Limit)
 	}
-	return nil
+	return fmt.Errorf("the model has over %d parameters, which is the limit for training", d.Limit)
 }
 
 // Add lists a parameter.

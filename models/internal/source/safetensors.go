@@ -71,20 +71,21 @@ func (f *Files) addSafetensors(all Tensors, file string) error {
 	if err != nil {
 		return err
 	}
-	tensors, err := readEntries(contents)
+	tensors, _, err := ReadEntries(contents)
 	if err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	return all.Add(file, tensors)
 }
 
-// readEntries checks that the tensors fill the file exactly, so no header can claim more memory than
-// its file's size. The library would check that too, but only with the whole file in memory.
-func readEntries(f *io.SectionReader) ([]*Tensor, error) {
-	infos, start, err := readHeader(f)
+// ReadEntries returns the tensors and metadata of a file. They must fill it exactly, so no header can claim
+// more memory than its size. The library would check that too, but only with the whole file in memory.
+func ReadEntries(f *io.SectionReader) ([]*Tensor, map[string]string, error) {
+	header, start, err := readHeader(f)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	infos := header.Tensors()
 	names := slices.SortedFunc(maps.Keys(infos), func(a, b string) int {
 		return cmp.Or(slices.Compare(infos[a].DataOffsets[:], infos[b].DataOffsets[:]), cmp.Compare(a, b))
 	})
@@ -95,23 +96,23 @@ func readEntries(f *io.SectionReader) ([]*Tensor, error) {
 		begin, end := info.DataOffsets[0], info.DataOffsets[1]
 		switch length, ok := byteLength(info); {
 		case !ok || end < begin || end-begin != length:
-			return nil, fmt.Errorf("tensor %q is %v %v, which does not match its data_offsets %v", name, info.DType, info.Shape, info.DataOffsets)
+			return nil, nil, fmt.Errorf("tensor %q is %v %v, which does not match its data_offsets %v", name, info.DType, info.Shape, info.DataOffsets)
 		case begin != next:
-			return nil, fmt.Errorf("tensor %q begins at byte %d of the data, but what comes before ends at %d", name, begin, next)
+			return nil, nil, fmt.Errorf("tensor %q begins at byte %d of the data, but what comes before ends at %d", name, begin, next)
 		case end > size:
-			return nil, fmt.Errorf("truncated: tensor %q ends at byte %d of the data, but there are only %d", name, end, size)
+			return nil, nil, fmt.Errorf("truncated: tensor %q ends at byte %d of the data, but there are only %d", name, end, size)
 		}
 		data := io.NewSectionReader(f, start+int64(begin), int64(end-begin))
 		entries, next = append(entries, &Tensor{Name: name, Type: info.DType.String(), Shape: info.Shape, Data: data}), end
 	}
 	if next != size {
-		return nil, fmt.Errorf("%d bytes follow the last tensor", size-next)
+		return nil, nil, fmt.Errorf("%d bytes follow the last tensor", size-next)
 	}
-	return entries, nil
+	return entries, header.Metadata(), nil
 }
 
 // readHeader returns the list of tensors, and where their data starts.
-func readHeader(f *io.SectionReader) (map[string]*safetensors.TensorInfo, int64, error) {
+func readHeader(f *io.SectionReader) (*safetensors.Metadata, int64, error) {
 	const lengthBytes = 8
 	if f.Size() < lengthBytes {
 		return nil, 0, errors.New("truncated before its header")
@@ -133,7 +134,7 @@ func readHeader(f *io.SectionReader) (map[string]*safetensors.TensorInfo, int64,
 	if err := json.Unmarshal(text, &header); err != nil {
 		return nil, 0, fmt.Errorf("bad header: %w", err)
 	}
-	return header.Tensors(), lengthBytes + int64(length), nil
+	return &header, lengthBytes + int64(length), nil
 }
 
 func byteLength(info *safetensors.TensorInfo) (length uint64, ok bool) {

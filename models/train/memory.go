@@ -1,0 +1,68 @@
+package train
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+
+	"github.com/heed/heed/models/internal/layer"
+)
+
+// bytesPerParameter are its value, a packed copy, a gradient and two moments, and room to save them.
+const bytesPerParameter = 5*4 + 2
+
+// availableMemory returns the bytes that the machine, the container and ulimit allow.
+var availableMemory = func() uint64 {
+	least := min(addressSpaceLeft(), math.MaxInt)
+	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
+		if limit, err := provider(); err == nil {
+			least = min(least, limit)
+		}
+	}
+	return least
+}
+
+// fits refuses a pass over count such examples if it would clearly run out of memory, from which Go cannot recover.
+func (m *Model) fits(examples []Example, count int) error {
+	var sources, targets float64 // bytes for a token
+	switch {
+	case m.xl != nil:
+		return nil // its examples go one at a time
+	case m.translates():
+		sources, targets = keptPerToken(m.encoder.Blocks), keptPerToken(m.decoder.Blocks)
+	case m.decoder != nil:
+		sources = keptPerToken(m.decoder.Blocks)
+	default:
+		sources = keptPerToken(m.encoder.Blocks)
+	}
+	var need float64
+	for _, e := range examples {
+		need += float64(sources*float64(len(e.IDs))) + float64(targets*float64(len(e.Target)))
+	}
+	need *= float64(count) / float64(len(examples))
+	for _, p := range m.parameters {
+		need += float64(bytesPerParameter * float64(len(p.Values)))
+	}
+	if need > float64(m.memory) {
+		return fmt.Errorf("%d examples at once need about %.1f GiB of memory, but there are %.1f; take a smaller batch and accumulate more, or a shorter length",
+			count, need/(1<<30), float64(m.memory)/(1<<30))
+	}
+	return nil
+}
+
+// keptPerToken estimates the bytes that a tape holds: each layer's inputs and outputs, and some copies and gradients.
+func keptPerToken(blocks []layer.Block) float64 {
+	const bytesPerNumber = 4 * 1.5
+	numbers := 0
+	for _, b := range blocks {
+		linears := []layer.Linear{b.Attention.Projections, b.Attention.Output, b.FeedForward.Up, b.FeedForward.Down}
+		if b.Cross != nil {
+			linears = append(linears, b.Cross.Query, b.Cross.KeyValue, b.Cross.Output)
+		}
+		for _, l := range linears {
+			numbers += l.Weights[0].Cols() + l.Outputs()
+		}
+	}
+	return bytesPerNumber * float64(numbers)
+}
