@@ -44,12 +44,10 @@ linters:
           deny:
             - pkg: github.com/heed/heed/internal/testing
               desc: it lies on top of the kernel packages
-            - pkg: github.com/heed/heed/internal/bench
-              desc: it lies on top of the kernel packages
             - pkg: github.com/heed/heed/internal/parallel
               desc: cutting work into tasks belongs in internal/driver
         under-the-kernel-packages:
-          files: ["${base-path}/{asm,internal}/**", "!${base-path}/internal/{testing,bench,rows}/**", "!$test"]
+          files: ["${base-path}/{asm,internal}/**", "!${base-path}/internal/{testing,rows}/**", "!$test"]
           list-mode: strict
           allow:
             - $gostd
@@ -60,8 +58,6 @@ linters:
             - github.com/heed/heed/tensor$ # views are below everything
           deny:
             - pkg: github.com/heed/heed/internal/testing
-              desc: it lies on top of the kernel packages
-            - pkg: github.com/heed/heed/internal/bench
               desc: it lies on top of the kernel packages
   exclusions:
     presets:

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/internal/testing/testkit"
 )
 

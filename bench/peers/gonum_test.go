@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas32"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/tensor"
 )
 

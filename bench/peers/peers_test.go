@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )

@@ -3,7 +3,7 @@ package peers
 import (
 	"math"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/tensor"
 )
 

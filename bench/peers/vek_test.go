@@ -6,7 +6,7 @@ import (
 
 	"github.com/viterin/vek/vek32"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/tensor"
 )
 

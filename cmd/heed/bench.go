@@ -12,8 +12,8 @@ import (
 
 	"github.com/klauspost/cpuid/v2"
 
-	"github.com/heed/heed/internal/bench/peak"
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/peak"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/internal/isa"
 )
 

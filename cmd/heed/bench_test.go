@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/testing/testkit"
 )

@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/bench/peers/internal/chart"
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 )
 
 func main() {

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/heed/heed/internal/bench/workload"
+	"github.com/heed/heed/bench/workload"
 )
 
 const ourName = "heed"

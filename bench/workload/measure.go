@@ -6,7 +6,7 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/heed/heed/internal/bench/peak"
+	"github.com/heed/heed/bench/peak"
 )
 
 // A Trial is a workload that is warm, and whose output has passed the check.
