@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -73,7 +72,10 @@ func (t *training) settle(args []string) error {
 		t.HeldOut = 0.1
 	}
 	t.IDs, t.opts.Threads = t.flags.ids, t.flags.threads
-	t.Format, t.Columns = string(cmp.Or(t.flags.rows.Format, rows.FormatOf(t.data))), t.flags.rows.Columns
+	t.Format, t.Columns = string(t.flags.rows.Format), t.flags.rows.Columns
+	if named := rows.FormatOf(t.data); t.Format == "" && named != rows.TSV { // that name does not tell whether cells are quoted
+		t.Format = string(named)
+	}
 	switch err := t.flags.check(); {
 	case err != nil:
 		return err

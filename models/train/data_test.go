@@ -78,6 +78,7 @@ func TestBadLinesAreNamedBeforeAnythingIsWritten(t *testing.T) {
 		{bert, "yes\ta\n\nno,b", classify, "line 3: it has no tab"}, {bert, "yes\ta\n\tb", classify, "line 2: it has an empty cell"},
 		{bert, rows + "no\tcaf\xe9", classify, "line 41 is not UTF-8"}, {bert, "mood\treview\n" + rows, classify, "line 1: no other line"},
 		{bert, rows + "Yes\ta", classify, "line 41: the label"}, {bert, swapped, classify, "before the text"}, {bert, "yes\ta", classify, "two or more"},
+		{bert, "a\tyes\nb\tno\nc\tyes\nd\tno", classify, "before the text"},
 		{bert, rows + "no.\ta", classify, "line 41: the label"}, {bert, "label\tnotes\ttext\nyes\ta", classify, "line 2: it has an empty cell for its text"},
 		{bert, `{"messages": [{"role": "user", "content": "a"}]}`, asTexts, "conversations"}, {bert, "anchor,positive\na,b", asTexts, "pairs"},
 		{bert, "text,text_pair\na,b", asTexts, "pairs"}, {bert, `{"instruction": "a", "input": "b", "output": "c"}`, asTexts, "pairs"},
@@ -197,6 +198,7 @@ func TestTheUserIsWarned(t *testing.T) {
 		{"the cat\non [SEP]", asTexts, `line 2 spells the special token "[SEP]"`}, {"on [SEP]", func(p *Plan) { p.SpecialTokens = true }, ""},
 		{"a\nb\nc\nd", func(p *Plan) { p.HeldOut = 0.1 }, "0.1 of 4 lines holds out none"}, {"text,label\na,b", asTexts, "labels are not used"},
 		{"yes\tthe cat sat\nno\ton", func(p *Plan) { p.Classify, p.Length = true, 4 }, "cut at 4 tokens: 1 of 2"},
+		{"yes\ta\t1\nno\tb\t2", classify, "second text of a pair"},
 		{"anchor,positive\na,b", func(p *Plan) { p.Columns = map[string]string{"text": "Anchor"} }, ""},
 	} {
 		plan, got := DefaultPlan(1), ""

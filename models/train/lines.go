@@ -54,6 +54,8 @@ func readLines(data io.Reader, plan Plan, opts RunOptions, fields ...rows.Field)
 		return nil, errors.New("there is no text")
 	case plainTexts && table.Names == nil && plan.Format == "" && !plan.IDs && len(lines) > 1 && !slices.ContainsFunc(lines, oneCell):
 		return nil, errors.New("every line has a tab, as in a table; for labels use -classify, for one column a header, and for plain texts -format lines")
+	case table.Names == nil && slices.ContainsFunc(lines, func(l line) bool { return len(l.Cells) > 2 }):
+		opts.warnf("the third column is read as the second text of a pair; if it is none, give the columns a header")
 	case plainTexts && table.Has("label", "labels"):
 		opts.warnf("the data's labels are not used; -classify trains an encoder on them")
 	}
@@ -76,7 +78,7 @@ func otherKind(table *rows.Table) string {
 
 // labelsOf returns the first cells that occur, in order. It refuses those that look like no labels.
 func labelsOf(lines []line) ([]string, error) {
-	counts, spellings := map[string]int{}, map[string]string{}
+	counts, spellings, texts := map[string]int{}, map[string]string{}, map[string]bool{}
 	for _, l := range lines {
 		l.Cells[0] = norm.NFC.String(strings.TrimSpace(l.Cells[0]))
 		label := l.Cells[0]
@@ -85,11 +87,11 @@ func labelsOf(lines []line) ([]string, error) {
 			return nil, l.Fault(fmt.Errorf("the label %.40q differs only in case, width or a full stop from %.40q; spell them alike, or apart", label, other))
 		}
 		counts[label]++
-		spellings[plain] = label
+		spellings[plain], texts[l.Cells[1]] = label, true
 	}
 	const enoughToTell = 10 // lines for each label
 	switch first := lines[0]; {
-	case len(lines) >= 2*enoughToTell && 2*len(counts) > len(lines):
+	case len(lines) >= 2*enoughToTell && 2*len(counts) > len(lines), len(counts) == len(lines) && 2*len(texts) <= len(lines) && len(texts) > 1:
 		return nil, fmt.Errorf("%d lines have %d different labels; the label must come before the text", len(lines), len(counts))
 	case len(counts) > 1 && counts[first.Cells[0]] == 1 && len(lines) > enoughToTell*(len(counts)-1):
 		return nil, first.Fault(fmt.Errorf("no other line has the label %.40q; if this is a header, delete it", first.Cells[0]))
