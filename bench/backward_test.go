@@ -99,9 +99,12 @@ func compare(b *testing.B, forward, backward func() error) {
 	best := [2]float64{math.Inf(1), math.Inf(1)}
 	for b.Loop() {
 		for i, pass := range []func() error{forward, backward} {
-			start := time.Now()
-			testkit.Must(b, pass())
-			best[i] = min(best[i], time.Since(start).Seconds()*1e6)
+			for range 2 { // the first warms the caches
+				start := time.Now()
+				err := pass()
+				best[i] = min(best[i], time.Since(start).Seconds()*1e6)
+				testkit.Must(b, err)
+			}
 		}
 	}
 	b.ReportMetric(0, "ns/op")

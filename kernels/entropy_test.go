@@ -17,7 +17,7 @@ func entropyCase(t *testing.T, s testkit.Source) layerCase {
 	sizes := sizesNear(s, 1<<18, []int{1, 7, 256, 600}, []int{1, 16, 40}, []int{1, 16, 300, 4096, 9000})
 	rows, width, classes := sizes[0], sizes[1], sizes[2]+1
 	x, weights, bias := testkit.Matrix[float32](s, rows, width), shrunk(testkit.Matrix[float32](s, classes, width), width), testkit.Slice[float32](s, classes)
-	w, labels, count, rarity := packed(t, weights), randomIDs(s, rows, classes), rows, testkit.Pick(s, 2, 5, 1000)
+	w, labels, count, rarity := packed(t, weights), s.Indices(rows, classes), rows, testkit.Pick(s, 2, 5, 1000)
 	for r := range labels {
 		if s.Chance(rarity) {
 			labels[r], count = kernels.IgnoredLabel, count-1
@@ -115,3 +115,5 @@ func TestCrossEntropyRefuses(t *testing.T) {
 	testkit.Refused(t, errorOf(kernels.CrossEntropyBackward(x, dw, nil, 1, x, w, labels, none)), "dx overlaps x")
 	testkit.Refused(t, errorOf(kernels.CrossEntropyBackward(dx, zeroMatrix(4, 32), nil, 1, x, w, labels, none)), "dw is 4 × 32")
 }
+
+func errorOf(_ float64, err error) error { return err }

@@ -135,7 +135,7 @@ func TestLinearBackwardRefuses(t *testing.T) {
 func embedCase(_ *testing.T, s testkit.Source) layerCase {
 	sizes := sizesNear(s, 1<<17, []int{1, 10, 200}, []int{1, 16, 384, 7680})
 	table := testkit.Matrix[float32](s, s.Between(1, 9), sizes[1])
-	ids := randomIDs(s, sizes[0], table.Rows)
+	ids := s.Indices(sizes[0], table.Rows)
 	dout := testkit.Matrix[float32](s, len(ids), table.Cols)
 	return layerCase{
 		inputs: []floats{table},

@@ -166,17 +166,3 @@ func TestSampleAllocatesNothing(t *testing.T) {
 		return err
 	})
 }
-
-func BenchmarkSample(b *testing.B) {
-	logits, history, random := vocabularyOfLogits(b), []int{1, 2}, rand.NewPCG(1, 2)
-	for name, s := range map[string]softmax.Sampling{
-		"greedy": {}, "temperature": {Temperature: 0.8}, "top-p": {Temperature: 0.8, TopP: 0.9}, "top-p-0.1": {Temperature: 2, TopP: 0.1}, "all": everyFilter,
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				_, err := softmax.Sample(logits, history, random, s)
-				testkit.Must(b, err)
-			}
-		})
-	}
-}

@@ -7,8 +7,6 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	stock "gonum.org/v1/gonum/blas/gonum"
-	"gonum.org/v1/gonum/lapack"
-	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/heed/heed/backend/gonum"
@@ -61,42 +59,5 @@ func TestFactorisationsSolve(t *testing.T) {
 		if err := solve(&got); err != nil || !mat.EqualApprox(&got, &want, 1e-10) {
 			t.Errorf("%s does not find the solution (error: %v)", name, err)
 		}
-	}
-}
-
-// BenchmarkMat times package mat at 1024 × 1024, on as many threads as -cpu says. LU and Cholesky
-// include mat's estimate of the condition; Getrf and Potrf are the factorisations alone.
-func BenchmarkMat(b *testing.B) {
-	const n = 1024
-	use(b, gonum.Implementation{})
-	general, positive := problems(n)
-	other, out, symmetric, pivots := mat.DenseCopyOf(general), mat.NewDense(n, n, nil), mat.NewSymDense(n, nil), make([]int, n)
-	x, y := mat.VecDenseCopyOf(general.RowView(0)), mat.NewVecDense(n, nil)
-	var lu mat.LU
-	var cholesky mat.Cholesky
-	for _, c := range []struct {
-		name string
-		call func()
-	}{
-		{"Mul", func() { out.Mul(general, other) }},
-		{"MulVec", func() { y.MulVec(general, x) }},
-		{"SymOuterK", func() { symmetric.SymOuterK(1, general) }},
-		{"LU", func() { lu.Factorize(general) }},
-		{"Cholesky", func() { cholesky.Factorize(positive) }},
-		{"Getrf", func() { out.Copy(general); lapack64.Getrf(out.RawMatrix(), pivots) }},
-		{"Potrf", func() { symmetric.CopySym(positive); lapack64.Potrf(symmetric.RawSymmetric()) }},
-	} {
-		run := func(label string, impl blas.Float64, routines lapack.Float64) {
-			b.Run(c.name+"/"+label, func(b *testing.B) {
-				use(b, impl)
-				lapack64.Use(routines)
-				defer lapack64.Use(gonum.LAPACK{}.Implementation)
-				for range b.N { // b.Loop would take its first timing before -cpu applies
-					c.call()
-				}
-			})
-		}
-		run("gonum", stock.Implementation{}, gonum.LAPACK{}.Implementation)
-		run("heed", gonum.Implementation{}, gonum.LAPACK{})
 	}
 }

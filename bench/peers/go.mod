@@ -31,6 +31,7 @@ require (
 	github.com/pkg/errors v0.9.1 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/schollz/progressbar/v3 v3.19.0 // indirect
+	github.com/heed/heed/backend/gonum v0.0.0
 	github.com/tidwall/gjson v1.21.3 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
 	github.com/tidwall/pretty v1.3.1 // indirect
@@ -44,3 +45,5 @@ require (
 )
 
 replace github.com/heed/heed => ../..
+
+replace github.com/heed/heed/backend/gonum => ../../backend/gonum

@@ -39,6 +39,15 @@ func (t *Trial) Time(span time.Duration, atLeast int) peak.Times {
 	return peak.Time(span, atLeast, func() { _ = t.problem.Call(t.threads) }) // Start saw it succeed
 }
 
+// Time times the workload as the native peers are timed: a warm-up, the check, then 0.4 s and three calls at least.
+func (w Workload) Time(threads int) (peak.Times, error) {
+	t, err := w.Start(threads)
+	if err != nil {
+		return nil, err
+	}
+	return t.Time(400*time.Millisecond, 3), nil
+}
+
 // A Result is a quick measurement of a workload.
 type Result struct {
 	Heed, Plain Estimate

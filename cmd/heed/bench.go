@@ -88,15 +88,13 @@ func bench(std streams, names []string, threads int, tsv bool) (err error) {
 	return printReport(std.out, workloads, threads)
 }
 
-// printTSV times as the native peers are timed: a warm-up, the check, then 0.4 s and three calls at least.
 func printTSV(out io.Writer, workloads []workload.Workload, threads int) error {
 	fmt.Fprintln(out, "workload\tpeer\tthreads\tmedian_ms\tmin_ms")
 	for _, w := range workloads {
-		trial, err := w.Start(threads)
+		times, err := w.Time(threads)
 		if err != nil {
 			return err
 		}
-		times := trial.Time(400*time.Millisecond, 3)
 		if _, err := fmt.Fprintf(out, "%s\theed\t%d\t%.4f\t%.4f\n", w.Name, threads, times.Median()*1e3, times[0]*1e3); err != nil {
 			return err
 		}

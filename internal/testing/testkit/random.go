@@ -28,6 +28,15 @@ func (s Source) Normal() float32 {
 	return float32(s.IntN(2*limit)+s.IntN(2*limit)+s.IntN(2*limit)-3*limit) / limit
 }
 
+// Indices returns n numbers from 0 to below − 1.
+func (s Source) Indices(n, below int) []int {
+	indices := make([]int, n)
+	for i := range indices {
+		indices[i] = s.IntN(below)
+	}
+	return indices
+}
+
 // Pick returns one of the choices.
 func Pick[T any](s Source, choices ...T) T { return choices[s.IntN(len(choices))] }
 

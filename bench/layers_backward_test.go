@@ -1,32 +1,13 @@
-package kernels_test
+package bench
 
 import (
 	"fmt"
-	"math"
 	"testing"
-	"time"
 
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
-
-// againstForward alternates two calls, and reports the backward one's best time, also over the forward one's.
-func againstForward(b *testing.B, forward, backward func() error) {
-	best := [2]float64{math.Inf(1), math.Inf(1)}
-	for b.Loop() {
-		for i, call := range []func() error{forward, backward} {
-			for range 2 { // the first warms the caches
-				start := time.Now()
-				err := call()
-				best[i] = min(best[i], float64(time.Since(start)))
-				testkit.Must(b, err)
-			}
-		}
-	}
-	b.ReportMetric(best[1], "ns/op")
-	b.ReportMetric(best[1]/best[0], "forwards")
-}
 
 // eachShape names a benchmark after each shape. Choose the threads with -cpu.
 func eachShape(b *testing.B, name string, shapes [][]int, run func(b *testing.B, shape []int)) {
@@ -53,7 +34,7 @@ func BenchmarkLinearBackward(b *testing.B) {
 			if f != kernels.Identity {
 				opts.PreActivation = gapless[float32](b, rows, outputs)
 			}
-			againstForward(b, func() error { return kernels.Linear(out, x, w, opts) },
+			compare(b, func() error { return kernels.Linear(out, x, w, opts) },
 				func() error { return kernels.LinearBackward(dx, dw, dbias, out, x, w, opts) })
 		})
 	}
@@ -63,7 +44,7 @@ func BenchmarkActivateBackward(b *testing.B) {
 	for f := kernels.ReLU; f <= kernels.Sigmoid; f++ {
 		eachShape(b, f.String(), rowShapes[:2], func(b *testing.B, shape []int) {
 			dx, dout, x := gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[0], shape[1])
-			againstForward(b, func() error { return kernels.Activate(dx, x, f, kernels.Options{}) },
+			compare(b, func() error { return kernels.Activate(dx, x, f, kernels.Options{}) },
 				func() error { return kernels.ActivateBackward(dx, dout, x, f, kernels.Options{}) })
 		})
 	}
@@ -74,7 +55,7 @@ func BenchmarkGatedBackward(b *testing.B) {
 		eachShape(b, f.String(), rowShapes[:2], func(b *testing.B, shape []int) {
 			matrix := func() tensor.Matrix[float32] { return gapless[float32](b, shape[0], shape[1]) }
 			dgate, dx, dout, gate, x := matrix(), matrix(), matrix(), matrix(), matrix()
-			againstForward(b, func() error { return kernels.Gated(dx, gate, x, f, kernels.Options{}) },
+			compare(b, func() error { return kernels.Gated(dx, gate, x, f, kernels.Options{}) },
 				func() error { return kernels.GatedBackward(dgate, dx, dout, gate, x, f, kernels.Options{}) })
 		})
 	}
@@ -90,11 +71,11 @@ func BenchmarkNormBackward(b *testing.B) {
 			}
 			p := gapless[float32](b, 4, x.Cols/opts.Heads)
 			if name == "LayerNorm" {
-				againstForward(b, func() error { return kernels.LayerNorm(dx, x, p.Row(0), p.Row(1), 1e-5, opts) },
+				compare(b, func() error { return kernels.LayerNorm(dx, x, p.Row(0), p.Row(1), 1e-5, opts) },
 					func() error { return kernels.LayerNormBackward(dx, p.Row(2), p.Row(3), dout, x, p.Row(0), 1e-5, opts) })
 				return
 			}
-			againstForward(b, func() error { return kernels.RMSNorm(dx, x, p.Row(0), 1e-5, opts) },
+			compare(b, func() error { return kernels.RMSNorm(dx, x, p.Row(0), 1e-5, opts) },
 				func() error { return kernels.RMSNormBackward(dx, p.Row(2), dout, x, p.Row(0), 1e-5, opts) })
 		})
 	}
@@ -103,9 +84,9 @@ func BenchmarkNormBackward(b *testing.B) {
 // The shapes are tokens × width × vocabulary.
 func BenchmarkEmbedBackward(b *testing.B) {
 	eachShape(b, "float32", [][]int{{2048, 384, 30522}, {2048, 384, 2}}, func(b *testing.B, shape []int) {
-		out, dw, ids := gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[2], shape[1]), randomIDs(testkit.Seed(b, 1), shape[0], shape[2])
+		out, dw, ids := gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[2], shape[1]), testkit.Seed(b, 1).Indices(shape[0], shape[2])
 		w := packed(b, dw)
-		againstForward(b, func() error { return kernels.Embed(out, w, ids, kernels.Options{}) },
+		compare(b, func() error { return kernels.Embed(out, w, ids, kernels.Options{}) },
 			func() error { return kernels.EmbedBackward(dw, out, ids, kernels.Options{}) })
 	})
 }
@@ -114,9 +95,9 @@ func BenchmarkEmbedBackward(b *testing.B) {
 func BenchmarkCrossEntropyBackward(b *testing.B) {
 	eachShape(b, "smoothed", [][]int{{307, 384, 30522}, {4096, 256, 4096}}, func(b *testing.B, shape []int) {
 		x, dx, dw := gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[0], shape[1]), gapless[float32](b, shape[2], shape[1])
-		w, labels, dbias := packed(b, dw), randomIDs(testkit.Seed(b, 1), x.Rows, dw.Rows), make([]float32, dw.Rows)
+		w, labels, dbias := packed(b, dw), testkit.Seed(b, 1).Indices(x.Rows, dw.Rows), make([]float32, dw.Rows)
 		opts := kernels.CrossEntropyOptions{Smoothing: 0.1}
-		againstForward(b, func() error { return errorOf(kernels.CrossEntropy(x, w, labels, opts)) },
+		compare(b, func() error { return errorOf(kernels.CrossEntropy(x, w, labels, opts)) },
 			func() error { return errorOf(kernels.CrossEntropyBackward(dx, dw, dbias, 1, x, w, labels, opts)) })
 	})
 }
@@ -143,11 +124,3 @@ func BenchmarkUpdate(b *testing.B) {
 }
 
 func errorOf(_ float64, err error) error { return err }
-
-func randomIDs(s testkit.Source, n, below int) []int {
-	ids := make([]int, n)
-	for i := range ids {
-		ids[i] = s.IntN(below)
-	}
-	return ids
-}

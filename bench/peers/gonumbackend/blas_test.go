@@ -1,4 +1,4 @@
-package gonum_test
+package gonumbackend
 
 import (
 	"fmt"
@@ -8,7 +8,10 @@ import (
 	stock "gonum.org/v1/gonum/blas/gonum"
 
 	"github.com/heed/heed/backend/gonum"
+	"github.com/heed/heed/internal/testing/testkit"
 )
+
+func normal(b *testing.B, n int) []float32 { return testkit.Slice[float32](testkit.Seed(b, n), n) }
 
 // compare times a call on both implementations. Each uses up to GOMAXPROCS threads: set it with -cpu.
 func compare(b *testing.B, name string, call func(impl blas.Float32)) {
@@ -26,7 +29,7 @@ func compare(b *testing.B, name string, call func(impl blas.Float32)) {
 func BenchmarkSgemm(b *testing.B) {
 	for _, shape := range [][3]int{{8, 8, 8}, {16, 16, 16}, {512, 768, 3072}} {
 		m, k, n := shape[0], shape[1], shape[2]
-		x, y, out := uniform(m*k), uniform(k*n), make([]float32, m*n)
+		x, y, out := normal(b, m*k), normal(b, k*n), make([]float32, m*n)
 		compare(b, fmt.Sprintf("%dx%dx%d/NN", m, k, n), func(impl blas.Float32) {
 			impl.Sgemm(blas.NoTrans, blas.NoTrans, m, n, k, 1, x, k, y, n, 0, out, n)
 		})
@@ -38,7 +41,7 @@ func BenchmarkSgemm(b *testing.B) {
 
 func BenchmarkSgemv(b *testing.B) {
 	for _, n := range []int{100, 200, 768, 4096} {
-		a, x, y := uniform(n*n), uniform(n), make([]float32, n)
+		a, x, y := normal(b, n*n), normal(b, n), make([]float32, n)
 		for _, t := range []blas.Transpose{blas.NoTrans, blas.Trans} {
 			compare(b, fmt.Sprintf("%d/%c", n, t), func(impl blas.Float32) { impl.Sgemv(t, n, n, 1, a, n, x, 1, 0, y, 1) })
 		}
@@ -47,7 +50,7 @@ func BenchmarkSgemv(b *testing.B) {
 
 func BenchmarkVectors(b *testing.B) {
 	for _, n := range []int{512, 1024, 4096, 1 << 20} {
-		x, y := uniform(n), uniform(n)
+		x, y := normal(b, n), normal(b, n)
 		compare(b, fmt.Sprint("Sdot/", n), func(impl blas.Float32) { impl.Sdot(n, x, 1, y, 1) })
 		compare(b, fmt.Sprint("Saxpy/", n), func(impl blas.Float32) { impl.Saxpy(n, 0.5, x, 1, y, 1) })
 	}

@@ -1,4 +1,4 @@
-package kernels_test
+package bench
 
 import (
 	"fmt"
@@ -11,6 +11,12 @@ import (
 
 func gapless[T tensor.Float](b *testing.B, rows, cols int) tensor.Matrix[T] {
 	return tensor.RowMajor(testkit.Slice[T](testkit.Seed(b, 1), rows*cols), rows, cols)
+}
+
+func packed[T tensor.Float](b *testing.B, w tensor.Matrix[T]) *kernels.Weights {
+	weights, err := kernels.PackWeights(w)
+	testkit.Must(b, err)
+	return weights
 }
 
 // benchmarkProduct times call on one thread.
