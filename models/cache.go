@@ -6,7 +6,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/paged"
 	"github.com/heed/heed/tensor"
 )
@@ -36,7 +36,7 @@ func (m *Model) NewCache(opts CacheOptions) (*Cache, error) {
 	return finish(p, m.newCache(p, opts))
 }
 
-func (m *Model) newCache(p *layer.Pass, opts CacheOptions) *Cache {
+func (m *Model) newCache(p *nn.Pass, opts CacheOptions) *Cache {
 	if !p.OK() {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (c *Cache) Step(streams []*Stream, opts Options) ([]Token, error) {
 // before any bans. It is for a prompt that forks will share, and for samplers of one's own.
 func (c *Cache) Read(streams []*Stream, opts Options) (tensor.Matrix[float32], error) {
 	p := c.begin(streams, 0, opts)
-	var logits layer.Matrix
+	var logits nn.Matrix
 	if p.OK() {
 		logits = p.Result(len(streams), c.model.decoder.VocabSize())
 		c.pages.Next(p, logits, c.texts)
@@ -86,9 +86,9 @@ func (c *Cache) Read(streams []*Stream, opts Options) (tensor.Matrix[float32], e
 var errNoCache = errors.New("there is no cache; make one with NewCache")
 
 // begin starts a pass over streams that need room for more tokens.
-func (c *Cache) begin(streams []*Stream, more int, opts Options) *layer.Pass {
+func (c *Cache) begin(streams []*Stream, more int, opts Options) *nn.Pass {
 	if c == nil || c.model == nil {
-		p := layer.Begin(layer.Options{})
+		p := nn.Begin(nn.Options{})
 		p.Check(errNoCache)
 		return p
 	}

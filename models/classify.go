@@ -7,7 +7,7 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/tensor"
@@ -51,7 +51,7 @@ type Class struct {
 }
 
 // classes turns each row of logits, which they keep, into a class.
-func (k classifier) classes(p *layer.Pass, logits layer.Matrix) []Class {
+func (k classifier) classes(p *nn.Pass, logits nn.Matrix) []Class {
 	scores := p.Result(logits.Rows, logits.Cols)
 	if p.Copy(scores, logits); k.softmax {
 		p.Softmax(scores)
@@ -76,7 +76,7 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.encoder.MaxTokens, opts), opts)))
 }
 
-func (m *Model) sequenceLogits(p *layer.Pass, inputs []Input, limits tokenizer.Options, opts Options) layer.Matrix {
+func (m *Model) sequenceLogits(p *nn.Pass, inputs []Input, limits tokenizer.Options, opts Options) nn.Matrix {
 	e, pooling := m.encoder, encoder.First
 	if e.ClassifyMean {
 		pooling = encoder.Mean

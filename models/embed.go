@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/tensor"
@@ -40,7 +40,7 @@ func (m *Model) HasRecipe() bool { return m.recipe.value != nil || m.recipe.err 
 // Embed returns a row for each input.
 func (m *Model) Embed(inputs []Input, opts EmbedOptions) (tensor.Matrix[float32], error) {
 	p := m.begin(Embedding, opts.Options)
-	var out layer.Matrix
+	var out nn.Matrix
 	if r := m.recipeFor(p, opts.Pooling); p.OK() {
 		out = p.Result(len(inputs), r.Width)
 		m.embed(p, r, inputs, opts, func(i int, vector []float32) error { copy(out.Row(i), vector); return nil })
@@ -55,10 +55,10 @@ func (m *Model) EmbedEach(inputs []Input, opts EmbedOptions, use func(index int,
 	if r := m.recipeFor(p, opts.Pooling); p.OK() {
 		m.embed(p, r, inputs, opts, use)
 	}
-	return layer.Named("models", p.End())
+	return nn.Named("models", p.End())
 }
 
-func (m *Model) recipeFor(p *layer.Pass, pooling Pooling) *recipe.Recipe {
+func (m *Model) recipeFor(p *nn.Pass, pooling Pooling) *recipe.Recipe {
 	plain, known := map[Pooling]encoder.Pooling{ByRecipe: encoder.Mean, Mean: encoder.Mean, First: encoder.First, Pooler: encoder.Pooler}[pooling]
 	switch {
 	case !p.OK():
@@ -73,7 +73,7 @@ func (m *Model) recipeFor(p *layer.Pass, pooling Pooling) *recipe.Recipe {
 	return recipe.Plain(plain, m.encoder.Width())
 }
 
-func (m *Model) embed(p *layer.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
+func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
 	prompt, err := r.Prompt(opts.Prompt)
 	p.Check(err)
 	limits, lower := m.recipeLimits(r, opts.Options), m.lowercaser(r.Lowercase, opts.Literal)

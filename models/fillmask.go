@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
 
@@ -45,7 +45,7 @@ func (m *Model) FillMask(input Input, opts FillOptions) ([][]Candidate, error) {
 		return finish(p, candidates)
 	}
 	for _, states := range m.encoder.States(p, batch) {
-		for band := range slices.Chunk(positions, layer.HeadRows) {
+		for band := range slices.Chunk(positions, nn.HeadRows) {
 			candidates = append(candidates, m.likeliest(p, states, band, min(cmp.Or(opts.Top, 5), m.encoder.VocabSize()))...)
 		}
 	}
@@ -82,7 +82,7 @@ func checkPositions(positions []int, tokens int) error {
 	return nil
 }
 
-func (m *Model) likeliest(p *layer.Pass, states layer.Matrix, positions []int, top int) (candidates [][]Candidate) {
+func (m *Model) likeliest(p *nn.Pass, states nn.Matrix, positions []int, top int) (candidates [][]Candidate) {
 	defer p.Release(p.Mark())
 	logits, probabilities := p.Scratch(len(positions), m.encoder.VocabSize()), p.Scratch(len(positions), m.encoder.VocabSize())
 	m.encoder.MaskHead.Logits(p, logits, p.Gather(states, positions))

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
 
@@ -93,7 +93,7 @@ func (m *Model) withinTokenizer(positions int) int {
 }
 
 // prepare checks so many inputs for the encoder, whose tokens it gets one after the other.
-func (m *Model) prepare(p *layer.Pass, count int, opts Options, tokens func(i int) (tokenizer.Encoding, error)) []encoder.Sequence {
+func (m *Model) prepare(p *nn.Pass, count int, opts Options, tokens func(i int) (tokenizer.Encoding, error)) []encoder.Sequence {
 	var batch []encoder.Sequence
 	for i := 0; i < count && p.OK(); i++ {
 		var s encoder.Sequence

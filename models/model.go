@@ -17,7 +17,7 @@ import (
 
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/models/tokenizer"
@@ -155,8 +155,8 @@ func (m *Model) Can(task Task) error {
 var errNoModel = errors.New("there is no model; make one with Load")
 
 // begin starts a pass for a task.
-func (m *Model) begin(task Task, opts Options) *layer.Pass {
-	p := layer.Begin(layer.Options{Context: opts.Context, Threads: opts.Threads})
+func (m *Model) begin(task Task, opts Options) *nn.Pass {
+	p := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads})
 	if m == nil || m.modelType == "" {
 		p.Check(errNoModel)
 	} else {
@@ -166,4 +166,4 @@ func (m *Model) begin(task Task, opts Options) *layer.Pass {
 }
 
 // finish ends a pass, and returns either its result or its error.
-func finish[T any](p *layer.Pass, result T) (T, error) { return layer.Finish(p, "models", result) }
+func finish[T any](p *nn.Pass, result T) (T, error) { return nn.Finish(p, "models", result) }

@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/transformerxl"
 )
@@ -35,19 +35,19 @@ func (m *Model) Score(input Input, opts ScoreOptions) (ids []int, scores []float
 		ids, scores = m.score(p, input, opts)
 	}
 	if err := p.End(); err != nil {
-		return nil, nil, layer.Named("models", err)
+		return nil, nil, nn.Named("models", err)
 	}
 	return ids, scores, nil
 }
 
-func (m *Model) score(p *layer.Pass, input Input, opts ScoreOptions) ([]int, []float32) {
+func (m *Model) score(p *nn.Pass, input Input, opts ScoreOptions) ([]int, []float32) {
 	ids, err := m.moreTokens(input, 0, opts.Options)
 	p.Check(err)
 	cache, scores := m.newCache(p, opts.Cache), make([]float32, len(ids))
 	if p.OK() {
 		text := cache.pages.NewStream()
 		text.IDs = ids
-		cache.pages.Read(p, []*decoder.Stream{text}, min(cmp.Or(opts.Chunk, layer.BandRows), layer.BandRows), func(first int, x layer.Matrix) {
+		cache.pages.Read(p, []*decoder.Stream{text}, min(cmp.Or(opts.Chunk, nn.BandRows), nn.BandRows), func(first int, x nn.Matrix) {
 			m.decoder.Score(p, scores[first+1:], x, ids[first+1:min(first+1+x.Rows, len(ids))])
 		})
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/softmax"
 )
@@ -59,7 +59,7 @@ func (c *Cache) NewStream(prompt Input, w Writing, opts Options) (*Stream, error
 	return finish(p, &Stream{cache: c, text: c.start(p, prompt, opts), writing: w})
 }
 
-func (c *Cache) start(p *layer.Pass, prompt Input, opts Options) *decoder.Stream {
+func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 	m, text := c.model, c.pages.NewStream()
 	if m.encoder == nil {
 		var err error
@@ -107,7 +107,7 @@ func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
 		opts.report(0, tokens)
 	}
 	return slices.Clone(tokens.IDs), cmp.Or(err,
-		layer.CheckIDs("token id", tokens.IDs, m.decoder.VocabSize()), layer.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
+		nn.CheckIDs("token id", tokens.IDs, m.decoder.VocabSize()), nn.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
 }
 
 // writtenBy returns the tokenizer of the text that the model writes.
@@ -159,13 +159,13 @@ func (s *Stream) IDs() []int {
 // Append adds to the text. More text is tokenized on its own, with no special tokens around it.
 func (s *Stream) Append(more Input, opts Options) error {
 	if err := s.usable(); err != nil {
-		return layer.Named("models", err)
+		return nn.Named("models", err)
 	}
 	ids, err := s.cache.model.moreTokens(more, s.Len(), opts)
 	if err == nil {
 		s.text.IDs, s.reply = append(s.text.IDs, ids...), reply{}
 	}
-	return layer.Named("models", err)
+	return nn.Named("models", err)
 }
 
 // Truncate cuts the text back to its first n tokens. If a sliding window has passed them, the next
@@ -179,7 +179,7 @@ func (s *Stream) Truncate(n int) error {
 		s.text.Truncate(n)
 		s.reply = reply{}
 	}
-	return layer.Named("models", err)
+	return nn.Named("models", err)
 }
 
 // Fork returns another stream with the same text. They share the memory of what has been read so far.
@@ -190,7 +190,7 @@ func (s *Stream) Fork(w Writing) (*Stream, error) {
 		err = s.cache.model.checkWriting(w)
 	}
 	if err != nil {
-		return nil, layer.Named("models", err)
+		return nil, nn.Named("models", err)
 	}
 	return &Stream{cache: s.cache, text: s.text.Fork(), writing: w}, nil
 }

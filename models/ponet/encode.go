@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
@@ -40,8 +40,8 @@ type Options struct {
 // Encode returns the last hidden states of each sequence, with a row for each of its IDs. The rows of
 // padding are zeros.
 func (m *Model) Encode(batch []Sequence, opts Options) ([]tensor.Matrix[float32], error) {
-	p := layer.Begin(layer.Options(opts))
-	return layer.Finish(p, "ponet", m.encoder.Encode(p, m.prepare(p, batch)))
+	p := nn.Begin(nn.Options(opts))
+	return nn.Finish(p, "ponet", m.encoder.Encode(p, m.prepare(p, batch)))
 }
 
 // Pooling is how the last hidden states of a sequence become one vector.
@@ -56,13 +56,13 @@ const (
 
 // Embed returns a row for each sequence. The rows are not scaled to length 1.
 func (m *Model) Embed(batch []Sequence, pooling Pooling, opts Options) (tensor.Matrix[float32], error) {
-	p := layer.Begin(layer.Options(opts))
+	p := nn.Begin(nn.Options(opts))
 	if pooling < Mean || pooling > Pooler {
 		p.Check(fmt.Errorf("pooling is %d, but must be Mean, First or Pooler", pooling))
 	}
-	return layer.Finish(p, "ponet", m.encoder.Embed(p, m.prepare(p, batch), encoder.Pooling(pooling)))
+	return nn.Finish(p, "ponet", m.encoder.Embed(p, m.prepare(p, batch), encoder.Pooling(pooling)))
 }
 
-func (m *Model) prepare(p *layer.Pass, batch []Sequence) []encoder.Sequence {
+func (m *Model) prepare(p *nn.Pass, batch []Sequence) []encoder.Sequence {
 	return encoder.PrepareAll(p, m.encoder, batch, func(s Sequence) encoder.Input { return encoder.Input(s) })
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
 )
@@ -12,7 +12,7 @@ import (
 // AttentionWeights is like Feed, and returns for each layer the probability that each of the new
 // tokens gives to each position of the text, as [1, head, new token, position].
 func (s *State) AttentionWeights(ids []int, opts Options) ([]tensor.View[float32], error) {
-	blocks, p := s.model.decoder.Blocks, s.text.Begin(ids, layer.Options(opts))
+	blocks, p := s.model.decoder.Blocks, s.text.Begin(ids, nn.Options(opts))
 	heads := blocks[0].Attention.Heads
 	start, length := s.Len(), s.Len()+len(ids)
 	all := tensor.HeadMajor(p.Result(len(blocks)*heads*len(ids), length).Data, len(blocks), heads, len(ids), length)
@@ -42,7 +42,7 @@ type Mass struct {
 // positions, as the paper measures it for a needle in a long text. Spans may overlap, and may reach
 // into the question. No weights are held, so the text can be of any length.
 func (s *State) AttentionMass(question []int, spans []kernels.Span, opts Options) (Mass, error) {
-	p := s.text.Begin(question, layer.Options(opts))
+	p := s.text.Begin(question, nn.Options(opts))
 	p.Check(checkSpans(spans, s.Len(), len(question)))
 	var windowed, full meanRow
 	clipped := make([]kernels.Span, len(spans))
@@ -79,7 +79,7 @@ func checkSpans(spans []kernels.Span, text, question int) error {
 }
 
 // observe feeds ids with a probe in place.
-func (s *State) observe(p *layer.Pass, ids []int, probe func(block int, q, k tensor.View[float32], opts swa.AttendOptions)) error {
+func (s *State) observe(p *nn.Pass, ids []int, probe func(block int, q, k tensor.View[float32], opts swa.AttendOptions)) error {
 	s.text.Probe = probe
 	defer func() { s.text.Probe = nil }()
 	return s.text.Read(p, ids, nil)
@@ -91,7 +91,7 @@ type meanRow struct {
 	rows float64
 }
 
-func (a *meanRow) add(x layer.Matrix) {
+func (a *meanRow) add(x nn.Matrix) {
 	if a.mean == nil {
 		a.mean = make([]float64, x.Cols)
 	}

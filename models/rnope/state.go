@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
@@ -51,21 +51,21 @@ func (s *State) Reserve(tokens int) error { return s.text.Named(s.text.Reserve(t
 func (s *State) Reset() { s.text.Reset() }
 
 // Feed adds tokens to the text, and computes no logits.
-func (s *State) Feed(ids []int, opts Options) error { return s.text.Feed(ids, layer.Options(opts)) }
+func (s *State) Feed(ids []int, opts Options) error { return s.text.Feed(ids, nn.Options(opts)) }
 
 // Next returns the logits of the token that would follow the text, which must not be empty.
 // To sample, draw a token from them and Feed it.
-func (s *State) Next(opts Options) ([]float32, error) { return s.text.Next(layer.Options(opts)) }
+func (s *State) Next(opts Options) ([]float32, error) { return s.text.Next(nn.Options(opts)) }
 
 // Logits is like Feed, and returns a row for each token: the logits of the one after it.
 func (s *State) Logits(ids []int, opts Options) (tensor.Matrix[float32], error) {
-	return s.text.Logits(ids, layer.Options(opts))
+	return s.text.Logits(ids, nn.Options(opts))
 }
 
 // Score is like Feed, and returns the natural logarithm of each token's probability after all
 // those before it. The first token of a text is taken as given, and gets 0.
 func (s *State) Score(ids []int, opts Options) ([]float32, error) {
-	return s.text.Score(ids, layer.Options(opts))
+	return s.text.Score(ids, nn.Options(opts))
 }
 
 // Generate continues the text, which must not be empty, with the likeliest token at each step,
@@ -73,5 +73,5 @@ func (s *State) Score(ids []int, opts Options) ([]float32, error) {
 // Each token is in the text by the time it is yielded. The sequence ends only with an error, such
 // as the text reaching [Model.MaxTokens], so break at one of [Model.EndIDs] or when you have enough.
 func (s *State) Generate(opts Options) iter.Seq2[int, error] {
-	return s.text.Generate(layer.Options(opts))
+	return s.text.Generate(nn.Options(opts))
 }

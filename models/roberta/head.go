@@ -5,14 +5,14 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
 var errNoHead = errors.New("the checkpoint has no masked-token head (lm_head), so it can only encode and embed")
 
 // predict sets row i of logits from row positions[i] of states.
-func (m *Model) predict(p *layer.Pass, logits, states layer.Matrix, positions []int) {
+func (m *Model) predict(p *nn.Pass, logits, states nn.Matrix, positions []int) {
 	defer p.Release(p.Mark())
 	m.encoder.MaskHead.Logits(p, logits, p.Gather(states, positions))
 }
@@ -20,16 +20,16 @@ func (m *Model) predict(p *layer.Pass, logits, states layer.Matrix, positions []
 // Logits scores every token of the vocabulary at the listed positions of one sequence, given its
 // states from [Model.Encode]. The result has a row for each position; its softmax is the probabilities.
 func (m *Model) Logits(states tensor.Matrix[float32], positions []int, opts Options) (tensor.Matrix[float32], error) {
-	p := layer.Begin(layer.Options(opts))
+	p := nn.Begin(nn.Options(opts))
 	p.Check(m.checkStates(states, positions))
 	logits := p.Result(len(positions), m.VocabSize())
 	if p.OK() {
 		m.predict(p, logits, states, positions)
 	}
-	return layer.Finish(p, "roberta", logits)
+	return nn.Finish(p, "roberta", logits)
 }
 
-func (m *Model) checkStates(states layer.Matrix, positions []int) error {
+func (m *Model) checkStates(states nn.Matrix, positions []int) error {
 	switch {
 	case !m.encoder.MaskHead.Present():
 		return errNoHead
@@ -49,7 +49,7 @@ func (m *Model) checkStates(states layer.Matrix, positions []int) error {
 // Loss returns the masked-token loss: the mean over all targets of −ln P(the target's token).
 // targets[i] belongs to batch[i], as [Recipe.Mask] returns the two. There must be a target somewhere.
 func (m *Model) Loss(batch []Sequence, targets [][]Target, opts Options) (float64, error) {
-	p := layer.Begin(layer.Options(opts))
+	p := nn.Begin(nn.Options(opts))
 	sequences := m.prepare(p, batch)
 	if p.OK() {
 		p.Check(m.checkTargets(sequences, targets))
@@ -59,11 +59,11 @@ func (m *Model) Loss(batch []Sequence, targets [][]Target, opts Options) (float6
 		sum += m.surprise(p, states, sequences[i].Start, targets[i])
 		count += len(targets[i])
 	}
-	return layer.Finish(p, "roberta", sum/float64(count))
+	return nn.Finish(p, "roberta", sum/float64(count))
 }
 
 // surprise returns the summed loss of a sequence whose first state is at position start.
-func (m *Model) surprise(p *layer.Pass, states layer.Matrix, start int, targets []Target) (sum float64) {
+func (m *Model) surprise(p *nn.Pass, states nn.Matrix, start int, targets []Target) (sum float64) {
 	defer p.Release(p.Mark())
 	positions := make([]int, len(targets))
 	for i, target := range targets {

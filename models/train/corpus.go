@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/rows"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
 
@@ -107,7 +107,7 @@ func (r *reader) text(cell string) ([]int, error) {
 		}
 	}
 	words, _ := r.vocabulary()
-	return ids, layer.CheckIDs("token id", ids, words)
+	return ids, nn.CheckIDs("token id", ids, words)
 }
 
 // predicting cuts a text into examples of so many tokens, each with the next as its label.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // Ignored is the label of a token that has nothing to predict.
@@ -90,7 +90,7 @@ func (m *Model) check(e Example) (s encoder.Sequence, err error) {
 	if m.encoder != nil {
 		s, err = m.encoder.Prepare(encoder.Input{IDs: e.IDs, Types: e.Types, Special: e.special})
 	}
-	return s, cmp.Or(err, layer.CheckIDs("token id", read, words), layer.CheckLength(len(read), positions))
+	return s, cmp.Or(err, nn.CheckIDs("token id", read, words), nn.CheckLength(len(read), positions))
 }
 
 // The ways in which two parts of a text can stand, for PoNet.

@@ -11,7 +11,7 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // PassOptions adjusts [Model.Backward] and [Model.Evaluate]. The zero value is the usual case.
@@ -62,10 +62,10 @@ func (m *Model) Evaluate(examples []Example, opts PassOptions) (Score, error) {
 	return m.measure(examples, nil, opts)
 }
 
-func (m *Model) measure(examples []Example, tape *layer.Tape, opts PassOptions) (Score, error) {
+func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Score, error) {
 	b, err := m.prepare(examples)
 	if err = cmp.Or(err, m.checkPass(opts)); err != nil {
-		return Score{}, layer.Named("train", err)
+		return Score{}, nn.Named("train", err)
 	}
 	t := tally{Model: m, perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}}
 	size := min(cmp.Or(opts.AtOnce, len(examples)), len(examples))
@@ -78,14 +78,14 @@ func (m *Model) measure(examples []Example, tape *layer.Tape, opts PassOptions) 
 		}
 	}
 	for first := 0; first < len(examples) && err == nil; first += size {
-		p, end := layer.Begin(layer.Options{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))
+		p, end := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))
 		p.Tape = tape
 		if t.add(p, examples[first:end], b.sequences[first:end]); tape != nil {
 			p.Backward()
 		}
 		err = p.End()
 	}
-	if errors.Is(err, layer.ErrNotFinite) {
+	if errors.Is(err, nn.ErrNotFinite) {
 		err = fmt.Errorf("%w: %w", ErrDiverged, err)
 	} else if err == nil && !(t.Loss <= math.MaxFloat32) {
 		err = ErrDiverged
@@ -94,7 +94,7 @@ func (m *Model) measure(examples []Example, tape *layer.Tape, opts PassOptions) 
 		if tape != nil {
 			m.clearGradients()
 		}
-		return Score{}, layer.Named("train", err)
+		return Score{}, nn.Named("train", err)
 	}
 	for memory, inputs := range t.memories {
 		memory.inputs = inputs
@@ -124,7 +124,7 @@ type tally struct {
 	memories             map[*Memory][]float32 // as they will be if all goes well
 }
 
-func (t *tally) add(p *layer.Pass, examples []Example, sequences []encoder.Sequence) {
+func (t *tally) add(p *nn.Pass, examples []Example, sequences []encoder.Sequence) {
 	if t.xl != nil {
 		t.addSegment(p, examples[0])
 		return
@@ -133,7 +133,7 @@ func (t *tally) add(p *layer.Pass, examples []Example, sequences []encoder.Seque
 		t.addClasses(p, t.head(), t.encoder.Firsts(p, sequences), examples)
 		return
 	}
-	var x layer.Matrix
+	var x nn.Matrix
 	var bounds []int
 	if t.encoder != nil {
 		x, bounds = t.encoder.Together(p, sequences)
@@ -153,7 +153,7 @@ func (t *tally) add(p *layer.Pass, examples []Example, sequences []encoder.Seque
 	}
 }
 
-func (t *tally) decode(p *layer.Pass, examples []Example, sources layer.Matrix, bounds []int) layer.Matrix {
+func (t *tally) decode(p *nn.Pass, examples []Example, sources nn.Matrix, bounds []int) nn.Matrix {
 	texts := &decoder.Whole{Sources: sources, SourceBounds: bounds}
 	texts.Reset()
 	for _, e := range examples {
@@ -166,7 +166,7 @@ func (t *tally) decode(p *layer.Pass, examples []Example, sources layer.Matrix, 
 }
 
 // addLabels runs the head only on the tokens that have one.
-func (t *tally) addLabels(p *layer.Pass, x layer.Matrix, examples []Example) {
+func (t *tally) addLabels(p *nn.Pass, x nn.Matrix, examples []Example) {
 	var rows, labels []int
 	row := 0
 	for _, e := range examples {
@@ -179,7 +179,7 @@ func (t *tally) addLabels(p *layer.Pass, x layer.Matrix, examples []Example) {
 	t.Loss += t.head().Loss(p, p.Gather(x, rows), labels, t.perLabel, false)
 }
 
-func (t *tally) pooled(p *layer.Pass, x layer.Matrix, bounds []int, pooling encoder.Pooling) layer.Matrix {
+func (t *tally) pooled(p *nn.Pass, x nn.Matrix, bounds []int, pooling encoder.Pooling) nn.Matrix {
 	pooled := p.Scratch(len(bounds)-1, x.Cols)
 	for i := range pooled.Rows {
 		t.encoder.Pool(p, pooled.SliceRows(i, i+1), x.SliceRows(bounds[i], bounds[i+1]), 0, pooling)
@@ -187,7 +187,7 @@ func (t *tally) pooled(p *layer.Pass, x layer.Matrix, bounds []int, pooling enco
 	return pooled
 }
 
-func (t *tally) addClasses(p *layer.Pass, head *layer.Head, pooled layer.Matrix, examples []Example) {
+func (t *tally) addClasses(p *nn.Pass, head *nn.Head, pooled nn.Matrix, examples []Example) {
 	if !p.OK() {
 		return
 	}
@@ -208,7 +208,7 @@ func (t *tally) addClasses(p *layer.Pass, head *layer.Head, pooled layer.Matrix,
 	t.Loss, t.ofClasses = t.Loss+loss, t.ofClasses+loss
 }
 
-func (t *tally) addSegment(p *layer.Pass, e Example) {
+func (t *tally) addSegment(p *nn.Pass, e Example) {
 	memory, moved := t.memories[e.Memory]
 	if !moved && e.Memory != nil {
 		memory = e.Memory.inputs

@@ -7,7 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/roberta"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -40,7 +40,7 @@ func (r *reader) recipe() (roberta.Recipe, error) {
 func (r *reader) documents(lines []line, recipe roberta.Recipe) (documents [][][]int, err error) {
 	for i, l := range lines {
 		ids, err := r.ids(l.Cells[0], r.tokenizer, tokenizer.Options{Bare: true})
-		if err = cmp.Or(err, layer.CheckIDs("token id", ids, recipe.VocabSize)); err != nil {
+		if err = cmp.Or(err, nn.CheckIDs("token id", ids, recipe.VocabSize)); err != nil {
 			return nil, l.Fault(err)
 		}
 		if n := len(ids); n >= 2 && ids[0] == recipe.StartID && ids[n-1] == recipe.SeparatorID {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // bytesPerParameter are its value, a packed copy, a gradient and two moments, and room to save them.
@@ -52,11 +52,11 @@ func (m *Model) fits(examples []Example, count int) error {
 }
 
 // keptPerToken estimates the bytes that a tape holds: each layer's inputs and outputs, and some copies and gradients.
-func keptPerToken(blocks []layer.Block) float64 {
+func keptPerToken(blocks []nn.Block) float64 {
 	const bytesPerNumber = 4 * 1.5
 	numbers := 0
 	for _, b := range blocks {
-		linears := []layer.Linear{b.Attention.Projections, b.Attention.Output, b.FeedForward.Up, b.FeedForward.Down}
+		linears := []nn.Linear{b.Attention.Projections, b.Attention.Output, b.FeedForward.Up, b.FeedForward.Down}
 		if b.Cross != nil {
 			linears = append(linears, b.Cross.Query, b.Cross.KeyValue, b.Cross.Output)
 		}

@@ -26,7 +26,7 @@ import (
 	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/gguf"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/place"
 	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/models/internal/xl"
@@ -48,8 +48,8 @@ type Model struct {
 	fresh      bool    // no weight came from the folder
 	spread     float64 // of the weights that do not
 	updates    int
-	tape       *layer.Tape
-	dropouts   [layer.Sites]float32
+	tape       *nn.Tape
+	dropouts   [nn.Sites]float32
 }
 
 // An origin is a model's folder, before its weights are read.
@@ -128,7 +128,7 @@ func setting[T any](o origin, key string, fallback T) T {
 
 func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
-	m := &Model{origin: o, tape: layer.NewTape(), kept: map[string]safetensors.View{}, memory: availableMemory()}
+	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.View{}, memory: availableMemory()}
 	draft, err := m.draft(opts.Labels, opts.NewHead)
 	if err == nil {
 		m.files, err = readFiles(o.folder)
@@ -183,7 +183,7 @@ func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
 }
 
 // head returns the one that the labels of an example, or a classifier's class, are for.
-func (m *Model) head() *layer.Head {
+func (m *Model) head() *nn.Head {
 	switch {
 	case m.decoder != nil:
 		return &m.decoder.Head

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/tensor"
 )
@@ -176,18 +176,18 @@ func (m *Model) Update(rate, clip float64, opts kernels.AdamWOptions) (norm floa
 		return 0, errNoModel
 	}
 	if err := kernels.AdamW(nil, nil, nil, nil, 1, rate, opts); err != nil {
-		return 0, layer.Named("train", err)
+		return 0, nn.Named("train", err)
 	}
 	var all [][]float32
 	for _, p := range m.parameters {
 		all = append(all, p.gradient)
 	}
 	if norm, err = kernels.ClipNorm(all, clip, kernels.Options{Threads: opts.Threads}); err != nil {
-		return 0, layer.Named("train", err)
+		return 0, nn.Named("train", err)
 	}
 	defer m.clearGradients()
 	if !(norm <= math.MaxFloat32) {
-		return norm, layer.Named("train", ErrDiverged)
+		return norm, nn.Named("train", ErrDiverged)
 	}
 	m.updates++
 	for _, p := range m.parameters {
@@ -199,7 +199,7 @@ func (m *Model) Update(rate, clip float64, opts kernels.AdamWOptions) (norm floa
 			err = cmp.Or(err, kernels.AdamW(p.Values, p.mean, p.square, p.gradient, m.updates, rate, own))
 		}
 	}
-	return norm, layer.Named("train", cmp.Or(err, m.pack()))
+	return norm, nn.Named("train", cmp.Or(err, m.pack()))
 }
 
 var errNoModel = errors.New("train: there is no model; make one with Load")

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
@@ -202,7 +202,7 @@ func (r *run) writeLosses(w io.Writer) error {
 // probe keeps weights that no longer work from replacing those that did.
 func (r *run) probe() error {
 	for _, p := range r.model.parameters {
-		if !layer.Finite(tensor.RowMajor(p.Values, 1, len(p.Values))) {
+		if !nn.Finite(tensor.RowMajor(p.Values, 1, len(p.Values))) {
 			return ErrDiverged
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/source"
 )
 
@@ -25,10 +25,10 @@ func (m *Model) Save(dir string) error {
 	}
 	release, err := claim(dir)
 	if err != nil {
-		return layer.Named("train", err)
+		return nn.Named("train", err)
 	}
 	defer release()
-	return layer.Named("train", m.changeTo(dir, !holds(dir, configName, m.configFile())).commit(dir))
+	return nn.Named("train", m.changeTo(dir, !holds(dir, configName, m.configFile())).commit(dir))
 }
 
 func (m *Model) configFile() []byte {

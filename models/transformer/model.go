@@ -13,7 +13,7 @@ import (
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
@@ -60,6 +60,6 @@ func (m *Model) EndIDs() []int { return slices.Clone(m.decoder.Rules.End) }
 
 // Encode returns the encoder's output, with a row for each token of the source. Give no padding.
 func (m *Model) Encode(source []int, opts Options) (tensor.Matrix[float32], error) {
-	p := layer.Begin(layer.Options(opts))
-	return layer.Finish(p, "transformer", m.encoder.EncodeOne(p, source))
+	p := nn.Begin(nn.Options(opts))
+	return nn.Finish(p, "transformer", m.encoder.EncodeOne(p, source))
 }

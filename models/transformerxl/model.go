@@ -9,7 +9,7 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/xl"
 	"github.com/heed/heed/tensor"
 )
@@ -47,5 +47,5 @@ func (m *Model) VocabSize() int { return m.model.VocabSize() }
 // LogProbs returns a row for each of the states that [Stream.Segment] returned: the natural logarithm
 // of each token's probability to come next.
 func (m *Model) LogProbs(states tensor.Matrix[float32], opts Options) (tensor.Matrix[float32], error) {
-	return m.model.LogProbs(states, layer.Options(opts))
+	return m.model.LogProbs(states, nn.Options(opts))
 }

@@ -1,7 +1,7 @@
 package transformerxl
 
 import (
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/xl"
 	"github.com/heed/heed/tensor"
 )
@@ -43,7 +43,7 @@ func (s *Stream) Memory() []tensor.Matrix[float32] { return s.stream.Memory() }
 // Segment reads ids as one segment, whatever their number, and returns their final states, from
 // which [Model.LogProbs] predicts. A call that fails or is cancelled leaves the stream as it was.
 func (s *Stream) Segment(ids []int, opts Options) (tensor.Matrix[float32], error) {
-	return s.stream.Segment(ids, layer.Options(opts))
+	return s.stream.Segment(ids, nn.Options(opts))
 }
 
 // Score reads ids in segments of SegmentLength, and returns the natural logarithm of each token's
@@ -52,5 +52,5 @@ func (s *Stream) Segment(ids []int, opts Options) (tensor.Matrix[float32], error
 //
 // A call that is cancelled has read some whole segments, as [Stream.Len] tells.
 func (s *Stream) Score(ids []int, opts Options) ([]float32, error) {
-	return s.stream.Score(ids, layer.Options(opts))
+	return s.stream.Score(ids, nn.Options(opts))
 }

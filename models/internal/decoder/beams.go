@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // A Search is a beam search, as transformers does it.
@@ -32,7 +32,7 @@ type search struct {
 }
 
 // Search returns the best continuations of a stream that it finds, best first. It frees the stream.
-func (c *Cache) Search(p *layer.Pass, start *Stream, settings Search) []Hypothesis {
+func (c *Cache) Search(p *nn.Pass, start *Stream, settings Search) []Hypothesis {
 	s := search{Search: settings, rules: &c.decoder.Rules, prompt: len(start.IDs), beams: []*Stream{start}, sums: []float32{0}}
 	for written := 0; p.OK() && len(s.beams) > 0 && s.canImprove(written); written++ {
 		mark := p.Mark()
@@ -51,7 +51,7 @@ func (c *Cache) Search(p *layer.Pass, start *Stream, settings Search) []Hypothes
 }
 
 // score turns logits into the log-probability of each beam with each token after it.
-func (s *search) score(p *layer.Pass, scores layer.Matrix, written int) {
+func (s *search) score(p *nn.Pass, scores nn.Matrix, written int) {
 	p.LogSoftmax(scores)
 	for i := 0; i < len(s.beams) && p.OK(); i++ {
 		s.rules.Apply(scores.Row(i), s.beams[i].IDs, written, s.MaxNew)
@@ -86,13 +86,13 @@ func penalise(scores []float32, text []int, penalty float32) {
 }
 
 // candidates returns enough of the best scores' indices that a whole width of them does not end a text.
-func (s *search) candidates(p *layer.Pass, scores layer.Matrix) []int {
+func (s *search) candidates(p *nn.Pass, scores nn.Matrix) []int {
 	best := make([]int, min(max(2, 1+len(s.End))*s.Width, len(scores.Data)))
 	p.Check(kernels.TopK(best, scores.Data, p.Kernel()))
 	return best
 }
 
-func (s *search) advance(scores layer.Matrix, best []int, written int) {
+func (s *search) advance(scores nn.Matrix, best []int, written int) {
 	parents := s.beams
 	s.beams, s.sums = nil, nil
 	for rank, index := range best {

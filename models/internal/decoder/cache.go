@@ -3,7 +3,7 @@ package decoder
 import (
 	"fmt"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/paged"
 )
 
@@ -13,7 +13,7 @@ type Cache struct {
 	pool    *paged.Pool
 
 	// The tokens that are going through the layers, and whose they are.
-	band      layer.Tokens
+	band      nn.Tokens
 	members   []*Stream
 	sequences []*paged.Sequence
 }
@@ -30,7 +30,7 @@ func (c *Cache) Bytes() int { return c.pool.Bytes() }
 
 // Read takes the streams' unread tokens through the layers, at most so many rows at a time. Unless visit
 // is nil, it is shown the final states of each run of a stream's tokens, and the position of the first.
-func (c *Cache) Read(p *layer.Pass, streams []*Stream, rows int, visit func(first int, x layer.Matrix)) {
+func (c *Cache) Read(p *nn.Pass, streams []*Stream, rows int, visit func(first int, x nn.Matrix)) {
 	for len(streams) > 0 && p.OK() {
 		c.band.Reset()
 		c.members = c.members[:0]
@@ -51,7 +51,7 @@ func (c *Cache) Read(p *layer.Pass, streams []*Stream, rows int, visit func(firs
 	}
 }
 
-func (c *Cache) readBand(p *layer.Pass, visit func(first int, x layer.Matrix)) {
+func (c *Cache) readBand(p *nn.Pass, visit func(first int, x nn.Matrix)) {
 	defer p.Release(p.Mark())
 	x := c.decoder.Forward(p, &c.band, c)
 	done := p.OK()
@@ -69,8 +69,8 @@ func (c *Cache) readBand(p *layer.Pass, visit func(first int, x layer.Matrix)) {
 }
 
 // Next reads the streams, none of which is empty, and writes the logits of the token after each.
-func (c *Cache) Next(p *layer.Pass, logits layer.Matrix, streams []*Stream) {
-	c.Read(p, streams, layer.BandRows, nil)
+func (c *Cache) Next(p *nn.Pass, logits nn.Matrix, streams []*Stream) {
+	c.Read(p, streams, nn.BandRows, nil)
 	defer p.Release(p.Mark())
 	x := p.Scratch(len(streams), c.decoder.Width())
 	for i := 0; i < len(streams) && p.OK(); i++ {
@@ -80,7 +80,7 @@ func (c *Cache) Next(p *layer.Pass, logits layer.Matrix, streams []*Stream) {
 }
 
 // Mix adds a block's keys and values to the pages, and attends.
-func (c *Cache) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Matrix {
+func (c *Cache) Mix(p *nn.Pass, block int, projections nn.Matrix) nn.Matrix {
 	a := &c.decoder.Blocks[block].Attention
 	q, k, v := a.Split(projections)
 	out := p.Scratch(q.Rows, q.Cols)
@@ -99,7 +99,7 @@ func (c *Cache) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Ma
 }
 
 // Cross lets each translation attend to its source.
-func (c *Cache) Cross(p *layer.Pass, block int, q layer.Matrix) layer.Matrix {
+func (c *Cache) Cross(p *nn.Pass, block int, q nn.Matrix) nn.Matrix {
 	out := p.Scratch(q.Rows, q.Cols)
 	for i := 0; i < len(c.members) && p.OK(); i++ {
 		c.members[i].Source.attend(p, block, c.decoder.Blocks[block].Attention.Heads, c.band.Rows(out, i), c.band.Rows(q, i))

@@ -6,7 +6,7 @@ import (
 	"iter"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/softmax"
 	"github.com/heed/heed/swa"
 	"github.com/heed/heed/tensor"
@@ -35,7 +35,7 @@ type Text struct {
 	decoder *Decoder
 	float16 bool
 	ids     []int
-	chunk   layer.Tokens
+	chunk   nn.Tokens
 	last    []float32 // the final state of the last token
 	lost    bool
 }
@@ -58,7 +58,7 @@ func NewText[T tensor.Float](pkg string, d *Decoder) (*Text, error) {
 }
 
 // Mix adds a block's keys and values to its cache, and attends.
-func (t *Text) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Matrix {
+func (t *Text) Mix(p *nn.Pass, block int, projections nn.Matrix) nn.Matrix {
 	a := &t.decoder.Blocks[block].Attention
 	q, k, v := a.Split(projections)
 	out, opts := p.Scratch(q.Rows, q.Cols), swa.AttendOptions{Scale: a.Scale, Context: p.Context, Threads: p.Threads}
@@ -75,7 +75,7 @@ func (t *Text) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Mat
 }
 
 // Cross attends to the source.
-func (t *Text) Cross(p *layer.Pass, block int, q layer.Matrix) layer.Matrix {
+func (t *Text) Cross(p *nn.Pass, block int, q nn.Matrix) nn.Matrix {
 	out := p.Scratch(q.Rows, q.Cols)
 	t.Source.attend(p, block, t.decoder.Blocks[block].Attention.Heads, out, q)
 	return out
@@ -93,11 +93,11 @@ func (t *Text) Reset() {
 }
 
 // Named puts the package's name before err, unless that is nil.
-func (t *Text) Named(err error) error { return layer.Named(t.Package, err) }
+func (t *Text) Named(err error) error { return nn.Named(t.Package, err) }
 
 // Reserve makes room in the caches for a text of the given length.
 func (t *Text) Reserve(tokens int) error {
-	err := layer.CheckLength(tokens, t.decoder.MaxTokens)
+	err := nn.CheckLength(tokens, t.decoder.MaxTokens)
 	for i := 0; i < len(t.Caches) && err == nil; i++ {
 		err = t.Caches[i].Reserve(tokens)
 	}
@@ -105,27 +105,27 @@ func (t *Text) Reserve(tokens int) error {
 }
 
 // Begin starts a pass that is to add ids to the text, and checks that they can be.
-func (t *Text) Begin(ids []int, opts layer.Options) *layer.Pass {
-	p := layer.Begin(opts)
+func (t *Text) Begin(ids []int, opts nn.Options) *nn.Pass {
+	p := nn.Begin(opts)
 	if t.lost {
 		p.Check(errLost)
 	}
-	p.Check(layer.CheckIDs("token id", ids, t.decoder.VocabSize()))
-	p.Check(layer.CheckLength(t.Len()+len(ids), t.decoder.MaxTokens))
+	p.Check(nn.CheckIDs("token id", ids, t.decoder.VocabSize()))
+	p.Check(nn.CheckLength(t.Len()+len(ids), t.decoder.MaxTokens))
 	return p
 }
 
 // Read adds ids to the text chunk by chunk, and ends the pass. Unless visit is nil, it is shown the
 // final states of each chunk, and the index in ids of its first token. If the pass fails, or a
 // callback panics, Read takes back what it added.
-func (t *Text) Read(p *layer.Pass, ids []int, visit func(first int, x layer.Matrix)) (err error) {
+func (t *Text) Read(p *nn.Pass, ids []int, visit func(first int, x nn.Matrix)) (err error) {
 	defer func() { err = t.Named(t.takeBack(err)) }()
 	start, mark := t.Len(), p.Mark()
 	if p.OK() {
 		p.Check(t.Reserve(start + len(ids)))
 	}
-	for first := 0; first < len(ids) && p.OK(); first += layer.BandRows {
-		end := min(first+layer.BandRows, len(ids))
+	for first := 0; first < len(ids) && p.OK(); first += nn.BandRows {
+		end := min(first+nn.BandRows, len(ids))
 		t.chunk.Reset()
 		t.chunk.Add(ids[first:end], start+first, start+len(ids))
 		x := t.decoder.Forward(p, &t.chunk, t)
@@ -151,27 +151,27 @@ func (t *Text) takeBack(err error) error {
 }
 
 // Feed adds ids to the text.
-func (t *Text) Feed(ids []int, opts layer.Options) error { return t.Read(t.Begin(ids, opts), ids, nil) }
+func (t *Text) Feed(ids []int, opts nn.Options) error { return t.Read(t.Begin(ids, opts), ids, nil) }
 
 // Logits adds ids to the text, and returns the logits of the token after each.
-func (t *Text) Logits(ids []int, opts layer.Options) (layer.Matrix, error) {
+func (t *Text) Logits(ids []int, opts nn.Options) (nn.Matrix, error) {
 	p := t.Begin(ids, opts)
 	t.decoder.requireHead(p)
 	logits := p.Result(len(ids), t.decoder.VocabSize())
-	err := t.Read(p, ids, func(first int, x layer.Matrix) { t.decoder.Logits(p, logits.SliceRows(first, first+x.Rows), x) })
+	err := t.Read(p, ids, func(first int, x nn.Matrix) { t.decoder.Logits(p, logits.SliceRows(first, first+x.Rows), x) })
 	if err != nil {
-		return layer.Matrix{}, err
+		return nn.Matrix{}, err
 	}
 	return logits, nil
 }
 
 // Score adds ids to the text, and returns the log-probability of each. A text's first token gets 0.
-func (t *Text) Score(ids []int, opts layer.Options) ([]float32, error) {
+func (t *Text) Score(ids []int, opts nn.Options) ([]float32, error) {
 	p, scores := t.Begin(ids, opts), make([]float32, len(ids))
 	if t.decoder.requireHead(p) && t.Len() > 0 && len(ids) > 0 {
 		t.decoder.Score(p, scores, t.lastState(), ids[:1])
 	}
-	err := t.Read(p, ids, func(first int, x layer.Matrix) {
+	err := t.Read(p, ids, func(first int, x nn.Matrix) {
 		t.decoder.Score(p, scores[first+1:], x, ids[first+1:min(first+1+x.Rows, len(ids))])
 	})
 	if err != nil {
@@ -180,19 +180,19 @@ func (t *Text) Score(ids []int, opts layer.Options) ([]float32, error) {
 	return scores, nil
 }
 
-func (t *Text) lastState() layer.Matrix { return tensor.RowMajor(t.last, 1, len(t.last)) }
+func (t *Text) lastState() nn.Matrix { return tensor.RowMajor(t.last, 1, len(t.last)) }
 
 // Next returns the logits of the token after the text.
-func (t *Text) Next(opts layer.Options) ([]float32, error) {
+func (t *Text) Next(opts nn.Options) ([]float32, error) {
 	p := t.Begin(nil, opts)
 	logits := p.Result(1, t.decoder.VocabSize())
 	t.next(p, logits)
-	return layer.Finish(p, t.Package, logits.Data)
+	return nn.Finish(p, t.Package, logits.Data)
 }
 
 var errEmpty = errors.New("the text is empty; feed it a token first")
 
-func (t *Text) next(p *layer.Pass, logits layer.Matrix) {
+func (t *Text) next(p *nn.Pass, logits nn.Matrix) {
 	if t.Len() == 0 {
 		p.Check(errEmpty)
 	}
@@ -200,7 +200,7 @@ func (t *Text) next(p *layer.Pass, logits layer.Matrix) {
 }
 
 // Generate adds the likeliest token that the rules allow and yields it, again and again, until an error.
-func (t *Text) Generate(opts layer.Options) iter.Seq2[int, error] {
+func (t *Text) Generate(opts nn.Options) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
 		for chosen, written := make([]int, 1), 0; ; written++ {
 			p := t.Begin(chosen, opts)

@@ -4,11 +4,11 @@ import (
 	"iter"
 	"math"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // groupRows is how many tokens are enough to keep the kernels busy.
-const groupRows = 2 * layer.BandRows
+const groupRows = 2 * nn.BandRows
 
 // fill takes sequences from the start of a batch, up to so many tokens.
 func (g *group) fill(batch []Sequence, tokens int) {
@@ -30,8 +30,8 @@ func (g *group) fill(batch []Sequence, tokens int) {
 
 // States yields the index and last hidden states of each sequence, until the pass fails. The states
 // last only until the next turn, so that the work buffers do not grow with the batch.
-func (e *Encoder) States(p *layer.Pass, batch []Sequence) iter.Seq2[int, layer.Matrix] {
-	return func(yield func(int, layer.Matrix) bool) {
+func (e *Encoder) States(p *nn.Pass, batch []Sequence) iter.Seq2[int, nn.Matrix] {
+	return func(yield func(int, nn.Matrix) bool) {
 		g := group{encoder: e}
 		for done := 0; done < len(batch) && p.OK(); done += len(g.sequences) {
 			mark := p.Mark()
@@ -48,14 +48,14 @@ func (e *Encoder) States(p *layer.Pass, batch []Sequence) iter.Seq2[int, layer.M
 }
 
 // Together returns the last hidden states of all the sequences, end to end, and the bounds of each.
-func (e *Encoder) Together(p *layer.Pass, batch []Sequence) (states layer.Matrix, bounds []int) {
+func (e *Encoder) Together(p *nn.Pass, batch []Sequence) (states nn.Matrix, bounds []int) {
 	g := &group{encoder: e}
 	g.fill(batch, math.MaxInt)
 	return g.forward(p), g.Bounds
 }
 
 // Firsts is like Together, but returns only the state of each sequence's first token.
-func (e *Encoder) Firsts(p *layer.Pass, batch []Sequence) layer.Matrix {
+func (e *Encoder) Firsts(p *nn.Pass, batch []Sequence) nn.Matrix {
 	g := &group{encoder: e}
 	g.fill(batch, math.MaxInt)
 	g.Wanted = g.Bounds[:len(batch)]
@@ -63,8 +63,8 @@ func (e *Encoder) Firsts(p *layer.Pass, batch []Sequence) layer.Matrix {
 }
 
 // Encode returns the last hidden states of each sequence, with rows of zeros for its padding.
-func (e *Encoder) Encode(p *layer.Pass, batch []Sequence) []layer.Matrix {
-	results := make([]layer.Matrix, len(batch))
+func (e *Encoder) Encode(p *nn.Pass, batch []Sequence) []nn.Matrix {
+	results := make([]nn.Matrix, len(batch))
 	for i, states := range e.States(p, batch) {
 		s := batch[i]
 		results[i] = p.Result(s.Padded, e.Width())
@@ -74,14 +74,14 @@ func (e *Encoder) Encode(p *layer.Pass, batch []Sequence) []layer.Matrix {
 }
 
 // EncodeOne is Encode for one sequence without padding.
-func (e *Encoder) EncodeOne(p *layer.Pass, ids []int) layer.Matrix {
+func (e *Encoder) EncodeOne(p *nn.Pass, ids []int) nn.Matrix {
 	s, err := e.Prepare(Input{IDs: ids})
 	p.Check(err)
 	return e.Encode(p, []Sequence{s})[0]
 }
 
 // Embed returns a row for each sequence.
-func (e *Encoder) Embed(p *layer.Pass, batch []Sequence, pooling Pooling) layer.Matrix {
+func (e *Encoder) Embed(p *nn.Pass, batch []Sequence, pooling Pooling) nn.Matrix {
 	p.Check(e.CheckPooling(pooling))
 	out := p.Result(len(batch), e.Width())
 	for i, states := range e.States(p, batch) {

@@ -3,23 +3,23 @@ package encoder
 
 import (
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/pool"
 	"github.com/heed/heed/tensor"
 )
 
 // An Encoder turns tokens into hidden states, and those into logits by the heads that it has.
 type Encoder struct {
-	layer.Stack
+	nn.Stack
 	Padding  *Padding
 	Relative *RelativeBias
 	PoNet    *PoNet
 
-	MaskHead                layer.Head
-	Pooler                  layer.Linear
-	SequenceHead, TokenHead layer.Head
-	OrderHead               layer.Head // PoNet's, for the structure of two sentences
-	ClassifyMean            bool       // the SequenceHead reads the mean of the states, and not the first
+	MaskHead                nn.Head
+	Pooler                  nn.Linear
+	SequenceHead, TokenHead nn.Head
+	OrderHead               nn.Head // PoNet's, for the structure of two sentences
+	ClassifyMean            bool    // the SequenceHead reads the mean of the states, and not the first
 }
 
 // Padding numbers positions as fairseq does: the padding token has the position of its own id, and
@@ -28,7 +28,7 @@ type Padding struct{ ID int }
 
 // RelativeBias is added to the scores of every layer.
 type RelativeBias struct {
-	Table  layer.Matrix        // a row for each bucket, and a column for each head
+	Table  nn.Matrix           // a row for each bucket, and a column for each head
 	Bucket func(after int) int // of a key that is so far after its query
 }
 
@@ -39,13 +39,13 @@ type PoNet struct {
 
 // A group is sequences that run together, end to end in the rows of one matrix.
 type group struct {
-	layer.Tokens
+	nn.Tokens
 	encoder   *Encoder
 	sequences []Sequence
 	bias      tensor.View[float32] // for the longest
 }
 
-func (g *group) forward(p *layer.Pass) layer.Matrix {
+func (g *group) forward(p *nn.Pass) nn.Matrix {
 	if g.encoder.Relative != nil {
 		g.spreadBias(p)
 	}
@@ -53,7 +53,7 @@ func (g *group) forward(p *layer.Pass) layer.Matrix {
 }
 
 // spreadBias gives each query its row of the relative bias.
-func (g *group) spreadBias(p *layer.Pass) {
+func (g *group) spreadBias(p *nn.Pass) {
 	relative, longest := g.encoder.Relative, 0
 	for _, s := range g.sequences {
 		longest = max(longest, len(s.IDs))
@@ -78,14 +78,14 @@ func (g *group) spreadBias(p *layer.Pass) {
 		})
 	}
 	for query := 0; query < longest && p.OK(); query++ {
-		rows := layer.Matrix{Data: bias.Data[query*longest:], Rows: heads, Cols: longest, Stride: longest * longest}
+		rows := nn.Matrix{Data: bias.Data[query*longest:], Rows: heads, Cols: longest, Stride: longest * longest}
 		p.Copy(rows, places.SliceCols(longest-1-query, 2*longest-1-query))
 	}
 	g.bias = tensor.HeadMajor(bias.Data, 1, heads, longest, longest)
 }
 
 // Mix lets the tokens of each sequence see each other.
-func (g *group) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Matrix {
+func (g *group) Mix(p *nn.Pass, block int, projections nn.Matrix) nn.Matrix {
 	a := &g.encoder.Blocks[block].Attention
 	if g.encoder.PoNet != nil {
 		return g.pool(p, a, projections)
@@ -109,10 +109,10 @@ func (g *group) Mix(p *layer.Pass, block int, projections layer.Matrix) layer.Ma
 }
 
 // pool fuses each sequence's global, segment and local pooling.
-func (g *group) pool(p *layer.Pass, a *layer.Attention, projections layer.Matrix) layer.Matrix {
+func (g *group) pool(p *nn.Pass, a *nn.Attention, projections nn.Matrix) nn.Matrix {
 	width := g.encoder.Width()
-	split := func(all layer.Matrix) pool.Projections {
-		part := func(n int) layer.Matrix { return layer.Columns(all, n, width) }
+	split := func(all nn.Matrix) pool.Projections {
+		part := func(n int) nn.Matrix { return nn.Columns(all, n, width) }
 		return pool.Projections{Q: part(0), K: part(1), Gate: part(2), Segment: part(3), Local: part(4)}
 	}
 	mixed := p.Overwriting(split(projections).Q)

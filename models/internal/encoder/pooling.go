@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/pool"
 )
 
@@ -33,7 +33,7 @@ func (e *Encoder) CheckPooling(pooling Pooling) error {
 
 // Pool writes the one row of out from the states after the first skip, of which there must be some.
 // Only First and Mean can be trained.
-func (e *Encoder) Pool(p *layer.Pass, out, states layer.Matrix, skip int, pooling Pooling) {
+func (e *Encoder) Pool(p *nn.Pass, out, states nn.Matrix, skip int, pooling Pooling) {
 	defer p.Release(p.Mark())
 	x, opts := states.SliceRows(skip, states.Rows), pool.Options{Threads: p.Threads}
 	switch {
@@ -58,7 +58,7 @@ func (e *Encoder) Pool(p *layer.Pass, out, states layer.Matrix, skip int, poolin
 	default:
 		if p.Check(pool.Mean(out.Row(0), x, opts)); p.Training() {
 			p.Back(func() {
-				p.AddGradient(x, func(dx layer.Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
+				p.AddGradient(x, func(dx nn.Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
 			})
 		}
 		if pooling == SumOverRoot {

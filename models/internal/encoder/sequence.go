@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/pool"
 )
 
@@ -40,11 +40,11 @@ func (e *Encoder) Prepare(in Input) (Sequence, error) {
 		return Sequence{}, err
 	}
 	s, err := unpad(in)
-	if err = cmp.Or(err, layer.CheckIDs("token id", in.IDs, e.VocabSize()), layer.CheckLength(e.number(&s, in.IDs), e.MaxTokens)); err != nil {
+	if err = cmp.Or(err, nn.CheckIDs("token id", in.IDs, e.VocabSize()), nn.CheckLength(e.number(&s, in.IDs), e.MaxTokens)); err != nil {
 		return s, err
 	}
 	if e.Types != nil {
-		s.types, err = unpadded(s, in.Types), layer.CheckIDs("token type", in.Types, e.Types.Rows())
+		s.types, err = unpadded(s, in.Types), nn.CheckIDs("token type", in.Types, e.Types.Rows())
 	}
 	if e.PoNet != nil && err == nil {
 		err = e.PoNet.segment(&s, in)
@@ -53,7 +53,7 @@ func (e *Encoder) Prepare(in Input) (Sequence, error) {
 }
 
 // PrepareAll checks every input before any is run.
-func PrepareAll[T any](p *layer.Pass, e *Encoder, inputs []T, convert func(T) Input) []Sequence {
+func PrepareAll[T any](p *nn.Pass, e *Encoder, inputs []T, convert func(T) Input) []Sequence {
 	batch := make([]Sequence, len(inputs))
 	for i, input := range inputs {
 		var err error

@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // A bertLike is BERT's encoder, under the names that a family gives its parts.
@@ -25,7 +25,7 @@ func likeBERT(c *checkpoint.Checkpoint, prefix string) bertLike {
 	c.Require("position_embedding_type", "absolute")
 	return bertLike{
 		prefix: prefix, defaults: sizes{words: 30522, width: 768, inner: 3072, layers: 12, heads: 12, positions: 512}, keys: usualKeys,
-		epsilon: c.Positive("layer_norm_eps", 1e-12), activation: layer.LoadActivation(c.Config, "hidden_act", "gelu"), types: true,
+		epsilon: c.Positive("layer_norm_eps", 1e-12), activation: nn.LoadActivation(c.Config, "hidden_act", "gelu"), types: true,
 
 		layer: "encoder.layer.%d", projections: []string{"attention.self.query", "attention.self.key", "attention.self.value"},
 		output: "attention.output.dense", outputNorm: "attention.output.LayerNorm",
@@ -39,16 +39,16 @@ func bert(c *checkpoint.Checkpoint) Model { return likeBERT(c, "bert").withBERTH
 func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) Model {
 	e := f.read(c)
 	e.root.Ignore("cls.*") // next-sentence prediction, or the remains of a head
-	e.readMaskHead(f.mask, f.activation, layer.WithBias, f.norm)
+	e.readMaskHead(f.mask, f.activation, nn.WithBias, f.norm)
 	if e.readPooler(); e.Pooler.Present() {
-		e.readSequenceHead(layer.Head{Dense: e.Pooler}, "classifier")
+		e.readSequenceHead(nn.Head{Dense: e.Pooler}, "classifier")
 	}
-	e.readTokenHead(layer.Head{})
+	e.readTokenHead(nn.Head{})
 	return e.model()
 }
 
-func (f bertLike) norm(s checkpoint.Scope, name string, width int) layer.Norm {
-	return layer.LoadLayerNorm(s, name, width, f.epsilon, layer.WithBias)
+func (f bertLike) norm(s checkpoint.Scope, name string, width int) nn.Norm {
+	return nn.LoadLayerNorm(s, name, width, f.epsilon, nn.WithBias)
 }
 
 // read returns the encoder without its heads.
@@ -64,16 +64,16 @@ func (f bertLike) read(c *checkpoint.Checkpoint) *encoderReader {
 	e.EmbeddingNorm = f.norm(e.root, "embeddings.LayerNorm", s.width)
 	for i := range e.Blocks {
 		in := e.root.In(f.layer, i)
-		e.Blocks[i].Attention = layer.Attention{
+		e.Blocks[i].Attention = nn.Attention{
 			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize,
-			Projections: layer.LoadFused(in, s.width, layer.WithBias, layer.Parts(s.width, f.projections...)...),
-			Output:      layer.LoadLinear(in, f.output, s.width, s.width, layer.WithBias),
-			Norms:       layer.Norms{After: f.norm(in, f.outputNorm, s.width)},
+			Projections: nn.LoadFused(in, s.width, nn.WithBias, nn.Parts(s.width, f.projections...)...),
+			Output:      nn.LoadLinear(in, f.output, s.width, s.width, nn.WithBias),
+			Norms:       nn.Norms{After: f.norm(in, f.outputNorm, s.width)},
 		}
-		e.Blocks[i].FeedForward = layer.FeedForward{
-			Up:    layer.LoadLinear(in, f.up, s.inner, s.width, layer.WithBias).Then(f.activation),
-			Down:  layer.LoadLinear(in, f.down, s.width, s.inner, layer.WithBias),
-			Norms: layer.Norms{After: f.norm(in, f.secondNorm, s.width)},
+		e.Blocks[i].FeedForward = nn.FeedForward{
+			Up:    nn.LoadLinear(in, f.up, s.inner, s.width, nn.WithBias).Then(f.activation),
+			Down:  nn.LoadLinear(in, f.down, s.width, s.inner, nn.WithBias),
+			Norms: nn.Norms{After: f.norm(in, f.secondNorm, s.width)},
 		}
 	}
 	return e

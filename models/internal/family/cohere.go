@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -12,10 +12,10 @@ func cohere(c *checkpoint.Checkpoint) *decoder.Decoder {
 	f, epsilon := likeCohere(c, 500_000)
 	c.Require("sliding_window")
 	f.windows(c, 0, func(int) bool { return false })
-	headNorm := func(in checkpoint.Scope, name string, heads int) layer.Norm {
-		return layer.Norm{Weight: in.Floats(name+".weight", heads, f.headSize), Epsilon: float32(epsilon), Heads: heads}
+	headNorm := func(in checkpoint.Scope, name string, heads int) nn.Norm {
+		return nn.Norm{Weight: in.Floats(name+".weight", heads, f.headSize), Epsilon: float32(epsilon), Heads: heads}
 	}
-	return f.readCohere(c, func(_ int, a *layer.Attention, in checkpoint.Scope) {
+	return f.readCohere(c, func(_ int, a *nn.Attention, in checkpoint.Scope) {
 		if flag(c, "use_qk_norm", false) {
 			a.QueryNorm, a.KeyNorm = headNorm(in, "self_attn.q_norm", f.heads), headNorm(in, "self_attn.k_norm", f.kvHeads)
 		}
@@ -29,7 +29,7 @@ func cohere2(c *checkpoint.Checkpoint) *decoder.Decoder {
 	c.Require("order_of_interleaved_layers", "local_attn_first")
 	period := c.Size("sliding_window_pattern", 4)
 	windows := f.windows(c, window(c, 4096), func(i int) bool { return (i+1)%period != 0 })
-	return f.readCohere(c, func(i int, a *layer.Attention, _ checkpoint.Scope) {
+	return f.readCohere(c, func(i int, a *nn.Attention, _ checkpoint.Scope) {
 		if a.Window = windows[i]; a.Window == 0 {
 			a.Rope = nil
 		}
@@ -44,15 +44,15 @@ func likeCohere(c *checkpoint.Checkpoint, theta float64) (f *llamaLike, epsilon 
 	f.readRope(c, theta, rope.Interleaved)
 	f.readAttentionBias(c)
 	epsilon = c.Positive("layer_norm_eps", 1e-5)
-	f.norm = func(s checkpoint.Scope, name string, width int) layer.Norm {
-		return layer.LoadLayerNorm(s, name, width, epsilon, layer.NoBias)
+	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
+		return nn.LoadLayerNorm(s, name, width, epsilon, nn.NoBias)
 	}
 	return f, epsilon
 }
 
 // readCohere reads a decoder whose attention and feed-forward layers read the same norm.
-func (f *llamaLike) readCohere(c *checkpoint.Checkpoint, finish func(i int, a *layer.Attention, in checkpoint.Scope)) *decoder.Decoder {
-	d := f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+func (f *llamaLike) readCohere(c *checkpoint.Checkpoint, finish func(i int, a *nn.Attention, in checkpoint.Scope)) *decoder.Decoder {
+	d := f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		b.Parallel = true
 		finish(i, &b.Attention, in)
 	})

@@ -5,7 +5,7 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -16,9 +16,9 @@ func gemma3(c *checkpoint.Checkpoint) *decoder.Decoder {
 	defaults := sizes{words: 262208, width: 2304, inner: 9216, layers: 26, heads: 8, positions: 131072}
 	f := likeLlama(c, llamaDefaults{sizes: defaults, kvHeads: 4, headSize: 256, tied: true})
 	f.readAttentionBias(c)
-	f.gate = layer.LoadActivation(c.Config, "hidden_activation", "gelu_pytorch_tanh")
+	f.gate = nn.LoadActivation(c.Config, "hidden_activation", "gelu_pytorch_tanh")
 	stored := f.norm
-	f.norm = func(s checkpoint.Scope, name string, width int) layer.Norm {
+	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
 		n := stored(s, name, width)
 		for i := range n.Weight {
 			n.Weight[i]++
@@ -31,7 +31,7 @@ func gemma3(c *checkpoint.Checkpoint) *decoder.Decoder {
 	period, scale := c.Size("sliding_window_pattern", 6), 1/math.Sqrt(c.Positive("query_pre_attn_scalar", 256))
 	windows := f.windows(c, window(c, 4096), func(i int) bool { return (i+1)%period != 0 })
 
-	d := f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+	d := f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		f.sharedQKNorm(b, in)
 		a := &b.Attention
 		if a.Window, a.Scale = windows[i], float32(scale); a.Window > 0 {

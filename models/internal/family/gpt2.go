@@ -5,7 +5,7 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // gpt2 has learned positions, and stores its weights with a row for each input.
@@ -13,16 +13,16 @@ func gpt2(c *checkpoint.Checkpoint) *decoder.Decoder {
 	k := keys{"n_embd", "n_inner", "n_layer", "n_head", "n_positions"}.aliased(c)
 	s := sizes{words: 50257, width: 768, inner: 4 * c.Size(k.width, 768), layers: 12, heads: 12, positions: 1024}.read(c, k)
 	headSize, epsilon := s.headSize(c, k.heads), c.Positive("layer_norm_epsilon", 1e-5)
-	norm := func(in checkpoint.Scope, name string) layer.Norm {
-		return layer.LoadLayerNorm(in, name, s.width, epsilon, layer.WithBias)
+	norm := func(in checkpoint.Scope, name string) nn.Norm {
+		return nn.LoadLayerNorm(in, name, s.width, epsilon, nn.WithBias)
 	}
-	activation := layer.LoadActivation(c.Config, "activation_function", "gelu_new")
+	activation := nn.LoadActivation(c.Config, "activation_function", "gelu_new")
 	c.Require("sliding_window")
 
 	root := c.Root("transformer")
 	root.Ignore("h.*.attn.bias", "h.*.attn.masked_bias") // causal masks, which older files store
-	d := &decoder.Decoder{Stack: layer.Stack{
-		Positions: exact(root, "wpe.weight", s.positions, s.width), Blocks: make([]layer.Block, s.layers),
+	d := &decoder.Decoder{Stack: nn.Stack{
+		Positions: exact(root, "wpe.weight", s.positions, s.width), Blocks: make([]nn.Block, s.layers),
 		FinalNorm: norm(root, "ln_f"), MaxTokens: s.positions,
 	}}
 	readWordsAndHead(d, root, "wte.weight", s, flag(c, "tie_word_embeddings", true))
@@ -34,15 +34,15 @@ func gpt2(c *checkpoint.Checkpoint) *decoder.Decoder {
 		if flag(c, "scale_attn_by_inverse_layer_idx", false) {
 			scale /= float64(i + 1)
 		}
-		d.Blocks[i].Attention = layer.Attention{
-			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize, Scale: float32(scale), Norms: layer.Norms{Before: norm(in, "ln_1")},
-			Projections: layer.LoadLinear(in, "attn.c_attn", 3*s.width, s.width, layer.WithBias),
-			Output:      layer.LoadLinear(in, "attn.c_proj", s.width, s.width, layer.WithBias),
+		d.Blocks[i].Attention = nn.Attention{
+			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize, Scale: float32(scale), Norms: nn.Norms{Before: norm(in, "ln_1")},
+			Projections: nn.LoadLinear(in, "attn.c_attn", 3*s.width, s.width, nn.WithBias),
+			Output:      nn.LoadLinear(in, "attn.c_proj", s.width, s.width, nn.WithBias),
 		}
-		d.Blocks[i].FeedForward = layer.FeedForward{
-			Norms: layer.Norms{Before: norm(in, "ln_2")},
-			Up:    layer.LoadLinear(in, "mlp.c_fc", s.inner, s.width, layer.WithBias).Then(activation),
-			Down:  layer.LoadLinear(in, "mlp.c_proj", s.width, s.inner, layer.WithBias),
+		d.Blocks[i].FeedForward = nn.FeedForward{
+			Norms: nn.Norms{Before: norm(in, "ln_2")},
+			Up:    nn.LoadLinear(in, "mlp.c_fc", s.inner, s.width, nn.WithBias).Then(activation),
+			Down:  nn.LoadLinear(in, "mlp.c_proj", s.width, s.inner, nn.WithBias),
 		}
 	}
 	return d

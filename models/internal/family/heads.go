@@ -9,7 +9,7 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // An encoderReader is an encoder while it is being read. Each of its heads is optional.
@@ -31,7 +31,7 @@ func newEncoderReader(c *checkpoint.Checkpoint, prefix string, s sizes, words st
 		words = e.root.Tie(words, mask.decoder+".weight")
 	}
 	e.Words = embeddings(e.root, words, s.words, s.width)
-	e.Blocks, e.MaxTokens = make([]layer.Block, s.layers), s.positions
+	e.Blocks, e.MaxTokens = make([]nn.Block, s.layers), s.positions
 	return e
 }
 
@@ -42,29 +42,29 @@ func (e *encoderReader) numberAfter(padID int) {
 	}
 }
 
-func (e *encoderReader) square(name string, bias bool) layer.Linear {
+func (e *encoderReader) square(name string, bias bool) nn.Linear {
 	if !e.root.Contains(name+".weight", e.width, e.width) {
-		return layer.Linear{}
+		return nn.Linear{}
 	}
-	return layer.LoadLinear(unquantized(e.root), name, e.width, e.width, bias)
+	return nn.LoadLinear(unquantized(e.root), name, e.width, e.width, bias)
 }
 
 func (e *encoderReader) readPooler() {
-	e.Pooler = e.square("pooler.dense", layer.WithBias).Then(kernels.Tanh)
+	e.Pooler = e.square("pooler.dense", nn.WithBias).Then(kernels.Tanh)
 }
 
-type normReader func(s checkpoint.Scope, name string, width int) layer.Norm
+type normReader func(s checkpoint.Scope, name string, width int) nn.Norm
 
 func (e *encoderReader) readMaskHead(names maskNames, activation kernels.Activation, bias bool, norm normReader) {
-	if dense := e.square(names.dense, layer.WithBias); dense.Present() {
-		e.MaskHead = layer.Head{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
+	if dense := e.square(names.dense, nn.WithBias); dense.Present() {
+		e.MaskHead = nn.Head{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
 	}
 }
 
-func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) layer.Linear {
-	output, bias := layer.Tied(e.Words), names.decoder+".bias"
+func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) nn.Linear {
+	output, bias := nn.Tied(e.Words), names.decoder+".bias"
 	if !e.tied {
-		output = layer.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.width))
+		output = nn.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.width))
 	}
 	switch {
 	case !hasBias:
@@ -79,25 +79,25 @@ func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) layer.Linear 
 	return output
 }
 
-func (e *encoderReader) readSequenceHead(head layer.Head, output string) {
+func (e *encoderReader) readSequenceHead(head nn.Head, output string) {
 	e.SequenceHead = e.classifier(head, output, "ForTokenClassification")
 }
 
-func (e *encoderReader) readTokenHead(head layer.Head) {
+func (e *encoderReader) readTokenHead(head nn.Head) {
 	e.TokenHead = e.classifier(head, "classifier", "ForSequenceClassification")
 }
 
 // classifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
-func (e *encoderReader) classifier(head layer.Head, output, otherTask string) layer.Head {
+func (e *encoderReader) classifier(head nn.Head, output, otherTask string) nn.Head {
 	e.root.Ignore("classifier.*")
 	other := func(class string) bool {
 		return strings.HasSuffix(class, otherTask) || strings.HasSuffix(class, "ForMultipleChoice")
 	}
 	if !e.root.Contains(output+".weight") || slices.ContainsFunc(checkpoint.Setting[[]string](e.c.Config, "architectures", nil), other) {
-		return layer.Head{}
+		return nn.Head{}
 	}
 	if labels := e.countLabels(); e.root.Contains(output+".weight", labels, e.width) {
-		head.Output = layer.LoadLinear(unquantized(e.root), output, labels, e.width, layer.WithBias)
+		head.Output = nn.LoadLinear(unquantized(e.root), output, labels, e.width, nn.WithBias)
 	}
 	return head
 }

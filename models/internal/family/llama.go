@@ -4,7 +4,7 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -39,10 +39,10 @@ func likeLlama(c *checkpoint.Checkpoint, d llamaDefaults) *llamaLike {
 		d.headSize = f.width / f.heads
 	}
 	f.headSize = c.Int("head_dim", d.headSize, 2, MaxHeadSize)
-	f.gate = layer.LoadActivation(c.Config, "hidden_act", "silu")
+	f.gate = nn.LoadActivation(c.Config, "hidden_act", "silu")
 	epsilon := c.Positive("rms_norm_eps", 1e-6)
-	f.norm = func(s checkpoint.Scope, name string, width int) layer.Norm {
-		return layer.LoadRMSNorm(s, name, width, epsilon)
+	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
+		return nn.LoadRMSNorm(s, name, width, epsilon)
 	}
 	return f
 }
@@ -57,23 +57,23 @@ func (f *llamaLike) readAttentionBias(c *checkpoint.Checkpoint) {
 }
 
 // read returns the decoder. Each block has the norm before its attention, and finish adds the rest.
-func (f *llamaLike) read(c *checkpoint.Checkpoint, finish func(i int, b *layer.Block, in checkpoint.Scope)) *decoder.Decoder {
+func (f *llamaLike) read(c *checkpoint.Checkpoint, finish func(i int, b *nn.Block, in checkpoint.Scope)) *decoder.Decoder {
 	root := c.Root("model")
 	root.Ignore("*rotary_emb.inv_freq")
-	d := &decoder.Decoder{Stack: layer.Stack{Blocks: make([]layer.Block, f.layers), MaxTokens: f.maxTokens}}
+	d := &decoder.Decoder{Stack: nn.Stack{Blocks: make([]nn.Block, f.layers), MaxTokens: f.maxTokens}}
 	readWordsAndHead(d, root, "embed_tokens.weight", f.sizes, f.tied)
-	projections := append(layer.Parts(f.heads*f.headSize, "q_proj"), layer.Parts(f.kvHeads*f.headSize, "k_proj", "v_proj")...)
+	projections := append(nn.Parts(f.heads*f.headSize, "q_proj"), nn.Parts(f.kvHeads*f.headSize, "k_proj", "v_proj")...)
 	for i := range d.Blocks {
 		b, in := &d.Blocks[i], root.In("layers.%d", i)
-		b.Attention = layer.Attention{
+		b.Attention = nn.Attention{
 			Heads: f.heads, KVHeads: f.kvHeads, HeadSize: f.headSize, Rope: f.rope,
-			Norms:       layer.Norms{Before: f.norm(in, "input_layernorm", f.width)},
-			Projections: layer.LoadFused(in.In("self_attn"), f.width, f.qkvBias, projections...),
-			Output:      layer.LoadLinear(in, "self_attn.o_proj", f.width, f.heads*f.headSize, f.outputBias),
+			Norms:       nn.Norms{Before: f.norm(in, "input_layernorm", f.width)},
+			Projections: nn.LoadFused(in.In("self_attn"), f.width, f.qkvBias, projections...),
+			Output:      nn.LoadLinear(in, "self_attn.o_proj", f.width, f.heads*f.headSize, f.outputBias),
 		}
-		b.FeedForward = layer.FeedForward{
-			Up: layer.LoadFused(in.In("mlp"), f.width, f.mlpBias, layer.Parts(f.inner, "gate_proj", "up_proj")...), Gate: f.gate,
-			Down: layer.LoadLinear(in, "mlp.down_proj", f.width, f.inner, f.mlpBias),
+		b.FeedForward = nn.FeedForward{
+			Up: nn.LoadFused(in.In("mlp"), f.width, f.mlpBias, nn.Parts(f.inner, "gate_proj", "up_proj")...), Gate: f.gate,
+			Down: nn.LoadLinear(in, "mlp.down_proj", f.width, f.inner, f.mlpBias),
 		}
 		finish(i, b, in)
 	}
@@ -86,19 +86,19 @@ func readWordsAndHead(d *decoder.Decoder, root checkpoint.Scope, words string, s
 	const head = "lm_head.weight"
 	if tied {
 		d.Words = embeddings(root, root.Tie(words, head), s.words, s.width)
-		d.Head.Output = layer.Tied(d.Words)
+		d.Head.Output = nn.Tied(d.Words)
 	} else if d.Words = embeddings(root, words, s.words, s.width); root.Contains(head) {
-		d.Head.Output = layer.Tied(embeddings(root, head, s.words, s.width))
+		d.Head.Output = nn.Tied(embeddings(root, head, s.words, s.width))
 	}
 }
 
 // secondNorm gives a block the norm before its feed-forward layer.
-func (f *llamaLike) secondNorm(b *layer.Block, in checkpoint.Scope) {
+func (f *llamaLike) secondNorm(b *nn.Block, in checkpoint.Scope) {
 	b.FeedForward.Before = f.norm(in, "post_attention_layernorm", f.width)
 }
 
 // sharedQKNorm gives a block norms of its queries and keys, whose weights the heads share.
-func (f *llamaLike) sharedQKNorm(b *layer.Block, in checkpoint.Scope) {
+func (f *llamaLike) sharedQKNorm(b *nn.Block, in checkpoint.Scope) {
 	a := &b.Attention
 	a.QueryNorm, a.KeyNorm = f.norm(in, "self_attn.q_norm", f.headSize), f.norm(in, "self_attn.k_norm", f.headSize)
 	a.QueryNorm.Heads, a.KeyNorm.Heads = f.heads, f.kvHeads
@@ -124,5 +124,5 @@ func llama(c *checkpoint.Checkpoint) *decoder.Decoder {
 	f.readRope(c, 10_000, rope.Half)
 	f.readAttentionBias(c)
 	f.mlpBias = flag(c, "mlp_bias", false)
-	return f.read(c, func(_ int, b *layer.Block, in checkpoint.Scope) { f.secondNorm(b, in) })
+	return f.read(c, func(_ int, b *nn.Block, in checkpoint.Scope) { f.secondNorm(b, in) })
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -61,16 +61,16 @@ func marianEmbeddings(c *checkpoint.Checkpoint, root checkpoint.Scope, e *encode
 	if e.Words = d.Words; !shared {
 		e.Words = embeddings(root, source, s.words, s.width)
 	}
-	if d.Head.Output = layer.Tied(d.Words); !tied {
-		d.Head.Output = layer.Tied(embeddings(root, head, words, s.width))
+	if d.Head.Output = nn.Tied(d.Words); !tied {
+		d.Head.Output = nn.Tied(embeddings(root, head, words, s.width))
 	}
 	return words
 }
 
-func marianStack(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, cross bool) layer.Stack {
+func marianStack(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, cross bool) nn.Stack {
 	const epsilon, positions = 1e-5, "embed_positions.weight"
 	s := marianDefaults.read(c, k)
-	stack := layer.Stack{Blocks: make([]layer.Block, s.layers), MaxTokens: s.positions}
+	stack := nn.Stack{Blocks: make([]nn.Block, s.layers), MaxTokens: s.positions}
 	if flag(c, "scale_embedding", false) {
 		stack.WordScale = float32(math.Sqrt(float64(s.width)))
 	}
@@ -80,28 +80,28 @@ func marianStack(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, cross 
 	} else if stack.Sinusoids, err = rope.New(rope.Config{Dim: s.width}); err != nil {
 		c.Refuse(k.width, "the sinusoids cannot have that width: %v", err)
 	}
-	headSize, activation := s.headSize(c, k.heads), layer.LoadActivation(c.Config, "activation_function", "gelu")
+	headSize, activation := s.headSize(c, k.heads), nn.LoadActivation(c.Config, "activation_function", "gelu")
 	for i := range stack.Blocks {
 		b, in := &stack.Blocks[i], side.In("layers.%d", i)
-		project := func(attention string, names ...string) layer.Linear {
-			return layer.LoadFused(in.In("%s", attention), s.width, layer.WithBias, layer.Parts(s.width, names...)...)
+		project := func(attention string, names ...string) nn.Linear {
+			return nn.LoadFused(in.In("%s", attention), s.width, nn.WithBias, nn.Parts(s.width, names...)...)
 		}
-		after := func(name string) layer.Norms {
-			return layer.Norms{After: layer.LoadLayerNorm(in, name, s.width, epsilon, layer.WithBias)}
+		after := func(name string) nn.Norms {
+			return nn.Norms{After: nn.LoadLayerNorm(in, name, s.width, epsilon, nn.WithBias)}
 		}
-		b.Attention = layer.Attention{
+		b.Attention = nn.Attention{
 			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize, Norms: after("self_attn_layer_norm"),
 			Projections: project("self_attn", "q_proj", "k_proj", "v_proj"), Output: project("self_attn", "out_proj"),
 		}
 		if cross {
-			b.Cross = &layer.CrossAttention{
+			b.Cross = &nn.CrossAttention{
 				Query: project("encoder_attn", "q_proj"), KeyValue: project("encoder_attn", "k_proj", "v_proj"),
 				Output: project("encoder_attn", "out_proj"), Norms: after("encoder_attn_layer_norm"),
 			}
 		}
-		b.FeedForward = layer.FeedForward{
-			Up:   layer.LoadLinear(in, "fc1", s.inner, s.width, layer.WithBias).Then(activation),
-			Down: layer.LoadLinear(in, "fc2", s.width, s.inner, layer.WithBias), Norms: after("final_layer_norm"),
+		b.FeedForward = nn.FeedForward{
+			Up:   nn.LoadLinear(in, "fc1", s.inner, s.width, nn.WithBias).Then(activation),
+			Down: nn.LoadLinear(in, "fc2", s.width, s.inner, nn.WithBias), Norms: after("final_layer_norm"),
 		}
 	}
 	return stack

@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -13,7 +13,7 @@ func mistral(c *checkpoint.Checkpoint) *decoder.Decoder {
 	f.readRope(c, 10_000, rope.Half)
 	size := window(c, 4096)
 	windows := f.windows(c, size, func(int) bool { return size > 0 })
-	return f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		f.secondNorm(b, in)
 		b.Attention.Window = windows[i]
 	})

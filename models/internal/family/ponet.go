@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // poNet is BERT with pooling in place of attention.
@@ -17,7 +17,7 @@ func poNet(c *checkpoint.Checkpoint) Model {
 	m.Encoder.PoNet = &encoder.PoNet{SpecialApart: flag(c, "clsgsepg", true)}
 	const order, orders = "cls.seq_relationship", 3
 	if e, root := m.Encoder, unquantized(c.Root(f.prefix)); !c.Failed() && e.Pooler.Present() && root.Contains(order+".weight", orders, e.Width()) {
-		e.OrderHead = layer.Head{Dense: e.Pooler, Output: layer.LoadLinear(root, order, orders, e.Width(), layer.WithBias)}
+		e.OrderHead = nn.Head{Dense: e.Pooler, Output: nn.LoadLinear(root, order, orders, e.Width(), nn.WithBias)}
 	}
 	return m
 }

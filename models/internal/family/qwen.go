@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -11,7 +11,7 @@ import (
 func qwen2(c *checkpoint.Checkpoint) *decoder.Decoder {
 	f, windows := likeQwen(c, 0)
 	f.qkvBias = true
-	return f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		f.secondNorm(b, in)
 		b.Attention.Window = windows[i]
 	})
@@ -21,7 +21,7 @@ func qwen2(c *checkpoint.Checkpoint) *decoder.Decoder {
 func qwen3(c *checkpoint.Checkpoint) *decoder.Decoder {
 	f, windows := likeQwen(c, 128)
 	f.readAttentionBias(c)
-	return f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		f.secondNorm(b, in)
 		f.sharedQKNorm(b, in)
 		b.Attention.Window = windows[i]

@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 func roBERTa(c *checkpoint.Checkpoint) Model { return likeRoBERTa(c, 50265) }
@@ -21,10 +21,10 @@ func (f bertLike) withFairseqHeads(c *checkpoint.Checkpoint, padID int) *encoder
 	f.mask = maskNames{"lm_head.dense", "lm_head.layer_norm", "lm_head.decoder", "lm_head.bias"}
 	e := f.read(c)
 	e.numberAfter(padID)
-	e.readMaskHead(f.mask, kernels.GELU, layer.WithBias, f.norm)
-	if dense := e.square("classifier.dense", layer.WithBias); dense.Present() {
-		e.readSequenceHead(layer.Head{Dense: dense.Then(kernels.Tanh), DropsInput: true}, "classifier.out_proj")
+	e.readMaskHead(f.mask, kernels.GELU, nn.WithBias, f.norm)
+	if dense := e.square("classifier.dense", nn.WithBias); dense.Present() {
+		e.readSequenceHead(nn.Head{Dense: dense.Then(kernels.Tanh), DropsInput: true}, "classifier.out_proj")
 	}
-	e.readTokenHead(layer.Head{})
+	e.readTokenHead(nn.Head{})
 	return e
 }

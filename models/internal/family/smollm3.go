@@ -3,7 +3,7 @@ package family
 import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
@@ -23,7 +23,7 @@ func smolLM3(c *checkpoint.Checkpoint) *decoder.Decoder {
 	rotates := func(i int) bool { return listed == nil && (i+1)%period != 0 || i < len(listed) && listed[i] != 0 }
 	size, used := window(c, 0), flag(c, "use_sliding_window", false)
 	windows := f.windows(c, size, func(i int) bool { return used && size > 0 && !rotates(i) })
-	return f.read(c, func(i int, b *layer.Block, in checkpoint.Scope) {
+	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
 		f.secondNorm(b, in)
 		if b.Attention.Window = windows[i]; !rotates(i) {
 			b.Attention.Rope = nil

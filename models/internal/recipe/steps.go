@@ -11,19 +11,19 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/source"
 )
 
 // A step returns what becomes of a vector, which it may overwrite.
-type step func(p *layer.Pass, x layer.Matrix) layer.Matrix
+type step func(p *nn.Pass, x nn.Matrix) nn.Matrix
 
 // Vector returns one row for a text, from its last hidden states, of which the first few are its
 // prompt's. It is in a Scratch buffer.
-func (r *Recipe) Vector(p *layer.Pass, e *encoder.Encoder, states layer.Matrix, prompt int) layer.Matrix {
+func (r *Recipe) Vector(p *nn.Pass, e *encoder.Encoder, states nn.Matrix, prompt int) nn.Matrix {
 	x := p.Scratch(1, r.pooled)
 	for i, pooling := range r.Poolings {
-		e.Pool(p, layer.Columns(x, i, e.Width()), states, prompt, pooling)
+		e.Pool(p, nn.Columns(x, i, e.Width()), states, prompt, pooling)
 	}
 	for i := 0; i < len(r.steps) && p.OK(); i++ {
 		x = r.steps[i](p, x)
@@ -38,8 +38,8 @@ func (r *Recipe) readStep(folder fs.FS, m Module) error {
 		return within(folder, m, "config.json", r.readDense)
 	case "LayerNorm":
 		return within(folder, m, "config.json", func(c *checkpoint.Checkpoint) {
-			norm := layer.LoadLayerNorm(c.Root(""), "norm", r.Width, 1e-5, layer.WithBias)
-			r.steps = append(r.steps, func(p *layer.Pass, x layer.Matrix) layer.Matrix { return p.Normed(x, norm) })
+			norm := nn.LoadLayerNorm(c.Root(""), "norm", r.Width, 1e-5, nn.WithBias)
+			r.steps = append(r.steps, func(p *nn.Pass, x nn.Matrix) nn.Matrix { return p.Normed(x, norm) })
 		})
 	case "Normalize":
 		r.steps = append(r.steps, normalize)
@@ -64,14 +64,14 @@ func (r *Recipe) readDense(c *checkpoint.Checkpoint) {
 	if c.Size("in_features", inputs) != inputs {
 		c.Refuse("in_features", "the module before gives %d", inputs)
 	}
-	dense := layer.LoadLinear(root, "linear", outputs, inputs, checkpoint.Setting(c.Config, "bias", true))
+	dense := nn.LoadLinear(root, "linear", outputs, inputs, checkpoint.Setting(c.Config, "bias", true))
 	dense.Activation = TorchActivation(c.Config, "activation_function", kernels.Tanh)
-	var shortcut layer.Linear
+	var shortcut nn.Linear
 	residual := checkpoint.Setting(c.Config, "use_residual", false)
 	if residual && inputs != outputs {
-		shortcut = layer.LoadLinear(root, "residual", outputs, inputs, layer.NoBias)
+		shortcut = nn.LoadLinear(root, "residual", outputs, inputs, nn.NoBias)
 	}
-	r.Width, r.steps = outputs, append(r.steps, func(p *layer.Pass, x layer.Matrix) layer.Matrix {
+	r.Width, r.steps = outputs, append(r.steps, func(p *nn.Pass, x nn.Matrix) nn.Matrix {
 		out := p.Project(x, dense)
 		if shortcut.Present() {
 			p.AddLinear(out, x, shortcut)
@@ -100,7 +100,7 @@ func TorchActivation(c checkpoint.Config, key string, fallback kernels.Activatio
 }
 
 // normalize scales x to length 1. Like PyTorch, it divides by no less than 1e-12.
-func normalize(p *layer.Pass, x layer.Matrix) layer.Matrix {
+func normalize(p *nn.Pass, x nn.Matrix) nn.Matrix {
 	p.NoGradient("normalising a vector")
 	squares, err := kernels.Dot(x.Row(0), x.Row(0), p.Kernel())
 	p.Check(err)

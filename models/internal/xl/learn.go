@@ -3,7 +3,7 @@ package xl
 import (
 	"slices"
 
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // SegmentLength returns the checkpoint's tgt_len.
@@ -14,13 +14,13 @@ func (m *Model) Layers() int { return len(m.blocks) }
 
 // Loss reads a segment after a memory, which is each layer's inputs for the same tokens, one after the
 // other. It returns weight times the summed cross-entropy against the labels, and the next memory.
-func (m *Model) Loss(p *layer.Pass, memory []float32, ids, labels []int, weight float64) (loss float64, next []float32) {
+func (m *Model) Loss(p *nn.Pass, memory []float32, ids, labels []int, weight float64) (loss float64, next []float32) {
 	defer p.Release(p.Mark())
 	s, _ := m.NewStream(Lengths{}) // the checkpoint's lengths are valid
 	s.recall(p, memory, len(ids))
 	x, scores := p.Running(len(ids), m.width), make([]float32, len(ids))
 	s.forward(p, x, ids)
-	p.Dropout(x, layer.AtEmbeddings)
+	p.Dropout(x, nn.AtEmbeddings)
 	m.vocabulary.score(p, scores, x, labels, float32(weight))
 	for _, score := range scores {
 		loss -= float64(score)
@@ -35,7 +35,7 @@ func (m *Model) Loss(p *layer.Pass, memory []float32, ids, labels []int, weight 
 
 // recall makes the keys, values and distances again, since the weights have changed. The memory is
 // only copied, so it gets no gradient, though the weights that read it do.
-func (s *Stream) recall(p *layer.Pass, memory []float32, tokens int) {
+func (s *Stream) recall(p *nn.Pass, memory []float32, tokens int) {
 	m, inner := s.model, s.model.heads*s.model.headSize
 	s.end = len(memory) / len(m.blocks) / m.width
 	for i, b := range m.blocks {

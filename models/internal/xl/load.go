@@ -8,7 +8,7 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"
 )
@@ -44,15 +44,15 @@ func Read(c *checkpoint.Checkpoint) *Model {
 	for i := range m.blocks {
 		s := root.In("layers.%d", i)
 		m.blocks[i] = block{
-			qkv:       layer.LoadLinear(s, "dec_attn.qkv_net", 3*inner, m.width, layer.NoBias),
-			distances: layer.LoadLinear(s, "dec_attn.r_net", inner, m.width, layer.NoBias),
-			output:    layer.LoadLinear(s, "dec_attn.o_net", m.width, inner, layer.NoBias),
-			feedForward: layer.FeedForward{
-				Up:   layer.LoadLinear(s, "pos_ff.CoreNet.0", hidden, m.width, layer.WithBias).Then(kernels.ReLU),
-				Down: layer.LoadLinear(s, "pos_ff.CoreNet.3", m.width, hidden, layer.WithBias),
+			qkv:       nn.LoadLinear(s, "dec_attn.qkv_net", 3*inner, m.width, nn.NoBias),
+			distances: nn.LoadLinear(s, "dec_attn.r_net", inner, m.width, nn.NoBias),
+			output:    nn.LoadLinear(s, "dec_attn.o_net", m.width, inner, nn.NoBias),
+			feedForward: nn.FeedForward{
+				Up:   nn.LoadLinear(s, "pos_ff.CoreNet.0", hidden, m.width, nn.WithBias).Then(kernels.ReLU),
+				Down: nn.LoadLinear(s, "pos_ff.CoreNet.3", m.width, hidden, nn.WithBias),
 			},
-			attentionNorm:   layer.LoadLayerNorm(s, "dec_attn.layer_norm", m.width, epsilon, layer.WithBias),
-			feedForwardNorm: layer.LoadLayerNorm(s, "pos_ff.layer_norm", m.width, epsilon, layer.WithBias),
+			attentionNorm:   nn.LoadLayerNorm(s, "dec_attn.layer_norm", m.width, epsilon, nn.WithBias),
+			feedForwardNorm: nn.LoadLayerNorm(s, "pos_ff.layer_norm", m.width, epsilon, nn.WithBias),
 		}
 	}
 	return m
@@ -77,7 +77,7 @@ func loadVocabulary(c *checkpoint.Checkpoint, root checkpoint.Scope, width int) 
 		}
 	}
 	if tails := len(bounds) - 2; tails > 0 {
-		v.tails = layer.Tied(root.Weights("crit.cluster_weight", tails, headWidth))
+		v.tails = nn.Tied(root.Weights("crit.cluster_weight", tails, headWidth))
 		v.tails.Bias = root.Floats("crit.cluster_bias", tails)
 	}
 	return v
@@ -103,7 +103,7 @@ func loadTable(c *checkpoint.Checkpoint, root checkpoint.Scope, table int, bound
 		return nil
 	}
 
-	projection := func(name string) (m layer.Matrix) {
+	projection := func(name string) (m nn.Matrix) {
 		if projected {
 			m = tensor.RowMajor(root.Floats(name, width, narrow), width, narrow)
 		}
@@ -120,7 +120,7 @@ func loadTable(c *checkpoint.Checkpoint, root checkpoint.Scope, table int, bound
 		}
 		clusters[i] = cluster{
 			first: bounds[i], end: bounds[i+1], embeddings: embeddings[i], embeddingProjection: inward, outputProjection: outward,
-			output: layer.Linear{Weights: outputs[i : i+1], Bias: bias[bounds[i]-bounds[0] : bounds[i+1]-bounds[0]]},
+			output: nn.Linear{Weights: outputs[i : i+1], Bias: bias[bounds[i]-bounds[0] : bounds[i+1]-bounds[0]]},
 		}
 	}
 	return clusters

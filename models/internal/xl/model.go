@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"
 )
@@ -25,9 +25,9 @@ type Model struct {
 }
 
 type block struct {
-	qkv, distances, output         layer.Linear
-	feedForward                    layer.FeedForward
-	attentionNorm, feedForwardNorm layer.Norm
+	qkv, distances, output         nn.Linear
+	feedForward                    nn.FeedForward
+	attentionNorm, feedForwardNorm nn.Norm
 }
 
 // Width returns the size of a token's hidden state.
@@ -37,24 +37,24 @@ func (m *Model) Width() int { return m.width }
 func (m *Model) VocabSize() int { return m.vocabulary.size() }
 
 // LogProbs predicts from final states.
-func (m *Model) LogProbs(states tensor.Matrix[float32], opts layer.Options) (tensor.Matrix[float32], error) {
-	p := layer.Begin(opts)
+func (m *Model) LogProbs(states tensor.Matrix[float32], opts nn.Options) (tensor.Matrix[float32], error) {
+	p := nn.Begin(opts)
 	if p.Check(states.Err()); states.Cols != m.width {
 		p.Check(fmt.Errorf("states has %d columns, but the model's width is %d", states.Cols, m.width))
 	}
 	out := p.Result(states.Rows, m.VocabSize())
 	m.vocabulary.logProbs(p, out, states)
 	p.RequireFinite(out, "the output layer")
-	return layer.Finish(p, "transformerxl", out)
+	return nn.Finish(p, "transformerxl", out)
 }
 
 // forward writes the final states of one segment to x, and its rows just past the end of the memory,
 // where there must be room.
-func (s *Stream) forward(p *layer.Pass, x layer.Matrix, ids []int) {
+func (s *Stream) forward(p *nn.Pass, x nn.Matrix, ids []int) {
 	defer p.Release(p.Mark())
 	m, inner := s.model, s.model.heads*s.model.headSize
 	// sublayer puts the norm before or after a step that adds to x.
-	sublayer := func(norm layer.Norm, step func(input layer.Matrix)) {
+	sublayer := func(norm nn.Norm, step func(input nn.Matrix)) {
 		defer p.Release(p.Mark())
 		if m.preNorm {
 			step(p.Normed(x, norm))
@@ -65,23 +65,23 @@ func (s *Stream) forward(p *layer.Pass, x layer.Matrix, ids []int) {
 	}
 
 	m.vocabulary.embed(p, x, ids)
-	p.Dropout(x, layer.AtEmbeddings)
+	p.Dropout(x, nn.AtEmbeddings)
 	p.Show(0, x)
 	for i, b := range m.blocks {
 		memory, end := &s.layers[i], s.end+len(ids)
 		p.Copy(memory.inputs.SliceRows(s.end, end), x)
-		sublayer(b.attentionNorm, func(input layer.Matrix) {
+		sublayer(b.attentionNorm, func(input nn.Matrix) {
 			qkv, attended := p.Project(input, b.qkv), p.Scratch(len(ids), inner)
 			p.Copy(memory.kv.SliceRows(s.end, end), qkv.SliceCols(inner, 3*inner))
 			kv := memory.kv.SliceRows(s.start, end)
-			q, k, v := layer.Columns(qkv, 0, inner), layer.Columns(kv, 0, inner), layer.Columns(kv, 1, inner)
+			q, k, v := nn.Columns(qkv, 0, inner), nn.Columns(kv, 0, inner), nn.Columns(kv, 1, inner)
 			p.Attention(attended, q, k, v, m.heads, m.heads, kernels.AttentionOptions{
 				Causal: true, Window: s.window,
 				Relative: kernels.Relative{Distances: memory.distances.SplitHeads(m.heads), ContentBias: m.contentBias, PositionBias: m.positionBias},
 			})
-			p.AddResult(x, attended, b.output, layer.Norm{}, layer.AtAttention)
+			p.AddResult(x, attended, b.output, nn.Norm{}, nn.AtAttention)
 		})
-		sublayer(b.feedForwardNorm, func(input layer.Matrix) { p.AddFeedForward(x, input, &b.feedForward) })
+		sublayer(b.feedForwardNorm, func(input nn.Matrix) { p.AddFeedForward(x, input, &b.feedForward) })
 		p.RequireFiniteLayer(x, i)
 		p.Show(i+1, x)
 	}

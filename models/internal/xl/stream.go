@@ -6,7 +6,7 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"
 )
@@ -28,8 +28,8 @@ type Stream struct {
 
 // A layerMemory keeps, beside the paper's memory, all that would be computed from it again and again.
 type layerMemory struct {
-	inputs, kv layer.Matrix // a row for each token, with room for more
-	distances  layer.Matrix // projected, with the farthest first
+	inputs, kv nn.Matrix // a row for each token, with room for more
+	distances  nn.Matrix // projected, with the farthest first
 }
 
 // NewStream returns an empty text.
@@ -57,7 +57,7 @@ func (s *Stream) Reset() { s.start, s.end, s.length = 0, 0, 0 }
 
 // Memory returns each layer's inputs for the tokens that the next segment will attend to.
 func (s *Stream) Memory() []tensor.Matrix[float32] {
-	memory := make([]layer.Matrix, len(s.layers))
+	memory := make([]nn.Matrix, len(s.layers))
 	for i := range memory {
 		memory[i] = s.layers[i].inputs.SliceRows(s.start, s.end)
 	}
@@ -65,7 +65,7 @@ func (s *Stream) Memory() []tensor.Matrix[float32] {
 }
 
 // Segment reads ids as one segment, and returns their final states.
-func (s *Stream) Segment(ids []int, opts layer.Options) (tensor.Matrix[float32], error) {
+func (s *Stream) Segment(ids []int, opts nn.Options) (tensor.Matrix[float32], error) {
 	p := s.begin(ids, opts)
 	x := p.Result(len(ids), s.model.width)
 	if len(ids) > 0 && p.OK() {
@@ -73,11 +73,11 @@ func (s *Stream) Segment(ids []int, opts layer.Options) (tensor.Matrix[float32],
 		s.forward(p, x, ids)
 		s.remember(p, x)
 	}
-	return layer.Finish(p, "transformerxl", x)
+	return nn.Finish(p, "transformerxl", x)
 }
 
 // Score reads ids in segments, and returns the log-probability of each.
-func (s *Stream) Score(ids []int, opts layer.Options) ([]float32, error) {
+func (s *Stream) Score(ids []int, opts nn.Options) ([]float32, error) {
 	p, scores, width := s.begin(ids, opts), make([]float32, len(ids)), s.model.width
 	for first := 0; first < len(ids) && p.OK(); first += s.cfg.SegmentLength {
 		mark, end := p.Mark(), min(first+s.cfg.SegmentLength, len(ids))
@@ -94,17 +94,17 @@ func (s *Stream) Score(ids []int, opts layer.Options) ([]float32, error) {
 		s.remember(p, x)
 		p.Release(mark)
 	}
-	return layer.Finish(p, "transformerxl", scores)
+	return nn.Finish(p, "transformerxl", scores)
 }
 
-func (s *Stream) begin(ids []int, opts layer.Options) *layer.Pass {
-	p := layer.Begin(opts)
-	p.Check(layer.CheckIDs("token id", ids, s.model.VocabSize()))
+func (s *Stream) begin(ids []int, opts nn.Options) *nn.Pass {
+	p := nn.Begin(opts)
+	p.Check(nn.CheckIDs("token id", ids, s.model.VocabSize()))
 	return p
 }
 
 // remember moves the memory on over the segment whose final states are x, unless the pass has failed.
-func (s *Stream) remember(p *layer.Pass, x layer.Matrix) {
+func (s *Stream) remember(p *nn.Pass, x nn.Matrix) {
 	if p.OK() {
 		s.end, s.length = s.end+x.Rows, s.length+int64(x.Rows)
 		s.start = max(s.start, s.end-s.cfg.MemoryLength)
@@ -114,7 +114,7 @@ func (s *Stream) remember(p *layer.Pass, x layer.Matrix) {
 
 // makeRoom prepares for a segment. The buffers hold twice what is needed, so the memory is moved
 // back to their start only now and then.
-func (s *Stream) makeRoom(p *layer.Pass, tokens int) {
+func (s *Stream) makeRoom(p *nn.Pass, tokens int) {
 	defer p.Release(p.Mark())
 	m, held := s.model, s.end-s.start
 	if keys := held + tokens; keys > s.layers[0].distances.Rows && p.OK() {
@@ -140,14 +140,14 @@ func (s *Stream) makeRoom(p *layer.Pass, tokens int) {
 }
 
 // projectDistances gives each layer its own view of the distances below count.
-func (s *Stream) projectDistances(p *layer.Pass, count int, allocate func(rows, cols int) layer.Matrix) {
+func (s *Stream) projectDistances(p *nn.Pass, count int, allocate func(rows, cols int) nn.Matrix) {
 	m, distances := s.model, make([]int, count)
 	for row := range distances {
 		distances[row] = min(count-1-row, m.farthest)
 	}
-	sinusoids, projected := p.Scratch(count, m.width), make([]layer.Matrix, len(m.blocks))
+	sinusoids, projected := p.Scratch(count, m.width), make([]nn.Matrix, len(m.blocks))
 	p.Check(m.sinusoids.Sinusoid(sinusoids, rope.Options{Positions: distances, Threads: p.Threads}))
-	p.Dropout(sinusoids, layer.AtEmbeddings)
+	p.Dropout(sinusoids, nn.AtEmbeddings)
 	for i, b := range m.blocks {
 		projected[i] = allocate(count, b.distances.Outputs())
 		p.Linear(projected[i], sinusoids, b.distances)

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
@@ -13,15 +13,15 @@ import (
 // The first cluster's softmax, the head, also has an entry for each of the other clusters.
 type vocabulary struct {
 	clusters []cluster
-	tails    layer.Linear // those entries, with the last cluster's first
+	tails    nn.Linear // those entries, with the last cluster's first
 }
 
 type cluster struct {
 	first, end int // ids
 	embeddings *kernels.Weights
-	output     layer.Linear
+	output     nn.Linear
 	// Each projection is [the model's width, the cluster's], or has no rows if it is not needed.
-	embeddingProjection, outputProjection layer.Matrix
+	embeddingProjection, outputProjection nn.Matrix
 }
 
 func (v *vocabulary) size() int { return v.clusters[len(v.clusters)-1].end }
@@ -42,14 +42,14 @@ func (c *cluster) members(ids []int) (rows, indices []int) {
 }
 
 // project returns x times a projection or its transpose, or x itself if there is none.
-func project(p *layer.Pass, x, projection layer.Matrix, transpose bool) layer.Matrix {
+func project(p *nn.Pass, x, projection nn.Matrix, transpose bool) nn.Matrix {
 	if projection.Rows == 0 {
 		return x
 	}
 	return p.Multiply(x, projection, transpose)
 }
 
-func (v *vocabulary) embed(p *layer.Pass, x layer.Matrix, ids []int) {
+func (v *vocabulary) embed(p *nn.Pass, x nn.Matrix, ids []int) {
 	for _, c := range v.clusters {
 		mark := p.Mark()
 		rows, indices := c.members(ids)
@@ -62,7 +62,7 @@ func (v *vocabulary) embed(p *layer.Pass, x layer.Matrix, ids []int) {
 }
 
 // head returns the log-probabilities of the first cluster's tokens, and of the other clusters.
-func (v *vocabulary) head(p *layer.Pass, x layer.Matrix) layer.Matrix {
+func (v *vocabulary) head(p *nn.Pass, x nn.Matrix) nn.Matrix {
 	c := &v.clusters[0]
 	out, x := p.Scratch(x.Rows, c.end+len(v.clusters)-1), project(p, x, c.outputProjection, false)
 	p.Linear(out.SliceCols(0, c.end), x, c.output)
@@ -74,13 +74,13 @@ func (v *vocabulary) head(p *layer.Pass, x layer.Matrix) layer.Matrix {
 }
 
 // within writes the log-probabilities of c's tokens, given that the token is one of them.
-func (c *cluster) within(p *layer.Pass, out, x layer.Matrix) {
+func (c *cluster) within(p *nn.Pass, out, x nn.Matrix) {
 	p.Linear(out, project(p, x, c.outputProjection, false), c.output)
 	p.LogSoftmax(out)
 }
 
 // logProbs writes the log-probability of every token after each row of x.
-func (v *vocabulary) logProbs(p *layer.Pass, out, x layer.Matrix) {
+func (v *vocabulary) logProbs(p *nn.Pass, out, x nn.Matrix) {
 	head := v.head(p, x)
 	p.Copy(out.SliceCols(0, v.clusters[0].end), head.SliceCols(0, v.clusters[0].end))
 	for i := 1; i < len(v.clusters); i++ {
@@ -99,16 +99,16 @@ func (v *vocabulary) logProbs(p *layer.Pass, out, x layer.Matrix) {
 // score writes the log-probability of each id after its row of x. A row pays only for the head and
 // for its own id's cluster, which is the point of the adaptive softmax.
 // In training, the gradients are those of the scores' sum times minus the weight.
-func (v *vocabulary) score(p *layer.Pass, scores []float32, x layer.Matrix, ids []int, weight float32) {
-	for first := 0; first < len(ids) && p.OK(); first += layer.HeadRows {
-		end := min(first+layer.HeadRows, len(ids))
+func (v *vocabulary) score(p *nn.Pass, scores []float32, x nn.Matrix, ids []int, weight float32) {
+	for first := 0; first < len(ids) && p.OK(); first += nn.HeadRows {
+		end := min(first+nn.HeadRows, len(ids))
 		v.scoreBand(p, scores[first:end], x.SliceRows(first, end), ids[first:end], weight)
 	}
 }
 
-func (v *vocabulary) scoreBand(p *layer.Pass, scores []float32, x layer.Matrix, ids []int, weight float32) {
+func (v *vocabulary) scoreBand(p *nn.Pass, scores []float32, x nn.Matrix, ids []int, weight float32) {
 	defer p.Release(p.Mark())
-	pick := func(logs layer.Matrix, row, col int) float32 {
+	pick := func(logs nn.Matrix, row, col int) float32 {
 		if p.Tape != nil {
 			p.Gradient(logs).Row(row)[col] = -weight
 		}

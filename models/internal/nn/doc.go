@@ -1,4 +1,4 @@
-// Package layer holds what the models share: their layers, the [Stack] that describes them, and the
+// Package nn holds what the models share: their layers, the [Stack] that describes them, and the
 // [Pass] that runs them.
 //
 // # Conventions of the model packages
@@ -15,4 +15,4 @@
 //
 // A Pass keeps the first error and skips every step after it, so [Stack.Forward] needs no checks.
 // With a [Tape], the same steps also record how to go back.
-package layer
+package nn

@@ -1,4 +1,4 @@
-package layer_test
+package nn_test
 
 import (
 	"math"
@@ -7,15 +7,15 @@ import (
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/layer"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
 // gradient returns that of the rows [0, 0] and [0, ln 3] under a step, which sets the gradient of its result.
-func gradient(step func(p *layer.Pass, x layer.Matrix)) ([]float32, error) {
+func gradient(step func(p *nn.Pass, x nn.Matrix)) ([]float32, error) {
 	values, gradient := []float32{0, 0, 0, float32(math.Log(3))}, make([]float32, 4)
-	p := layer.Begin(layer.Options{})
-	p.Tape = layer.NewTape()
+	p := nn.Begin(nn.Options{})
+	p.Tape = nn.NewTape()
 	p.Tape.Train(values, gradient, nil)
 	x := p.Scratch(2, 2)
 	p.Copy(x, tensor.RowMajor(values, 2, 2))
@@ -25,19 +25,19 @@ func gradient(step func(p *layer.Pass, x layer.Matrix)) ([]float32, error) {
 }
 
 func TestEveryStepHasAGradientOrFails(t *testing.T) {
-	pool := func(pooling encoder.Pooling) func(*layer.Pass, layer.Matrix) {
-		return func(p *layer.Pass, x layer.Matrix) {
+	pool := func(pooling encoder.Pooling) func(*nn.Pass, nn.Matrix) {
+		return func(p *nn.Pass, x nn.Matrix) {
 			out := p.Scratch(1, 2)
 			new(encoder.Encoder).Pool(p, out, x, 0, pooling)
 			p.Gradient(out).Row(0)[1] = 1
 		}
 	}
 	for name, c := range map[string]struct {
-		step func(*layer.Pass, layer.Matrix)
+		step func(*nn.Pass, nn.Matrix)
 		want []float64
 	}{
-		"sigmoid": {func(p *layer.Pass, x layer.Matrix) { p.Activate(x, kernels.Sigmoid); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, 0, 3.0 / 16}},
-		"softmax": {func(p *layer.Pass, x layer.Matrix) { p.Softmax(x); p.Scale(x, 2); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, -3.0 / 8, 3.0 / 8}},
+		"sigmoid": {func(p *nn.Pass, x nn.Matrix) { p.Activate(x, kernels.Sigmoid); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, 0, 3.0 / 16}},
+		"softmax": {func(p *nn.Pass, x nn.Matrix) { p.Softmax(x); p.Scale(x, 2); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, -3.0 / 8, 3.0 / 8}},
 		"last":    {pool(encoder.Last), []float64{0, 0, 0, 1}}, "mean": {pool(encoder.Mean), []float64{0, 0.5, 0, 0.5}},
 		"max": {pool(encoder.Max), nil}, "weighted": {pool(encoder.WeightedMean), nil},
 	} {

@@ -1,4 +1,4 @@
-package layer
+package nn
 
 import (
 	"github.com/heed/heed/kernels"
