@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"math"
 	"os"
 	"path/filepath"
@@ -98,9 +99,9 @@ func TestGGUFRefusals(t *testing.T) {
 	testkit.Refused(t, err, "m-00002-of-00002.gguf")
 }
 
-// withKeys returns a file that has further settings. Each is a string, []string or []int32.
+// withKeys returns a file that has further settings. Each is a float32, string, []string or []int32.
 func withKeys(data []byte, keys map[string]any) []byte {
-	const counts, alignment, int32Type, stringType, arrayType = 24, 32, uint32(5), uint32(8), uint32(9)
+	const counts, alignment, int32Type, float32Type, stringType, arrayType = 24, 32, uint32(5), uint32(6), uint32(8), uint32(9)
 	var added []byte
 	put := func(values ...any) {
 		for _, value := range values {
@@ -113,6 +114,8 @@ func withKeys(data []byte, keys map[string]any) []byte {
 	}
 	for key, value := range keys {
 		switch list := value.(type) {
+		case float32:
+			put(key, float32Type, list)
 		case []int32:
 			put(key, arrayType, int32Type, uint64(len(list)), list)
 		case []string:
@@ -133,7 +136,7 @@ func withKeys(data []byte, keys map[string]any) []byte {
 func TestGGUFHasItsTokenizerAndEndsATurn(t *testing.T) {
 	d := readAnswers(t, ggufs+"qwen3.json").Decoding
 	tokens, types := strings.Split("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMN", ""), slices.Repeat([]int32{1}, 40)
-	tokens[39], tokens[d.Greedy[1]], types[d.Greedy[1]] = "ab", "<|im_end|>", 3
+	tokens[39], tokens[d.Greedy[1]], types[d.Greedy[1]] = "ab", "<|end|>", 1
 	file := bytes.ReplaceAll(readGGUF(t, "qwen3"), []byte("tokenizer.ggml."), []byte("tokenizer.gone."))
 	model, err := loadGGUF(withKeys(file, map[string]any{
 		"tokenizer.ggml.model": "gpt2", "tokenizer.ggml.pre": "qwen2", "tokenizer.ggml.merges": []string{"a b"},
@@ -151,6 +154,51 @@ func TestGGUFHasItsTokenizerAndEndsATurn(t *testing.T) {
 }
 
 // FuzzGGUF changes bytes of a header. Whatever still loads must run or fail, and never panic.
+func TestGGUFErrorsQuoteItsText(t *testing.T) {
+	for _, key := range []string{"qwen3.\x1b", "qwen3.rope.dimension_count", "general.alignment"} {
+		if _, err := loadGGUF(withKeys(readGGUF(t, "qwen3"), map[string]any{key: "\x1b"})); err == nil || strings.Contains(err.Error(), "\x1b") {
+			t.Errorf("%q gives the error %q", key, err)
+		}
+	}
+}
+
+func TestGGUFScalesYaRNAsLlamaCppDoes(t *testing.T) {
+	score := func(key string, value float32) []float32 {
+		model, err := loadGGUF(withKeys(readGGUF(t, "qwen3"), map[string]any{"qwen3.rope.scaling." + key: value}))
+		testkit.Must(t, err)
+		_, scores, err := model.Score(models.IDs([]int{1, 2, 3, 4}), models.ScoreOptions{})
+		testkit.Must(t, err)
+		return scores[1:]
+	}
+	plain := score("attn_factor", 1)
+	if !slices.Equal(score("yarn_attn_factor", 0.878), plain) || slices.Equal(score("attn_factor", 0.878), plain) {
+		t.Error("only attn_factor may change the scores, and it must")
+	}
+	testkit.Close(t, "scores with an attn_factor of nearly 1", score("attn_factor", 1.000001), plain, 1e-4, 0)
+}
+
+// The vocabularies, texts and ids are llama.cpp's own tests.
+func TestGGUFVocabularies(t *testing.T) {
+	files, _ := filepath.Glob(filepath.Join(os.Getenv("HEED_VECTORS"), "..", "vocabularies", "*.gguf"))
+	if files == nil {
+		t.Skip("there are no vocabularies beside $HEED_VECTORS")
+	}
+	for _, file := range files {
+		codec, err := models.LoadTokenizer(file, models.LoadOptions{})
+		testkit.Must(t, err)
+		texts, err := os.ReadFile(file + ".inp")
+		testkit.Must(t, err)
+		lines, err := os.ReadFile(file + ".out")
+		testkit.Must(t, err)
+		wanted := slices.Collect(strings.Lines(string(lines)))
+		for i, text := range strings.Split(string(texts), "\n__ggml_vocab_test__\n")[:len(wanted)] {
+			if ids, err := codec.EncodeBare(text); err != nil || fmt.Sprint(ids) != fmt.Sprint(strings.Fields(wanted[i])) {
+				t.Errorf("%s: %q gives %v (%v), want %s", filepath.Base(file), text, ids, err, wanted[i])
+			}
+		}
+	}
+}
+
 func FuzzGGUF(f *testing.F) {
 	var files [][]byte
 	for i, name := range []string{"llama-llama3", "llama-q8_0", "gemma3", "gpt2", "cohere", "qwen3"} {

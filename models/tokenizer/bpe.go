@@ -44,13 +44,49 @@ func (b *bpe) encode(e *encoder, p piece) {
 			return
 		}
 	}
-	b.takeApart(e, p.text)
-	e.word.merge(b.merges, e.allows)
-	for _, s := range e.word.symbols {
-		if s.id != absorbed {
-			e.emit(s.id, p, int(s.start), int(s.end))
-		}
+	before := e.tokens.len()
+	for window := mergeWindow; !b.mergeInWindows(e, p, window); window = 8 * min(window, len(p.text)/8+1) {
+		e.tokens = e.tokens.slice(0, before)
 	}
+}
+
+// mergeWindow is how many bytes of a long word are merged at once, which takes some 40 bytes for each.
+const mergeWindow = 16 << 10
+
+// mergeInWindows emits a word's tokens, unless the window is too short to find them.
+//
+// Tokens are the word's own if each two neighbors, merged by themselves, stay apart. That holds
+// within a window, and so throughout if each window finds again the token that it begins with.
+func (b *bpe) mergeInWindows(e *encoder, p piece, window int) bool {
+	shared := symbol{id: noID}
+	for at := 0; at < len(p.text) && e.err == nil; {
+		end := len(p.text)
+		if end-at > window {
+			end = charStart(p.text, at+window)
+		}
+		b.takeApart(e, p.text[at:end])
+		merged := e.word.merge(b.merges, e.allows)
+		if shared.id != noID && (len(merged) == 0 || merged[0].id != shared.id || merged[0].end != shared.end-shared.start) {
+			return false
+		}
+		kept, next := len(merged), end
+		if end < len(p.text) {
+			// The last quarter may change with what follows. The bytes that spell an unknown character stay together.
+			kept--
+			for kept > 0 && (int(merged[kept].end) > window/4*3 || merged[kept].start < merged[kept-1].end) {
+				kept--
+			}
+			if kept <= 0 {
+				return false
+			}
+			shared, next = merged[kept], at+int(merged[kept].start)
+		}
+		for _, s := range merged[:kept] {
+			e.emit(s.id, p, at+int(s.start), at+int(s.end))
+		}
+		at = next
+	}
+	return true
 }
 
 func (b *bpe) find(text string) int32 {
@@ -68,7 +104,7 @@ func (b *bpe) find(text string) int32 {
 // without an unknown token leaves out what it cannot spell.
 func (b *bpe) takeApart(e *encoder, text string) {
 	w := &e.word
-	w.symbols = slices.Grow(w.symbols[:0], min(len(text), 4*minWindow))
+	w.symbols = slices.Grow(w.symbols[:0], len(text))
 	afterUnknown := false
 	for start, end := 0, 0; start < len(text) && e.err == nil; start = end {
 		var id int32

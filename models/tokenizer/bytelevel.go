@@ -47,13 +47,15 @@ func (d *definition) addByteLevel(prefixSpace, cutWords bool) {
 		}).stage)
 	}
 	if cutWords {
-		d.preTokenizers = append(d.preTokenizers, func(e *encoder, p piece, rest pipeline) {
-			for at := 0; at < len(p.text) && !e.done(); {
-				n := wordLength(p.text[at:])
-				rest.run(e, p.slice(at, at+n))
-				at += n
-			}
-		})
+		d.preTokenizers = append(d.preTokenizers, splitLikeGPT2)
+	}
+}
+
+func splitLikeGPT2(e *encoder, p piece, rest pipeline) {
+	for at := 0; at < len(p.text) && !e.done(); {
+		n := wordLength(p.text[at:])
+		rest.run(e, p.slice(at, at+n))
+		at += n
 	}
 }
 

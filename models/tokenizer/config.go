@@ -184,7 +184,7 @@ func (c *config) assignRoles(d *definition, usual roles) error {
 		}
 		id, err := d.vocab.addSpecial(token, true)
 		if err != nil {
-			return fmt.Errorf("%.40s: %w", role, err)
+			return fmt.Errorf("%.40q: %w", role, err)
 		}
 		d.roles[role] = id
 	}

@@ -113,7 +113,7 @@ func (w *editor) flush() {
 
 // mapBack turns the tokens' spans in the result into spans in the text, which
 // begins at offset at.
-func (w *editor) mapBack(tokens []token, at int) {
+func (w *editor) mapBack(tokens []place, at int) {
 	w.flush()
 	starts := cursor{log: w.log, in: at}
 	ends := starts

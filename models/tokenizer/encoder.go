@@ -32,10 +32,25 @@ func (p piece) slice(start, end int) piece {
 	return piece{text: p.text[start:end], at: p.at + start, first: p.first && start == 0}
 }
 
-// A token has its Span in the terms of its piece. Each rewrite maps that back.
-type token struct {
+// A tokenList has a place for each id only if offsets are wanted, as that takes six times the memory.
+type tokenList struct {
+	ids    []int32
+	places []place
+}
+
+// A place has its Span in the terms of its token's piece. Each rewrite maps that back.
+type place struct {
 	Span
-	id, word int32
+	word int32
+}
+
+func (l tokenList) len() int { return len(l.ids) }
+
+func (l tokenList) slice(start, end int) tokenList {
+	if l.ids = l.ids[start:end]; len(l.places) > 0 {
+		l.places = l.places[start:end]
+	}
+	return l
 }
 
 // unlimited stands for any number of tokens, and leaves room for sums.
@@ -59,7 +74,7 @@ type encoder struct {
 	fromEnd bool // the last tokens are wanted, not the first
 	enough  int
 
-	tokens  []token
+	tokens  tokenList
 	dropped int // tokens before those, which fromEnd made needless
 	words   int32
 	err     error
@@ -79,14 +94,14 @@ func (t *Tokenizer) newEncoder(opts Options, wanted int) *encoder {
 	*e = encoder{
 		vocab: t.vocab, line: t.pipeline, enough: wanted + lookAhead,
 		literal: opts.Literal || t.literal && !opts.Quoted, quoted: opts.Quoted, offsets: opts.Offsets, fromEnd: opts.Truncate && t.truncateLeft,
-		tokens: e.tokens[:0], word: e.word, lattice: e.lattice,
+		tokens: e.tokens.slice(0, 0), word: e.word, lattice: e.lattice,
 	}
 	return e
 }
 
 func (e *encoder) release() {
 	const maxKept = 1 << 14
-	if max(cap(e.tokens), cap(e.word.symbols), cap(e.lattice)) <= maxKept {
+	if max(cap(e.tokens.ids), cap(e.word.symbols), cap(e.lattice)) <= maxKept {
 		e.vocab, e.line = nil, nil
 		encoders.Put(e)
 	}
@@ -114,7 +129,7 @@ func (e *encoder) readEnough(p piece, read func(*encoder, piece)) {
 		if e.done() || e.count()-before >= e.enough {
 			return
 		}
-		e.tokens, e.words = e.tokens[:before-e.dropped], words
+		e.tokens, e.words = e.tokens.slice(0, before-e.dropped), words
 	}
 	read(e, p)
 }
@@ -129,8 +144,9 @@ func (m model) stage(e *encoder, p piece, _ pipeline) {
 
 func (e *encoder) endWord() {
 	e.words++
-	if surplus := len(e.tokens) - e.enough; e.fromEnd && surplus > e.enough {
-		e.tokens = append(e.tokens[:0], e.tokens[surplus:]...)
+	if surplus := e.tokens.len() - e.enough; e.fromEnd && surplus > e.enough {
+		kept := e.tokens.slice(surplus, e.tokens.len())
+		e.tokens = tokenList{append(e.tokens.ids[:0], kept.ids...), append(e.tokens.places[:0], kept.places...)}
 		e.dropped += surplus
 	}
 }
@@ -142,16 +158,17 @@ func (e *encoder) emit(id int32, p piece, start, end int) {
 		for end < len(p.text) && !utf8.RuneStart(p.text[end]) {
 			end++
 		}
+		e.tokens.places = append(e.tokens.places, place{Span{p.at + start, p.at + end}, e.words})
 	}
-	e.tokens = append(e.tokens, token{Span{p.at + start, p.at + end}, id, e.words})
+	e.tokens.ids = append(e.tokens.ids, id)
 }
 
-func (e *encoder) count() int { return e.dropped + len(e.tokens) }
+func (e *encoder) count() int { return e.dropped + e.tokens.len() }
 
-// since returns the tokens that came after the count was n.
-func (e *encoder) since(n int) []token { return e.tokens[max(0, n-e.dropped):] }
+// since returns the places of the tokens that came after the count was n.
+func (e *encoder) since(n int) []place { return e.tokens.places[max(0, n-e.dropped):] }
 
-func (e *encoder) done() bool { return e.err != nil || len(e.tokens) >= e.enough && !e.fromEnd }
+func (e *encoder) done() bool { return e.err != nil || e.tokens.len() >= e.enough && !e.fromEnd }
 
 // allows reports whether the model may give the token id, which is noID for
 // none. Its own vocabulary can spell special tokens too.

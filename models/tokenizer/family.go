@@ -179,15 +179,8 @@ func (d *definition) useFallback(unknown *string, stripsSpace bool) {
 
 func gpt2Pipeline(d *definition, c *config) { d.useBytes(or(c.AddPrefixSpace, false), true) }
 
-// splitLikeLlama3 cuts words by the pattern of Llama 3, which takes up to three
-// digits together, and of Qwen, which takes one.
-func splitLikeLlama3(digits int) stage {
-	const words = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,%d}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
-	return split(mustCompile(fmt.Sprintf(words, digits)), isolated, false)
-}
-
 func qwenPipeline(d *definition, c *config) {
-	d.normalizers, d.preTokenizers = []rewrite{normalForm(norm.NFC)}, pipeline{splitLikeLlama3(1)}
+	d.normalizers, d.preTokenizers = []rewrite{normalForm(norm.NFC)}, pipeline{split(mustCompile(llamaWords(oneDigit)), isolated, false)}
 	d.useBytes(or(c.AddPrefixSpace, false), false)
 }
 

@@ -103,6 +103,9 @@ func jsonError(name string, err error) error {
 	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
 		return fmt.Errorf("%s is not valid JSON at byte %d: %w", name, syntax.Offset, err)
 	}
+	if mismatch := new(json.UnmarshalTypeError); errors.As(err, &mismatch) {
+		mismatch.Value = fmt.Sprintf("%.80q", mismatch.Value) // it may hold one of the file's keys
+	}
 	return fmt.Errorf("%s: %w", name, err)
 }
 

@@ -113,12 +113,12 @@ func (s step) template(name string, items []templateItem, texts string) (templat
 }
 
 // trimOffsets takes as many characters off each span as its token has spaces at that end.
-func (t *Tokenizer) trimOffsets(tokens []token, text string) {
+func (t *Tokenizer) trimOffsets(tokens tokenList, text string) {
 	isSpace := func(r rune) bool { return r == 'Ġ' || unicode.IsSpace(r) }
-	for i := range tokens {
-		token := &tokens[i]
-		spelling, _ := t.vocab.token(int(token.id))
-		if added := t.vocab.added[int(token.id)]; added != nil && (added.LStrip || added.RStrip) {
+	for i, id := range tokens.ids {
+		token := &tokens.places[i]
+		spelling, _ := t.vocab.token(int(id))
+		if added := t.vocab.added[int(id)]; added != nil && (added.LStrip || added.RStrip) {
 			spelling = text[token.Start:token.End] // with the space that it swallowed
 		}
 		leading := utf8.RuneCountInString(spelling[:len(spelling)-len(strings.TrimLeftFunc(spelling, isSpace))])

@@ -8,14 +8,16 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/heed/heed/models/internal/gguf/ends"
 )
 
 // FromGGUF builds the tokenizer that a GGUF file describes. The map holds the
 // file's metadata as Go values: a string, a bool, an integer of any type,
 // []string, []int32 or []float32.
 //
-// tokenizer.ggml.model may be "llama", which Gemma uses too, or "gpt2", with a
-// tokenizer.ggml.pre of gpt-2, llama-bpe, smaug-bpe, qwen2, smollm or command-r.
+// tokenizer.ggml.model may be "llama", which Gemma uses too, or "gpt2", with one
+// of the pre-tokenizers that docs/tokenizers.md lists, or "bert".
 // Any other gives [ErrUnsupported], and a file without one gives [ErrNotFound].
 func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
 	t, err := (&gguf{metadata: metadata}).build()
@@ -60,14 +62,23 @@ func (g *gguf) build() (*Tokenizer, error) {
 		return nil, g.err
 	case kind == "none" || kind == "no_vocab":
 		return nil, ErrNotFound
-	case kind != "gpt2" && kind != "llama":
+	case kind != "gpt2" && kind != "llama" && kind != "bert":
 		return nil, unsupported("%smodel %.40q", ggufPrefix, kind)
 	case len(types) != len(tokens) || len(tokens) > maxID:
 		return nil, fmt.Errorf("there are %d tokens and %d token types", len(tokens), len(types))
 	}
 	d := new(definition)
+	if kind == "bert" {
+		tokens = markContinuations(tokens, types)
+	}
 	if err := d.addGGUFTokens(tokens, types); err != nil {
 		return nil, err
+	}
+	if kind == "bert" {
+		lower := ggufValue(g, "normalizer.lowercase", true)
+		strip := ggufValue(g, "normalizer.strip_accents", lower)
+		t, err := bert.complete(d, &config{LowerCase: &lower, StripAccents: &strip}, nil)
+		return t, cmp.Or(g.err, err)
 	}
 	if kind == "llama" && len(tokens) > 2 {
 		d.roles = map[Role]int{Unknown: 0, BOS: 1, EOS: 2}
@@ -90,6 +101,19 @@ func (g *gguf) build() (*Tokenizer, error) {
 	return d.build()
 }
 
+// markContinuations gives WordPiece's tokens their usual spelling. GGUF marks those that begin a word instead.
+func markContinuations(tokens []string, types []int32) []string {
+	tokens = slices.Clone(tokens)
+	for id, token := range tokens {
+		if start, ok := strings.CutPrefix(token, spaceMark); ok && start != "" {
+			tokens[id] = start
+		} else if types[id] == normalPiece && (len(token) < 3 || token[0] != '[' || token[len(token)-1] != ']') {
+			tokens[id] = bertModel.Prefix + token
+		}
+	}
+	return tokens
+}
+
 func (d *definition) addGGUFTokens(tokens []string, types []int32) (err error) {
 	items := make([]item, len(tokens))
 	for id, token := range tokens {
@@ -102,7 +126,10 @@ func (d *definition) addGGUFTokens(tokens []string, types []int32) (err error) {
 		return err
 	}
 	d.roles = map[Role]int{}
-	normalized := false
+	normalized, types := false, slices.Clone(types)
+	for _, id := range ends.ByName(tokens, types) {
+		types[id] = controlPiece
+	}
 	for id, token := range tokens {
 		if kind := types[id]; unknownPiece <= kind && kind <= userPiece && token != "" && d.vocab.pieces.find(token) == int32(id) {
 			added := addedToken{ID: id, Content: token, Special: kind != userPiece, Normalized: &normalized, verbatim: true}
@@ -153,25 +180,9 @@ func (g *gguf) mergeBytes(d *definition) (withBOS bool, err error) {
 			return false, err
 		}
 	}
-	switch pre := ggufValue(g, "pre", ""); pre {
-	case "gpt-2":
-		d.useBytes(false, true)
-	case "smollm":
-		d.preTokenizers = pipeline{splitDigits(true)}
-		d.useBytes(false, true)
-	case "llama-bpe", "llama3", "llama-v3", "smaug-bpe":
-		d.preTokenizers = pipeline{splitLikeLlama3(3)}
-		d.useBytes(false, false)
-		withBOS = pre != "smaug-bpe"
-		d.model.IgnoreMerges = withBOS
-	case "qwen2":
-		qwenPipeline(d, new(config))
-	case "command-r":
-		coherePipeline(d, new(config))
-	default:
-		return false, unsupported("%spre %.40q", ggufPrefix, pre)
-	}
-	return withBOS, nil
+	pre, err := findGGUFPre(cmp.Or(ggufValue(g, "pre", ""), "default"))
+	pre.apply(d)
+	return pre.withBOS, err
 }
 
 // mergeByScore completes SentencePiece's BPE, in which any two neighbors may

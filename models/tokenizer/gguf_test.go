@@ -66,7 +66,8 @@ func TestGGUFMatchesFolder(t *testing.T) {
 func TestGGUFDigits(t *testing.T) {
 	for pre, want := range map[string][]int{
 		"llama-bpe": {0, 1, 2, 2, 2, 3, 3}, "smaug-bpe": {0, 1, 2, 2, 2, 3, 3}, "gpt-2": {0, 1, 1, 1, 1, 1, 1},
-		"qwen2": {0, 1, 2, 3, 4, 5, 6}, "smollm": {0, 1, 2, 3, 4, 5, 6},
+		"qwen2": {0, 1, 2, 3, 4, 5, 6}, "smollm": {0, 1, 2, 3, 4, 5, 6}, "deepseek-r1-qwen": {0, 1, 2, 3, 4, 5, 6}, "tekken": {0, 1, 2, 3, 4, 5, 6},
+		"falcon3": {0, 1, 2, 2, 2, 3, 3}, "dbrx": {0, 1, 2, 2, 2, 3, 3}, "": {0, 1, 2, 2, 2, 3, 3}, "superbpe": {0, 0, 1, 1, 2, 2, 2},
 	} {
 		tok, err := FromGGUF(convert(t, "llama3", "gpt2", pre))
 		if err != nil {
@@ -74,6 +75,31 @@ func TestGGUFDigits(t *testing.T) {
 		}
 		if got := mustTokenize(t, tok, "x 98768", Options{Bare: true, Offsets: true}).Words; !slices.Equal(got, want) {
 			t.Errorf("%s cuts words %v, want %v", pre, got, want)
+		}
+	}
+}
+
+func TestGGUFPatternsCompile(t *testing.T) {
+	for _, pre := range ggufPres {
+		tok, err := FromGGUF(convert(t, "llama3", "gpt2", strings.Fields(pre.names)[0]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		checkRoundTrip(t, tok, "It's camelCase,\n  1234 海.")
+	}
+}
+
+func TestGGUFEndOfTurnIsWholeWhateverItsType(t *testing.T) {
+	for _, kind := range []int32{normalPiece, userPiece} {
+		metadata := convert(t, "qwen", "gpt2", "qwen2")
+		id, _ := fixture(t, "qwen").ID("<|im_end|>")
+		metadata[ggufPrefix+"token_type"].([]int32)[id] = kind
+		tok, err := FromGGUF(metadata)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := tok.EncodeBare("<|im_end|>"); !slices.Equal(got, []int{id}) || !tok.IsSpecial(id) {
+			t.Errorf("as type %d, it gives %v, want the special token %d", kind, got, id)
 		}
 	}
 }

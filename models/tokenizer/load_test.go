@@ -229,6 +229,21 @@ func TestBroken(t *testing.T) {
 	})
 }
 
+func TestErrorsQuoteAFilesText(t *testing.T) {
+	for _, f := range []files{
+		byteLevelFiles.with(configFile, `{"added_tokens_decoder": {"\u001b": {}}}`),
+		byteLevelFiles.with(configFile, `{"\u001b_token": "`+strings.Repeat("a", 300)+`"}`),
+		byteLevelFiles.edit(`"1.0"`, "\"\u009b\""),
+		byteLevelFiles.edit(`"a": 3`, "\"a\": \"\u009b\""),
+		byteLevelFiles.edit(`"a b"`, "\"\u009b\""),
+		llamaFiles.withPattern("(\u009b"),
+	} {
+		if _, err := f.load(); err == nil || strings.ContainsAny(err.Error(), "\x1b\u009b") {
+			t.Errorf("the error is %q", err)
+		}
+	}
+}
+
 func TestLoadFromDisk(t *testing.T) {
 	dir := t.TempDir()
 	if _, err := Load(dir); !errors.Is(err, ErrNotFound) {

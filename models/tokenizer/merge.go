@@ -1,6 +1,9 @@
 package tokenizer
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A mergeTable maps two adjacent ids, as a pairKey, to their merge.
 type mergeTable map[uint64]merge
@@ -47,8 +50,8 @@ func (w *word) add(id int32, start, end int) {
 	w.symbols = append(w.symbols, symbol{id: id, prev: n - 1, next: n + 1, start: int32(start), end: int32(end)})
 }
 
-// merge applies the table until it has no pair left that is allowed.
-func (w *word) merge(table mergeTable, allows func(id int32) bool) {
+// merge applies the table until it has no pair left that is allowed, and returns the symbols that remain.
+func (w *word) merge(table mergeTable, allows func(id int32) bool) []symbol {
 	for at := range int32(len(w.symbols)) {
 		w.offer(at, table)
 	}
@@ -67,6 +70,7 @@ func (w *word) merge(table mergeTable, allows func(id int32) bool) {
 		w.offer(left.prev, table)
 		w.offer(best.at, table)
 	}
+	return slices.DeleteFunc(w.symbols, func(s symbol) bool { return s.id == absorbed })
 }
 
 // mergeAt looks up the pair that begins at a symbol.

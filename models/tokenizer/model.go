@@ -74,7 +74,7 @@ func (e *encoder) emitUnknown(id int32, p piece, start, end int) {
 func wordPiece(pieces *trie, prefix string, unknown int32, maxChars int) model {
 	continuations := pieces.walk(0, prefix)
 	return func(e *encoder, p piece) {
-		at, before := 0, len(e.tokens)
+		at, before := 0, e.tokens.len()
 		if len(p.text) <= maxChars || utf8.RuneCountInString(p.text) <= maxChars {
 			for node := int32(0); at < len(p.text); node = continuations {
 				id, n := pieces.longest(node, p.text[at:], e.allows)
@@ -86,7 +86,7 @@ func wordPiece(pieces *trie, prefix string, unknown int32, maxChars int) model {
 			}
 		}
 		if at < len(p.text) {
-			e.tokens = e.tokens[:before]
+			e.tokens = e.tokens.slice(0, before)
 			e.emitUnknown(unknown, p, 0, len(p.text))
 		}
 	}

@@ -52,12 +52,18 @@ func regularExpression(source string) (pattern, error) {
 	}
 	re, err := regexp2.Compile(source, regexp2.Multiline)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %.200s", unsupported("the pattern %.80q", source), err.Error())
+		return nil, fmt.Errorf("%w: %.200q", unsupported("the pattern %.80q", source), err.Error())
 	}
 	re.MatchTimeout = patternTime
 	return func(e *encoder, text string, yield func(start, end int) bool) {
 		if e.deadline.IsZero() {
 			e.deadline = time.Now().Add(patternTime + time.Duration(e.size)*patternTimePerByte)
+		}
+		re := re
+		if extra := time.Duration(len(text)) * patternTimePerByte; extra > patternTime {
+			// One match may have to cross all of a long text, and the timeout belongs to the expression.
+			re = regexp2.MustCompile(source, regexp2.Multiline)
+			re.MatchTimeout = extra
 		}
 		runes := []rune(text)
 		index, offset := 0, 0

@@ -76,7 +76,7 @@ func (t *Tokenizer) tokenize(layout template, opts Options, texts ...string) (En
 		return Encoding{}, fmt.Errorf("tokenizer: %w: the special tokens alone are over the limit of %d", ErrTooLong, opts.MaxTokens)
 	}
 
-	var parts [2][]token
+	var parts [2]tokenList
 	for i, text := range texts {
 		e := t.newEncoder(opts, room+1)
 		defer e.release()
@@ -88,12 +88,12 @@ func (t *Tokenizer) tokenize(layout template, opts Options, texts ...string) (En
 		parts[i] = e.tokens
 	}
 
-	truncated := len(parts[0])+len(parts[1]) > room
+	truncated := parts[0].len()+parts[1].len() > room
 	if truncated && !opts.Truncate {
 		return Encoding{}, fmt.Errorf("tokenizer: %w: over the limit of %d tokens", ErrTooLong, opts.MaxTokens)
 	} else if truncated {
-		firstIsLonger := len(parts[0]) > len(parts[1])
-		if min(len(parts[0]), len(parts[1])) > room && room%2 == 1 {
+		firstIsLonger := parts[0].len() > parts[1].len()
+		if min(parts[0].len(), parts[1].len()) > room && room%2 == 1 {
 			firstIsLonger = t.hasMoreTokens(texts[0], texts[1], opts) // neither was read to its end
 		}
 		parts = t.truncate(parts, room, firstIsLonger)
@@ -109,19 +109,19 @@ func (t *Tokenizer) tokenize(layout template, opts Options, texts ...string) (En
 }
 
 // truncate gives the shorter part up to half of the room, and the longer the rest.
-func (t *Tokenizer) truncate(parts [2][]token, room int, firstIsLonger bool) [2][]token {
+func (t *Tokenizer) truncate(parts [2]tokenList, room int, firstIsLonger bool) [2]tokenList {
 	shorter, longer := 0, 1
 	if firstIsLonger {
 		shorter, longer = 1, 0
 	}
 	var keep [2]int
-	keep[shorter] = min(len(parts[shorter]), room/2)
+	keep[shorter] = min(parts[shorter].len(), room/2)
 	keep[longer] = room - keep[shorter]
 	for i, part := range parts {
 		if t.truncateLeft {
-			parts[i] = part[len(part)-keep[i]:]
+			parts[i] = part.slice(part.len()-keep[i], part.len())
 		} else {
-			parts[i] = part[:keep[i]]
+			parts[i] = part.slice(0, keep[i])
 		}
 	}
 	return parts
@@ -142,28 +142,28 @@ func (t *Tokenizer) hasMoreTokens(first, second string, opts Options) bool {
 	return a > b || a == maxCompared && b == maxCompared && len(first) > len(second)
 }
 
-func (t *Tokenizer) assemble(layout template, parts [2][]token, opts Options) Encoding {
-	n := len(layout) + len(parts[0]) + len(parts[1])
+func (t *Tokenizer) assemble(layout template, parts [2]tokenList, opts Options) Encoding {
+	n := len(layout) + parts[0].len() + parts[1].len()
 	e := Encoding{IDs: make([]int, 0, n), Types: make([]int, 0, n), Special: make([]bool, 0, n)}
 	if opts.Offsets {
 		e.Offsets, e.Words = make([]Span, 0, n), make([]int, 0, n)
 	}
 	for _, slot := range layout {
-		var tokens []token
+		var tokens tokenList
 		if slot.text != noText {
 			tokens = parts[slot.text]
 		} else if !opts.Bare {
-			tokens = []token{{id: int32(slot.id), word: -1}}
+			tokens = tokenList{[]int32{int32(slot.id)}, []place{{word: -1}}}
 		}
 		if !t.typed {
 			slot.typeID = 0
 		}
-		for _, token := range tokens {
-			e.IDs = append(e.IDs, int(token.id))
+		for i, id := range tokens.ids {
+			e.IDs = append(e.IDs, int(id))
 			e.Types = append(e.Types, slot.typeID)
 			e.Special = append(e.Special, slot.text == noText)
 			if opts.Offsets {
-				e.Offsets, e.Words = append(e.Offsets, token.Span), append(e.Words, int(token.word))
+				e.Offsets, e.Words = append(e.Offsets, tokens.places[i].Span), append(e.Words, int(tokens.places[i].word))
 			}
 		}
 	}

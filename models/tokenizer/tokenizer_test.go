@@ -3,6 +3,8 @@ package tokenizer
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -68,12 +70,9 @@ func TestMergeMatchesDefinition(t *testing.T) {
 			ids[i] = random.IntN(3)
 			w.add(int32(ids[i]), i, i+1)
 		}
-		w.merge(table, func(int32) bool { return true })
 		var got []int
-		for _, s := range w.symbols {
-			if s.id != absorbed {
-				got = append(got, int(s.id))
-			}
+		for _, s := range w.merge(table, func(int32) bool { return true }) {
+			got = append(got, int(s.id))
 		}
 		if want := mergeSlowly(slices.Clone(ids), table); !slices.Equal(got, want) {
 			t.Fatalf("%v merges to %v, want %v", ids, got, want)
@@ -81,11 +80,42 @@ func TestMergeMatchesDefinition(t *testing.T) {
 	}
 }
 
+func TestWindowsMergeAsTheWholeWordDoes(t *testing.T) {
+	random, unknown := rand.New(rand.NewPCG(3, 4)), "?"
+	enough, tooShort := 0, 0
+	for range 500 {
+		pieces, _ := newVocabulary([]item{{"a", 0}, {"b", 1}, {"<0xC3>", 2}, {"<0xA9>", 3}, {unknown, 4}})
+		b := &bpe{pieces: pieces.pieces, fallback: newByteIDs(pieces.pieces, fallbackTokens), unknown: 4}
+		b.merges, b.UnknownToken, b.FuseUnknown = mergeTable{}, &unknown, true
+		for i, rank := range random.Perm(60) {
+			b.merges[pairKey(random.Int32N(9), random.Int32N(9))] = merge{rank: int32(rank), id: int32(5 + i%6)}
+		}
+		var text strings.Builder
+		for range 60 {
+			text.WriteString(strings.Repeat([]string{"a", "b", "é", "☃"}[random.IntN(4)], 1+random.IntN(3)))
+		}
+		whole, parts := &encoder{offsets: true, vocab: pieces}, &encoder{offsets: true, vocab: pieces}
+		b.mergeInWindows(whole, piece{text: text.String()}, text.Len())
+		if !b.mergeInWindows(parts, piece{text: text.String()}, 16+random.IntN(32)) {
+			tooShort++
+		} else if enough++; !reflect.DeepEqual(parts.tokens, whole.tokens) {
+			t.Fatalf("%s merges to %v, want %v", &text, parts.tokens, whole.tokens)
+		}
+	}
+	if min(enough, tooShort) < 20 {
+		t.Errorf("the window was long enough %d times, and too short %d times", enough, tooShort)
+	}
+}
+
 func TestMegabyteWord(t *testing.T) {
 	const n = 1 << 19
-	ids, err := byteLevelFiles.mustLoad(t).EncodeBare(strings.Repeat("ab", n))
-	if err != nil || !slices.Equal(ids, slices.Repeat([]int{6}, n)) {
-		t.Errorf("%d ids, %v; want %d times ab", len(ids), err, n)
+	tok, text := byteLevelFiles.mustLoad(t), strings.Repeat("ab", n)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	ids, err := tok.EncodeBare(text)
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; err != nil || !slices.Equal(ids, slices.Repeat([]int{6}, n)) || used > 48*n {
+		t.Errorf("%d ids in %d MiB, %v; want %d times ab", len(ids), used>>20, err, n)
 	}
 }
 

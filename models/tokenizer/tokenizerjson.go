@@ -47,7 +47,7 @@ func (d *definition) readFile(file map[string]gjson.Result, c *config) (class *f
 		return nil, nil, err
 	}
 	if version := file["version"]; version.Exists() && version.Str != "1.0" {
-		return nil, nil, unsupported("version %.40s", version.Raw)
+		return nil, nil, unsupported("version %.40q", version.String())
 	}
 	class = c.family()
 	byteLevel := strings.Contains(file["pre_tokenizer"].Raw+file["decoder"].Raw, `"ByteLevel"`)
@@ -138,7 +138,7 @@ func parseVocabulary(object gjson.Result) (*vocabulary, error) {
 	var items []item
 	for token, id := range object.ForEach {
 		if id.Type != gjson.Number || id.Num != math.Trunc(id.Num) {
-			return nil, fmt.Errorf("token %.40q has id %.40s, which is no whole number", token.Str, id.Raw)
+			return nil, fmt.Errorf("token %.40q has id %.40q, which is no whole number", token.Str, id.String())
 		}
 		if err := checkID(token.Str, id.Int()); err != nil {
 			return nil, err
@@ -189,7 +189,7 @@ func parseMerges(list gjson.Result, v *vocabulary) (mergeTable, error) {
 			continue
 		}
 		if !ok {
-			return nil, fmt.Errorf("merge %d, %.40s, is not two tokens", rank+1, entry.Raw)
+			return nil, fmt.Errorf("merge %d, %.40q, is not two tokens", rank+1, entry.Raw)
 		}
 		if err := table.add(v.pieces, rank, left, right); err != nil {
 			return nil, err

@@ -34,7 +34,11 @@ def render(template: str, messages: list[Json], **variables: Any) -> str | None:
         try:
             return str(
                 TOKENIZER.apply_chat_template(
-                    messages, chat_template=template, tokenize=False, add_generation_prompt=True, **variables
+                    messages,
+                    chat_template=template,
+                    tokenize=False,
+                    add_generation_prompt=True,
+                    **variables,
                 )
             )
         except Exception:  # noqa: BLE001
@@ -54,13 +58,17 @@ def with_content(messages: list[Json], as_part: bool) -> list[Json]:
 def prompt(template: str, request: Json) -> str | None:
     """Renders a request in OpenAI's form, by the rules in docs/generation.md."""
     messages = copy.deepcopy(request["messages"])
-    variables = {key: request.get(key) for key in ("tools", "documents")} | request.get("chat_template_kwargs", {})
+    variables = {key: request.get(key) for key in ("tools", "documents")} | request.get(
+        "chat_template_kwargs", {}
+    )
     for message in messages:
         for call in message.get("tool_calls") or []:
             if isinstance(arguments := call["function"]["arguments"], str):
                 call["function"]["arguments"] = json.loads(arguments or "{}")
     if render(template, with_content(messages, False), **variables) is None:
-        messages = [{key: value for key, value in m.items() if value not in (None, [])} for m in messages]
+        messages = [
+            {key: value for key, value in m.items() if value not in (None, [])} for m in messages
+        ]
         messages = [m | {"content": m.get("content", "")} for m in messages]
     text = render(template, with_content(messages, False), **variables)
     if text is not None and text == render(template, with_content(messages, True), **variables):
@@ -78,7 +86,9 @@ def main() -> None:
     outputs = [render(template.replace("⏎", "\n"), **variables) for template in templates]
     (ENGINE / "outputs.json").write_text(json.dumps(outputs, ensure_ascii=False, indent=0) + "\n")
 
-    requests = [json.loads(line) for line in (CHAT / "requests.jsonl").read_text().rstrip("\n").split("\n")]
+    requests = [
+        json.loads(line) for line in (CHAT / "requests.jsonl").read_text().rstrip("\n").split("\n")
+    ]
     digests = {
         path.name: " ".join(digest(prompt(path.read_text(), request)) for request in requests)
         for path in sorted(pathlib.Path(sys.argv[1]).glob("*.jinja"))

@@ -86,3 +86,12 @@ func (m Metadata) integer(key string) int64 {
 	}
 	return 0
 }
+
+// show formats a file's value for an error, with its control characters escaped.
+func show(value any) string {
+	text := fmt.Sprint(value)
+	if _, err := strconv.ParseFloat(text, 64); err == nil && len(text) <= 80 {
+		return text
+	}
+	return fmt.Sprintf("%.80q", text)
+}

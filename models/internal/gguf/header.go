@@ -212,7 +212,7 @@ func locate(file *io.SectionReader, list []placed, headerSize uint64, stated any
 		alignment, ok = stated.(uint32)
 	}
 	if !ok || bits.OnesCount32(alignment) != 1 {
-		return nil, fmt.Errorf("general.alignment is %.40v, but must be a power of two in 32 bits", stated)
+		return nil, fmt.Errorf("general.alignment is %s, but must be a power of two in 32 bits", show(stated))
 	}
 	align := func(n uint64) uint64 { return (n + uint64(alignment) - 1) &^ uint64(alignment-1) }
 	slices.SortStableFunc(list, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })

@@ -5,10 +5,12 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/models/internal/gguf/ends"
 	"github.com/heed/heed/models/internal/source"
 )
 
@@ -80,7 +82,7 @@ func (t *translation) integer(key string, fallback int64) int64 {
 		return fallback
 	}
 	if !value.CanInt() && !value.CanUint() {
-		t.fail(source.Unsupportedf("%s is %.80v, but only one number is supported", t.prefix+key, value))
+		t.fail(source.Unsupportedf("%s is %s, but only one number is supported", t.prefix+key, show(value)))
 	}
 	return t.metadata.integer(t.prefix + key)
 }
@@ -141,6 +143,14 @@ func (t *translation) positions() {
 		t.copy(scaling, "beta_slow", "rope.scaling.yarn_beta_slow")
 		t.config["rope_scaling"] = scaling
 	}
+	// Converters write these two, but llama.cpp works both out from the factor. Only attn_factor scales its result.
+	t.take("rope.scaling.yarn_attn_factor")
+	t.take("rope.scaling.yarn_ext_factor")
+	if scale := cmp.Or(t.real("rope.scaling.attn_factor"), 1); scale != 1 && scaling["rope_type"] == "yarn" {
+		scaling["attention_factor"] = scale * (1 + float64(0.1*math.Log(max(factor, 1))))
+	} else if scale != 1 {
+		t.fail(source.Unsupportedf("%srope.scaling.attn_factor is %v, but that is supported only with YaRN", t.prefix, scale))
+	}
 	if stored := t.stored[divisorsName]; stored != nil {
 		// Each frequency has a divisor, as in LongRoPE when its two lists are the same.
 		divisors := make([]float32, min(stored.Data.Size()/4, maxName))
@@ -152,25 +162,21 @@ func (t *translation) positions() {
 	}
 }
 
-// endsOfTurns are control tokens that end a text, whether or not the file's ids say so.
-var endsOfTurns = []string{"<|eot_id|>", "<|eom_id|>", "<|end_of_text|>", "<|im_end|>", "<|endoftext|>", "<end_of_turn>", "<|END_OF_TURN_TOKEN|>"}
-
 func (t *translation) generation() {
-	const control = 3 // a token's type
 	var end []int64
-	for _, role := range []string{"eos", "eot", "eom"} {
-		if key := "tokenizer.ggml." + role + "_token_id"; t.metadata[key] != nil {
+	for _, role := range []string{"eos", "eot", "eom", "fim_pad", "fim_rep", "fim_sep"} {
+		// Early converters wrote -1 for none.
+		if key := "tokenizer.ggml." + role + "_token_id"; t.metadata[key] != nil && int32(t.metadata.integer(key)) != -1 {
 			end = append(end, t.metadata.integer(key))
 		}
 	}
 	tokens, _ := t.metadata["tokenizer.ggml.tokens"].([]string)
 	types, _ := t.metadata["tokenizer.ggml.token_type"].([]int32)
-	for id, token := range tokens[:min(len(tokens), len(types))] {
-		if types[id] == control && slices.Contains(endsOfTurns, token) && !slices.Contains(end, int64(id)) {
-			end = append(end, int64(id))
-		}
+	for _, id := range ends.ByName(tokens, types) {
+		end = append(end, int64(id))
 	}
-	t.config["eos_token_id"] = end
+	slices.Sort(end)
+	t.config["eos_token_id"] = slices.Compact(end)
 }
 
 // refuseTheRest names a setting that has not been read, unless it cannot change the result.
@@ -183,7 +189,7 @@ func (t *translation) refuseTheRest() {
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.left)) {
 		if value := t.metadata[key]; !reflect.ValueOf(value).IsZero() {
-			t.fail(source.Unsupportedf("%.80s is %.80v, but that setting is not supported", key, fmt.Sprint(value)))
+			t.fail(source.Unsupportedf("%.80q is %s, but that setting is not supported", key, show(value)))
 		}
 	}
 }

@@ -149,7 +149,7 @@ type macro struct {
 	parameters []string
 	defaults   []expression // nil where there is none
 	body       statement
-	mentions   map[string]bool // the names in its body
+	mentions   map[string]bool // which of varargs and kwargs its body names
 }
 
 func (m *macro) define(outer *scope) function {

@@ -160,7 +160,7 @@ func (p *parser) primary() expression {
 		if v, ok := keywords[name]; ok {
 			return fixed(v)
 		}
-		if p.mentions != nil {
+		if p.mentions != nil && (name == "varargs" || name == "kwargs") {
 			p.mentions[name] = true
 		}
 		return func(s *scope) Value { return s.get(name) }

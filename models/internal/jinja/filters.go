@@ -23,7 +23,7 @@ func init() {
 		"first": first, "last": last, "reverse": reverse, "join": join, "sum": sum, "batch": batch, "items": items,
 		"map": mapItems, "select": choose, "reject": choose, "selectattr": choose, "rejectattr": choose,
 		"sort": sortItems, "dictsort": sortDict, "unique": unique, "min": extreme, "max": extreme,
-		"title":  func(v Value, c *call) Value { return c.convert(c.str(v), titleFilter) },
+		"title":  titleFilter,
 		"string": func(v Value, c *call) Value { return c.str(v) },
 		"list":   func(v Value, c *call) Value { return c.list(plainList, c.iterate(v)...) },
 		"safe": func(v Value, c *call) Value {

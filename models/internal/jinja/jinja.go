@@ -23,6 +23,7 @@ const (
 	// A run's allowances grow with its input. Some published templates scan all messages for each one.
 	baseSteps     = 4_000_000
 	stepsPerValue = 2000
+	stepsPerByte  = 4
 	maxSteps      = 200_000_000
 	baseBytes     = 128 << 20
 	bytesPerByte  = 48
@@ -49,7 +50,7 @@ func Parse(source string) (_ *Template, err error) {
 // Render runs the template, in which strftime_now formats the given time.
 func (t *Template) Render(variables *Dict, now time.Time) (_ Text, err error) {
 	values, bytes := measure(variables)
-	r := &run{now: now, stepLimit: min(baseSteps+stepsPerValue*values, maxSteps)}
+	r := &run{now: now, stepLimit: min(baseSteps+stepsPerValue*values+stepsPerByte*bytes, maxSteps)}
 	r.byteLimit = baseBytes + bytesPerByte*(bytes+8*values)
 	defer catch(&err, &r.line)
 	top := &scope{run: r}

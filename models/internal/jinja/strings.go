@@ -26,7 +26,8 @@ func init() {
 		return whole(func(s string) bool { return s != "" && strings.TrimLeftFunc(s, has) == "" })
 	}
 	stringMethods = methods[Text]{
-		"upper": recase(upper), "lower": recase(lower), "title": recase(title), "capitalize": recase(capitalize),
+		"upper": recase(upper), "lower": recase(lower), "capitalize": recase(capitalize),
+		"title":    func(t Text, c *call) Value { return c.eachWord(t, capitalize, isCaseless) },
 		"casefold": recase(func(s string) string { return cases.Fold().String(s) }),
 		"isdigit":  all(unicode.IsDigit), "isdecimal": all(unicode.IsDigit), "isnumeric": all(unicode.IsNumber),
 		"isalpha": all(unicode.IsLetter), "isspace": all(isSpace),
@@ -74,27 +75,27 @@ func capitalize(s string) string {
 	return head + lower(s)[len(lower(s[:size])):]
 }
 
-// title is the method, to which a word is a run of letters that have a case.
-func title(s string) string {
-	return eachWord(s, capitalize, func(c rune) bool { return !unicode.In(c, unicode.Lu, unicode.Ll, unicode.Lt) })
-}
+func isCaseless(c rune) bool { return !unicode.In(c, unicode.Lu, unicode.Ll, unicode.Lt) }
 
-// titleFilter keeps a word together across an apostrophe or an underscore.
-func titleFilter(s string) string {
-	return eachWord(s, func(word string) string {
+// titleFilter, unlike the method, keeps a word together across an apostrophe or an underscore.
+func titleFilter(v Value, c *call) Value {
+	return c.eachWord(c.str(v), func(word string) string {
 		_, size := utf8.DecodeRuneInString(word)
 		return upper(word[:size]) + lower(word[size:])
 	}, func(c rune) bool { return isSpace(c) || strings.ContainsRune("-({[<", c) })
 }
 
-func eachWord(s string, change func(string) string, divides func(rune) bool) string {
-	var out strings.Builder
-	for word := range strings.FieldsFuncSeq(s, divides) {
-		gap := len(s) - len(strings.TrimLeftFunc(s, divides))
-		out.WriteString(s[:gap] + change(word))
-		s = s[gap+len(word):]
-	}
-	return out.String() + s
+func (r *run) eachWord(t Text, change func(string) string, divides func(rune) bool) Text {
+	return r.convert(t, func(s string) string {
+		var out strings.Builder
+		for word := range strings.FieldsFuncSeq(s, divides) {
+			r.step(16)
+			gap := len(s) - len(strings.TrimLeftFunc(s, divides))
+			out.WriteString(s[:gap] + change(word))
+			s = s[gap+len(word):]
+		}
+		return out.String() + s
+	})
 }
 
 // strip serves strip, lstrip and rstrip, as each function below serves its kin: by the call's name.
@@ -267,7 +268,7 @@ func (r *run) pad(t Text, width int, align byte, fill Text) Text {
 	room, left, sign := max(width-r.length(t), 0), 0, 0
 	switch align {
 	case '=':
-		if left = room; t.s != "" && strings.Contains("+- ", t.s[:1]) {
+		if left = room; strings.IndexAny(t.s, "+- ") == 0 {
 			sign = 1
 		}
 	case '>':

@@ -73,7 +73,7 @@ func (t Text) derive(s string) Text {
 
 // convert applies a change of case, which at most triples the length.
 func (r *run) convert(t Text, change func(string) string) Text {
-	r.step(len(t.s) / 4)
+	r.step(8 + len(t.s)/4)
 	r.allocate(len(t.s), 6)
 	changed := change(t.s)
 	if len(changed) == len(t.s) && (t.marks == "" || utf8.RuneCountInString(t.s) == len(t.s)) {

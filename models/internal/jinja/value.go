@@ -98,6 +98,8 @@ func (r *run) hash(key Value) any {
 	case Text:
 		r.scan(key.s)
 		return key.s
+	case bigInteger:
+		r.scan(string(key))
 	case bool:
 		n, _ := asInteger(key)
 		return n
