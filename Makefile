@@ -26,7 +26,7 @@ export PEERS_ENV ?= $(CURDIR)/.cache/peers
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard '$(1)'))
 in_each_module = @set -e; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)); done
 
-.PHONY: help test test-published test-race test-purego test-emulated test-arm64 test-cases test-old-x86 test-avx512 lint lint-go lint-shell lint-python lint-c compare compare-models vet tidy cross generate model api check-api
+.PHONY: help test test-published test-race test-purego test-emulated test-arm64 test-cases test-old-x86 test-avx512 lint lint-go lint-shell lint-python lint-c compare compare-models vet tidy cross generate model
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1: /p' Makefile
@@ -121,9 +121,3 @@ generate: ## rebuild asm/ from gen/, and the GoMLX backend's forwarders
 
 model: ## model how busy the inner loops keep the multiply-add pipes, and each quantised tier (needs llvm-19)
 	go -C gen run ./cmd/pipes ..
-
-api: ## record additions to the exported API in api/; it refuses removals and changes
-	go -C tools run ./api -write ..
-
-check-api: ## check that the exported API is the one recorded
-	go -C tools run ./api ..

@@ -40,6 +40,15 @@ func squeezed(code string) string {
 	return lines.String() + "\n"
 }
 
+// goBlocks returns a page's samples, each under the page's name and its line.
+func goBlocks(page, text string) map[string]string {
+	blocks := map[string]string{}
+	for _, match := range goBlock.FindAllStringSubmatchIndex(text, -1) {
+		blocks[fmt.Sprint(page, ":", 1+strings.Count(text[:match[0]], "\n"))] = text[match[2]:match[3]]
+	}
+	return blocks
+}
+
 type sources []string
 
 func readSources() (all sources) {
@@ -81,11 +90,10 @@ func build(t *testing.T, program string) error {
 func TestSamplesCompile(t *testing.T) {
 	all, count := readSources(), 0
 	for _, page := range must(tree.Files(root, "*.md")) {
-		text := read(page)
-		for _, match := range goBlock.FindAllStringSubmatchIndex(text, -1) {
+		for name, block := range goBlocks(page, read(page)) {
 			count++
-			if err := all.check(t, text[match[2]:match[3]]); err != nil {
-				t.Errorf("%s:%d: %v", page, 1+strings.Count(text[:match[0]], "\n"), err)
+			if err := all.check(t, block); err != nil {
+				t.Errorf("%s: %v", name, err)
 			}
 		}
 	}
