@@ -76,7 +76,7 @@ func TestLastReleaseSamplesCompile(t *testing.T) {
 		compiled = append(compiled, squeezed(code))
 		checks[name] = func(t *testing.T) error { return build(t, code) }
 	}
-	for page, text := range last.files("```go", "*.md", ":!*testdata/*") {
+	for page, text := range last.files("```go", "*.md", ":!*testdata/*", ":!docs/architecture.md") { // that page shows internals
 		for name, block := range goBlocks(page, text) {
 			checks[name] = func(t *testing.T) error { return compiled.check(t, block) }
 		}
