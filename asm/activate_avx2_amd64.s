@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func activateIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·activateIdentityAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -74,7 +74,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·activateReLUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -158,7 +158,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateGELUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -407,7 +407,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateGELUTanhAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -639,7 +639,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateSiLUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -858,7 +858,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateTanhAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1077,7 +1077,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateExpAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1295,7 +1295,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateSigmoidAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func activateIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·activateIdentityAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -77,7 +77,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateReLUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -168,7 +168,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateGELUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -461,7 +461,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateGELUTanhAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -729,7 +729,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateSiLUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -980,7 +980,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateTanhAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1239,7 +1239,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateExpAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1493,7 +1493,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateSigmoidAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func activateBackwardIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·activateBackwardIdentityAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -82,7 +82,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·activateBackwardReLUAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -188,7 +188,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardGELUAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -499,7 +499,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardGELUTanhAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -740,7 +740,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardSiLUAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -952,7 +952,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardTanhAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -1145,7 +1145,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardExpAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -1349,7 +1349,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·activateBackwardSigmoidAVX2(SB), $128-72
 	MOVQ a_Out+0(FP), AX

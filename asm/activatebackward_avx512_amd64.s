@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func activateBackwardIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·activateBackwardIdentityAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -87,7 +87,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardReLUAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -208,7 +208,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardGELUAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -601,7 +601,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardGELUTanhAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -906,7 +906,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardSiLUAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -1172,7 +1172,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardTanhAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -1410,7 +1410,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardExpAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX
@@ -1660,7 +1660,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func activateBackwardSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func activateBackwardSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·activateBackwardSigmoidAVX512(SB), $128-72
 	MOVQ a_Out+0(FP), AX

@@ -13,6 +13,8 @@ func init() {
 	micro.AVX2.Scaled = scaledAVX2
 	micro.AVX2.Sqrt = sqrtAVX2
 	micro.AVX2.Erf = erfAVX2
+	micro.AVX2.Log = logAVX2
+	micro.AVX2.Clamp = clampAVX2
 }
 
 //go:noescape
@@ -26,3 +28,9 @@ func sqrtAVX2(a micro.ElementArgs)
 
 //go:noescape
 func erfAVX2(a micro.ElementArgs)
+
+//go:noescape
+func logAVX2(a micro.ElementArgs)
+
+//go:noescape
+func clampAVX2(a micro.ElementArgs)

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func addScaledAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func addScaledAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·addScaledAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -93,7 +93,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func scaledAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func scaledAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·scaledAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -171,7 +171,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sqrtAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func sqrtAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·sqrtAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -246,7 +246,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func erfAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func erfAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·erfAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -506,6 +506,380 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func logAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·logAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), BX
+	MOVQ         $+0, SI
+	LEAQ         -23(BX), DI
+	CMPQ         SI, DI
+	JGE          skip3
+	VBROADCASTSS constants<>+4(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS constants<>+100(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+108(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VBROADCASTSS constants<>+116(SB), Y6
+	VBROADCASTSS constants<>+120(SB), Y7
+
+loop4:
+	LEAQ         (AX)(SI*4), R8
+	VMOVUPS      (R8), Y8
+	VMOVUPS      32(R8), Y9
+	VMOVUPS      64(R8), Y10
+	VCMPPS       $0x11, Y2, Y8, Y11
+	VBLENDVPS    Y11, Y3, Y0, Y12
+	VMULPS       Y12, Y8, Y12
+	VBLENDVPS    Y11, Y4, Y5, Y11
+	VPADDD       Y6, Y12, Y12
+	VPSUBD       Y7, Y12, Y13
+	VPSRLD       $0x17, Y13, Y13
+	VCVTDQ2PS    Y13, Y14
+	VSUBPS       Y11, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VPSUBD       Y13, Y12, Y12
+	VSUBPS       Y0, Y12, Y11
+	VADDPS       Y0, Y12, Y12
+	VDIVPS       Y12, Y11, Y11
+	VMULPS       Y11, Y11, Y12
+	VBROADCASTSS constants<>+124(SB), Y13
+	VBROADCASTSS constants<>+128(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+132(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+136(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+8(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+92(SB), Y12
+	VMULPS       Y13, Y11, Y11
+	VFMADD231PS  Y12, Y14, Y11
+	VBROADCASTSS constants<>+140(SB), Y12
+	VCMPPS       $0x11, Y12, Y8, Y12
+	VBLENDVPS    Y12, Y11, Y8, Y11
+	VCMPPS       $0x11, Y1, Y8, Y12
+	VBROADCASTSS constants<>+144(SB), Y13
+	VBLENDVPS    Y12, Y13, Y11, Y11
+	VCMPPS       $0x00, Y1, Y8, Y8
+	VBROADCASTSS constants<>+148(SB), Y12
+	VBLENDVPS    Y8, Y12, Y11, Y11
+	VCMPPS       $0x11, Y2, Y9, Y8
+	VBLENDVPS    Y8, Y3, Y0, Y12
+	VMULPS       Y12, Y9, Y12
+	VBLENDVPS    Y8, Y4, Y5, Y8
+	VPADDD       Y6, Y12, Y12
+	VPSUBD       Y7, Y12, Y13
+	VPSRLD       $0x17, Y13, Y13
+	VCVTDQ2PS    Y13, Y14
+	VSUBPS       Y8, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VPSUBD       Y13, Y12, Y12
+	VSUBPS       Y0, Y12, Y8
+	VADDPS       Y0, Y12, Y12
+	VDIVPS       Y12, Y8, Y8
+	VMULPS       Y8, Y8, Y12
+	VBROADCASTSS constants<>+124(SB), Y13
+	VBROADCASTSS constants<>+128(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+132(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+136(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+8(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+92(SB), Y12
+	VMULPS       Y13, Y8, Y8
+	VFMADD231PS  Y12, Y14, Y8
+	VBROADCASTSS constants<>+140(SB), Y12
+	VCMPPS       $0x11, Y12, Y9, Y12
+	VBLENDVPS    Y12, Y8, Y9, Y8
+	VCMPPS       $0x11, Y1, Y9, Y12
+	VBROADCASTSS constants<>+144(SB), Y13
+	VBLENDVPS    Y12, Y13, Y8, Y8
+	VCMPPS       $0x00, Y1, Y9, Y9
+	VBROADCASTSS constants<>+148(SB), Y12
+	VBLENDVPS    Y9, Y12, Y8, Y8
+	VCMPPS       $0x11, Y2, Y10, Y9
+	VBLENDVPS    Y9, Y3, Y0, Y12
+	VMULPS       Y12, Y10, Y12
+	VBLENDVPS    Y9, Y4, Y5, Y9
+	VPADDD       Y6, Y12, Y12
+	VPSUBD       Y7, Y12, Y13
+	VPSRLD       $0x17, Y13, Y13
+	VCVTDQ2PS    Y13, Y14
+	VSUBPS       Y9, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VPSUBD       Y13, Y12, Y12
+	VSUBPS       Y0, Y12, Y9
+	VADDPS       Y0, Y12, Y12
+	VDIVPS       Y12, Y9, Y9
+	VMULPS       Y9, Y9, Y12
+	VBROADCASTSS constants<>+124(SB), Y13
+	VBROADCASTSS constants<>+128(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+132(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+136(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+8(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+92(SB), Y12
+	VMULPS       Y13, Y9, Y9
+	VFMADD231PS  Y12, Y14, Y9
+	VBROADCASTSS constants<>+140(SB), Y12
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y9, Y10, Y9
+	VCMPPS       $0x11, Y1, Y10, Y12
+	VBROADCASTSS constants<>+144(SB), Y13
+	VBLENDVPS    Y12, Y13, Y9, Y9
+	VCMPPS       $0x00, Y1, Y10, Y10
+	VBROADCASTSS constants<>+148(SB), Y12
+	VBLENDVPS    Y10, Y12, Y9, Y9
+	LEAQ         (CX)(SI*4), R8
+	VMOVUPS      Y11, (R8)
+	VMOVUPS      Y8, 32(R8)
+	VMOVUPS      Y9, 64(R8)
+	LEAQ         24(SI), SI
+	CMPQ         SI, DI
+	JL           loop4
+
+skip3:
+	LEAQ         -7(BX), DI
+	CMPQ         SI, DI
+	JGE          skip5
+	VBROADCASTSS constants<>+4(SB), Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS constants<>+100(SB), Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+108(SB), Y4
+	VBROADCASTSS constants<>+112(SB), Y5
+	VBROADCASTSS constants<>+116(SB), Y6
+	VBROADCASTSS constants<>+120(SB), Y7
+	VBROADCASTSS constants<>+124(SB), Y8
+	VBROADCASTSS constants<>+128(SB), Y9
+
+loop6:
+	LEAQ         (AX)(SI*4), R8
+	VMOVUPS      (R8), Y10
+	VCMPPS       $0x11, Y2, Y10, Y11
+	VBLENDVPS    Y11, Y3, Y0, Y12
+	VMULPS       Y12, Y10, Y12
+	VBLENDVPS    Y11, Y4, Y5, Y11
+	VPADDD       Y6, Y12, Y12
+	VPSUBD       Y7, Y12, Y13
+	VPSRLD       $0x17, Y13, Y13
+	VCVTDQ2PS    Y13, Y14
+	VSUBPS       Y11, Y14, Y14
+	VPSLLD       $0x17, Y13, Y13
+	VPSUBD       Y13, Y12, Y12
+	VSUBPS       Y0, Y12, Y11
+	VADDPS       Y0, Y12, Y12
+	VDIVPS       Y12, Y11, Y11
+	VMULPS       Y11, Y11, Y12
+	VMOVAPS      Y9, Y13
+	VFMADD231PS  Y12, Y8, Y13
+	VBROADCASTSS constants<>+132(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+136(SB), Y13
+	VFMADD231PS  Y12, Y15, Y13
+	VBROADCASTSS constants<>+8(SB), Y15
+	VFMADD231PS  Y12, Y13, Y15
+	VBROADCASTSS constants<>+92(SB), Y12
+	VMULPS       Y15, Y11, Y11
+	VFMADD231PS  Y12, Y14, Y11
+	VBROADCASTSS constants<>+140(SB), Y12
+	VCMPPS       $0x11, Y12, Y10, Y12
+	VBLENDVPS    Y12, Y11, Y10, Y11
+	VCMPPS       $0x11, Y1, Y10, Y12
+	VBROADCASTSS constants<>+144(SB), Y13
+	VBLENDVPS    Y12, Y13, Y11, Y11
+	VCMPPS       $0x00, Y1, Y10, Y10
+	VBROADCASTSS constants<>+148(SB), Y12
+	VBLENDVPS    Y10, Y12, Y11, Y11
+	LEAQ         (CX)(SI*4), R8
+	VMOVUPS      Y11, (R8)
+	LEAQ         8(SI), SI
+	CMPQ         SI, DI
+	JL           loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(SI*4), BX
+	VMASKMOVPS   (BX), Y0, Y1
+	VBROADCASTSS constants<>+100(SB), Y2
+	VCMPPS       $0x11, Y2, Y1, Y2
+	VBROADCASTSS constants<>+104(SB), Y3
+	VBROADCASTSS constants<>+4(SB), Y4
+	VBLENDVPS    Y2, Y3, Y4, Y4
+	VMULPS       Y4, Y1, Y4
+	VBROADCASTSS constants<>+108(SB), Y3
+	VBROADCASTSS constants<>+112(SB), Y5
+	VBLENDVPS    Y2, Y3, Y5, Y5
+	VBROADCASTSS constants<>+116(SB), Y2
+	VPADDD       Y2, Y4, Y4
+	VBROADCASTSS constants<>+120(SB), Y2
+	VPSUBD       Y2, Y4, Y2
+	VPSRLD       $0x17, Y2, Y2
+	VCVTDQ2PS    Y2, Y3
+	VSUBPS       Y5, Y3, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VPSUBD       Y2, Y4, Y4
+	VBROADCASTSS constants<>+4(SB), Y2
+	VSUBPS       Y2, Y4, Y2
+	VBROADCASTSS constants<>+4(SB), Y5
+	VADDPS       Y5, Y4, Y4
+	VDIVPS       Y4, Y2, Y2
+	VMULPS       Y2, Y2, Y4
+	VBROADCASTSS constants<>+124(SB), Y5
+	VBROADCASTSS constants<>+128(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS constants<>+132(SB), Y5
+	VFMADD231PS  Y4, Y6, Y5
+	VBROADCASTSS constants<>+136(SB), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VBROADCASTSS constants<>+8(SB), Y5
+	VFMADD231PS  Y4, Y6, Y5
+	VBROADCASTSS constants<>+92(SB), Y4
+	VMULPS       Y5, Y2, Y2
+	VFMADD231PS  Y4, Y3, Y2
+	VBROADCASTSS constants<>+140(SB), Y3
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBLENDVPS    Y3, Y2, Y1, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x11, Y3, Y1, Y3
+	VBROADCASTSS constants<>+144(SB), Y4
+	VBLENDVPS    Y3, Y4, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VCMPPS       $0x00, Y3, Y1, Y1
+	VBROADCASTSS constants<>+148(SB), Y3
+	VBLENDVPS    Y1, Y3, Y2, Y2
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y2, Y0, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func clampAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2
+TEXT ·clampAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), BX
+	MOVQ         $+0, SI
+	LEAQ         -23(BX), DI
+	CMPQ         SI, DI
+	JGE          skip3
+	VBROADCASTSS a_Alpha+64(FP), Y0
+	VBROADCASTSS a_Beta+68(FP), Y1
+
+loop4:
+	LEAQ      (AX)(SI*4), R8
+	VMOVUPS   (R8), Y2
+	VMOVUPS   32(R8), Y3
+	VMOVUPS   64(R8), Y4
+	VCMPPS    $0x11, Y2, Y1, Y5
+	VCMPPS    $0x11, Y0, Y2, Y6
+	VBLENDVPS Y6, Y0, Y2, Y2
+	VBLENDVPS Y5, Y1, Y2, Y2
+	VCMPPS    $0x11, Y3, Y1, Y5
+	VCMPPS    $0x11, Y0, Y3, Y6
+	VBLENDVPS Y6, Y0, Y3, Y3
+	VBLENDVPS Y5, Y1, Y3, Y3
+	VCMPPS    $0x11, Y4, Y1, Y5
+	VCMPPS    $0x11, Y0, Y4, Y6
+	VBLENDVPS Y6, Y0, Y4, Y4
+	VBLENDVPS Y5, Y1, Y4, Y4
+	LEAQ      (CX)(SI*4), R8
+	VMOVUPS   Y2, (R8)
+	VMOVUPS   Y3, 32(R8)
+	VMOVUPS   Y4, 64(R8)
+	LEAQ      24(SI), SI
+	CMPQ      SI, DI
+	JL        loop4
+
+skip3:
+	LEAQ         -7(BX), DI
+	CMPQ         SI, DI
+	JGE          skip5
+	VBROADCASTSS a_Alpha+64(FP), Y0
+	VBROADCASTSS a_Beta+68(FP), Y1
+
+loop6:
+	LEAQ      (AX)(SI*4), R8
+	VMOVUPS   (R8), Y2
+	VCMPPS    $0x11, Y2, Y1, Y3
+	VCMPPS    $0x11, Y0, Y2, Y4
+	VBLENDVPS Y4, Y0, Y2, Y2
+	VBLENDVPS Y3, Y1, Y2, Y2
+	LEAQ      (CX)(SI*4), R8
+	VMOVUPS   Y2, (R8)
+	LEAQ      8(SI), SI
+	CMPQ      SI, DI
+	JL        loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        BX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VBROADCASTSS a_Alpha+64(FP), Y1
+	VBROADCASTSS a_Beta+68(FP), Y2
+	LEAQ         (AX)(SI*4), BX
+	VMASKMOVPS   (BX), Y0, Y3
+	VCMPPS       $0x11, Y3, Y2, Y4
+	VCMPPS       $0x11, Y1, Y3, Y5
+	VBLENDVPS    Y5, Y1, Y3, Y3
+	VBLENDVPS    Y4, Y2, Y3, Y3
+	LEAQ         (CX)(SI*4), SI
+	VMASKMOVPS   Y3, Y0, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -531,4 +905,17 @@ DATA constants<>+84(SB)/4, $0x3d6357b7
 DATA constants<>+88(SB)/4, $0x3e75fdef
 DATA constants<>+92(SB)/4, $0x3f317218
 DATA constants<>+96(SB)/4, $0x80000000
-GLOBL constants<>(SB), RODATA|NOPTR, $100
+DATA constants<>+100(SB)/4, $0x00800000
+DATA constants<>+104(SB)/4, $0x4b000000
+DATA constants<>+108(SB)/4, $0x43150000
+DATA constants<>+112(SB)/4, $0x42fc0000
+DATA constants<>+116(SB)/4, $0x3f000000
+DATA constants<>+120(SB)/4, $0x3f3504f3
+DATA constants<>+124(SB)/4, $0x3e638e39
+DATA constants<>+128(SB)/4, $0x3e924925
+DATA constants<>+132(SB)/4, $0x3ecccccd
+DATA constants<>+136(SB)/4, $0x3f2aaaab
+DATA constants<>+140(SB)/4, $0x7f800000
+DATA constants<>+144(SB)/4, $0x7fc00000
+DATA constants<>+148(SB)/4, $0xff800000
+GLOBL constants<>(SB), RODATA|NOPTR, $152

@@ -13,6 +13,8 @@ func init() {
 	micro.AVX512.Scaled = scaledAVX512
 	micro.AVX512.Sqrt = sqrtAVX512
 	micro.AVX512.Erf = erfAVX512
+	micro.AVX512.Log = logAVX512
+	micro.AVX512.Clamp = clampAVX512
 }
 
 //go:noescape
@@ -26,3 +28,9 @@ func sqrtAVX512(a micro.ElementArgs)
 
 //go:noescape
 func erfAVX512(a micro.ElementArgs)
+
+//go:noescape
+func logAVX512(a micro.ElementArgs)
+
+//go:noescape
+func clampAVX512(a micro.ElementArgs)

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func addScaledAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func addScaledAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·addScaledAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -100,7 +100,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func scaledAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func scaledAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·scaledAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -183,7 +183,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func sqrtAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func sqrtAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·sqrtAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -263,7 +263,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func erfAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func erfAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·erfAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -580,6 +580,435 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func logAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·logAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), BX
+	MOVQ         $+0, SI
+	LEAQ         -79(BX), DI
+	CMPQ         SI, DI
+	JGE          skip3
+	VBROADCASTSS constants<>+4(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VBROADCASTSS constants<>+144(SB), Z5
+	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+152(SB), Z7
+	VBROADCASTSS constants<>+156(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+164(SB), Z10
+	VBROADCASTSS constants<>+168(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+128(SB), Z13
+	VBROADCASTSS constants<>+172(SB), Z14
+	VBROADCASTSS constants<>+176(SB), Z15
+	VBROADCASTSS constants<>+180(SB), Z16
+
+loop4:
+	LEAQ        (AX)(SI*4), R8
+	VMOVUPS     (R8), Z17
+	VMOVUPS     64(R8), Z18
+	VMOVUPS     128(R8), Z19
+	VMOVUPS     192(R8), Z20
+	VMOVUPS     256(R8), Z21
+	VCMPPS      $0x11, Z2, Z17, K1
+	VBLENDMPS   Z3, Z0, K1, Z22
+	VMULPS      Z22, Z17, Z22
+	VBLENDMPS   Z4, Z5, K1, Z23
+	VPADDD      Z6, Z22, Z22
+	VPSUBD      Z7, Z22, Z24
+	VPSRLD      $0x17, Z24, Z24
+	VCVTDQ2PS   Z24, Z25
+	VSUBPS      Z23, Z25, Z25
+	VPSLLD      $0x17, Z24, Z24
+	VPSUBD      Z24, Z22, Z22
+	VSUBPS      Z0, Z22, Z23
+	VADDPS      Z0, Z22, Z22
+	VDIVPS      Z22, Z23, Z23
+	VMULPS      Z23, Z23, Z22
+	VMOVAPS     Z9, Z24
+	VFMADD231PS Z22, Z8, Z24
+	VFMADD213PS Z10, Z22, Z24
+	VFMADD213PS Z11, Z22, Z24
+	VFMADD213PS Z12, Z22, Z24
+	VMULPS      Z24, Z23, Z23
+	VFMADD231PS Z13, Z25, Z23
+	VCMPPS      $0x11, Z14, Z17, K1
+	VBLENDMPS   Z23, Z17, K1, Z23
+	VCMPPS      $0x11, Z1, Z17, K1
+	VBLENDMPS   Z15, Z23, K1, Z23
+	VCMPPS      $0x00, Z1, Z17, K1
+	VBLENDMPS   Z16, Z23, K1, Z23
+	VCMPPS      $0x11, Z2, Z18, K1
+	VBLENDMPS   Z3, Z0, K1, Z17
+	VMULPS      Z17, Z18, Z17
+	VBLENDMPS   Z4, Z5, K1, Z22
+	VPADDD      Z6, Z17, Z17
+	VPSUBD      Z7, Z17, Z24
+	VPSRLD      $0x17, Z24, Z24
+	VCVTDQ2PS   Z24, Z25
+	VSUBPS      Z22, Z25, Z25
+	VPSLLD      $0x17, Z24, Z24
+	VPSUBD      Z24, Z17, Z17
+	VSUBPS      Z0, Z17, Z22
+	VADDPS      Z0, Z17, Z17
+	VDIVPS      Z17, Z22, Z22
+	VMULPS      Z22, Z22, Z17
+	VMOVAPS     Z9, Z24
+	VFMADD231PS Z17, Z8, Z24
+	VFMADD213PS Z10, Z17, Z24
+	VFMADD213PS Z11, Z17, Z24
+	VFMADD213PS Z12, Z17, Z24
+	VMULPS      Z24, Z22, Z22
+	VFMADD231PS Z13, Z25, Z22
+	VCMPPS      $0x11, Z14, Z18, K1
+	VBLENDMPS   Z22, Z18, K1, Z22
+	VCMPPS      $0x11, Z1, Z18, K1
+	VBLENDMPS   Z15, Z22, K1, Z22
+	VCMPPS      $0x00, Z1, Z18, K1
+	VBLENDMPS   Z16, Z22, K1, Z22
+	VCMPPS      $0x11, Z2, Z19, K1
+	VBLENDMPS   Z3, Z0, K1, Z17
+	VMULPS      Z17, Z19, Z17
+	VBLENDMPS   Z4, Z5, K1, Z18
+	VPADDD      Z6, Z17, Z17
+	VPSUBD      Z7, Z17, Z24
+	VPSRLD      $0x17, Z24, Z24
+	VCVTDQ2PS   Z24, Z25
+	VSUBPS      Z18, Z25, Z25
+	VPSLLD      $0x17, Z24, Z24
+	VPSUBD      Z24, Z17, Z17
+	VSUBPS      Z0, Z17, Z18
+	VADDPS      Z0, Z17, Z17
+	VDIVPS      Z17, Z18, Z18
+	VMULPS      Z18, Z18, Z17
+	VMOVAPS     Z9, Z24
+	VFMADD231PS Z17, Z8, Z24
+	VFMADD213PS Z10, Z17, Z24
+	VFMADD213PS Z11, Z17, Z24
+	VFMADD213PS Z12, Z17, Z24
+	VMULPS      Z24, Z18, Z18
+	VFMADD231PS Z13, Z25, Z18
+	VCMPPS      $0x11, Z14, Z19, K1
+	VBLENDMPS   Z18, Z19, K1, Z18
+	VCMPPS      $0x11, Z1, Z19, K1
+	VBLENDMPS   Z15, Z18, K1, Z18
+	VCMPPS      $0x00, Z1, Z19, K1
+	VBLENDMPS   Z16, Z18, K1, Z18
+	VCMPPS      $0x11, Z2, Z20, K1
+	VBLENDMPS   Z3, Z0, K1, Z17
+	VMULPS      Z17, Z20, Z17
+	VBLENDMPS   Z4, Z5, K1, Z19
+	VPADDD      Z6, Z17, Z17
+	VPSUBD      Z7, Z17, Z24
+	VPSRLD      $0x17, Z24, Z24
+	VCVTDQ2PS   Z24, Z25
+	VSUBPS      Z19, Z25, Z25
+	VPSLLD      $0x17, Z24, Z24
+	VPSUBD      Z24, Z17, Z17
+	VSUBPS      Z0, Z17, Z19
+	VADDPS      Z0, Z17, Z17
+	VDIVPS      Z17, Z19, Z19
+	VMULPS      Z19, Z19, Z17
+	VMOVAPS     Z9, Z24
+	VFMADD231PS Z17, Z8, Z24
+	VFMADD213PS Z10, Z17, Z24
+	VFMADD213PS Z11, Z17, Z24
+	VFMADD213PS Z12, Z17, Z24
+	VMULPS      Z24, Z19, Z19
+	VFMADD231PS Z13, Z25, Z19
+	VCMPPS      $0x11, Z14, Z20, K1
+	VBLENDMPS   Z19, Z20, K1, Z19
+	VCMPPS      $0x11, Z1, Z20, K1
+	VBLENDMPS   Z15, Z19, K1, Z19
+	VCMPPS      $0x00, Z1, Z20, K1
+	VBLENDMPS   Z16, Z19, K1, Z19
+	VCMPPS      $0x11, Z2, Z21, K1
+	VBLENDMPS   Z3, Z0, K1, Z17
+	VMULPS      Z17, Z21, Z17
+	VBLENDMPS   Z4, Z5, K1, Z20
+	VPADDD      Z6, Z17, Z17
+	VPSUBD      Z7, Z17, Z24
+	VPSRLD      $0x17, Z24, Z24
+	VCVTDQ2PS   Z24, Z25
+	VSUBPS      Z20, Z25, Z25
+	VPSLLD      $0x17, Z24, Z24
+	VPSUBD      Z24, Z17, Z17
+	VSUBPS      Z0, Z17, Z20
+	VADDPS      Z0, Z17, Z17
+	VDIVPS      Z17, Z20, Z20
+	VMULPS      Z20, Z20, Z17
+	VMOVAPS     Z9, Z24
+	VFMADD231PS Z17, Z8, Z24
+	VFMADD213PS Z10, Z17, Z24
+	VFMADD213PS Z11, Z17, Z24
+	VFMADD213PS Z12, Z17, Z24
+	VMULPS      Z24, Z20, Z20
+	VFMADD231PS Z13, Z25, Z20
+	VCMPPS      $0x11, Z14, Z21, K1
+	VBLENDMPS   Z20, Z21, K1, Z20
+	VCMPPS      $0x11, Z1, Z21, K1
+	VBLENDMPS   Z15, Z20, K1, Z20
+	VCMPPS      $0x00, Z1, Z21, K1
+	VBLENDMPS   Z16, Z20, K1, Z20
+	LEAQ        (CX)(SI*4), R8
+	VMOVUPS     Z23, (R8)
+	VMOVUPS     Z22, 64(R8)
+	VMOVUPS     Z18, 128(R8)
+	VMOVUPS     Z19, 192(R8)
+	VMOVUPS     Z20, 256(R8)
+	LEAQ        80(SI), SI
+	CMPQ        SI, DI
+	JL          loop4
+
+skip3:
+	LEAQ         -15(BX), DI
+	CMPQ         SI, DI
+	JGE          skip5
+	VBROADCASTSS constants<>+4(SB), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+132(SB), Z2
+	VBROADCASTSS constants<>+136(SB), Z3
+	VBROADCASTSS constants<>+140(SB), Z4
+	VBROADCASTSS constants<>+144(SB), Z5
+	VBROADCASTSS constants<>+148(SB), Z6
+	VBROADCASTSS constants<>+152(SB), Z7
+	VBROADCASTSS constants<>+156(SB), Z8
+	VBROADCASTSS constants<>+160(SB), Z9
+	VBROADCASTSS constants<>+164(SB), Z10
+	VBROADCASTSS constants<>+168(SB), Z11
+	VBROADCASTSS constants<>+8(SB), Z12
+	VBROADCASTSS constants<>+128(SB), Z13
+	VBROADCASTSS constants<>+172(SB), Z14
+	VBROADCASTSS constants<>+176(SB), Z15
+	VBROADCASTSS constants<>+180(SB), Z16
+
+loop6:
+	LEAQ        (AX)(SI*4), R8
+	VMOVUPS     (R8), Z17
+	VCMPPS      $0x11, Z2, Z17, K1
+	VBLENDMPS   Z3, Z0, K1, Z18
+	VMULPS      Z18, Z17, Z18
+	VBLENDMPS   Z4, Z5, K1, Z19
+	VPADDD      Z6, Z18, Z18
+	VPSUBD      Z7, Z18, Z20
+	VPSRLD      $0x17, Z20, Z20
+	VCVTDQ2PS   Z20, Z21
+	VSUBPS      Z19, Z21, Z21
+	VPSLLD      $0x17, Z20, Z20
+	VPSUBD      Z20, Z18, Z18
+	VSUBPS      Z0, Z18, Z19
+	VADDPS      Z0, Z18, Z18
+	VDIVPS      Z18, Z19, Z19
+	VMULPS      Z19, Z19, Z18
+	VMOVAPS     Z9, Z20
+	VFMADD231PS Z18, Z8, Z20
+	VFMADD213PS Z10, Z18, Z20
+	VFMADD213PS Z11, Z18, Z20
+	VFMADD213PS Z12, Z18, Z20
+	VMULPS      Z20, Z19, Z19
+	VFMADD231PS Z13, Z21, Z19
+	VCMPPS      $0x11, Z14, Z17, K1
+	VBLENDMPS   Z19, Z17, K1, Z19
+	VCMPPS      $0x11, Z1, Z17, K1
+	VBLENDMPS   Z15, Z19, K1, Z19
+	VCMPPS      $0x00, Z1, Z17, K1
+	VBLENDMPS   Z16, Z19, K1, Z19
+	LEAQ        (CX)(SI*4), R8
+	VMOVUPS     Z19, (R8)
+	LEAQ        16(SI), SI
+	CMPQ        SI, DI
+	JL          loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	LEAQ         (AX)(SI*4), BX
+	VMOVUPS.Z    (BX), K1, Z0
+	VBROADCASTSS constants<>+132(SB), Z1
+	VCMPPS       $0x11, Z1, Z0, K2
+	VBROADCASTSS constants<>+136(SB), Z1
+	VBROADCASTSS constants<>+4(SB), Z2
+	VBLENDMPS    Z1, Z2, K2, Z2
+	VMULPS       Z2, Z0, Z2
+	VBROADCASTSS constants<>+140(SB), Z1
+	VBROADCASTSS constants<>+144(SB), Z3
+	VBLENDMPS    Z1, Z3, K2, Z3
+	VBROADCASTSS constants<>+148(SB), Z1
+	VPADDD       Z1, Z2, Z2
+	VBROADCASTSS constants<>+152(SB), Z1
+	VPSUBD       Z1, Z2, Z1
+	VPSRLD       $0x17, Z1, Z1
+	VCVTDQ2PS    Z1, Z4
+	VSUBPS       Z3, Z4, Z4
+	VPSLLD       $0x17, Z1, Z1
+	VPSUBD       Z1, Z2, Z2
+	VBROADCASTSS constants<>+4(SB), Z1
+	VSUBPS       Z1, Z2, Z1
+	VBROADCASTSS constants<>+4(SB), Z3
+	VADDPS       Z3, Z2, Z2
+	VDIVPS       Z2, Z1, Z1
+	VMULPS       Z1, Z1, Z2
+	VBROADCASTSS constants<>+156(SB), Z3
+	VBROADCASTSS constants<>+160(SB), Z5
+	VFMADD231PS  Z2, Z3, Z5
+	VBROADCASTSS constants<>+164(SB), Z3
+	VFMADD231PS  Z2, Z5, Z3
+	VBROADCASTSS constants<>+168(SB), Z5
+	VFMADD231PS  Z2, Z3, Z5
+	VBROADCASTSS constants<>+8(SB), Z3
+	VFMADD231PS  Z2, Z5, Z3
+	VBROADCASTSS constants<>+128(SB), Z2
+	VMULPS       Z3, Z1, Z1
+	VFMADD231PS  Z2, Z4, Z1
+	VBROADCASTSS constants<>+172(SB), Z2
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBLENDMPS    Z1, Z0, K2, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x11, Z2, Z0, K2
+	VBROADCASTSS constants<>+176(SB), Z2
+	VBLENDMPS    Z2, Z1, K2, Z1
+	VXORPS       Z2, Z2, Z2
+	VCMPPS       $0x00, Z2, Z0, K2
+	VBROADCASTSS constants<>+180(SB), Z0
+	VBLENDMPS    Z0, Z1, K2, Z1
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z1, K1, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func clampAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512F
+TEXT ·clampAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+48(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), BX
+	MOVQ         $+0, SI
+	LEAQ         -79(BX), DI
+	CMPQ         SI, DI
+	JGE          skip3
+	VBROADCASTSS a_Alpha+64(FP), Z0
+	VBROADCASTSS a_Beta+68(FP), Z1
+
+loop4:
+	LEAQ      (AX)(SI*4), R8
+	VMOVUPS   (R8), Z2
+	VMOVUPS   64(R8), Z3
+	VMOVUPS   128(R8), Z4
+	VMOVUPS   192(R8), Z5
+	VMOVUPS   256(R8), Z6
+	VCMPPS    $0x11, Z2, Z1, K1
+	VCMPPS    $0x11, Z0, Z2, K2
+	VBLENDMPS Z0, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	VCMPPS    $0x11, Z3, Z1, K1
+	VCMPPS    $0x11, Z0, Z3, K2
+	VBLENDMPS Z0, Z3, K2, Z3
+	VBLENDMPS Z1, Z3, K1, Z3
+	VCMPPS    $0x11, Z4, Z1, K1
+	VCMPPS    $0x11, Z0, Z4, K2
+	VBLENDMPS Z0, Z4, K2, Z4
+	VBLENDMPS Z1, Z4, K1, Z4
+	VCMPPS    $0x11, Z5, Z1, K1
+	VCMPPS    $0x11, Z0, Z5, K2
+	VBLENDMPS Z0, Z5, K2, Z5
+	VBLENDMPS Z1, Z5, K1, Z5
+	VCMPPS    $0x11, Z6, Z1, K1
+	VCMPPS    $0x11, Z0, Z6, K2
+	VBLENDMPS Z0, Z6, K2, Z6
+	VBLENDMPS Z1, Z6, K1, Z6
+	LEAQ      (CX)(SI*4), R8
+	VMOVUPS   Z2, (R8)
+	VMOVUPS   Z3, 64(R8)
+	VMOVUPS   Z4, 128(R8)
+	VMOVUPS   Z5, 192(R8)
+	VMOVUPS   Z6, 256(R8)
+	LEAQ      80(SI), SI
+	CMPQ      SI, DI
+	JL        loop4
+
+skip3:
+	LEAQ         -15(BX), DI
+	CMPQ         SI, DI
+	JGE          skip5
+	VBROADCASTSS a_Alpha+64(FP), Z0
+	VBROADCASTSS a_Beta+68(FP), Z1
+
+loop6:
+	LEAQ      (AX)(SI*4), R8
+	VMOVUPS   (R8), Z2
+	VCMPPS    $0x11, Z2, Z1, K1
+	VCMPPS    $0x11, Z0, Z2, K2
+	VBLENDMPS Z0, Z2, K2, Z2
+	VBLENDMPS Z1, Z2, K1, Z2
+	LEAQ      (CX)(SI*4), R8
+	VMOVUPS   Z2, (R8)
+	LEAQ      16(SI), SI
+	CMPQ      SI, DI
+	JL        loop6
+
+skip5:
+	CMPQ         SI, BX
+	JGE          skip7
+	SUBQ         SI, BX
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD BX, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBROADCASTSS a_Alpha+64(FP), Z0
+	VBROADCASTSS a_Beta+68(FP), Z1
+	LEAQ         (AX)(SI*4), BX
+	VMOVUPS.Z    (BX), K1, Z2
+	VCMPPS       $0x11, Z2, Z1, K2
+	VCMPPS       $0x11, Z0, Z2, K3
+	VBLENDMPS    Z0, Z2, K3, Z2
+	VBLENDMPS    Z1, Z2, K2, Z2
+	LEAQ         (CX)(SI*4), SI
+	VMOVUPS      Z2, K1, (SI)
+
+skip7:
+	MOVQ a_XStride+32(FP), BX
+	LEAQ (AX)(BX*4), AX
+	MOVQ a_OutStride+24(FP), BX
+	LEAQ (CX)(BX*4), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -613,4 +1042,17 @@ DATA constants<>+116(SB)/4, $0x3c1d95d0
 DATA constants<>+120(SB)/4, $0x3d6357b7
 DATA constants<>+124(SB)/4, $0x3e75fdef
 DATA constants<>+128(SB)/4, $0x3f317218
-GLOBL constants<>(SB), RODATA|NOPTR, $132
+DATA constants<>+132(SB)/4, $0x00800000
+DATA constants<>+136(SB)/4, $0x4b000000
+DATA constants<>+140(SB)/4, $0x43150000
+DATA constants<>+144(SB)/4, $0x42fc0000
+DATA constants<>+148(SB)/4, $0x3f000000
+DATA constants<>+152(SB)/4, $0x3f3504f3
+DATA constants<>+156(SB)/4, $0x3e638e39
+DATA constants<>+160(SB)/4, $0x3e924925
+DATA constants<>+164(SB)/4, $0x3ecccccd
+DATA constants<>+168(SB)/4, $0x3f2aaaab
+DATA constants<>+172(SB)/4, $0x7f800000
+DATA constants<>+176(SB)/4, $0x7fc00000
+DATA constants<>+180(SB)/4, $0xff800000
+GLOBL constants<>(SB), RODATA|NOPTR, $184

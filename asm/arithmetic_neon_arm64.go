@@ -13,6 +13,8 @@ func init() {
 	micro.NEON.Scaled = scaledNEON
 	micro.NEON.Sqrt = sqrtNEON
 	micro.NEON.Erf = erfNEON
+	micro.NEON.Log = logNEON
+	micro.NEON.Clamp = clampNEON
 }
 
 //go:noescape
@@ -26,3 +28,9 @@ func sqrtNEON(a micro.ElementArgs)
 
 //go:noescape
 func erfNEON(a micro.ElementArgs)
+
+//go:noescape
+func logNEON(a micro.ElementArgs)
+
+//go:noescape
+func clampNEON(a micro.ElementArgs)

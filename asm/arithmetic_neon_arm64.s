@@ -809,6 +809,563 @@ skip7:
 skip1:
 	RET
 
+// func logNEON(a micro.ElementArgs)
+TEXT ·logNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+48(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R3
+	MOVD $0, R4
+	SUB $19, R3, R5
+	CMP R5, R4
+	BGE skip3
+	MOVW $0x3f800000, R26
+	VDUP R26, V0.S4
+	VMOVI $0, V1.B16
+	MOVW $0x800000, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b000000, R26
+	VDUP R26, V3.S4
+	MOVW $0x43150000, R26
+	VDUP R26, V4.S4
+	MOVW $0x42fc0000, R26
+	VDUP R26, V5.S4
+	MOVW $0x3f000000, R26
+	VDUP R26, V6.S4
+	MOVW $0x3f3504f3, R26
+	VDUP R26, V7.S4
+	MOVW $0x3e638e39, R26
+	VDUP R26, V8.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V9.S4
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V10.S4
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V11.S4
+	MOVW $0x40000000, R26
+	VDUP R26, V12.S4
+	MOVW $0x3f317218, R26
+	VDUP R26, V13.S4
+	MOVW $0x7f800000, R26
+	VDUP R26, V14.S4
+	MOVW $0x7fc00000, R26
+	VDUP R26, V15.S4
+	MOVW $0xff800000, R26
+	VDUP R26, V16.S4
+
+loop4:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F17
+	FMOVQ 16(R6), F18
+	FMOVQ 32(R6), F19
+	FMOVQ 48(R6), F20
+	FMOVQ 64(R6), F21
+	WORD $0x6eb1e456 // fcmgt v22.4s, v2.4s, v17.4s
+	VMOV V22.B16, V23.B16
+	VBSL V0.B16, V3.B16, V23.B16
+	WORD $0x6e37de37 // fmul v23.4s, v17.4s, v23.4s
+	VBSL V5.B16, V4.B16, V22.B16
+	VADD V6.S4, V23.S4, V23.S4
+	VSUB V7.S4, V23.S4, V24.S4
+	VUSHR $23, V24.S4, V24.S4
+	WORD $0x4e21db19 // scvtf v25.4s, v24.4s
+	WORD $0x4eb6d739 // fsub v25.4s, v25.4s, v22.4s
+	VSHL $23, V24.S4, V24.S4
+	VSUB V24.S4, V23.S4, V23.S4
+	WORD $0x4ea0d6f6 // fsub v22.4s, v23.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x6e37fed6 // fdiv v22.4s, v22.4s, v23.4s
+	WORD $0x6e36ded7 // fmul v23.4s, v22.4s, v22.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e37cd18 // fmla v24.4s, v8.4s, v23.4s
+	VMOV V10.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	VMOV V11.B16, V24.B16
+	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	WORD $0x6e3aded6 // fmul v22.4s, v22.4s, v26.4s
+	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
+	WORD $0x6eb1e5d7 // fcmgt v23.4s, v14.4s, v17.4s
+	VBIF V23.B16, V17.B16, V22.B16
+	WORD $0x6eb1e437 // fcmgt v23.4s, v1.4s, v17.4s
+	VBIT V23.B16, V15.B16, V22.B16
+	WORD $0x4e21e631 // fcmeq v17.4s, v17.4s, v1.4s
+	VBIT V17.B16, V16.B16, V22.B16
+	WORD $0x6eb2e451 // fcmgt v17.4s, v2.4s, v18.4s
+	VMOV V17.B16, V23.B16
+	VBSL V0.B16, V3.B16, V23.B16
+	WORD $0x6e37de57 // fmul v23.4s, v18.4s, v23.4s
+	VBSL V5.B16, V4.B16, V17.B16
+	VADD V6.S4, V23.S4, V23.S4
+	VSUB V7.S4, V23.S4, V24.S4
+	VUSHR $23, V24.S4, V24.S4
+	WORD $0x4e21db19 // scvtf v25.4s, v24.4s
+	WORD $0x4eb1d739 // fsub v25.4s, v25.4s, v17.4s
+	VSHL $23, V24.S4, V24.S4
+	VSUB V24.S4, V23.S4, V23.S4
+	WORD $0x4ea0d6f1 // fsub v17.4s, v23.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x6e37fe31 // fdiv v17.4s, v17.4s, v23.4s
+	WORD $0x6e31de37 // fmul v23.4s, v17.4s, v17.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e37cd18 // fmla v24.4s, v8.4s, v23.4s
+	VMOV V10.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	VMOV V11.B16, V24.B16
+	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	WORD $0x6e3ade31 // fmul v17.4s, v17.4s, v26.4s
+	WORD $0x4e2dcf31 // fmla v17.4s, v25.4s, v13.4s
+	WORD $0x6eb2e5d7 // fcmgt v23.4s, v14.4s, v18.4s
+	VBIF V23.B16, V18.B16, V17.B16
+	WORD $0x6eb2e437 // fcmgt v23.4s, v1.4s, v18.4s
+	VBIT V23.B16, V15.B16, V17.B16
+	WORD $0x4e21e652 // fcmeq v18.4s, v18.4s, v1.4s
+	VBIT V18.B16, V16.B16, V17.B16
+	WORD $0x6eb3e452 // fcmgt v18.4s, v2.4s, v19.4s
+	VMOV V18.B16, V23.B16
+	VBSL V0.B16, V3.B16, V23.B16
+	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
+	VBSL V5.B16, V4.B16, V18.B16
+	VADD V6.S4, V23.S4, V23.S4
+	VSUB V7.S4, V23.S4, V24.S4
+	VUSHR $23, V24.S4, V24.S4
+	WORD $0x4e21db19 // scvtf v25.4s, v24.4s
+	WORD $0x4eb2d739 // fsub v25.4s, v25.4s, v18.4s
+	VSHL $23, V24.S4, V24.S4
+	VSUB V24.S4, V23.S4, V23.S4
+	WORD $0x4ea0d6f2 // fsub v18.4s, v23.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x6e37fe52 // fdiv v18.4s, v18.4s, v23.4s
+	WORD $0x6e32de57 // fmul v23.4s, v18.4s, v18.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e37cd18 // fmla v24.4s, v8.4s, v23.4s
+	VMOV V10.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	VMOV V11.B16, V24.B16
+	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	WORD $0x6e3ade52 // fmul v18.4s, v18.4s, v26.4s
+	WORD $0x4e2dcf32 // fmla v18.4s, v25.4s, v13.4s
+	WORD $0x6eb3e5d7 // fcmgt v23.4s, v14.4s, v19.4s
+	VBIF V23.B16, V19.B16, V18.B16
+	WORD $0x6eb3e437 // fcmgt v23.4s, v1.4s, v19.4s
+	VBIT V23.B16, V15.B16, V18.B16
+	WORD $0x4e21e673 // fcmeq v19.4s, v19.4s, v1.4s
+	VBIT V19.B16, V16.B16, V18.B16
+	WORD $0x6eb4e453 // fcmgt v19.4s, v2.4s, v20.4s
+	VMOV V19.B16, V23.B16
+	VBSL V0.B16, V3.B16, V23.B16
+	WORD $0x6e37de97 // fmul v23.4s, v20.4s, v23.4s
+	VBSL V5.B16, V4.B16, V19.B16
+	VADD V6.S4, V23.S4, V23.S4
+	VSUB V7.S4, V23.S4, V24.S4
+	VUSHR $23, V24.S4, V24.S4
+	WORD $0x4e21db19 // scvtf v25.4s, v24.4s
+	WORD $0x4eb3d739 // fsub v25.4s, v25.4s, v19.4s
+	VSHL $23, V24.S4, V24.S4
+	VSUB V24.S4, V23.S4, V23.S4
+	WORD $0x4ea0d6f3 // fsub v19.4s, v23.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x6e37fe73 // fdiv v19.4s, v19.4s, v23.4s
+	WORD $0x6e33de77 // fmul v23.4s, v19.4s, v19.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e37cd18 // fmla v24.4s, v8.4s, v23.4s
+	VMOV V10.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	VMOV V11.B16, V24.B16
+	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	WORD $0x6e3ade73 // fmul v19.4s, v19.4s, v26.4s
+	WORD $0x4e2dcf33 // fmla v19.4s, v25.4s, v13.4s
+	WORD $0x6eb4e5d7 // fcmgt v23.4s, v14.4s, v20.4s
+	VBIF V23.B16, V20.B16, V19.B16
+	WORD $0x6eb4e437 // fcmgt v23.4s, v1.4s, v20.4s
+	VBIT V23.B16, V15.B16, V19.B16
+	WORD $0x4e21e694 // fcmeq v20.4s, v20.4s, v1.4s
+	VBIT V20.B16, V16.B16, V19.B16
+	WORD $0x6eb5e454 // fcmgt v20.4s, v2.4s, v21.4s
+	VMOV V20.B16, V23.B16
+	VBSL V0.B16, V3.B16, V23.B16
+	WORD $0x6e37deb7 // fmul v23.4s, v21.4s, v23.4s
+	VBSL V5.B16, V4.B16, V20.B16
+	VADD V6.S4, V23.S4, V23.S4
+	VSUB V7.S4, V23.S4, V24.S4
+	VUSHR $23, V24.S4, V24.S4
+	WORD $0x4e21db19 // scvtf v25.4s, v24.4s
+	WORD $0x4eb4d739 // fsub v25.4s, v25.4s, v20.4s
+	VSHL $23, V24.S4, V24.S4
+	VSUB V24.S4, V23.S4, V23.S4
+	WORD $0x4ea0d6f4 // fsub v20.4s, v23.4s, v0.4s
+	WORD $0x4e20d6f7 // fadd v23.4s, v23.4s, v0.4s
+	WORD $0x6e37fe94 // fdiv v20.4s, v20.4s, v23.4s
+	WORD $0x6e34de97 // fmul v23.4s, v20.4s, v20.4s
+	VMOV V9.B16, V24.B16
+	WORD $0x4e37cd18 // fmla v24.4s, v8.4s, v23.4s
+	VMOV V10.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	VMOV V11.B16, V24.B16
+	WORD $0x4e37cf58 // fmla v24.4s, v26.4s, v23.4s
+	VMOV V12.B16, V26.B16
+	WORD $0x4e37cf1a // fmla v26.4s, v24.4s, v23.4s
+	WORD $0x6e3ade94 // fmul v20.4s, v20.4s, v26.4s
+	WORD $0x4e2dcf34 // fmla v20.4s, v25.4s, v13.4s
+	WORD $0x6eb5e5d7 // fcmgt v23.4s, v14.4s, v21.4s
+	VBIF V23.B16, V21.B16, V20.B16
+	WORD $0x6eb5e437 // fcmgt v23.4s, v1.4s, v21.4s
+	VBIT V23.B16, V15.B16, V20.B16
+	WORD $0x4e21e6b5 // fcmeq v21.4s, v21.4s, v1.4s
+	VBIT V21.B16, V16.B16, V20.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F22, 0(R6)
+	FMOVQ F17, 16(R6)
+	FMOVQ F18, 32(R6)
+	FMOVQ F19, 48(R6)
+	FMOVQ F20, 64(R6)
+	ADD $20, R4, R4
+	CMP R5, R4
+	BLT loop4
+
+skip3:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip5
+	MOVW $0x3f800000, R26
+	VDUP R26, V0.S4
+	VMOVI $0, V1.B16
+	MOVW $0x800000, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b000000, R26
+	VDUP R26, V3.S4
+	MOVW $0x43150000, R26
+	VDUP R26, V4.S4
+	MOVW $0x42fc0000, R26
+	VDUP R26, V5.S4
+	MOVW $0x3f000000, R26
+	VDUP R26, V6.S4
+	MOVW $0x3f3504f3, R26
+	VDUP R26, V7.S4
+	MOVW $0x3e638e39, R26
+	VDUP R26, V8.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V9.S4
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V10.S4
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V11.S4
+	MOVW $0x40000000, R26
+	VDUP R26, V12.S4
+	MOVW $0x3f317218, R26
+	VDUP R26, V13.S4
+	MOVW $0x7f800000, R26
+	VDUP R26, V14.S4
+	MOVW $0x7fc00000, R26
+	VDUP R26, V15.S4
+	MOVW $0xff800000, R26
+	VDUP R26, V16.S4
+
+loop6:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F17
+	WORD $0x6eb1e452 // fcmgt v18.4s, v2.4s, v17.4s
+	VMOV V18.B16, V19.B16
+	VBSL V0.B16, V3.B16, V19.B16
+	WORD $0x6e33de33 // fmul v19.4s, v17.4s, v19.4s
+	VBSL V5.B16, V4.B16, V18.B16
+	VADD V6.S4, V19.S4, V19.S4
+	VSUB V7.S4, V19.S4, V20.S4
+	VUSHR $23, V20.S4, V20.S4
+	WORD $0x4e21da95 // scvtf v21.4s, v20.4s
+	WORD $0x4eb2d6b5 // fsub v21.4s, v21.4s, v18.4s
+	VSHL $23, V20.S4, V20.S4
+	VSUB V20.S4, V19.S4, V19.S4
+	WORD $0x4ea0d672 // fsub v18.4s, v19.4s, v0.4s
+	WORD $0x4e20d673 // fadd v19.4s, v19.4s, v0.4s
+	WORD $0x6e33fe52 // fdiv v18.4s, v18.4s, v19.4s
+	WORD $0x6e32de53 // fmul v19.4s, v18.4s, v18.4s
+	VMOV V9.B16, V20.B16
+	WORD $0x4e33cd14 // fmla v20.4s, v8.4s, v19.4s
+	VMOV V10.B16, V22.B16
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	VMOV V11.B16, V20.B16
+	WORD $0x4e33ced4 // fmla v20.4s, v22.4s, v19.4s
+	VMOV V12.B16, V22.B16
+	WORD $0x4e33ce96 // fmla v22.4s, v20.4s, v19.4s
+	WORD $0x6e36de52 // fmul v18.4s, v18.4s, v22.4s
+	WORD $0x4e2dceb2 // fmla v18.4s, v21.4s, v13.4s
+	WORD $0x6eb1e5d3 // fcmgt v19.4s, v14.4s, v17.4s
+	VBIF V19.B16, V17.B16, V18.B16
+	WORD $0x6eb1e433 // fcmgt v19.4s, v1.4s, v17.4s
+	VBIT V19.B16, V15.B16, V18.B16
+	WORD $0x4e21e631 // fcmeq v17.4s, v17.4s, v1.4s
+	VBIT V17.B16, V16.B16, V18.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F18, 0(R6)
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop6
+
+skip5:
+	CMP R3, R4
+	BGE skip7
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	ADD R4<<2, R0, R5
+	VMOVI $0, V0.B16
+	ADD $0, R5, R26
+	CMP $0, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R3
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	MOVW $0x800000, R26
+	VDUP R26, V1.S4
+	WORD $0x6ea0e421 // fcmgt v1.4s, v1.4s, v0.4s
+	MOVW $0x4b000000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3f800000, R26
+	VDUP R26, V3.S4
+	VBIT V1.B16, V2.B16, V3.B16
+	WORD $0x6e23dc03 // fmul v3.4s, v0.4s, v3.4s
+	MOVW $0x43150000, R26
+	VDUP R26, V2.S4
+	MOVW $0x42fc0000, R26
+	VDUP R26, V4.S4
+	VBIT V1.B16, V2.B16, V4.B16
+	MOVW $0x3f000000, R26
+	VDUP R26, V1.S4
+	VADD V1.S4, V3.S4, V3.S4
+	MOVW $0x3f3504f3, R26
+	VDUP R26, V1.S4
+	VSUB V1.S4, V3.S4, V1.S4
+	VUSHR $23, V1.S4, V1.S4
+	WORD $0x4e21d822 // scvtf v2.4s, v1.4s
+	WORD $0x4ea4d442 // fsub v2.4s, v2.4s, v4.4s
+	VSHL $23, V1.S4, V1.S4
+	VSUB V1.S4, V3.S4, V3.S4
+	MOVW $0x3f800000, R26
+	VDUP R26, V1.S4
+	WORD $0x4ea1d461 // fsub v1.4s, v3.4s, v1.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V4.S4
+	WORD $0x4e24d463 // fadd v3.4s, v3.4s, v4.4s
+	WORD $0x6e23fc21 // fdiv v1.4s, v1.4s, v3.4s
+	WORD $0x6e21dc23 // fmul v3.4s, v1.4s, v1.4s
+	MOVW $0x3e638e39, R26
+	VDUP R26, V4.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V5.S4
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V4.S4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V5.S4
+	WORD $0x4e23cc85 // fmla v5.4s, v4.4s, v3.4s
+	MOVW $0x40000000, R26
+	VDUP R26, V4.S4
+	WORD $0x4e23cca4 // fmla v4.4s, v5.4s, v3.4s
+	MOVW $0x3f317218, R26
+	VDUP R26, V3.S4
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e23cc41 // fmla v1.4s, v2.4s, v3.4s
+	MOVW $0x7f800000, R26
+	VDUP R26, V2.S4
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	VBIF V2.B16, V0.B16, V1.B16
+	VMOVI $0, V2.B16
+	WORD $0x6ea0e442 // fcmgt v2.4s, v2.4s, v0.4s
+	MOVW $0x7fc00000, R26
+	VDUP R26, V3.S4
+	VBIT V2.B16, V3.B16, V1.B16
+	VMOVI $0, V2.B16
+	WORD $0x4e22e400 // fcmeq v0.4s, v0.4s, v2.4s
+	MOVW $0xff800000, R26
+	VDUP R26, V2.S4
+	VBIT V0.B16, V2.B16, V1.B16
+	ADD R4<<2, R1, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part9
+	VST1.P V1.S[0], 4(R26)
+	CMP $1, R3
+	BLE part9
+	VST1.P V1.S[1], 4(R26)
+	CMP $2, R3
+	BLE part9
+	VST1.P V1.S[2], 4(R26)
+	CMP $3, R3
+	BLE part9
+	VST1.P V1.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R3
+	ADD R3<<2, R0, R0
+	MOVD a_OutStride+24(FP), R3
+	ADD R3<<2, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func clampNEON(a micro.ElementArgs)
+TEXT ·clampNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+48(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R3
+	MOVD $0, R4
+	SUB $19, R3, R5
+	CMP R5, R4
+	BGE skip3
+	FMOVS a_Alpha+64(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS a_Beta+68(FP), F1
+	VDUP V1.S[0], V1.S4
+
+loop4:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F2
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R6), F4
+	FMOVQ 48(R6), F5
+	FMOVQ 64(R6), F6
+	WORD $0x6ea1e447 // fcmgt v7.4s, v2.4s, v1.4s
+	WORD $0x6ea2e408 // fcmgt v8.4s, v0.4s, v2.4s
+	VBIT V8.B16, V0.B16, V2.B16
+	VBIT V7.B16, V1.B16, V2.B16
+	WORD $0x6ea1e467 // fcmgt v7.4s, v3.4s, v1.4s
+	WORD $0x6ea3e408 // fcmgt v8.4s, v0.4s, v3.4s
+	VBIT V8.B16, V0.B16, V3.B16
+	VBIT V7.B16, V1.B16, V3.B16
+	WORD $0x6ea1e487 // fcmgt v7.4s, v4.4s, v1.4s
+	WORD $0x6ea4e408 // fcmgt v8.4s, v0.4s, v4.4s
+	VBIT V8.B16, V0.B16, V4.B16
+	VBIT V7.B16, V1.B16, V4.B16
+	WORD $0x6ea1e4a7 // fcmgt v7.4s, v5.4s, v1.4s
+	WORD $0x6ea5e408 // fcmgt v8.4s, v0.4s, v5.4s
+	VBIT V8.B16, V0.B16, V5.B16
+	VBIT V7.B16, V1.B16, V5.B16
+	WORD $0x6ea1e4c7 // fcmgt v7.4s, v6.4s, v1.4s
+	WORD $0x6ea6e408 // fcmgt v8.4s, v0.4s, v6.4s
+	VBIT V8.B16, V0.B16, V6.B16
+	VBIT V7.B16, V1.B16, V6.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F2, 0(R6)
+	FMOVQ F3, 16(R6)
+	FMOVQ F4, 32(R6)
+	FMOVQ F5, 48(R6)
+	FMOVQ F6, 64(R6)
+	ADD $20, R4, R4
+	CMP R5, R4
+	BLT loop4
+
+skip3:
+	SUB $3, R3, R5
+	CMP R5, R4
+	BGE skip5
+	FMOVS a_Alpha+64(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS a_Beta+68(FP), F1
+	VDUP V1.S[0], V1.S4
+
+loop6:
+	ADD R4<<2, R0, R6
+	FMOVQ 0(R6), F2
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ea2e404 // fcmgt v4.4s, v0.4s, v2.4s
+	VBIT V4.B16, V0.B16, V2.B16
+	VBIT V3.B16, V1.B16, V2.B16
+	ADD R4<<2, R1, R6
+	FMOVQ F2, 0(R6)
+	ADD $4, R4, R4
+	CMP R5, R4
+	BLT loop6
+
+skip5:
+	CMP R3, R4
+	BGE skip7
+	SUB R4, R3, R3
+	SUB $0, R3, R3
+	FMOVS a_Alpha+64(FP), F0
+	VDUP V0.S[0], V0.S4
+	FMOVS a_Beta+68(FP), F1
+	VDUP V1.S[0], V1.S4
+	ADD R4<<2, R0, R5
+	VMOVI $0, V2.B16
+	ADD $0, R5, R26
+	CMP $0, R3
+	BLE part8
+	VLD1.P 4(R26), V2.S[0]
+	CMP $1, R3
+	BLE part8
+	VLD1.P 4(R26), V2.S[1]
+	CMP $2, R3
+	BLE part8
+	VLD1.P 4(R26), V2.S[2]
+	CMP $3, R3
+	BLE part8
+	VLD1.P 4(R26), V2.S[3]
+
+part8:
+	WORD $0x6ea1e443 // fcmgt v3.4s, v2.4s, v1.4s
+	WORD $0x6ea2e404 // fcmgt v4.4s, v0.4s, v2.4s
+	VBIT V4.B16, V0.B16, V2.B16
+	VBIT V3.B16, V1.B16, V2.B16
+	ADD R4<<2, R1, R4
+	ADD $0, R4, R26
+	CMP $0, R3
+	BLE part9
+	VST1.P V2.S[0], 4(R26)
+	CMP $1, R3
+	BLE part9
+	VST1.P V2.S[1], 4(R26)
+	CMP $2, R3
+	BLE part9
+	VST1.P V2.S[2], 4(R26)
+	CMP $3, R3
+	BLE part9
+	VST1.P V2.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R3
+	ADD R3<<2, R0, R0
+	MOVD a_OutStride+24(FP), R3
+	ADD R3<<2, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
 DATA iota<>+0(SB)/4, $0x00000000
 DATA iota<>+4(SB)/4, $0x3f800000
 DATA iota<>+8(SB)/4, $0x40000000

@@ -14,16 +14,19 @@ func init() {
 	micro.AVX2.Combine[micro.Times] = combineTimesAVX2
 	micro.AVX2.Combine[micro.Over] = combineOverAVX2
 	micro.AVX2.Combine[micro.Max] = combineMaxAVX2
+	micro.AVX2.Combine[micro.Min] = combineMinAVX2
 	micro.AVX2.CombineColumnX[micro.Plus] = combineColumnXPlusAVX2
 	micro.AVX2.CombineColumnX[micro.Minus] = combineColumnXMinusAVX2
 	micro.AVX2.CombineColumnX[micro.Times] = combineColumnXTimesAVX2
 	micro.AVX2.CombineColumnX[micro.Over] = combineColumnXOverAVX2
 	micro.AVX2.CombineColumnX[micro.Max] = combineColumnXMaxAVX2
+	micro.AVX2.CombineColumnX[micro.Min] = combineColumnXMinAVX2
 	micro.AVX2.CombineColumnY[micro.Plus] = combineColumnYPlusAVX2
 	micro.AVX2.CombineColumnY[micro.Minus] = combineColumnYMinusAVX2
 	micro.AVX2.CombineColumnY[micro.Times] = combineColumnYTimesAVX2
 	micro.AVX2.CombineColumnY[micro.Over] = combineColumnYOverAVX2
 	micro.AVX2.CombineColumnY[micro.Max] = combineColumnYMaxAVX2
+	micro.AVX2.CombineColumnY[micro.Min] = combineColumnYMinAVX2
 }
 
 //go:noescape
@@ -42,6 +45,9 @@ func combineOverAVX2(a micro.ElementArgs)
 func combineMaxAVX2(a micro.ElementArgs)
 
 //go:noescape
+func combineMinAVX2(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnXPlusAVX2(a micro.ElementArgs)
 
 //go:noescape
@@ -57,6 +63,9 @@ func combineColumnXOverAVX2(a micro.ElementArgs)
 func combineColumnXMaxAVX2(a micro.ElementArgs)
 
 //go:noescape
+func combineColumnXMinAVX2(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnYPlusAVX2(a micro.ElementArgs)
 
 //go:noescape
@@ -70,3 +79,6 @@ func combineColumnYOverAVX2(a micro.ElementArgs)
 
 //go:noescape
 func combineColumnYMaxAVX2(a micro.ElementArgs)
+
+//go:noescape
+func combineColumnYMinAVX2(a micro.ElementArgs)

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func combinePlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combinePlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combinePlusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -90,7 +90,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineMinusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -176,7 +176,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineTimesAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -262,7 +262,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineOverAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -348,7 +348,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineMaxAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -454,7 +454,133 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXPlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMinAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2
+TEXT ·combineMinAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -23(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop4:
+	LEAQ    (AX)(DI*4), R9
+	VMOVUPS (R9), Y1
+	VMOVUPS 32(R9), Y2
+	VMOVUPS 64(R9), Y3
+	LEAQ    (CX)(DI*4), R9
+	VMOVUPS (R9), Y4
+	VMOVUPS 32(R9), Y5
+	VMOVUPS 64(R9), Y6
+	VXORPS  Y0, Y1, Y1
+	VXORPS  Y0, Y4, Y4
+	VMAXPS  Y4, Y1, Y7
+	VMAXPS  Y1, Y4, Y8
+	VANDPS  Y8, Y7, Y7
+	VCMPPS  $0x03, Y4, Y1, Y1
+	VORPS   Y1, Y7, Y7
+	VXORPS  Y0, Y7, Y7
+	VXORPS  Y0, Y2, Y2
+	VXORPS  Y0, Y5, Y5
+	VMAXPS  Y5, Y2, Y1
+	VMAXPS  Y2, Y5, Y4
+	VANDPS  Y4, Y1, Y1
+	VCMPPS  $0x03, Y5, Y2, Y2
+	VORPS   Y2, Y1, Y1
+	VXORPS  Y0, Y1, Y1
+	VXORPS  Y0, Y3, Y3
+	VXORPS  Y0, Y6, Y6
+	VMAXPS  Y6, Y3, Y2
+	VMAXPS  Y3, Y6, Y4
+	VANDPS  Y4, Y2, Y2
+	VCMPPS  $0x03, Y6, Y3, Y3
+	VORPS   Y3, Y2, Y2
+	VXORPS  Y0, Y2, Y2
+	LEAQ    (DX)(DI*4), R9
+	VMOVUPS Y7, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	LEAQ    24(DI), DI
+	CMPQ    DI, R8
+	JL      loop4
+
+skip3:
+	LEAQ         -7(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop6:
+	LEAQ    (AX)(DI*4), R9
+	VMOVUPS (R9), Y1
+	LEAQ    (CX)(DI*4), R9
+	VMOVUPS (R9), Y2
+	VXORPS  Y0, Y1, Y1
+	VXORPS  Y0, Y2, Y2
+	VMAXPS  Y2, Y1, Y3
+	VMAXPS  Y1, Y2, Y4
+	VANDPS  Y4, Y3, Y3
+	VCMPPS  $0x03, Y2, Y1, Y1
+	VORPS   Y1, Y3, Y3
+	VXORPS  Y0, Y3, Y3
+	LEAQ    (DX)(DI*4), R9
+	VMOVUPS Y3, (R9)
+	LEAQ    8(DI), DI
+	CMPQ    DI, R8
+	JL      loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y1
+	LEAQ         (CX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y1, Y3
+	VMAXPS       Y1, Y2, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	VBROADCASTSS constants<>+32(SB), Y1
+	VXORPS       Y1, Y3, Y3
+	LEAQ         (DX)(DI*4), DI
+	VMASKMOVPS   Y3, Y0, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func combineColumnXPlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnXPlusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -535,7 +661,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnXMinusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -616,7 +742,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnXTimesAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -697,7 +823,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnXOverAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -778,7 +904,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnXMaxAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -879,7 +1005,128 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYPlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMinAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2
+TEXT ·combineColumnXMinAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -23(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop4:
+	VBROADCASTSS (AX), Y1
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Y2
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      64(R9), Y4
+	VXORPS       Y0, Y1, Y5
+	VXORPS       Y0, Y2, Y2
+	VMAXPS       Y2, Y5, Y6
+	VMAXPS       Y5, Y2, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x03, Y2, Y5, Y5
+	VORPS        Y5, Y6, Y6
+	VXORPS       Y0, Y6, Y6
+	VXORPS       Y0, Y1, Y2
+	VXORPS       Y0, Y3, Y3
+	VMAXPS       Y3, Y2, Y5
+	VMAXPS       Y2, Y3, Y7
+	VANDPS       Y7, Y5, Y5
+	VCMPPS       $0x03, Y3, Y2, Y2
+	VORPS        Y2, Y5, Y5
+	VXORPS       Y0, Y5, Y5
+	VXORPS       Y0, Y1, Y1
+	VXORPS       Y0, Y4, Y4
+	VMAXPS       Y4, Y1, Y2
+	VMAXPS       Y1, Y4, Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y4, Y1, Y1
+	VORPS        Y1, Y2, Y2
+	VXORPS       Y0, Y2, Y2
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y2, 64(R9)
+	LEAQ         24(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -7(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop6:
+	VBROADCASTSS (AX), Y1
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Y2
+	VXORPS       Y0, Y1, Y1
+	VXORPS       Y0, Y2, Y2
+	VMAXPS       Y2, Y1, Y3
+	VMAXPS       Y1, Y2, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	VXORPS       Y0, Y3, Y3
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y3, (R9)
+	LEAQ         8(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	VBROADCASTSS (AX), Y1
+	LEAQ         (CX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y1, Y3
+	VMAXPS       Y1, Y2, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	VBROADCASTSS constants<>+32(SB), Y1
+	VXORPS       Y1, Y3, Y3
+	LEAQ         (DX)(DI*4), DI
+	VMASKMOVPS   Y3, Y0, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func combineColumnYPlusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnYPlusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -960,7 +1207,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYMinusAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnYMinusAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1041,7 +1288,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYTimesAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnYTimesAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1122,7 +1369,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYOverAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnYOverAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1203,7 +1450,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYMaxAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·combineColumnYMaxAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1304,6 +1551,127 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func combineColumnYMinAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2
+TEXT ·combineColumnYMinAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -23(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop4:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      32(R9), Y2
+	VMOVUPS      64(R9), Y3
+	VBROADCASTSS (CX), Y4
+	VXORPS       Y0, Y1, Y1
+	VXORPS       Y0, Y4, Y5
+	VMAXPS       Y5, Y1, Y6
+	VMAXPS       Y1, Y5, Y7
+	VANDPS       Y7, Y6, Y6
+	VCMPPS       $0x03, Y5, Y1, Y1
+	VORPS        Y1, Y6, Y6
+	VXORPS       Y0, Y6, Y6
+	VXORPS       Y0, Y2, Y2
+	VXORPS       Y0, Y4, Y1
+	VMAXPS       Y1, Y2, Y5
+	VMAXPS       Y2, Y1, Y7
+	VANDPS       Y7, Y5, Y5
+	VCMPPS       $0x03, Y1, Y2, Y2
+	VORPS        Y2, Y5, Y5
+	VXORPS       Y0, Y5, Y5
+	VXORPS       Y0, Y3, Y3
+	VXORPS       Y0, Y4, Y4
+	VMAXPS       Y4, Y3, Y1
+	VMAXPS       Y3, Y4, Y2
+	VANDPS       Y2, Y1, Y1
+	VCMPPS       $0x03, Y4, Y3, Y3
+	VORPS        Y3, Y1, Y1
+	VXORPS       Y0, Y1, Y1
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y5, 32(R9)
+	VMOVUPS      Y1, 64(R9)
+	LEAQ         24(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -7(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop6:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Y1
+	VBROADCASTSS (CX), Y2
+	VXORPS       Y0, Y1, Y1
+	VXORPS       Y0, Y2, Y2
+	VMAXPS       Y2, Y1, Y3
+	VMAXPS       Y1, Y2, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	VXORPS       Y0, Y3, Y3
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y3, (R9)
+	LEAQ         8(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y1
+	VBROADCASTSS (CX), Y2
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+32(SB), Y3
+	VXORPS       Y3, Y2, Y2
+	VMAXPS       Y2, Y1, Y3
+	VMAXPS       Y1, Y2, Y4
+	VANDPS       Y4, Y3, Y3
+	VCMPPS       $0x03, Y2, Y1, Y1
+	VORPS        Y1, Y3, Y3
+	VBROADCASTSS constants<>+32(SB), Y1
+	VXORPS       Y1, Y3, Y3
+	LEAQ         (DX)(DI*4), DI
+	VMASKMOVPS   Y3, Y0, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -1312,4 +1680,5 @@ DATA constants<>+16(SB)/4, $0x40800000
 DATA constants<>+20(SB)/4, $0x40a00000
 DATA constants<>+24(SB)/4, $0x40c00000
 DATA constants<>+28(SB)/4, $0x40e00000
-GLOBL constants<>(SB), RODATA|NOPTR, $32
+DATA constants<>+32(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $36

@@ -14,16 +14,19 @@ func init() {
 	micro.AVX512.Combine[micro.Times] = combineTimesAVX512
 	micro.AVX512.Combine[micro.Over] = combineOverAVX512
 	micro.AVX512.Combine[micro.Max] = combineMaxAVX512
+	micro.AVX512.Combine[micro.Min] = combineMinAVX512
 	micro.AVX512.CombineColumnX[micro.Plus] = combineColumnXPlusAVX512
 	micro.AVX512.CombineColumnX[micro.Minus] = combineColumnXMinusAVX512
 	micro.AVX512.CombineColumnX[micro.Times] = combineColumnXTimesAVX512
 	micro.AVX512.CombineColumnX[micro.Over] = combineColumnXOverAVX512
 	micro.AVX512.CombineColumnX[micro.Max] = combineColumnXMaxAVX512
+	micro.AVX512.CombineColumnX[micro.Min] = combineColumnXMinAVX512
 	micro.AVX512.CombineColumnY[micro.Plus] = combineColumnYPlusAVX512
 	micro.AVX512.CombineColumnY[micro.Minus] = combineColumnYMinusAVX512
 	micro.AVX512.CombineColumnY[micro.Times] = combineColumnYTimesAVX512
 	micro.AVX512.CombineColumnY[micro.Over] = combineColumnYOverAVX512
 	micro.AVX512.CombineColumnY[micro.Max] = combineColumnYMaxAVX512
+	micro.AVX512.CombineColumnY[micro.Min] = combineColumnYMinAVX512
 }
 
 //go:noescape
@@ -42,6 +45,9 @@ func combineOverAVX512(a micro.ElementArgs)
 func combineMaxAVX512(a micro.ElementArgs)
 
 //go:noescape
+func combineMinAVX512(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnXPlusAVX512(a micro.ElementArgs)
 
 //go:noescape
@@ -57,6 +63,9 @@ func combineColumnXOverAVX512(a micro.ElementArgs)
 func combineColumnXMaxAVX512(a micro.ElementArgs)
 
 //go:noescape
+func combineColumnXMinAVX512(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnYPlusAVX512(a micro.ElementArgs)
 
 //go:noescape
@@ -70,3 +79,6 @@ func combineColumnYOverAVX512(a micro.ElementArgs)
 
 //go:noescape
 func combineColumnYMaxAVX512(a micro.ElementArgs)
+
+//go:noescape
+func combineColumnYMinAVX512(a micro.ElementArgs)

@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func combinePlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combinePlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combinePlusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -97,7 +97,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineMinusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -190,7 +190,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineTimesAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -283,7 +283,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineOverAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -376,7 +376,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·combineMaxAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -500,7 +500,157 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXPlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineMinAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·combineMinAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -79(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop4:
+	LEAQ      (AX)(DI*4), R9
+	VMOVUPS   (R9), Z2
+	VMOVUPS   64(R9), Z3
+	VMOVUPS   128(R9), Z4
+	VMOVUPS   192(R9), Z5
+	VMOVUPS   256(R9), Z6
+	LEAQ      (CX)(DI*4), R9
+	VMOVUPS   (R9), Z7
+	VMOVUPS   64(R9), Z8
+	VMOVUPS   128(R9), Z9
+	VMOVUPS   192(R9), Z10
+	VMOVUPS   256(R9), Z11
+	VXORPS    Z0, Z2, Z2
+	VXORPS    Z0, Z7, Z7
+	VMAXPS    Z7, Z2, Z12
+	VMAXPS    Z2, Z7, Z13
+	VANDPS    Z13, Z12, Z12
+	VCMPPS    $0x03, Z7, Z2, K1
+	VBLENDMPS Z1, Z12, K1, Z12
+	VXORPS    Z0, Z12, Z12
+	VXORPS    Z0, Z3, Z3
+	VXORPS    Z0, Z8, Z8
+	VMAXPS    Z8, Z3, Z2
+	VMAXPS    Z3, Z8, Z7
+	VANDPS    Z7, Z2, Z2
+	VCMPPS    $0x03, Z8, Z3, K1
+	VBLENDMPS Z1, Z2, K1, Z2
+	VXORPS    Z0, Z2, Z2
+	VXORPS    Z0, Z4, Z4
+	VXORPS    Z0, Z9, Z9
+	VMAXPS    Z9, Z4, Z3
+	VMAXPS    Z4, Z9, Z7
+	VANDPS    Z7, Z3, Z3
+	VCMPPS    $0x03, Z9, Z4, K1
+	VBLENDMPS Z1, Z3, K1, Z3
+	VXORPS    Z0, Z3, Z3
+	VXORPS    Z0, Z5, Z5
+	VXORPS    Z0, Z10, Z10
+	VMAXPS    Z10, Z5, Z4
+	VMAXPS    Z5, Z10, Z7
+	VANDPS    Z7, Z4, Z4
+	VCMPPS    $0x03, Z10, Z5, K1
+	VBLENDMPS Z1, Z4, K1, Z4
+	VXORPS    Z0, Z4, Z4
+	VXORPS    Z0, Z6, Z6
+	VXORPS    Z0, Z11, Z11
+	VMAXPS    Z11, Z6, Z5
+	VMAXPS    Z6, Z11, Z7
+	VANDPS    Z7, Z5, Z5
+	VCMPPS    $0x03, Z11, Z6, K1
+	VBLENDMPS Z1, Z5, K1, Z5
+	VXORPS    Z0, Z5, Z5
+	LEAQ      (DX)(DI*4), R9
+	VMOVUPS   Z12, (R9)
+	VMOVUPS   Z2, 64(R9)
+	VMOVUPS   Z3, 128(R9)
+	VMOVUPS   Z4, 192(R9)
+	VMOVUPS   Z5, 256(R9)
+	LEAQ      80(DI), DI
+	CMPQ      DI, R8
+	JL        loop4
+
+skip3:
+	LEAQ         -15(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop6:
+	LEAQ      (AX)(DI*4), R9
+	VMOVUPS   (R9), Z2
+	LEAQ      (CX)(DI*4), R9
+	VMOVUPS   (R9), Z3
+	VXORPS    Z0, Z2, Z2
+	VXORPS    Z0, Z3, Z3
+	VMAXPS    Z3, Z2, Z4
+	VMAXPS    Z2, Z3, Z5
+	VANDPS    Z5, Z4, Z4
+	VCMPPS    $0x03, Z3, Z2, K1
+	VBLENDMPS Z1, Z4, K1, Z4
+	VXORPS    Z0, Z4, Z4
+	LEAQ      (DX)(DI*4), R9
+	VMOVUPS   Z4, (R9)
+	LEAQ      16(DI), DI
+	CMPQ      DI, R8
+	JL        loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD SI, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	LEAQ         (AX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	LEAQ         (CX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z0, Z2
+	VMAXPS       Z0, Z1, Z3
+	VANDPS       Z3, Z2, Z2
+	VCMPPS       $0x03, Z1, Z0, K2
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBLENDMPS    Z0, Z2, K2, Z2
+	VBROADCASTSS constants<>+68(SB), Z0
+	VXORPS       Z0, Z2, Z2
+	LEAQ         (DX)(DI*4), DI
+	VMOVUPS      Z2, K1, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func combineColumnXPlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnXPlusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -586,7 +736,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnXMinusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -672,7 +822,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnXTimesAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -758,7 +908,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnXOverAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -844,7 +994,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnXMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·combineColumnXMaxAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -961,7 +1111,150 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYPlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnXMinAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·combineColumnXMinAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -79(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop4:
+	VBROADCASTSS (AX), Z2
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Z3
+	VMOVUPS      64(R9), Z4
+	VMOVUPS      128(R9), Z5
+	VMOVUPS      192(R9), Z6
+	VMOVUPS      256(R9), Z7
+	VXORPS       Z0, Z2, Z8
+	VXORPS       Z0, Z3, Z3
+	VMAXPS       Z3, Z8, Z9
+	VMAXPS       Z8, Z3, Z10
+	VANDPS       Z10, Z9, Z9
+	VCMPPS       $0x03, Z3, Z8, K1
+	VBLENDMPS    Z1, Z9, K1, Z9
+	VXORPS       Z0, Z9, Z9
+	VXORPS       Z0, Z2, Z3
+	VXORPS       Z0, Z4, Z4
+	VMAXPS       Z4, Z3, Z8
+	VMAXPS       Z3, Z4, Z10
+	VANDPS       Z10, Z8, Z8
+	VCMPPS       $0x03, Z4, Z3, K1
+	VBLENDMPS    Z1, Z8, K1, Z8
+	VXORPS       Z0, Z8, Z8
+	VXORPS       Z0, Z2, Z3
+	VXORPS       Z0, Z5, Z5
+	VMAXPS       Z5, Z3, Z4
+	VMAXPS       Z3, Z5, Z10
+	VANDPS       Z10, Z4, Z4
+	VCMPPS       $0x03, Z5, Z3, K1
+	VBLENDMPS    Z1, Z4, K1, Z4
+	VXORPS       Z0, Z4, Z4
+	VXORPS       Z0, Z2, Z3
+	VXORPS       Z0, Z6, Z6
+	VMAXPS       Z6, Z3, Z5
+	VMAXPS       Z3, Z6, Z10
+	VANDPS       Z10, Z5, Z5
+	VCMPPS       $0x03, Z6, Z3, K1
+	VBLENDMPS    Z1, Z5, K1, Z5
+	VXORPS       Z0, Z5, Z5
+	VXORPS       Z0, Z2, Z2
+	VXORPS       Z0, Z7, Z7
+	VMAXPS       Z7, Z2, Z3
+	VMAXPS       Z2, Z7, Z6
+	VANDPS       Z6, Z3, Z3
+	VCMPPS       $0x03, Z7, Z2, K1
+	VBLENDMPS    Z1, Z3, K1, Z3
+	VXORPS       Z0, Z3, Z3
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z9, (R9)
+	VMOVUPS      Z8, 64(R9)
+	VMOVUPS      Z4, 128(R9)
+	VMOVUPS      Z5, 192(R9)
+	VMOVUPS      Z3, 256(R9)
+	LEAQ         80(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -15(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop6:
+	VBROADCASTSS (AX), Z2
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Z3
+	VXORPS       Z0, Z2, Z2
+	VXORPS       Z0, Z3, Z3
+	VMAXPS       Z3, Z2, Z4
+	VMAXPS       Z2, Z3, Z5
+	VANDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z2, K1
+	VBLENDMPS    Z1, Z4, K1, Z4
+	VXORPS       Z0, Z4, Z4
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z4, (R9)
+	LEAQ         16(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD SI, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	VBROADCASTSS (AX), Z0
+	LEAQ         (CX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z0, Z2
+	VMAXPS       Z0, Z1, Z3
+	VANDPS       Z3, Z2, Z2
+	VCMPPS       $0x03, Z1, Z0, K2
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBLENDMPS    Z0, Z2, K2, Z2
+	VBROADCASTSS constants<>+68(SB), Z0
+	VXORPS       Z0, Z2, Z2
+	LEAQ         (DX)(DI*4), DI
+	VMOVUPS      Z2, K1, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func combineColumnYPlusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnYPlusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1047,7 +1340,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYMinusAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnYMinusAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1133,7 +1426,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYTimesAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnYTimesAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1219,7 +1512,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYOverAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·combineColumnYOverAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1305,7 +1598,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func combineColumnYMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func combineColumnYMaxAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·combineColumnYMaxAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1422,6 +1715,149 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func combineColumnYMinAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·combineColumnYMinAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -79(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop4:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Z2
+	VMOVUPS      64(R9), Z3
+	VMOVUPS      128(R9), Z4
+	VMOVUPS      192(R9), Z5
+	VMOVUPS      256(R9), Z6
+	VBROADCASTSS (CX), Z7
+	VXORPS       Z0, Z2, Z2
+	VXORPS       Z0, Z7, Z8
+	VMAXPS       Z8, Z2, Z9
+	VMAXPS       Z2, Z8, Z10
+	VANDPS       Z10, Z9, Z9
+	VCMPPS       $0x03, Z8, Z2, K1
+	VBLENDMPS    Z1, Z9, K1, Z9
+	VXORPS       Z0, Z9, Z9
+	VXORPS       Z0, Z3, Z3
+	VXORPS       Z0, Z7, Z2
+	VMAXPS       Z2, Z3, Z8
+	VMAXPS       Z3, Z2, Z10
+	VANDPS       Z10, Z8, Z8
+	VCMPPS       $0x03, Z2, Z3, K1
+	VBLENDMPS    Z1, Z8, K1, Z8
+	VXORPS       Z0, Z8, Z8
+	VXORPS       Z0, Z4, Z4
+	VXORPS       Z0, Z7, Z2
+	VMAXPS       Z2, Z4, Z3
+	VMAXPS       Z4, Z2, Z10
+	VANDPS       Z10, Z3, Z3
+	VCMPPS       $0x03, Z2, Z4, K1
+	VBLENDMPS    Z1, Z3, K1, Z3
+	VXORPS       Z0, Z3, Z3
+	VXORPS       Z0, Z5, Z5
+	VXORPS       Z0, Z7, Z2
+	VMAXPS       Z2, Z5, Z4
+	VMAXPS       Z5, Z2, Z10
+	VANDPS       Z10, Z4, Z4
+	VCMPPS       $0x03, Z2, Z5, K1
+	VBLENDMPS    Z1, Z4, K1, Z4
+	VXORPS       Z0, Z4, Z4
+	VXORPS       Z0, Z6, Z6
+	VXORPS       Z0, Z7, Z7
+	VMAXPS       Z7, Z6, Z2
+	VMAXPS       Z6, Z7, Z5
+	VANDPS       Z5, Z2, Z2
+	VCMPPS       $0x03, Z7, Z6, K1
+	VBLENDMPS    Z1, Z2, K1, Z2
+	VXORPS       Z0, Z2, Z2
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z9, (R9)
+	VMOVUPS      Z8, 64(R9)
+	VMOVUPS      Z3, 128(R9)
+	VMOVUPS      Z4, 192(R9)
+	VMOVUPS      Z2, 256(R9)
+	LEAQ         80(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -15(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS constants<>+68(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z1
+
+loop6:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Z2
+	VBROADCASTSS (CX), Z3
+	VXORPS       Z0, Z2, Z2
+	VXORPS       Z0, Z3, Z3
+	VMAXPS       Z3, Z2, Z4
+	VMAXPS       Z2, Z3, Z5
+	VANDPS       Z5, Z4, Z4
+	VCMPPS       $0x03, Z3, Z2, K1
+	VBLENDMPS    Z1, Z4, K1, Z4
+	VXORPS       Z0, Z4, Z4
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z4, (R9)
+	LEAQ         16(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD SI, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	LEAQ         (AX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS (CX), Z1
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z2
+	VXORPS       Z2, Z1, Z1
+	VMAXPS       Z1, Z0, Z2
+	VMAXPS       Z0, Z1, Z3
+	VANDPS       Z3, Z2, Z2
+	VCMPPS       $0x03, Z1, Z0, K2
+	VBROADCASTSS constants<>+64(SB), Z0
+	VBLENDMPS    Z0, Z2, K2, Z2
+	VBROADCASTSS constants<>+68(SB), Z0
+	VXORPS       Z0, Z2, Z2
+	LEAQ         (DX)(DI*4), DI
+	VMOVUPS      Z2, K1, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -1439,4 +1875,5 @@ DATA constants<>+52(SB)/4, $0x41500000
 DATA constants<>+56(SB)/4, $0x41600000
 DATA constants<>+60(SB)/4, $0x41700000
 DATA constants<>+64(SB)/4, $0xffffffff
-GLOBL constants<>(SB), RODATA|NOPTR, $68
+DATA constants<>+68(SB)/4, $0x80000000
+GLOBL constants<>(SB), RODATA|NOPTR, $72

@@ -14,16 +14,19 @@ func init() {
 	micro.NEON.Combine[micro.Times] = combineTimesNEON
 	micro.NEON.Combine[micro.Over] = combineOverNEON
 	micro.NEON.Combine[micro.Max] = combineMaxNEON
+	micro.NEON.Combine[micro.Min] = combineMinNEON
 	micro.NEON.CombineColumnX[micro.Plus] = combineColumnXPlusNEON
 	micro.NEON.CombineColumnX[micro.Minus] = combineColumnXMinusNEON
 	micro.NEON.CombineColumnX[micro.Times] = combineColumnXTimesNEON
 	micro.NEON.CombineColumnX[micro.Over] = combineColumnXOverNEON
 	micro.NEON.CombineColumnX[micro.Max] = combineColumnXMaxNEON
+	micro.NEON.CombineColumnX[micro.Min] = combineColumnXMinNEON
 	micro.NEON.CombineColumnY[micro.Plus] = combineColumnYPlusNEON
 	micro.NEON.CombineColumnY[micro.Minus] = combineColumnYMinusNEON
 	micro.NEON.CombineColumnY[micro.Times] = combineColumnYTimesNEON
 	micro.NEON.CombineColumnY[micro.Over] = combineColumnYOverNEON
 	micro.NEON.CombineColumnY[micro.Max] = combineColumnYMaxNEON
+	micro.NEON.CombineColumnY[micro.Min] = combineColumnYMinNEON
 }
 
 //go:noescape
@@ -42,6 +45,9 @@ func combineOverNEON(a micro.ElementArgs)
 func combineMaxNEON(a micro.ElementArgs)
 
 //go:noescape
+func combineMinNEON(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnXPlusNEON(a micro.ElementArgs)
 
 //go:noescape
@@ -57,6 +63,9 @@ func combineColumnXOverNEON(a micro.ElementArgs)
 func combineColumnXMaxNEON(a micro.ElementArgs)
 
 //go:noescape
+func combineColumnXMinNEON(a micro.ElementArgs)
+
+//go:noescape
 func combineColumnYPlusNEON(a micro.ElementArgs)
 
 //go:noescape
@@ -70,3 +79,6 @@ func combineColumnYOverNEON(a micro.ElementArgs)
 
 //go:noescape
 func combineColumnYMaxNEON(a micro.ElementArgs)
+
+//go:noescape
+func combineColumnYMinNEON(a micro.ElementArgs)

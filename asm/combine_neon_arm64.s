@@ -664,6 +664,169 @@ skip7:
 skip1:
 	RET
 
+// func combineMinNEON(a micro.ElementArgs)
+TEXT ·combineMinNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Y+16(FP), R1
+	MOVD a_Out+0(FP), R2
+	MOVD a_Rows+48(FP), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R4
+	MOVD $0, R5
+	SUB $19, R4, R6
+	CMP R6, R5
+	BGE skip3
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F1
+	FMOVQ 16(R7), F2
+	FMOVQ 32(R7), F3
+	FMOVQ 48(R7), F4
+	FMOVQ 64(R7), F5
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F6
+	FMOVQ 16(R7), F7
+	FMOVQ 32(R7), F8
+	FMOVQ 48(R7), F9
+	FMOVQ 64(R7), F10
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	VEOR V0.B16, V7.B16, V7.B16
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	VEOR V0.B16, V2.B16, V2.B16
+	VEOR V0.B16, V3.B16, V3.B16
+	VEOR V0.B16, V8.B16, V8.B16
+	WORD $0x4e28f463 // fmax v3.4s, v3.4s, v8.4s
+	VEOR V0.B16, V3.B16, V3.B16
+	VEOR V0.B16, V4.B16, V4.B16
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4e29f484 // fmax v4.4s, v4.4s, v9.4s
+	VEOR V0.B16, V4.B16, V4.B16
+	VEOR V0.B16, V5.B16, V5.B16
+	VEOR V0.B16, V10.B16, V10.B16
+	WORD $0x4e2af4a5 // fmax v5.4s, v5.4s, v10.4s
+	VEOR V0.B16, V5.B16, V5.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F1, 0(R7)
+	FMOVQ F2, 16(R7)
+	FMOVQ F3, 32(R7)
+	FMOVQ F4, 48(R7)
+	FMOVQ F5, 64(R7)
+	ADD $20, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	SUB $3, R4, R6
+	CMP R6, R5
+	BGE skip5
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop6:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F1
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F2
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F1, 0(R7)
+	ADD $4, R5, R5
+	CMP R6, R5
+	BLT loop6
+
+skip5:
+	CMP R4, R5
+	BGE skip7
+	SUB R5, R4, R4
+	SUB $0, R4, R4
+	ADD R5<<2, R0, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	ADD R5<<2, R1, R6
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part9
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R4
+	BLE part9
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R4
+	BLE part9
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R4
+	BLE part9
+	VLD1.P 4(R26), V1.S[3]
+
+part9:
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V0.B16, V0.B16
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V1.B16, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVW $0x80000000, R26
+	VDUP R26, V1.S4
+	VEOR V1.B16, V0.B16, V0.B16
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R26
+	CMP $0, R4
+	BLE part10
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R4
+	BLE part10
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R4
+	BLE part10
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R4
+	BLE part10
+	VST1.P V0.S[3], 4(R26)
+
+part10:
+
+skip7:
+	MOVD a_XStride+32(FP), R4
+	ADD R4<<2, R0, R0
+	MOVD a_YStride+40(FP), R4
+	ADD R4<<2, R1, R1
+	MOVD a_OutStride+24(FP), R4
+	ADD R4<<2, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
 // func combineColumnXPlusNEON(a micro.ElementArgs)
 TEXT ·combineColumnXPlusNEON(SB), $128-72
 	MOVD a_X+8(FP), R0
@@ -1229,6 +1392,150 @@ skip7:
 skip1:
 	RET
 
+// func combineColumnXMinNEON(a micro.ElementArgs)
+TEXT ·combineColumnXMinNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Y+16(FP), R1
+	MOVD a_Out+0(FP), R2
+	MOVD a_Rows+48(FP), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R4
+	MOVD $0, R5
+	SUB $19, R4, R6
+	CMP R6, R5
+	BGE skip3
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop4:
+	MOVD R0, R7
+	VLD1R (R7), [V1.S4]
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F2
+	FMOVQ 16(R7), F3
+	FMOVQ 32(R7), F4
+	FMOVQ 48(R7), F5
+	FMOVQ 64(R7), F6
+	VEOR V0.B16, V1.B16, V7.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x4e22f4e7 // fmax v7.4s, v7.4s, v2.4s
+	VEOR V0.B16, V7.B16, V7.B16
+	VEOR V0.B16, V1.B16, V2.B16
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4e23f442 // fmax v2.4s, v2.4s, v3.4s
+	VEOR V0.B16, V2.B16, V2.B16
+	VEOR V0.B16, V1.B16, V3.B16
+	VEOR V0.B16, V4.B16, V4.B16
+	WORD $0x4e24f463 // fmax v3.4s, v3.4s, v4.4s
+	VEOR V0.B16, V3.B16, V3.B16
+	VEOR V0.B16, V1.B16, V4.B16
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4e25f484 // fmax v4.4s, v4.4s, v5.4s
+	VEOR V0.B16, V4.B16, V4.B16
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x4e26f421 // fmax v1.4s, v1.4s, v6.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F7, 0(R7)
+	FMOVQ F2, 16(R7)
+	FMOVQ F3, 32(R7)
+	FMOVQ F4, 48(R7)
+	FMOVQ F1, 64(R7)
+	ADD $20, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	SUB $3, R4, R6
+	CMP R6, R5
+	BGE skip5
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop6:
+	MOVD R0, R7
+	VLD1R (R7), [V1.S4]
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F2
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F1, 0(R7)
+	ADD $4, R5, R5
+	CMP R6, R5
+	BLT loop6
+
+skip5:
+	CMP R4, R5
+	BGE skip7
+	SUB R5, R4, R4
+	SUB $0, R4, R4
+	MOVD R0, R6
+	VLD1R (R6), [V0.S4]
+	ADD R5<<2, R1, R6
+	VMOVI $0, V1.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part8
+	VLD1.P 4(R26), V1.S[0]
+	CMP $1, R4
+	BLE part8
+	VLD1.P 4(R26), V1.S[1]
+	CMP $2, R4
+	BLE part8
+	VLD1.P 4(R26), V1.S[2]
+	CMP $3, R4
+	BLE part8
+	VLD1.P 4(R26), V1.S[3]
+
+part8:
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V0.B16, V0.B16
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V1.B16, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVW $0x80000000, R26
+	VDUP R26, V1.S4
+	VEOR V1.B16, V0.B16, V0.B16
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R26
+	CMP $0, R4
+	BLE part9
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R4
+	BLE part9
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R4
+	BLE part9
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R4
+	BLE part9
+	VST1.P V0.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R4
+	ADD R4<<2, R0, R0
+	MOVD a_YStride+40(FP), R4
+	ADD R4<<2, R1, R1
+	MOVD a_OutStride+24(FP), R4
+	ADD R4<<2, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
 // func combineColumnYPlusNEON(a micro.ElementArgs)
 TEXT ·combineColumnYPlusNEON(SB), $128-72
 	MOVD a_X+8(FP), R0
@@ -1763,6 +2070,150 @@ part8:
 	MOVD R1, R6
 	VLD1R (R6), [V1.S4]
 	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R26
+	CMP $0, R4
+	BLE part9
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R4
+	BLE part9
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R4
+	BLE part9
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R4
+	BLE part9
+	VST1.P V0.S[3], 4(R26)
+
+part9:
+
+skip7:
+	MOVD a_XStride+32(FP), R4
+	ADD R4<<2, R0, R0
+	MOVD a_YStride+40(FP), R4
+	ADD R4<<2, R1, R1
+	MOVD a_OutStride+24(FP), R4
+	ADD R4<<2, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func combineColumnYMinNEON(a micro.ElementArgs)
+TEXT ·combineColumnYMinNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Y+16(FP), R1
+	MOVD a_Out+0(FP), R2
+	MOVD a_Rows+48(FP), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R4
+	MOVD $0, R5
+	SUB $19, R4, R6
+	CMP R6, R5
+	BGE skip3
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F1
+	FMOVQ 16(R7), F2
+	FMOVQ 32(R7), F3
+	FMOVQ 48(R7), F4
+	FMOVQ 64(R7), F5
+	MOVD R1, R7
+	VLD1R (R7), [V6.S4]
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V6.B16, V7.B16
+	WORD $0x4e27f421 // fmax v1.4s, v1.4s, v7.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	VEOR V0.B16, V6.B16, V7.B16
+	WORD $0x4e27f442 // fmax v2.4s, v2.4s, v7.4s
+	VEOR V0.B16, V2.B16, V2.B16
+	VEOR V0.B16, V3.B16, V3.B16
+	VEOR V0.B16, V6.B16, V7.B16
+	WORD $0x4e27f463 // fmax v3.4s, v3.4s, v7.4s
+	VEOR V0.B16, V3.B16, V3.B16
+	VEOR V0.B16, V4.B16, V4.B16
+	VEOR V0.B16, V6.B16, V7.B16
+	WORD $0x4e27f484 // fmax v4.4s, v4.4s, v7.4s
+	VEOR V0.B16, V4.B16, V4.B16
+	VEOR V0.B16, V5.B16, V5.B16
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x4e26f4a5 // fmax v5.4s, v5.4s, v6.4s
+	VEOR V0.B16, V5.B16, V5.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F1, 0(R7)
+	FMOVQ F2, 16(R7)
+	FMOVQ F3, 32(R7)
+	FMOVQ F4, 48(R7)
+	FMOVQ F5, 64(R7)
+	ADD $20, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	SUB $3, R4, R6
+	CMP R6, R5
+	BGE skip5
+	MOVW $0x80000000, R26
+	VDUP R26, V0.S4
+
+loop6:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F1
+	MOVD R1, R7
+	VLD1R (R7), [V2.S4]
+	VEOR V0.B16, V1.B16, V1.B16
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x4e22f421 // fmax v1.4s, v1.4s, v2.4s
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R5<<2, R2, R7
+	FMOVQ F1, 0(R7)
+	ADD $4, R5, R5
+	CMP R6, R5
+	BLT loop6
+
+skip5:
+	CMP R4, R5
+	BGE skip7
+	SUB R5, R4, R4
+	SUB $0, R4, R4
+	ADD R5<<2, R0, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	MOVD R1, R6
+	VLD1R (R6), [V1.S4]
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V0.B16, V0.B16
+	MOVW $0x80000000, R26
+	VDUP R26, V2.S4
+	VEOR V2.B16, V1.B16, V1.B16
+	WORD $0x4e21f400 // fmax v0.4s, v0.4s, v1.4s
+	MOVW $0x80000000, R26
+	VDUP R26, V1.S4
+	VEOR V1.B16, V0.B16, V0.B16
 	ADD R5<<2, R2, R5
 	ADD $0, R5, R26
 	CMP $0, R4

@@ -13,16 +13,19 @@ func init() {
 	micro.Portable.Combine[micro.Times] = combineTimesPortable
 	micro.Portable.Combine[micro.Over] = combineOverPortable
 	micro.Portable.Combine[micro.Max] = combineMaxPortable
+	micro.Portable.Combine[micro.Min] = combineMinPortable
 	micro.Portable.CombineColumnX[micro.Plus] = combineColumnXPlusPortable
 	micro.Portable.CombineColumnX[micro.Minus] = combineColumnXMinusPortable
 	micro.Portable.CombineColumnX[micro.Times] = combineColumnXTimesPortable
 	micro.Portable.CombineColumnX[micro.Over] = combineColumnXOverPortable
 	micro.Portable.CombineColumnX[micro.Max] = combineColumnXMaxPortable
+	micro.Portable.CombineColumnX[micro.Min] = combineColumnXMinPortable
 	micro.Portable.CombineColumnY[micro.Plus] = combineColumnYPlusPortable
 	micro.Portable.CombineColumnY[micro.Minus] = combineColumnYMinusPortable
 	micro.Portable.CombineColumnY[micro.Times] = combineColumnYTimesPortable
 	micro.Portable.CombineColumnY[micro.Over] = combineColumnYOverPortable
 	micro.Portable.CombineColumnY[micro.Max] = combineColumnYMaxPortable
+	micro.Portable.CombineColumnY[micro.Min] = combineColumnYMinPortable
 }
 
 func combinePlusPortable(a micro.ElementArgs) {
@@ -315,6 +318,124 @@ func combineMaxPortable(a micro.ElementArgs) {
 	}
 }
 
+func combineMinPortable(a micro.ElementArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	p2 := unsafe.Pointer(a.Y)
+	n2 := 0
+	p3 := unsafe.Pointer(a.Out)
+	n3 := 0
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 2
+		for n7 < n8 {
+			p9 := p1
+			n9 := n1 + 4*n7
+			x10 := *at[float32](p9, n9)
+			x11 := *at[float32](p9, n9+4)
+			x12 := *at[float32](p9, n9+8)
+			p13 := p2
+			n13 := n2 + 4*n7
+			x14 := *at[float32](p13, n13)
+			x15 := *at[float32](p13, n13+4)
+			x16 := *at[float32](p13, n13+8)
+			x17 := float(0x80000000)
+			w18 := bits(x10)
+			w19 := bits(x17)
+			w20 := w18 ^ w19
+			x21 := float(w20)
+			x22 := float(0x80000000)
+			w23 := bits(x14)
+			w24 := bits(x22)
+			w25 := w23 ^ w24
+			x26 := float(w25)
+			x27 := max(x21, x26)
+			x28 := float(0x80000000)
+			w29 := bits(x27)
+			w30 := bits(x28)
+			w31 := w29 ^ w30
+			x32 := float(w31)
+			x33 := float(0x80000000)
+			w34 := bits(x11)
+			w35 := bits(x33)
+			w36 := w34 ^ w35
+			x37 := float(w36)
+			x38 := float(0x80000000)
+			w39 := bits(x15)
+			w40 := bits(x38)
+			w41 := w39 ^ w40
+			x42 := float(w41)
+			x43 := max(x37, x42)
+			x44 := float(0x80000000)
+			w45 := bits(x43)
+			w46 := bits(x44)
+			w47 := w45 ^ w46
+			x48 := float(w47)
+			x49 := float(0x80000000)
+			w50 := bits(x12)
+			w51 := bits(x49)
+			w52 := w50 ^ w51
+			x53 := float(w52)
+			x54 := float(0x80000000)
+			w55 := bits(x16)
+			w56 := bits(x54)
+			w57 := w55 ^ w56
+			x58 := float(w57)
+			x59 := max(x53, x58)
+			x60 := float(0x80000000)
+			w61 := bits(x59)
+			w62 := bits(x60)
+			w63 := w61 ^ w62
+			x64 := float(w63)
+			p65 := p3
+			n65 := n3 + 4*n7
+			*at[float32](p65, n65) = x32
+			*at[float32](p65, n65+4) = x48
+			*at[float32](p65, n65+8) = x64
+			n7 = n7 + 3
+		}
+		n67 := n6 - 0
+		for n7 < n67 {
+			p68 := p1
+			n68 := n1 + 4*n7
+			x69 := *at[float32](p68, n68)
+			p70 := p2
+			n70 := n2 + 4*n7
+			x71 := *at[float32](p70, n70)
+			x72 := float(0x80000000)
+			w73 := bits(x69)
+			w74 := bits(x72)
+			w75 := w73 ^ w74
+			x76 := float(w75)
+			x77 := float(0x80000000)
+			w78 := bits(x71)
+			w79 := bits(x77)
+			w80 := w78 ^ w79
+			x81 := float(w80)
+			x82 := max(x76, x81)
+			x83 := float(0x80000000)
+			w84 := bits(x82)
+			w85 := bits(x83)
+			w86 := w84 ^ w85
+			x87 := float(w86)
+			p88 := p3
+			n88 := n3 + 4*n7
+			*at[float32](p88, n88) = x87
+			n7 = n7 + 1
+		}
+		n90 := a.XStride
+		n1 = n1 + 4*n90
+		n91 := a.YStride
+		n2 = n2 + 4*n91
+		n92 := a.OutStride
+		n3 = n3 + 4*n92
+		n5 = n5 - 1
+	}
+}
+
 func combineColumnXPlusPortable(a micro.ElementArgs) {
 	p1 := unsafe.Pointer(a.X)
 	n1 := 0
@@ -575,6 +696,118 @@ func combineColumnXMaxPortable(a micro.ElementArgs) {
 	}
 }
 
+func combineColumnXMinPortable(a micro.ElementArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	p2 := unsafe.Pointer(a.Y)
+	n2 := 0
+	p3 := unsafe.Pointer(a.Out)
+	n3 := 0
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 2
+		for n7 < n8 {
+			x9 := *at[float32](p1, n1)
+			p10 := p2
+			n10 := n2 + 4*n7
+			x11 := *at[float32](p10, n10)
+			x12 := *at[float32](p10, n10+4)
+			x13 := *at[float32](p10, n10+8)
+			x14 := float(0x80000000)
+			w15 := bits(x9)
+			w16 := bits(x14)
+			w17 := w15 ^ w16
+			x18 := float(w17)
+			x19 := float(0x80000000)
+			w20 := bits(x11)
+			w21 := bits(x19)
+			w22 := w20 ^ w21
+			x23 := float(w22)
+			x24 := max(x18, x23)
+			x25 := float(0x80000000)
+			w26 := bits(x24)
+			w27 := bits(x25)
+			w28 := w26 ^ w27
+			x29 := float(w28)
+			x30 := float(0x80000000)
+			w31 := bits(x9)
+			w32 := bits(x30)
+			w33 := w31 ^ w32
+			x34 := float(w33)
+			x35 := float(0x80000000)
+			w36 := bits(x12)
+			w37 := bits(x35)
+			w38 := w36 ^ w37
+			x39 := float(w38)
+			x40 := max(x34, x39)
+			x41 := float(0x80000000)
+			w42 := bits(x40)
+			w43 := bits(x41)
+			w44 := w42 ^ w43
+			x45 := float(w44)
+			x46 := float(0x80000000)
+			w47 := bits(x9)
+			w48 := bits(x46)
+			w49 := w47 ^ w48
+			x50 := float(w49)
+			x51 := float(0x80000000)
+			w52 := bits(x13)
+			w53 := bits(x51)
+			w54 := w52 ^ w53
+			x55 := float(w54)
+			x56 := max(x50, x55)
+			x57 := float(0x80000000)
+			w58 := bits(x56)
+			w59 := bits(x57)
+			w60 := w58 ^ w59
+			x61 := float(w60)
+			p62 := p3
+			n62 := n3 + 4*n7
+			*at[float32](p62, n62) = x29
+			*at[float32](p62, n62+4) = x45
+			*at[float32](p62, n62+8) = x61
+			n7 = n7 + 3
+		}
+		n64 := n6 - 0
+		for n7 < n64 {
+			x65 := *at[float32](p1, n1)
+			p66 := p2
+			n66 := n2 + 4*n7
+			x67 := *at[float32](p66, n66)
+			x68 := float(0x80000000)
+			w69 := bits(x65)
+			w70 := bits(x68)
+			w71 := w69 ^ w70
+			x72 := float(w71)
+			x73 := float(0x80000000)
+			w74 := bits(x67)
+			w75 := bits(x73)
+			w76 := w74 ^ w75
+			x77 := float(w76)
+			x78 := max(x72, x77)
+			x79 := float(0x80000000)
+			w80 := bits(x78)
+			w81 := bits(x79)
+			w82 := w80 ^ w81
+			x83 := float(w82)
+			p84 := p3
+			n84 := n3 + 4*n7
+			*at[float32](p84, n84) = x83
+			n7 = n7 + 1
+		}
+		n86 := a.XStride
+		n1 = n1 + 4*n86
+		n87 := a.YStride
+		n2 = n2 + 4*n87
+		n88 := a.OutStride
+		n3 = n3 + 4*n88
+		n5 = n5 - 1
+	}
+}
+
 func combineColumnYPlusPortable(a micro.ElementArgs) {
 	p1 := unsafe.Pointer(a.X)
 	n1 := 0
@@ -831,6 +1064,118 @@ func combineColumnYMaxPortable(a micro.ElementArgs) {
 		n2 = n2 + 4*n27
 		n28 := a.OutStride
 		n3 = n3 + 4*n28
+		n5 = n5 - 1
+	}
+}
+
+func combineColumnYMinPortable(a micro.ElementArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	p2 := unsafe.Pointer(a.Y)
+	n2 := 0
+	p3 := unsafe.Pointer(a.Out)
+	n3 := 0
+	n4 := a.Rows
+	n5 := n4
+	for n5 >= 1 {
+		n6 := a.Cols
+		n7 := 0
+		n8 := n6 - 2
+		for n7 < n8 {
+			p9 := p1
+			n9 := n1 + 4*n7
+			x10 := *at[float32](p9, n9)
+			x11 := *at[float32](p9, n9+4)
+			x12 := *at[float32](p9, n9+8)
+			x13 := *at[float32](p2, n2)
+			x14 := float(0x80000000)
+			w15 := bits(x10)
+			w16 := bits(x14)
+			w17 := w15 ^ w16
+			x18 := float(w17)
+			x19 := float(0x80000000)
+			w20 := bits(x13)
+			w21 := bits(x19)
+			w22 := w20 ^ w21
+			x23 := float(w22)
+			x24 := max(x18, x23)
+			x25 := float(0x80000000)
+			w26 := bits(x24)
+			w27 := bits(x25)
+			w28 := w26 ^ w27
+			x29 := float(w28)
+			x30 := float(0x80000000)
+			w31 := bits(x11)
+			w32 := bits(x30)
+			w33 := w31 ^ w32
+			x34 := float(w33)
+			x35 := float(0x80000000)
+			w36 := bits(x13)
+			w37 := bits(x35)
+			w38 := w36 ^ w37
+			x39 := float(w38)
+			x40 := max(x34, x39)
+			x41 := float(0x80000000)
+			w42 := bits(x40)
+			w43 := bits(x41)
+			w44 := w42 ^ w43
+			x45 := float(w44)
+			x46 := float(0x80000000)
+			w47 := bits(x12)
+			w48 := bits(x46)
+			w49 := w47 ^ w48
+			x50 := float(w49)
+			x51 := float(0x80000000)
+			w52 := bits(x13)
+			w53 := bits(x51)
+			w54 := w52 ^ w53
+			x55 := float(w54)
+			x56 := max(x50, x55)
+			x57 := float(0x80000000)
+			w58 := bits(x56)
+			w59 := bits(x57)
+			w60 := w58 ^ w59
+			x61 := float(w60)
+			p62 := p3
+			n62 := n3 + 4*n7
+			*at[float32](p62, n62) = x29
+			*at[float32](p62, n62+4) = x45
+			*at[float32](p62, n62+8) = x61
+			n7 = n7 + 3
+		}
+		n64 := n6 - 0
+		for n7 < n64 {
+			p65 := p1
+			n65 := n1 + 4*n7
+			x66 := *at[float32](p65, n65)
+			x67 := *at[float32](p2, n2)
+			x68 := float(0x80000000)
+			w69 := bits(x66)
+			w70 := bits(x68)
+			w71 := w69 ^ w70
+			x72 := float(w71)
+			x73 := float(0x80000000)
+			w74 := bits(x67)
+			w75 := bits(x73)
+			w76 := w74 ^ w75
+			x77 := float(w76)
+			x78 := max(x72, x77)
+			x79 := float(0x80000000)
+			w80 := bits(x78)
+			w81 := bits(x79)
+			w82 := w80 ^ w81
+			x83 := float(w82)
+			p84 := p3
+			n84 := n3 + 4*n7
+			*at[float32](p84, n84) = x83
+			n7 = n7 + 1
+		}
+		n86 := a.XStride
+		n1 = n1 + 4*n86
+		n87 := a.YStride
+		n2 = n2 + 4*n87
+		n88 := a.OutStride
+		n3 = n3 + 4*n88
 		n5 = n5 - 1
 	}
 }

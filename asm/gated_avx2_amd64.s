@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func gatedIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedIdentityAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·gatedIdentityAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -90,7 +90,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedReLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·gatedReLUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -190,7 +190,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedGELUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedGELUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -455,7 +455,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedGELUTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedGELUTanhAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -703,7 +703,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedSiLUAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedSiLUAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -938,7 +938,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedTanhAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedTanhAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1173,7 +1173,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedExpAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedExpAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1407,7 +1407,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedSigmoidAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2, FMA3
 TEXT ·gatedSigmoidAVX2(SB), $128-72
 	MOVQ a_X+8(FP), AX

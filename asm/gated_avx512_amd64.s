@@ -4,7 +4,7 @@
 
 #include "textflag.h"
 
-// func gatedIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedIdentityAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·gatedIdentityAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -97,7 +97,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedReLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedReLUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -208,7 +208,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedGELUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedGELUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -521,7 +521,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedGELUTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedGELUTanhAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -809,7 +809,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedSiLUAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedSiLUAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1080,7 +1080,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedTanhAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedTanhAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1359,7 +1359,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedExpAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedExpAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX
@@ -1633,7 +1633,7 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func gatedSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32})
+// func gatedSigmoidAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·gatedSigmoidAVX512(SB), $128-72
 	MOVQ a_X+8(FP), AX

@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.AVX2.Dot = dotAVX2
 	micro.AVX2.Largest = largestAVX2
+	micro.AVX2.Smallest = smallestAVX2
 	micro.AVX2.Find = findAVX2
 }
 
@@ -19,6 +20,9 @@ func dotAVX2(a micro.ReduceArgs)
 
 //go:noescape
 func largestAVX2(a micro.ReduceArgs)
+
+//go:noescape
+func smallestAVX2(a micro.ReduceArgs)
 
 //go:noescape
 func findAVX2(a micro.ReduceArgs)

@@ -232,11 +232,118 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func smallestAVX2(a struct{Result *float32; X *float32; Y *float32; N int; Target float32})
+// Requires: AVX, AVX2
+TEXT ·smallestAVX2(SB), $128-40
+	MOVQ         a_X+8(FP), AX
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+40(SB), Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	MOVQ         a_N+24(FP), CX
+	MOVQ         $+0, DX
+	LEAQ         -31(CX), BX
+	CMPQ         DX, BX
+	JGE          skip1
+	VBROADCASTSS constants<>+36(SB), Y8
+
+loop2:
+	LEAQ    (AX)(DX*4), SI
+	VMOVUPS (SI), Y9
+	VMOVUPS 32(SI), Y10
+	VMOVUPS 64(SI), Y11
+	VMOVUPS 96(SI), Y12
+	VMINPS  Y9, Y0, Y0
+	VMINPS  Y10, Y1, Y1
+	VMINPS  Y11, Y2, Y2
+	VMINPS  Y12, Y3, Y3
+	VANDPS  Y8, Y9, Y9
+	VANDPS  Y8, Y10, Y10
+	VANDPS  Y8, Y11, Y11
+	VANDPS  Y8, Y12, Y12
+	VADDPS  Y9, Y4, Y4
+	VADDPS  Y10, Y5, Y5
+	VADDPS  Y11, Y6, Y6
+	VADDPS  Y12, Y7, Y7
+	LEAQ    32(DX), DX
+	CMPQ    DX, BX
+	JL      loop2
+
+skip1:
+	LEAQ         -7(CX), BX
+	CMPQ         DX, BX
+	JGE          skip3
+	VBROADCASTSS constants<>+36(SB), Y8
+
+loop4:
+	LEAQ    (AX)(DX*4), SI
+	VMOVUPS (SI), Y9
+	VMINPS  Y9, Y0, Y0
+	VANDPS  Y8, Y9, Y9
+	VADDPS  Y9, Y4, Y4
+	LEAQ    8(DX), DX
+	CMPQ    DX, BX
+	JL      loop4
+
+skip3:
+	CMPQ         DX, CX
+	JGE          skip5
+	SUBQ         DX, CX
+	VMOVUPS      constants<>+0(SB), Y8
+	VMOVQ        CX, X9
+	VPBROADCASTD X9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VCMPPS       $0x11, Y9, Y8, Y8
+	LEAQ         (AX)(DX*4), AX
+	VMASKMOVPS   (AX), Y8, Y9
+	VBROADCASTSS constants<>+40(SB), Y10
+	VBLENDVPS    Y8, Y9, Y10, Y10
+	VMINPS       Y10, Y0, Y0
+	VBROADCASTSS constants<>+36(SB), Y8
+	VANDPS       Y8, Y10, Y10
+	VADDPS       Y10, Y4, Y4
+
+skip5:
+	VADDPS     Y6, Y4, Y4
+	VADDPS     Y7, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VPERM2F128 $0x20, Y4, Y4, Y5
+	VPERM2F128 $0x31, Y4, Y4, Y4
+	VADDPS     Y4, Y5, Y5
+	VSHUFPS    $0x88, Y5, Y5, Y4
+	VSHUFPS    $0xdd, Y5, Y5, Y5
+	VADDPS     Y5, Y4, Y4
+	VSHUFPS    $0x88, Y4, Y4, Y5
+	VSHUFPS    $0xdd, Y4, Y4, Y4
+	VADDPS     Y4, Y5, Y5
+	MOVQ       a_Result+0(FP), AX
+	VCMPPS     $0x00, Y5, Y5, Y4
+	VMINPS     Y2, Y0, Y0
+	VMINPS     Y3, Y1, Y1
+	VMINPS     Y1, Y0, Y0
+	VPERM2F128 $0x20, Y0, Y0, Y1
+	VPERM2F128 $0x31, Y0, Y0, Y0
+	VMINPS     Y0, Y1, Y1
+	VSHUFPS    $0x88, Y1, Y1, Y0
+	VSHUFPS    $0xdd, Y1, Y1, Y1
+	VMINPS     Y1, Y0, Y0
+	VSHUFPS    $0x88, Y0, Y0, Y1
+	VSHUFPS    $0xdd, Y0, Y0, Y0
+	VMINPS     Y0, Y1, Y1
+	VBLENDVPS  Y4, Y1, Y5, Y5
+	VMOVSS     X5, (AX)
+	VZEROUPPER
+	RET
+
 // func findAVX2(a struct{Result *float32; X *float32; Y *float32; N int; Target float32})
 // Requires: AVX, AVX2
 TEXT ·findAVX2(SB), $128-40
 	MOVQ         a_X+8(FP), AX
-	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+44(SB), Y0
 	VMOVUPS      constants<>+0(SB), Y1
 	MOVQ         a_N+24(FP), CX
 	MOVQ         $+0, DX
@@ -244,8 +351,8 @@ TEXT ·findAVX2(SB), $128-40
 	CMPQ         DX, BX
 	JGE          skip1
 	VBROADCASTSS a_Target+32(FP), Y2
-	VBROADCASTSS constants<>+40(SB), Y3
-	VBROADCASTSS constants<>+44(SB), Y4
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+48(SB), Y4
 
 loop2:
 	LEAQ      (AX)(DX*4), SI
@@ -274,11 +381,11 @@ skip1:
 	VCMPPS       $0x00, Y2, Y2, Y3
 	VBROADCASTSS a_Target+32(FP), Y4
 	VCMPPS       $0x00, Y4, Y2, Y2
-	VBROADCASTSS constants<>+40(SB), Y4
+	VBROADCASTSS constants<>+44(SB), Y4
 	VBLENDVPS    Y2, Y1, Y4, Y4
 	VBLENDVPS    Y3, Y4, Y1, Y4
 	VMINPS       Y4, Y0, Y0
-	VBROADCASTSS constants<>+44(SB), Y2
+	VBROADCASTSS constants<>+48(SB), Y2
 	VADDPS       Y2, Y1, Y1
 
 skip3:
@@ -306,6 +413,7 @@ DATA constants<>+24(SB)/4, $0x40c00000
 DATA constants<>+28(SB)/4, $0x40e00000
 DATA constants<>+32(SB)/4, $0xff800000
 DATA constants<>+36(SB)/4, $0x7fffffff
-DATA constants<>+40(SB)/4, $0x7f7fffff
-DATA constants<>+44(SB)/4, $0x41000000
-GLOBL constants<>(SB), RODATA|NOPTR, $48
+DATA constants<>+40(SB)/4, $0x7f800000
+DATA constants<>+44(SB)/4, $0x7f7fffff
+DATA constants<>+48(SB)/4, $0x41000000
+GLOBL constants<>(SB), RODATA|NOPTR, $52

@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.AVX512.Dot = dotAVX512
 	micro.AVX512.Largest = largestAVX512
+	micro.AVX512.Smallest = smallestAVX512
 	micro.AVX512.Find = findAVX512
 }
 
@@ -19,6 +20,9 @@ func dotAVX512(a micro.ReduceArgs)
 
 //go:noescape
 func largestAVX512(a micro.ReduceArgs)
+
+//go:noescape
+func smallestAVX512(a micro.ReduceArgs)
 
 //go:noescape
 func findAVX512(a micro.ReduceArgs)

@@ -206,11 +206,123 @@ skip5:
 	VZEROUPPER
 	RET
 
+// func smallestAVX512(a struct{Result *float32; X *float32; Y *float32; N int; Target float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·smallestAVX512(SB), $128-40
+	MOVQ         a_X+8(FP), AX
+	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+72(SB), Z1
+	VBROADCASTSS constants<>+72(SB), Z2
+	VBROADCASTSS constants<>+72(SB), Z3
+	VXORPS       Z4, Z4, Z4
+	VXORPS       Z5, Z5, Z5
+	VXORPS       Z6, Z6, Z6
+	VXORPS       Z7, Z7, Z7
+	MOVQ         a_N+24(FP), CX
+	MOVQ         $+0, DX
+	LEAQ         -63(CX), BX
+	CMPQ         DX, BX
+	JGE          skip1
+	VBROADCASTSS constants<>+68(SB), Z8
+
+loop2:
+	LEAQ    (AX)(DX*4), SI
+	VMOVUPS (SI), Z9
+	VMOVUPS 64(SI), Z10
+	VMOVUPS 128(SI), Z11
+	VMOVUPS 192(SI), Z12
+	VMINPS  Z9, Z0, Z0
+	VMINPS  Z10, Z1, Z1
+	VMINPS  Z11, Z2, Z2
+	VMINPS  Z12, Z3, Z3
+	VANDPS  Z8, Z9, Z9
+	VANDPS  Z8, Z10, Z10
+	VANDPS  Z8, Z11, Z11
+	VANDPS  Z8, Z12, Z12
+	VADDPS  Z9, Z4, Z4
+	VADDPS  Z10, Z5, Z5
+	VADDPS  Z11, Z6, Z6
+	VADDPS  Z12, Z7, Z7
+	LEAQ    64(DX), DX
+	CMPQ    DX, BX
+	JL      loop2
+
+skip1:
+	LEAQ         -15(CX), BX
+	CMPQ         DX, BX
+	JGE          skip3
+	VBROADCASTSS constants<>+68(SB), Z8
+
+loop4:
+	LEAQ    (AX)(DX*4), SI
+	VMOVUPS (SI), Z9
+	VMINPS  Z9, Z0, Z0
+	VANDPS  Z8, Z9, Z9
+	VADDPS  Z9, Z4, Z4
+	LEAQ    16(DX), DX
+	CMPQ    DX, BX
+	JL      loop4
+
+skip3:
+	CMPQ         DX, CX
+	JGE          skip5
+	SUBQ         DX, CX
+	VMOVUPS      constants<>+0(SB), Z8
+	VPBROADCASTD CX, Z9
+	VCVTDQ2PS    Z9, Z9
+	VCMPPS       $0x11, Z9, Z8, K1
+	LEAQ         (AX)(DX*4), AX
+	VMOVUPS.Z    (AX), K1, Z8
+	VBROADCASTSS constants<>+72(SB), Z9
+	VBLENDMPS    Z8, Z9, K1, Z9
+	VMINPS       Z9, Z0, Z0
+	VBROADCASTSS constants<>+68(SB), Z8
+	VANDPS       Z8, Z9, Z9
+	VADDPS       Z9, Z4, Z4
+
+skip5:
+	VADDPS     Z6, Z4, Z4
+	VADDPS     Z7, Z5, Z5
+	VADDPS     Z5, Z4, Z4
+	VSHUFF32X4 $0x44, Z4, Z4, Z5
+	VSHUFF32X4 $0xee, Z4, Z4, Z4
+	VADDPS     Z4, Z5, Z5
+	VSHUFF32X4 $0x88, Z5, Z5, Z4
+	VSHUFF32X4 $0xdd, Z5, Z5, Z5
+	VADDPS     Z5, Z4, Z4
+	VSHUFPS    $0x88, Z4, Z4, Z5
+	VSHUFPS    $0xdd, Z4, Z4, Z4
+	VADDPS     Z4, Z5, Z5
+	VSHUFPS    $0x88, Z5, Z5, Z4
+	VSHUFPS    $0xdd, Z5, Z5, Z5
+	VADDPS     Z5, Z4, Z4
+	MOVQ       a_Result+0(FP), AX
+	VCMPPS     $0x00, Z4, Z4, K1
+	VMINPS     Z2, Z0, Z0
+	VMINPS     Z3, Z1, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFF32X4 $0x44, Z0, Z0, Z1
+	VSHUFF32X4 $0xee, Z0, Z0, Z0
+	VMINPS     Z0, Z1, Z1
+	VSHUFF32X4 $0x88, Z1, Z1, Z0
+	VSHUFF32X4 $0xdd, Z1, Z1, Z1
+	VMINPS     Z1, Z0, Z0
+	VSHUFPS    $0x88, Z0, Z0, Z1
+	VSHUFPS    $0xdd, Z0, Z0, Z0
+	VMINPS     Z0, Z1, Z1
+	VSHUFPS    $0x88, Z1, Z1, Z0
+	VSHUFPS    $0xdd, Z1, Z1, Z1
+	VMINPS     Z1, Z0, Z0
+	VBLENDMPS  Z0, Z4, K1, Z4
+	VMOVSS     X4, (AX)
+	VZEROUPPER
+	RET
+
 // func findAVX512(a struct{Result *float32; X *float32; Y *float32; N int; Target float32})
 // Requires: AVX, AVX512F
 TEXT ·findAVX512(SB), $128-40
 	MOVQ         a_X+8(FP), AX
-	VBROADCASTSS constants<>+72(SB), Z0
+	VBROADCASTSS constants<>+76(SB), Z0
 	VMOVUPS      constants<>+0(SB), Z1
 	MOVQ         a_N+24(FP), CX
 	MOVQ         $+0, DX
@@ -218,8 +330,8 @@ TEXT ·findAVX512(SB), $128-40
 	CMPQ         DX, BX
 	JGE          skip1
 	VBROADCASTSS a_Target+32(FP), Z2
-	VBROADCASTSS constants<>+72(SB), Z3
-	VBROADCASTSS constants<>+76(SB), Z4
+	VBROADCASTSS constants<>+76(SB), Z3
+	VBROADCASTSS constants<>+80(SB), Z4
 
 loop2:
 	LEAQ      (AX)(DX*4), SI
@@ -247,11 +359,11 @@ skip1:
 	VCMPPS       $0x00, Z2, Z2, K1
 	VBROADCASTSS a_Target+32(FP), Z3
 	VCMPPS       $0x00, Z3, Z2, K2
-	VBROADCASTSS constants<>+72(SB), Z2
+	VBROADCASTSS constants<>+76(SB), Z2
 	VBLENDMPS    Z1, Z2, K2, Z2
 	VBLENDMPS    Z2, Z1, K1, Z2
 	VMINPS       Z2, Z0, Z0
-	VBROADCASTSS constants<>+76(SB), Z2
+	VBROADCASTSS constants<>+80(SB), Z2
 	VADDPS       Z2, Z1, Z1
 
 skip3:
@@ -290,6 +402,7 @@ DATA constants<>+56(SB)/4, $0x41600000
 DATA constants<>+60(SB)/4, $0x41700000
 DATA constants<>+64(SB)/4, $0xff800000
 DATA constants<>+68(SB)/4, $0x7fffffff
-DATA constants<>+72(SB)/4, $0x7f7fffff
-DATA constants<>+76(SB)/4, $0x41800000
-GLOBL constants<>(SB), RODATA|NOPTR, $80
+DATA constants<>+72(SB)/4, $0x7f800000
+DATA constants<>+76(SB)/4, $0x7f7fffff
+DATA constants<>+80(SB)/4, $0x41800000
+GLOBL constants<>(SB), RODATA|NOPTR, $84

@@ -11,6 +11,7 @@ import (
 func init() {
 	micro.NEON.Dot = dotNEON
 	micro.NEON.Largest = largestNEON
+	micro.NEON.Smallest = smallestNEON
 	micro.NEON.Find = findNEON
 }
 
@@ -19,6 +20,9 @@ func dotNEON(a micro.ReduceArgs)
 
 //go:noescape
 func largestNEON(a micro.ReduceArgs)
+
+//go:noescape
+func smallestNEON(a micro.ReduceArgs)
 
 //go:noescape
 func findNEON(a micro.ReduceArgs)

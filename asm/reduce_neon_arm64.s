@@ -413,6 +413,129 @@ skip5:
 	FMOVS F4, 0(R0)
 	RET
 
+// func smallestNEON(a micro.ReduceArgs)
+TEXT ·smallestNEON(SB), $128-40
+	MOVD a_X+8(FP), R0
+	MOVW $0x7f800000, R26
+	VDUP R26, V0.S4
+	MOVW $0x7f800000, R26
+	VDUP R26, V1.S4
+	MOVW $0x7f800000, R26
+	VDUP R26, V2.S4
+	MOVW $0x7f800000, R26
+	VDUP R26, V3.S4
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_N+24(FP), R1
+	MOVD $0, R2
+	SUB $15, R1, R3
+	CMP R3, R2
+	BGE skip1
+	MOVW $0x7fffffff, R26
+	VDUP R26, V8.S4
+
+loop2:
+	ADD R2<<2, R0, R4
+	FMOVQ 0(R4), F9
+	FMOVQ 16(R4), F10
+	FMOVQ 32(R4), F11
+	FMOVQ 48(R4), F12
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	WORD $0x4eaaf421 // fmin v1.4s, v1.4s, v10.4s
+	WORD $0x4eabf442 // fmin v2.4s, v2.4s, v11.4s
+	WORD $0x4eacf463 // fmin v3.4s, v3.4s, v12.4s
+	VAND V8.B16, V9.B16, V9.B16
+	VAND V8.B16, V10.B16, V10.B16
+	VAND V8.B16, V11.B16, V11.B16
+	VAND V8.B16, V12.B16, V12.B16
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x4e2bd4c6 // fadd v6.4s, v6.4s, v11.4s
+	WORD $0x4e2cd4e7 // fadd v7.4s, v7.4s, v12.4s
+	ADD $16, R2, R2
+	CMP R3, R2
+	BLT loop2
+
+skip1:
+	SUB $3, R1, R3
+	CMP R3, R2
+	BGE skip3
+	MOVW $0x7fffffff, R26
+	VDUP R26, V8.S4
+
+loop4:
+	ADD R2<<2, R0, R4
+	FMOVQ 0(R4), F9
+	WORD $0x4ea9f400 // fmin v0.4s, v0.4s, v9.4s
+	VAND V8.B16, V9.B16, V9.B16
+	WORD $0x4e29d484 // fadd v4.4s, v4.4s, v9.4s
+	ADD $4, R2, R2
+	CMP R3, R2
+	BLT loop4
+
+skip3:
+	CMP R1, R2
+	BGE skip5
+	SUB R2, R1, R1
+	SUB $0, R1, R1
+	MOVD $iota<>(SB), R26
+	FMOVQ (R26), F8
+	VDUP R1, V9.S4
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
+	ADD R2<<2, R0, R0
+	VMOVI $0, V8.B16
+	ADD $0, R0, R26
+	CMP $0, R1
+	BLE part6
+	VLD1.P 4(R26), V8.S[0]
+	CMP $1, R1
+	BLE part6
+	VLD1.P 4(R26), V8.S[1]
+	CMP $2, R1
+	BLE part6
+	VLD1.P 4(R26), V8.S[2]
+	CMP $3, R1
+	BLE part6
+	VLD1.P 4(R26), V8.S[3]
+
+part6:
+	MOVW $0x7f800000, R26
+	VDUP R26, V10.S4
+	VBIT V9.B16, V8.B16, V10.B16
+	WORD $0x4eaaf400 // fmin v0.4s, v0.4s, v10.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V8.S4
+	VAND V8.B16, V10.B16, V10.B16
+	WORD $0x4e2ad484 // fadd v4.4s, v4.4s, v10.4s
+
+skip5:
+	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
+	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	VUZP1 V4.S4, V4.S4, V5.S4
+	VUZP2 V4.S4, V4.S4, V4.S4
+	WORD $0x4e24d4a5 // fadd v5.4s, v5.4s, v4.4s
+	VUZP1 V5.S4, V5.S4, V4.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4e25d484 // fadd v4.4s, v4.4s, v5.4s
+	MOVD a_Result+0(FP), R0
+	WORD $0x4e24e485 // fcmeq v5.4s, v4.4s, v4.4s
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	WORD $0x4ea3f421 // fmin v1.4s, v1.4s, v3.4s
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	VUZP1 V0.S4, V0.S4, V1.S4
+	VUZP2 V0.S4, V0.S4, V0.S4
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	VUZP1 V1.S4, V1.S4, V0.S4
+	VUZP2 V1.S4, V1.S4, V1.S4
+	WORD $0x4ea1f400 // fmin v0.4s, v0.4s, v1.4s
+	VBIT V5.B16, V0.B16, V4.B16
+	FMOVS F4, 0(R0)
+	RET
+
 // func findNEON(a micro.ReduceArgs)
 TEXT ·findNEON(SB), $128-40
 	MOVD a_X+8(FP), R0

@@ -10,6 +10,7 @@ import (
 func init() {
 	micro.Portable.Dot = dotPortable
 	micro.Portable.Largest = largestPortable
+	micro.Portable.Smallest = smallestPortable
 	micro.Portable.Find = findPortable
 }
 
@@ -221,6 +222,88 @@ func largestPortable(a micro.ReduceArgs) {
 	x67 := pick(x3 > x7, x3, x7)
 	x68 := pick(x5 > x9, x5, x9)
 	x69 := pick(x67 > x68, x67, x68)
+	x70 := pick(m66, x69, x64)
+	*at[float32](p65, n65) = x70
+}
+
+func smallestPortable(a micro.ReduceArgs) {
+	p1 := unsafe.Pointer(a.X)
+	n1 := 0
+	x2 := float(0x7f800000)
+	x3 := x2
+	x4 := float(0x7f800000)
+	x5 := x4
+	x6 := float(0x7f800000)
+	x7 := x6
+	x8 := float(0x7f800000)
+	x9 := x8
+	x10 := float32(0)
+	x11 := float32(0)
+	x12 := float32(0)
+	x13 := float32(0)
+	n14 := a.N
+	n15 := 0
+	n16 := n14 - 3
+	for n15 < n16 {
+		p17 := p1
+		n17 := n1 + 4*n15
+		x18 := *at[float32](p17, n17)
+		x19 := *at[float32](p17, n17+4)
+		x20 := *at[float32](p17, n17+8)
+		x21 := *at[float32](p17, n17+12)
+		x3 = pick(x3 < x18, x3, x18)
+		x5 = pick(x5 < x19, x5, x19)
+		x7 = pick(x7 < x20, x7, x20)
+		x9 = pick(x9 < x21, x9, x21)
+		x26 := float(0x7fffffff)
+		w27 := bits(x18)
+		w28 := bits(x26)
+		w29 := w27 & w28
+		x30 := float(w29)
+		x31 := float(0x7fffffff)
+		w32 := bits(x19)
+		w33 := bits(x31)
+		w34 := w32 & w33
+		x35 := float(w34)
+		x36 := float(0x7fffffff)
+		w37 := bits(x20)
+		w38 := bits(x36)
+		w39 := w37 & w38
+		x40 := float(w39)
+		x41 := float(0x7fffffff)
+		w42 := bits(x21)
+		w43 := bits(x41)
+		w44 := w42 & w43
+		x45 := float(w44)
+		x10 = x10 + x30
+		x11 = x11 + x35
+		x12 = x12 + x40
+		x13 = x13 + x45
+		n15 = n15 + 4
+	}
+	n51 := n14 - 0
+	for n15 < n51 {
+		p52 := p1
+		n52 := n1 + 4*n15
+		x53 := *at[float32](p52, n52)
+		x3 = pick(x3 < x53, x3, x53)
+		x55 := float(0x7fffffff)
+		w56 := bits(x53)
+		w57 := bits(x55)
+		w58 := w56 & w57
+		x59 := float(w58)
+		x10 = x10 + x59
+		n15 = n15 + 1
+	}
+	x62 := x10 + x12
+	x63 := x11 + x13
+	x64 := x62 + x63
+	p65 := unsafe.Pointer(a.Result)
+	n65 := 0
+	m66 := x64 == x64
+	x67 := pick(x3 < x7, x3, x7)
+	x68 := pick(x5 < x9, x5, x9)
+	x69 := pick(x67 < x68, x67, x68)
 	x70 := pick(m66, x69, x64)
 	*at[float32](p65, n65) = x70
 }

@@ -466,36 +466,36 @@ loop2:
 	VUSHR $23, V4.S4, V4.S4
 	VSHL $23, V4.S4, V5.S4
 	VSUB V5.S4, V3.S4, V5.S4
-	MOVW $0x3f800000, R26
-	VDUP R26, V8.S4
-	WORD $0x4ea8d4a8 // fsub v8.4s, v5.4s, v8.4s
-	MOVW $0x3f800000, R26
-	VDUP R26, V9.S4
-	WORD $0x4e29d4a5 // fadd v5.4s, v5.4s, v9.4s
-	WORD $0x6e25fd08 // fdiv v8.4s, v8.4s, v5.4s
-	WORD $0x6e28dd05 // fmul v5.4s, v8.4s, v8.4s
-	MOVW $0x3e638e39, R26
-	VDUP R26, V9.S4
-	MOVW $0x3e924925, R26
-	VDUP R26, V10.S4
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	MOVW $0x3ecccccd, R26
-	VDUP R26, V9.S4
-	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	MOVW $0x3f2aaaab, R26
-	VDUP R26, V10.S4
-	WORD $0x4e25cd2a // fmla v10.4s, v9.4s, v5.4s
-	MOVW $0x40000000, R26
-	VDUP R26, V9.S4
-	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VMOVI $0, V8.B16
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V9.S4
+	WORD $0x4ea9d4a9 // fsub v9.4s, v5.4s, v9.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V10.S4
+	WORD $0x4e2ad4a5 // fadd v5.4s, v5.4s, v10.4s
+	WORD $0x6e25fd29 // fdiv v9.4s, v9.4s, v5.4s
+	WORD $0x6e29dd25 // fmul v5.4s, v9.4s, v9.4s
+	MOVW $0x3e638e39, R26
+	VDUP R26, V10.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V11.S4
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V10.S4
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V11.S4
+	WORD $0x4e25cd4b // fmla v11.4s, v10.4s, v5.4s
+	MOVW $0x40000000, R26
+	VDUP R26, V10.S4
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
 	MOVW $0x3f317218, R26
 	VDUP R26, V5.S4
-	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
-	WORD $0x4e25cc88 // fmla v8.4s, v4.4s, v5.4s
-	VMOVI $0, V4.B16
-	WORD $0x4e24cc68 // fmla v8.4s, v3.4s, v4.4s
-	WORD $0x4e28d442 // fadd v2.4s, v2.4s, v8.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	WORD $0x4e25cc89 // fmla v9.4s, v4.4s, v5.4s
+	WORD $0x4e28cc69 // fmla v9.4s, v3.4s, v8.4s
+	WORD $0x4e29d442 // fadd v2.4s, v2.4s, v9.4s
 	FMOVS F2, 0(R2)
 	VMOVI $0, V2.B16
 	WORD $0x4e22e462 // fcmeq v2.4s, v3.4s, v2.4s

@@ -2804,36 +2804,36 @@ loop2:
 	VUSHR $23, V4.S4, V4.S4
 	VSHL $23, V4.S4, V5.S4
 	VSUB V5.S4, V3.S4, V5.S4
-	MOVW $0x3f800000, R26
-	VDUP R26, V6.S4
-	WORD $0x4ea6d4a6 // fsub v6.4s, v5.4s, v6.4s
-	MOVW $0x3f800000, R26
-	VDUP R26, V7.S4
-	WORD $0x4e27d4a5 // fadd v5.4s, v5.4s, v7.4s
-	WORD $0x6e25fcc6 // fdiv v6.4s, v6.4s, v5.4s
-	WORD $0x6e26dcc5 // fmul v5.4s, v6.4s, v6.4s
-	MOVW $0x3e638e39, R26
-	VDUP R26, V7.S4
-	MOVW $0x3e924925, R26
-	VDUP R26, V8.S4
-	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
-	MOVW $0x3ecccccd, R26
-	VDUP R26, V7.S4
-	WORD $0x4e25cd07 // fmla v7.4s, v8.4s, v5.4s
-	MOVW $0x3f2aaaab, R26
-	VDUP R26, V8.S4
-	WORD $0x4e25cce8 // fmla v8.4s, v7.4s, v5.4s
-	MOVW $0x40000000, R26
-	VDUP R26, V7.S4
-	WORD $0x4e25cd07 // fmla v7.4s, v8.4s, v5.4s
+	VMOVI $0, V6.B16
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V7.S4
+	WORD $0x4ea7d4a7 // fsub v7.4s, v5.4s, v7.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V8.S4
+	WORD $0x4e28d4a5 // fadd v5.4s, v5.4s, v8.4s
+	WORD $0x6e25fce7 // fdiv v7.4s, v7.4s, v5.4s
+	WORD $0x6e27dce5 // fmul v5.4s, v7.4s, v7.4s
+	MOVW $0x3e638e39, R26
+	VDUP R26, V8.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V9.S4
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V8.S4
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V9.S4
+	WORD $0x4e25cd09 // fmla v9.4s, v8.4s, v5.4s
+	MOVW $0x40000000, R26
+	VDUP R26, V8.S4
+	WORD $0x4e25cd28 // fmla v8.4s, v9.4s, v5.4s
 	MOVW $0x3f317218, R26
 	VDUP R26, V5.S4
-	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
-	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
-	VMOVI $0, V4.B16
-	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
-	WORD $0x4ea6d442 // fsub v2.4s, v2.4s, v6.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	WORD $0x4e25cc87 // fmla v7.4s, v4.4s, v5.4s
+	WORD $0x4e26cc67 // fmla v7.4s, v3.4s, v6.4s
+	WORD $0x4ea7d442 // fsub v2.4s, v2.4s, v7.4s
 	MOVD a_Cols+40(FP), R5
 	MOVD $0, R6
 	SUB $15, R5, R7
@@ -2966,19 +2966,19 @@ TEXT ·logTotalNEON(SB), $128-80
 	VDUP R26, V1.S4
 	MOVW $0x3f3504f3, R26
 	VDUP R26, V2.S4
+	VMOVI $0, V3.B16
 	MOVW $0x3e638e39, R26
-	VDUP R26, V3.S4
-	MOVW $0x3e924925, R26
 	VDUP R26, V4.S4
-	MOVW $0x3ecccccd, R26
+	MOVW $0x3e924925, R26
 	VDUP R26, V5.S4
-	MOVW $0x3f2aaaab, R26
+	MOVW $0x3ecccccd, R26
 	VDUP R26, V6.S4
-	MOVW $0x40000000, R26
+	MOVW $0x3f2aaaab, R26
 	VDUP R26, V7.S4
-	MOVW $0x3f317218, R26
+	MOVW $0x40000000, R26
 	VDUP R26, V8.S4
-	VMOVI $0, V9.B16
+	MOVW $0x3f317218, R26
+	VDUP R26, V9.S4
 
 loop2:
 	ADD R4<<2, R1, R6
@@ -2989,22 +2989,22 @@ loop2:
 	VUSHR $23, V12.S4, V12.S4
 	VSHL $23, V12.S4, V13.S4
 	VSUB V13.S4, V11.S4, V13.S4
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x4ea1d5ae // fsub v14.4s, v13.4s, v1.4s
 	WORD $0x4e21d5ad // fadd v13.4s, v13.4s, v1.4s
 	WORD $0x6e2dfdce // fdiv v14.4s, v14.4s, v13.4s
 	WORD $0x6e2eddcd // fmul v13.4s, v14.4s, v14.4s
-	VMOV V4.B16, V15.B16
-	WORD $0x4e2dcc6f // fmla v15.4s, v3.4s, v13.4s
-	VMOV V5.B16, V16.B16
+	VMOV V5.B16, V15.B16
+	WORD $0x4e2dcc8f // fmla v15.4s, v4.4s, v13.4s
+	VMOV V6.B16, V16.B16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	VMOV V6.B16, V15.B16
+	VMOV V7.B16, V15.B16
 	WORD $0x4e2dce0f // fmla v15.4s, v16.4s, v13.4s
-	VMOV V7.B16, V16.B16
+	VMOV V8.B16, V16.B16
 	WORD $0x4e2dcdf0 // fmla v16.4s, v15.4s, v13.4s
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
 	WORD $0x6e30ddce // fmul v14.4s, v14.4s, v16.4s
-	WORD $0x4e28cd8e // fmla v14.4s, v12.4s, v8.4s
-	WORD $0x4e29cd6e // fmla v14.4s, v11.4s, v9.4s
+	WORD $0x4e29cd8e // fmla v14.4s, v12.4s, v9.4s
+	WORD $0x4e23cd6e // fmla v14.4s, v11.4s, v3.4s
 	WORD $0x4e20cd4e // fmla v14.4s, v10.4s, v0.4s
 	ADD R4<<2, R0, R6
 	FMOVQ F14, 0(R6)
@@ -3057,50 +3057,50 @@ part5:
 	VUSHR $23, V3.S4, V3.S4
 	VSHL $23, V3.S4, V4.S4
 	VSUB V4.S4, V2.S4, V4.S4
-	MOVW $0x3f800000, R26
-	VDUP R26, V5.S4
-	WORD $0x4ea5d485 // fsub v5.4s, v4.4s, v5.4s
-	MOVW $0x3f800000, R26
-	VDUP R26, V6.S4
-	WORD $0x4e26d484 // fadd v4.4s, v4.4s, v6.4s
-	WORD $0x6e24fca5 // fdiv v5.4s, v5.4s, v4.4s
-	WORD $0x6e25dca4 // fmul v4.4s, v5.4s, v5.4s
-	MOVW $0x3e638e39, R26
-	VDUP R26, V6.S4
-	MOVW $0x3e924925, R26
-	VDUP R26, V7.S4
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	MOVW $0x3ecccccd, R26
-	VDUP R26, V6.S4
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
-	MOVW $0x3f2aaaab, R26
-	VDUP R26, V7.S4
-	WORD $0x4e24ccc7 // fmla v7.4s, v6.4s, v4.4s
-	MOVW $0x40000000, R26
-	VDUP R26, V6.S4
-	WORD $0x4e24cce6 // fmla v6.4s, v7.4s, v4.4s
+	VMOVI $0, V5.B16
 	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V6.S4
+	WORD $0x4ea6d486 // fsub v6.4s, v4.4s, v6.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V7.S4
+	WORD $0x4e27d484 // fadd v4.4s, v4.4s, v7.4s
+	WORD $0x6e24fcc6 // fdiv v6.4s, v6.4s, v4.4s
+	WORD $0x6e26dcc4 // fmul v4.4s, v6.4s, v6.4s
+	MOVW $0x3e638e39, R26
+	VDUP R26, V7.S4
+	MOVW $0x3e924925, R26
+	VDUP R26, V8.S4
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	MOVW $0x3ecccccd, R26
+	VDUP R26, V7.S4
+	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
+	MOVW $0x3f2aaaab, R26
+	VDUP R26, V8.S4
+	WORD $0x4e24cce8 // fmla v8.4s, v7.4s, v4.4s
+	MOVW $0x40000000, R26
+	VDUP R26, V7.S4
+	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
 	MOVW $0x3f317218, R26
 	VDUP R26, V4.S4
-	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
-	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
-	VMOVI $0, V3.B16
-	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
-	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e24cc66 // fmla v6.4s, v3.4s, v4.4s
+	WORD $0x4e25cc46 // fmla v6.4s, v2.4s, v5.4s
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
 	ADD R4<<2, R0, R0
 	ADD $0, R0, R26
 	CMP $0, R3
 	BLE part6
-	VST1.P V5.S[0], 4(R26)
+	VST1.P V6.S[0], 4(R26)
 	CMP $1, R3
 	BLE part6
-	VST1.P V5.S[1], 4(R26)
+	VST1.P V6.S[1], 4(R26)
 	CMP $2, R3
 	BLE part6
-	VST1.P V5.S[2], 4(R26)
+	VST1.P V6.S[2], 4(R26)
 	CMP $3, R3
 	BLE part6
-	VST1.P V5.S[3], 4(R26)
+	VST1.P V6.S[3], 4(R26)
 
 part6:
 

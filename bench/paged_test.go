@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -12,8 +13,6 @@ import (
 	"github.com/heed/heed/paged"
 	"github.com/heed/heed/tensor"
 )
-
-var storageNames = []string{paged.Float32: "float32", paged.Float16: "float16", paged.BFloat16: "bfloat16", paged.Int8: "int8"}
 
 // A pagedCall gives the same number of new tokens to sequences of the given lengths.
 type pagedCall struct {
@@ -82,7 +81,7 @@ func race(b *testing.B, units [2]string, calls ...func() error) {
 // BenchmarkPaged times one sequence through the cache, beside Attention.
 func BenchmarkPaged(b *testing.B) {
 	run := func(kind string, c pagedCall) {
-		name := fmt.Sprintf("%s/heads=%d:%d/dim=%d/tokens=%d+%d/%s", kind, c.heads, c.kvHeads, c.dim, c.lengths[0], c.tokens, storageNames[c.storage])
+		name := fmt.Sprintf("%s/heads=%d:%d/dim=%d/tokens=%d+%d/%s", kind, c.heads, c.kvHeads, c.dim, c.lengths[0], c.tokens, strings.ToLower(c.storage.String()))
 		b.Run(name, func(b *testing.B) {
 			cached, plain := c.prepare(b), c.plain(b)
 			for threads := 1; threads <= 2; threads++ {

@@ -8,7 +8,7 @@ import (
 )
 
 // ActivateBackward sets dx to the gradient of [Activate]'s x, given that of its out. dx may be dout
-// or x itself. The slope of [ReLU] at zero is zero.
+// or x itself. The derivative of [ReLU] at zero is zero.
 //
 //	dx[r][c] = f′(x[r][c]) · dout[r][c]
 func ActivateBackward(dx, dout, x tensor.Matrix[float32], f Activation, opts Options) error {

@@ -54,18 +54,18 @@ func gatedCase(_ *testing.T, s testkit.Source) layerCase {
 	}
 }
 
-// slopes returns f′ at each of xs, on which both backward kernels must agree.
-func slopes(t *testing.T, f kernels.Activation, xs ...float32) []float32 {
+// derivatives returns f′ at each of xs, on which both backward kernels must agree.
+func derivatives(t *testing.T, f kernels.Activation, xs ...float32) []float32 {
 	ones, plain, gated, values := asRow(slices.Repeat([]float32{1}, len(xs))), zeroMatrix(1, len(xs)), zeroMatrix(1, len(xs)), zeroMatrix(1, len(xs))
 	testkit.Must(t, kernels.ActivateBackward(plain, ones, asRow(xs), f, kernels.Options{}))
 	testkit.Must(t, kernels.GatedBackward(gated, values, ones, asRow(xs), ones, f, kernels.Options{}))
-	testkit.SameBits(t, "the gate's slopes", gated.Data, plain.Data)
+	testkit.SameBits(t, "the gate's derivatives", gated.Data, plain.Data)
 	testkit.SameBits(t, "the gate's values", values.Data, activated(t, f, xs...))
 	return plain.Data
 }
 
-// TestSlopeErrors logs the figure of docs/gradients.md.
-func TestSlopeErrors(t *testing.T) {
+// TestDerivativeErrors logs the figure of docs/gradients.md.
+func TestDerivativeErrors(t *testing.T) {
 	xs := floatsBetween(0x1p-12, 80, testkit.Rounds(1<<15))
 	for f := kernels.Identity; f <= kernels.Sigmoid; f++ {
 		var want []float64
@@ -74,17 +74,17 @@ func TestSlopeErrors(t *testing.T) {
 		}
 		testkit.EachISA(t, func(t *testing.T) {
 			worst := 0.0
-			for i, slope := range reference.Widen(slopes(t, f, xs...)) {
+			for i, slope := range reference.Widen(derivatives(t, f, xs...)) {
 				worst = max(worst, math.Abs(slope-want[i])/max(math.Abs(want[i]), 1))
 			}
 			if t.Logf("%v: %.1e", f, worst); !(worst <= 4e-7) {
-				t.Errorf("the slope of %v is off by %g", f, worst)
+				t.Errorf("the derivative of %v is off by %g", f, worst)
 			}
 		})
 	}
 }
 
-func TestSlopesAtTheEdges(t *testing.T) {
+func TestDerivativesAtTheEdges(t *testing.T) {
 	nan, inf := testkit.NaN, testkit.Inf
 	xs := slices.Repeat([]float32{-inf, -math.MaxFloat32, 0, math.MaxFloat32, inf, nan}, 15) // through bodies and tails
 	testkit.EachISA(t, func(t *testing.T) {
@@ -98,7 +98,7 @@ func TestSlopesAtTheEdges(t *testing.T) {
 			kernels.Exp:      {0, 0, 1, inf, inf, nan},
 			kernels.Sigmoid:  {0, 0, 0.25, 0, 0, nan},
 		} {
-			testkit.Close(t, fmt.Sprint(kernels.Activation(f)), slopes(t, kernels.Activation(f), xs...), slices.Repeat(want, 15), 0, 0)
+			testkit.Close(t, fmt.Sprint(kernels.Activation(f)), derivatives(t, kernels.Activation(f), xs...), slices.Repeat(want, 15), 0, 0)
 		}
 	})
 }

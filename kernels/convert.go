@@ -1,6 +1,8 @@
 package kernels
 
 import (
+	"fmt"
+
 	"github.com/heed/heed/internal/check"
 	"github.com/heed/heed/internal/driver/convert"
 	"github.com/heed/heed/internal/isa"
@@ -29,7 +31,7 @@ func Narrow[T tensor.Float](out tensor.Matrix[T], x tensor.Matrix[float32], opts
 func Transpose(out, x tensor.Matrix[float32], opts Options) error {
 	err := check.Named("transpose",
 		check.Write(check.Matrix("out", out), check.Matrix("x", x)),
-		check.SameShape("out", out, "the transpose of x", tensor.Matrix[float32]{Rows: x.Cols, Cols: x.Rows}),
+		checkTransposed(out, x),
 		check.Threads(opts.Threads))
 	if err != nil || x.Rows == 0 || x.Cols == 0 {
 		return err
@@ -47,5 +49,12 @@ func copyAs[To, From tensor.Float](name string, kernel func(micro.CopyArgs), out
 		return err
 	}
 	convert.Run(kernel, out, x, opts.Threads)
+	return nil
+}
+
+func checkTransposed(out, x tensor.Matrix[float32]) error {
+	if out.Rows != x.Cols || out.Cols != x.Rows {
+		return fmt.Errorf("out is %d × %d, but must be %d × %d, since x is %[4]d × %[3]d", out.Rows, out.Cols, x.Cols, x.Rows)
+	}
 	return nil
 }

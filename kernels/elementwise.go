@@ -12,30 +12,19 @@ import (
 	"github.com/heed/heed/tensor"
 )
 
-// Add adds two matrices of one shape. out may be x or y itself. To add a bias to every row,
-// pass it as a [tensor.RepeatRow].
+// Add is [Combine] with Plus, so x or y may be a single column, and out may be either itself.
+// To add a bias to every row, pass it as a [tensor.RepeatRow].
 //
 //	out[r][c] = x[r][c] + y[r][c]
 func Add(out, x, y tensor.Matrix[float32], opts Options) error {
-	if err := check.Named("add", checkBinary(out, "x", x, "y", y), check.Threads(opts.Threads)); err != nil {
-		return err
-	}
-	j := elementwise.Job{Kernel: isa.Active().AddScaled, Out: out, X: x, Y: y, Alpha: 1}
-	j.Run(opts.Threads, elementwise.Arithmetic)
-	return nil
+	return combine("add", out, x, y, Plus, opts)
 }
 
-// Multiply multiplies two matrices of one shape, element by element. out may be x or y itself.
-// Either may be a [tensor.RepeatRow].
+// Multiply is [Combine] with Times: it multiplies element by element, and takes what [Add] takes.
 //
 //	out[r][c] = x[r][c] · y[r][c]
 func Multiply(out, x, y tensor.Matrix[float32], opts Options) error {
-	if err := check.Named("multiply", checkBinary(out, "x", x, "y", y), check.Threads(opts.Threads)); err != nil {
-		return err
-	}
-	j := elementwise.Job{Kernel: isa.Active().Gated[Identity], Out: out, X: x, Y: y}
-	j.Run(opts.Threads, elementwise.Arithmetic)
-	return nil
+	return combine("multiply", out, x, y, Times, opts)
 }
 
 // Scale multiplies a matrix by a number. out may be x itself.
@@ -58,6 +47,29 @@ func Sqrt(out, x tensor.Matrix[float32], opts Options) error {
 // Erf takes the error function of each element, to a relative 3e-7. out may be x itself.
 func Erf(out, x tensor.Matrix[float32], opts Options) error {
 	return applyUnary("erf", isa.Active().Erf, out, x, opts)
+}
+
+// Log takes the natural logarithm of each element, to a relative 3e-7. Zero gives −∞, and a negative
+// number NaN. out may be x itself.
+func Log(out, x tensor.Matrix[float32], opts Options) error {
+	return applyUnary("log", isa.Active().Log, out, x, opts)
+}
+
+// Clamp limits each element to the range from low to high. An infinite bound leaves its side open,
+// and NaN stays NaN. out may be x itself.
+//
+//	out[r][c] = min(max(x[r][c], low), high)
+func Clamp(out, x tensor.Matrix[float32], low, high float32, opts Options) error {
+	err := checkUnary(out, x)
+	if err == nil && !(low <= high) {
+		err = fmt.Errorf("low is %v and high is %v, but neither may be NaN, and low must not be above high", low, high)
+	}
+	if err := check.Named("clamp", err, check.Threads(opts.Threads)); err != nil {
+		return err
+	}
+	j := elementwise.Job{Kernel: isa.Active().Clamp, Out: out, X: x, Y: x, Alpha: low, Beta: high}
+	j.Run(opts.Threads, elementwise.Arithmetic)
+	return nil
 }
 
 func applyUnary(name string, kernel func(micro.ElementArgs), out, x tensor.Matrix[float32], opts Options) error {

@@ -36,6 +36,17 @@ func elementOperations() []elementOperation {
 			"erf", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Erf(out, x, opts) },
 			func(x, _ float64) float64 { return math.Erf(x) },
 		},
+		{
+			"log", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Log(out, x, opts) },
+			func(x, _ float64) float64 { return math.Log(x) },
+		},
+		{
+			"clamp", func(out, x, _ matrix, opts kernels.Options) error { return kernels.Clamp(out, x, -0.5, 1.25, opts) },
+			func(x, _ float64) float64 { return min(max(x, -0.5), 1.25) },
+		},
+		{"min", func(out, x, y matrix, opts kernels.Options) error {
+			return kernels.Combine(out, x, y, kernels.Min, opts)
+		}, func(x, y float64) float64 { return min(x, y) }},
 	}
 	for f := kernels.Identity; f <= kernels.Sigmoid; f++ {
 		formula := reference.Activations[f.String()]

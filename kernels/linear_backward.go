@@ -11,7 +11,7 @@ import (
 	"github.com/heed/heed/tensor"
 )
 
-// LinearBackward takes dout, the gradient of [Linear]'s out, back through the layer. It sets dx, and
+// LinearBackward is the backward pass of [Linear], given dout, the gradient of its out. It sets dx, and
 // adds to the parameters' gradients dw and dbias. With d = dout · Activation′(PreActivation):
 //
 //	dx[r][k]  = Σ d[r][c]·w[c][k]

@@ -53,11 +53,13 @@ func MatMul64(out, a, b tensor.Matrix64, opts MatMulOptions) error {
 
 // multiply completes and runs p, unless err, the fault in its operands' memory, or a later check refuses it.
 func (opts *MatMulOptions) multiply(p *dense.Product, err error, out, a, b extent) error {
+	givenA, givenB := a, b
 	a, b = a.transposedIf(opts.TransposeA), b.transposedIf(opts.TransposeB)
 	switch {
 	case err != nil:
 	case a.cols != b.rows:
-		err = fmt.Errorf("a has %d columns but b has %d rows, after any transposing; they must be equal", a.cols, b.rows)
+		err = fmt.Errorf("a is %d × %d and b is %d × %d, but a's %s must be as many as b's %s",
+			givenA.rows, givenA.cols, givenB.rows, givenB.cols, innerA[opts.TransposeA], innerB[opts.TransposeB])
 	case out != extent{a.rows, b.cols}:
 		err = fmt.Errorf("out is %d × %d, but the product is %d × %d", out.rows, out.cols, a.rows, b.cols)
 	}
@@ -74,6 +76,12 @@ func (opts *MatMulOptions) multiply(p *dense.Product, err error, out, a, b exten
 	p.Run(opts.Threads)
 	return nil
 }
+
+// The axes that a product sums over, by whether the operand is transposed.
+var (
+	innerA = map[bool]string{false: "columns", true: "rows (with TransposeA)"}
+	innerB = map[bool]string{false: "rows", true: "columns (with TransposeB)"}
+)
 
 type extent struct{ rows, cols int }
 

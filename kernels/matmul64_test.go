@@ -81,7 +81,8 @@ func TestMatMul64Contract(t *testing.T) {
 	out, a, b, plain := matrix(40, 40), matrix(40, 300), matrix(300, 40), kernels.MatMulOptions{}
 	short, last := a, tensor.Matrix64{Data: out.Data[len(out.Data)-1:], Rows: 1, Cols: 1}
 	short.Data = a.Data[1:]
-	testkit.Refused(t, kernels.MatMul64(out, a, a, plain), "a has 300 columns but b has 40 rows")
+	testkit.Refused(t, kernels.MatMul64(out, a, a, plain), "a is 40 × 300 and b is 40 × 300")
+	testkit.Refused(t, kernels.MatMul64(out, a, b, kernels.MatMulOptions{TransposeA: true}), "a is 40 × 300 and b is 300 × 40", "a's rows (with TransposeA)")
 	testkit.Refused(t, kernels.MatMul64(out, b, a, plain), "out is 40 × 40, but the product is 300 × 300")
 	testkit.Refused(t, kernels.MatMul64(out, short, b, plain), "matmul: a:")
 	testkit.Refused(t, kernels.MatMul64(out, a, last, plain), "out overlaps b")

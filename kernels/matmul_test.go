@@ -117,7 +117,7 @@ func TestMatMulContract(t *testing.T) {
 	before := elementsOf(out)
 	type options = kernels.MatMulOptions
 	for want, err := range map[string]error{
-		"matmul: a has 20 columns but b has 300 rows":  kernels.MatMul(out, a, b, options{}),
+		"a's columns must be as many as b's rows":      kernels.MatMul(out, a, b, options{}),
 		"out is 20 × 100, but the product is 20 × 300": kernels.MatMul(out, a.SliceRows(0, 100), b, options{TransposeA: true, TransposeB: true}),
 		"out overlaps b": kernels.MatMul(out, a.SliceRows(0, 20), out, options{}),
 		"Threads is -1":  kernels.MatMul(out, a, b, options{TransposeA: true, Threads: -1}),

@@ -23,8 +23,8 @@ type NormOptions struct {
 //
 //	out[r][c] = (x[r][c] − mean) / √(variance + epsilon) · weight[c] + bias[c]
 //
-// The variance divides by the row's length. bias is nil, or as long as weight. Any finite values
-// work, also when their mean dwarfs their spread. A row with a NaN or an infinity becomes NaN.
+// The variance divides by the row's length. A nil weight counts as ones, and a nil bias as zeros. Any finite
+// values work, also when their mean dwarfs their standard deviation. A row with a NaN or an infinity becomes NaN.
 func LayerNorm(out, x tensor.Matrix[float32], weight, bias []float32, epsilon float32, opts NormOptions) error {
 	p := norm.Problem{Out: out, X: x, Weight: weight, Bias: bias, Epsilon: float64(epsilon), Centred: true}
 	return normalize(&p, "layer norm", opts)
@@ -34,7 +34,7 @@ func LayerNorm(out, x tensor.Matrix[float32], weight, bias []float32, epsilon fl
 //
 //	out[r][c] = x[r][c] / √(mean of x[r][·]² + epsilon) · weight[c]
 //
-// Any finite values work. A row with a NaN becomes NaN.
+// A nil weight counts as ones. Any finite values work. A row with a NaN becomes NaN.
 func RMSNorm(out, x tensor.Matrix[float32], weight []float32, epsilon float32, opts NormOptions) error {
 	p := norm.Problem{Out: out, X: x, Weight: weight, Epsilon: float64(epsilon)}
 	return normalize(&p, "RMS norm", opts)
@@ -45,7 +45,7 @@ func normalize(p *norm.Problem, name string, opts NormOptions) error {
 	err := check.Named(name,
 		check.Write(check.Matrix("out", p.Out), check.Matrix("x", p.X).InPlace(), check.Slice("weight", p.Weight), check.Slice("bias", p.Bias)),
 		check.SameShape("out", p.Out, "x", p.X),
-		checkNorm(p),
+		checkNorm(p, parameter{"weight", len(p.Weight)}, parameter{"bias", len(p.Bias)}),
 		check.Threads(opts.Threads))
 	if err == nil && p.X.Cols > 0 {
 		p.Run(opts.Threads)
@@ -53,25 +53,35 @@ func normalize(p *norm.Problem, name string, opts NormOptions) error {
 	return err
 }
 
-func checkNorm(p *norm.Problem) error {
-	cols, dim := p.X.Cols, p.X.Cols/p.Heads
-	fits := len(p.Weight) == cols || len(p.Weight) == dim
-	switch {
-	case p.Heads < 0 || cols%p.Heads != 0:
-		return fmt.Errorf("option Heads is %d, but must be 0 or a positive divisor of x's %d columns", p.Heads, cols)
-	case !fits && p.Heads == 1:
-		return fmt.Errorf("weight has %d elements, but needs one for each of x's %d columns", len(p.Weight), cols)
-	case !fits:
-		return fmt.Errorf("weight has %d elements, but needs %d for the heads to share, or %d for all of them", len(p.Weight), dim, cols)
-	case !(0 <= p.Epsilon && p.Epsilon <= math.MaxFloat32):
-		return fmt.Errorf("epsilon is %v, but must be finite and not negative", float32(p.Epsilon))
-	}
-	return checkLikeWeight("bias", p.Bias, p.Weight)
+// A parameter is the name and length of a norm's weight or bias, or of the gradient of one.
+type parameter struct {
+	name   string
+	length int
 }
 
-func checkLikeWeight(name string, values, weight []float32) error {
-	if len(values) != 0 && len(values) != len(weight) {
-		return fmt.Errorf("%s has %d elements, but must be nil or match weight, which has %d", name, len(values), len(weight))
+// checkNorm also sets the length of p's parameters, on which all that are not nil must agree.
+func checkNorm(p *norm.Problem, parameters ...parameter) error {
+	cols, dim := p.X.Cols, p.X.Cols/p.Heads
+	if p.Heads < 0 || cols%p.Heads != 0 {
+		return fmt.Errorf("option Heads is %d, but must be 0 or a positive divisor of x's %d columns", p.Heads, cols)
 	}
+	var first parameter
+	for _, next := range parameters {
+		switch {
+		case next.length == 0, next.length == first.length:
+		case first.length != 0:
+			return fmt.Errorf("%s has %d elements, but must be nil or match %s, which has %d", next.name, next.length, first.name, first.length)
+		case next.length == cols, next.length == dim:
+			first = next
+		case p.Heads == 1:
+			return fmt.Errorf("%s has %d elements, but needs one for each of x's %d columns", next.name, next.length, cols)
+		default:
+			return fmt.Errorf("%s has %d elements, but needs %d for the heads to share, or %d for all of them", next.name, next.length, dim, cols)
+		}
+	}
+	if !(0 <= p.Epsilon && p.Epsilon <= math.MaxFloat32) {
+		return fmt.Errorf("epsilon is %v, but must be finite and not negative", float32(p.Epsilon))
+	}
+	p.Parameters = cmp.Or(first.length, dim)
 	return nil
 }

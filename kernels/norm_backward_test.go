@@ -51,6 +51,30 @@ func TestNormGradientsOfManyRowsAndHeads(t *testing.T) {
 	shapedNormCase(s, 2, 140, 8, false).check(t, s)  // more than one batch of heads
 }
 
+func TestNormsTakeANilWeightAsOnes(t *testing.T) {
+	testkit.EachISA(t, func(t *testing.T) {
+		for seed := range testkit.Rounds(60) {
+			s := testkit.Seed(t, seed)
+			rows, heads, dim := s.Between(1, 5), testkit.Pick(s, 1, 3, 140), testkit.Pick(s, 1, 16, 77)
+			if heads < 100 && s.Chance(2) {
+				dim = testkit.Pick(s, 768, 2048, 5000)
+			}
+			x, dout, opts := testkit.Matrix[float32](s, rows, heads*dim), testkit.Matrix[float32](s, rows, heads*dim), kernels.NormOptions{Heads: heads}
+			bias := testkit.Slice[float32](s, testkit.Pick(s, 0, dim, heads*dim))
+			results := func(weight []float32) []float32 {
+				out, dbias := zeroMatrix(4*rows, x.Cols), make([]float32, len(bias))
+				part := func(i int) floats { return out.SliceRows(i*rows, (i+1)*rows) }
+				testkit.Must(t, kernels.LayerNorm(part(0), x, weight, bias, 1e-5, opts))
+				testkit.Must(t, kernels.RMSNorm(part(1), x, weight, 1e-5, opts))
+				testkit.Must(t, kernels.LayerNormBackward(part(2), nil, dbias, dout, x, weight, 1e-5, opts))
+				testkit.Must(t, kernels.RMSNormBackward(part(3), nil, dout, x, weight, 1e-5, opts))
+				return append(out.Data, dbias...)
+			}
+			testkit.SameBits(t, fmt.Sprint("seed ", seed), results(nil), results(slices.Repeat([]float32{1}, max(len(bias), dim))))
+		}
+	})
+}
+
 // Without an epsilon, a norm ignores its input's scale, and LayerNorm its mean too.
 func TestNormGradientsAtAnyScale(t *testing.T) {
 	testkit.EachISA(t, func(t *testing.T) {

@@ -173,7 +173,8 @@ func TestNormContract(t *testing.T) {
 	out := tensor.RowMajor(make([]float32, len(x.Data)), x.Rows, x.Cols)
 	for phrase, c := range map[string]normCase{
 		"layer norm: out is 2048 × 12":    {x: x.SliceCols(0, 6), weight: weight},
-		"RMS norm: weight has 0 elements": {x: x, rms: true},
+		"RMS norm: weight has 1 elements": {x: x, weight: []float32{1}, rms: true},
+		"layer norm: bias has 1 elements": {x: x, bias: []float32{1}},
 		"needs 4 for the heads to share":  {x: x, weight: weight[:3], opts: kernels.NormOptions{Heads: 3}},
 		"bias has 5 elements":             {x: x, weight: weight, bias: weight[:5]},
 		"option Heads is 5":               {x: x, weight: weight, opts: kernels.NormOptions{Heads: 5}},

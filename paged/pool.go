@@ -23,6 +23,14 @@ const (
 	Int8             // has a float32 scale for each 32 elements of a head
 )
 
+// String returns the name of s's constant.
+func (s Storage) String() string {
+	if s < 0 || int(s) >= len(storages) {
+		return fmt.Sprintf("Storage(%d)", int(s))
+	}
+	return [len(storages)]string{"Float32", "Float16", "BFloat16", "Int8"}[s]
+}
+
 var storages = [...]micro.Storage{Float32: micro.Float32, Float16: micro.Float16, BFloat16: micro.BFloat16, Int8: micro.Int8}
 
 // Config describes a [Pool].

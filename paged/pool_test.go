@@ -308,3 +308,11 @@ func TestGoroutinesShareAPool(t *testing.T) {
 	group.Wait()
 	wantPages(t, pool, 0)
 }
+
+func TestStorageNames(t *testing.T) {
+	for s, want := range map[paged.Storage]string{-1: "Storage(-1)", paged.Float32: "Float32", paged.Float16: "Float16", paged.BFloat16: "BFloat16", paged.Int8: "Int8", 4: "Storage(4)"} {
+		if s.String() != want {
+			t.Errorf("got %v, want %s", s, want)
+		}
+	}
+}

@@ -81,3 +81,9 @@ func TestHugeEmptyShapes(t *testing.T) {
 		testkit.Must(t, table.Apply(x, x, rope.Options{}))
 	}
 }
+
+func TestLayoutNames(t *testing.T) {
+	if got := rope.Half.String() + " " + rope.Interleaved.String() + " " + rope.Layout(2).String(); got != "Half Interleaved Layout(2)" {
+		t.Error(got)
+	}
+}

@@ -33,6 +33,14 @@ const (
 	Interleaved
 )
 
+// String returns the name of l's constant.
+func (l Layout) String() string {
+	if l != Half && l != Interleaved {
+		return fmt.Sprintf("Layout(%d)", int(l))
+	}
+	return [...]string{Half: "Half", Interleaved: "Interleaved"}[l]
+}
+
 // Config describes a model's positions. Only Dim is required.
 type Config struct {
 	// Dim is the size of a head, at most 65,536.

@@ -80,7 +80,7 @@ func (f *function) FusedActivationVJP(y, x, dout compute.Value, config compute.A
 		offer(result, kernel{inputs: valuesOf(y, dout), run: sigmoidBackward})
 	case x == nil && activation == kernels.Tanh:
 		offer(result, kernel{inputs: valuesOf(y, dout), run: tanhBackward})
-	case ok: // of these, only ReLU and the identity may lack x, and have the same slope at y
+	case ok: // of these, only ReLU and the identity may lack x, and have the same derivative at y
 		offer(result, kernel{inputs: valuesOf(cmp.Or(x, y), dout), run: func(out, in []array, threads int) error {
 			return kernels.ActivateBackward(out[0].row(), in[1].row(), in[0].row(), activation, kernels.Options{Threads: threads})
 		}})
@@ -95,13 +95,13 @@ func swiGLUBackward(out, in []array, threads int) error {
 		x.SliceCols(0, half), x.SliceCols(half, 2*half), kernels.SiLU, kernels.Options{Threads: threads})
 }
 
-// sigmoidBackward takes the slope from the output: (1 − y)·y.
+// sigmoidBackward takes the derivative from the output: (1 − y)·y.
 func sigmoidBackward(out, in []array, threads int) error {
 	dx, y, dout, opts := out[0].row(), in[0].row(), in[1].row(), kernels.Options{Threads: threads}
 	return cmp.Or(kernels.Combine(dx, one, y, kernels.Minus, opts), kernels.Multiply(dx, dx, y, opts), kernels.Multiply(dx, dx, dout, opts))
 }
 
-// tanhBackward takes the slope from the output: 1 − y².
+// tanhBackward takes the derivative from the output: 1 − y².
 func tanhBackward(out, in []array, threads int) error {
 	dx, y, dout, opts := out[0].row(), in[0].row(), in[1].row(), kernels.Options{Threads: threads}
 	return cmp.Or(kernels.Multiply(dx, y, y, opts), kernels.Combine(dx, one, dx, kernels.Minus, opts), kernels.Multiply(dx, dx, dout, opts))

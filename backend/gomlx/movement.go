@@ -105,14 +105,14 @@ func gather(out, x array, first int, strides []int, threads int) error {
 		if from.Cols == to.Cols {
 			return kernels.Widen(to, from, opts)
 		}
-		return spread(to, from, opts)
+		return broadcastColumn(to, from, opts)
 	})
 }
 
 var ones = slices.Repeat([]float32{1}, 4096)
 
-// spread copies a column to every column of out.
-func spread(out, column matrix, opts kernels.Options) (err error) {
+// broadcastColumn copies a column to every column of out.
+func broadcastColumn(out, column matrix, opts kernels.Options) (err error) {
 	for first := 0; first < out.Cols && err == nil; first += len(ones) {
 		band := out.SliceCols(first, min(first+len(ones), out.Cols))
 		err = kernels.Combine(band, column, matrix{Data: ones, Rows: band.Rows, Cols: band.Cols}, kernels.Times, opts)

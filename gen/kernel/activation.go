@@ -11,7 +11,7 @@ type activation struct {
 	name  string
 	apply func(e Emitter, xs []Vec) []Vec
 	// derive returns the function's values and its derivatives. What a kernel does not use is dropped.
-	derive func(e Emitter, xs []Vec) (values, slopes []Vec)
+	derive func(e Emitter, xs []Vec) (values, derivatives []Vec)
 }
 
 var activations = []activation{
@@ -25,7 +25,7 @@ var activations = []activation{
 	{"Sigmoid", sigmoid, deriveSigmoid},
 }
 
-func deriveIdentity(e Emitter, xs []Vec) (values, slopes []Vec) {
+func deriveIdentity(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	return xs, vec.Map(xs, func(Vec) Vec { return e.Const(1) })
 }
 
@@ -34,8 +34,8 @@ func relu(e Emitter, xs []Vec) []Vec {
 	return vec.Map(xs, func(x Vec) Vec { return e.Add(e.Max(e.Zero(), x), e.Zero()) })
 }
 
-// deriveReLU gives slope 0 at 0. Where x is not positive, the value is that 0, or else NaN.
-func deriveReLU(e Emitter, xs []Vec) (values, slopes []Vec) {
+// deriveReLU gives the derivative 0 at 0. Where x is not positive, the value is that 0, or else NaN.
+func deriveReLU(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	values = relu(e, xs)
 	return values, vec.Map(values, func(y Vec) Vec { return e.Select(e.Less(e.Zero(), y), e.Const(1), y) })
 }
@@ -53,8 +53,8 @@ func (f smoothReLU) apply(e Emitter, xs []Vec) []Vec {
 	return values
 }
 
-// derive uses that the slope at −a is F(−a) − a·F′(a), and that the slopes at ±a add up to 1.
-func (f smoothReLU) derive(e Emitter, xs []Vec) (values, slopes []Vec) {
+// derive uses that the derivative at −a is F(−a) − a·F′(a), and that the derivatives at ±a add up to 1.
+func (f smoothReLU) derive(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	sizes := vec.Map(xs, func(x Vec) Vec { return e.Min(e.Const(f.limit), e.Abs(x)) })
 	tails := f.tail(e, sizes)
 	values = vec.Make(len(xs), func(i int) Vec { return e.NegMulAdd(sizes[i], tails[i], relu(e, xs[i:i+1])[0]) })
@@ -87,7 +87,7 @@ var geluTanh = smoothReLU{
 		return logistic(e, vec.Zip(e.Mul, sizes, polynomial(e, vec.Zip(e.Mul, sizes, sizes), slope, slope*tanhCubic)))
 	},
 	density: func(e Emitter, sizes, tails []Vec) []Vec {
-		return vec.Zip(e.Mul, logisticSlopes(e, tails), polynomial(e, vec.Zip(e.Mul, sizes, sizes), tanhGain, 3*tanhGain*tanhCubic))
+		return vec.Zip(e.Mul, logisticDerivatives(e, tails), polynomial(e, vec.Zip(e.Mul, sizes, sizes), tanhGain, 3*tanhGain*tanhCubic))
 	},
 }
 
@@ -99,7 +99,7 @@ var silu = smoothReLU{
 	tail: func(e Emitter, sizes []Vec) []Vec {
 		return logistic(e, vec.MapWith(e.Mul, sizes, e.Const(-math.Log2E)))
 	},
-	density: func(e Emitter, _, tails []Vec) []Vec { return logisticSlopes(e, tails) },
+	density: func(e Emitter, _, tails []Vec) []Vec { return logisticDerivatives(e, tails) },
 }
 
 // sigmoid returns σ(x) = 1/(1 + e^−x).
@@ -108,25 +108,25 @@ func sigmoid(e Emitter, xs []Vec) []Vec {
 	return values
 }
 
-func deriveSigmoid(e Emitter, xs []Vec) (values, slopes []Vec) {
+func deriveSigmoid(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	tails := logistic(e, vec.Map(xs, func(x Vec) Vec { return e.Mul(e.Abs(x), e.Const(-math.Log2E)) }))
-	return vec.Zip(func(x, tail Vec) Vec { return mirror(e, x, tail) }, xs, tails), logisticSlopes(e, tails)
+	return vec.Zip(func(x, tail Vec) Vec { return mirror(e, x, tail) }, xs, tails), logisticDerivatives(e, tails)
 }
 
 // deriveTanh takes 4·σ′(2x), since 1 − tanh² x would cancel.
-func deriveTanh(e Emitter, xs []Vec) (values, slopes []Vec) {
+func deriveTanh(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	values = tanh(e, xs)
 	_, quarters := deriveSigmoid(e, vec.Zip(e.Add, xs, xs))
 	return values, vec.MapWith(e.Mul, quarters, e.Const(4))
 }
 
-func deriveExponential(e Emitter, xs []Vec) (values, slopes []Vec) {
+func deriveExponential(e Emitter, xs []Vec) (values, derivatives []Vec) {
 	values = exponential(e, xs)
 	return values, values
 }
 
-// logisticSlopes returns σ′ = σ·(1 − σ) for each value of σ.
-func logisticSlopes(e Emitter, sigmas []Vec) []Vec {
+// logisticDerivatives returns σ′ = σ·(1 − σ) for each value of σ.
+func logisticDerivatives(e Emitter, sigmas []Vec) []Vec {
 	return vec.Map(sigmas, func(s Vec) Vec { return e.NegMulAdd(s, s, s) })
 }
 

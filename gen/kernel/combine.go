@@ -22,6 +22,7 @@ var operators = []struct {
 	{"Times", Emitter.Mul},
 	{"Over", Emitter.Div},
 	{"Max", Emitter.ExactMax},
+	{"Min", exactMin},
 }
 
 // A reader gives a step its operands from a row.

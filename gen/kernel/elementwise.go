@@ -10,6 +10,8 @@ var (
 		{Slot: "Scaled", Body: scaledRows},
 		{Slot: "Sqrt", Body: func(e Emitter) { activateRows(e, activation{apply: squareRoot}) }},
 		{Slot: "Erf", Body: func(e Emitter) { activateRows(e, activation{apply: erf}) }},
+		{Slot: "Log", Body: func(e Emitter) { activateRows(e, activation{apply: logarithm}) }},
+		{Slot: "Clamp", Body: clampRows},
 	}}
 )
 
@@ -50,4 +52,13 @@ func addScaledRows(e Emitter) {
 func scaledRows(e Emitter) {
 	x := strided(e, "X", vec.F32)
 	fillRows(e, func(s Step) []Vec { return vec.MapWith(e.Mul, s.Load(x.Ptr), e.Float("Alpha")) }, x)
+}
+
+// clampRows only compares and selects, so a NaN or a zero within the bounds keeps its bits.
+func clampRows(e Emitter) {
+	x := strided(e, "X", vec.F32)
+	fillRows(e, func(s Step) []Vec {
+		low, high := e.Float("Alpha"), e.Float("Beta")
+		return vec.Map(s.Load(x.Ptr), func(x Vec) Vec { return e.Select(e.Less(high, x), high, e.Select(e.Less(x, low), low, x)) })
+	}, x)
 }

@@ -60,13 +60,37 @@ func reciprocal(e Emitter, sum Vec) Vec {
 
 // logOfSum returns ln x for x ≥ 1, NaN for NaN, and some finite number for 0.
 func logOfSum(e Emitter, x Vec) Vec {
-	// x = 2ⁿ·m with m within a factor √2 of 1, and ln m = 2·atanh s for s = (m−1)/(m+1).
 	n := e.ShiftRight(e.SubBits(x, e.Const(math.Sqrt2/2)), 23)
 	m := e.SubBits(x, e.ShiftLeft(n, 23))
+	return e.MulAdd(x, e.Zero(), logOfParts(e, e.ToFloat(n), m))
+}
+
+// logarithm returns ln x for each x, with the special cases of Go's math.Log.
+func logarithm(e Emitter, xs []Vec) []Vec {
+	const (
+		leastNormal = 0x1p-126
+		lift        = 23  // 2^lift times a subnormal number is normal
+		bias        = 126 // keeps the exponent positive, since shifts bring in zeros
+	)
+	return vec.Map(xs, func(x Vec) Vec {
+		subnormal := e.Less(x, e.Const(leastNormal))
+		normal := e.Mul(x, e.Select(subnormal, e.Const(1<<lift), e.Const(1)))
+		excess := e.Select(subnormal, e.Const(bias+lift), e.Const(bias))
+		biased := e.AddBits(normal, e.ConstBits(bias<<23))
+		n := e.ShiftRight(e.SubBits(biased, e.Const(math.Sqrt2/2)), 23)
+		y := logOfParts(e, e.Sub(e.ToFloat(n), excess), e.SubBits(biased, e.ShiftLeft(n, 23)))
+		y = e.Select(e.Less(x, e.Const(float32(math.Inf(1)))), y, x) // which keeps +∞ and NaN
+		y = e.Select(e.Less(x, e.Zero()), e.Const(float32(math.NaN())), y)
+		return e.Select(e.Equal(x, e.Zero()), e.NegInf(), y)
+	})
+}
+
+// logOfParts returns ln(2ⁿ·m), for m within a factor √2 of 1.
+func logOfParts(e Emitter, n, m Vec) Vec {
+	// ln m = 2·atanh s, for s = (m−1)/(m+1).
 	s := e.Div(e.Sub(m, e.Const(1)), e.Add(m, e.Const(1)))
 	series := polynomial(e, []Vec{e.Mul(s, s)}, 2, 2.0/3, 2.0/5, 2.0/7, 2.0/9)[0]
-	log := e.MulAdd(e.ToFloat(n), e.Const(math.Ln2), e.Mul(s, series))
-	return e.MulAdd(x, e.Zero(), log)
+	return e.MulAdd(n, e.Const(math.Ln2), e.Mul(s, series))
 }
 
 // tanh returns tanh x for each x, with a small relative error near zero too.
@@ -93,6 +117,11 @@ func mapPowerLessOne(e Emitter, us []Vec, f func(i int, g Vec) Vec) []Vec {
 		0.009618237614631653, 0.0013390735257416964, 0.00015403512225020677))
 	return vec.Make(len(us), func(i int) Vec { return f(i, e.MulAdd(powers[i], excess[i], e.Sub(powers[i], e.Const(1)))) })
 }
+
+func negated(e Emitter, x Vec) Vec { return e.Xor(x, e.ConstBits(1<<31)) }
+
+// exactMin is NaN if either is, and puts −0 below +0, like Go's min.
+func exactMin(e Emitter, a, b Vec) Vec { return negated(e, e.ExactMax(negated(e, a), negated(e, b))) }
 
 func withSignOf(e Emitter, size, x Vec) Vec { return e.Or(e.Abs(size), e.Sign(x)) }
 

@@ -8,7 +8,8 @@ import (
 
 var reduceFamily = Family{"reduce", []Kernel{
 	{Slot: "Dot", Body: dotProduct},
-	{Slot: "Largest", Body: largestValue},
+	{Slot: "Largest", Body: func(e Emitter) { extremeValue(e, e.Max, float32(math.Inf(-1))) }},
+	{Slot: "Smallest", Body: func(e Emitter) { extremeValue(e, e.Min, float32(math.Inf(1))) }},
 	{Slot: "Find", Body: findValue},
 }}
 
@@ -42,16 +43,17 @@ func dotProduct(e Emitter) {
 	e.StoreFirst(e.Ptr("Result"), e.Reduce(e.Add, sums))
 }
 
-func largestValue(e Emitter) {
-	x, best := e.Ptr("X"), vec.Make(4, func(int) Vec { return e.Var(e.NegInf()) })
+// extremeValue reduces with pick, which prefers any number to the neutral one.
+func extremeValue(e Emitter, pick func(a, b Vec) Vec, neutral float32) {
+	x, best := e.Ptr("X"), vec.Make(4, func(int) Vec { return e.Var(e.Const(neutral)) })
 	sizes := zeros(e, len(best)) // a sum of sizes is NaN only if one of them is
 	e.Sweep(e.Int("N"), len(best), func(s Step) {
-		xs := s.Pad(s.Load(x), float32(math.Inf(-1)))
-		e.Accumulate(e.Max, best, xs)
+		xs := s.Pad(s.Load(x), neutral)
+		e.Accumulate(pick, best, xs)
 		e.Accumulate(e.Add, sizes, vec.Map(xs, e.Abs))
 	})
 	size := e.Reduce(e.Add, sizes)
-	e.StoreFirst(e.Ptr("Result"), e.Select(e.Equal(size, size), e.Reduce(e.Max, best), size))
+	e.StoreFirst(e.Ptr("Result"), e.Select(e.Equal(size, size), e.Reduce(pick, best), size))
 }
 
 // findValue needs no padding: a lane past the end has a higher index than the one it looks for.

@@ -15,8 +15,10 @@ type Elementwise struct {
 	AddScaled func(ElementArgs)
 	// Scaled sets Out = Alpha·X.
 	Scaled func(ElementArgs)
-	// Sqrt and Erf set Out to that function of X.
-	Sqrt, Erf func(ElementArgs)
+	// Sqrt, Erf and Log set Out to that function of X.
+	Sqrt, Erf, Log func(ElementArgs)
+	// Clamp sets Out to X, or to Alpha if X is below that, or to Beta if it is above.
+	Clamp func(ElementArgs)
 	// Combine sets Out = X op Y. The other two read only the first column of X, or of Y, for all columns.
 	Combine, CombineColumnX, CombineColumnY [Operators]func(ElementArgs)
 }
@@ -26,7 +28,7 @@ type ElementArgs struct {
 	Out, X, Y                   *float32
 	OutStride, XStride, YStride int
 	Rows, Cols                  int
-	Alpha                       float32
+	Alpha, Beta                 float32
 }
 
 // GateArgs names the matrices of a gated unit's backward pass, which have one shape.
@@ -56,5 +58,6 @@ const (
 	Times
 	Over
 	Max
+	Min
 	Operators // their number
 )

@@ -4,8 +4,8 @@ package micro
 type Reduce struct {
 	// Dot gives Σ X[i]·Y[i].
 	Dot func(ReduceArgs)
-	// Largest gives the largest X[i], or NaN if there is one. The sign of a zero is arbitrary.
-	Largest func(ReduceArgs)
+	// Largest and Smallest give that X[i], or NaN if there is one. The sign of a zero is arbitrary.
+	Largest, Smallest func(ReduceArgs)
 	// Find gives the first i at which X[i] is Target or NaN. There must be one, and N is below 2²⁴.
 	Find func(ReduceArgs)
 }

@@ -29,7 +29,7 @@ func (l *Layer) Sums(out tensor.Matrix[float32], option int) {
 	p.Run(option)
 }
 
-// bandRows is how many rows are taken back through an activation at once. They are whole blocks of
+// bandRows is how many rows go through an activation's backward pass at once. They are whole blocks of
 // the sums over rows, so the cut changes no bit.
 const bandRows = 2 * blockDepth
 

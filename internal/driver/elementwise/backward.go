@@ -6,7 +6,7 @@ import (
 	"github.com/heed/heed/tensor"
 )
 
-// A GateJob takes a gradient back through a gated unit. Its matrices have one shape.
+// A GateJob is the backward pass of a gated unit. Its matrices have one shape.
 type GateJob struct {
 	Kernel                   func(micro.GateArgs)
 	DGate, DX, DOut, Gate, X tensor.Matrix[float32]

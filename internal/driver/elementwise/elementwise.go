@@ -20,10 +20,10 @@ const (
 // A Job applies a kernel to matrices of one shape. If it has one input, Y repeats X.
 // An input may have a single column, if the kernel reads no other.
 type Job struct {
-	Kernel    func(micro.ElementArgs)
-	Out, X, Y tensor.Matrix[float32]
-	Alpha     float32
-	grid      parallel.Grid
+	Kernel      func(micro.ElementArgs)
+	Out, X, Y   tensor.Matrix[float32]
+	Alpha, Beta float32
+	grid        parallel.Grid
 }
 
 // ShortAxpy adds alpha·x to y, without the cost of a Job. Both have one length, from 1 to Block.
@@ -59,6 +59,6 @@ func (j *Job) apply(b parallel.Block) {
 	j.Kernel(micro.ElementArgs{
 		Out: corner(&j.Out), X: corner(&j.X), Y: corner(&j.Y),
 		OutStride: j.Out.Stride, XStride: j.X.Stride, YStride: j.Y.Stride,
-		Rows: b.Rows, Cols: b.Cols, Alpha: j.Alpha,
+		Rows: b.Rows, Cols: b.Cols, Alpha: j.Alpha, Beta: j.Beta,
 	})
 }

@@ -37,7 +37,7 @@ func (p *Problem) Backward(g Gradients, option int) {
 	tasks, threads := parallel.Pieces(j.X.Rows, j.rowsPerTask), parallel.Threads(option, 2*j.nanoseconds())
 	parallel.Hold(func(scratch *parallel.Scratch) {
 		most := min(tasks, roundTasks)
-		j.dweight, j.dbias = dense.Spaced(scratch, most, len(j.Weight)), dense.Spaced(scratch, most, len(j.Weight))
+		j.dweight, j.dbias = dense.Spaced(scratch, most, j.Parameters), dense.Spaced(scratch, most, j.Parameters)
 		for ; j.firstTask < tasks; j.firstTask += most {
 			round := min(most, tasks-j.firstTask)
 			backwardLoop.Run(&j, round, threads)
@@ -94,6 +94,6 @@ func (j *backwardJob) backwardPass(kernel func(micro.NormBackwardArgs), b *backw
 	args.DOut, args.DOutStride = j.locate(&j.dout, &b.batch, column)
 	args.X, args.XStride = j.locate(&j.X, &b.batch, column)
 	weight, stride := j.locateWeight(&b.batch, column)
-	args.Weight, args.DWeight, args.DBias, args.WeightStride = &j.Weight[weight], &b.dweight[weight], &b.dbias[weight], stride
+	args.Weight, args.DWeight, args.DBias, args.WeightStride = j.weightAt(weight), &b.dweight[weight], &b.dbias[weight], stride
 	kernel(args)
 }

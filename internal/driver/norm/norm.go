@@ -3,6 +3,7 @@ package norm
 
 import (
 	"math"
+	"slices"
 
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/micro"
@@ -26,7 +27,8 @@ const (
 // A Problem is the checked arguments of a norm, whose rows are not empty.
 type Problem struct {
 	Out, X       tensor.Matrix[float32]
-	Weight, Bias []float32
+	Weight, Bias []float32 // either may be empty
+	Parameters   int       // how many each of those has if it is not: a head's length, or a row's
 	Epsilon      float64
 	Centred      bool // whether to subtract the mean
 	Heads        int
@@ -98,10 +100,20 @@ func (j *job) locate(m *tensor.Matrix[float32], b *batch, column int) (first *fl
 
 // locateWeight is locate for the weight, as an index.
 func (j *job) locateWeight(b *batch, column int) (first, stride int) {
-	if len(j.Weight) == j.dim {
+	if j.Parameters == j.dim {
 		return column, 0
 	}
 	return b.col + column, j.dim
+}
+
+// ones stands in for a missing weight. No microkernel call reads further, with either stride.
+var ones = slices.Repeat([]float32{1}, mostElements)
+
+func (j *job) weightAt(index int) *float32 {
+	if len(j.Weight) == 0 {
+		return &ones[0]
+	}
+	return &j.Weight[index]
 }
 
 // eachBatch cuts a task's rows into batches.
@@ -131,7 +143,7 @@ func (j *job) pass(kernel func(micro.NormArgs), b *batch, column, most int) {
 	args.Out, args.OutStride = j.locate(&j.Out, b, column)
 	args.X, args.XStride = j.locate(&j.X, b, column)
 	weight, stride := j.locateWeight(b, column)
-	args.Weight, args.WeightStride = &j.Weight[weight], stride
+	args.Weight, args.WeightStride = j.weightAt(weight), stride
 	if len(j.Bias) > 0 {
 		args.Bias = &j.Bias[weight]
 	}
@@ -158,7 +170,7 @@ func (j *job) standardize(b batch) {
 	share := 1 / float64(j.dim)
 	for r := range b.stats {
 		s := &b.stats[r]
-		mean, variance := j.spread(s, share)
+		mean, variance := j.meanAndVariance(s, share)
 		if mean*mean > variance || j.rescaling(s) != 1 {
 			mean, variance = j.remeasure(j.slice(b, r, b.stats[r:r+1]), share)
 		}
@@ -178,9 +190,9 @@ func (j *job) measure(b *batch) {
 	first.Sum, first.Squares = float32(sum), float32(squares)
 }
 
-// spread returns the mean and variance of a measured row, given each element's share of it.
+// meanAndVariance returns those of a measured row, given each element's share of it.
 // RMSNorm takes the mean to be zero.
-func (j *job) spread(s *micro.RowStats, share float64) (mean, variance float64) {
+func (j *job) meanAndVariance(s *micro.RowStats, share float64) (mean, variance float64) {
 	if j.Centred {
 		mean = float64(s.Sum) * share
 	}
@@ -206,11 +218,11 @@ func (j *job) remeasure(row batch, share float64) (mean, variance float64) {
 	if s.Factor = j.rescaling(s); s.Factor != 1 {
 		j.measure(&row)
 	}
-	mean, variance = j.spread(s, share)
+	mean, variance = j.meanAndVariance(s, share)
 	for round := 0; round < rounds && mean*mean > variance; round++ {
 		s.Offset -= float32(mean)
 		j.measure(&row)
-		mean, variance = j.spread(s, share)
+		mean, variance = j.meanAndVariance(s, share)
 	}
 	return mean, variance
 }

@@ -20,6 +20,11 @@ func RowMaxima(out []float32, x tensor.Matrix[float32], option int) {
 	eachRow(rowJob{reduce: maximumOfRow, out: out, x: x}, option)
 }
 
+// RowMinima writes the minimum of each row. The option is the caller's Threads.
+func RowMinima(out []float32, x tensor.Matrix[float32], option int) {
+	eachRow(rowJob{reduce: minimumOfRow, out: out, x: x}, option)
+}
+
 var ones = slices.Repeat([]float32{1}, 1024)
 
 func sumOfRow(table *micro.Table, row []float32) (sum float64) {
@@ -30,14 +35,21 @@ func sumOfRow(table *micro.Table, row []float32) (sum float64) {
 }
 
 func maximumOfRow(table *micro.Table, row []float32) float64 {
-	largest := math.Inf(-1)
+	return extremeOfRow(table.Largest, func(a, b float64) float64 { return max(a, b) }, math.Inf(-1), row)
+}
+
+func minimumOfRow(table *micro.Table, row []float32) float64 {
+	return extremeOfRow(table.Smallest, func(a, b float64) float64 { return min(a, b) }, math.Inf(1), row)
+}
+
+func extremeOfRow(kernel func(micro.ReduceArgs), pick func(a, b float64) float64, extreme float64, row []float32) float64 {
 	for block := range slices.Chunk(row, blockElements) {
-		largest = max(largest, largestOfBlock(table, block, nil))
+		extreme = pick(extreme, float64(call(kernel, micro.ReduceArgs{X: &block[0], N: len(block)})))
 	}
-	if largest == 0 {
+	if extreme == 0 {
 		return 0 // the instruction sets differ on its sign
 	}
-	return largest
+	return extreme
 }
 
 type rowJob struct {
