@@ -4,9 +4,13 @@
 MODULES := $(patsubst %/go.mod,%,$(sort $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*')))
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64 linux/386 linux/riscv64 js/wasm
 
-# The packages whose tests run on each instruction set.
-ISA_PACKAGES = ./internal/isa $(shell for dir in $$(go list ./... | sed "s|^$$(go list -m)|.|"); do \
-	grep -qsE 'testkit\.(EachISA|Digests)' $$dir/*_test.go && echo $$dir; done)
+# The files whose tests run on each instruction set. In models, the other files test nothing that depends on it.
+ISA_FILES = $(shell grep -lE 'testkit\.(Each(Base)?ISA|Digests)' $$(go list -f '{{.Dir}}/*_test.go' ./... | sed "s|^$$(go list -m -f '{{.Dir}}')|.|") 2>/dev/null)
+ISA_PACKAGES = ./internal/isa $(sort $(dir $(ISA_FILES)))
+ISA_MODEL_TESTS = ^($(shell sed -nE 's/^func ((Test|Fuzz)[[:alnum:]_]*).*/\1/p' $(filter ./models/%,$(ISA_FILES)) | paste -sd '|' -))$$
+
+# The packages that can reach a kernel, and those that only hold tests of kernels.
+KERNEL_USERS = $(shell go list -f '{{.ImportPath}} {{join .Deps " "}}' ./... | awk '/heed\/internal\/(isa|testing)/ { print $$1 }')
 
 # Tokenizers run no kernel, and their real vocabulary is slow to load on an emulator. The two tests of
 # whole models' training take minutes there, and training's digests already hold it to the same bits.
@@ -41,13 +45,14 @@ test-race: ## test under the race detector (needs a C compiler)
 	go test -race -short ./...
 
 test-purego: ## test a build without assembly
-	HEED_EXPECT_ISA=portable go test -tags purego -short ./...
+	HEED_EXPECT_ISA=portable go test -tags purego -short $(KERNEL_USERS)
 
 test-emulated: test-arm64 test-old-x86 ## test NEON, and dispatch on older x86 processors (needs qemu-user)
 
 # Cortex-A72 lacks the dot products of the tier neondot, which replaces only the quantised kernels.
 test-arm64:
-	GOARCH=arm64 HEED_ISA=neon HEED_EXPECT_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' $(ISA_PACKAGES)
+	GOARCH=arm64 HEED_ISA=neon HEED_EXPECT_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' $(filter-out ./models/%,$(ISA_PACKAGES))
+	GOARCH=arm64 HEED_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' -run '$(ISA_MODEL_TESTS)' $(filter ./models/%,$(ISA_PACKAGES))
 	GOARCH=arm64 HEED_ISA=neondot HEED_EXPECT_ISA=neondot $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu neoverse-n1' \
 		-run 'ExpectedISA|Quantized' ./internal/isa ./kernels
 
@@ -73,7 +78,7 @@ test-avx512: ## test AVX-512 on a machine without it (needs scripts/install-avx5
 lint: lint-go lint-shell lint-python lint-c ## lint everything (needs golangci-lint, shellcheck, ruff, mypy, cc and cppcheck)
 
 lint-go:
-	$(call in_each_module,GOARCH=amd64 golangci-lint run && GOARCH=arm64 golangci-lint run)
+	$(call in_each_module,'$(CURDIR)'/scripts/lint-module)
 	scripts/check-import-rules
 
 lint-shell:

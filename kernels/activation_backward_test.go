@@ -72,7 +72,7 @@ func TestDerivativeErrors(t *testing.T) {
 		for _, x := range reference.Widen(xs) {
 			want = append(want, reference.SlopeAlong([]float64{1}, []float64{x}, func(at []float64) float64 { return reference.Activate(f.String(), at)[0] }))
 		}
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			worst := 0.0
 			for i, slope := range reference.Widen(derivatives(t, f, xs...)) {
 				worst = max(worst, math.Abs(slope-want[i])/max(math.Abs(want[i]), 1))
@@ -87,7 +87,7 @@ func TestDerivativeErrors(t *testing.T) {
 func TestDerivativesAtTheEdges(t *testing.T) {
 	nan, inf := testkit.NaN, testkit.Inf
 	xs := slices.Repeat([]float32{-inf, -math.MaxFloat32, 0, math.MaxFloat32, inf, nan}, 15) // through bodies and tails
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for f, want := range [][]float32{
 			kernels.Identity: {1, 1, 1, 1, 1, 1},
 			kernels.ReLU:     {0, 0, 0, 1, 1, nan},
@@ -104,7 +104,7 @@ func TestDerivativesAtTheEdges(t *testing.T) {
 }
 
 func TestActivationGradientsInPlace(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s, opts := testkit.Seed(t, 1), kernels.Options{}
 		fused, dout, want := testkit.Matrix[float32](s, 3, 170), testkit.Matrix[float32](s, 3, 85), zeroMatrix(3, 170)
 		gate, x := fused.SliceCols(0, 85), fused.SliceCols(85, 170)

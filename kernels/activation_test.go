@@ -60,7 +60,7 @@ func TestActivationErrors(t *testing.T) {
 			}
 		}
 		t.Run(a.f.String(), func(t *testing.T) {
-			testkit.EachISA(t, func(t *testing.T) { checkWorstError(t, activated(t, a.f, xs...), want, a.floor, a.bound) })
+			testkit.EachBaseISA(t, func(t *testing.T) { checkWorstError(t, activated(t, a.f, xs...), want, a.floor, a.bound) })
 		})
 	}
 }
@@ -85,7 +85,7 @@ func TestActivationLimits(t *testing.T) {
 	nan, inf := testkit.NaN, testkit.Inf
 	xs := []float32{nan, -inf, -most, -200, -tiny, 0, tiny, 200, most, inf}
 	smooth := []float32{nan, 0, 0, 0, -tiny / 2, 0, tiny / 2, 200, most, inf}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for f, want := range map[kernels.Activation][]float32{
 			kernels.Identity: xs,
 			kernels.ReLU:     {nan, 0, 0, 0, 0, 0, tiny, 200, most, inf},

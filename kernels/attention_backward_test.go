@@ -111,7 +111,7 @@ func (c backwardCase) holdToFiniteDifferences(t *testing.T, s testkit.Source) {
 			slopes[i] = testkit.SlopeOf(s, input, c.loss)
 		}
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for i, gradient := range c.gradients(t, s) {
 			slopes[i].Check(t, c.String()+": "+gradientNames[i], gradient)
 		}
@@ -154,7 +154,7 @@ func TestAttentionBackwardLargeHeads(t *testing.T) {
 }
 
 func TestAttentionWithDropout(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			s := testkit.Seed(t, seed)
 			c := randomAttention[tensor.BFloat16](s)
@@ -185,7 +185,7 @@ func TestAttentionBackwardDigests(t *testing.T) {
 // keys that nobody sees and of queries that see nothing.
 func TestAttentionBackwardBitsStay(t *testing.T) {
 	testkit.Procs(t, 7)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			s := testkit.Seed(t, seed)
 			c := randomBackward(s)
@@ -236,7 +236,7 @@ func (c backwardCase) spoilUnseen(s testkit.Source) {
 }
 
 func TestAttentionBackwardWidensKeysAndValues(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		narrow := newCase[tensor.Float16](s, 2, 2, 2, 40, 150, 24, 20)
 		widened := func(v tensor.View[tensor.Float16]) tensor.View[float32] {

@@ -15,7 +15,7 @@ import (
 
 // eachPath runs test on every ISA, down both the path for many queries and the one for few.
 func eachPath(t *testing.T, test func(t *testing.T)) {
-	testkit.EachISA(t, func(t *testing.T) { bothPaths(t, test) })
+	testkit.EachBaseISA(t, func(t *testing.T) { bothPaths(t, test) })
 }
 
 func bothPaths(t *testing.T, test func(t *testing.T)) {
@@ -186,7 +186,7 @@ func FuzzAttentionWeights(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			c := randomAttention[tensor.Float16](s)
 			queries, spans, weights, mass := c.weights(t, s)
@@ -256,7 +256,7 @@ func FuzzMergeAttention(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			c := randomMerge(s)
 			total, row := c.merged(t, s), 0

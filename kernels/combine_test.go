@@ -24,7 +24,7 @@ var namedOperators = map[kernels.Operator]func(out, x, y floats, opts kernels.Op
 
 // eachRandomShape runs test on every instruction set, for shapes that include empty ones and those of several tasks.
 func eachRandomShape(t *testing.T, test func(t *testing.T, s testkit.Source, rows, cols int)) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(300) {
 			s := testkit.Seed(t, seed)
 			rows, cols := s.Between(0, 5), s.Between(0, 150)
@@ -126,7 +126,7 @@ func TestErfKeepsItsRelativeError(t *testing.T) {
 	for i, x := range xs {
 		want[i] = math.Erf(float64(x))
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		testkit.Must(t, kernels.Erf(asRow(got), asRow(xs), kernels.Options{}))
 		testkit.Close(t, "erf", got, want, 0, 3e-7)
 	})
@@ -139,7 +139,7 @@ func TestLogKeepsItsRelativeError(t *testing.T) {
 	for i, x := range xs {
 		want[i] = math.Log(float64(x))
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		testkit.Must(t, kernels.Log(asRow(got), asRow(xs), kernels.Options{}))
 		testkit.Close(t, "log", got, want, 0, 3e-7)
 	})
@@ -149,7 +149,7 @@ func TestClampAndMinAtTheEdges(t *testing.T) {
 	nan, inf, minusZero, opts := testkit.NaN, testkit.Inf, math.Float32frombits(1<<31), kernels.Options{}
 	row := func(xs ...float32) floats { return asRow(slices.Repeat(xs, 15)) } // through bodies and tails
 	x, out := row(-inf, -2, minusZero, 0, 2, inf, nan), zeroMatrix(1, 7*15)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		testkit.Must(t, kernels.Clamp(out, x, 0, inf, opts))
 		testkit.SameBits(t, "from 0 up", out.Data, row(0, 0, minusZero, 0, 2, inf, nan).Data)
 		testkit.Must(t, kernels.Clamp(out, x, 1, 1, opts))

@@ -24,7 +24,7 @@ func narrowed[T tensor.Float](t *testing.T, xs []float32) []T {
 }
 
 func TestConvertEveryValue(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		t.Run("float16", func(t *testing.T) { convertEveryValue[tensor.Float16](t, 0x7C00) })
 		t.Run("bfloat16", func(t *testing.T) { convertEveryValue[tensor.BFloat16](t, 0x7F80) })
 	})
@@ -66,7 +66,7 @@ func FuzzConvert(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			convertStrided[float32](t, s)
 			convertStrided[tensor.Float16](t, s)

@@ -27,7 +27,7 @@ func dropped(x tensor.Matrix[float32], drop kernels.Drop) (out []float64) {
 
 func TestDropoutAndItsGradient(t *testing.T) {
 	testkit.Procs(t, 3)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			s := testkit.Seed(t, seed)
 			rows, cols := s.Between(0, 12), testkit.Pick(s, s.Between(0, 40), s.Between(0, 200), s.Between(7000, 9000))

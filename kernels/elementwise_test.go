@@ -75,7 +75,7 @@ func FuzzElementwise(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			op, rows, cols := testkit.Pick(s, elementOperations()...), s.Between(0, 5), s.Between(0, 200)
 			if s.Chance(20) {
@@ -100,7 +100,7 @@ func FuzzElementwise(f *testing.F) {
 
 func TestElementwiseBitsIgnoreThreadsAndPlace(t *testing.T) {
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		const rows, cols = 700, 77
 		x := testkit.Matrix[float32](testkit.Seed(t, 1), 1, cols)
 		want := slices.Repeat(activated(t, kernels.GELU, x.Row(0)...), rows)

@@ -51,7 +51,7 @@ func entropyCase(t *testing.T, s testkit.Source) layerCase {
 
 func TestCrossEntropyOfExtremeLogits(t *testing.T) {
 	nan, inf := testkit.NaN, testkit.Inf
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		w := packed(t, zeroMatrix(3, 1))
 		for _, c := range []struct {
 			logits   []float32

@@ -78,7 +78,7 @@ func (c layerCase) probes(s testkit.Source) (probes []probe) {
 func (c layerCase) check(t *testing.T, s testkit.Source) {
 	testkit.Procs(t, 4)
 	probes, seed := c.probes(s), s.IntN(1000)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		before, after := c.gradients(t, testkit.Seed(t, seed), 1)
 		for _, p := range probes {
 			var slope, squares, moved float64

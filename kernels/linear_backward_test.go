@@ -45,7 +45,7 @@ func FuzzLinearBackwardIsItsParts(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			testkit.Pick(s, linearByParts[float32], linearByParts[tensor.Float16], linearByParts[tensor.BFloat16])(t, s)
 		})
@@ -78,7 +78,7 @@ func linearByParts[T tensor.Float](t *testing.T, s testkit.Source) {
 }
 
 func TestLinearKeepsItsPreActivation(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(30) {
 			s := testkit.Seed(t, seed)
 			rows, inputs, outputs := layerShape(s)

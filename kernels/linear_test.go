@@ -72,7 +72,7 @@ func FuzzLinear(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
 		testkit.Procs(t, 4)
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			testkit.Pick(s, randomLinear[float32], randomLinear[tensor.Float16], randomLinear[tensor.BFloat16])(t, s)
 		})
@@ -121,7 +121,7 @@ func randomLinear[T tensor.Float](t *testing.T, s testkit.Source) {
 
 // From package dense's manyRows on, 16-bit weights take another path, through a float32 copy of each block.
 func TestManyRowsOfNarrowWeights(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		const rows, few, cols, depth = 130, 13, 83, 263
 		s := testkit.Seed(t, 1)
 		x, bias := testkit.Matrix[float32](s, rows, depth), testkit.Slice[float32](s, cols)
@@ -155,7 +155,7 @@ func TestLinearErrors(t *testing.T) {
 			positive[i] = s.Float32()
 		}
 		x, w := positive[:c.depth], tensor.RowMajor(positive[c.depth:], cols, c.depth)
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			out := make([]float32, cols)
 			testkit.Must(t, kernels.Linear(tensor.RowMajor(out, 1, cols), tensor.RowMajor(x, 1, c.depth), packed(t, w), kernels.LinearOptions{}))
 			var worst, worstPlain float64
@@ -227,7 +227,7 @@ func FuzzWeights(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			testkit.Pick(s, packAndEmbed[float32], packAndEmbed[tensor.Float16], packAndEmbed[tensor.BFloat16])(t, s)
 		})

@@ -55,7 +55,7 @@ func FuzzMatMul64(f *testing.F) {
 			}
 			return total
 		}
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			opts := kernels.MatMulOptions{
 				TransposeA: s.Chance(2), TransposeB: s.Chance(2), Blend: kernels.AlphaBeta64(alpha, beta), Threads: s.Between(0, 4),
 			}

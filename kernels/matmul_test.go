@@ -40,7 +40,7 @@ func FuzzMatMul(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
 		testkit.Procs(t, 4)
-		testkit.EachISA(t, func(t *testing.T) { randomMatMul(t, testkit.Seed(t, seed)) })
+		testkit.EachBaseISA(t, func(t *testing.T) { randomMatMul(t, testkit.Seed(t, seed)) })
 	})
 }
 
@@ -81,7 +81,7 @@ func TestMatMulRepeatedRows(t *testing.T) {
 	twice := func(row ...float32) tensor.Matrix[float32] {
 		return tensor.Matrix[float32]{Data: row, Rows: 2, Cols: 2}
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for opts, want := range map[kernels.MatMulOptions][]float32{
 			{}:                                   {9, 12, 9, 12},
 			{TransposeA: true}:                   {6, 8, 12, 16},
@@ -142,7 +142,7 @@ func TestProductsOnAnyThreads(t *testing.T) {
 		s, rows, cols, depth := testkit.Seed(t, 1), shape[0], shape[1], shape[2]
 		x, w := testkit.Matrix[float32](s, rows, depth), testkit.Matrix[float32](s, cols, depth)
 		as, bs := []tensor.Matrix[float32]{x, stored(s, x, true)}, []tensor.Matrix[float32]{stored(s, w, true), w}
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			want, out, weights := testkit.Matrix[float32](s, rows, cols), testkit.Matrix[float32](s, rows, cols), packed(t, w)
 			testkit.Must(t, kernels.Linear(want, x, weights, kernels.LinearOptions{Threads: 1}))
 			testkit.Must(t, kernels.Linear(out, x, weights, kernels.LinearOptions{Threads: 7}))

@@ -52,7 +52,7 @@ func TestNormGradientsOfManyRowsAndHeads(t *testing.T) {
 }
 
 func TestNormsTakeANilWeightAsOnes(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			s := testkit.Seed(t, seed)
 			rows, heads, dim := s.Between(1, 5), testkit.Pick(s, 1, 3, 140), testkit.Pick(s, 1, 16, 77)
@@ -77,7 +77,7 @@ func TestNormsTakeANilWeightAsOnes(t *testing.T) {
 
 // Without an epsilon, a norm ignores its input's scale, and LayerNorm its mean too.
 func TestNormGradientsAtAnyScale(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		x, dout, weight := testkit.Matrix[float32](s, 3, 77), testkit.Matrix[float32](s, 3, 77), testkit.Slice[float32](s, 77)
 		gradients := func(scale, mean float32) []float32 {
@@ -97,7 +97,7 @@ func TestNormGradientsAtAnyScale(t *testing.T) {
 }
 
 func TestNormGradientOfARowSpoilsNoOther(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		x, dout, weight, want := testkit.Matrix[float32](s, 3, 21), testkit.Matrix[float32](s, 3, 21), testkit.Slice[float32](s, 21), zeroMatrix(3, 21)
 		testkit.Must(t, kernels.RMSNormBackward(want, nil, dout, x, weight, 1e-5, kernels.NormOptions{}))

@@ -84,7 +84,7 @@ func FuzzNorm(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			c := randomNormCase(s)
 			want, out := c.want(), testkit.Pick(s, c.x, testkit.Matrix[float32](s, c.x.Rows, c.x.Cols))
@@ -125,14 +125,14 @@ func TestNormErrors(t *testing.T) {
 		for _, c.rms = range []bool{false, true} {
 			want := c.want()
 			t.Run(fmt.Sprintf("%s, rms %v", row.name, c.rms), func(t *testing.T) {
-				testkit.EachISA(t, func(t *testing.T) { checkWorstError(t, c.got(t), want, 1, 2e-6) })
+				testkit.EachBaseISA(t, func(t *testing.T) { checkWorstError(t, c.got(t), want, 1, 2e-6) })
 			})
 		}
 	}
 }
 
 func TestLayerNormOfConstantRowsIsTheBias(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		for _, value := range []float32{0, 0.1, -1234567, math.MaxFloat32} {
 			for _, cols := range []int{1, 7, 771} {
@@ -146,7 +146,7 @@ func TestLayerNormOfConstantRowsIsTheBias(t *testing.T) {
 
 func TestNormBitsIgnoreThreadsAndOtherRows(t *testing.T) {
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		for _, heads := range []int{1, 3} {
 			c := normCase{x: testkit.Matrix[float32](s, 600, 99), weight: testkit.Slice[float32](s, 99), epsilon: 1e-5}

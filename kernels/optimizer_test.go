@@ -34,7 +34,7 @@ func adamSteps(t *testing.T, seed, threads int) (w []float32, want []float64) {
 
 func TestAdamW(t *testing.T) {
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(40) {
 			w, want := adamSteps(t, seed, 1)
 			testkit.Close(t, "w", w, want, 1e-6, 1e-6)
@@ -45,7 +45,7 @@ func TestAdamW(t *testing.T) {
 }
 
 func TestAdamWForgetsTinyMomentsAndKeepsNaN(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		w, mean, square := []float32{1, 1, 1}, []float32{-0x1p-120, 0, 0}, []float32{0x1p-120, 0, 0}
 		opts := kernels.AdamWOptions{Epsilon: 1e-300}
 		testkit.Must(t, kernels.AdamW(w, mean, square, []float32{0, 0, testkit.NaN}, 1, 0.1, opts))
@@ -71,7 +71,7 @@ func clipped(t *testing.T, size float32, limit float64, threads int) (before, af
 
 func TestClipNorm(t *testing.T) {
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, c := range [][2]float64{{1, 1}, {1, 1000}, {1, math.Inf(1)}, {0, 1}, {1e30, 1}, {1e37, 1e9}, {1e-30, 1e-29}} {
 			before, after, norm := clipped(t, float32(c[0]), c[1], 1)
 			want := reference.Widen(before)

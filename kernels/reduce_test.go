@@ -28,7 +28,7 @@ func FuzzDotAndAxpy(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			n, alpha := s.Between(0, 200)+testkit.Pick(s, 0, 0, 0, 16300), s.Normal()
 			x, y := testkit.Slice[float32](s, n), testkit.Slice[float32](s, n)
@@ -50,7 +50,7 @@ func FuzzArgmax(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			x := testkit.Slice[float32](s, s.Between(1, 150)+testkit.Pick(s, 0, 0, 0, 16300))
 			for i := range x {
@@ -69,7 +69,7 @@ func FuzzArgmax(f *testing.F) {
 }
 
 func TestArgmaxEdges(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		checkArgmax(t, nil, -1)
 		checkArgmax(t, slices.Repeat([]float32{-testkit.Inf}, 9000), 0)
 		checkArgmax(t, []float32{-1, math.Float32frombits(1 << 31), 0}, 1)
@@ -88,7 +88,7 @@ func TestLongReductions(t *testing.T) {
 	for _, v := range x {
 		squares += float64(v) * float64(v)
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		testkit.Close(t, "dot", dotOf(t, x, x, 1), []float64{squares}, 0, 5e-7)
 		testkit.SameBits(t, "dot on threads", dotOf(t, x, x, 7), dotOf(t, x, x, 1))
 		checkArgmax(t, x, len(x)-5)

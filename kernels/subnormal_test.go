@@ -15,7 +15,7 @@ func isSubnormal(x float32) bool { return x != 0 && math.Abs(float64(x)) < 0x1p-
 
 // Only some processors are slow on subnormal numbers, so these tests show by the bits that none is multiplied.
 func TestLinearMultipliesNoSubnormalWeight(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		subnormalWeights[float32](t, 512, 512)
 		subnormalWeights[float32](t, 3, 2100)
 		subnormalWeights[tensor.BFloat16](t, 35, 301)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestTopKIsTheHeadOfAStableSort(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(200) {
 			s := testkit.Seed(t, seed)
 			x := testkit.Slice[float32](s, s.Between(0, testkit.Pick(s, 5, 300, 5000)))

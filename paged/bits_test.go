@@ -24,7 +24,7 @@ func forcePath(t *testing.T, path attention.Path) {
 }
 
 func TestAgainstReference(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			r := testkit.Seed(t, seed)
 			l, window, tokens := randomLayer(r), randomWindow(r), testkit.Pick(r, r.Between(1, 150), r.Between(1, 150), r.Between(500, 1100))
@@ -70,7 +70,7 @@ type history struct {
 // TestBitsIgnoreHistory feeds, forks, cuts and frees sequences at random, side by side.
 func TestBitsIgnoreHistory(t *testing.T) {
 	testkit.Procs(t, 5)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		rounds := testkit.Rounds(24)
 		if isa.Active() == &micro.Portable {
 			rounds = testkit.Rounds(4)
@@ -143,7 +143,7 @@ func feedSome(t *testing.T, r testkit.Source, l *layer, pool *paged.Pool, live [
 // TestBitsIgnoreSplits has so few heads and so many keys that threads share them span by span.
 func TestBitsIgnoreSplits(t *testing.T) {
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(8) {
 			r := testkit.Seed(t, seed)
 			l, window := randomLayer(r), testkit.Pick(r, 0, 0, 1100)

@@ -54,7 +54,7 @@ func TestSharedPage(t *testing.T) {
 }
 
 func TestReusedPage(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, storage := range storages {
 			l := layer{Config: paged.Config{KVHeads: 2, Dim: 40, ValueDim: 5, Storage: storage}, heads: 2}
 			pool, page := l.limited(t, 2)
@@ -166,7 +166,7 @@ func TestCancelledCallKeepsTheTokens(t *testing.T) {
 }
 
 func TestFloat16RefusesOverflow(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		l := layer{Config: paged.Config{KVHeads: 2, Dim: 3, ValueDim: 3, Storage: paged.Float16}, heads: 2}
 		pool := newPool(t, l.Config)
 		s, rows := pool.NewSequence(0), l.text(testkit.Seed(t, 1), 3)

@@ -52,7 +52,7 @@ func (p problem) maxima() []maximum {
 // holdToSlope checks the gradient that backward writes against finite differences of loss in x.
 func (p problem) holdToSlope(what string, x matrix, loss func() float64, backward func(dx matrix) error) {
 	slope := testkit.SlopeOf(p.Source, x.SplitHeads(1), loss)
-	testkit.EachISA(p.t, func(t *testing.T) { slope.Check(t, what, p.output(p.tokens, backward)) })
+	testkit.EachBaseISA(p.t, func(t *testing.T) { slope.Check(t, what, p.output(p.tokens, backward)) })
 }
 
 func TestMaximaBackward(t *testing.T) {
@@ -185,7 +185,7 @@ func TestBackwardDigests(t *testing.T) {
 
 func TestThreadsChangeNoGradient(t *testing.T) {
 	testkit.Procs(t, 7)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		p, in := wideProblem(t, 2)
 		p.heads = 4
 		for _, window := range []int{3, 37} {

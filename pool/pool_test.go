@@ -95,7 +95,7 @@ func fuzz(f *testing.F, test func(t *testing.T, p problem)) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) { test(t, randomProblem(t, seed)) })
+		testkit.EachBaseISA(t, func(t *testing.T) { test(t, randomProblem(t, seed)) })
 	})
 }
 
@@ -191,7 +191,7 @@ func TestNaNAndZerosInMaxima(t *testing.T) {
 		}
 		return x
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, c := range []struct {
 			x    []float32
 			want float32
@@ -211,7 +211,7 @@ func TestNaNAndZerosInMaxima(t *testing.T) {
 
 func TestMeanOfLongSequences(t *testing.T) {
 	tokens := testkit.Rounds(300_000)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		x, got := testkit.Matrix[float32](testkit.Seed(t, 1), tokens, 2), make([]float32, 2)
 		for token := range tokens {
 			x.Row(token)[0] += 1000
@@ -223,7 +223,7 @@ func TestMeanOfLongSequences(t *testing.T) {
 }
 
 func TestMeanOfRepeatedRow(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		row, got, want := testkit.Slice[float32](testkit.Seed(t, 2), 9), make([]float32, 9), make([]float32, 9)
 		for _, tokens := range []int{1, 3, 64, 65, 128, 4099} {
 			testkit.Must(t, pool.Mean(got, matrix{Data: row, Rows: tokens, Cols: 9}, pool.Options{}))
@@ -246,7 +246,7 @@ func wideProblem(t *testing.T, segments int) (problem, pool.Projections) {
 
 func TestThreadsAndPaddingChangeNothing(t *testing.T) {
 	testkit.Procs(t, 7)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		p, in := wideProblem(t, 2)
 		out := [2]matrix{tensor.RowMajor(make([]float32, p.tokens*p.channels), p.tokens, p.channels), p.input()}
 		for _, window := range []int{3, 301} {
@@ -265,7 +265,7 @@ func TestThreadsAndPaddingChangeNothing(t *testing.T) {
 func TestStreamedOutputs(t *testing.T) {
 	const tokens, channels = 80, 1056
 	testkit.Procs(t, 4)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		x, ids := tensor.RowMajor(testkit.Slice[float32](testkit.Seed(t, 4), tokens*channels), tokens, channels), make([]int, tokens)
 		testkit.Must(t, pool.SplitEvenly(ids, 5))
 		results := func() (all []float32) {

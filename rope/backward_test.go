@@ -26,7 +26,7 @@ func TestApplyBackward(t *testing.T) {
 			})
 			return loss
 		})
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			dx := testkit.Relaid(s, dout)
 			testkit.OnlyWrites(t, dx, func() error { return table.ApplyBackward(dx, testkit.Pick(s, dx, dout), p.opts) })
 			slope.Check(t, fmt.Sprint("seed ", seed), testkit.Flat(dx))

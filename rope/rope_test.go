@@ -103,7 +103,7 @@ func FuzzApply(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			p := randomProblem(s)
 			table := newTable(t, p.cfg)
@@ -125,7 +125,7 @@ func FuzzSinusoid(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			p := randomProblem(s)
 			p.cfg.Scaling, p.opts.Inverse = nil, false
@@ -147,7 +147,7 @@ func FuzzSinusoid(f *testing.F) {
 func TestAccuracy(t *testing.T) {
 	const dim = 128
 	table, frequencies := newTable(t, rope.Config{Dim: dim}), reference.Frequencies(dim, 10_000)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		for _, c := range []struct {
 			last  int
@@ -195,7 +195,7 @@ func TestFrequenciesFollowTheirFormulas(t *testing.T) {
 func TestKnownValues(t *testing.T) {
 	far, farWant := make([]float32, 128), make([]float32, 128)
 	far[2], farWant[2], farWant[3] = 1, -0.999866, -0.016361
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for name, c := range map[string]struct {
 			cfg      rope.Config
 			position int
@@ -219,7 +219,7 @@ func TestKnownValues(t *testing.T) {
 
 func TestSuppliedValuesGiveTheSameBits(t *testing.T) {
 	const positions, pairs = 50, 11
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 2)
 		values := testkit.Matrix[float32](s, positions, 2*pairs)
 		testkit.Must(t, newTable(t, rope.Config{Dim: 2 * pairs}).Sinusoid(values, rope.Options{}))
@@ -240,7 +240,7 @@ func TestSuppliedValuesGiveTheSameBits(t *testing.T) {
 func TestTokensDoNotAffectEachOther(t *testing.T) {
 	testkit.Procs(t, 7)
 	table := newTable(t, rope.Config{Dim: 72, Scaling: rope.Dynamic{Factor: 4, OriginalLength: 64}})
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 3)
 		x := testkit.View[float32](s, 1, 70, 64, 72)
 		all := apply(t, s, table, x, rope.Options{Start: 230, Threads: 7})

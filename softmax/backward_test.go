@@ -49,7 +49,7 @@ func eachGradient(t *testing.T, seed int, visit func(name string, dx []float32, 
 
 func TestBackward(t *testing.T) {
 	testkit.Procs(t, 3)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(60) {
 			eachGradient(t, seed, func(name string, dx []float32, slope func() testkit.Slope) { slope().Check(t, name, dx) })
 		}
@@ -65,7 +65,7 @@ func TestBackwardDigests(t *testing.T) {
 }
 
 func TestBackwardOfHiddenScores(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for i, want := range [][]float32{{-0.5, 0, 0.5}, {-1, 0, 1}} {
 			x := tensor.RowMajor([]float32{2, -testkit.Inf, 2}, 1, 3)
 			testkit.Must(t, passes[i].forward(x, x, softmax.Options{}))

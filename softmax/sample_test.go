@@ -53,7 +53,7 @@ func histogram(t testing.TB, logits []float32, history []int, s softmax.Sampling
 }
 
 func TestSampleFollowsItsDistribution(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for seed := range testkit.Rounds(40) {
 			s := testkit.Seed(t, seed)
 			logits := testkit.Guarded[float32](t, testkit.Pick(s, 1, 7, 513, 1100), s.Chance(2))
@@ -84,7 +84,7 @@ func TestSampleFollowsItsDistribution(t *testing.T) {
 func TestSampleAtItsEdges(t *testing.T) {
 	log := func(p float64) float32 { return float32(math.Log(p)) }
 	falling, huge := []float32{log(0.5), log(0.3), log(0.15), log(0.05)}, float32(math.MaxFloat32)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, c := range []struct {
 			logits   []float32
 			sampling softmax.Sampling

@@ -71,7 +71,7 @@ func FuzzAgainstReference(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
-		testkit.EachISA(t, func(t *testing.T) {
+		testkit.EachBaseISA(t, func(t *testing.T) {
 			s := testkit.Seed(t, seed)
 			x, scale := randomCase(s)
 			holdToReference(t, s, x, scale)
@@ -81,7 +81,7 @@ func FuzzAgainstReference(f *testing.F) {
 
 func TestSpecialRows(t *testing.T) {
 	const lowest = -math.MaxFloat32
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		for _, row := range [][]float32{
 			{-inf, -inf}, {-inf, 3}, {lowest, lowest}, {lowest, -lowest}, {inf, 0}, {-inf, nan}, make([]float32, 10),
@@ -101,7 +101,7 @@ func TestSpecialRows(t *testing.T) {
 }
 
 func TestExactResults(t *testing.T) {
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, c := range []struct{ x, want []float32 }{
 			{[]float32{0, 0, 0}, []float32{1.0 / 3, 1.0 / 3, 1.0 / 3}},
 			{[]float32{0, 0, -1e30}, []float32{0.5, 0.5, 0}},
@@ -117,7 +117,7 @@ func TestExactResults(t *testing.T) {
 
 func TestRowsDoNotAffectEachOther(t *testing.T) {
 	testkit.Procs(t, 7)
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 2)
 		x := testkit.Matrix[float32](s, 250, 1025)
 		all := compute(t, s, x, softmax.Options{Threads: 7})

@@ -18,7 +18,7 @@ func eachPath(t *testing.T, test func(t *testing.T)) {
 	defer func() { attention.ForcedPath = attention.ByShape }()
 	for i, path := range []attention.Path{attention.ByTiles, attention.ByRows} {
 		attention.ForcedPath = path
-		t.Run([]string{"tiles", "rows"}[i], func(t *testing.T) { testkit.EachISA(t, test) })
+		t.Run([]string{"tiles", "rows"}[i], func(t *testing.T) { testkit.EachBaseISA(t, test) })
 	}
 }
 

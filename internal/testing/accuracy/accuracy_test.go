@@ -70,7 +70,7 @@ func TestErrors(t *testing.T) {
 			p := c.pose(testkit.Seed(t, seed))
 			want := mapped(p.out.Rows, p.want)
 			plain := worst(p.plain, want)
-			testkit.EachISA(t, func(t *testing.T) {
+			testkit.EachBaseISA(t, func(t *testing.T) {
 				clear(p.out.Data)
 				testkit.Must(t, p.call())
 				got := worst(p.out.Row, want)

@@ -35,7 +35,7 @@ func TestSoftmaxOfPeakedRows(t *testing.T) {
 		n := testkit.Pick(s, 63, 500, 4096, 32000)
 		rows = append(rows, peaked(n, s.IntN(n/8), 10+14*s.Float32(), 0))
 	}
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, x := range rows {
 			out := zeros(1, x.Cols)
 			logs, logTotal := reference.LogSoftmax(wide(x, 0), 1)
@@ -55,7 +55,7 @@ func TestOneLargeTermAmongSmallOnes(t *testing.T) {
 	const n, small = 32768, 0x1p-24 * 0.99
 	ones, terms, roots := peaked(n, 0, 1, 1), peaked(n, 0, 1, small), peaked(n, 0, 1, float32(math.Sqrt(small)))
 	const total = 1 + (n-1)*small
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		out := zeros(1, n)
 		testkit.Must(t, kernels.RMSNorm(out, roots, ones.Data, 0, kernels.NormOptions{}))
 		within(t, "RMSNorm", 1e-6, out.Data, reference.RMSNorm(wide(roots, 0), wide(ones, 0), 0)...)
@@ -77,7 +77,7 @@ func TestOneLargeTermAmongSmallOnes(t *testing.T) {
 func TestAttentionOnPeakedRows(t *testing.T) {
 	const n = 8192
 	column := func(m floats) tensor.View[float32] { return tensor.HeadMajor(m.Data, 1, 1, m.Cols, 1) }
-	testkit.EachISA(t, func(t *testing.T) {
+	testkit.EachBaseISA(t, func(t *testing.T) {
 		for _, peak := range []float32{16.7, 18.8, 21.5} {
 			scores, out := peaked(n, 0, peak, 0), zeros(1, n)
 			k, want := column(scores), reference.Softmax(wide(scores, 0), 1)

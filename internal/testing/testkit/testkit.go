@@ -6,10 +6,12 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/testing/reference"
 )
 
@@ -19,12 +21,27 @@ var (
 	Inf = float32(math.Inf(1))
 )
 
-// EachISA runs test as a subtest on every instruction set present, or only on HEED_ISA.
+// EachISA runs test as a subtest on every instruction set and tier present, or only on HEED_ISA.
 // The choice is global, so tests that use it must not be parallel.
 func EachISA(t *testing.T, test func(t *testing.T)) {
 	t.Helper()
 	tables, err := isa.Requested()
 	Must(t, err)
+	eachTable(t, tables, test)
+}
+
+// EachBaseISA is [EachISA] for a test without quantised products. It leaves out each tier whose base
+// runs, since the two share every other microkernel.
+func EachBaseISA(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	tables, err := isa.Requested()
+	Must(t, err)
+	repeats := func(table *micro.Table) bool { return slices.Contains(tables, table.Base) }
+	eachTable(t, slices.DeleteFunc(slices.Clone(tables), repeats), test)
+}
+
+func eachTable(t *testing.T, tables []*micro.Table, test func(t *testing.T)) {
+	t.Helper()
 	for _, table := range tables {
 		t.Run(table.Name, func(t *testing.T) {
 			defer isa.Use(table)()
