@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // GenerateOptions adjusts [Model.Generate]. The zero value is the usual case.
@@ -104,7 +104,7 @@ func (m *Model) newSearch(opts SearchOptions) (decoder.Search, error) {
 	case opts.NoLengthPenalty && opts.LengthPenalty != 0:
 		return s, errors.New("options LengthPenalty and NoLengthPenalty do not go together")
 	case len(rules.Stop) > 0:
-		return s, source.Unsupportedf("the model's generation setting stop_strings is not supported with beams")
+		return s, files.Unsupportedf("the model's generation setting stop_strings is not supported with beams")
 	}
 	return s, m.checkWriting(Writing{MaxNew: opts.MaxNew})
 }

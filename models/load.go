@@ -12,10 +12,10 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/place"
 	"github.com/heed/heed/models/internal/recipe"
-	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/transformerxl"
 )
@@ -91,7 +91,7 @@ func locate(fsys fs.FS, name string) (l layout, err error) {
 		name, l.file = path.Dir(name), path.Base(name)
 	}
 	l.folder, err = fs.Sub(fsys, name)
-	if l.weights = l.folder; err != nil || l.file != "" || (&source.Files{FS: l.folder}).Has("config.json") {
+	if l.weights = l.folder; err != nil || l.file != "" || (&files.Reader{FS: l.folder}).Has("config.json") {
 		return l, err
 	}
 	modules, err := recipe.Modules(l.folder)
@@ -105,9 +105,9 @@ func (l layout) tokenizer() (*tokenizer.Tokenizer, error) {
 	if l.file == "" {
 		return tokenizer.LoadFS(l.weights)
 	}
-	files := source.Files{FS: l.weights}
-	defer files.Close()
-	metadata, err := gguf.ReadMetadata(&files, l.file)
+	reader := files.Reader{FS: l.weights}
+	defer reader.Close()
+	metadata, err := gguf.ReadMetadata(&reader, l.file)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 		return nil, err
 	}
 	m, err := checkpoint.Load(l.weights, checkpoint.Options{File: l.file, Quantize: opts.Quantize}, describe)
-	if errors.Is(err, fs.ErrNotExist) && l.file == "" && !(&source.Files{FS: l.weights}).Has("config.json") {
+	if errors.Is(err, fs.ErrNotExist) && l.file == "" && !(&files.Reader{FS: l.weights}).Has("config.json") {
 		err = fmt.Errorf("%w; if the model is a GGUF file there, add /FILE.gguf to the name", err)
 	}
 	if err != nil {

@@ -17,9 +17,9 @@ import (
 
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
-	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/transformerxl"
 )
@@ -126,12 +126,12 @@ func (m *Model) Can(task Task) error {
 		if has {
 			return nil
 		}
-		return source.Unsupportedf("this %s checkpoint %s", m.modelType, what)
+		return files.Unsupportedf("this %s checkpoint %s", m.modelType, what)
 	}
 	labels := len(m.classifier.labels)
 	switch e, d := m.encoder, m.decoder; {
 	case task < Embedding || task > Scoring:
-		return source.Unsupportedf("there is no task %d", task)
+		return files.Unsupportedf("there is no task %d", task)
 	case task == Generation:
 		return cmp.Or(lacks(d != nil, "does not generate text"), lacks(d == nil || d.Head.Present(), "has no output layer (lm_head)"))
 	case task == Scoring && m.xl != nil:

@@ -19,8 +19,8 @@ import (
 	"strings"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
-	"github.com/heed/heed/models/internal/source"
 )
 
 // Options adjusts [Load]. The zero value is the usual case.
@@ -37,14 +37,14 @@ type Options struct {
 // A Checkpoint is a model while it is being loaded. Its Config is that of config.json.
 type Checkpoint struct {
 	Config
-	opts    Options
-	files   source.Files
-	tensors source.Tensors // nil until Root is called
-	uses    map[*source.Tensor]use
-	prefix  string        // that the tensors' names may have
-	band    []float32     // through which tensors are read
-	draft   *source.Draft // if the tensors are to be trained
-	err     error
+	opts      Options
+	files     files.Reader
+	tensors   files.Tensors // nil until Root is called
+	uses      map[*files.Tensor]use
+	prefix    string           // that the tensors' names may have
+	band      []float32        // through which tensors are read
+	trainable *files.Trainable // if the tensors are to be trained
+	err       error
 }
 
 // A use is what has become of a tensor.
@@ -63,14 +63,14 @@ const (
 // many under "encoder". Whole parts may go unread, such as the head of another task.
 // An error for something that is valid but not implemented matches [errors.ErrUnsupported].
 func Load[M any](folder fs.FS, opts Options, build func(*Checkpoint) M) (model M, err error) {
-	c := &Checkpoint{opts: opts, files: source.Files{FS: folder}, uses: map[*source.Tensor]use{}}
+	c := &Checkpoint{opts: opts, files: files.Reader{FS: folder}, uses: map[*files.Tensor]use{}}
 	defer c.files.Close()
-	c.draft, _ = folder.(*source.Draft)
+	c.trainable, _ = folder.(*files.Trainable)
 	c.Config = Config{file: cmp.Or(opts.File, "config.json"), checkpoint: c}
 	if c.err = c.open(); c.err == nil {
 		model = build(c)
 		c.checkAllUsed()
-		c.finishDraft()
+		c.showLeftovers()
 	}
 	if c.err != nil {
 		return *new(M), c.err
@@ -85,8 +85,8 @@ func (c *Checkpoint) open() error {
 	if c.refuseAdapter(); c.Failed() {
 		return c.err
 	}
-	if c.draft != nil {
-		c.values = c.draft.Config
+	if c.trainable != nil {
+		c.values = c.trainable.Config
 		return nil
 	}
 	if !gguf.Is(c.file) {

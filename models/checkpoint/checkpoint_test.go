@@ -18,7 +18,7 @@ import (
 	"github.com/heed/heed/internal/testing/modelkit"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/tensor"
 )
 
@@ -29,7 +29,7 @@ type toy struct {
 }
 
 func loadToy(dir string) (*toy, error) {
-	folder, err := source.Dir(dir)
+	folder, err := files.Dir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -237,7 +237,7 @@ func TestBadFiles(t *testing.T) {
 		{configName, is("{\n\"a\": 1,\n}"), "not valid JSON at line 3"},
 		{configName, is("[1]"), "config.json is not the JSON object"},
 		{configName, is("\xff\xfe{\x00}\x00"), "config.json is not valid UTF-8"},
-		{configName, is(strings.Repeat(" ", source.MaxJSON+1)), "over the limit"},
+		{configName, is(strings.Repeat(" ", files.MaxJSON+1)), "over the limit"},
 		{shard, is(""), "truncated before its header"},
 		{shard, is("version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n"), "git lfs pull"},
 		{shard, is("<!DOCTYPE html>"), "not a safetensors file"},

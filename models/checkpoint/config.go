@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // maxSize bounds a width, a vocabulary or a number of positions, far above any published model's.
@@ -78,7 +78,7 @@ func (c Config) Refuse(key, format string, args ...any) {
 // Unsupported is like [Config.Refuse] for a value that may be right, but is not implemented.
 // The error matches [errors.ErrUnsupported].
 func (c Config) Unsupported(key, format string, args ...any) {
-	c.checkpoint.Check(source.Unsupportedf("%s", c.complaint(key, format, args...)))
+	c.checkpoint.Check(files.Unsupportedf("%s", c.complaint(key, format, args...)))
 }
 
 func (c Config) complaint(key, format string, args ...any) string {

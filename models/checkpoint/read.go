@@ -9,11 +9,11 @@ import (
 	"unsafe"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/tensor"
 )
 
-var elementSize = map[string]int64{source.F32: 4, source.F16: 2, source.BF16: 2}
+var elementSize = map[string]int64{files.F32: 4, files.F16: 2, files.BF16: 2}
 
 // Floats returns a tensor of the given shape as float32, or nil after any fault.
 func (s Scope) Floats(name string, shape ...int) []float32 {
@@ -30,7 +30,7 @@ func (s Scope) StackedFloats(parts ...Part) []float32 {
 }
 
 func (s Scope) floats(names []string, shapes [][]int) []float32 {
-	tensors, pieces, total := make([]*source.Tensor, len(names)), make([]source.Piece, len(names)), 0
+	tensors, pieces, total := make([]*files.Tensor, len(names)), make([]files.Piece, len(names)), 0
 	for i, name := range names {
 		t, count := s.take(name, shapes[i]...), 1.0
 		for _, length := range shapes[i] {
@@ -39,16 +39,16 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 		switch {
 		case t == nil:
 		case elementSize[t.Type] == 0 || t.Transposed:
-			s.c.Check(source.Unsupportedf("tensor %q is a matrix of %s, but is needed as plain floats", t.Name, t.Type))
+			s.c.Check(files.Unsupportedf("tensor %q is a matrix of %s, but is needed as plain floats", t.Name, t.Type))
 		case count+float64(total) > math.MaxInt32/4:
 			s.c.failf("tensor %q has %.0f elements, too many to hold unpacked", t.Name, count)
-		case s.c.draft != nil:
-			s.c.Check(s.c.draft.Fits(count + float64(total)))
+		case s.c.trainable != nil:
+			s.c.Check(s.c.trainable.Fits(count + float64(total)))
 		}
 		if s.c.Failed() {
 			return nil
 		}
-		tensors[i], pieces[i] = t, source.Piece{Name: t.Asked, Shape: shapes[i], Start: total, End: total + int(count), Fresh: t.Data == nil}
+		tensors[i], pieces[i] = t, files.Piece{Name: t.Asked, Shape: shapes[i], Start: total, End: total + int(count), Fresh: t.Data == nil}
 		total = pieces[i].End
 	}
 	values := make([]float32, total)
@@ -61,8 +61,8 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 			own[j] -= t.Excess
 		}
 	}
-	if s.c.draft != nil {
-		s.c.Check(s.c.draft.Add(&source.Parameter{Values: values, Pieces: pieces}))
+	if s.c.trainable != nil {
+		s.c.Check(s.c.trainable.Add(&files.Parameter{Values: values, Pieces: pieces}))
 	}
 	if s.c.Failed() {
 		return nil
@@ -71,7 +71,7 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 }
 
 // read fills out with the elements of t, which are of type T, from the given one on.
-func read[T tensor.Float | byte](out []T, t *source.Tensor, from int64) error {
+func read[T tensor.Float | byte](out []T, t *files.Tensor, from int64) error {
 	raw, size := reinterpret[byte](out), int(unsafe.Sizeof(out[0]))
 	if n, err := t.Data.ReadAt(raw, from*int64(size)); n < len(raw) {
 		return fmt.Errorf("%s: tensor %q: %w", t.File, t.Name, err)
@@ -85,17 +85,17 @@ func read[T tensor.Float | byte](out []T, t *source.Tensor, from int64) error {
 }
 
 // readWidened is read for a tensor of any of the three types.
-func readWidened(out []float32, t *source.Tensor, from int64) error {
+func readWidened(out []float32, t *files.Tensor, from int64) error {
 	switch t.Type {
-	case source.F16:
+	case files.F16:
 		return widen[tensor.Float16](out, t, from)
-	case source.BF16:
+	case files.BF16:
 		return widen[tensor.BFloat16](out, t, from)
 	}
 	return read(out, t, from)
 }
 
-func widen[T tensor.Float](out []float32, t *source.Tensor, from int64) error {
+func widen[T tensor.Float](out []float32, t *files.Tensor, from int64) error {
 	narrow := make([]T, len(out))
 	if err := read(narrow, t, from); err != nil {
 		return err
@@ -104,7 +104,7 @@ func widen[T tensor.Float](out []float32, t *source.Tensor, from int64) error {
 }
 
 // equal reports whether two tensors have the same type, shape and bytes.
-func (c *Checkpoint) equal(a, b *source.Tensor) bool {
+func (c *Checkpoint) equal(a, b *files.Tensor) bool {
 	if a.Type != b.Type || !slices.Equal(a.Shape, b.Shape) {
 		return false
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // A Scope is the tensors whose names begin alike, such as those of one layer.
@@ -26,9 +26,9 @@ func (c *Checkpoint) Root(prefix string) Scope {
 	if c.Has("quantization_config") {
 		c.Unsupported("quantization_config", "safetensors must hold float32, float16 or bfloat16")
 	}
-	c.Require("transformers_weights", source.WeightsName, source.IndexName)
-	if c.tensors == nil && !c.Failed() && c.draft != nil {
-		c.tensors, c.err = c.draft.Tensors(&c.files, c.prefix)
+	c.Require("transformers_weights", files.WeightsName, files.IndexName)
+	if c.tensors == nil && !c.Failed() && c.trainable != nil {
+		c.tensors, c.err = c.trainable.Tensors(&c.files, c.prefix)
 	} else if c.tensors == nil && !c.Failed() {
 		c.tensors, c.err = c.files.Safetensors()
 	}
@@ -63,7 +63,7 @@ func (s Scope) AtLeast(bits int) Scope {
 // oldSpelling is how checkpoints converted from TensorFlow name a norm's tensors.
 var oldSpelling = strings.NewReplacer("LayerNorm.weight", "LayerNorm.gamma", "LayerNorm.bias", "LayerNorm.beta")
 
-func (s Scope) find(name string) *source.Tensor {
+func (s Scope) find(name string) *files.Tensor {
 	for _, name := range []string{s.path + name, oldSpelling.Replace(s.path + name)} {
 		if t := s.c.tensors[name]; t != nil {
 			return t
@@ -78,23 +78,23 @@ func (s Scope) find(name string) *source.Tensor {
 // Contains reports whether there is a tensor of that name and, if one is given, of that shape.
 func (s Scope) Contains(name string, shape ...int) bool {
 	t := s.find(name)
-	return t != nil && (shape == nil || hasShape(t, shape)) || t == nil && s.c.draft != nil && s.c.draft.Adds(s.path+name)
+	return t != nil && (shape == nil || hasShape(t, shape)) || t == nil && s.c.trainable != nil && s.c.trainable.Adds(s.path+name)
 }
 
-func hasShape(t *source.Tensor, shape []int) bool {
+func hasShape(t *files.Tensor, shape []int) bool {
 	return slices.EqualFunc(t.Shape, shape, func(got uint64, want int) bool { return got <= math.MaxInt && int(got) == want })
 }
 
 // take returns a tensor of floats or blocks with the given shape, or nil after any fault.
-func (s Scope) take(name string, shape ...int) *source.Tensor {
+func (s Scope) take(name string, shape ...int) *files.Tensor {
 	switch c, t := s.c, s.find(name); {
 	case c.Failed():
-	case t == nil && c.draft != nil && (c.draft.Blank || c.draft.Adds(s.path+name)):
-		return &source.Tensor{Name: s.path + name, Asked: s.path + name, Type: source.F32}
+	case t == nil && c.trainable != nil && (c.trainable.Blank || c.trainable.Adds(s.path+name)):
+		return &files.Tensor{Name: s.path + name, Asked: s.path + name, Type: files.F32}
 	case t == nil:
 		c.failf("tensor %q is missing", s.path+name)
-	case elementSize[t.Type] == 0 && source.Format(t.Type) == 0:
-		c.Check(source.Unsupportedf("tensor %q is %v, but only F32, F16 and BF16 are supported", t.Name, t.Type))
+	case elementSize[t.Type] == 0 && files.Format(t.Type) == 0:
+		c.Check(files.Unsupportedf("tensor %q is %v, but only F32, F16 and BF16 are supported", t.Name, t.Type))
 	case !hasShape(t, shape):
 		c.failf("tensor %q has shape %v, but %s implies %v", t.Name, t.Shape, c.file, shape)
 	default:
@@ -130,7 +130,7 @@ func (s Scope) Tie(name string, others ...string) string {
 			}
 		}
 	}
-	if c.draft != nil && first > 0 { // it is saved under its usual name
+	if c.trainable != nil && first > 0 { // it is saved under its usual name
 		c.tensors[s.path+name] = kept
 		return name
 	}

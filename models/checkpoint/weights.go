@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/tensor"
 )
 
@@ -63,7 +63,7 @@ func (s Scope) Split(name string, cols int, rows ...int) []*kernels.Weights {
 
 // A matrix is some rows of a tensor.
 type matrix struct {
-	*source.Tensor
+	*files.Tensor
 	first, rows, cols int
 	height            int  // of the whole
 	transposed        bool // the data hold them as columns
@@ -99,15 +99,15 @@ func (s Scope) pack(run []matrix) (*kernels.Weights, error) {
 	for _, m := range run {
 		rows += m.rows
 	}
-	if s.c.draft != nil {
-		return s.draftWeights(run, rows, cols)
+	if s.c.trainable != nil {
+		return s.trainableWeights(run, rows, cols)
 	}
 	switch run[0].Type {
-	case source.F16:
+	case files.F16:
 		return packFloats[tensor.Float16](s, run, rows, cols)
-	case source.BF16:
+	case files.BF16:
 		return packFloats[tensor.BFloat16](s, run, rows, cols)
-	case source.F32:
+	case files.F32:
 		return packFloats[float32](s, run, rows, cols)
 	}
 	return s.packBlocks(run, rows, cols)
@@ -115,9 +115,9 @@ func (s Scope) pack(run []matrix) (*kernels.Weights, error) {
 
 func (s Scope) packBlocks(run []matrix, rows, cols int) (*kernels.Weights, error) {
 	if slices.ContainsFunc(run, func(m matrix) bool { return m.transposed }) {
-		return nil, source.Unsupportedf("blocks of %s cannot be transposed", run[0].Type)
+		return nil, files.Unsupportedf("blocks of %s cannot be transposed", run[0].Type)
 	}
-	format := source.Format(run[0].Type)
+	format := files.Format(run[0].Type)
 	w, err := kernels.NewQuantizedWeights(format, rows, cols)
 	if err != nil {
 		return nil, err

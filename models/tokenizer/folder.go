@@ -12,7 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 const maxFileSize = 64 << 20
@@ -79,7 +79,7 @@ func (f folder) readJSON(name string, targets ...any) error {
 		return err
 	}
 	for _, target := range targets {
-		if err := json.Unmarshal(source.StandardJSON(data), target); err != nil {
+		if err := json.Unmarshal(files.StandardJSON(data), target); err != nil {
 			return jsonError(name, err)
 		}
 	}

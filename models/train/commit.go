@@ -16,7 +16,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // A folder may hold its user's files, so it cannot be swapped for a new one. Instead the new files are
@@ -116,7 +116,7 @@ func (c change) stage(dir string) error {
 		}
 	}
 	// Unless only the weights change, config.json goes first and comes back last, so that no mixture loads.
-	mixes := func(name string) bool { return name != source.WeightsName && name != stateName && name != lossesName }
+	mixes := func(name string) bool { return name != files.WeightsName && name != stateName && name != lossesName }
 	if slices.ContainsFunc(c.names(), mixes) {
 		if c.writes[configName] == nil {
 			config, err := os.ReadFile(filepath.Join(dir, configName))

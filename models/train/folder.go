@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/recipe"
-	"github.com/heed/heed/models/internal/source"
 )
 
 const configName = "config.json"
@@ -27,10 +27,10 @@ var (
 	}
 	// recipeFiles go with modules.json, and so do the moduleFiles in each module's folder.
 	recipeFiles = []string{recipe.ModelConfig, "sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json", "sentence_xlm-roberta_config.json"}
-	moduleFiles = []string{configName, source.WeightsName}
+	moduleFiles = []string{configName, files.WeightsName}
 	// weightFiles are out of date after the first step.
 	weightFiles = []string{
-		source.WeightsName, source.IndexName, "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin",
+		files.WeightsName, files.IndexName, "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin",
 		"tf_model.h5", "flax_model.msgpack", "rust_model.ot", "model.onnx", "onnx/*model*.onnx", "onnx/*model*.onnx_data", "openvino/openvino_model*",
 		"adapter_config.json", "adapter_model.safetensors", "adapter_model.bin",
 	}
@@ -70,7 +70,7 @@ func matching(folder fs.FS, patterns ...string) (names []string) {
 	_, unlisted := fs.ReadDir(folder, ".")
 	for _, pattern := range patterns {
 		switch isName := !strings.Contains(pattern, "*"); {
-		case isName && (&source.Files{FS: folder}).Has(pattern):
+		case isName && (&files.Reader{FS: folder}).Has(pattern):
 			names = append(names, pattern)
 		case !isName && unlisted == nil:
 			found, _ := fs.Glob(folder, pattern) // a module's folder may have a name that is no pattern
@@ -108,9 +108,9 @@ func modelIn(dir string) []string {
 	for _, module := range modules {
 		names = append(names, matching(folder, module+"/pytorch_model.bin")...)
 	}
-	files := source.Files{FS: folder}
-	defer files.Close()
-	tensors, _ := files.Safetensors() // for shards of any name
+	reader := files.Reader{FS: folder}
+	defer reader.Close()
+	tensors, _ := reader.Safetensors() // for shards of any name
 	for t := range maps.Values(tensors) {
 		names = append(names, path.Clean(t.File))
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/nlpodyssey/safetensors"
 
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // What the names of the heads' tensors begin with, in all families.
@@ -41,8 +41,8 @@ func (m *Model) storedName(prefix, name string) string {
 	return prefix + name
 }
 
-// draft rewrites the configuration for the objective, and says which heads that needs.
-func (m *Model) draft(labels []string, newHead bool) (*source.Draft, error) {
+// trainable rewrites the configuration for the objective, and says which heads that needs.
+func (m *Model) trainable(labels []string, newHead bool) (*files.Trainable, error) {
 	class, wanted, unfit := m.family.Class, wordHeads, "this objective does not train it"
 	switch {
 	case labels != nil:
@@ -64,15 +64,15 @@ func (m *Model) draft(labels []string, newHead bool) (*source.Draft, error) {
 		}
 	}
 	tied := setting(m.origin, "tie_word_embeddings", true) || !m.family.Encodes
-	d := &source.Draft{
-		FS: m.folder, Config: m.config, Limit: int(min(source.MaxParameters, m.memory/bytesPerParameter)),
+	d := &files.Trainable{
+		FS: m.folder, Config: m.config, Limit: int(min(files.MaxParameters, m.memory/bytesPerParameter)),
 		Adds: func(name string) bool { return beginsWith(name, wanted) },
 		Hides: func(name string) bool {
 			isWords := tied && (strings.HasSuffix(name, "decoder.weight") || name == "vocab_projector.weight")
 			return beginsWith(name, allHeads) && !beginsWith(name, wanted) && !isWords || unfit != "" && strings.HasPrefix(name, "classifier.")
 		},
 	}
-	d.Leftovers = func(tensors []*source.Tensor) error {
+	d.Leftovers = func(tensors []*files.Tensor) error {
 		for _, t := range tensors {
 			name := strings.TrimPrefix(t.Name, d.Prefix)
 			switch ofTask := beginsWith(name, taskHeads); {
@@ -90,7 +90,7 @@ func (m *Model) draft(labels []string, newHead bool) (*source.Draft, error) {
 }
 
 // keep copies a tensor that is not trained, for the saves.
-func (m *Model) keep(t *source.Tensor, prefix string) error {
+func (m *Model) keep(t *files.Tensor, prefix string) error {
 	name, data := t.Name, make([]byte, t.Data.Size())
 	if strings.HasPrefix(name, "pooler.") {
 		name = prefix + name
@@ -109,7 +109,7 @@ func (m *Model) set(key string, value any) { m.config[key], _ = json.Marshal(val
 
 func (m *Model) checkLabels(labels []string) error {
 	if !m.family.Encodes {
-		return source.Unsupportedf("only an encoder can classify, and %s is none", m.modelType)
+		return files.Unsupportedf("only an encoder can classify, and %s is none", m.modelType)
 	}
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(labels)))); distinct < 2 || distinct < len(labels) || distinct > family.MaxSize {
 		return fmt.Errorf("a classifier needs two or more labels, each once, but they are %.200s", fmt.Sprintf("%q", labels))

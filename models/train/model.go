@@ -25,10 +25,10 @@ import (
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/place"
-	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/models/internal/xl"
 )
 
@@ -94,15 +94,15 @@ func find(ctx context.Context, name string, progress io.Writer) (o origin, err e
 		return o, o.named(err)
 	}
 	if gguf.Is(inner) {
-		return o, o.named(source.Unsupportedf("a GGUF file cannot be trained; name the folder that it was made from"))
+		return o, o.named(files.Unsupportedf("a GGUF file cannot be trained; name the folder that it was made from"))
 	}
 	o.whole = fsys
 	if o.folder, err = fs.Sub(fsys, inner); err != nil {
 		return o, o.named(err)
 	}
-	files := source.Files{FS: o.folder}
-	defer files.Close()
-	if err := files.ReadJSON("config.json", &o.config); err != nil {
+	reader := files.Reader{FS: o.folder}
+	defer reader.Close()
+	if err := reader.ReadJSON("config.json", &o.config); err != nil {
 		return o, o.named(err)
 	}
 	var trained bool
@@ -110,7 +110,7 @@ func find(ctx context.Context, name string, progress io.Writer) (o origin, err e
 		return o, o.named(errors.New(`config.json needs a model_type, such as "roberta"`))
 	}
 	if o.family, trained = family.Trained[o.modelType]; !trained {
-		return o, o.named(source.Unsupportedf("model_type %.80q cannot be trained, only %q", o.modelType, slices.Sorted(maps.Keys(family.Trained))))
+		return o, o.named(files.Unsupportedf("model_type %.80q cannot be trained, only %q", o.modelType, slices.Sorted(maps.Keys(family.Trained))))
 	}
 	return o, nil
 }
@@ -129,15 +129,15 @@ func setting[T any](o origin, key string, fallback T) T {
 func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
 	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.View{}, memory: availableMemory()}
-	draft, err := m.draft(opts.Labels, opts.NewHead)
+	trainable, err := m.trainable(opts.Labels, opts.NewHead)
 	if err == nil {
 		m.files, err = readFiles(o.folder)
 	}
 	if err == nil {
-		_, err = checkpoint.Load(draft, checkpoint.Options{}, m.describe)
+		_, err = checkpoint.Load(trainable, checkpoint.Options{}, m.describe)
 	}
 	if err == nil {
-		err = m.adopt(draft, opts.Seed)
+		err = m.adopt(trainable, opts.Seed)
 	}
 	if err != nil {
 		return nil, o.named(err)

@@ -13,14 +13,14 @@ import (
 	"strings"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/models/internal/source"
 	"github.com/heed/heed/tensor"
 )
 
 // A parameter has the optimiser's state beside its values. One that is not trained has none.
 type parameter struct {
-	*source.Parameter
+	*files.Parameter
 	gradient, mean, square []float32
 	decays                 bool
 }
@@ -35,7 +35,7 @@ type storedTensor struct {
 	name   string
 	shape  []int
 	owners []*parameter
-	pieces []source.Piece
+	pieces []files.Piece
 }
 
 // gather returns a copy of the tensor's values, or of what goes with them, as a file has it.
@@ -46,7 +46,7 @@ func (t *storedTensor) gather(field func(*parameter) []float32) (all []float32) 
 		}
 	}
 	if t.pieces[0].Transposed {
-		return source.Transpose(all, t.shape[1], t.shape[0])
+		return files.Transpose(all, t.shape[1], t.shape[0])
 	}
 	return all
 }
@@ -54,7 +54,7 @@ func (t *storedTensor) gather(field func(*parameter) []float32) (all []float32) 
 // scatter is the reverse of gather.
 func (t *storedTensor) scatter(field func(*parameter) []float32, all []float32) {
 	if t.pieces[0].Transposed {
-		all = source.Transpose(all, t.shape[0], t.shape[1])
+		all = files.Transpose(all, t.shape[0], t.shape[1])
 	}
 	for i, piece := range t.pieces {
 		all = all[copy(field(t.owners[i])[piece.Start:piece.End], all):]
@@ -64,9 +64,9 @@ func (t *storedTensor) scatter(field func(*parameter) []float32, all []float32) 
 func (t *storedTensor) trained() bool { return t.owners[0].gradient != nil }
 
 // adopt takes over the parameters of a model that has been read.
-func (m *Model) adopt(draft *source.Draft, seed uint64) error {
+func (m *Model) adopt(trainable *files.Trainable, seed uint64) error {
 	byName := map[string]*storedTensor{}
-	for _, read := range draft.Parameters {
+	for _, read := range trainable.Parameters {
 		p, name := &parameter{Parameter: read}, read.Pieces[0].Name
 		if n := len(p.Values); !strings.HasSuffix(name, "embed_positions.weight") && name != "final_logits_bias" { // Marian's are fixed
 			p.gradient, p.mean, p.square = make([]float32, n), make([]float32, n), make([]float32, n)
@@ -76,7 +76,7 @@ func (m *Model) adopt(draft *source.Draft, seed uint64) error {
 		for _, piece := range p.Pieces {
 			t := byName[piece.Name]
 			if t == nil {
-				t = &storedTensor{name: m.storedName(draft.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
+				t = &storedTensor{name: m.storedName(trainable.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
 				if byName[piece.Name], m.tensors = t, append(m.tensors, t); piece.Transposed {
 					slices.Reverse(t.shape)
 				}
@@ -89,7 +89,7 @@ func (m *Model) adopt(draft *source.Draft, seed uint64) error {
 		}
 		m.parameters = append(m.parameters, p)
 	}
-	m.fresh = draft.Blank
+	m.fresh = trainable.Blank
 	return m.pack()
 }
 

@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 const otherFolder = "name another folder, or ask to overwrite it"
@@ -22,18 +22,18 @@ var errOtherWeights = errors.New("it was not saved with the weights that are the
 
 // resume goes on from the state in the output folder, if there is one and it is this run's.
 func (r *run) resume() error {
-	files := &source.Files{FS: os.DirFS(r.out)}
-	defer files.Close()
-	if !files.Has(stateName) {
+	reader := &files.Reader{FS: os.DirFS(r.out)}
+	defer reader.Close()
+	if !reader.Has(stateName) {
 		return nil
 	}
-	file, err := files.Open(stateName)
+	file, err := reader.Open(stateName)
 	if err != nil {
 		return fmt.Errorf("in %s: %w", r.out, err)
 	}
 	s, err := readState(file)
 	if err == nil {
-		err = r.recognise(s, files)
+		err = r.recognise(s, reader)
 	}
 	name := filepath.Join(r.out, stateName)
 	unusable := errors.Is(err, errOtherRun) || errors.Is(err, errDamaged) || errors.Is(err, errors.ErrUnsupported)
@@ -53,7 +53,7 @@ func (r *run) resume() error {
 }
 
 // recognise takes over the identity of a state that is this run's. After an error, nothing has changed.
-func (r *run) recognise(s *state, out *source.Files) error {
+func (r *run) recognise(s *state, out *files.Reader) error {
 	own, saved, rate := maps.Clone(r.identity), s.identity, r.plan.Rate
 	atStart := own["model"] == saved["model"]
 	if r.inPlace { // the saves have replaced the model that the run began with
@@ -82,7 +82,7 @@ func (r *run) recognise(s *state, out *source.Files) error {
 
 // inferFromVersion1 adds what its identity lacks, as far as its history and the config.json beside it tell.
 // The rest is taken to be as it is now.
-func (r *run) inferFromVersion1(s *state, rate float64, out *source.Files) {
+func (r *run) inferFromVersion1(s *state, rate float64, out *files.Reader) {
 	var config map[string]json.RawMessage
 	if out.ReadJSON(configName, &config) != nil {
 		config = r.model.config

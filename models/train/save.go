@@ -10,8 +10,8 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/models/internal/source"
 )
 
 // twins are the two names of a masked-token head's bias. Unless they are tied, transformers wants both.
@@ -38,7 +38,7 @@ func (m *Model) configFile() []byte {
 
 // changeTo returns what makes dir this model's folder. If it replaces another, that one's files go.
 func (m *Model) changeTo(dir string, replaces bool) change {
-	c := change{writes: map[string]writer{source.WeightsName: m.writeWeights}}
+	c := change{writes: map[string]writer{files.WeightsName: m.writeWeights}}
 	own := maps.Clone(m.files.model)
 	own[configName] = m.configFile()
 	for name, data := range own {

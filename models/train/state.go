@@ -16,7 +16,7 @@ import (
 
 	"github.com/nlpodyssey/safetensors"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // The saved state is one safetensors file, which docs/training.md describes. Users keep it, so a change to
@@ -69,7 +69,7 @@ type state struct {
 	version  string
 	identity identity
 	history  []record
-	tensors  source.Tensors
+	tensors  files.Tensors
 }
 
 var (
@@ -78,8 +78,8 @@ var (
 )
 
 func readState(file *io.SectionReader) (*state, error) {
-	entries, metadata, err := source.ReadEntries(file)
-	s := &state{version: metadata["heed_training"], tensors: source.Tensors{}}
+	entries, metadata, err := files.ReadEntries(file)
+	s := &state{version: metadata["heed_training"], tensors: files.Tensors{}}
 	if err = cmp.Or(err, s.tensors.Add(stateName, entries)); err != nil {
 		return nil, fmt.Errorf("%w: %w", errDamaged, err)
 	}
@@ -87,7 +87,7 @@ func readState(file *io.SectionReader) (*state, error) {
 	case s.version == "" && s.tensors["history"] == nil:
 		return nil, errNoState
 	case s.version != "1" && s.version != stateVersion:
-		return nil, source.Unsupportedf("its version is %.20q, but this heed reads only 1 and %s", s.version, stateVersion)
+		return nil, files.Unsupportedf("its version is %.20q, but this heed reads only 1 and %s", s.version, stateVersion)
 	case s.version != "1" || s.tensors["checksum"] != nil:
 		end := max(file.Size()-sha256.Size, 0)
 		sum, unread := digestOf(io.NewSectionReader(file, 0, end))
@@ -116,7 +116,7 @@ func digestOf(data *io.SectionReader) ([]byte, error) {
 }
 
 // hasWeightsOf reports whether the weights of a folder are the ones that were saved with the state.
-func (s *state) hasWeightsOf(folder source.Tensors) bool {
+func (s *state) hasWeightsOf(folder files.Tensors) bool {
 	for name, own := range s.tensors {
 		if name, isWeight := strings.CutPrefix(name, "weights/"); isWeight {
 			if folder[name] == nil {
@@ -135,7 +135,7 @@ func (s *state) hasWeightsOf(folder source.Tensors) bool {
 // open returns the data of a tensor of floats, which must have the shape if that is not nil.
 func (s *state) open(name string, shape []uint64) (*io.SectionReader, error) {
 	t := s.tensors[name]
-	if t == nil || t.Type != source.F32 || shape != nil && !slices.Equal(t.Shape, shape) {
+	if t == nil || t.Type != files.F32 || shape != nil && !slices.Equal(t.Shape, shape) {
 		return nil, fmt.Errorf("its tensor %q is missing, or does not fit the model", name)
 	}
 	return io.NewSectionReader(t.Data, 0, t.Data.Size()), nil

@@ -10,7 +10,7 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/encoder"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // A Model has an encoder, a decoder, or both.
@@ -47,7 +47,7 @@ func Type(c *checkpoint.Checkpoint) string {
 	if name == "" {
 		c.Refuse("model_type", "must name the kind of model")
 	} else if !slices.Contains(known, name) {
-		c.Check(source.Unsupportedf("model_type %.80q is not supported; heed runs %q", name, known))
+		c.Check(files.Unsupportedf("model_type %.80q is not supported; heed runs %q", name, known))
 	}
 	return name
 }
@@ -79,11 +79,11 @@ func Read(c *checkpoint.Checkpoint) Model {
 
 // Load is for the packages that run only some model types: it reads a folder with one of them.
 func Load[M any](dir string, types []string, read func(*checkpoint.Checkpoint) M) (model M, err error) {
-	folder, err := source.Dir(dir)
+	folder, err := files.Dir(dir)
 	if err == nil {
 		model, err = checkpoint.Load(folder, checkpoint.Options{}, func(c *checkpoint.Checkpoint) (none M) {
 			if name := Type(c); !slices.Contains(types, name) {
-				c.Check(source.Unsupportedf("model_type is %q, but this package runs only %q; package models loads every type", name, types))
+				c.Check(files.Unsupportedf("model_type is %q, but this package runs only %q; package models loads every type", name, types))
 			}
 			if c.Failed() {
 				return none

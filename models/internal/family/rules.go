@@ -7,7 +7,7 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 const generationFile = "generation_config.json"
@@ -81,7 +81,7 @@ func unsupportedRule(file checkpoint.Config) error {
 		{"penalty_alpha", 0.0}, {"dola_layers", nil}, {"num_beam_groups", 1.0}, {"constraints", nil}, {"force_words_ids", nil},
 	} {
 		if checkpoint.Setting(file, rule.key, rule.off) != rule.off {
-			return source.Unsupportedf("the model's generation setting %s is not supported; remove it to generate without it", rule.key)
+			return files.Unsupportedf("the model's generation setting %s is not supported; remove it to generate without it", rule.key)
 		}
 	}
 	return nil

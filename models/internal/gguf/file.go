@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // Metadata are a file's settings. Each is a number of the file's own type, a bool, a string, or a slice of one of those.
@@ -33,8 +33,8 @@ func parts(name string) []string {
 	return names
 }
 
-func open(files *source.Files, name string) (Metadata, []*source.Tensor, error) {
-	contents, err := files.Open(name)
+func open(reader *files.Reader, name string) (Metadata, []*files.Tensor, error) {
+	contents, err := reader.Open(name)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -46,17 +46,17 @@ func open(files *source.Files, name string) (Metadata, []*source.Tensor, error) 
 }
 
 // ReadMetadata returns those of a model, which is in the named file or in the split files that it is one of.
-func ReadMetadata(files *source.Files, name string) (Metadata, error) {
-	metadata, _, err := open(files, parts(name)[0])
+func ReadMetadata(reader *files.Reader, name string) (Metadata, error) {
+	metadata, _, err := open(reader, parts(name)[0])
 	return metadata, err
 }
 
 // Read returns what config.json and the tensors would be in a folder with that model.
-func Read(files *source.Files, name string) (config map[string]any, tensors source.Tensors, err error) {
+func Read(reader *files.Reader, name string) (config map[string]any, tensors files.Tensors, err error) {
 	var metadata Metadata
-	names, stored := parts(name), source.Tensors{}
+	names, stored := parts(name), files.Tensors{}
 	for i, name := range names {
-		own, list, err := open(files, name)
+		own, list, err := open(reader, name)
 		if err != nil {
 			return nil, nil, err
 		}

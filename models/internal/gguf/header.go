@@ -14,7 +14,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // Limits on a header, far above those of any published model.
@@ -125,12 +125,12 @@ func (r *reader) value() any {
 
 // A placed tensor has an offset from the start of the data.
 type placed struct {
-	*source.Tensor
+	*files.Tensor
 	offset, size uint64
 }
 
 func (r *reader) tensor() placed {
-	t := placed{Tensor: &source.Tensor{Name: r.text(maxName)}}
+	t := placed{Tensor: &files.Tensor{Name: r.text(maxName)}}
 	axes := number[uint32](r)
 	if axes == 0 || axes > 4 {
 		r.fail(fmt.Errorf("tensor %.80q claims %d axes", t.Name, axes))
@@ -151,9 +151,9 @@ func (r *reader) tensor() placed {
 
 // typeNames are those of ggml's numbers for a tensor's type.
 var typeNames = map[uint32]string{
-	0: source.F32, 1: source.F16, 2: "Q4_0", 3: "Q4_1", 6: "Q5_0", 7: "Q5_1", 8: "Q8_0", 9: "Q8_1", 10: "Q2_K", 11: "Q3_K", 12: "Q4_K",
+	0: files.F32, 1: files.F16, 2: "Q4_0", 3: "Q4_1", 6: "Q5_0", 7: "Q5_1", 8: "Q8_0", 9: "Q8_1", 10: "Q2_K", 11: "Q3_K", 12: "Q4_K",
 	13: "Q5_K", 14: "Q6_K", 15: "Q8_K", 16: "IQ2_XXS", 17: "IQ2_XS", 18: "IQ3_XXS", 19: "IQ1_S", 20: "IQ4_NL", 21: "IQ3_S", 22: "IQ2_S",
-	23: "IQ4_XS", 24: "I8", 25: "I16", 26: "I32", 27: "I64", 28: "F64", 29: "IQ1_M", 30: source.BF16, 34: "TQ1_0", 35: "TQ2_0",
+	23: "IQ4_XS", 24: "I8", 25: "I16", 26: "I32", 27: "I64", 28: "F64", 29: "IQ1_M", 30: files.BF16, 34: "TQ1_0", 35: "TQ2_0",
 	39: "MXFP4", 40: "NVFP4", 41: "Q1_0",
 }
 
@@ -164,7 +164,7 @@ func measure(code uint32, shape []uint64) (name string, size uint64, err error) 
 	if cols > maxCols || slices.Contains(shape, 0) {
 		return name, 0, fmt.Errorf("it claims the shape %v", shape)
 	}
-	rowBytes, err := source.RowBytes(name, int(cols))
+	rowBytes, err := files.RowBytes(name, int(cols))
 	size = uint64(rowBytes)
 	for _, length := range shape[:len(shape)-1] {
 		var overflow uint64
@@ -176,13 +176,13 @@ func measure(code uint32, shape []uint64) (name string, size uint64, err error) 
 }
 
 // readFile returns the metadata and tensors of one file.
-func readFile(file *io.SectionReader) (Metadata, []*source.Tensor, error) {
+func readFile(file *io.SectionReader) (Metadata, []*files.Tensor, error) {
 	r := &reader{in: bufio.NewReaderSize(file, 1<<16), end: min(file.Size(), maxHeader)}
 	if string(r.bytes(4)) != "GGUF" {
 		return nil, nil, errors.New("not a GGUF file")
 	}
 	if version := number[uint32](r); version != 2 && version != 3 && r.err == nil {
-		return nil, nil, source.Unsupportedf("GGUF version %d is not supported, only 2 and 3 in little-endian order", version)
+		return nil, nil, files.Unsupportedf("GGUF version %d is not supported, only 2 and 3 in little-endian order", version)
 	}
 	tensorCount, keyCount := r.count("tensors", maxEntries), r.count("keys", maxEntries)
 	metadata := Metadata{}
@@ -206,7 +206,7 @@ func readFile(file *io.SectionReader) (Metadata, []*source.Tensor, error) {
 
 // locate gives tensors their data. They must follow the header and each other with only padding
 // between them, so that no file can claim more memory than its size.
-func locate(file *io.SectionReader, list []placed, headerSize uint64, stated any) (tensors []*source.Tensor, err error) {
+func locate(file *io.SectionReader, list []placed, headerSize uint64, stated any) (tensors []*files.Tensor, err error) {
 	alignment, ok := uint32(32), true
 	if stated != nil {
 		alignment, ok = stated.(uint32)

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf/ends"
-	"github.com/heed/heed/models/internal/source"
 )
 
 // An architecture says how llama.cpp's converter wrote a family.
@@ -39,16 +39,16 @@ type translation struct {
 	metadata Metadata
 	prefix   string          // of the architecture's own keys
 	left     map[string]bool // those of them that have not been read
-	stored   source.Tensors
+	stored   files.Tensors
 	config   map[string]any
 	err      error
 }
 
-func translate(metadata Metadata, stored source.Tensors) (map[string]any, source.Tensors, error) {
+func translate(metadata Metadata, stored files.Tensors) (map[string]any, files.Tensors, error) {
 	name, _ := metadata["general.architecture"].(string)
 	a, ok := architectures[name]
 	if !ok {
-		return nil, nil, source.Unsupportedf("the architecture %.80q is not supported; heed runs %q", name, slices.Sorted(maps.Keys(architectures)))
+		return nil, nil, files.Unsupportedf("the architecture %.80q is not supported; heed runs %q", name, slices.Sorted(maps.Keys(architectures)))
 	}
 	t := &translation{architecture: a, metadata: metadata, prefix: name + ".", left: map[string]bool{}, stored: stored, config: map[string]any{}}
 	for key := range metadata {
@@ -82,7 +82,7 @@ func (t *translation) integer(key string, fallback int64) int64 {
 		return fallback
 	}
 	if !value.CanInt() && !value.CanUint() {
-		t.fail(source.Unsupportedf("%s is %s, but only one number is supported", t.prefix+key, show(value)))
+		t.fail(files.Unsupportedf("%s is %s, but only one number is supported", t.prefix+key, show(value)))
 	}
 	return t.metadata.integer(t.prefix + key)
 }
@@ -127,7 +127,7 @@ func (t *translation) common() {
 	t.copy(c, "is_causal", "attention.causal")
 	for _, key := range []string{"attention.value_length", "rope.dimension_count"} {
 		if n := t.integer(key, headSize); n != headSize {
-			t.fail(source.Unsupportedf("%s is %d, but only the head size of %d is supported", t.prefix+key, n, headSize))
+			t.fail(files.Unsupportedf("%s is %d, but only the head size of %d is supported", t.prefix+key, n, headSize))
 		}
 	}
 }
@@ -149,13 +149,13 @@ func (t *translation) positions() {
 	if scale := cmp.Or(t.real("rope.scaling.attn_factor"), 1); scale != 1 && scaling["rope_type"] == "yarn" {
 		scaling["attention_factor"] = scale * (1 + float64(0.1*math.Log(max(factor, 1))))
 	} else if scale != 1 {
-		t.fail(source.Unsupportedf("%srope.scaling.attn_factor is %v, but that is supported only with YaRN", t.prefix, scale))
+		t.fail(files.Unsupportedf("%srope.scaling.attn_factor is %v, but that is supported only with YaRN", t.prefix, scale))
 	}
 	if stored := t.stored[divisorsName]; stored != nil {
 		// Each frequency has a divisor, as in LongRoPE when its two lists are the same.
 		divisors := make([]float32, min(stored.Data.Size()/4, maxName))
-		if stored.Type != source.F32 || t.config["rope_scaling"] != nil {
-			t.fail(source.Unsupportedf("%s is supported only as F32, and without another scaling", divisorsName))
+		if stored.Type != files.F32 || t.config["rope_scaling"] != nil {
+			t.fail(files.Unsupportedf("%s is supported only as F32, and without another scaling", divisorsName))
 		}
 		t.fail(binary.Read(stored.Data, binary.LittleEndian, divisors))
 		t.config["rope_scaling"] = map[string]any{"rope_type": "longrope", "short_factor": divisors, "long_factor": divisors, "factor": 1}
@@ -189,7 +189,7 @@ func (t *translation) refuseTheRest() {
 	}
 	for _, key := range slices.Sorted(maps.Keys(t.left)) {
 		if value := t.metadata[key]; !reflect.ValueOf(value).IsZero() {
-			t.fail(source.Unsupportedf("%.80q is %s, but that setting is not supported", key, show(value)))
+			t.fail(files.Unsupportedf("%.80q is %s, but that setting is not supported", key, show(value)))
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 const divisorsName = "rope_freqs.weight"
@@ -35,8 +35,8 @@ func with(names, changes map[string]string) map[string]string {
 }
 
 // rename returns the tensors under the names, and with the rows in the order, that a folder has.
-func (t *translation) rename() source.Tensors {
-	tensors := source.Tensors{}
+func (t *translation) rename() files.Tensors {
+	tensors := files.Tensors{}
 	for _, stored := range slices.Sorted(maps.Keys(t.stored)) {
 		tensor, part := t.stored[stored], strings.Split(stored, ".")
 		switch {
@@ -49,7 +49,7 @@ func (t *translation) rename() source.Tensors {
 				unpermute(tensor, t.config["head_dim"].(int64))
 			}
 		default:
-			t.fail(source.Unsupportedf("tensor %.80q is not one that heed knows in this architecture", stored))
+			t.fail(files.Unsupportedf("tensor %.80q is not one that heed knows in this architecture", stored))
 		}
 	}
 	return tensors
@@ -57,7 +57,7 @@ func (t *translation) rename() source.Tensors {
 
 // unpermute puts the even rows of each head before its odd ones. A head size that does not fit is left
 // for the check of the tensor's shape to name.
-func unpermute(t *source.Tensor, headSize int64) {
+func unpermute(t *files.Tensor, headSize int64) {
 	if rows := int64(t.Shape[0]); headSize > 0 && headSize%2 == 0 && rows%headSize == 0 {
 		t.Data = io.NewSectionReader(halves{t.Data, t.Data.Size() / rows, headSize}, 0, t.Data.Size())
 	}

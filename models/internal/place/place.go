@@ -15,8 +15,8 @@ import (
 	"strings"
 
 	"github.com/heed/heed/models/hub"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
-	"github.com/heed/heed/models/internal/source"
 )
 
 var (
@@ -37,7 +37,7 @@ func Find(ctx context.Context, name string, progress io.Writer) (fsys fs.FS, inn
 	if info, err := os.Stat(name); err == nil && !info.IsDir() && gguf.Is(name) {
 		return os.DirFS(filepath.Dir(name)), filepath.Base(name), nil
 	}
-	fsys, err = source.Dir(name)
+	fsys, err = files.Dir(name)
 	if part := nearMiss.FindStringSubmatch(name); errors.Is(err, fs.ErrNotExist) && part != nil && !gguf.Is(name) {
 		err = fmt.Errorf("%w; to download it from the hub, name it hf:%s", err, part[1])
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
-	"github.com/heed/heed/models/internal/source"
+	"github.com/heed/heed/models/internal/files"
 )
 
 // A Recipe says how a text becomes a vector.
@@ -52,10 +52,10 @@ func (m Module) Folder(model fs.FS) (fs.FS, error) {
 
 // Modules returns those of modules.json, or none if the folder lacks that file.
 func Modules(folder fs.FS) (modules []Module, err error) {
-	files := source.Files{FS: folder}
-	defer files.Close()
-	if files.Has("modules.json") {
-		err = files.ReadJSON("modules.json", &modules)
+	reader := files.Reader{FS: folder}
+	defer reader.Close()
+	if reader.Has("modules.json") {
+		err = reader.ReadJSON("modules.json", &modules)
 	}
 	return modules, err
 }
@@ -68,7 +68,7 @@ func Plain(pooling encoder.Pooling, width int) *Recipe {
 // Read returns the recipe of a folder with the given modules, whose encoder has the given width.
 func Read(folder fs.FS, modules []Module, width int) (*Recipe, error) {
 	if len(modules) < 2 || modules[0].class() != "Transformer" || modules[1].class() != "Pooling" {
-		return nil, source.Unsupportedf("modules.json: only a Transformer followed by Pooling is supported, but it has %.200q", modules)
+		return nil, files.Unsupportedf("modules.json: only a Transformer followed by Pooling is supported, but it has %.200q", modules)
 	}
 	r := &Recipe{}
 	err := r.readTransformer(folder, modules[0], "feature-extraction", "last_hidden_state", "token_embeddings")
@@ -97,7 +97,7 @@ const crossEncoder = "CrossEncoder"
 // ReadCrossEncoder returns a recipe that only says how texts are read, since the model's own head scores them.
 func ReadCrossEncoder(folder fs.FS, modules []Module) (*Recipe, error) {
 	if len(modules) != 1 || modules[0].class() != "Transformer" {
-		return nil, source.Unsupportedf("modules.json: only a Transformer alone is supported in a CrossEncoder, but it has %.200q", modules)
+		return nil, files.Unsupportedf("modules.json: only a Transformer alone is supported in a CrossEncoder, but it has %.200q", modules)
 	}
 	r := &Recipe{}
 	return r, cmp.Or(r.readTransformer(folder, modules[0], "sequence-classification", "logits", "scores"), r.readModel(folder, crossEncoder))
@@ -106,7 +106,7 @@ func ReadCrossEncoder(folder fs.FS, modules []Module) (*Recipe, error) {
 // within calls read with the settings of a module's file. Only config.json must exist.
 func within(folder fs.FS, m Module, file string, read func(*checkpoint.Checkpoint)) error {
 	sub, err := m.Folder(folder)
-	if err != nil || file != "config.json" && !(&source.Files{FS: sub}).Has(file) {
+	if err != nil || file != "config.json" && !(&files.Reader{FS: sub}).Has(file) {
 		return err
 	}
 	_, err = checkpoint.Load(sub, checkpoint.Options{File: file}, func(c *checkpoint.Checkpoint) bool { read(c); return true })
@@ -119,7 +119,7 @@ func within(folder fs.FS, m Module, file string, read func(*checkpoint.Checkpoin
 // transformerConfig returns the name of the first module's file, which older versions took from the family.
 func transformerConfig(folder fs.FS, m Module) (file string) {
 	for _, name := range []string{"bert", "roberta", "distilbert", "xlm-roberta"} {
-		if file = "sentence_" + name + "_config.json"; (&source.Files{FS: folder}).Has(path.Join(m.Path, file)) {
+		if file = "sentence_" + name + "_config.json"; (&files.Reader{FS: folder}).Has(path.Join(m.Path, file)) {
 			break
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/models/internal/source"
 )
 
 // A step returns what becomes of a vector, which it may overwrite.
@@ -43,14 +43,14 @@ func (r *Recipe) readStep(folder fs.FS, m Module) error {
 		})
 	case "Normalize":
 		r.steps = append(r.steps, normalize)
-		if m.Path == "" || !(&source.Files{FS: folder}).Has(path.Join(m.Path, "config.json")) {
+		if m.Path == "" || !(&files.Reader{FS: folder}).Has(path.Join(m.Path, "config.json")) {
 			return nil
 		}
 		return within(folder, m, "config.json", requireSentences)
 	case "Dropout":
 		return nil
 	}
-	return source.Unsupportedf("modules.json: the module %.80q is not supported, only Dense, LayerNorm, Normalize and Dropout", m.Type)
+	return files.Unsupportedf("modules.json: the module %.80q is not supported, only Dense, LayerNorm, Normalize and Dropout", m.Type)
 }
 
 func requireSentences(c *checkpoint.Checkpoint) {

@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"fmt"
@@ -19,7 +19,7 @@ type Tensor struct {
 	Name, File string
 	Type       string
 	Shape      []uint64          // with the rows first
-	Data       *io.SectionReader // nil if a [Draft] adds the tensor
+	Data       *io.SectionReader // nil if a [Trainable] adds the tensor
 	Asked      string            // the name by which a model has read it
 
 	// A GGUF file may store a tensor otherwise than a folder does.

@@ -1,6 +1,6 @@
-// Package source finds the settings and tensors of a model in its files, and checks that the files
+// Package files finds the settings and tensors of a model in its files, and checks that the files
 // hold what they claim.
-package source
+package files
 
 import (
 	"bytes"
@@ -20,8 +20,8 @@ import (
 // MaxJSON is the most bytes in a configuration, an index or a header.
 const MaxJSON = 16 << 20
 
-// Files is a model's folder, with the files that have been opened in it.
-type Files struct {
+// A Reader is a model's folder, with the files that have been opened in it.
+type Reader struct {
 	FS   fs.FS
 	open []fs.File
 }
@@ -39,20 +39,20 @@ func Dir(name string) (fs.FS, error) {
 }
 
 // Close closes all that was opened.
-func (f *Files) Close() {
+func (f *Reader) Close() {
 	for _, file := range f.open {
 		file.Close()
 	}
 }
 
 // Has reports whether the folder lists name. Any doubt counts as yes, so that opening it tells why.
-func (f *Files) Has(name string) bool {
+func (f *Reader) Has(name string) bool {
 	_, err := fs.Stat(f.FS, name)
 	return !errors.Is(err, fs.ErrNotExist) || f.lists(name)
 }
 
 // lists finds also a link that leads nowhere, as in a download cache that has lost its data.
-func (f *Files) lists(name string) bool {
+func (f *Reader) lists(name string) bool {
 	dir, ok := f.FS.(fs.ReadDirFS)
 	if !ok {
 		return false
@@ -62,7 +62,7 @@ func (f *Files) lists(name string) bool {
 }
 
 // Open returns the contents of a file, which last until Close.
-func (f *Files) Open(name string) (*io.SectionReader, error) {
+func (f *Reader) Open(name string) (*io.SectionReader, error) {
 	info, err := fs.Stat(f.FS, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && f.lists(name):
@@ -84,7 +84,7 @@ func (f *Files) Open(name string) (*io.SectionReader, error) {
 	return contents, nil
 }
 
-func (f *Files) contents(name string) (*io.SectionReader, error) {
+func (f *Reader) contents(name string) (*io.SectionReader, error) {
 	file, err := f.FS.Open(name)
 	if err != nil {
 		return nil, err
@@ -102,7 +102,7 @@ func (f *Files) contents(name string) (*io.SectionReader, error) {
 }
 
 // ReadText returns a file of up to MaxJSON bytes of UTF-8, without any byte order mark.
-func (f *Files) ReadText(name string) ([]byte, error) {
+func (f *Reader) ReadText(name string) ([]byte, error) {
 	contents, err := f.Open(name)
 	if err != nil {
 		return nil, err
@@ -137,7 +137,7 @@ func StandardJSON(data []byte) []byte {
 }
 
 // ReadJSON decodes a file into target.
-func (f *Files) ReadJSON(name string, target any) error {
+func (f *Reader) ReadJSON(name string, target any) error {
 	data, err := f.ReadText(name)
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"cmp"
@@ -26,7 +26,7 @@ const (
 var errNoWeights = fmt.Errorf("neither %s nor %s: %w", WeightsName, IndexName, fs.ErrNotExist)
 
 // Safetensors lists the tensors of model.safetensors, or of the shards that an index names.
-func (f *Files) Safetensors() (Tensors, error) {
+func (f *Reader) Safetensors() (Tensors, error) {
 	all := Tensors{}
 	switch {
 	case f.Has(WeightsName):
@@ -40,7 +40,7 @@ func (f *Files) Safetensors() (Tensors, error) {
 	return nil, errNoWeights
 }
 
-func (f *Files) addShards(all Tensors) error {
+func (f *Reader) addShards(all Tensors) error {
 	var index struct {
 		Shards map[string]string `json:"weight_map"`
 	}
@@ -66,7 +66,7 @@ func (f *Files) addShards(all Tensors) error {
 	return nil
 }
 
-func (f *Files) addSafetensors(all Tensors, file string) error {
+func (f *Reader) addSafetensors(all Tensors, file string) error {
 	contents, err := f.Open(path.Clean(file))
 	if err != nil {
 		return err

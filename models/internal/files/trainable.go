@@ -1,4 +1,4 @@
-package source
+package files
 
 import (
 	"cmp"
@@ -12,9 +12,9 @@ import (
 	"github.com/heed/heed/kernels"
 )
 
-// A Draft is a folder whose model is to be trained. Loading it lists the parameters, and adds those
+// A Trainable is a folder whose model is to be trained. Loading it lists the parameters, and adds those
 // that are missing. Its functions get names without the model's prefix.
-type Draft struct {
+type Trainable struct {
 	fs.FS
 	Config      map[string]json.RawMessage // in place of config.json
 	Adds, Hides func(name string) bool     // whether a tensor is made if absent, and taken as absent
@@ -48,10 +48,10 @@ type Piece struct {
 // MaxParameters is the most that can be trained. Each takes 20 bytes.
 const MaxParameters = min(1<<30, math.MaxInt/32)
 
-// Tensors returns those that the folder has and the draft does not hide.
-func (d *Draft) Tensors(files *Files, prefix string) (Tensors, error) {
+// Tensors returns those that the folder has and are not hidden.
+func (d *Trainable) Tensors(folder *Reader, prefix string) (Tensors, error) {
 	d.Prefix = prefix
-	tensors, err := files.Safetensors()
+	tensors, err := folder.Safetensors()
 	if d.Blank = errors.Is(err, errNoWeights); d.Blank {
 		return Tensors{}, requireNoWeights(d.FS)
 	}
@@ -82,7 +82,7 @@ func requireNoWeights(folder fs.FS) error {
 }
 
 // Fits checks that so many more parameters can be trained.
-func (d *Draft) Fits(more float64) error {
+func (d *Trainable) Fits(more float64) error {
 	switch {
 	case float64(d.count)+more <= float64(d.Limit):
 		return nil
@@ -93,7 +93,7 @@ func (d *Draft) Fits(more float64) error {
 }
 
 // Add lists a parameter.
-func (d *Draft) Add(p *Parameter) error {
+func (d *Trainable) Add(p *Parameter) error {
 	err := d.Fits(float64(len(p.Values)))
 	d.Parameters, d.count = append(d.Parameters, p), d.count+len(p.Values)
 	return err

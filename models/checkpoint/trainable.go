@@ -1,0 +1,47 @@
+package checkpoint
+
+import (
+	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/files"
+)
+
+// trainableWeights is pack for weights that are to be trained. It reads them as float32, and leaves the
+// packing to the trainer.
+func (s Scope) trainableWeights(run []matrix, rows, cols int) (*kernels.Weights, error) {
+	if err := s.c.trainable.Fits(float64(rows) * float64(cols)); err != nil {
+		return nil, err
+	}
+	packed, err := kernels.NewWeights[float32](rows, cols)
+	if err != nil {
+		return nil, err
+	}
+	p, start := &files.Parameter{Values: make([]float32, rows*cols), Packed: packed}, 0
+	for _, m := range run {
+		piece := files.Piece{Name: m.Asked, Shape: []int{m.rows, cols}, Start: start, End: start + m.rows*cols, Fresh: m.Data == nil, Transposed: m.transposed}
+		own := p.Values[piece.Start:piece.End]
+		if !piece.Fresh {
+			if err := readWidened(own, m.Tensor, int64(m.first)*int64(cols)); err != nil {
+				return nil, err
+			}
+		}
+		if m.transposed && !piece.Fresh {
+			copy(own, files.Transpose(own, cols, m.rows))
+		}
+		p.Pieces, start = append(p.Pieces, piece), piece.End
+	}
+	return packed, s.c.trainable.Add(p)
+}
+
+// showLeftovers hands over the tensors that the model has no use for. Copies of tied ones are not among them.
+func (c *Checkpoint) showLeftovers() {
+	if c.trainable == nil || c.Failed() {
+		return
+	}
+	left := c.trainable.Hidden
+	for _, t := range c.tensors {
+		if c.uses[t] == untouched {
+			left = append(left, t)
+		}
+	}
+	c.Check(c.trainable.Leftovers(left))
+}
