@@ -122,7 +122,7 @@ func TestAmbiguousRowsAreRefused(t *testing.T) {
 func TestEachLineDoesNotWaitForTheNext(t *testing.T) {
 	in, typed := io.Pipe()
 	go func() { _, _ = typed.Write([]byte("a\n")) }()
-	if err := EachLine(in, 1<<20, func(line string) error { return errors.New(line) }); err == nil || err.Error() != "a" {
+	if err := EachLine(in, 1<<20, errors.New); err == nil || err.Error() != "a" {
 		t.Errorf("got %v, want the line", err)
 	}
 	err := EachLine(strings.NewReader("a\n"+strings.Repeat("b", 2<<20)), 1<<20, func(string) error { return nil })
