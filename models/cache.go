@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/internal/state"
 	"github.com/heed/heed/paged"
 	"github.com/heed/heed/tensor"
 )
@@ -40,7 +41,7 @@ func (m *Model) newCache(p *nn.Pass, opts CacheOptions) *Cache {
 	if !p.OK() {
 		return nil
 	}
-	pages, err := m.decoder.NewCache(opts.Storage, opts.MaxBytes)
+	pages, err := m.net.NewCache(state.Store{Storage: opts.Storage, MaxBytes: opts.MaxBytes})
 	p.Check(err)
 	return &Cache{model: m, pages: pages}
 }
@@ -55,7 +56,7 @@ func (c *Cache) Step(streams []*Stream, opts Options) ([]Token, error) {
 	if !p.OK() {
 		return finish[[]Token](p, nil)
 	}
-	logits, tokens := p.Scratch(len(streams), c.model.decoder.VocabSize()), make([]Token, len(streams))
+	logits, tokens := p.Scratch(len(streams), c.model.net.VocabSize()), make([]Token, len(streams))
 	c.pages.Next(p, logits, c.texts)
 	for i := 0; i < len(streams) && p.OK(); i++ {
 		var err error
@@ -77,7 +78,7 @@ func (c *Cache) Read(streams []*Stream, opts Options) (tensor.Matrix[float32], e
 	p := c.begin(streams, 0, opts)
 	var logits nn.Matrix
 	if p.OK() {
-		logits = p.Result(len(streams), c.model.decoder.VocabSize())
+		logits = p.Result(len(streams), c.model.net.VocabSize())
 		c.pages.Next(p, logits, c.texts)
 	}
 	return finish(p, logits)

@@ -6,7 +6,6 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
@@ -73,19 +72,15 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 	if !p.OK() {
 		return finish[[]Class](p, nil)
 	}
-	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.encoder.MaxTokens, opts), opts)))
+	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.net.MaxTokens, opts), opts)))
 }
 
 func (m *Model) sequenceLogits(p *nn.Pass, inputs []Input, limits tokenizer.Options, opts Options) nn.Matrix {
-	e, pooling := m.encoder, encoder.First
-	if e.ClassifyMean {
-		pooling = encoder.Mean
-	}
 	batch := m.prepare(p, len(inputs), opts, func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
-	logits, pooled := p.Result(len(inputs), len(m.classifier.labels)), p.Scratch(1, e.Width())
-	for i, states := range e.States(p, batch) {
-		e.Pool(p, pooled, states, 0, pooling)
-		e.SequenceHead.Logits(p, logits.SliceRows(i, i+1), pooled)
+	logits, pooled := p.Result(len(inputs), len(m.classifier.labels)), p.Scratch(1, m.net.Width())
+	for i, states := range m.net.States(p, batch) {
+		m.net.Pool(p, pooled, states, 0, m.net.ClassPooling)
+		m.net.Heads[nn.TextClass].Logits(p, logits.SliceRows(i, i+1), pooled)
 	}
 	return logits
 }

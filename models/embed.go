@@ -2,10 +2,8 @@ package models
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
@@ -13,16 +11,16 @@ import (
 )
 
 // Pooling is how the last hidden states of a text become one vector.
-type Pooling int
+type Pooling = nn.Pooling
 
 // The kinds of pooling. Any but ByRecipe is all that is done: there is no prompt and no normalising.
 const (
 	// ByRecipe does what the folder's files for sentence-transformers say: the prompt, the maximum
 	// length, pooling, dense layers and normalising. In a folder without them it is Mean.
-	ByRecipe Pooling = iota
-	Mean             // of all tokens, the special ones included
-	First            // the first token's state
-	Pooler           // First through the pooler of a BERT or PoNet, which ends in tanh
+	ByRecipe = nn.ByRecipe
+	Mean     = nn.Mean   // of all tokens, the special ones included
+	First    = nn.First  // the first token's state
+	Pooler   = nn.Pooler // First through the pooler of a BERT or PoNet, which ends in tanh
 )
 
 // EmbedOptions adjusts [Model.Embed]. The zero value is the usual case.
@@ -59,18 +57,15 @@ func (m *Model) EmbedEach(inputs []Input, opts EmbedOptions, use func(index int,
 }
 
 func (m *Model) recipeFor(p *nn.Pass, pooling Pooling) *recipe.Recipe {
-	plain, known := map[Pooling]encoder.Pooling{ByRecipe: encoder.Mean, Mean: encoder.Mean, First: encoder.First, Pooler: encoder.Pooler}[pooling]
 	switch {
 	case !p.OK():
 		return nil
-	case !known:
-		p.Check(fmt.Errorf("option Pooling is %d, but must be ByRecipe, Mean, First or Pooler", pooling))
 	case pooling == ByRecipe && m.HasRecipe():
 		p.Check(m.recipe.err)
 		return m.recipe.value
 	}
-	p.Check(m.encoder.CheckPooling(plain))
-	return recipe.Plain(plain, m.encoder.Width())
+	p.Check(m.net.CheckPooling(pooling))
+	return recipe.Plain(pooling, m.net.Width())
 }
 
 func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
@@ -92,9 +87,9 @@ func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOp
 		}
 		return t, err
 	})
-	for i, states := range m.encoder.States(p, batch) {
+	for i, states := range m.net.States(p, batch) {
 		mark := p.Mark()
-		if vector := r.Vector(p, m.encoder, states, skips[i]); p.OK() {
+		if vector := r.Vector(p, &m.net.Model, states, skips[i]); p.OK() {
 			p.Check(use(i, vector.Row(0)))
 		}
 		p.Release(mark)

@@ -34,7 +34,7 @@ func (m *Model) FillMask(input Input, opts FillOptions) ([][]Candidate, error) {
 	}
 	positions := opts.Positions
 	batch := m.prepare(p, 1, opts.Options, func(int) (tokenizer.Encoding, error) {
-		t, err := m.tokenize(input, m.limits(m.encoder.MaxTokens, opts.Options))
+		t, err := m.tokenize(input, m.limits(m.net.MaxTokens, opts.Options))
 		if err == nil && positions == nil {
 			positions, err = m.findMasks(t.IDs)
 		}
@@ -44,9 +44,9 @@ func (m *Model) FillMask(input Input, opts FillOptions) ([][]Candidate, error) {
 	if !p.OK() {
 		return finish(p, candidates)
 	}
-	for _, states := range m.encoder.States(p, batch) {
+	for _, states := range m.net.States(p, batch) {
 		for band := range slices.Chunk(positions, nn.HeadRows) {
-			candidates = append(candidates, m.likeliest(p, states, band, min(cmp.Or(opts.Top, 5), m.encoder.VocabSize()))...)
+			candidates = append(candidates, m.likeliest(p, states, band, min(cmp.Or(opts.Top, 5), m.net.VocabSize()))...)
 		}
 	}
 	return finish(p, candidates)
@@ -84,8 +84,8 @@ func checkPositions(positions []int, tokens int) error {
 
 func (m *Model) likeliest(p *nn.Pass, states nn.Matrix, positions []int, top int) (candidates [][]Candidate) {
 	defer p.Release(p.Mark())
-	logits, probabilities := p.Scratch(len(positions), m.encoder.VocabSize()), p.Scratch(len(positions), m.encoder.VocabSize())
-	m.encoder.MaskHead.Logits(p, logits, p.Gather(states, positions))
+	logits, probabilities := p.Scratch(len(positions), m.net.VocabSize()), p.Scratch(len(positions), m.net.VocabSize())
+	m.net.Heads[nn.MaskedToken].Logits(p, logits, p.Gather(states, positions))
 	p.Copy(probabilities, logits)
 	p.Softmax(probabilities)
 	ids := make([]int, top)

@@ -73,7 +73,7 @@ func (m *Model) Search(prompt Input, opts SearchOptions) ([]Reply, error) {
 	search, err := m.newSearch(opts)
 	p.Check(err)
 	start := cache.start(p, prompt, opts.Options)
-	if search.MaxNew = m.decoder.Rules.Limit(opts.MaxNew, len(start.IDs), m.MaxTokens()); search.MaxNew == 0 {
+	if search.MaxNew = m.net.Rules.Limit(opts.MaxNew, len(start.IDs), m.MaxTokens()); search.MaxNew == 0 {
 		p.Check(fmt.Errorf("the prompt fills the model's %d positions: %w", m.MaxTokens(), ErrTooLong))
 	}
 	var replies []Reply
@@ -88,7 +88,7 @@ func (m *Model) Search(prompt Input, opts SearchOptions) ([]Reply, error) {
 
 func (m *Model) newSearch(opts SearchOptions) (decoder.Search, error) {
 	const usualBeams, maxBeams = 4, 1024
-	rules := &m.decoder.Rules
+	rules := &m.net.Rules
 	s := decoder.Search{Width: cmp.Or(opts.Beams, usualBeams), LengthPenalty: opts.LengthPenalty, End: slices.Concat(rules.End, opts.End)}
 	if opts.Beams == 0 && rules.Beams > 1 {
 		s.Width = rules.Beams

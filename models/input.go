@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -93,13 +92,13 @@ func (m *Model) withinTokenizer(positions int) int {
 }
 
 // prepare checks so many inputs for the encoder, whose tokens it gets one after the other.
-func (m *Model) prepare(p *nn.Pass, count int, opts Options, tokens func(i int) (tokenizer.Encoding, error)) []encoder.Sequence {
-	var batch []encoder.Sequence
+func (m *Model) prepare(p *nn.Pass, count int, opts Options, tokens func(i int) (tokenizer.Encoding, error)) []nn.Sequence {
+	var batch []nn.Sequence
 	for i := 0; i < count && p.OK(); i++ {
-		var s encoder.Sequence
+		var s nn.Sequence
 		t, err := tokens(i)
 		if err == nil {
-			s, err = m.encoder.Prepare(encoder.Input{IDs: t.IDs, Types: t.Types, Special: m.framing(t)})
+			s, err = m.net.Prepare(nn.Tokens{IDs: t.IDs, Types: t.Types, Special: m.framing(t)})
 		}
 		if batch = append(batch, s); err != nil {
 			p.Check(&InputError{i, err})
@@ -118,7 +117,7 @@ func (opts Options) report(input int, t tokenizer.Encoding) {
 
 // framing marks the tokenizer's own [CLS] and [SEP] for PoNet, whatever their ids.
 func (m *Model) framing(t tokenizer.Encoding) []bool {
-	if m.encoder.PoNet == nil || t.Special == nil {
+	if m.net.Mixer() == nil || t.Special == nil {
 		return nil
 	}
 	special := make([]bool, len(t.IDs))

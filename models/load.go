@@ -17,7 +17,6 @@ import (
 	"github.com/heed/heed/models/internal/place"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
-	"github.com/heed/heed/models/transformerxl"
 )
 
 // LoadOptions adjusts loading. The zero value is the usual case.
@@ -136,14 +135,9 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 }
 
 func describe(c *checkpoint.Checkpoint) *Model {
-	m := &Model{modelType: family.Type(c)}
-	if m.modelType == family.TransformerXL {
-		m.xl = transformerxl.Read(c)
-		return m
-	}
-	f := family.Read(c)
-	if m.encoder, m.decoder = f.Encoder, f.Decoder; f.Labels != nil {
-		m.classifier = readClassifier(c, f.Labels)
+	m := &Model{net: *family.Read(c)}
+	if m.net.Labels != nil {
+		m.classifier = readClassifier(c, m.net.Labels)
 	}
 	return m
 }

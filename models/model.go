@@ -15,8 +15,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
@@ -26,10 +25,7 @@ import (
 
 // A Model is made by [Load] or [LoadFS].
 type Model struct {
-	modelType string
-	encoder   *encoder.Encoder
-	decoder   *decoder.Decoder
-	xl        *transformerxl.Model
+	net family.Model
 
 	// These parts may be at fault while the rest works, so each error waits until its part is needed.
 	tokenizer  optional[*tokenizer.Tokenizer]
@@ -69,19 +65,11 @@ type Extent struct {
 var ErrTooLong = tokenizer.ErrTooLong
 
 // Type returns the model_type of the configuration, such as "bert".
-func (m *Model) Type() string { return m.modelType }
+func (m *Model) Type() string { return m.net.Type }
 
 // MaxTokens returns how many positions the model has, or 0 for Transformer-XL, which has no limit.
 // A task may read fewer: see [Model.InputLimit].
-func (m *Model) MaxTokens() int {
-	switch {
-	case m.decoder != nil:
-		return m.decoder.MaxTokens
-	case m.encoder != nil:
-		return m.encoder.MaxTokens
-	}
-	return 0
-}
+func (m *Model) MaxTokens() int { return m.net.MaxTokens }
 
 // InputLimit returns how many tokens [Options.Truncate] leaves of a text for a task: the model's positions,
 // or fewer if its recipe or its tokenizer says so. It is 0 for Transformer-XL.
@@ -90,8 +78,8 @@ func (m *Model) InputLimit(task Task) int {
 	switch {
 	case r != nil:
 		return m.recipeLimits(r, cut).MaxTokens
-	case m.encoder != nil:
-		return m.limits(m.encoder.MaxTokens, cut).MaxTokens
+	case m.net.Encoder != nil:
+		return m.limits(m.net.Encoder.MaxTokens, cut).MaxTokens
 	}
 	return m.limits(m.MaxTokens(), cut).MaxTokens
 }
@@ -103,7 +91,12 @@ func (m *Model) Tokenizer() (*tokenizer.Tokenizer, error) { return m.tokenizer.v
 func (m *Model) Labels() []string { return slices.Clone(m.classifier.labels) }
 
 // TransformerXL returns the model if it is a Transformer-XL, whose streams are its own, or else nil.
-func (m *Model) TransformerXL() *transformerxl.Model { return m.xl }
+func (m *Model) TransformerXL() *transformerxl.Model {
+	if m.net.Type != family.TransformerXL {
+		return nil
+	}
+	return (*transformerxl.Model)(m.net.Handle())
+}
 
 // A Task is something that a model may be able to do.
 type Task int
@@ -126,28 +119,29 @@ func (m *Model) Can(task Task) error {
 		if has {
 			return nil
 		}
-		return files.Unsupportedf("this %s checkpoint %s", m.modelType, what)
+		return files.Unsupportedf("this %s checkpoint %s", m.net.Type, what)
 	}
 	labels := len(m.classifier.labels)
-	switch e, d := m.encoder, m.decoder; {
+	switch kind, heads := m.net.Kind, m.net.Heads; {
 	case task < Embedding || task > Scoring:
 		return files.Unsupportedf("there is no task %d", task)
 	case task == Generation:
-		return cmp.Or(lacks(d != nil, "does not generate text"), lacks(d == nil || d.Head.Present(), "has no output layer (lm_head)"))
-	case task == Scoring && m.xl != nil:
+		return cmp.Or(lacks(kind == family.Decoder || kind == family.EncoderDecoder, "does not generate text"),
+			lacks(heads[nn.NextToken] != nil, "has no output layer (lm_head)"))
+	case task == Scoring && kind == family.SegmentDecoder:
 		return nil
 	case task == Scoring:
-		return cmp.Or(lacks(e == nil, "does not score a text alone"), m.Can(Generation))
-	case e == nil || d != nil:
+		return cmp.Or(lacks(kind == family.Decoder, "does not score a text alone"), m.Can(Generation))
+	case kind != family.Encoder:
 		return lacks(false, "is not an encoder")
 	case task == Classification:
-		return lacks(e.SequenceHead.Present(), "has no head that classifies texts by the labels of config.json")
+		return lacks(heads[nn.TextClass] != nil, "has no head that classifies texts by the labels of config.json")
 	case task == Ranking:
 		return cmp.Or(m.Can(Classification), lacks(labels <= 2, fmt.Sprintf("has %d outputs, but ranking needs one or two", labels)))
 	case task == Tagging:
-		return lacks(e.TokenHead.Present(), "has no head that classifies tokens by the labels of config.json")
+		return lacks(heads[nn.TokenClass] != nil, "has no head that classifies tokens by the labels of config.json")
 	case task == MaskFilling:
-		return lacks(e.MaskHead.Present(), "has no masked-token head")
+		return lacks(heads[nn.MaskedToken] != nil, "has no masked-token head")
 	}
 	return nil
 }
@@ -157,7 +151,7 @@ var errNoModel = errors.New("there is no model; make one with Load")
 // begin starts a pass for a task.
 func (m *Model) begin(task Task, opts Options) *nn.Pass {
 	p := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads})
-	if m == nil || m.modelType == "" {
+	if m == nil || m.net.Type == "" {
 		p.Check(errNoModel)
 	} else {
 		p.Check(m.Can(task))

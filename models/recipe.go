@@ -22,17 +22,17 @@ func (m *Model) readRecipe(l layout) {
 	case recipe.IsCrossEncoder(l.folder):
 		m.ranking.value, m.ranking.err = recipe.ReadCrossEncoder(l.folder, modules)
 	default:
-		m.recipe.value, m.recipe.err = recipe.Read(l.folder, modules, m.encoder.Width())
+		m.recipe.value, m.recipe.err = recipe.Read(l.folder, modules, m.net.Width())
 	}
 }
 
 // recipeLimits is like limits. A folder's own recipe has its maximum length whether or not texts are cut.
 func (m *Model) recipeLimits(r *recipe.Recipe, opts Options) tokenizer.Options {
-	limits := m.limits(m.encoder.MaxTokens, opts)
+	limits := m.limits(m.net.MaxTokens, opts)
 	if r.MaxTokens > 0 {
-		limits.MaxTokens = min(r.MaxTokens, m.encoder.MaxTokens)
+		limits.MaxTokens = min(r.MaxTokens, m.net.MaxTokens)
 	} else if r == m.recipe.value || r == m.ranking.value {
-		limits.MaxTokens = m.withinTokenizer(m.encoder.MaxTokens)
+		limits.MaxTokens = m.withinTokenizer(m.net.MaxTokens)
 	}
 	return limits
 }

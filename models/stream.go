@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/softmax"
@@ -31,7 +30,7 @@ type Writing struct {
 
 // withRules returns a copy that has the model's own settings too.
 func (w Writing) withRules(m *Model) Writing {
-	rules := &m.decoder.Rules
+	rules := &m.net.Rules
 	w.End, w.Stop = slices.Concat(rules.End, w.End), slices.Concat(rules.Stop, w.Stop)
 	w.RepetitionPenalty = cmp.Or(w.RepetitionPenalty, rules.RepetitionPenalty)
 	return w
@@ -61,7 +60,7 @@ func (c *Cache) NewStream(prompt Input, w Writing, opts Options) (*Stream, error
 
 func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 	m, text := c.model, c.pages.NewStream()
-	if m.encoder == nil {
+	if m.net.Encoder == nil {
 		var err error
 		if text.IDs, err = m.moreTokens(prompt, 0, opts); err == nil && len(text.IDs) == 0 {
 			text.IDs, err = m.emptyPrompt(prompt)
@@ -69,15 +68,16 @@ func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 		p.Check(err)
 		return text
 	}
-	tokens, err := m.tokenize(prompt, m.limits(m.encoder.MaxTokens, opts))
+	tokens, err := m.tokenize(prompt, m.limits(m.net.Encoder.MaxTokens, opts))
 	if err == nil && len(tokens.IDs) == 0 {
 		err = errNoTokens
 	}
-	source, unfit := m.encoder.Prepare(encoder.Input{IDs: tokens.IDs})
+	source, unfit := m.net.Encoder.Prepare(nn.Tokens{IDs: tokens.IDs})
 	if p.Check(cmp.Or(err, unfit)); p.OK() {
 		opts.report(0, tokens)
-		for _, states := range m.encoder.States(p, []encoder.Sequence{source}) {
-			text.IDs, text.Source = []int{m.decoder.Rules.Start}, m.decoder.NewSource(p, states)
+		for _, states := range m.net.Encoder.States(p, []nn.Sequence{source}) {
+			text.IDs = []int{m.net.Rules.Start}
+			m.net.SetSource(p, text.States, states)
 		}
 	}
 	return text
@@ -98,6 +98,9 @@ func (m *Model) emptyPrompt(prompt Input) ([]int, error) {
 // moreTokens returns a copy of the ids of an input that is to follow so many in a decoder's text.
 func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
 	limits := m.limits(max(m.MaxTokens()-before, 1), opts)
+	if m.MaxTokens() == 0 {
+		limits = tokenizer.Options{Literal: opts.Literal}
+	}
 	limits.Bare = before > 0
 	tokens, err := tokenizeWith(m.writtenBy, in, limits)
 	if before > 0 && errors.Is(err, ErrTooLong) {
@@ -107,7 +110,7 @@ func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
 		opts.report(0, tokens)
 	}
 	return slices.Clone(tokens.IDs), cmp.Or(err,
-		nn.CheckIDs("token id", tokens.IDs, m.decoder.VocabSize()), nn.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
+		nn.CheckIDs("token id", tokens.IDs, m.net.VocabSize()), nn.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
 }
 
 // writtenBy returns the tokenizer of the text that the model writes.
@@ -121,8 +124,8 @@ func (m *Model) writtenBy() (*tokenizer.Tokenizer, error) {
 
 func (m *Model) checkWriting(w Writing) error {
 	switch _, err := m.Tokenizer(); {
-	case m.decoder.Rules.Unsupported != nil:
-		return m.decoder.Rules.Unsupported
+	case m.net.Rules.Unsupported != nil:
+		return m.net.Rules.Unsupported
 	case w.MaxNew < 0:
 		return fmt.Errorf("option MaxNew is %d, but must be 0 (for the model's limit) or more", w.MaxNew)
 	case slices.Contains(w.Stop, ""):
@@ -206,7 +209,7 @@ func (s *Stream) Close() {
 // limit returns the most tokens in the reply.
 func (s *Stream) limit() int {
 	m := s.cache.model
-	return m.decoder.Rules.Limit(s.writing.MaxNew, s.Len()-s.reply.tokens, m.MaxTokens())
+	return m.net.Rules.Limit(s.writing.MaxNew, s.Len()-s.reply.tokens, m.MaxTokens())
 }
 
 // choose picks the next token. It changes only the logits.
@@ -215,7 +218,7 @@ func (s *Stream) choose(logits []float32) (int, error) {
 	binary.LittleEndian.PutUint64(seed[:], s.writing.Seed)
 	binary.LittleEndian.PutUint64(seed[8:], uint64(s.Len()))
 	s.cache.random.Seed(seed)
-	s.cache.model.decoder.Rules.Apply(logits, s.text.IDs, s.reply.tokens, s.limit())
+	s.cache.model.net.Rules.Apply(logits, s.text.IDs, s.reply.tokens, s.limit())
 	return softmax.Sample(logits, s.text.IDs, &s.cache.random, s.writing.Sampling)
 }
 

@@ -3,6 +3,7 @@ package models
 import (
 	"errors"
 
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
 
@@ -21,7 +22,7 @@ func (m *Model) Tag(inputs []Input, opts Options) ([][]Tag, error) {
 	if !p.OK() {
 		return finish[[][]Tag](p, nil)
 	}
-	tokens, limits := make([]tokenizer.Encoding, len(inputs)), m.limits(m.encoder.MaxTokens, opts)
+	tokens, limits := make([]tokenizer.Encoding, len(inputs)), m.limits(m.net.MaxTokens, opts)
 	limits.Offsets = true
 	batch := m.prepare(p, len(inputs), opts, func(i int) (t tokenizer.Encoding, err error) {
 		if inputs[i].kind == twoTexts {
@@ -31,9 +32,9 @@ func (m *Model) Tag(inputs []Input, opts Options) ([][]Tag, error) {
 		return tokens[i], err
 	})
 	tags, k := make([][]Tag, len(inputs)), classifier{labels: m.classifier.labels, softmax: true}
-	for i, states := range m.encoder.States(p, batch) {
+	for i, states := range m.net.States(p, batch) {
 		t, logits := tokens[i], p.Result(states.Rows, len(k.labels))
-		m.encoder.TokenHead.Logits(p, logits, states)
+		m.net.Heads[nn.TokenClass].Logits(p, logits, states)
 		for j, class := range k.classes(p, logits) {
 			if inputs[i].kind == tokenIDs {
 				tags[i] = append(tags[i], Tag{Class: class, ID: t.IDs[j], Word: j})

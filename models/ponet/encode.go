@@ -1,10 +1,6 @@
 package ponet
 
 import (
-	"context"
-	"fmt"
-
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
@@ -25,44 +21,39 @@ type Sequence struct {
 	Special []bool
 }
 
-// Options adjusts a call. The zero value is the usual case.
-type Options struct {
-	// Hidden, if not nil, is shown the input of the first layer as index 0, and then the output of
-	// each layer. It must not change the states, which last only until it returns. Their rows are the
-	// real tokens of whole sequences, in order; a large batch is shown in several such rounds.
-	Hidden func(index int, states tensor.Matrix[float32])
-	// Context, if not nil, can cancel the call, which then returns an error that wraps the context's.
-	Context context.Context
-	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
-	Threads int
-}
+// Options adjusts a call. The zero value is the usual case. It is one type in all five papers' packages:
+//
+//   - Hidden, a func(index int, states tensor.Matrix[float32]), is shown the input of the first layer as
+//     index 0, and then the output of each layer. Their rows are the real tokens of whole
+//     sequences, in order; a large batch is shown in several such rounds.
+//     It must not change the states, which last only until it returns.
+//   - Context can cancel the call, which then returns an error that wraps the context's.
+//   - Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
+type Options = nn.Options
 
 // Encode returns the last hidden states of each sequence, with a row for each of its IDs. The rows of
 // padding are zeros.
 func (m *Model) Encode(batch []Sequence, opts Options) ([]tensor.Matrix[float32], error) {
-	p := nn.Begin(nn.Options(opts))
-	return nn.Finish(p, "ponet", m.encoder.Encode(p, m.prepare(p, batch)))
+	p := nn.Begin(opts)
+	return nn.Finish(p, "ponet", m.net.Encode(p, m.prepare(p, batch)))
 }
 
 // Pooling is how the last hidden states of a sequence become one vector.
-type Pooling int
+type Pooling = nn.Pooling
 
 // The kinds of pooling.
 const (
-	Mean   Pooling = iota // the mean over the real tokens, [CLS] and [SEP] included
-	First                 // the state of the first real token, [CLS]
-	Pooler                // First through the checkpoint's pooler, which ends in tanh: pooler_output
+	Mean   = nn.Mean   // the mean over the real tokens, [CLS] and [SEP] included
+	First  = nn.First  // the state of the first real token, [CLS]
+	Pooler = nn.Pooler // First through the checkpoint's pooler, which ends in tanh: pooler_output
 )
 
 // Embed returns a row for each sequence. The rows are not scaled to length 1.
 func (m *Model) Embed(batch []Sequence, pooling Pooling, opts Options) (tensor.Matrix[float32], error) {
-	p := nn.Begin(nn.Options(opts))
-	if pooling < Mean || pooling > Pooler {
-		p.Check(fmt.Errorf("pooling is %d, but must be Mean, First or Pooler", pooling))
-	}
-	return nn.Finish(p, "ponet", m.encoder.Embed(p, m.prepare(p, batch), encoder.Pooling(pooling)))
+	p := nn.Begin(opts)
+	return nn.Finish(p, "ponet", m.net.Embed(p, m.prepare(p, batch), pooling))
 }
 
-func (m *Model) prepare(p *nn.Pass, batch []Sequence) []encoder.Sequence {
-	return encoder.PrepareAll(p, m.encoder, batch, func(s Sequence) encoder.Input { return encoder.Input(s) })
+func (m *Model) prepare(p *nn.Pass, batch []Sequence) []nn.Sequence {
+	return nn.PrepareAll(p, &m.net.Stack, batch, func(s Sequence) nn.Tokens { return nn.Tokens(s) })
 }

@@ -6,25 +6,27 @@
 package ponet
 
 import (
-	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
 )
 
 // A Model is made by [Load]. It is safe for concurrent use.
-type Model struct{ encoder *encoder.Encoder }
+type Model struct{ net *family.Model }
 
 // Load reads a Hugging Face folder whose model_type is ponet. The pooler is optional. For another
 // type of model, the error matches [errors.ErrUnsupported].
 func Load(dir string) (*Model, error) {
-	return family.Load(dir, []string{"ponet"}, func(c *checkpoint.Checkpoint) *Model { return &Model{family.Read(c).Encoder} })
+	net, err := family.Load(dir, "ponet")
+	if err != nil {
+		return nil, err
+	}
+	return &Model{net}, nil
 }
 
 // Width returns the length of a hidden state.
-func (m *Model) Width() int { return m.encoder.Width() }
+func (m *Model) Width() int { return m.net.Width() }
 
 // VocabSize returns the highest token id plus one.
-func (m *Model) VocabSize() int { return m.encoder.VocabSize() }
+func (m *Model) VocabSize() int { return m.net.VocabSize() }
 
 // MaxTokens returns the most tokens in a sequence, counting [CLS], [SEP] and any padding on the left.
-func (m *Model) MaxTokens() int { return m.encoder.MaxTokens }
+func (m *Model) MaxTokens() int { return m.net.MaxTokens }

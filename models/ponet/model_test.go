@@ -88,6 +88,6 @@ func TestBadInput(t *testing.T) {
 	}
 	_, err = m.Embed(nil, ponet.Pooler, ponet.Options{})
 	testkit.Refused(t, err, "no pooler")
-	_, err = m.Embed(nil, 3, ponet.Options{})
-	testkit.Refused(t, err, "pooling is 3")
+	_, err = m.Embed(nil, 30, ponet.Options{})
+	testkit.Refused(t, err, "Pooling is 30")
 }

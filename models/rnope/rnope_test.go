@@ -117,25 +117,28 @@ func cancelledAfterALayer(t *testing.T) rnope.Options {
 func TestCancelledCalls(t *testing.T) {
 	ids, state := modelkit.IDs(30, words), newState[float32](t, hybrid())
 	want := logits(t, state, ids)
-	cancelled := func(ids []int) error {
+	cancelled := func(ids []int) {
 		err := state.Feed(ids, cancelledAfterALayer(t))
 		if !errors.Is(err, context.Canceled) {
 			t.Fatalf("a cancelled call returned %v", err)
 		}
-		return err
 	}
 	state.Reset()
-	_ = cancelled(ids[5:9]) // within the window
+	cancelled(ids[5:9]) // within the window
 	got := logits(t, state, ids[:20])
-	_ = cancelled(ids[:1]) // one token, past it
+	cancelled(ids[:1]) // one token, past it
 	next, err := state.Next(none)
 	testkit.Must(t, err)
 	testkit.Close(t, "next", next, want[19*words:20*words], 1e-5, 1e-4)
 	testkit.Close(t, "logits", append(got, logits(t, state, ids[20:])...), want, 1e-5, 1e-4)
 
-	testkit.Refused(t, cancelled(ids[:2]), "Reset")
-	_, err = state.Next(none)
-	testkit.Refused(t, err, "Reset")
+	state.Reset()
+	testkit.Must(t, state.Feed(ids[:20], none))
+	undisturbed := logits(t, state, ids[20:])
+	state.Reset()
+	testkit.Must(t, state.Feed(ids[:20], none))
+	cancelled(ids[:9]) // more than the ring can take back
+	testkit.SameBits(t, "logits after reading again", logits(t, state, ids[20:]), undisturbed)
 	state.Reset()
 	testkit.SameBits(t, "logits after Reset", logits(t, state, ids), want)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
@@ -14,13 +13,13 @@ var errNoHead = errors.New("the checkpoint has no masked-token head (lm_head), s
 // predict sets row i of logits from row positions[i] of states.
 func (m *Model) predict(p *nn.Pass, logits, states nn.Matrix, positions []int) {
 	defer p.Release(p.Mark())
-	m.encoder.MaskHead.Logits(p, logits, p.Gather(states, positions))
+	m.net.Heads[nn.MaskedToken].Logits(p, logits, p.Gather(states, positions))
 }
 
 // Logits scores every token of the vocabulary at the listed positions of one sequence, given its
 // states from [Model.Encode]. The result has a row for each position; its softmax is the probabilities.
 func (m *Model) Logits(states tensor.Matrix[float32], positions []int, opts Options) (tensor.Matrix[float32], error) {
-	p := nn.Begin(nn.Options(opts))
+	p := nn.Begin(opts)
 	p.Check(m.checkStates(states, positions))
 	logits := p.Result(len(positions), m.VocabSize())
 	if p.OK() {
@@ -31,7 +30,7 @@ func (m *Model) Logits(states tensor.Matrix[float32], positions []int, opts Opti
 
 func (m *Model) checkStates(states nn.Matrix, positions []int) error {
 	switch {
-	case !m.encoder.MaskHead.Present():
+	case m.net.Heads[nn.MaskedToken] == nil:
 		return errNoHead
 	case states.Err() != nil:
 		return fmt.Errorf("states: %w", states.Err())
@@ -49,13 +48,13 @@ func (m *Model) checkStates(states nn.Matrix, positions []int) error {
 // Loss returns the masked-token loss: the mean over all targets of −ln P(the target's token).
 // targets[i] belongs to batch[i], as [Recipe.Mask] returns the two. There must be a target somewhere.
 func (m *Model) Loss(batch []Sequence, targets [][]Target, opts Options) (float64, error) {
-	p := nn.Begin(nn.Options(opts))
+	p := nn.Begin(opts)
 	sequences := m.prepare(p, batch)
 	if p.OK() {
 		p.Check(m.checkTargets(sequences, targets))
 	}
 	sum, count := 0.0, 0
-	for i, states := range m.encoder.States(p, sequences) {
+	for i, states := range m.net.States(p, sequences) {
 		sum += m.surprise(p, states, sequences[i].Start, targets[i])
 		count += len(targets[i])
 	}
@@ -80,8 +79,8 @@ func (m *Model) surprise(p *nn.Pass, states nn.Matrix, start int, targets []Targ
 	return sum
 }
 
-func (m *Model) checkTargets(batch []encoder.Sequence, targets [][]Target) error {
-	if !m.encoder.MaskHead.Present() {
+func (m *Model) checkTargets(batch []nn.Sequence, targets [][]Target) error {
+	if m.net.Heads[nn.MaskedToken] == nil {
 		return errNoHead
 	}
 	if len(targets) != len(batch) {

@@ -230,8 +230,8 @@ func TestBadInput(t *testing.T) {
 	testkit.Refused(t, err, "3 columns")
 	_, err = m.Logits(tensor.RowMajor[float32](nil, 1, 64), []int{0}, none)
 	testkit.Refused(t, err, "states")
-	_, err = m.Embed(good, 2, none)
-	testkit.Refused(t, err, "pooling is 2")
+	_, err = m.Embed(good, -1, none)
+	testkit.Refused(t, err, "Pooling is -1")
 	_, err = m.Encode(good, roberta.Options{Threads: -1})
 	testkit.Refused(t, err, "Threads")
 	for phrase, targets := range map[string][][]roberta.Target{

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/internal/rows"
+	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
 )
@@ -58,11 +59,11 @@ func (r *reader) corpus(lines []line) (corpus, error) {
 	switch {
 	case r.labels != nil:
 		return r.eachLine(lines, r.labelled)
-	case r.xl != nil:
+	case r.net.Kind == family.SegmentDecoder:
 		return r.segments(lines)
-	case r.decoder == nil:
+	case r.net.Kind == family.Encoder:
 		return r.masked(lines)
-	case r.encoder != nil:
+	case r.net.Kind != family.Decoder:
 		return r.eachLine(lines, r.translation)
 	}
 	return r.eachLine(lines, r.nextTokens)
@@ -158,7 +159,7 @@ func (r *reader) translation(cells []string) ([]Example, error) {
 	if longest := max(len(source), len(labels)); longest > r.Length {
 		return nil, fmt.Errorf("%d tokens are over the length of %d", longest, r.Length)
 	}
-	return []Example{{IDs: source, Target: append([]int{r.decoder.Rules.Start}, labels[:len(labels)-1]...), Labels: labels}}, nil
+	return []Example{{IDs: source, Target: append([]int{r.net.Rules.Start}, labels[:len(labels)-1]...), Labels: labels}}, nil
 }
 
 func (r *reader) labelled(cells []string) ([]Example, error) {

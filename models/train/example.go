@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 )
 
@@ -39,8 +39,8 @@ type Memory struct{ inputs []float32 }
 // A batch is examples that have been checked.
 type batch struct {
 	examples  []Example
-	sequences []encoder.Sequence // if the model has an encoder
-	labels    int                // that are not ignored
+	sequences []nn.Sequence // if the model has an encoder
+	labels    int           // that are not ignored
 }
 
 func (m *Model) prepare(examples []Example) (b batch, err error) {
@@ -62,7 +62,7 @@ func (m *Model) prepare(examples []Example) (b batch, err error) {
 	return b, nil
 }
 
-func (m *Model) check(e Example) (s encoder.Sequence, err error) {
+func (m *Model) check(e Example) (s nn.Sequence, err error) {
 	read, translates := e.IDs, m.translates()
 	if translates {
 		read = e.Target
@@ -73,7 +73,7 @@ func (m *Model) check(e Example) (s encoder.Sequence, err error) {
 		return s, errors.New("there are no tokens")
 	case e.Target != nil && !translates:
 		return s, errors.New("it has a Target, but the model does not translate")
-	case e.Memory != nil && (m.xl == nil || len(e.Memory.inputs)%(m.xl.Layers()*m.xl.Width()) != 0):
+	case e.Memory != nil && (m.net.Kind != family.SegmentDecoder || len(e.Memory.inputs)%(len(m.net.Blocks)*m.net.Width()) != 0):
 		return s, errors.New("it has a Memory that is not this model's")
 	case m.labels != nil && e.Labels != nil:
 		return s, errors.New("it has Labels, but a classifier takes a Class")
@@ -83,12 +83,12 @@ func (m *Model) check(e Example) (s encoder.Sequence, err error) {
 		return s, fmt.Errorf("its Class is %d, but must be from 0 to %d", e.Class, classes-1)
 	}
 	for i, label := range e.Labels {
-		if (label < 0 || label >= words) && (label != Ignored || m.xl != nil) {
+		if (label < 0 || label >= words) && (label != Ignored || m.net.Kind == family.SegmentDecoder) {
 			return s, fmt.Errorf("label %d at position %d is out of range: the model has 0 to %d", label, i, words-1)
 		}
 	}
-	if m.encoder != nil {
-		s, err = m.encoder.Prepare(encoder.Input{IDs: e.IDs, Types: e.Types, Special: e.special})
+	if m.family.Encodes || m.translates() {
+		s, err = m.stacks()[0].Prepare(nn.Tokens{IDs: e.IDs, Types: e.Types, Special: e.special})
 	}
 	return s, cmp.Or(err, nn.CheckIDs("token id", read, words), nn.CheckLength(len(read), positions))
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/internal/testing/modelkit"
 	"github.com/heed/heed/internal/testing/testkit"
+	"github.com/heed/heed/models/internal/family"
 )
 
 func randomExamples(s testkit.Source, m *Model) []Example {
@@ -26,7 +27,7 @@ func randomExamples(s testkit.Source, m *Model) []Example {
 			e.Target = ids(length)
 		}
 		if m.labels == nil {
-			if e.Labels = ids(length); m.xl == nil {
+			if e.Labels = ids(length); m.net.Kind != family.SegmentDecoder {
 				e.Labels[0] = Ignored
 			}
 		}
@@ -76,14 +77,14 @@ func holdToDifferences(t *testing.T, m *Model) {
 	}
 	testkit.Must(t, m.pack())
 	examples, memory := randomExamples(s, m), new(Memory)
-	if m.xl != nil {
+	if m.net.Kind == family.SegmentDecoder {
 		_, err := m.Evaluate([]Example{{IDs: examples[2].IDs, Labels: examples[2].Labels, Memory: memory}}, PassOptions{})
 		testkit.Must(t, err)
 	}
 	loss := func() float64 {
 		testkit.Must(t, m.pack())
 		m.clearGradients()
-		if m.xl != nil {
+		if m.net.Kind == family.SegmentDecoder {
 			examples[0].Memory = &Memory{memory.inputs}
 		}
 		loss, err := m.Backward(examples, PassOptions{AtOnce: 2, Seed: 3})

@@ -35,7 +35,7 @@ func beginsWith(name string, prefixes []string) bool {
 
 // storedName returns a tensor's name in a file, where all but the heads have the model's prefix.
 func (m *Model) storedName(prefix, name string) string {
-	if m.xl != nil || beginsWith(name, allHeads) && !strings.HasPrefix(name, "pooler.") || name == "final_logits_bias" {
+	if m.net.Kind == family.SegmentDecoder || beginsWith(name, allHeads) && !strings.HasPrefix(name, "pooler.") || name == "final_logits_bias" {
 		return name
 	}
 	return prefix + name

@@ -36,7 +36,7 @@ func (j *job) identify() identity {
 	for key, value := range map[string]any{
 		"batch": p.Batch, "accumulate": p.Accumulate, "rate": p.Rate, "weight decay": p.WeightDecay, "clip": p.Clip, "smoothing": p.Smoothing,
 		"held-out share": p.HeldOut, "length": p.Length, "fixed masks": p.FixedMasks, "no dropout": p.NoDropout, "seed": p.Seed,
-		"steps": p.Steps, "warm-up": p.Warmup, "masking": j.masking, headDropout: j.model.labels != nil && j.model.head().DropsInput,
+		"steps": p.Steps, "warm-up": p.Warmup, "masking": j.masking, headDropout: j.model.labels != nil && j.model.headDropsInput(),
 	} {
 		id[key] = fmt.Sprint(value)
 	}

@@ -74,7 +74,7 @@ func newJob(o origin, data io.Reader, plan Plan, opts RunOptions) (*job, error) 
 		opts.warnf("texts that are cut at %d tokens: %d of %d", r.Length, r.cut, len(lines))
 	}
 	j.masking = fmt.Sprintf("%x", r.digest.Sum(nil))
-	if r.xl != nil {
+	if r.net.Kind == family.SegmentDecoder {
 		j.memories = make([]Memory, min(plan.Batch*plan.Accumulate, len(j.train.examples)))
 	}
 	return j, nil

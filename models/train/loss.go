@@ -9,8 +9,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 )
 
@@ -69,7 +68,7 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	}
 	t := tally{Model: m, perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}}
 	size := min(cmp.Or(opts.AtOnce, len(examples)), len(examples))
-	if m.xl != nil {
+	if m.net.Kind == family.SegmentDecoder {
 		size = 1 // each has its own memory
 	}
 	for part := range slices.Chunk(examples, size) {
@@ -109,7 +108,7 @@ func (m *Model) checkPass(opts PassOptions) error {
 	switch {
 	case opts.AtOnce < 0:
 		return fmt.Errorf("option AtOnce is %d, but must be 0 (for all) or more", opts.AtOnce)
-	case !(0 <= opts.Smoothing && opts.Smoothing <= 1) || opts.Smoothing > 0 && m.xl != nil:
+	case !(0 <= opts.Smoothing && opts.Smoothing <= 1) || opts.Smoothing > 0 && m.net.Kind == family.SegmentDecoder:
 		return fmt.Errorf("option Smoothing is %v, but must be from 0 to 1, and 0 for Transformer-XL", opts.Smoothing)
 	}
 	return nil
@@ -124,29 +123,29 @@ type tally struct {
 	memories             map[*Memory][]float32 // as they will be if all goes well
 }
 
-func (t *tally) add(p *nn.Pass, examples []Example, sequences []encoder.Sequence) {
-	if t.xl != nil {
+func (t *tally) add(p *nn.Pass, examples []Example, sequences []nn.Sequence) {
+	if t.net.Kind == family.SegmentDecoder {
 		t.addSegment(p, examples[0])
 		return
 	}
-	if t.labels != nil && !t.encoder.ClassifyMean {
-		t.addClasses(p, t.head(), t.encoder.Firsts(p, sequences), examples)
+	if t.labels != nil && t.net.ClassPooling == nn.First {
+		t.addClasses(p, t.head(), t.net.Firsts(p, sequences), examples)
 		return
 	}
 	var x nn.Matrix
 	var bounds []int
-	if t.encoder != nil {
-		x, bounds = t.encoder.Together(p, sequences)
+	if t.net.Kind != family.Decoder {
+		x, bounds = t.stacks()[0].Together(p, sequences)
 	}
-	if t.decoder != nil {
+	if t.net.Kind != family.Encoder {
 		x = t.decode(p, examples, x, bounds)
 	}
 	switch {
 	case !p.OK():
 	case t.labels != nil:
-		t.addClasses(p, t.head(), t.pooled(p, x, bounds, encoder.Mean), examples)
+		t.addClasses(p, t.head(), t.pooled(p, x, bounds, nn.Mean), examples)
 	case t.ordersSentences():
-		t.addClasses(p, &t.encoder.OrderHead, t.pooled(p, x, bounds, encoder.First), examples)
+		t.addClasses(p, t.net.Heads[nn.SentenceOrder], t.pooled(p, x, bounds, nn.First), examples)
 		fallthrough
 	default:
 		t.addLabels(p, x, examples)
@@ -154,15 +153,16 @@ func (t *tally) add(p *nn.Pass, examples []Example, sequences []encoder.Sequence
 }
 
 func (t *tally) decode(p *nn.Pass, examples []Example, sources nn.Matrix, bounds []int) nn.Matrix {
-	texts := &decoder.Whole{Sources: sources, SourceBounds: bounds}
+	texts := new(nn.Batch)
 	texts.Reset()
+	texts.Sources, texts.SourceBounds = sources, bounds
 	for _, e := range examples {
 		if e.Target != nil {
 			e.IDs = e.Target
 		}
 		texts.Add(e.IDs, 0, len(e.IDs))
 	}
-	return t.decoder.Read(p, texts)
+	return t.net.Read(p, texts)
 }
 
 // addLabels runs the head only on the tokens that have one.
@@ -179,15 +179,15 @@ func (t *tally) addLabels(p *nn.Pass, x nn.Matrix, examples []Example) {
 	t.Loss += t.head().Loss(p, p.Gather(x, rows), labels, t.perLabel, false)
 }
 
-func (t *tally) pooled(p *nn.Pass, x nn.Matrix, bounds []int, pooling encoder.Pooling) nn.Matrix {
+func (t *tally) pooled(p *nn.Pass, x nn.Matrix, bounds []int, pooling nn.Pooling) nn.Matrix {
 	pooled := p.Scratch(len(bounds)-1, x.Cols)
 	for i := range pooled.Rows {
-		t.encoder.Pool(p, pooled.SliceRows(i, i+1), x.SliceRows(bounds[i], bounds[i+1]), 0, pooling)
+		t.net.Pool(p, pooled.SliceRows(i, i+1), x.SliceRows(bounds[i], bounds[i+1]), 0, pooling)
 	}
 	return pooled
 }
 
-func (t *tally) addClasses(p *nn.Pass, head *nn.Head, pooled nn.Matrix, examples []Example) {
+func (t *tally) addClasses(p *nn.Pass, head nn.Head, pooled nn.Matrix, examples []Example) {
 	if !p.OK() {
 		return
 	}
@@ -196,7 +196,7 @@ func (t *tally) addClasses(p *nn.Pass, head *nn.Head, pooled nn.Matrix, examples
 		classes[i] = e.Class
 	}
 	if p.Tape == nil {
-		logits := p.Scratch(len(examples), head.Output.Outputs())
+		logits := p.Scratch(len(examples), head.Outputs())
 		head.Logits(p, logits, pooled)
 		for i, class := range classes {
 			if best, _ := kernels.Argmax(logits.Row(i), kernels.Options{Threads: 1}); best == class {
@@ -213,7 +213,8 @@ func (t *tally) addSegment(p *nn.Pass, e Example) {
 	if !moved && e.Memory != nil {
 		memory = e.Memory.inputs
 	}
-	loss, next := t.xl.Loss(p, memory, e.IDs, e.Labels, t.perLabel)
+	x, next := t.net.ReadAfter(p, memory, e.IDs)
+	loss := t.head().Loss(p, x, e.Labels, t.perLabel, false)
 	if t.Loss += loss; e.Memory != nil {
 		t.memories[e.Memory] = next
 	}

@@ -24,13 +24,13 @@ func (r *reader) recipe() (roberta.Recipe, error) {
 	}
 	const bertCLS, bertSep, bertMask = 101, 102, 103
 	recipe := roberta.Recipe{VocabSize: words, StartID: 0, SeparatorID: 2, MaskID: words - 1}
-	if r.encoder.Padding == nil && words > bertMask {
+	if r.net.Embeddings().Padding == nil && words > bertMask {
 		recipe.StartID, recipe.SeparatorID, recipe.MaskID = bertCLS, bertSep, bertMask
 	}
 	recipe.StartID = setting(r.origin, "cls_token_id", setting(r.origin, "bos_token_id", recipe.StartID))
 	recipe.SeparatorID = setting(r.origin, "sep_token_id", setting(r.origin, "eos_token_id", recipe.SeparatorID))
 	recipe.MaskID = setting(r.origin, "mask_token_id", recipe.MaskID)
-	if padding := r.tape.Padding[r.encoder.Words]; 0 <= padding && padding < words {
+	if padding := r.tape.Padding[r.net.Embeddings().Words]; 0 <= padding && padding < words {
 		recipe.SpecialIDs = []int{padding}
 	}
 	return recipe, nil
@@ -166,7 +166,7 @@ func (r *reader) pairs(documents [][][]int, recipe roberta.Recipe) (examples []E
 		e.Types, e.special = make([]int, len(e.IDs)), make([]bool, len(e.IDs))
 		e.special[0], e.special[len(a)+1], e.special[len(e.IDs)-1] = true, true, true
 		for t := len(a) + 2; t < len(e.IDs); t++ {
-			e.Types[t] = min(1, r.encoder.Types.Rows()-1)
+			e.Types[t] = min(1, r.net.Embeddings().Types.Rows()-1)
 		}
 		return e
 	}, nil

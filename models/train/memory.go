@@ -6,6 +6,7 @@ import (
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 
+	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 )
 
@@ -27,14 +28,12 @@ var availableMemory = func() uint64 {
 func (m *Model) fits(examples []Example, count int) error {
 	var sources, targets float64 // bytes for a token
 	switch {
-	case m.xl != nil:
+	case m.net.Kind == family.SegmentDecoder:
 		return nil // its examples go one at a time
 	case m.translates():
-		sources, targets = keptPerToken(m.encoder.Blocks), keptPerToken(m.decoder.Blocks)
-	case m.decoder != nil:
-		sources = keptPerToken(m.decoder.Blocks)
+		sources, targets = keptPerToken(m.net.Encoder.Blocks), keptPerToken(m.net.Blocks)
 	default:
-		sources = keptPerToken(m.encoder.Blocks)
+		sources = keptPerToken(m.net.Blocks)
 	}
 	var need float64
 	for _, e := range examples {
@@ -56,12 +55,10 @@ func keptPerToken(blocks []nn.Block) float64 {
 	const bytesPerNumber = 4 * 1.5
 	numbers := 0
 	for _, b := range blocks {
-		linears := []nn.Linear{b.Attention.Projections, b.Attention.Output, b.FeedForward.Up, b.FeedForward.Down}
-		if b.Cross != nil {
-			linears = append(linears, b.Cross.Query, b.Cross.KeyValue, b.Cross.Output)
-		}
-		for _, l := range linears {
-			numbers += l.Weights[0].Cols() + l.Outputs()
+		for _, part := range b {
+			for _, l := range part.Projections() {
+				numbers += (*l).Inputs() + (*l).Outputs()
+			}
 		}
 	}
 	return bytesPerNumber * float64(numbers)

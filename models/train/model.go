@@ -9,6 +9,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -22,23 +23,18 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/hub"
-	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/place"
-	"github.com/heed/heed/models/internal/xl"
 )
 
 // A Model is one in training, made by [Load]. It serves one goroutine at a time.
 type Model struct {
 	origin
-	encoder *encoder.Encoder
-	decoder *decoder.Decoder
-	xl      *xl.Model
-	labels  []string // of a classifier
+	net    *family.Model
+	labels []string // of a classifier
 
 	parameters []*parameter
 	tensors    []*storedTensor
@@ -157,43 +153,51 @@ func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
 	for _, key := range []string{"cls_token_id", "sep_token_id", "mask_token_id"} {
 		checkpoint.Setting(c.Config, key, 0) // to refuse what is no number
 	}
-	if m.modelType == family.TransformerXL {
-		m.xl = xl.Read(c)
+	m.net = family.Read(c)
+	if c.Failed() || m.net.Kind == family.SegmentDecoder {
 		return m
 	}
-	f, padding := family.Read(c), m.family.Padding(c)
-	if m.encoder, m.decoder = f.Encoder, f.Decoder; c.Failed() {
-		return m
-	}
-	if e := m.encoder; e != nil {
+	padding := m.family.Padding(c)
+	for _, stack := range m.stacks() {
+		e := stack.Embeddings()
 		if m.tape.Padding[e.Words] = padding; e.Padding != nil {
 			m.tape.Padding[e.Positions] = e.Padding.ID
 		}
 	}
-	if m.decoder != nil {
-		m.tape.Padding[m.decoder.Words] = padding
-	}
 	if words, _ := m.vocabulary(); padding >= words { // as a family's default can be, and transformers would refuse it
 		m.set("pad_token_id", nil)
 	}
-	if head := m.head(); !head.Present() || m.ordersSentences() && !m.encoder.OrderHead.Present() {
+	if m.head() == nil || m.ordersSentences() && m.net.Heads[nn.SentenceOrder] == nil {
 		c.Check(errors.New("a head of the checkpoint has another shape than config.json implies"))
 	}
 	return m
 }
 
 // head returns the one that the labels of an example, or a classifier's class, are for.
-func (m *Model) head() *nn.Head {
+func (m *Model) head() nn.Head {
 	switch {
-	case m.decoder != nil:
-		return &m.decoder.Head
+	case m.net.Kind != family.Encoder:
+		return m.net.Heads[nn.NextToken]
 	case m.labels != nil:
-		return &m.encoder.SequenceHead
+		return m.net.Heads[nn.TextClass]
 	}
-	return &m.encoder.MaskHead
+	return m.net.Heads[nn.MaskedToken]
 }
 
-func (m *Model) translates() bool { return m.encoder != nil && m.decoder != nil }
+func (m *Model) headDropsInput() bool {
+	head, ok := m.head().(*nn.LinearHead)
+	return ok && head.DropsInput
+}
+
+func (m *Model) translates() bool { return m.net.Kind == family.EncoderDecoder }
+
+// stacks returns the one that reads an example's IDs, and then any that reads its Target.
+func (m *Model) stacks() []*nn.Stack {
+	if m.translates() {
+		return []*nn.Stack{m.net.Encoder, &m.net.Stack}
+	}
+	return []*nn.Stack{&m.net.Stack}
+}
 
 func (m *Model) ordersSentences() bool { return m.modelType == "ponet" && m.labels == nil }
 
@@ -202,11 +206,5 @@ func (m *Model) Labels() []string { return slices.Clone(m.labels) }
 
 // vocabulary returns how many ids the model's labels may have, and how many positions it has.
 func (m *Model) vocabulary() (words, positions int) {
-	switch {
-	case m.xl != nil:
-		return m.xl.VocabSize(), family.MaxSize
-	case m.decoder != nil:
-		return m.decoder.VocabSize(), m.decoder.MaxTokens
-	}
-	return m.encoder.VocabSize(), m.encoder.MaxTokens
+	return m.net.VocabSize(), cmp.Or(m.net.MaxTokens, family.MaxSize)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+
+	"github.com/heed/heed/models/internal/family"
 )
 
 // A Plan is all that decides the result of [Run], besides the model and the data. Start from [DefaultPlan].
@@ -74,11 +76,11 @@ func (p *Plan) settle(m *Model) error {
 	_, positions := m.vocabulary()
 	length, rate := positions, tuningRate
 	switch {
-	case m.xl != nil:
-		length = m.xl.SegmentLength()
-	case m.encoder == nil:
+	case m.net.Kind == family.SegmentDecoder:
+		length = m.net.SegmentLength
+	case m.net.Kind == family.Decoder:
 		length = min(positions, 4096)
-	case m.decoder == nil && m.labels == nil:
+	case m.net.Kind == family.Encoder && m.labels == nil:
 		length = min(positions, 512)
 	}
 	if m.fresh {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/models/internal/files"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 const otherFolder = "name another folder, or ask to overwrite it"
@@ -75,7 +76,7 @@ func (r *run) recognise(s *state, out *files.Reader) error {
 		return errOtherWeights
 	}
 	if r.identity, r.plan.Rate = own, rate; r.model.labels != nil {
-		r.model.head().DropsInput = own[headDropout] == "true"
+		r.model.head().(*nn.LinearHead).DropsInput = own[headDropout] == "true"
 	}
 	return nil
 }

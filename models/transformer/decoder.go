@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/internal/state"
 	"github.com/heed/heed/tensor"
 )
 
@@ -20,8 +21,8 @@ func (m *Model) Translate(source []int, opts Options) iter.Seq2[int, error] {
 			yield(0, err)
 			return
 		}
-		for id, err := range d.text.Generate(nn.Options(opts)) {
-			if !yield(id, err) || slices.Contains(m.decoder.Rules.End, id) {
+		for id, err := range d.text.Generate(opts) {
+			if !yield(id, err) || slices.Contains(m.net.Rules.End, id) {
 				return
 			}
 		}
@@ -47,17 +48,17 @@ type Decoder struct{ text *decoder.Text }
 
 // NewDecoder returns an empty translation of what [Model.Encode] returned.
 func (m *Model) NewDecoder(encoded tensor.Matrix[float32], opts Options) (*Decoder, error) {
-	text, err := decoder.NewText[float32]("transformer", m.decoder)
+	cache, err := m.net.NewCache(state.Store{})
 	if err != nil {
-		return nil, err
+		return nil, nn.Named("transformer", err)
 	}
-	p := nn.Begin(nn.Options(opts))
+	p, text := nn.Begin(opts), cache.NewText("transformer")
 	p.Check(encoded.Err())
 	p.Check(nn.CheckLength(encoded.Rows, m.MaxTokens()))
 	if encoded.Rows == 0 || encoded.Cols != m.Width() {
 		p.Check(fmt.Errorf("encoded is %d × %d, but needs a row of %d for each of one or more tokens", encoded.Rows, encoded.Cols, m.Width()))
 	}
-	text.Source = m.decoder.NewSource(p, encoded)
+	m.net.SetSource(p, text.States, encoded)
 	return nn.Finish(p, "transformer", &Decoder{text})
 }
 
@@ -65,18 +66,18 @@ func (m *Model) NewDecoder(encoded tensor.Matrix[float32], opts Options) (*Decod
 func (d *Decoder) Len() int { return d.text.Len() }
 
 // Feed adds tokens to the translation, and computes no logits. Begin with [Model.StartID].
-func (d *Decoder) Feed(ids []int, opts Options) error { return d.text.Feed(ids, nn.Options(opts)) }
+func (d *Decoder) Feed(ids []int, opts Options) error { return d.text.Feed(ids, opts) }
 
 // Next returns the logits of the token that would follow those fed so far.
-func (d *Decoder) Next(opts Options) ([]float32, error) { return d.text.Next(nn.Options(opts)) }
+func (d *Decoder) Next(opts Options) ([]float32, error) { return d.text.Next(opts) }
 
 // Logits is like Feed, and returns a row for each token: the logits of the one after it.
 func (d *Decoder) Logits(ids []int, opts Options) (tensor.Matrix[float32], error) {
-	return d.text.Logits(ids, nn.Options(opts))
+	return d.text.Logits(ids, opts)
 }
 
 // Score is like Feed, and returns the natural logarithm of each token's probability after the
 // source and the tokens before it. The start token gets 0.
 func (d *Decoder) Score(ids []int, opts Options) ([]float32, error) {
-	return d.text.Score(ids, nn.Options(opts))
+	return d.text.Score(ids, opts)
 }

@@ -33,10 +33,10 @@ type search struct {
 
 // Search returns the best continuations of a stream that it finds, best first. It frees the stream.
 func (c *Cache) Search(p *nn.Pass, start *Stream, settings Search) []Hypothesis {
-	s := search{Search: settings, rules: &c.decoder.Rules, prompt: len(start.IDs), beams: []*Stream{start}, sums: []float32{0}}
+	s := search{Search: settings, rules: c.rules, prompt: len(start.IDs), beams: []*Stream{start}, sums: []float32{0}}
 	for written := 0; p.OK() && len(s.beams) > 0 && s.canImprove(written); written++ {
 		mark := p.Mark()
-		scores := p.Scratch(len(s.beams), c.decoder.VocabSize())
+		scores := p.Scratch(len(s.beams), c.model.VocabSize())
 		c.Next(p, scores, s.beams)
 		s.score(p, scores, written)
 		if best := s.candidates(p, scores); p.OK() {

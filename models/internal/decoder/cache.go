@@ -1,47 +1,67 @@
+// Package decoder runs a model on texts that grow, whose tokens see only those before them.
 package decoder
 
 import (
-	"fmt"
+	"errors"
 
 	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/paged"
+	"github.com/heed/heed/models/internal/state"
 )
 
-// A Cache holds the keys and values of any number of texts, and reads their tokens together.
+// A Cache holds the states of any number of texts, and reads their tokens together.
 type Cache struct {
-	decoder *Decoder
-	pool    *paged.Pool
+	model *nn.Model
+	rules *Rules
+	empty state.Stream // that new texts are forks of
 
 	// The tokens that are going through the layers, and whose they are.
-	band      nn.Tokens
-	members   []*Stream
-	sequences []*paged.Sequence
+	band    nn.Batch
+	members []*Stream
 }
 
-// NewCache returns an empty cache, whose pages all blocks share.
-func (d *Decoder) NewCache(storage paged.Storage, maxBytes int) (*Cache, error) {
-	a := &d.Blocks[0].Attention
-	pool, err := paged.NewPool(paged.Config{KVHeads: a.KVHeads, Dim: a.HeadSize, Storage: storage, MaxBytes: maxBytes})
-	return &Cache{decoder: d, pool: pool}, err
+// NewCache returns an empty cache, whose states are those of a new store.
+func NewCache(model *nn.Model, rules *Rules, store *state.Store) (*Cache, error) {
+	empty, err := model.NewStream(store)
+	return &Cache{model: model, rules: rules, empty: empty, band: nn.Batch{Store: store}}, err
 }
 
 // Bytes returns the memory of the pages in use.
-func (c *Cache) Bytes() int { return c.pool.Bytes() }
+func (c *Cache) Bytes() int { return c.band.Store.Bytes() }
 
-// Read takes the streams' unread tokens through the layers, at most so many rows at a time. Unless visit
-// is nil, it is shown the final states of each run of a stream's tokens, and the position of the first.
-func (c *Cache) Read(p *nn.Pass, streams []*Stream, rows int, visit func(first int, x nn.Matrix)) {
+var errNoHead = errors.New("the checkpoint has no output layer (lm_head), so it gives hidden states but no logits")
+
+// head returns the one for the next token, or nil if the pass has failed.
+func (c *Cache) head(p *nn.Pass) nn.Head {
+	head := c.model.Heads[nn.NextToken]
+	if head == nil {
+		p.Check(errNoHead)
+	}
+	if !p.OK() {
+		return nil
+	}
+	return head
+}
+
+// read takes the streams' unread tokens but the last few through the layers, at most so many rows at a time.
+// Unless visit is nil, it is shown the final states of each run of a stream's tokens, and the position of the first.
+func (c *Cache) read(p *nn.Pass, streams []*Stream, leave, rows int, visit func(first int, x nn.Matrix)) {
+	for _, s := range streams {
+		if long := c.rules.ShortLength > 0 && len(s.IDs) > c.rules.ShortLength; long != s.long {
+			s.long = long
+			s.unread(0)
+		}
+	}
 	for len(streams) > 0 && p.OK() {
 		c.band.Reset()
 		c.members = c.members[:0]
 		for len(streams) > 0 && len(c.band.IDs) < rows {
 			s := streams[0]
-			end := s.read + min(len(s.IDs)-s.read, rows-len(c.band.IDs))
+			end := s.read + min(len(s.IDs)-leave-s.read, rows-len(c.band.IDs))
 			if end > s.read {
 				c.band.Add(s.IDs[s.read:end], s.read, len(s.IDs))
-				c.members = append(c.members, s)
+				c.members, c.band.Streams = append(c.members, s), append(c.band.Streams, s.States)
 			}
-			if end == len(s.IDs) {
+			if end == len(s.IDs)-leave {
 				streams = streams[1:]
 			}
 		}
@@ -53,7 +73,7 @@ func (c *Cache) Read(p *nn.Pass, streams []*Stream, rows int, visit func(first i
 
 func (c *Cache) readBand(p *nn.Pass, visit func(first int, x nn.Matrix)) {
 	defer p.Release(p.Mark())
-	x := c.decoder.Forward(p, &c.band, c)
+	x := c.model.Read(p, &c.band)
 	done := p.OK()
 	for i, s := range c.members {
 		if !done {
@@ -70,39 +90,28 @@ func (c *Cache) readBand(p *nn.Pass, visit func(first int, x nn.Matrix)) {
 
 // Next reads the streams, none of which is empty, and writes the logits of the token after each.
 func (c *Cache) Next(p *nn.Pass, logits nn.Matrix, streams []*Stream) {
-	c.Read(p, streams, nn.BandRows, nil)
+	c.read(p, streams, 0, nn.BandRows, nil)
 	defer p.Release(p.Mark())
-	x := p.Scratch(len(streams), c.decoder.Width())
+	x := p.Scratch(len(streams), c.model.Width())
 	for i := 0; i < len(streams) && p.OK(); i++ {
 		copy(x.Row(i), streams[i].last)
 	}
-	c.decoder.Logits(p, logits, x)
+	if head := c.head(p); head != nil {
+		head.Logits(p, logits, x)
+	}
 }
 
-// Mix adds a block's keys and values to the pages, and attends.
-func (c *Cache) Mix(p *nn.Pass, block int, projections nn.Matrix) nn.Matrix {
-	a := &c.decoder.Blocks[block].Attention
-	q, k, v := a.Split(projections)
-	out := p.Scratch(q.Rows, q.Cols)
-	if !p.OK() {
-		return out
-	}
-	c.sequences = c.sequences[:0]
-	for _, s := range c.members {
-		c.sequences = append(c.sequences, s.sequences[block])
-	}
-	opts := paged.Options{Scale: a.Scale, Context: p.Context, Threads: p.Threads}
-	if err := c.pool.Attend(out.SplitHeads(a.Heads), q.SplitHeads(a.Heads), k.SplitHeads(a.KVHeads), v.SplitHeads(a.KVHeads), c.sequences, c.band.Bounds, opts); err != nil {
-		p.Check(fmt.Errorf("layer %d: %w", block, err))
-	}
-	return out
+// Score reads a text so many tokens at a time, and returns the log-probability of each. The first gets 0.
+func (c *Cache) Score(p *nn.Pass, ids []int, rows int) []float32 {
+	s, scores := c.NewStream(), make([]float32, len(ids))
+	s.IDs = ids
+	c.read(p, []*Stream{s}, 0, rows, scorer(p, c.head(p), scores, ids))
+	return scores
 }
 
-// Cross lets each translation attend to its source.
-func (c *Cache) Cross(p *nn.Pass, block int, q nn.Matrix) nn.Matrix {
-	out := p.Scratch(q.Rows, q.Cols)
-	for i := 0; i < len(c.members) && p.OK(); i++ {
-		c.members[i].Source.attend(p, block, c.decoder.Blocks[block].Attention.Heads, c.band.Rows(out, i), c.band.Rows(q, i))
+// scorer returns what scores the ids after some of them, given their states and the index of the first.
+func scorer(p *nn.Pass, head nn.Head, scores []float32, ids []int) func(first int, x nn.Matrix) {
+	return func(first int, x nn.Matrix) {
+		head.Score(p, scores[first+1:], x, ids[first+1:min(first+1+x.Rows, len(ids))])
 	}
-	return out
 }

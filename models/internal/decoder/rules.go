@@ -8,6 +8,9 @@ import (
 
 // Rules are what a model's generation settings say about which token may come next.
 type Rules struct {
+	// ShortLength, if not 0, is the length past which a text has other positions, and is read again.
+	ShortLength int
+
 	End         []int    // tokens that end a text
 	Stop        []string // strings that do
 	Start       int      // the token that a translation begins with

@@ -3,39 +3,28 @@ package decoder
 import (
 	"slices"
 
-	"github.com/heed/heed/paged"
+	"github.com/heed/heed/models/internal/state"
 )
 
 // A Stream is a text in a [Cache]. Its ids may run ahead of what the layers have read.
 //
-// A token's keys and values do not depend on when it is read, so whatever the cache cannot take back
-// it can forget and read again.
+// A token's states do not depend on when it is read, so whatever they cannot take back they can
+// forget and read again.
 type Stream struct {
 	IDs    []int
-	Source Source // of a translation
+	States state.Stream
 
-	cache     *Cache
-	read      int
-	sequences []*paged.Sequence // of each block
-	last      []float32         // the final state of the last token read, or empty if that has been cut back to
+	read int
+	last []float32 // the final state of the last token read, or empty if that has been cut back to
+	long bool      // it was read as a text of more than the rules' ShortLength
 }
 
 // NewStream returns an empty text.
-func (c *Cache) NewStream() *Stream {
-	s := &Stream{cache: c}
-	for _, b := range c.decoder.Blocks {
-		s.sequences = append(s.sequences, c.pool.NewSequence(b.Attention.Window))
-	}
-	return s
-}
+func (c *Cache) NewStream() *Stream { return &Stream{States: c.empty.Fork()} }
 
 // Fork returns a copy of s that shares its pages.
 func (s *Stream) Fork() *Stream {
-	fork := &Stream{IDs: slices.Clone(s.IDs), Source: s.Source, cache: s.cache, read: s.read, last: slices.Clone(s.last)}
-	for _, sequence := range s.sequences {
-		fork.sequences = append(fork.sequences, sequence.Fork())
-	}
-	return fork
+	return &Stream{IDs: slices.Clone(s.IDs), States: s.States.Fork(), read: s.read, last: slices.Clone(s.last), long: s.long}
 }
 
 // Truncate keeps the first n tokens, which must be one or more.
@@ -46,18 +35,8 @@ func (s *Stream) Truncate(n int) {
 	}
 }
 
-// unread takes the sequences back to n tokens, or to none if a window has passed those that it would need.
-func (s *Stream) unread(n int) {
-	s.read = n
-	for _, sequence := range s.sequences {
-		if n < sequence.MinLen() {
-			s.read = 0
-		}
-	}
-	for _, sequence := range s.sequences {
-		_ = sequence.Truncate(s.read) // that is within its reach
-	}
-}
+// unread takes the states back to n tokens, or as near before that as they can go.
+func (s *Stream) unread(n int) { s.read = s.States.Truncate(n) }
 
 // Free gives back the pages. The ids stay, to be read again.
 func (s *Stream) Free() { s.unread(0) }

@@ -6,6 +6,18 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 )
 
+func init() {
+	register("bert", family{kind: Encoder, read: bert, training: Training{Class: "Bert", PadID: 0, dropouts: bertDropouts}})
+}
+
+var (
+	hidden       = key(0.1, "hidden_dropout_prob")
+	bertDropouts = [nn.Sites]rate{
+		nn.AtEmbeddings: hidden, nn.AtWeights: key(0.1, "attention_probs_dropout_prob"), nn.AtAttention: hidden,
+		nn.AtFeedForward: hidden, nn.AtHead: key(0.1, "classifier_dropout", "hidden_dropout_prob"),
+	}
+)
+
 // A bertLike is BERT's encoder, under the names that a family gives its parts.
 type bertLike struct {
 	prefix     string
@@ -34,16 +46,16 @@ func likeBERT(c *checkpoint.Checkpoint, prefix string) bertLike {
 	}
 }
 
-func bert(c *checkpoint.Checkpoint) Model { return likeBERT(c, "bert").withBERTHeads(c) }
+func bert(c *checkpoint.Checkpoint) *Model { return likeBERT(c, "bert").withBERTHeads(c) }
 
-func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) Model {
+func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) *Model {
 	e := f.read(c)
 	e.root.Ignore("cls.*") // next-sentence prediction, or the remains of a head
 	e.readMaskHead(f.mask, f.activation, nn.WithBias, f.norm)
 	if e.readPooler(); e.Pooler.Present() {
-		e.readSequenceHead(nn.Head{Dense: e.Pooler}, "classifier")
+		e.readSequenceHead(nn.LinearHead{Dense: e.Pooler}, "classifier")
 	}
-	e.readTokenHead(nn.Head{})
+	e.readTokenHead(nn.LinearHead{})
 	return e.model()
 }
 
@@ -57,24 +69,25 @@ func (f bertLike) read(c *checkpoint.Checkpoint) *encoderReader {
 	headSize := s.headSize(c, f.keys.heads)
 	e := newEncoderReader(c, f.prefix, s, "embeddings.word_embeddings.weight", f.mask)
 	e.root.Ignore("embeddings.position_ids", "embeddings.token_type_ids")
-	e.Positions = exact(e.root, "embeddings.position_embeddings.weight", s.positions, s.width)
+	e.input.Positions = exact(e.root, "embeddings.position_embeddings.weight", s.positions, s.width)
 	if f.types {
-		e.Types = exact(e.root, "embeddings.token_type_embeddings.weight", c.Size("type_vocab_size", 2), s.width)
+		e.input.Types = exact(e.root, "embeddings.token_type_embeddings.weight", c.Size("type_vocab_size", 2), s.width)
 	}
-	e.EmbeddingNorm = f.norm(e.root, "embeddings.LayerNorm", s.width)
+	e.input.Norm = f.norm(e.root, "embeddings.LayerNorm", s.width)
 	for i := range e.Blocks {
 		in := e.root.In(f.layer, i)
-		e.Blocks[i].Attention = nn.Attention{
+		a := &nn.Attention{
 			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize,
-			Projections: nn.LoadFused(in, s.width, nn.WithBias, nn.Parts(s.width, f.projections...)...),
-			Output:      nn.LoadLinear(in, f.output, s.width, s.width, nn.WithBias),
-			Norms:       nn.Norms{After: f.norm(in, f.outputNorm, s.width)},
+			QKV:    nn.LoadFused(in, s.width, nn.WithBias, nn.Parts(s.width, f.projections...)...),
+			Output: nn.LoadLinear(in, f.output, s.width, s.width, nn.WithBias),
+			Norms:  nn.Norms{After: f.norm(in, f.outputNorm, s.width)},
 		}
-		e.Blocks[i].FeedForward = nn.FeedForward{
+		mlp := &nn.FeedForward{
 			Up:    nn.LoadLinear(in, f.up, s.inner, s.width, nn.WithBias).Then(f.activation),
 			Down:  nn.LoadLinear(in, f.down, s.width, s.inner, nn.WithBias),
 			Norms: nn.Norms{After: f.norm(in, f.secondNorm, s.width)},
 		}
+		e.Blocks[i] = nn.Block{a, mlp}
 	}
 	return e
 }

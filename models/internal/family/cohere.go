@@ -2,13 +2,17 @@ package family
 
 import (
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
+func init() {
+	register("cohere", family{kind: Decoder, read: cohere, training: Training{Class: "CohereForCausalLM", PadID: 0, dropouts: llamaDropouts}})
+	register("cohere2", family{kind: Decoder, read: cohere2, training: Training{Class: "Cohere2ForCausalLM", PadID: 0, dropouts: llamaDropouts}})
+}
+
 // cohere rotates in every layer, and may have QK-Norm with weights for each head.
-func cohere(c *checkpoint.Checkpoint) *decoder.Decoder {
+func cohere(c *checkpoint.Checkpoint) *Model {
 	f, epsilon := likeCohere(c, 500_000)
 	c.Require("sliding_window")
 	f.windows(c, 0, func(int) bool { return false })
@@ -23,7 +27,7 @@ func cohere(c *checkpoint.Checkpoint) *decoder.Decoder {
 }
 
 // cohere2 is RNoPE-SWA: layers with a window rotate, and those that see the whole text have no positions.
-func cohere2(c *checkpoint.Checkpoint) *decoder.Decoder {
+func cohere2(c *checkpoint.Checkpoint) *Model {
 	f, _ := likeCohere(c, 10_000)
 	c.Require("use_qk_norm", false)
 	c.Require("order_of_interleaved_layers", "local_attn_first")
@@ -51,11 +55,12 @@ func likeCohere(c *checkpoint.Checkpoint, theta float64) (f *llamaLike, epsilon 
 }
 
 // readCohere reads a decoder whose attention and feed-forward layers read the same norm.
-func (f *llamaLike) readCohere(c *checkpoint.Checkpoint, finish func(i int, a *nn.Attention, in checkpoint.Scope)) *decoder.Decoder {
-	d := f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
-		b.Parallel = true
-		finish(i, &b.Attention, in)
+func (f *llamaLike) readCohere(c *checkpoint.Checkpoint, finish func(i int, a *nn.Attention, in checkpoint.Scope)) *Model {
+	f.head.Scale = float32(c.Positive("logit_scale", 0.0625))
+	return f.read(c, func(i int, in checkpoint.Scope) nn.Block {
+		a, mlp := f.attention(in, 0), f.mlp(in)
+		mlp.Parallel = true
+		finish(i, a, in)
+		return nn.Block{a, mlp}
 	})
-	d.Head.Scale = float32(c.Positive("logit_scale", 0.0625))
-	return d
 }

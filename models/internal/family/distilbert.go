@@ -6,7 +6,14 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 )
 
-func distilBERT(c *checkpoint.Checkpoint) Model {
+func init() {
+	register("distilbert", family{kind: Encoder, read: distilBERT, training: Training{Class: "DistilBert", PadID: 0, dropouts: [nn.Sites]rate{
+		nn.AtEmbeddings: key(0.1, "dropout"), nn.AtWeights: key(0.1, "attention_dropout"), nn.AtFeedForward: key(0.1, "dropout"),
+		nn.AtHead: key(0.2, "seq_classif_dropout"),
+	}}})
+}
+
+func distilBERT(c *checkpoint.Checkpoint) *Model {
 	f := bertLike{
 		prefix: "distilbert", defaults: sizes{words: 30522, width: 768, inner: 3072, layers: 6, heads: 12, positions: 512},
 		keys:    keys{"dim", "hidden_dim", "n_layers", "n_heads", usualKeys.positions}.aliased(c),
@@ -19,9 +26,9 @@ func distilBERT(c *checkpoint.Checkpoint) Model {
 	e := f.read(c)
 	e.readMaskHead(f.mask, f.activation, nn.WithBias, f.norm)
 	if dense := e.square("pre_classifier", nn.WithBias); dense.Present() {
-		e.readSequenceHead(nn.Head{Dense: dense.Then(kernels.ReLU)}, "classifier")
+		e.readSequenceHead(nn.LinearHead{Dense: dense.Then(kernels.ReLU)}, "classifier")
 	} else {
-		e.readTokenHead(nn.Head{})
+		e.readTokenHead(nn.LinearHead{})
 	}
 	return e.model()
 }

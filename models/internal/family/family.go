@@ -1,5 +1,5 @@
-// Package family turns a checkpoint into a description of its layers. Each model_type has a file,
-// which reads the settings that transformers reads, with its defaults, and names the tensors.
+// Package family turns a checkpoint into parts. Each model_type has a file, which reads the settings that
+// transformers reads, with its defaults, names the tensors, and registers itself.
 package family
 
 import (
@@ -9,86 +9,125 @@ import (
 
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/files"
+	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/internal/state"
 )
 
-// A Model has an encoder, a decoder, or both.
+// A Kind is how a family reads a text.
+type Kind int
+
+// The kinds.
+const (
+	Encoder Kind = iota
+	Decoder
+	EncoderDecoder
+	SegmentDecoder // in segments with a memory, so that results depend on where those end
+)
+
+// A Model is what a checkpoint describes.
 type Model struct {
-	Encoder *encoder.Encoder
-	Decoder *decoder.Decoder
-	Labels  []string // of the encoder's classifier
+	nn.Model
+	Type          string
+	Kind          Kind
+	Rules         decoder.Rules // of generating
+	Labels        []string      // of a classifier
+	SegmentLength int           // of a SegmentDecoder
 }
 
-var (
-	encoders = map[string]func(*checkpoint.Checkpoint) Model{
-		"bert": bert, "distilbert": distilBERT, "modernbert": modernBERT, "mpnet": mpNet, "ponet": poNet,
-		"roberta": roBERTa, "xlm-roberta": xlmRoBERTa,
-	}
-	decoders = map[string]func(*checkpoint.Checkpoint) *decoder.Decoder{
-		"cohere": cohere, "cohere2": cohere2, "gemma3_text": gemma3, "gpt2": gpt2, "llama": llama, "mistral": mistral,
-		"qwen2": qwen2, "qwen3": qwen3, "smollm3": smolLM3,
-	}
-)
+// newModel returns one with room for its blocks and heads.
+func newModel(tokens nn.TokenInput, layers, maxTokens int) *Model {
+	stack := nn.Stack{Tokens: tokens, Blocks: make([]nn.Block, layers), MaxTokens: maxTokens}
+	return &Model{Model: nn.Model{Stack: stack, Heads: map[nn.Task]nn.Head{}, ClassPooling: nn.First}}
+}
 
-// The model types that are neither an encoder nor a decoder alone.
-const (
-	Marian        = "marian"
-	TransformerXL = "transformer-xl" // which its own package describes
-)
+// NewCache returns an empty cache for a model that is no Encoder.
+func (m *Model) NewCache(store state.Store) (*decoder.Cache, error) {
+	return decoder.NewCache(&m.Model, &m.Rules, &store)
+}
 
-// Decoders returns the model types that are a decoder alone.
-func Decoders() []string { return slices.Sorted(maps.Keys(decoders)) }
+// A Handle hides a Model in a public type that another package has to make.
+type Handle struct{ model *Model }
+
+// Handle returns that of m.
+func (m *Model) Handle() *Handle { return &Handle{m} }
+
+// Model returns what h hides.
+func (h *Handle) Model() *Model { return h.model }
+
+// A family is all that heed knows of a model_type.
+type family struct {
+	kind     Kind
+	read     func(*checkpoint.Checkpoint) *Model
+	training Training // or the zero value, if it cannot be trained
+}
+
+var families = map[string]family{}
+
+func register(modelType string, f family) {
+	families[modelType] = f
+	if f.training.Class != "" {
+		f.training.Encodes = f.kind == Encoder
+		Trained[modelType] = f.training
+	}
+}
+
+// Types returns the model types of a kind.
+func Types(kind Kind) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(families)), func(name string) bool { return families[name].kind != kind })
+}
 
 // Type returns the checkpoint's model_type, which must be one that heed runs.
 func Type(c *checkpoint.Checkpoint) string {
 	name := checkpoint.Setting(c.Config, "model_type", "")
-	known := slices.Concat(slices.Sorted(maps.Keys(encoders)), Decoders(), []string{Marian, TransformerXL})
 	if name == "" {
 		c.Refuse("model_type", "must name the kind of model")
-	} else if !slices.Contains(known, name) {
-		c.Check(files.Unsupportedf("model_type %.80q is not supported; heed runs %q", name, known))
+	} else if families[name].read == nil {
+		c.Check(files.Unsupportedf("model_type %.80q is not supported; heed runs %q", name, slices.Sorted(maps.Keys(families))))
 	}
 	return name
 }
 
-// Read describes a checkpoint of any type but TransformerXL. After a fault, the result is of no use.
-func Read(c *checkpoint.Checkpoint) Model {
+// Read describes a checkpoint. After a fault, the result is of no use.
+func Read(c *checkpoint.Checkpoint) *Model {
 	name := Type(c)
+	f := families[name]
+	f.kind.requireMasks(c)
+	if c.Failed() {
+		return new(Model)
+	}
+	m := f.read(c)
+	m.Type, m.Kind = name, f.kind
+	return m
+}
+
+// requireMasks refuses the settings by which transformers changes what any family's tokens see.
+func (k Kind) requireMasks(c *checkpoint.Checkpoint) {
 	c.Require("per_layer_config")
 	c.Require("add_cross_attention", false)
-	switch {
-	case c.Failed():
-		return Model{}
-	case name == Marian:
-		c.Require("is_causal")
-		return marian(c)
-	case encoders[name] != nil:
+	switch k {
+	case Encoder:
 		c.Require("is_causal", false)
 		c.Require("is_decoder", false)
-		return encoders[name](c)
+	case EncoderDecoder:
+		c.Require("is_causal")
+	case Decoder, SegmentDecoder:
+		if c.Require("is_causal", true); c.IsNull("is_causal") {
+			c.Unsupported("is_causal", "transformers takes null for false, and only true is supported")
+		}
+		c.Require("attention_chunk_size")
 	}
-	if c.Require("is_causal", true); c.IsNull("is_causal") {
-		c.Unsupported("is_causal", "transformers takes null for false, and only true is supported")
-	}
-	c.Require("attention_chunk_size")
-	d := decoders[name](c)
-	d.Rules = readRules(c)
-	return Model{Decoder: d}
 }
 
 // Load is for the packages that run only some model types: it reads a folder with one of them.
-func Load[M any](dir string, types []string, read func(*checkpoint.Checkpoint) M) (model M, err error) {
+func Load(dir string, types ...string) (model *Model, err error) {
 	folder, err := files.Dir(dir)
 	if err == nil {
-		model, err = checkpoint.Load(folder, checkpoint.Options{}, func(c *checkpoint.Checkpoint) (none M) {
+		model, err = checkpoint.Load(folder, checkpoint.Options{}, func(c *checkpoint.Checkpoint) *Model {
 			if name := Type(c); !slices.Contains(types, name) {
 				c.Check(files.Unsupportedf("model_type is %q, but this package runs only %q; package models loads every type", name, types))
 			}
-			if c.Failed() {
-				return none
-			}
-			return read(c)
+			return Read(c)
 		})
 	}
 	if err != nil {

@@ -8,13 +8,13 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 )
 
 // An encoderReader is an encoder while it is being read. Each of its heads is optional.
 type encoderReader struct {
-	encoder.Encoder
+	*Model
+	input *nn.Embeddings
 	sizes
 	c    *checkpoint.Checkpoint
 	root checkpoint.Scope
@@ -30,14 +30,14 @@ func newEncoderReader(c *checkpoint.Checkpoint, prefix string, s sizes, words st
 	if e.tied {
 		words = e.root.Tie(words, mask.decoder+".weight")
 	}
-	e.Words = embeddings(e.root, words, s.words, s.width)
-	e.Blocks, e.MaxTokens = make([]nn.Block, s.layers), s.positions
+	e.input = &nn.Embeddings{Words: embeddings(e.root, words, s.words, s.width)}
+	e.Model = newModel(e.input, s.layers, s.positions)
 	return e
 }
 
 // numberAfter numbers positions from after a padding id.
 func (e *encoderReader) numberAfter(padID int) {
-	if e.Padding, e.MaxTokens = (&encoder.Padding{ID: padID}), e.positions-padID-1; e.MaxTokens < 1 {
+	if e.input.Padding, e.MaxTokens = (&nn.Padding{ID: padID}), e.positions-padID-1; e.MaxTokens < 1 {
 		e.c.Refuse("max_position_embeddings", "must be above %d, since positions count from after pad_token_id", padID+1)
 	}
 }
@@ -57,12 +57,12 @@ type normReader func(s checkpoint.Scope, name string, width int) nn.Norm
 
 func (e *encoderReader) readMaskHead(names maskNames, activation kernels.Activation, bias bool, norm normReader) {
 	if dense := e.square(names.dense, nn.WithBias); dense.Present() {
-		e.MaskHead = nn.Head{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
+		e.Heads[nn.MaskedToken] = &nn.LinearHead{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
 	}
 }
 
 func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) nn.Linear {
-	output, bias := nn.Tied(e.Words), names.decoder+".bias"
+	output, bias := nn.Tied(e.input.Words), names.decoder+".bias"
 	if !e.tied {
 		output = nn.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.width))
 	}
@@ -79,27 +79,27 @@ func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) nn.Linear {
 	return output
 }
 
-func (e *encoderReader) readSequenceHead(head nn.Head, output string) {
-	e.SequenceHead = e.classifier(head, output, "ForTokenClassification")
+func (e *encoderReader) readSequenceHead(head nn.LinearHead, output string) {
+	e.readClassifier(nn.TextClass, head, output, "ForTokenClassification")
 }
 
-func (e *encoderReader) readTokenHead(head nn.Head) {
-	e.TokenHead = e.classifier(head, "classifier", "ForSequenceClassification")
+func (e *encoderReader) readTokenHead(head nn.LinearHead) {
+	e.readClassifier(nn.TokenClass, head, "classifier", "ForSequenceClassification")
 }
 
-// classifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
-func (e *encoderReader) classifier(head nn.Head, output, otherTask string) nn.Head {
+// readClassifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
+func (e *encoderReader) readClassifier(task nn.Task, head nn.LinearHead, output, otherTask string) {
 	e.root.Ignore("classifier.*")
 	other := func(class string) bool {
 		return strings.HasSuffix(class, otherTask) || strings.HasSuffix(class, "ForMultipleChoice")
 	}
 	if !e.root.Contains(output+".weight") || slices.ContainsFunc(checkpoint.Setting[[]string](e.c.Config, "architectures", nil), other) {
-		return nn.Head{}
+		return
 	}
 	if labels := e.countLabels(); e.root.Contains(output+".weight", labels, e.width) {
 		head.Output = nn.LoadLinear(unquantized(e.root), output, labels, e.width, nn.WithBias)
+		e.Heads[task] = &head
 	}
-	return head
 }
 
 func (e *encoderReader) labelNames() map[string]any {
@@ -113,11 +113,9 @@ func (e *encoderReader) countLabels() int {
 	return e.c.Size("num_labels", 2)
 }
 
-func (e *encoderReader) model() Model {
-	m := Model{Encoder: new(encoder.Encoder)}
-	*m.Encoder = e.Encoder // a copy, so that the checkpoint's buffers are let go
-	if e.c.Failed() || !e.SequenceHead.Present() && !e.TokenHead.Present() {
-		return m
+func (e *encoderReader) model() *Model {
+	if e.c.Failed() || e.Heads[nn.TextClass] == nil && e.Heads[nn.TokenClass] == nil {
+		return e.Model
 	}
 	names := e.labelNames()
 	for id := range e.countLabels() {
@@ -125,7 +123,7 @@ func (e *encoderReader) model() Model {
 		if !ok {
 			name = fmt.Sprint("LABEL_", id)
 		}
-		m.Labels = append(m.Labels, fmt.Sprint(name))
+		e.Labels = append(e.Labels, fmt.Sprint(name))
 	}
-	return m
+	return e.Model
 }

@@ -3,10 +3,15 @@ package family
 import (
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
+
+func init() {
+	register("llama", family{kind: Decoder, read: llama, training: Training{Class: "LlamaForCausalLM", PadID: NoPad, dropouts: llamaDropouts}})
+}
+
+var llamaDropouts = [nn.Sites]rate{nn.AtWeights: key(0, "attention_dropout")}
 
 // A llamaLike is Llama's decoder, with what a family changes in it.
 type llamaLike struct {
@@ -18,6 +23,9 @@ type llamaLike struct {
 	norm                         normReader
 	rope                         *rope.Table
 	maxTokens                    int
+	qkv, gateUp                  []checkpoint.Part
+	wordScale                    float32
+	head                         nn.LinearHead // but for its weights
 }
 
 // llamaDefaults are a family's values for the settings that a file may leave out.
@@ -39,6 +47,8 @@ func likeLlama(c *checkpoint.Checkpoint, d llamaDefaults) *llamaLike {
 		d.headSize = f.width / f.heads
 	}
 	f.headSize = c.Int("head_dim", d.headSize, 2, MaxHeadSize)
+	f.qkv = append(nn.Parts(f.heads*f.headSize, "q_proj"), nn.Parts(f.kvHeads*f.headSize, "k_proj", "v_proj")...)
+	f.gateUp = nn.Parts(f.inner, "gate_proj", "up_proj")
 	f.gate = nn.LoadActivation(c.Config, "hidden_act", "silu")
 	epsilon := c.Positive("rms_norm_eps", 1e-6)
 	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
@@ -56,50 +66,71 @@ func (f *llamaLike) readAttentionBias(c *checkpoint.Checkpoint) {
 	f.outputBias = f.qkvBias
 }
 
-// read returns the decoder. Each block has the norm before its attention, and finish adds the rest.
-func (f *llamaLike) read(c *checkpoint.Checkpoint, finish func(i int, b *nn.Block, in checkpoint.Scope)) *decoder.Decoder {
+// read returns the decoder, whose blocks the family assembles.
+func (f *llamaLike) read(c *checkpoint.Checkpoint, block func(i int, in checkpoint.Scope) nn.Block) *Model {
 	root := c.Root("model")
 	root.Ignore("*rotary_emb.inv_freq")
-	d := &decoder.Decoder{Stack: nn.Stack{Blocks: make([]nn.Block, f.layers), MaxTokens: f.maxTokens}}
-	readWordsAndHead(d, root, "embed_tokens.weight", f.sizes, f.tied)
-	projections := append(nn.Parts(f.heads*f.headSize, "q_proj"), nn.Parts(f.kvHeads*f.headSize, "k_proj", "v_proj")...)
-	for i := range d.Blocks {
-		b, in := &d.Blocks[i], root.In("layers.%d", i)
-		b.Attention = nn.Attention{
-			Heads: f.heads, KVHeads: f.kvHeads, HeadSize: f.headSize, Rope: f.rope,
-			Norms:       nn.Norms{Before: f.norm(in, "input_layernorm", f.width)},
-			Projections: nn.LoadFused(in.In("self_attn"), f.width, f.qkvBias, projections...),
-			Output:      nn.LoadLinear(in, "self_attn.o_proj", f.width, f.heads*f.headSize, f.outputBias),
-		}
-		b.FeedForward = nn.FeedForward{
-			Up: nn.LoadFused(in.In("mlp"), f.width, f.mlpBias, nn.Parts(f.inner, "gate_proj", "up_proj")...), Gate: f.gate,
-			Down: nn.LoadLinear(in, "mlp.down_proj", f.width, f.inner, f.mlpBias),
-		}
-		finish(i, b, in)
+	m := newModel(&nn.Embeddings{Scale: f.wordScale}, f.layers, f.maxTokens)
+	readWordsAndHead(m, root, "embed_tokens.weight", f.sizes, f.tied, f.head)
+	for i := range m.Blocks {
+		m.Blocks[i] = block(i, root.In("layers.%d", i))
 	}
-	d.FinalNorm = f.norm(root, "norm", f.width)
-	return d
+	m.FinalNorm, m.Rules = f.norm(root, "norm", f.width), readRules(c)
+	return m
 }
 
-// readWordsAndHead reads a decoder's embeddings, and its output layer if there is one.
-func readWordsAndHead(d *decoder.Decoder, root checkpoint.Scope, words string, s sizes, tied bool) {
-	const head = "lm_head.weight"
+// readWordsAndHead reads a decoder's embeddings, and completes its head if it has an output layer.
+func readWordsAndHead(m *Model, root checkpoint.Scope, words string, s sizes, tied bool, head nn.LinearHead) {
+	const output = "lm_head.weight"
 	if tied {
-		d.Words = embeddings(root, root.Tie(words, head), s.words, s.width)
-		d.Head.Output = nn.Tied(d.Words)
-	} else if d.Words = embeddings(root, words, s.words, s.width); root.Contains(head) {
-		d.Head.Output = nn.Tied(embeddings(root, head, s.words, s.width))
+		words = root.Tie(words, output)
+	}
+	m.Embeddings().Words = embeddings(root, words, s.words, s.width)
+	switch {
+	case tied:
+		head.Output = nn.Tied(m.Embeddings().Words)
+	case root.Contains(output):
+		head.Output = nn.Tied(embeddings(root, output, s.words, s.width))
+	default:
+		return
+	}
+	m.Heads[nn.NextToken] = &head
+}
+
+// attention reads a layer's, with the norm before it.
+func (f *llamaLike) attention(in checkpoint.Scope, window int) *nn.Attention {
+	return &nn.Attention{
+		Heads: f.heads, KVHeads: f.kvHeads, HeadSize: f.headSize, Rope: f.rope, Causal: true, Window: window,
+		Norms:  nn.Norms{Before: f.norm(in, "input_layernorm", f.width)},
+		QKV:    nn.LoadFused(in.In("self_attn"), f.width, f.qkvBias, f.qkv...),
+		Output: nn.LoadLinear(in, "self_attn.o_proj", f.width, f.heads*f.headSize, f.outputBias),
 	}
 }
 
-// secondNorm gives a block the norm before its feed-forward layer.
-func (f *llamaLike) secondNorm(b *nn.Block, in checkpoint.Scope) {
-	b.FeedForward.Before = f.norm(in, "post_attention_layernorm", f.width)
+// mlp reads a feed-forward layer without norms.
+func (f *llamaLike) mlp(in checkpoint.Scope) *nn.FeedForward {
+	return &nn.FeedForward{
+		Up: nn.LoadFused(in.In("mlp"), f.width, f.mlpBias, f.gateUp...), Gate: f.gate,
+		Down: nn.LoadLinear(in, "mlp.down_proj", f.width, f.inner, f.mlpBias),
+	}
 }
 
-// sharedQKNorm gives a block norms of its queries and keys, whose weights the heads share.
-func (f *llamaLike) sharedQKNorm(b *nn.Block, in checkpoint.Scope) {
-	a := &b.Attention
+// feedForward is mlp with the norm before it.
+func (f *llamaLike) feedForward(in checkpoint.Scope) *nn.FeedForward {
+	mlp := f.mlp(in)
+	mlp.Before = f.norm(in, "post_attention_layernorm", f.width)
+	return mlp
+}
+
+// readPlain reads a decoder of Llama's own blocks, with each layer's window.
+func (f *llamaLike) readPlain(c *checkpoint.Checkpoint, windows []int) *Model {
+	return f.read(c, func(i int, in checkpoint.Scope) nn.Block {
+		return nn.Block{f.attention(in, windows[i]), f.feedForward(in)}
+	})
+}
+
+// sharedQKNorm gives attention norms of its queries and keys, whose weights the heads share.
+func (f *llamaLike) sharedQKNorm(a *nn.Attention, in checkpoint.Scope) {
 	a.QueryNorm, a.KeyNorm = f.norm(in, "self_attn.q_norm", f.headSize), f.norm(in, "self_attn.k_norm", f.headSize)
 	a.QueryNorm.Heads, a.KeyNorm.Heads = f.heads, f.kvHeads
 }
@@ -117,12 +148,12 @@ func (f *llamaLike) windows(c *checkpoint.Checkpoint, size int, rule func(layer 
 	return windows
 }
 
-func llama(c *checkpoint.Checkpoint) *decoder.Decoder {
+func llama(c *checkpoint.Checkpoint) *Model {
 	f := likeLlama(c, llamaDefaults{sizes: sizes{words: 32000, width: 4096, inner: 11008, layers: 32, heads: 32, positions: 2048}})
 	c.Require("sliding_window") // in transformers, Llama's cache would obey it, but not its mask
-	f.windows(c, 0, func(int) bool { return false })
+	windows := f.windows(c, 0, func(int) bool { return false })
 	f.readRope(c, 10_000, rope.Half)
 	f.readAttentionBias(c)
 	f.mlpBias = flag(c, "mlp_bias", false)
-	return f.read(c, func(_ int, b *nn.Block, in checkpoint.Scope) { f.secondNorm(b, in) })
+	return f.readPlain(c, windows)
 }

@@ -6,8 +6,15 @@ import (
 	"github.com/heed/heed/rope"
 )
 
+func init() {
+	register("modernbert", family{kind: Encoder, read: modernBERT, training: Training{Class: "ModernBert", PadID: 50283, dropouts: [nn.Sites]rate{
+		nn.AtEmbeddings: key(0, "embedding_dropout"), nn.AtWeights: key(0, "attention_dropout"), nn.AtAttention: key(0, "attention_dropout"),
+		nn.AtInner: key(0, "mlp_dropout"), nn.AtHead: key(0, "classifier_dropout"),
+	}}})
+}
+
 // modernBERT has norms before its sublayers, rotary positions, a gate, and a window in most layers.
-func modernBERT(c *checkpoint.Checkpoint) Model {
+func modernBERT(c *checkpoint.Checkpoint) *Model {
 	s := sizes{words: 50368, width: 768, inner: 1152, layers: 22, heads: 12, positions: 8192}.read(c, usualKeys)
 	epsilon, normBias := c.Positive("norm_eps", 1e-5), flag(c, "norm_bias", false)
 	norm := func(in checkpoint.Scope, name string, width int) nn.Norm {
@@ -23,13 +30,13 @@ func modernBERT(c *checkpoint.Checkpoint) Model {
 
 	mask := maskNames{decoder: "decoder"}
 	e := newEncoderReader(c, "model", s, "embeddings.tok_embeddings.weight", mask)
-	e.MaxTokens, e.EmbeddingNorm, e.FinalNorm = longest, norm(e.root, "embeddings.norm", s.width), norm(e.root, "final_norm", s.width)
+	e.MaxTokens, e.input.Norm, e.FinalNorm = longest, norm(e.root, "embeddings.norm", s.width), norm(e.root, "final_norm", s.width)
 	for i := range e.Blocks {
-		in, a := e.root.In("layers.%d", i), &e.Blocks[i].Attention
-		*a = nn.Attention{
+		in := e.root.In("layers.%d", i)
+		a := &nn.Attention{
 			Heads: s.heads, KVHeads: s.heads, HeadSize: rotary.Dim, Rope: fullRope,
-			Projections: nn.LoadLinear(in, "attn.Wqkv", 3*s.width, s.width, attentionBias),
-			Output:      nn.LoadLinear(in, "attn.Wo", s.width, s.width, attentionBias),
+			QKV:    nn.LoadLinear(in, "attn.Wqkv", 3*s.width, s.width, attentionBias),
+			Output: nn.LoadLinear(in, "attn.Wo", s.width, s.width, attentionBias),
 		}
 		if sliding[i] {
 			a.Rope, a.Window = slidingRope, reach+1
@@ -37,21 +44,24 @@ func modernBERT(c *checkpoint.Checkpoint) Model {
 		if i > 0 {
 			a.Before = norm(in, "attn_norm", s.width)
 		}
-		e.Blocks[i].FeedForward = nn.FeedForward{
+		mlp := &nn.FeedForward{
 			Up: nn.LoadLinear(in, "mlp.Wi", 2*s.inner, s.width, mlpBias), Gate: gate,
 			Down:  nn.LoadLinear(in, "mlp.Wo", s.width, s.inner, mlpBias),
 			Norms: nn.Norms{Before: norm(in, "mlp_norm", s.width)},
 		}
+		e.Blocks[i] = nn.Block{a, mlp}
 	}
 
 	if dense := e.square("head.dense", flag(c, "classifier_bias", false)); dense.Present() {
-		head := nn.Head{Dense: dense.Then(nn.LoadActivation(c.Config, "classifier_activation", "gelu")), Norm: norm(e.root, "head.norm", s.width)}
+		head := nn.LinearHead{Dense: dense.Then(nn.LoadActivation(c.Config, "classifier_activation", "gelu")), Norm: norm(e.root, "head.norm", s.width)}
 		c.Require("classifier_pooling", "cls", "mean")
-		e.ClassifyMean = checkpoint.Setting(c.Config, "classifier_pooling", "cls") == "mean"
+		if checkpoint.Setting(c.Config, "classifier_pooling", "cls") == "mean" {
+			e.ClassPooling = nn.Mean
+		}
 		e.readSequenceHead(head, "classifier")
 		if e.readTokenHead(head); !e.root.Contains("classifier.weight") {
 			head.Output = e.maskDecoder(mask, flag(c, "decoder_bias", true))
-			e.MaskHead = head
+			e.Heads[nn.MaskedToken] = &head
 		}
 	}
 	return e.model()

@@ -4,12 +4,16 @@ import (
 	"math/bits"
 
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
+	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
+func init() {
+	register("mpnet", family{kind: Encoder, read: mpNet, training: Training{Class: "MPNet", PadID: 1, dropouts: bertDropouts}})
+}
+
 // mpNet is RoBERTa without token types, and with a bias on each score by the distance of its key.
-func mpNet(c *checkpoint.Checkpoint) Model {
+func mpNet(c *checkpoint.Checkpoint) *Model {
 	const padID, usedBuckets = 1, 32 // whatever the configuration says
 	f := likeBERT(c, "mpnet")
 	f.defaults.words, f.types = 30527, false
@@ -19,7 +23,10 @@ func mpNet(c *checkpoint.Checkpoint) Model {
 
 	buckets := c.Int("relative_attention_num_buckets", usedBuckets, usedBuckets, MaxSize)
 	table := e.root.Floats("encoder.relative_attention_bias.weight", buckets, e.heads)
-	e.Relative = &encoder.RelativeBias{Table: tensor.RowMajor(table, buckets, e.heads), Bucket: bucket}
+	bias := &nn.RelativeBias{Table: tensor.RowMajor(table, buckets, e.heads), Bucket: bucket}
+	for a := range nn.All[*nn.Attention](&e.Stack) {
+		a.Bias = bias
+	}
 	return e.model()
 }
 

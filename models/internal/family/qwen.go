@@ -2,29 +2,30 @@ package family
 
 import (
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
+func init() {
+	register("qwen2", family{kind: Decoder, read: qwen2, training: Training{Class: "Qwen2ForCausalLM", PadID: NoPad, dropouts: llamaDropouts}})
+	register("qwen3", family{kind: Decoder, read: qwen3, training: Training{Class: "Qwen3ForCausalLM", PadID: NoPad, dropouts: llamaDropouts}})
+}
+
 // qwen2 is Llama with biases on its queries, keys and values.
-func qwen2(c *checkpoint.Checkpoint) *decoder.Decoder {
+func qwen2(c *checkpoint.Checkpoint) *Model {
 	f, windows := likeQwen(c, 0)
 	f.qkvBias = true
-	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
-		f.secondNorm(b, in)
-		b.Attention.Window = windows[i]
-	})
+	return f.readPlain(c, windows)
 }
 
 // qwen3 is Llama with QK-Norm.
-func qwen3(c *checkpoint.Checkpoint) *decoder.Decoder {
+func qwen3(c *checkpoint.Checkpoint) *Model {
 	f, windows := likeQwen(c, 128)
 	f.readAttentionBias(c)
-	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
-		f.secondNorm(b, in)
-		f.sharedQKNorm(b, in)
-		b.Attention.Window = windows[i]
+	return f.read(c, func(i int, in checkpoint.Scope) nn.Block {
+		a, mlp := f.attention(in, windows[i]), f.feedForward(in)
+		f.sharedQKNorm(a, in)
+		return nn.Block{a, mlp}
 	})
 }
 

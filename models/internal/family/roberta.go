@@ -6,11 +6,16 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 )
 
-func roBERTa(c *checkpoint.Checkpoint) Model { return likeRoBERTa(c, 50265) }
+func init() {
+	register("roberta", family{kind: Encoder, read: roBERTa, training: Training{Class: "Roberta", PadID: 1, dropouts: bertDropouts}})
+	register("xlm-roberta", family{kind: Encoder, read: xlmRoBERTa, training: Training{Class: "XLMRoberta", PadID: 1, dropouts: bertDropouts}})
+}
 
-func xlmRoBERTa(c *checkpoint.Checkpoint) Model { return likeRoBERTa(c, 30522) }
+func roBERTa(c *checkpoint.Checkpoint) *Model { return likeRoBERTa(c, 50265) }
 
-func likeRoBERTa(c *checkpoint.Checkpoint, words int) Model {
+func xlmRoBERTa(c *checkpoint.Checkpoint) *Model { return likeRoBERTa(c, 30522) }
+
+func likeRoBERTa(c *checkpoint.Checkpoint, words int) *Model {
 	f := likeBERT(c, "roberta")
 	f.defaults.words = words
 	return f.withFairseqHeads(c, c.Int("pad_token_id", 1, 0, MaxSize)).model()
@@ -23,8 +28,8 @@ func (f bertLike) withFairseqHeads(c *checkpoint.Checkpoint, padID int) *encoder
 	e.numberAfter(padID)
 	e.readMaskHead(f.mask, kernels.GELU, nn.WithBias, f.norm)
 	if dense := e.square("classifier.dense", nn.WithBias); dense.Present() {
-		e.readSequenceHead(nn.Head{Dense: dense.Then(kernels.Tanh), DropsInput: true}, "classifier.out_proj")
+		e.readSequenceHead(nn.LinearHead{Dense: dense.Then(kernels.Tanh), DropsInput: true}, "classifier.out_proj")
 	}
-	e.readTokenHead(nn.Head{})
+	e.readTokenHead(nn.LinearHead{})
 	return e
 }

@@ -2,13 +2,16 @@ package family
 
 import (
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/rope"
 )
 
+func init() {
+	register("smollm3", family{kind: Decoder, read: smolLM3, training: Training{Class: "SmolLM3ForCausalLM", PadID: 128004, dropouts: llamaDropouts}})
+}
+
 // smolLM3 is Llama with no positions in some layers, as in RNoPE.
-func smolLM3(c *checkpoint.Checkpoint) *decoder.Decoder {
+func smolLM3(c *checkpoint.Checkpoint) *Model {
 	defaults := sizes{words: 128256, width: 2048, inner: 11008, layers: 36, heads: 16, positions: 32768}
 	f := likeLlama(c, llamaDefaults{sizes: defaults, kvHeads: 4, tied: true})
 	f.readRope(c, 2_000_000, rope.Half)
@@ -23,10 +26,11 @@ func smolLM3(c *checkpoint.Checkpoint) *decoder.Decoder {
 	rotates := func(i int) bool { return listed == nil && (i+1)%period != 0 || i < len(listed) && listed[i] != 0 }
 	size, used := window(c, 0), flag(c, "use_sliding_window", false)
 	windows := f.windows(c, size, func(i int) bool { return used && size > 0 && !rotates(i) })
-	return f.read(c, func(i int, b *nn.Block, in checkpoint.Scope) {
-		f.secondNorm(b, in)
-		if b.Attention.Window = windows[i]; !rotates(i) {
-			b.Attention.Rope = nil
+	return f.read(c, func(i int, in checkpoint.Scope) nn.Block {
+		a := f.attention(in, windows[i])
+		if !rotates(i) {
+			a.Rope = nil
 		}
+		return nn.Block{a, f.feedForward(in)}
 	})
 }

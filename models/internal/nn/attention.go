@@ -1,9 +1,93 @@
 package nn
 
 import (
+	"fmt"
+
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/state"
+	"github.com/heed/heed/paged"
 	"github.com/heed/heed/rope"
+	"github.com/heed/heed/tensor"
 )
+
+// Attention is self-attention.
+type Attention struct {
+	Heads, KVHeads, HeadSize int
+	QKV, Output              Projection // q, k and v lie side by side
+	QueryNorm, KeyNorm       Norm
+	Rope                     *rope.Table
+	Bias                     *RelativeBias // only for texts that are read whole
+	Causal                   bool
+	Window                   int     // how many keys a query sees on a side, counting its own
+	Scale                    float32 // of the scores; 0 means 1/√HeadSize
+	Norms
+}
+
+// Projections implements [Part].
+func (a *Attention) Projections() []*Projection { return []*Projection{&a.QKV, &a.Output} }
+
+// NewState returns empty keys and values. Only causal attention can go on from them.
+func (a *Attention) NewState(store *state.Store) (state.State, error) {
+	return store.NewKeyValues(a.KVHeads, a.HeadSize, a.Window)
+}
+
+// Prepare expands the bias, which all layers share.
+func (a *Attention) Prepare(p *Pass, b *Batch) {
+	if a.Bias != nil && b.Shared.Rows == 0 {
+		b.Shared = a.Bias.expand(p, b)
+	}
+}
+
+// Forward lets the tokens of each text see each other.
+func (a *Attention) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
+	q, k, v := a.project(p, x, b)
+	out := p.Scratch(q.Rows, q.Cols)
+	switch {
+	case !p.OK():
+	case len(b.Streams) == 0:
+		a.attendWhole(p, out, q, k, v, b)
+	default:
+		opts := paged.Options{Scale: a.Scale, Context: p.Context, Threads: p.Threads}
+		err := b.Store.Attend(out.SplitHeads(a.Heads), q.SplitHeads(a.Heads), k.SplitHeads(a.KVHeads), v.SplitHeads(a.KVHeads), b.States(), b.Bounds, opts)
+		if err != nil {
+			p.Check(fmt.Errorf("layer %d: %w", b.layer, err))
+		}
+	}
+	to.Add(p, 0, to.Rows(p, out), a.Output, AtAttention)
+}
+
+// project returns the queries, keys and values of x, with their norms and rotary positions.
+func (a *Attention) project(p *Pass, x Matrix, b *Batch) (q, k, v Matrix) {
+	qkv, qEnd, kEnd := p.Project(x, a.QKV), a.Heads*a.HeadSize, (a.Heads+a.KVHeads)*a.HeadSize
+	q, k, v = qkv.SliceCols(0, qEnd), qkv.SliceCols(qEnd, kEnd), qkv.SliceCols(kEnd, qkv.Cols)
+	p.Norm(q, a.QueryNorm)
+	p.Norm(k, a.KeyNorm)
+	for i := 0; a.Rope != nil && i < len(b.Lengths) && p.OK(); i++ {
+		p.rotate(b.Rows(qkv, i).SliceCols(0, kEnd), a.Heads+a.KVHeads, a.Rope, rope.Options{Start: b.Positions[b.Bounds[i]], Length: b.Lengths[i]})
+	}
+	return q, k, v
+}
+
+func (a *Attention) attendWhole(p *Pass, out, q, k, v Matrix, b *Batch) {
+	opts := kernels.AttentionOptions{Scale: a.Scale, Causal: a.Causal}
+	if a.Window > 0 && a.Causal {
+		opts.Window = kernels.Last(a.Window)
+	} else if a.Window > 0 {
+		opts.Window = kernels.Around(a.Window-1, a.Window-1)
+	}
+	if a.Bias == nil {
+		opts.Packed.Queries = b.Bounds
+		p.Attention(out, q, k, v, a.Heads, a.KVHeads, opts)
+		return
+	}
+	bias := tensor.HeadMajor(b.Shared.Data, 1, a.Heads, b.Shared.Cols, b.Shared.Cols)
+	for i := range b.Lengths {
+		tokens := b.Bounds[i+1] - b.Bounds[i]
+		opts.Bias = bias.SliceTokens(0, tokens)
+		opts.Bias.Dim = tokens
+		p.Attention(b.Rows(out, i), b.Rows(q, i), b.Rows(k, i), b.Rows(v, i), a.Heads, a.KVHeads, opts)
+	}
+}
 
 // Attention cuts out and q into heads, and k and v into kvHeads, and attends. It fills in the options'
 // Context, Threads and what training needs. No other step may read q, k, v or the relative distances.

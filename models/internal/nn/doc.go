@@ -1,5 +1,5 @@
-// Package nn holds what the models share: their layers, the [Stack] that describes them, and the
-// [Pass] that runs them.
+// Package nn holds what the models share: each [Part], the [Stack] that is made of them, the heads,
+// and the [Pass] that runs them.
 //
 // # Conventions of the model packages
 //
@@ -14,5 +14,5 @@
 //     wraps the context's.
 //
 // A Pass keeps the first error and skips every step after it, so [Stack.Forward] needs no checks.
-// With a [Tape], the same steps also record how to go back.
+// With a [Tape], the same steps also record their backward pass.
 package nn

@@ -35,7 +35,7 @@ func LoadActivation(c checkpoint.Config, key, fallback string) kernels.Activatio
 // FeedForward is the layer Down(Up(x)), where Up has the activation. If Gate is set, Up is instead
 // two fused layers, and the result is Down(Gate(first) ⊙ second).
 type FeedForward struct {
-	Up, Down Linear
+	Up, Down Projection
 	Gate     kernels.Activation
 	Norms
 }
@@ -44,8 +44,12 @@ type FeedForward struct {
 // enough to hide the cost of reading the weights again.
 const BandRows = 512
 
-// AddFeedForward adds f(x) to sum, which may be x itself. Of f's norms, it applies only Result.
-func (p *Pass) AddFeedForward(sum, x Matrix, f *FeedForward) {
+// Projections implements [Part].
+func (f *FeedForward) Projections() []*Projection { return []*Projection{&f.Up, &f.Down} }
+
+// Forward takes each token by itself.
+func (f *FeedForward) Forward(p *Pass, to Residual, x Matrix, _ *Batch) {
+	x = to.Rows(p, x)
 	for start := 0; start < x.Rows && p.OK(); start += BandRows {
 		mark, end := p.Mark(), min(start+BandRows, x.Rows)
 		inner := p.Project(x.SliceRows(start, end), f.Up)
@@ -53,7 +57,7 @@ func (p *Pass) AddFeedForward(sum, x Matrix, f *FeedForward) {
 			inner = p.gated(inner, f.Gate)
 		}
 		p.Dropout(inner, AtInner)
-		p.AddResult(sum.SliceRows(start, end), inner, f.Down, f.Result, AtFeedForward)
+		to.Add(p, start, inner, f.Down, AtFeedForward)
 		p.Release(mark)
 	}
 }

@@ -7,8 +7,33 @@ import (
 	"github.com/heed/heed/kernels"
 )
 
-// A Head turns hidden states into logits, by those of its parts that are present, in their order.
-type Head struct {
+// A Task is what a head predicts.
+type Task int
+
+// The tasks.
+const (
+	NextToken Task = iota
+	MaskedToken
+	TextClass
+	TokenClass
+	SentenceOrder // PoNet's
+)
+
+// A Head turns hidden states into predictions.
+type Head interface {
+	// Outputs returns the number of tokens or classes.
+	Outputs() int
+	// Logits writes a row for each of x.
+	Logits(p *Pass, logits, x Matrix)
+	// Score writes the log-probability that each row of x gives to its id.
+	Score(p *Pass, scores []float32, x Matrix, ids []int)
+	// Loss returns weight times the summed cross-entropy of the rows of x, which it may overwrite, against
+	// their labels. In training, that is what the gradients are of.
+	Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) float64
+}
+
+// A LinearHead applies those of its layers that are present, in their order.
+type LinearHead struct {
 	Dense   Linear
 	Norm    Norm
 	Output  Linear
@@ -21,11 +46,11 @@ type Head struct {
 // HeadRows is how many tokens' logits are held at once where only a score is wanted.
 const HeadRows = 128
 
-// Present reports whether h is a head, and not the zero value.
-func (h *Head) Present() bool { return h.Output.Present() }
+// Outputs implements [Head].
+func (h *LinearHead) Outputs() int { return h.Output.Outputs() }
 
-// Logits writes a row for each of x.
-func (h *Head) Logits(p *Pass, logits, x Matrix) {
+// Logits implements [Head].
+func (h *LinearHead) Logits(p *Pass, logits, x Matrix) {
 	defer p.Release(p.Mark())
 	p.Linear(logits, h.features(p, x), h.Output)
 	p.Scale(logits, cmp.Or(h.Scale, 1))
@@ -37,16 +62,15 @@ func (h *Head) Logits(p *Pass, logits, x Matrix) {
 	}
 }
 
-func (h *Head) features(p *Pass, x Matrix) Matrix {
+func (h *LinearHead) features(p *Pass, x Matrix) Matrix {
 	if h.Dense.Present() {
-		x = p.Project(x, h.Dense)
+		x = p.Project(x, &h.Dense)
 	}
 	return p.Normed(x, h.Norm)
 }
 
-// Loss returns weight times the summed cross-entropy of the rows of x, which it may overwrite, against
-// their labels. In training, that is what the gradients are of.
-func (h *Head) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
+// Loss implements [Head].
+func (h *LinearHead) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
 	if h.Softcap != 0 {
 		p.Check(errors.New("a head with capped logits has no loss"))
 	}
@@ -73,8 +97,8 @@ func (h *Head) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies 
 	return weight * loss
 }
 
-// Score writes the log-probability that each row of x gives to its id.
-func (h *Head) Score(p *Pass, scores []float32, x Matrix, ids []int) {
+// Score implements [Head].
+func (h *LinearHead) Score(p *Pass, scores []float32, x Matrix, ids []int) {
 	p.NoGradient("scoring tokens")
 	for first := 0; first < len(ids) && p.OK(); first += HeadRows {
 		mark, end := p.Mark(), min(first+HeadRows, len(ids))

@@ -11,6 +11,14 @@ const (
 	NoBias   = false
 )
 
+// A Projection is a [Linear], or an adapter around one.
+type Projection interface {
+	// Apply sets out to the result for x, or adds that to it. The two must not overlap.
+	Apply(p *Pass, out, x Matrix, add bool)
+	Inputs() int
+	Outputs() int
+}
+
 // Linear is the layer Activation(x·Weightsᵀ + Bias).
 type Linear struct {
 	Weights    []*kernels.Weights // one below the other; there are several only if their types differ
@@ -59,6 +67,9 @@ func (l Linear) Then(f kernels.Activation) Linear {
 // Present reports whether l is a layer, and not the zero value.
 func (l Linear) Present() bool { return l.Weights != nil }
 
+// Inputs returns the width that l reads.
+func (l Linear) Inputs() int { return l.Weights[0].Cols() }
+
 // Outputs returns the width of l's result.
 func (l Linear) Outputs() (outputs int) {
 	for _, w := range l.Weights {
@@ -68,19 +79,20 @@ func (l Linear) Outputs() (outputs int) {
 }
 
 // Linear sets out to l(x). The two must not overlap.
-func (p *Pass) Linear(out, x Matrix, l Linear) { p.linear(out, x, l, false) }
+func (p *Pass) Linear(out, x Matrix, l Linear) { l.Apply(p, out, x, false) }
 
 // AddLinear adds l(x) to sum. The two must not overlap.
-func (p *Pass) AddLinear(sum, x Matrix, l Linear) { p.linear(sum, x, l, true) }
+func (p *Pass) AddLinear(sum, x Matrix, l Linear) { l.Apply(p, sum, x, true) }
 
-// Project returns l(x) in a Scratch buffer.
-func (p *Pass) Project(x Matrix, l Linear) Matrix {
+// Project returns l(x) in a Scratch buffer. Give a Linear by its address, or it is copied to the heap.
+func (p *Pass) Project(x Matrix, l Projection) Matrix {
 	out := p.Scratch(x.Rows, l.Outputs())
-	p.Linear(out, x, l)
+	l.Apply(p, out, x, false)
 	return out
 }
 
-func (p *Pass) linear(out, x Matrix, l Linear, add bool) {
+// Apply implements [Projection].
+func (l Linear) Apply(p *Pass, out, x Matrix, add bool) {
 	for i, first := 0, 0; i < len(l.Weights) && p.OK(); i++ {
 		end := first + l.Weights[i].Rows()
 		opts := kernels.LinearOptions{Activation: l.Activation, Threads: p.Threads}

@@ -13,11 +13,6 @@ type Norm struct {
 	Heads        int // if not 0, each of so many parts of a row is normalised on its own
 }
 
-// Norms are those that a sublayer f may have, which turns x into
-//
-//	After(x + Result(f(Before(x))))
-type Norms struct{ Before, Result, After Norm }
-
 // LoadLayerNorm reads name.weight and name.bias.
 func LoadLayerNorm(s checkpoint.Scope, name string, width int, epsilon float64, bias bool) Norm {
 	n := Norm{Weight: s.Floats(name+".weight", width), Epsilon: float32(epsilon)}
@@ -77,17 +72,4 @@ func (p *Pass) normBackward(dx, dout, x Matrix, n Norm) error {
 		return kernels.RMSNormBackward(dx, p.GradientOf(n.Weight), dout, x, n.Weight, n.Epsilon, opts)
 	}
 	return kernels.LayerNormBackward(dx, p.GradientOf(n.Weight), p.GradientOf(n.Bias), dout, x, n.Weight, n.Epsilon, opts)
-}
-
-// AddResult adds result(l(x)) to sum, after the dropout of a site.
-func (p *Pass) AddResult(sum, x Matrix, l Linear, result Norm, site Site) {
-	if !result.Present() && !p.drops(site) {
-		p.AddLinear(sum, x, l)
-		return
-	}
-	defer p.Release(p.Mark())
-	y := p.Project(x, l)
-	p.Norm(y, result)
-	p.Dropout(y, site)
-	p.Add(sum, y)
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
@@ -25,10 +24,10 @@ func gradient(step func(p *nn.Pass, x nn.Matrix)) ([]float32, error) {
 }
 
 func TestEveryStepHasAGradientOrFails(t *testing.T) {
-	pool := func(pooling encoder.Pooling) func(*nn.Pass, nn.Matrix) {
+	pool := func(pooling nn.Pooling) func(*nn.Pass, nn.Matrix) {
 		return func(p *nn.Pass, x nn.Matrix) {
 			out := p.Scratch(1, 2)
-			new(encoder.Encoder).Pool(p, out, x, 0, pooling)
+			new(nn.Model).Pool(p, out, x, 0, pooling)
 			p.Gradient(out).Row(0)[1] = 1
 		}
 	}
@@ -38,8 +37,8 @@ func TestEveryStepHasAGradientOrFails(t *testing.T) {
 	}{
 		"sigmoid": {func(p *nn.Pass, x nn.Matrix) { p.Activate(x, kernels.Sigmoid); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, 0, 3.0 / 16}},
 		"softmax": {func(p *nn.Pass, x nn.Matrix) { p.Softmax(x); p.Scale(x, 2); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, -3.0 / 8, 3.0 / 8}},
-		"last":    {pool(encoder.Last), []float64{0, 0, 0, 1}}, "mean": {pool(encoder.Mean), []float64{0, 0.5, 0, 0.5}},
-		"max": {pool(encoder.Max), nil}, "weighted": {pool(encoder.WeightedMean), nil},
+		"last":    {pool(nn.Last), []float64{0, 0, 0, 1}}, "mean": {pool(nn.Mean), []float64{0, 0.5, 0, 0.5}},
+		"max": {pool(nn.Max), nil}, "weighted": {pool(nn.WeightedMean), nil},
 	} {
 		got, err := gradient(c.step)
 		if c.want == nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/heed/heed/tensor"
 )
 
-// A Tape makes a pass one of training: each step records how to go back.
+// A Tape makes a pass one of training: each step records its backward pass.
 //
 // Every Scratch buffer and parameter has a gradient of the same layout, so a view of one finds its own
 // part of that. A step that works in place does the same to the gradient.
@@ -91,7 +91,7 @@ func (t *Tape) give(memory []float32) {
 	}
 }
 
-// buffer returns memory that lasts until the way back has passed this point.
+// buffer returns memory that lasts until the backward pass has passed this point.
 func (t *Tape) buffer(n int) []float32 {
 	a := &array{values: t.take(n), used: n}
 	t.arrays[last(a.values)] = a
@@ -106,7 +106,7 @@ func (t *Tape) buffer(n int) []float32 {
 // Training reports whether the pass records its steps, and is still going.
 func (p *Pass) Training() bool { return p.Tape != nil && p.OK() }
 
-// Back records a step's way back. Callers ask [Pass.Training] first, so that inference makes no closures.
+// Back records a step's backward pass. Callers ask [Pass.Training] first, so that inference makes no closures.
 func (p *Pass) Back(step func()) {
 	p.Tape.steps = append(p.Tape.steps, func() {
 		if p.OK() {
@@ -176,7 +176,7 @@ func (p *Pass) Running(rows, cols int) Matrix {
 	return x
 }
 
-// keep returns the values that x has now, for the way back.
+// keep returns the values that x has now, for the backward pass.
 func (p *Pass) keep(x Matrix) Matrix {
 	if a := p.Tape.arrays[last(x.Data)]; a == nil || !a.changes {
 		return x
@@ -190,7 +190,7 @@ func (p *Pass) snapshot(x Matrix) Matrix {
 	return kept
 }
 
-// Overwriting returns where a step may write its result: over x, unless the way back needs that.
+// Overwriting returns where a step may write its result: over x, unless the backward pass needs that.
 func (p *Pass) Overwriting(x Matrix) Matrix {
 	if p.Tape != nil {
 		return p.Scratch(x.Rows, x.Cols)

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // A Recipe says how a text becomes a vector.
@@ -23,8 +23,8 @@ type Recipe struct {
 	MaxTokens     int    // or 0 to leave it to the tokenizer
 	Lowercase     bool
 
-	Poolings   []encoder.Pooling // whose results lie side by side
-	SkipPrompt bool              // pooling leaves out the prompt's tokens
+	Poolings   []nn.Pooling // whose results lie side by side
+	SkipPrompt bool         // pooling leaves out the prompt's tokens
 	steps      []step
 	pooled     int // the width before the steps
 	Width      int
@@ -61,8 +61,8 @@ func Modules(folder fs.FS) (modules []Module, err error) {
 }
 
 // Plain returns the recipe that only pools.
-func Plain(pooling encoder.Pooling, width int) *Recipe {
-	return &Recipe{Poolings: []encoder.Pooling{pooling}, pooled: width, Width: width}
+func Plain(pooling nn.Pooling, width int) *Recipe {
+	return &Recipe{Poolings: []nn.Pooling{pooling}, pooled: width, Width: width}
 }
 
 // Read returns the recipe of a folder with the given modules, whose encoder has the given width.
@@ -178,11 +178,11 @@ func (r *Recipe) Prompt(name string) (string, error) {
 // poolings has each mode's name and older flag, in the order in which those flags' results are joined.
 var poolings = []struct {
 	name, flag string
-	pooling    encoder.Pooling
+	pooling    nn.Pooling
 }{
-	{"cls", "cls_token", encoder.First}, {"max", "max_tokens", encoder.Max}, {"mean", "mean_tokens", encoder.Mean},
-	{"mean_sqrt_len_tokens", "mean_sqrt_len_tokens", encoder.SumOverRoot},
-	{"weightedmean", "weightedmean_tokens", encoder.WeightedMean}, {"lasttoken", "lasttoken", encoder.Last},
+	{"cls", "cls_token", nn.First}, {"max", "max_tokens", nn.Max}, {"mean", "mean_tokens", nn.Mean},
+	{"mean_sqrt_len_tokens", "mean_sqrt_len_tokens", nn.SumOverRoot},
+	{"weightedmean", "weightedmean_tokens", nn.WeightedMean}, {"lasttoken", "lasttoken", nn.Last},
 }
 
 func (r *Recipe) readPooling(c *checkpoint.Checkpoint, width int) {
@@ -193,7 +193,7 @@ func (r *Recipe) readPooling(c *checkpoint.Checkpoint, width int) {
 	} else {
 		names = checkpoint.Setting[[]string](c.Config, key, nil)
 	}
-	byName := map[string]encoder.Pooling{}
+	byName := map[string]nn.Pooling{}
 	for _, mode := range poolings {
 		if byName[mode.name] = mode.pooling; !c.Has(key) && checkpoint.Setting(c.Config, key+"_"+mode.flag, false) {
 			names = append(names, mode.name)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
-	"github.com/heed/heed/models/internal/encoder"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 )
@@ -20,10 +19,10 @@ type step func(p *nn.Pass, x nn.Matrix) nn.Matrix
 
 // Vector returns one row for a text, from its last hidden states, of which the first few are its
 // prompt's. It is in a Scratch buffer.
-func (r *Recipe) Vector(p *nn.Pass, e *encoder.Encoder, states nn.Matrix, prompt int) nn.Matrix {
+func (r *Recipe) Vector(p *nn.Pass, m *nn.Model, states nn.Matrix, prompt int) nn.Matrix {
 	x := p.Scratch(1, r.pooled)
 	for i, pooling := range r.Poolings {
-		e.Pool(p, nn.Columns(x, i, e.Width()), states, prompt, pooling)
+		m.Pool(p, nn.Columns(x, i, m.Width()), states, prompt, pooling)
 	}
 	for i := 0; i < len(r.steps) && p.OK(); i++ {
 		x = r.steps[i](p, x)
@@ -72,7 +71,7 @@ func (r *Recipe) readDense(c *checkpoint.Checkpoint) {
 		shortcut = nn.LoadLinear(root, "residual", outputs, inputs, nn.NoBias)
 	}
 	r.Width, r.steps = outputs, append(r.steps, func(p *nn.Pass, x nn.Matrix) nn.Matrix {
-		out := p.Project(x, dense)
+		out := p.Project(x, &dense)
 		if shortcut.Present() {
 			p.AddLinear(out, x, shortcut)
 		} else if residual {

@@ -1,11 +1,63 @@
 package nn
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/rope"
 )
+
+// Embeddings are the usual input: the sum of a token's rows in the tables that are present.
+type Embeddings struct {
+	Words            *kernels.Weights
+	Scale            float32 // of the words; 0 means 1
+	Types, Positions *kernels.Weights
+	Sinusoids        *rope.Table
+	Padding          *Padding
+	Norm             Norm
+}
+
+// Padding numbers positions as fairseq does: the padding token has the position of its own id, and
+// the other tokens count up from the next.
+type Padding struct{ ID int }
+
+// Embeddings returns the stack's, or nil if it has another input.
+func (s *Stack) Embeddings() *Embeddings {
+	e, _ := s.Tokens.(*Embeddings)
+	return e
+}
+
+// Width returns the size of a vector.
+func (e *Embeddings) Width() int { return e.Words.Cols() }
+
+// VocabSize returns the number of words.
+func (e *Embeddings) VocabSize() int { return e.Words.Rows() }
+
+// Vectors implements [Input].
+func (e *Embeddings) Vectors(p *Pass, b *Batch) Matrix {
+	x := p.Running(len(b.IDs), e.Width())
+	defer p.Release(p.Mark())
+	p.Embed(x, e.Words, b.IDs)
+	p.Scale(x, cmp.Or(e.Scale, 1))
+	if e.Types != nil {
+		p.AddEmbedding(x, e.Types, b.Types)
+	}
+	if e.Positions != nil {
+		p.AddEmbedding(x, e.Positions, b.Positions)
+	}
+	if e.Sinusoids != nil {
+		if positions := p.Scratch(x.Rows, x.Cols); p.OK() {
+			p.Check(e.Sinusoids.Sinusoid(positions, rope.Options{Positions: b.Positions, Threads: p.Threads}))
+			p.Add(x, positions)
+		}
+	}
+	p.Norm(x, e.Norm)
+	p.Dropout(x, AtEmbeddings)
+	p.RequireFinite(x, "the embeddings")
+	return x
+}
 
 // CheckIDs returns an error unless each id is from 0 to count − 1. what names them, as in "token id".
 func CheckIDs(what string, ids []int, count int) error {
@@ -17,9 +69,9 @@ func CheckIDs(what string, ids []int, count int) error {
 	return nil
 }
 
-// CheckLength returns an error if there are more tokens than the model has positions.
+// CheckLength returns an error if there are more tokens than the model has positions, unless those are 0.
 func CheckLength(tokens, positions int) error {
-	if tokens > positions {
+	if tokens > positions && positions > 0 {
 		return tooLong{tokens, positions}
 	}
 	return nil

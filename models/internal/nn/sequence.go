@@ -1,20 +1,14 @@
-package encoder
+package nn
 
 import (
 	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-
-	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/pool"
 )
 
-// The ids of [CLS] and [SEP] in BERT's vocabularies, which PoNet's code takes for granted.
-const clsID, sepID = 101, 102
-
-// An Input is a sequence as callers give it. Each field but IDs is either nil or as long as IDs.
-type Input struct {
+// Tokens are a sequence as callers give it. Each field but IDs is either nil or as long as IDs.
+type Tokens struct {
 	IDs      []int
 	Types    []int
 	Mask     []bool // false for padding, which may stand at either end
@@ -33,31 +27,32 @@ type Sequence struct {
 }
 
 // Prepare checks an input, and cuts the padding off its ends.
-func (e *Encoder) Prepare(in Input) (Sequence, error) {
+func (s *Stack) Prepare(in Tokens) (Sequence, error) {
+	e := s.Embeddings()
 	err := cmp.Or(matches("Types", in.Types, in.IDs), matches("Mask", in.Mask, in.IDs),
 		matches("Segments", in.Segments, in.IDs), matches("Special", in.Special, in.IDs))
 	if err != nil {
 		return Sequence{}, err
 	}
-	s, err := unpad(in)
-	if err = cmp.Or(err, nn.CheckIDs("token id", in.IDs, e.VocabSize()), nn.CheckLength(e.number(&s, in.IDs), e.MaxTokens)); err != nil {
-		return s, err
+	sequence, err := unpad(in)
+	if err = cmp.Or(err, CheckIDs("token id", in.IDs, e.VocabSize()), CheckLength(e.number(&sequence, in.IDs), s.MaxTokens)); err != nil {
+		return sequence, err
 	}
 	if e.Types != nil {
-		s.types, err = unpadded(s, in.Types), nn.CheckIDs("token type", in.Types, e.Types.Rows())
+		sequence.types, err = unpadded(sequence, in.Types), CheckIDs("token type", in.Types, e.Types.Rows())
 	}
-	if e.PoNet != nil && err == nil {
-		err = e.PoNet.segment(&s, in)
+	if mixer := s.Mixer(); mixer != nil && err == nil {
+		err = mixer.segment(&sequence, in)
 	}
-	return s, err
+	return sequence, err
 }
 
 // PrepareAll checks every input before any is run.
-func PrepareAll[T any](p *nn.Pass, e *Encoder, inputs []T, convert func(T) Input) []Sequence {
+func PrepareAll[T any](p *Pass, s *Stack, inputs []T, convert func(T) Tokens) []Sequence {
 	batch := make([]Sequence, len(inputs))
 	for i, input := range inputs {
 		var err error
-		if batch[i], err = e.Prepare(convert(input)); err != nil {
+		if batch[i], err = s.Prepare(convert(input)); err != nil {
 			p.Check(fmt.Errorf("sequence %d: %w", i, err))
 			return nil
 		}
@@ -72,7 +67,7 @@ func matches[T any](name string, field []T, ids []int) error {
 	return nil
 }
 
-func unpad(in Input) (Sequence, error) {
+func unpad(in Tokens) (Sequence, error) {
 	start, end := 0, len(in.IDs)
 	if in.Mask != nil {
 		for start < end && !in.Mask[start] {
@@ -100,7 +95,7 @@ func unpadded[T any](s Sequence, field []T) []T {
 }
 
 // number finds where the positions of s begin among the padded ids, and returns how many it needs.
-func (e *Encoder) number(s *Sequence, padded []int) int {
+func (e *Embeddings) number(s *Sequence, padded []int) int {
 	if e.Padding == nil {
 		s.before = s.Start
 		return s.Start + len(s.IDs)
@@ -126,25 +121,4 @@ func (n *Padding) renumber(positions []int, s *Sequence) {
 			positions[t] += counted
 		}
 	}
-}
-
-func (n *PoNet) segment(s *Sequence, in Input) error {
-	special := unpadded(*s, in.Special)
-	if special == nil {
-		special = make([]bool, len(s.IDs))
-		for t, id := range s.IDs {
-			special[t] = id == clsID || id == sepID
-		}
-	}
-	if n.SpecialApart {
-		s.special = special
-	}
-	if s.segments = unpadded(*s, in.Segments); s.segments == nil {
-		s.segments = make([]int, len(s.IDs))
-		return pool.SplitAtSpecial(s.segments, special)
-	}
-	if t := slices.IndexFunc(s.segments, func(id int) bool { return id < 0 }); t >= 0 {
-		return fmt.Errorf("segment id %d at position %d is negative", s.segments[t], s.Start+t)
-	}
-	return nil
 }

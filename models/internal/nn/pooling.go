@@ -1,20 +1,21 @@
-package encoder
+package nn
 
 import (
 	"errors"
+	"fmt"
 	"math"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/pool"
 )
 
 // Pooling is how the last hidden states of a sequence become one vector.
 type Pooling int
 
-// The kinds of pooling. The first three have the values of the released packages' constants.
+// The kinds of pooling.
 const (
-	Mean Pooling = iota
+	ByRecipe Pooling = iota // what the folder says; in Pool, Mean
+	Mean
 	First
 	Pooler // First through the checkpoint's pooler
 	Last
@@ -23,9 +24,12 @@ const (
 	WeightedMean // each token counts as much as its position, from 1
 )
 
-// CheckPooling returns an error if the encoder lacks what a pooling needs.
-func (e *Encoder) CheckPooling(pooling Pooling) error {
-	if pooling == Pooler && !e.Pooler.Present() {
+// CheckPooling returns an error if there is no such pooling, or the model lacks what it needs.
+func (m *Model) CheckPooling(pooling Pooling) error {
+	if pooling < ByRecipe || pooling > WeightedMean {
+		return fmt.Errorf("the Pooling is %d, but must be one of the constants, such as Mean or First", pooling)
+	}
+	if pooling == Pooler && !m.Pooler.Present() {
 		return errors.New("the checkpoint has no pooler")
 	}
 	return nil
@@ -33,7 +37,7 @@ func (e *Encoder) CheckPooling(pooling Pooling) error {
 
 // Pool writes the one row of out from the states after the first skip, of which there must be some.
 // Only First and Mean can be trained.
-func (e *Encoder) Pool(p *nn.Pass, out, states nn.Matrix, skip int, pooling Pooling) {
+func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 	defer p.Release(p.Mark())
 	x, opts := states.SliceRows(skip, states.Rows), pool.Options{Threads: p.Threads}
 	switch {
@@ -43,7 +47,7 @@ func (e *Encoder) Pool(p *nn.Pass, out, states nn.Matrix, skip int, pooling Pool
 	case pooling == Last:
 		p.Copy(out, x.SliceRows(x.Rows-1, x.Rows))
 	case pooling == Pooler:
-		p.Linear(out, x.SliceRows(0, 1), e.Pooler)
+		p.Linear(out, x.SliceRows(0, 1), m.Pooler)
 		p.RequireFinite(out, "the pooler")
 	case pooling == Max:
 		p.NoGradient("max pooling")
@@ -58,7 +62,7 @@ func (e *Encoder) Pool(p *nn.Pass, out, states nn.Matrix, skip int, pooling Pool
 	default:
 		if p.Check(pool.Mean(out.Row(0), x, opts)); p.Training() {
 			p.Back(func() {
-				p.AddGradient(x, func(dx nn.Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
+				p.AddGradient(x, func(dx Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
 			})
 		}
 		if pooling == SumOverRoot {
