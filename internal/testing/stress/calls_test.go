@@ -56,7 +56,7 @@ func largeCalls(t *testing.T) []largeCall {
 		{"RMSNorm", "Normalize", cells, 1 << 16, func(threads int) error {
 			return kernels.RMSNorm(out, x, x.Row(0), 1, kernels.NormOptions{Threads: threads})
 		}},
-		{"Add", "AddScaled", cells, 1 << 16, func(threads int) error { return kernels.Add(out, x, x, kernels.Options{Threads: threads}) }},
+		{"Add", "Combine", cells, 1 << 16, func(threads int) error { return kernels.Add(out, x, x, kernels.Options{Threads: threads}) }},
 		{"Widen", "Widen", cells, 1 << 16, func(threads int) error { return kernels.Widen(out, x, kernels.Options{Threads: threads}) }},
 		{"Dot", "Dot", []string{"N"}, 1 << 16, func(threads int) error {
 			_, err := kernels.Dot(data, data, kernels.Options{Threads: threads})
