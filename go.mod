@@ -9,7 +9,6 @@ require (
 	github.com/gofrs/flock v0.13.0
 	github.com/klauspost/cpuid/v2 v2.4.2
 	github.com/ncruces/go-strftime v0.1.9
-	github.com/nlpodyssey/safetensors v0.0.0-20250209183917-bfb01cc25f7c
 	github.com/schollz/progressbar/v3 v3.19.0
 	github.com/tidwall/gjson v1.21.3
 	golang.org/x/sys v0.41.0

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 
@@ -25,8 +24,8 @@ type LoadOptions struct {
 	// format as they are read. Word embeddings and the output layer get Q8_0 either way. Small heads,
 	// and layers whose width is no multiple of 32, stay floats.
 	Quantize kernels.Format
-	// Progress, if not nil, is shown a bar for each download. It should be a terminal.
-	Progress io.Writer
+	// Progress, if not nil, is told how downloads advance.
+	Progress func(hub.Progress)
 	// Context, if not nil, can cancel downloads.
 	Context context.Context
 }

@@ -8,8 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/modelkit"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/tokenizer"
@@ -39,10 +38,10 @@ func TestGenerateTellsTheStory(t *testing.T) {
 	for file, limit := range map[string][]string{"expected.safetensors": nil, "expected_prompt.safetensors": {"-n", "60"}} {
 		data, err := os.ReadFile(filepath.Join(dir, file))
 		testkit.Must(t, err)
-		_, header, err := safetensors.ReadMetadata(data)
+		header, err := safetensors.Parse(data)
 		testkit.Must(t, err)
-		_, got, _ := heed(header.Metadata()["prompt"]+"\r\n", append([]string{"generate", "-model", dir}, limit...)...)
-		if want := header.Metadata()["text"] + "\n"; got != want {
+		_, got, _ := heed(header.Metadata["prompt"]+"\r\n", append([]string{"generate", "-model", dir}, limit...)...)
+		if want := header.Metadata["text"] + "\n"; got != want {
 			t.Errorf("the story is %q, want %q", got, want)
 		}
 	}

@@ -108,8 +108,8 @@ func checkThreads(threads int) error {
 
 func (m *modelFlags) loadOptions(std streams) models.LoadOptions {
 	opts := models.LoadOptions{Quantize: m.format}
-	if isTerminal(std.err) {
-		opts.Progress = std.err
+	if isTerminal(std.err) && !barsDisabled() {
+		opts.Progress = (&downloadBar{out: std.err}).show
 	}
 	return opts
 }

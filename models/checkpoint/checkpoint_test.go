@@ -13,8 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/modelkit"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
@@ -83,7 +82,7 @@ func holds(t *testing.T, dir string, want *modelkit.Folder) {
 }
 
 func TestTypesAcrossBands(t *testing.T) {
-	for _, dtype := range []safetensors.DType{safetensors.F32, safetensors.F16, safetensors.BF16} {
+	for _, dtype := range []string{safetensors.F32, safetensors.F16, safetensors.BF16} {
 		f := newToy(2*bandSize/50+7, 50)
 		f.Round(dtype, dtype)
 		holds(t, f.Write(t), f)
@@ -233,7 +232,7 @@ func TestBadFiles(t *testing.T) {
 		change func(string) string
 		phrase string
 	}{
-		{configName, is(""), "config.json is not valid JSON"},
+		{configName, is(""), "config.json is empty"},
 		{configName, is("{\n\"a\": 1,\n}"), "not valid JSON at line 3"},
 		{configName, is("[1]"), "config.json is not the JSON object"},
 		{configName, is("\xff\xfe{\x00}\x00"), "config.json is not valid UTF-8"},
@@ -292,13 +291,13 @@ func allocatedByLoad(dir string) (bytes int, model *toy, err error) {
 
 func TestNoWeightIsHeldTwice(t *testing.T) {
 	const rows, width = 4096, 512
-	for _, dtype := range []safetensors.DType{safetensors.F32, safetensors.BF16} {
+	for _, dtype := range []string{safetensors.F32, safetensors.BF16} {
 		f := newToy(rows, width)
 		f.Tensors["twin"] = f.Tensors["toy.a"]
 		f.Round(dtype, dtype)
 		allocated, _, err := allocatedByLoad(f.Write(t))
 		testkit.Must(t, err)
-		if size := rows * width * int(dtype.Size()); allocated > size*12/10 {
+		if size := rows * width * int(map[string]uint64{safetensors.F32: 4, safetensors.BF16: 2}[dtype]); allocated > size*12/10 {
 			t.Errorf("%v: loading %d bytes of weights allocates %d", dtype, size, allocated)
 		}
 	}
@@ -306,7 +305,7 @@ func TestNoWeightIsHeldTwice(t *testing.T) {
 
 // FuzzLoad asks that any folder gives a model or an error, in memory that its size bounds.
 func FuzzLoad(f *testing.F) {
-	for _, dtype := range []safetensors.DType{safetensors.F32, safetensors.F16, safetensors.BF16} {
+	for _, dtype := range []string{safetensors.F32, safetensors.F16, safetensors.BF16} {
 		folder := newToy(2, 2)
 		folder.Tensors["twin"] = folder.Tensors["toy.a"]
 		folder.Round(dtype, dtype)

@@ -58,7 +58,7 @@ func (r *repository) askChecksums() (sums map[string]string, err error) {
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("asking for its checksum: %w", err)
+		return nil, fmt.Errorf("asking for the list of files and their checksums: %w", err)
 	}
 	sums = map[string]string{}
 	for _, file := range model.Siblings {

@@ -14,15 +14,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/schollz/progressbar/v3"
 )
 
-const (
-	lockPoll = 50 * time.Millisecond
-	barPause = 200 * time.Millisecond
-	// minBarSize is the size below which a file is there before a bar could be read.
-	minBarSize = 100_000
-)
+const lockPoll = 50 * time.Millisecond
 
 // fetch puts a file into the snapshot.
 func (r *repository) fetch(file remoteFile) (err error) {
@@ -62,14 +56,6 @@ func (r *repository) download(file remoteFile, blob string) error {
 	if t.done, err = partial.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	if r.progress != nil && file.size >= minBarSize {
-		t.bar = progressbar.NewOptions64(file.size,
-			progressbar.OptionSetWriter(r.progress), progressbar.OptionSetDescription(fmt.Sprintf("%q", file.name)),
-			progressbar.OptionShowBytes(true), progressbar.OptionShowCount(), progressbar.OptionSetWidth(20),
-			progressbar.OptionThrottle(barPause))
-		defer fmt.Fprintln(r.progress)
-	}
-
 	resumed := t.done > 0
 	err = t.complete()
 	if errors.Is(err, errDamaged) && resumed { // the fault may lie in what was left
@@ -93,7 +79,6 @@ type transfer struct {
 	file    remoteFile
 	partial *os.File
 	done    int64 // bytes in partial
-	bar     *progressbar.ProgressBar
 	stall   *time.Timer
 }
 
@@ -166,9 +151,7 @@ func (t *transfer) attempt() error {
 func (t *transfer) Write(data []byte) (int, error) {
 	n, err := t.partial.WriteAt(data, t.done)
 	t.done += int64(n)
-	if t.bar != nil {
-		_ = t.bar.Set64(min(t.done, t.file.size)) // a bar that cannot be drawn stops nothing
-	}
+	t.progress(Progress{File: t.file.name, Done: t.done, Size: max(t.file.size, 0)})
 	t.stall.Reset(t.downloadTimeout)
 	return n, err
 }

@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"log"
-	"os"
 
 	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/tokenizer"
 )
 
 func ExampleOpen() {
-	files, err := hub.Open(context.Background(), "sentence-transformers/all-MiniLM-L6-v2", hub.Options{Progress: os.Stderr})
+	files, err := hub.Open(context.Background(), "sentence-transformers/all-MiniLM-L6-v2", hub.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

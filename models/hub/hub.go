@@ -9,12 +9,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -25,8 +25,15 @@ import (
 
 // Options adjusts [Open]. The environment sets everything else.
 type Options struct {
-	// Progress, if not nil, is where a bar is drawn for each large download.
-	Progress io.Writer
+	// Progress, if not nil, is called as data arrives, by the goroutine that opens the file.
+	Progress func(Progress)
+}
+
+// Progress tells how far a download has come, or else that the Hub has asked for a wait.
+type Progress struct {
+	File       string
+	Done, Size int64 // in bytes; Size is 0 if the server does not tell it
+	Wait       time.Duration
 }
 
 var (
@@ -44,7 +51,8 @@ var (
 // downloads only a file whose size the server does not tell. For a file that is
 // known to be missing, both give [fs.ErrNotExist]; for one that the cache knows
 // nothing of while the Hub is out of reach, they give another error.
-// Directories cannot be opened. The file system is safe for concurrent use, and
+// Directories cannot be opened, but [fs.Glob] finds the files that the Hub lists or the cache has.
+// The file system is safe for concurrent use, and
 // downloads only for as long as ctx lasts.
 func Open(ctx context.Context, repo string, opts Options) (fs.FS, error) {
 	name, revision, pinned := strings.Cut(repo, "@")
@@ -58,8 +66,8 @@ func Open(ctx context.Context, repo string, opts Options) (fs.FS, error) {
 	if err != nil {
 		return nil, fmt.Errorf("hub: %w", err)
 	}
-	if !s.noProgress {
-		s.progress = opts.Progress
+	if s.progress = opts.Progress; s.progress == nil {
+		s.progress = func(Progress) {}
 	}
 	r := &repository{ctx: ctx, settings: s, name: name, revision: revision, cache: newCache(s.cacheDir, name)}
 	r.checksums = sync.OnceValues(r.askChecksums)
@@ -198,6 +206,22 @@ func (r *repository) Stat(name string) (fs.FileInfo, error) {
 		return nil, pathError("stat", name, err)
 	}
 	return info, nil
+}
+
+// Glob implements [fs.GlobFS].
+func (r *repository) Glob(pattern string) ([]string, error) {
+	names, err := fs.Glob(os.DirFS(r.snapshot(r.commit, "")), pattern)
+	if err != nil || r.offline() != nil {
+		return names, err
+	}
+	listing, err := r.checksums()
+	for name := range listing {
+		if matches, _ := path.Match(pattern, name); matches && isLocal(name) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names), r.note(err)
 }
 
 func pathError(op, name string, err error) error {

@@ -133,8 +133,12 @@ func checkMissing(t *testing.T, fsys fs.FS, want map[string]bool) {
 
 func TestDownloadFillsTheCache(t *testing.T) {
 	h := newFakeHub(t)
-	var bar strings.Builder
-	fsys, err := Open(t.Context(), "a/b", Options{Progress: &bar})
+	var last Progress
+	fsys, err := Open(t.Context(), "a/b", Options{Progress: func(p Progress) {
+		if p.File == weightsName {
+			last = p
+		}
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,8 +160,8 @@ func TestDownloadFillsTheCache(t *testing.T) {
 			t.Errorf("%s: %d bytes, %v", name, len(got), err)
 		}
 	}
-	if !strings.Contains(bar.String(), "100%") {
-		t.Errorf("the bar is %q", bar.String())
+	if size := int64(len(weights)); last.Done != size || last.Size != size {
+		t.Errorf("the last progress is %+v", last)
 	}
 
 	h.requests.Store(0)
@@ -371,5 +375,22 @@ func TestSettings(t *testing.T) {
 		t.Setenv(name, "soon")
 		_, err := readSettings()
 		checkError(t, err, name)
+	}
+}
+
+func TestGlobFindsFilesThatWereNeverAskedFor(t *testing.T) {
+	newFakeHub(t).onHub = func(w http.ResponseWriter, r *http.Request) bool {
+		lists := strings.HasPrefix(r.URL.Path, "/api/")
+		if lists {
+			fmt.Fprint(w, `{"siblings": [{"rfilename": "more/a.jinja"}, {"rfilename": "more/b.txt"}, {"rfilename": "../a.jinja"}]}`)
+		}
+		return lists
+	}
+	fsys, err := Open(t.Context(), "a/b", Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if names, err := fs.Glob(fsys, "*/*.jinja"); err != nil || fmt.Sprint(names) != "[more/a.jinja]" {
+		t.Errorf("Glob gives %q and %v", names, err)
 	}
 }

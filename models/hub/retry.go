@@ -69,8 +69,8 @@ func (r *repository) backOff(err error, failures int) error {
 		return err
 	case t.wait > maxWait:
 		return fmt.Errorf("%w, in %v", err, t.wait.Round(time.Second))
-	case t.wait > 0 && r.progress != nil:
-		fmt.Fprintf(r.progress, "The Hub asks for a wait of %v.\n", t.wait.Round(time.Second))
+	case t.wait > 0:
+		r.progress(Progress{Wait: t.wait})
 	}
 	select {
 	case <-r.ctx.Done():

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -22,8 +21,7 @@ type settings struct {
 	token           string
 	stayOffline     bool
 	noSymlinks      bool
-	noProgress      bool
-	progress        io.Writer
+	progress        func(Progress)
 	headTimeout     time.Duration
 	downloadTimeout time.Duration // for each wait, not for the whole file
 }
@@ -31,7 +29,6 @@ type settings struct {
 func readSettings() (s settings, err error) {
 	s.stayOffline = isOn(env("HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"))
 	s.noSymlinks = isOn(env("HF_HUB_DISABLE_SYMLINKS"))
-	s.noProgress = isOn(env("HF_HUB_DISABLE_PROGRESS_BARS"))
 
 	home := cmp.Or(env("HF_HOME"), filepath.Join(cmp.Or(env("XDG_CACHE_HOME"), "~/.cache"), "huggingface"))
 	if s.cacheDir, err = expand(cmp.Or(env("HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub"))); err != nil {

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/modelkit"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/models/roberta"
@@ -163,7 +162,7 @@ func TestUntiedDecoder(t *testing.T) {
 }
 
 func TestSixteenBitWeights(t *testing.T) {
-	for _, dtype := range []safetensors.DType{safetensors.F16, safetensors.BF16} {
+	for _, dtype := range []string{safetensors.F16, safetensors.BF16} {
 		f := modelkit.Read(t, smallModel)
 		f.Round(dtype, safetensors.F32)
 		want := logitsAt(t, load(t, f.Write(t)), sample, 2)

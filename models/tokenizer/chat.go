@@ -2,7 +2,6 @@ package tokenizer
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -21,7 +20,7 @@ type chatTemplate struct {
 // package chat runs. If there is none, the error matches [errors.ErrUnsupported].
 func (t *Tokenizer) ChatTemplate() (string, error) {
 	if t.chat == (chatTemplate{}) {
-		return "", fmt.Errorf("tokenizer: there is no chat template, so chatting is %w", ErrUnsupported)
+		return "", unsupported("tokenizer: there is no chat template, so chatting")
 	}
 	return t.chat.source, t.chat.err
 }
@@ -37,10 +36,10 @@ func (t *Tokenizer) ToolTemplate() (string, error) {
 
 func (c *config) readChatTemplates(f folder) (plain, toolUse chatTemplate) {
 	read := func(name string) chatTemplate {
-		if !f.has(name) {
+		if !f.Has(name) {
 			return chatTemplate{}
 		}
-		text, err := f.read(name)
+		text, err := f.ReadText(name)
 		return chatTemplate{string(text), err}
 	}
 	if plain = read("chat_template.jinja"); plain != (chatTemplate{}) {

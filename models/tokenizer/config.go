@@ -55,8 +55,8 @@ func readConfig(f folder) (*config, error) {
 	if err := c.readNames("tokenizer_config.json", fields); err != nil {
 		return nil, err
 	}
-	if f.has("config.json") {
-		data, err := f.read("config.json")
+	if f.Has("config.json") {
+		data, err := f.ReadText("config.json")
 		if err != nil {
 			return nil, err
 		}

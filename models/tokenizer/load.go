@@ -7,6 +7,8 @@ import (
 	"maps"
 	"os"
 	"slices"
+
+	"github.com/heed/heed/models/internal/files"
 )
 
 // Errors from [Load] after which the model can still run on token ids. Any
@@ -15,18 +17,12 @@ var (
 	// ErrNotFound means that the folder exists but holds no tokenizer.
 	ErrNotFound = errors.New("no tokenizer files")
 	// ErrUnsupported means that the tokenizer has a part or a setting that this
-	// package does not implement. The error that wraps it names which. It
-	// matches [errors.ErrUnsupported].
-	ErrUnsupported error = unsupportedError{}
+	// package does not implement. The error that wraps it names which.
+	ErrUnsupported = errors.ErrUnsupported
 )
 
-type unsupportedError struct{}
-
-func (unsupportedError) Error() string { return "not supported" }
-func (unsupportedError) Unwrap() error { return errors.ErrUnsupported }
-
 func unsupported(format string, args ...any) error {
-	return fmt.Errorf("%s is %w", fmt.Sprintf(format, args...), ErrUnsupported)
+	return files.Unsupportedf(format+" is not supported", args...)
 }
 
 // Load reads the tokenizer in a Hugging Face model folder: tokenizer.json or,
@@ -37,7 +33,7 @@ func Load(dir string) (*Tokenizer, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
-	t, err := load(folder{directory{os.DirFS(dir).(fs.StatFS), dir}})
+	t, err := load(newFolder(os.DirFS(dir)))
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer: %s: %w", dir, err)
 	}
@@ -47,7 +43,7 @@ func Load(dir string) (*Tokenizer, error) {
 // LoadFS is like [Load] for the root of fsys. It opens only the files that it
 // needs, and lists no directory.
 func LoadFS(fsys fs.FS) (*Tokenizer, error) {
-	t, err := load(folder{fsys})
+	t, err := load(newFolder(fsys))
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer: %w", err)
 	}
@@ -75,7 +71,7 @@ var readers = []struct {
 
 func load(f folder) (*Tokenizer, error) {
 	for _, r := range readers {
-		if !f.has(r.file) {
+		if !f.Has(r.file) {
 			continue
 		}
 		if r.read == nil {

@@ -13,8 +13,8 @@ import (
 	"unicode/utf8"
 )
 
-// files is a folder's contents by name.
-type files map[string]string
+// contents is a folder's contents by name.
+type contents map[string]string
 
 const (
 	byteLevelJSON = `{"version": "1.0", "truncation": null, "padding": null, "normalizer": null,
@@ -40,41 +40,41 @@ const (
 )
 
 var (
-	byteLevelFiles = files{"tokenizer.json": byteLevelJSON}
-	llamaFiles     = files{"tokenizer.json": llamaJSON}
-	bertFiles      = files{"vocab.txt": "[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n##b\nkanto\nて\né\n語\n"}
-	unigramFiles   = files{"tokenizer.json": `{"added_tokens": [{"id": 2, "content": "<s>", "special": true}],
+	byteLevelFiles = contents{"tokenizer.json": byteLevelJSON}
+	llamaFiles     = contents{"tokenizer.json": llamaJSON}
+	bertFiles      = contents{"vocab.txt": "[UNK]\n[CLS]\n[SEP]\n[MASK]\na\nb\n##b\nkanto\nて\né\n語\n"}
+	unigramFiles   = contents{"tokenizer.json": `{"added_tokens": [{"id": 2, "content": "<s>", "special": true}],
 "model": {"unk_id": 1, "vocab": [["a", -1], ["?", 0], ["<s>", 0], ["<0x21>", 0]]}}`}
-	vocabFiles = files{"vocab.json": smallVocab, "merges.txt": "#version: 0.2\n# #\na b\nĠ ab\n"}
+	vocabFiles = contents{"vocab.json": smallVocab, "merges.txt": "#version: 0.2\n# #\na b\nĠ ab\n"}
 )
 
-func (f files) with(name, content string) files {
+func (f contents) with(name, content string) contents {
 	f = maps.Clone(f)
 	f[name] = content
 	return f
 }
 
 // edit replaces some text in tokenizer.json.
-func (f files) edit(from, to string) files {
+func (f contents) edit(from, to string) contents {
 	if !strings.Contains(f["tokenizer.json"], from) {
 		panic("tokenizer.json lacks " + from)
 	}
 	return f.with("tokenizer.json", strings.Replace(f["tokenizer.json"], from, to, 1))
 }
 
-func (f files) withAdded(token string) files {
+func (f contents) withAdded(token string) contents {
 	return f.edit(`"added_tokens": [`, `"added_tokens": [{"id": 20, `+token+`}, `)
 }
 
-func (f files) withClass(class, settings string) files {
+func (f contents) withClass(class, settings string) contents {
 	return f.with(configFile, `{"tokenizer_class": "`+class+`Tokenizer", `+settings+`}`)
 }
 
-func (f files) withPattern(pattern string) files {
+func (f contents) withPattern(pattern string) contents {
 	return f.edit(newerSpelling, `"pre_tokenizer": {"type": "Split", "behavior": "Isolated", "pattern": {"Regex": "`+pattern+`"}}`)
 }
 
-func (f files) load() (*Tokenizer, error) {
+func (f contents) load() (*Tokenizer, error) {
 	dir := fstest.MapFS{}
 	for name, content := range f {
 		dir[name] = &fstest.MapFile{Data: []byte(content)}
@@ -82,7 +82,7 @@ func (f files) load() (*Tokenizer, error) {
 	return LoadFS(dir)
 }
 
-func (f files) mustLoad(t *testing.T) *Tokenizer {
+func (f contents) mustLoad(t *testing.T) *Tokenizer {
 	t.Helper()
 	tok, err := f.load()
 	if err != nil {
@@ -102,7 +102,7 @@ func spellings(tok *Tokenizer, ids []int) []string {
 func TestSettings(t *testing.T) {
 	older := llamaFiles.edit(newerSpelling, olderSpelling)
 	for name, c := range map[string]struct {
-		files      files
+		contents      files
 		text, want string
 	}{
 		"merges as strings":      {byteLevelFiles, "ab ab", "<s> ab Ġab </s>"},
@@ -123,12 +123,12 @@ func TestSettings(t *testing.T) {
 		"fused unknown":          {llamaFiles.edit(`"byte_fallback"`, `"unk_token": "<s>", "fuse_unk": true, "byte_fallback"`), "aéé!", "<s> ▁a <s> <0x21>"},
 		"token without an id":    {llamaFiles.with(configFile, `{"pad_token": "[PAD]"}`), "[PAD]", "<s> [PAD]"},
 		"split special tokens":   {byteLevelFiles.with(configFile, `{"split_special_tokens": true}`), "a<s>", "<s> a </s>"},
-		"word level":             {files{"tokenizer.json": `{"pre_tokenizer": {"type": "Whitespace"}, "model": {"vocab": {"?": 0, "ab": 1}, "unk_token": "?"}}`}, "ab a", "ab ?"},
+		"word level":             {contents{"tokenizer.json": `{"pre_tokenizer": {"type": "Whitespace"}, "model": {"vocab": {"?": 0, "ab": 1}, "unk_token": "?"}}`}, "ab a", "ab ?"},
 		"accents":                {bertFiles, "Kantō で", "[CLS] kanto て [SEP]"},
 		"controls":               {bertFiles, "a\nb a\u200Bb", "[CLS] a b a ##b [SEP]"},
 		"long word":              {bertFiles, "a" + strings.Repeat("b", 100), "[CLS] [UNK] [SEP]"},
 		"PoNet":                  {bertFiles.with("config.json", `{"model_type": "ponet", "x": NaN}`), "AB", "[CLS] a ##b [SEP]"},
-		"vocab.txt from Windows": {files{"vocab.txt": "\uFEFF" + strings.ReplaceAll(bertFiles["vocab.txt"], "\n", "\r\n")}, "ab", "[CLS] a ##b [SEP]"},
+		"vocab.txt from Windows": {contents{"vocab.txt": "\uFEFF" + strings.ReplaceAll(bertFiles["vocab.txt"], "\n", "\r\n")}, "ab", "[CLS] a ##b [SEP]"},
 		"unknowns in a row":      {unigramFiles, "a☃☃a", "a ? a"},
 		"unigram in bytes":       {unigramFiles.edit(`"unk_id"`, `"byte_fallback": true, "unk_id"`), "a!a☃", "a <0x21> a ?"},
 		"lstrip":                 {byteLevelFiles.withAdded(`"content": "X", "lstrip": true`), "a \n X ab", "<s> a X Ġab </s>"},
@@ -164,7 +164,7 @@ func TestSettings(t *testing.T) {
 
 // checkRefusals expects each folder's error to hold its key, and to wrap kind
 // and no other sentinel.
-func checkRefusals(t *testing.T, kind error, cases map[string]files) {
+func checkRefusals(t *testing.T, kind error, cases map[string]contents) {
 	t.Helper()
 	for cause, f := range cases {
 		_, err := f.load()
@@ -183,7 +183,7 @@ func checkRefusals(t *testing.T, kind error, cases map[string]files) {
 }
 
 func TestUnsupported(t *testing.T) {
-	checkRefusals(t, ErrUnsupported, map[string]files{
+	checkRefusals(t, ErrUnsupported, map[string]contents{
 		"Novel":              {"tokenizer.json": `{"model": {"type": "Novel"}}`},
 		"spiece.model":       {"spiece.model": "x"},
 		"dropout":            byteLevelFiles.edit(`"dropout": null`, `"dropout": 0.1`),
@@ -202,7 +202,7 @@ func TestUnsupported(t *testing.T) {
 }
 
 func TestBroken(t *testing.T) {
-	checkRefusals(t, nil, map[string]files{
+	checkRefusals(t, nil, map[string]contents{
 		"not valid JSON":        {"tokenizer.json": byteLevelJSON[:100]},
 		"no model":              {"tokenizer.json": "null"},
 		"merges.txt":            {"vocab.json": smallVocab},
@@ -230,7 +230,7 @@ func TestBroken(t *testing.T) {
 }
 
 func TestErrorsQuoteAFilesText(t *testing.T) {
-	for _, f := range []files{
+	for _, f := range []contents{
 		byteLevelFiles.with(configFile, `{"added_tokens_decoder": {"\u001b": {}}}`),
 		byteLevelFiles.with(configFile, `{"\u001b_token": "`+strings.Repeat("a", 300)+`"}`),
 		byteLevelFiles.edit(`"1.0"`, "\"\u009b\""),
@@ -298,7 +298,7 @@ func FuzzLoad(f *testing.F) {
 	f.Add(unigramFiles["tokenizer.json"], "", "", `{"clean_up_tokenization_spaces": true}`, "a☃ .")
 	f.Add(unigramFiles.edit(`"model"`, `"normalizer": {"type": "Replace", "pattern": {"Regex": "a*"}, "content": "é"}, "model"`)["tokenizer.json"], "", "", "", "aa☃")
 	f.Fuzz(func(t *testing.T, whole, vocab, merges, config, text string) {
-		dir := files{"tokenizer.json": whole, "vocab.json": vocab, "merges.txt": merges, configFile: config}
+		dir := contents{"tokenizer.json": whole, "vocab.json": vocab, "merges.txt": merges, configFile: config}
 		maps.DeleteFunc(dir, func(_, content string) bool { return content == "" })
 		tok, err := dir.load()
 		if err != nil {

@@ -47,7 +47,7 @@ func readMarian(f folder, c *config) (*Tokenizer, error) {
 }
 
 func readMarianSide(f folder, c *config, name string, v *vocabulary) (*Tokenizer, error) {
-	data, err := f.readBytes(name)
+	data, err := f.ReadBytes(name)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 // readTokenizerJSON reads the format of the tokenizers library, which spells
 // out every step from text to ids and back.
 func readTokenizerJSON(f folder, c *config) (*Tokenizer, error) {
-	if (c.Class == "MarianTokenizer" || c.Class == "" && c.modelType == "marian") && f.has("source.spm") {
+	if (c.Class == "MarianTokenizer" || c.Class == "" && c.modelType == "marian") && f.Has("source.spm") {
 		return readMarian(f, c) // that class never reads tokenizer.json
 	}
 	root, err := f.readLargeJSON("tokenizer.json")

@@ -80,7 +80,7 @@ func (f folder) readVocabulary(name string) (*vocabulary, error) {
 }
 
 func (f folder) readLines(name string) ([]string, error) {
-	data, err := f.read(name)
+	data, err := f.ReadText(name)
 	if err != nil {
 		return nil, err
 	}

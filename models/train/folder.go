@@ -1,20 +1,16 @@
 package train
 
 import (
-	"bytes"
 	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/recipe"
 )
-
-const configName = "config.json"
 
 // What a model's folder has besides config.json, as names or patterns.
 var (
@@ -23,11 +19,11 @@ var (
 		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "vocab.txt", "vocab.json", "merges.txt",
 		"source.spm", "target.spm", "target_vocab.json", "tokenizer.model", "sentencepiece.bpe.model", "spiece.model", "spm.model", "tekken.json",
 		"generation_config.json", "chat_template.jinja", "chat_template.json", "modules.json", "additional_chat_templates/*.jinja",
-		"additional_chat_templates/tool_use.jinja", "additional_chat_templates/rag.jinja", // by name too, since the hub cannot be listed
+		"additional_chat_templates/tool_use.jinja", "additional_chat_templates/rag.jinja", // by name too, since a mirror may list no files
 	}
 	// recipeFiles go with modules.json, and so do the moduleFiles in each module's folder.
 	recipeFiles = []string{recipe.ModelConfig, "sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json", "sentence_xlm-roberta_config.json"}
-	moduleFiles = []string{configName, files.WeightsName}
+	moduleFiles = []string{files.ConfigName, files.WeightsName}
 	// weightFiles are out of date after the first step.
 	weightFiles = []string{
 		files.WeightsName, files.IndexName, "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin",
@@ -42,6 +38,9 @@ var (
 type folderFiles struct{ model, notes map[string][]byte }
 
 func readFiles(folder fs.FS) (f folderFiles, err error) {
+	if _, err := fs.Glob(folder, "*"); err != nil { // or files would be left out unnoticed
+		return f, err
+	}
 	names, modules := companionsIn(folder)
 	for _, dir := range modules {
 		names = append(names, matching(folder, dir+"/*", dir+"/*/*")...)
@@ -65,14 +64,13 @@ func readEach(folder fs.FS, names []string) (files map[string][]byte, err error)
 	return files, nil
 }
 
-// matching returns the files that have one of the names. Patterns match only in a folder that can be listed.
+// matching returns the files that have one of the names.
 func matching(folder fs.FS, patterns ...string) (names []string) {
-	_, unlisted := fs.ReadDir(folder, ".")
 	for _, pattern := range patterns {
 		switch isName := !strings.Contains(pattern, "*"); {
 		case isName && (&files.Reader{FS: folder}).Has(pattern):
 			names = append(names, pattern)
-		case !isName && unlisted == nil:
+		case !isName:
 			found, _ := fs.Glob(folder, pattern) // a module's folder may have a name that is no pattern
 			names = append(names, found...)
 		}
@@ -114,22 +112,8 @@ func modelIn(dir string) []string {
 	for t := range maps.Values(tensors) {
 		names = append(names, path.Clean(t.File))
 	}
-	names = slices.Concat(names, matching(folder, configName), matching(folder, weightFiles...), matching(folder, recipeFiles...))
+	names = slices.Concat(names, matching(folder, files.ConfigName), matching(folder, weightFiles...), matching(folder, recipeFiles...))
 	return slices.Compact(slices.Sorted(slices.Values(names)))
-}
-
-func exists(dir, name string) bool {
-	_, err := os.Lstat(filepath.Join(dir, name))
-	return err == nil
-}
-
-// holds reports whether a file has just these contents.
-func holds(dir, name string, data []byte) bool {
-	if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() != int64(len(data)) || !info.Mode().IsRegular() {
-		return false
-	}
-	present, err := os.ReadFile(filepath.Join(dir, name))
-	return err == nil && bytes.Equal(present, data)
 }
 
 func sameFile(a, b string) bool {

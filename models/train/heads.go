@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
 )
@@ -95,13 +94,8 @@ func (m *Model) keep(t *files.Tensor, prefix string) error {
 	if strings.HasPrefix(name, "pooler.") {
 		name = prefix + name
 	}
-	dtype, err := safetensors.ParseDType(t.Type)
-	if err == nil {
-		_, err = io.ReadFull(t.Data, data)
-	}
-	if err == nil {
-		m.kept[name], err = safetensors.NewTensorView(dtype, t.Shape, data)
-	}
+	m.kept[name] = safetensors.Tensor{Type: t.Type, Shape: t.Shape, Data: func() []byte { return data }}
+	_, err := io.ReadFull(t.Data, data)
 	return err
 }
 

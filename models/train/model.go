@@ -14,13 +14,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/internal/family"
@@ -38,7 +36,7 @@ type Model struct {
 
 	parameters []*parameter
 	tensors    []*storedTensor
-	kept       map[string]safetensors.View // the folder's other tensors
+	kept       map[string]safetensors.Tensor // the folder's other tensors
 	files      folderFiles
 	memory     uint64  // the bytes that there were for it
 	fresh      bool    // no weight came from the folder
@@ -67,8 +65,8 @@ type LoadOptions struct {
 	NewHead bool
 	// Seed decides the weights that the folder lacks.
 	Seed uint64
-	// Progress, if not nil, is shown a bar for each download.
-	Progress io.Writer
+	// Progress, if not nil, is told how downloads advance.
+	Progress func(hub.Progress)
 	// Context, if not nil, can cancel downloads.
 	Context context.Context
 }
@@ -83,7 +81,7 @@ func Load(name string, opts LoadOptions) (*Model, error) {
 	return o.load(opts)
 }
 
-func find(ctx context.Context, name string, progress io.Writer) (o origin, err error) {
+func find(ctx context.Context, name string, progress func(hub.Progress)) (o origin, err error) {
 	o.name = name
 	fsys, inner, err := place.Find(ctx, name, progress)
 	if err != nil {
@@ -124,7 +122,7 @@ func setting[T any](o origin, key string, fallback T) T {
 
 func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
-	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.View{}, memory: availableMemory()}
+	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.Tensor{}, memory: availableMemory()}
 	trainable, err := m.trainable(opts.Labels, opts.NewHead)
 	if err == nil {
 		m.files, err = readFiles(o.folder)

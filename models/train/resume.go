@@ -85,7 +85,7 @@ func (r *run) recognise(s *state, out *files.Reader) error {
 // The rest is taken to be as it is now.
 func (r *run) inferFromVersion1(s *state, rate float64, out *files.Reader) {
 	var config map[string]json.RawMessage
-	if out.ReadJSON(configName, &config) != nil {
+	if out.ReadJSON(files.ConfigName, &config) != nil {
 		config = r.model.config
 	}
 	saved := s.identity
@@ -105,7 +105,7 @@ func (r *run) checkOut(data io.Reader) error {
 	if file, ok := data.(fs.File); ok {
 		dataInfo, _ = file.Stat()
 	}
-	for _, name := range c.names() {
+	for _, name := range c.Names() {
 		file := filepath.Join(r.out, name)
 		if info, _ := os.Stat(file); os.SameFile(info, dataInfo) {
 			return fmt.Errorf("a save would replace the data, %s; move it, or name another folder", file)
@@ -119,11 +119,11 @@ func (r *run) checkOut(data io.Reader) error {
 		}
 	}
 	if r.saved == 0 && !r.opts.Overwrite {
-		for _, name := range slices.Concat(modelIn(r.out), c.names()) {
-			if exists(r.out, name) {
+		for _, name := range slices.Concat(modelIn(r.out), c.Names()) {
+			if files.Exists(r.out, name) {
 				return fmt.Errorf("%s has a %s, and no run to resume; %s", r.out, name, otherFolder)
 			}
 		}
 	}
-	return c.check(r.out)
+	return c.Check(r.out)
 }

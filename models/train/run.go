@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/hub"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
@@ -24,8 +26,8 @@ type RunOptions struct {
 	Report func(Step)
 	// Warn, if not nil, is told before the first step what its caller may not expect, such as that texts are cut.
 	Warn func(message string)
-	// Progress, if not nil, is shown a bar for each download.
-	Progress io.Writer
+	// Progress, if not nil, is told how downloads advance.
+	Progress func(hub.Progress)
 	// Context, if not nil, can stop the run after its present step. It then saves, and returns an error
 	// that wraps the context's.
 	Context context.Context
@@ -68,7 +70,7 @@ func Run(model string, data io.Reader, out string, plan Plan, opts RunOptions) (
 		return Result{}, err
 	}
 	opts.Context = cmp.Or(opts.Context, context.Background())
-	release, err := claim(out) // first, since it completes a save that the model may be part of
+	release, err := files.Claim(out) // first, since it completes a save that the model may be part of
 	if err != nil {
 		return Result{}, err
 	}
@@ -175,7 +177,7 @@ func (r *run) save() error {
 			return r.failed(done, err)
 		}
 	}
-	if err := r.change().commit(r.out); err != nil {
+	if err := r.change().Commit(r.out); err != nil {
 		return fmt.Errorf("saving step %d: %w", done, err)
 	}
 	r.saved = done
@@ -183,9 +185,10 @@ func (r *run) save() error {
 }
 
 // change returns what the next save does.
-func (r *run) change() change {
+func (r *run) change() files.Change {
 	c := r.model.changeTo(r.out, r.saved == 0 && r.opts.Overwrite)
-	c.writes[stateName], c.writes[lossesName] = r.writeState, r.writeLosses
+	c.Writes[stateName], c.Writes[lossesName] = r.writeState, r.writeLosses
+	c.Aside = []string{stateName, lossesName}
 	return c
 }
 

@@ -8,8 +8,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 )
@@ -23,12 +22,12 @@ func (m *Model) Save(dir string) error {
 	if m.tape == nil {
 		return errNoModel
 	}
-	release, err := claim(dir)
+	release, err := files.Claim(dir)
 	if err != nil {
 		return nn.Named("train", err)
 	}
 	defer release()
-	return nn.Named("train", m.changeTo(dir, !holds(dir, configName, m.configFile())).commit(dir))
+	return nn.Named("train", m.changeTo(dir, !files.Holds(dir, files.ConfigName, m.configFile())).Commit(dir))
 }
 
 func (m *Model) configFile() []byte {
@@ -37,22 +36,22 @@ func (m *Model) configFile() []byte {
 }
 
 // changeTo returns what makes dir this model's folder. If it replaces another, that one's files go.
-func (m *Model) changeTo(dir string, replaces bool) change {
-	c := change{writes: map[string]writer{files.WeightsName: m.writeWeights}}
+func (m *Model) changeTo(dir string, replaces bool) files.Change {
+	c := files.Change{Writes: map[string]files.Writer{files.WeightsName: m.writeWeights}}
 	own := maps.Clone(m.files.model)
-	own[configName] = m.configFile()
+	own[files.ConfigName] = m.configFile()
 	for name, data := range own {
-		if !holds(dir, name, data) {
-			c.writes[name] = writeBytes(data)
+		if !files.Holds(dir, name, data) {
+			c.Writes[name] = files.Bytes(data)
 		}
 	}
 	for name, data := range m.files.notes {
-		if !exists(dir, name) {
-			c.writes[name] = writeBytes(data)
+		if !files.Exists(dir, name) {
+			c.Writes[name] = files.Bytes(data)
 		}
 	}
 	if replaces {
-		c.removes = slices.DeleteFunc(modelIn(dir), func(name string) bool { return own[name] != nil || c.writes[name] != nil })
+		c.Removes = slices.DeleteFunc(modelIn(dir), func(name string) bool { return own[name] != nil || c.Writes[name] != nil })
 	}
 	return c
 }
@@ -67,42 +66,27 @@ func (m *Model) writeWeights(w io.Writer) error {
 			}
 		}
 	}
-	return safetensors.SerializeToWriter(tensors, map[string]string{"format": "pt"}, w)
+	return safetensors.Write(w, tensors, map[string]string{"format": "pt"})
 }
 
-// floats is a tensor that is copied, if at all, only while it is being written.
-type floats struct {
-	shape []int
-	get   func() []float32
-}
-
-func (t *storedTensor) view(field func(*parameter) []float32) floats {
+// view returns a tensor that is copied, if at all, only while it is being written.
+func (t *storedTensor) view(field func(*parameter) []float32) safetensors.Tensor {
 	if piece := t.pieces[0]; len(t.pieces) == 1 && !piece.Transposed {
-		return floats{t.shape, func() []float32 { return field(t.owners[0])[piece.Start:piece.End] }}
+		return floats(func() []float32 { return field(t.owners[0])[piece.Start:piece.End] }, t.shape...)
 	}
-	return floats{t.shape, func() []float32 { return t.gather(field) }}
+	return floats(func() []float32 { return t.gather(field) }, t.shape...)
 }
 
-func (floats) DType() safetensors.DType { return safetensors.F32 }
-
-func (f floats) Shape() (shape []uint64) {
-	for _, length := range f.shape {
-		shape = append(shape, uint64(length))
+func floats(get func() []float32, shape ...int) safetensors.Tensor {
+	t := safetensors.Tensor{Type: safetensors.F32, Data: func() []byte { return littleEndian(get()) }}
+	for _, length := range shape {
+		t.Shape = append(t.Shape, uint64(length))
 	}
-	return shape
+	return t
 }
 
-func (f floats) DataLen() uint64 {
-	size := uint64(4)
-	for _, length := range f.Shape() {
-		size *= length
-	}
-	return size
-}
-
-func (f floats) Data() []byte {
-	values := f.get()
-	if littleEndian := binary.NativeEndian.Uint16([]byte{1, 0}) == 1; littleEndian {
+func littleEndian(values []float32) []byte {
+	if binary.NativeEndian.Uint16([]byte{1, 0}) == 1 {
 		return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), 4*len(values))
 	}
 	data, _ := binary.Append(nil, binary.LittleEndian, values) // floats have a fixed size

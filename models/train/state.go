@@ -8,14 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/models/internal/files"
 )
 
@@ -31,22 +29,17 @@ type record struct{ Rate, Loss, Norm float32 }
 
 var fields = map[string]func(*parameter) []float32{"weights/": values, "mean/": means, "square/": squares}
 
-// A checksum is the tensor with the SHA-256 of all that is written before it. Being of bytes, it comes last.
-type checksum struct{ hash.Hash }
-
-func (checksum) DType() safetensors.DType { return safetensors.U8 }
-func (checksum) Shape() []uint64          { return []uint64{sha256.Size} }
-func (checksum) DataLen() uint64          { return sha256.Size }
-func (c checksum) Data() []byte           { return c.Sum(nil) }
-
 func (r *run) writeState(w io.Writer) error {
-	plain := func(values []float32, shape ...int) floats { return floats{shape, func() []float32 { return values }} }
+	plain := func(values []float32, shape ...int) safetensors.Tensor {
+		return floats(func() []float32 { return values }, shape...)
+	}
 	var history []float32
 	for _, step := range r.history {
 		history = append(history, step.Rate, step.Loss, step.Norm)
 	}
-	sum := checksum{sha256.New()}
-	tensors := map[string]safetensors.View{"history": plain(history, len(r.history), 3), "checksum": sum}
+	sum := sha256.New() // of all that is written before the checksum which, being of bytes, comes last
+	checksum := safetensors.Tensor{Type: safetensors.U8, Shape: []uint64{sha256.Size}, Data: func() []byte { return sum.Sum(nil) }}
+	tensors := map[string]safetensors.Tensor{"history": plain(history, len(r.history), 3), "checksum": checksum}
 	for _, t := range r.model.tensors {
 		for prefix, field := range fields {
 			if t.trained() {
@@ -61,7 +54,7 @@ func (r *run) writeState(w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return safetensors.SerializeToWriter(tensors, map[string]string{"heed_training": stateVersion, "run": string(settings)}, io.MultiWriter(w, sum))
+	return safetensors.Write(io.MultiWriter(w, sum), tensors, map[string]string{"heed_training": stateVersion, "run": string(settings)})
 }
 
 // A state is a saved one, whose tensors are still in the file.
@@ -165,7 +158,7 @@ func readBands(data io.Reader, into []float32) error {
 // read sets a field of t from its entry.
 func (s *state) read(t *storedTensor, prefix string) error {
 	field := fields[prefix]
-	data, err := s.open(prefix+t.name, t.view(field).Shape())
+	data, err := s.open(prefix+t.name, t.view(field).Shape)
 	if err == nil && t.pieces[0].Transposed {
 		all, err := s.whole(prefix + t.name)
 		t.scatter(field, all)

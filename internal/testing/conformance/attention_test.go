@@ -4,9 +4,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
 	"github.com/heed/heed/internal/driver/attention"
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
@@ -167,7 +166,7 @@ func runONNXAttention(t *testing.T, c *testCase) {
 		if opts.Softcap != 0 {
 			t.Skip("ONNX adds the mask before the softcap, where heed and Gemma 2 add it after")
 		}
-		if c.tensor(mask).DType() == safetensors.BOOL {
+		if c.tensor(mask).Type == safetensors.BOOL {
 			opts.Mask = onnxMask(c.bools(mask), c.shape(mask), k.Tokens, false)
 		} else {
 			opts.Bias = onnxMask(c.floats(mask), c.shape(mask), k.Tokens, -testkit.Inf)
@@ -175,7 +174,7 @@ func runONNXAttention(t *testing.T, c *testCase) {
 	}
 
 	out := onnxHeads(c, unwritten(product(c.shape("out.Y"))), "out.Y", "attr.q_num_heads")
-	if c.tensor("in.K").DType() == safetensors.F16 {
+	if c.tensor("in.K").Type == safetensors.F16 {
 		testkit.Must(t, kernels.Attention(out, q, asFloat16(k), asFloat16(v), opts))
 	} else {
 		testkit.Must(t, kernels.Attention(out, q, k, v, opts))

@@ -3,11 +3,11 @@ package conformance
 import (
 	"encoding/binary"
 	"encoding/json"
+	"io"
 	"os"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )
@@ -17,26 +17,24 @@ type testCase struct {
 	t       *testing.T
 	path    string
 	meta    map[string]string
-	tensors safetensors.SafeTensors
+	tensors map[string]safetensors.Entry
 }
 
 func load(t *testing.T, path string) *testCase {
 	data, err := os.ReadFile(path)
 	testkit.Must(t, err)
-	_, header, err := safetensors.ReadMetadata(data)
+	file, err := safetensors.Parse(data)
 	testkit.Must(t, err)
-	tensors, err := safetensors.Deserialize(data)
-	testkit.Must(t, err)
-	return &testCase{t: t, path: path, meta: header.Metadata(), tensors: tensors}
+	return &testCase{t: t, path: path, meta: file.Metadata, tensors: file.Entries}
 }
 
 func (c *testCase) has(name string) bool {
-	_, ok := c.tensors.Tensor(name)
+	_, ok := c.tensors[name]
 	return ok
 }
 
-func (c *testCase) tensor(name string) safetensors.TensorView {
-	view, ok := c.tensors.Tensor(name)
+func (c *testCase) tensor(name string) safetensors.Entry {
+	view, ok := c.tensors[name]
 	if !ok {
 		c.t.Fatalf("the case has no tensor %s", name)
 	}
@@ -44,24 +42,23 @@ func (c *testCase) tensor(name string) safetensors.TensorView {
 }
 
 func (c *testCase) shape(name string) []int {
-	return convert(c.tensor(name).Shape(), func(n uint64) int { return int(n) })
+	return convert(c.tensor(name).Shape, func(n uint64) int { return int(n) })
 }
 
 // elements returns a fresh copy of a tensor that is stored as T.
-func elements[T any](c *testCase, name string, dtype safetensors.DType) []T {
+func elements[T any](c *testCase, name string, dtype string) []T {
 	view := c.tensor(name)
-	if view.DType() != dtype {
-		c.t.Fatalf("tensor %s is %v, want %v", name, view.DType(), dtype)
+	if view.Type != dtype {
+		c.t.Fatalf("tensor %s is %v, want %v", name, view.Type, dtype)
 	}
-	values := make([]T, view.DataLen()/dtype.Size())
-	_, err := binary.Decode(view.Data(), binary.LittleEndian, values)
-	testkit.Must(c.t, err)
+	values := make([]T, view.Data.Size()/int64(binary.Size(*new(T))))
+	testkit.Must(c.t, binary.Read(io.NewSectionReader(view.Data, 0, view.Data.Size()), binary.LittleEndian, values))
 	return values
 }
 
 // floats returns a float32 tensor, or a float16 one widened.
 func (c *testCase) floats(name string) []float32 {
-	if c.tensor(name).DType() == safetensors.F16 {
+	if c.tensor(name).Type == safetensors.F16 {
 		return convert(elements[tensor.Float16](c, name, safetensors.F16), tensor.Float16.Float32)
 	}
 	return elements[float32](c, name, safetensors.F32)

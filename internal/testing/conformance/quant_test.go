@@ -4,8 +4,7 @@ import (
 	"math"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"

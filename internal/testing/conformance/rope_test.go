@@ -5,8 +5,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/rope"
 	"github.com/heed/heed/tensor"

@@ -44,7 +44,7 @@ func runModelBackward(t *testing.T, c *testCase) {
 			c.expect("grad."+tensor.Name, tensor.Gradient)
 		}
 	}
-	for _, name := range c.tensors.Names() {
+	for name := range c.tensors {
 		if strings.HasPrefix(name, "grad.") && !checked[name] {
 			t.Errorf("the model has no %s", name)
 		}

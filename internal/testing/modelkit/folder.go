@@ -2,6 +2,7 @@
 package modelkit
 
 import (
+	"bytes"
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
@@ -13,8 +14,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/nlpodyssey/safetensors"
-
+	"github.com/heed/heed/internal/safetensors"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/tensor"
 )
@@ -29,7 +29,7 @@ type Folder struct {
 
 // A Tensor holds float32 values, which are rounded to its Type when written.
 type Tensor struct {
-	Type   safetensors.DType
+	Type   string
 	Shape  []int
 	Values []float32
 }
@@ -48,14 +48,13 @@ func Read(t testing.TB, dir string) *Folder {
 	testkit.Must(t, json.Unmarshal(data, &f.Config))
 	data, err = os.ReadFile(filepath.Join(dir, "model.safetensors"))
 	testkit.Must(t, err)
-	file, err := safetensors.Deserialize(data)
+	file, err := safetensors.Parse(data)
 	testkit.Must(t, err)
-	for _, named := range file.Tensors() {
-		if view := named.TensorView; view.DType() == safetensors.F32 {
-			values := make([]float32, view.DataLen()/4)
-			_, err := binary.Decode(view.Data(), binary.LittleEndian, values)
-			testkit.Must(t, err)
-			f.Tensors[named.Name] = Tensor{safetensors.F32, convert[int](view.Shape()), values}
+	for name, e := range file.Entries {
+		if e.Type == safetensors.F32 {
+			values := make([]float32, e.Data.Size()/4)
+			testkit.Must(t, binary.Read(e.Data, binary.LittleEndian, values))
+			f.Tensors[name] = Tensor{safetensors.F32, convert[int](e.Shape), values}
 		}
 	}
 	return f
@@ -105,7 +104,7 @@ func (f *Folder) Rename(rename func(string) string) {
 }
 
 // Round rounds every tensor to the precision of one type, to be stored as another.
-func (f *Folder) Round(precision, storage safetensors.DType) {
+func (f *Folder) Round(precision, storage string) {
 	for name, t := range f.Tensors {
 		values := slices.Clone(t.Values)
 		for i, x := range values {
@@ -128,20 +127,21 @@ func (f *Folder) Write(t testing.TB) string {
 		testkit.Must(t, err)
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
 	}
-	files, index := map[string]map[string]safetensors.TensorView{}, map[string]string{}
+	files, index := map[string]map[string]safetensors.Tensor{}, map[string]string{}
 	for i, name := range slices.Sorted(maps.Keys(f.Tensors)) {
 		file := "model.safetensors"
 		if f.Shards > 0 {
 			file = fmt.Sprintf("model-%05d-of-%05d.safetensors", i%f.Shards+1, f.Shards)
 		}
 		if files[file] == nil {
-			files[file] = map[string]safetensors.TensorView{}
+			files[file] = map[string]safetensors.Tensor{}
 		}
-		files[file][name], index[name] = f.Tensors[name].view(t), file
+		files[file][name], index[name] = f.Tensors[name].view(), file
 	}
 	for file, views := range files {
-		data, err := safetensors.Serialize(views, nil)
-		write(file, data, err)
+		var data bytes.Buffer
+		err := safetensors.Write(&data, views, nil)
+		write(file, data.Bytes(), err)
 	}
 	if f.Shards > 0 {
 		data, err := json.Marshal(map[string]any{"weight_map": index})
@@ -152,7 +152,7 @@ func (f *Folder) Write(t testing.TB) string {
 	return dir
 }
 
-func (x Tensor) view(t testing.TB) safetensors.TensorView {
+func (x Tensor) view() safetensors.Tensor {
 	var data []byte
 	for _, value := range x.Values {
 		switch x.Type {
@@ -164,9 +164,7 @@ func (x Tensor) view(t testing.TB) safetensors.TensorView {
 			data = binary.LittleEndian.AppendUint32(data, math.Float32bits(value))
 		}
 	}
-	view, err := safetensors.NewTensorView(x.Type, convert[uint64](x.Shape), data)
-	testkit.Must(t, err)
-	return view
+	return safetensors.Tensor{Type: x.Type, Shape: convert[uint64](x.Shape), Data: func() []byte { return data }}
 }
 
 func convert[To, From int | uint64](shape []From) []To {

@@ -1,9 +1,9 @@
-// Package files finds the settings and tensors of a model in its files, and checks that the files
-// hold what they claim.
+// Package files reads a model's files, checks that they hold what they claim, and changes a folder all at once.
 package files
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,19 +11,18 @@ import (
 	"io/fs"
 	"math"
 	"os"
-	"path"
 	"regexp"
-	"slices"
 	"unicode/utf8"
 )
 
-// MaxJSON is the most bytes in a configuration, an index or a header.
+// MaxJSON is the most bytes in a configuration or an index.
 const MaxJSON = 16 << 20
 
 // A Reader is a model's folder, with the files that have been opened in it.
 type Reader struct {
-	FS   fs.FS
-	open []fs.File
+	FS    fs.FS
+	Limit int64 // of the bytes in a file that is read whole; zero means MaxJSON
+	open  []fs.File
 }
 
 // Dir returns the folder of that name, or says why it is none.
@@ -45,27 +44,18 @@ func (f *Reader) Close() {
 	}
 }
 
-// Has reports whether the folder lists name. Any doubt counts as yes, so that opening it tells why.
+// Has reports whether the folder has name. Any doubt counts as yes, so that opening it tells why:
+// so does a link that leads nowhere, as in a download cache that has lost its data.
 func (f *Reader) Has(name string) bool {
-	_, err := fs.Stat(f.FS, name)
-	return !errors.Is(err, fs.ErrNotExist) || f.lists(name)
-}
-
-// lists finds also a link that leads nowhere, as in a download cache that has lost its data.
-func (f *Reader) lists(name string) bool {
-	dir, ok := f.FS.(fs.ReadDirFS)
-	if !ok {
-		return false
-	}
-	entries, _ := dir.ReadDir(path.Dir(name))
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == path.Base(name) })
+	_, err := fs.Lstat(f.FS, name)
+	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // Open returns the contents of a file, which last until Close.
 func (f *Reader) Open(name string) (*io.SectionReader, error) {
 	info, err := fs.Stat(f.FS, name)
 	switch {
-	case errors.Is(err, fs.ErrNotExist) && f.lists(name):
+	case errors.Is(err, fs.ErrNotExist) && f.Has(name):
 		return nil, fmt.Errorf("%s is a link to a missing file: %w", name, err)
 	case err != nil:
 		return nil, err
@@ -101,27 +91,38 @@ func (f *Reader) contents(name string) (*io.SectionReader, error) {
 	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data))), err
 }
 
-// ReadText returns a file of up to MaxJSON bytes of UTF-8, without any byte order mark.
-func (f *Reader) ReadText(name string) ([]byte, error) {
-	contents, err := f.Open(name)
-	if err != nil {
+// ReadBytes returns a file that is neither empty nor over the limit, and does not leave it open.
+func (f *Reader) ReadBytes(name string) ([]byte, error) {
+	own, limit := Reader{FS: f.FS}, cmp.Or(f.Limit, MaxJSON)
+	defer own.Close()
+	contents, err := own.Open(name)
+	switch {
+	case err != nil:
 		return nil, err
+	case contents.Size() == 0:
+		return nil, fmt.Errorf("%s is empty", name)
+	case contents.Size() > limit:
+		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d MiB", name, contents.Size(), limit>>20)
 	}
-	if contents.Size() > MaxJSON {
-		return nil, fmt.Errorf("%s has %d bytes, over the limit of %d MiB", name, contents.Size(), MaxJSON>>20)
-	}
-	data, err := io.ReadAll(contents)
+	data := make([]byte, contents.Size())
+	_, err = io.ReadFull(contents, data)
+	return data, err
+}
+
+// ReadText is ReadBytes for UTF-8, and drops any byte order mark.
+func (f *Reader) ReadText(name string) ([]byte, error) {
+	data, err := f.ReadBytes(name)
 	if err == nil && !utf8.Valid(data) {
-		err = fmt.Errorf("%s is not valid UTF-8; save it in that encoding", name)
+		err = fmt.Errorf("%s is not valid UTF-8: it is cut short or saved in another encoding", name)
 	}
 	return bytes.TrimPrefix(data, []byte("\uFEFF")), err
 }
 
 var stringOrInfinity = regexp.MustCompile(`(?s)"(?:[^"\\]|\\.)*"?|Infinity|NaN`)
 
-// StandardJSON replaces what Python writes for numbers that are not finite. Infinity becomes the largest
+// standardJSON replaces what Python writes for numbers that are not finite. Infinity becomes the largest
 // float64, and NaN the object that transformers has for it, which no setting takes for a number.
-func StandardJSON(data []byte) []byte {
+func standardJSON(data []byte) []byte {
 	if json.Valid(data) {
 		return data
 	}
@@ -136,17 +137,25 @@ func StandardJSON(data []byte) []byte {
 	})
 }
 
-// ReadJSON decodes a file into target.
-func (f *Reader) ReadJSON(name string, target any) error {
+// ReadJSON decodes a file into each of the targets.
+func (f *Reader) ReadJSON(name string, targets ...any) error {
 	data, err := f.ReadText(name)
-	if err != nil {
-		return err
+	for i := 0; i < len(targets) && err == nil; i++ {
+		err = DecodeJSON(name, standardJSON(data), targets[i])
 	}
-	data = StandardJSON(data)
-	err = json.Unmarshal(data, target)
-	if syntax := new(json.SyntaxError); errors.As(err, &syntax) {
+	return err
+}
+
+// DecodeJSON is [json.Unmarshal] with errors that name the file.
+func DecodeJSON(name string, data []byte, target any) error {
+	err := json.Unmarshal(data, target)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("%s is not valid JSON at line %d: %w", name, 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
-	} else if err != nil {
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		mismatch.Value = fmt.Sprintf("%.80q", mismatch.Value) // it may hold one of the file's keys
+	}
+	if err != nil {
 		return fmt.Errorf("%s is not the JSON object it should be: %w", name, err)
 	}
 	return nil

@@ -1,7 +1,8 @@
-package train
+package files
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -15,8 +16,6 @@ import (
 	"slices"
 
 	"github.com/gofrs/flock"
-
-	"github.com/heed/heed/models/internal/files"
 )
 
 // A folder may hold its user's files, so it cannot be swapped for a new one. Instead the new files are
@@ -29,15 +28,18 @@ const (
 	lockName    = "training.lock"
 )
 
-// A change is made to a folder all at once.
-type change struct {
-	writes  map[string]writer
-	removes []string
+// A Change is made to a folder all at once.
+type Change struct {
+	Writes  map[string]Writer
+	Removes []string
+	Aside   []string // those of Writes that no loader of a model reads
 }
 
-type writer func(io.Writer) error
+// A Writer gives a file its contents.
+type Writer func(io.Writer) error
 
-func writeBytes(data []byte) writer {
+// Bytes returns the writer of data.
+func Bytes(data []byte) Writer {
 	return func(w io.Writer) error {
 		_, err := w.Write(data)
 		return err
@@ -46,11 +48,11 @@ func writeBytes(data []byte) writer {
 
 type journal struct{ Removes, Moves []string }
 
-// claim makes a folder, keeps other writers out of it, and completes a change that was cut short.
+// Claim makes a folder, keeps other writers out of it, and completes a change that was cut short.
 // Folders that it made are gone again after release, if they are empty.
-func claim(dir string) (release func(), err error) {
+func Claim(dir string) (release func(), err error) {
 	var made []string
-	for parent := filepath.Clean(dir); !exists(parent, "") && parent != filepath.Dir(parent); parent = filepath.Dir(parent) {
+	for parent := filepath.Clean(dir); !Exists(parent, "") && parent != filepath.Dir(parent); parent = filepath.Dir(parent) {
 		made = append(made, parent)
 	}
 	if err := os.MkdirAll(dir, 0o777); err != nil {
@@ -61,7 +63,7 @@ func claim(dir string) (release func(), err error) {
 		return nil, cmp.Or(err, fmt.Errorf("another run is writing to %s", dir))
 	}
 	release = func() {
-		if holds(dir, lockName, nil) {
+		if Holds(dir, lockName, nil) {
 			_ = os.Remove(lock.Path()) // a lock that is left over does no harm
 		}
 		lock.Close()
@@ -76,19 +78,19 @@ func claim(dir string) (release func(), err error) {
 	return release, nil
 }
 
-// names returns those of the files that the change touches.
-func (c change) names() []string {
-	return slices.Concat(slices.Sorted(maps.Keys(c.writes)), c.removes)
+// Names returns those of the files that the change touches.
+func (c Change) Names() []string {
+	return slices.Concat(slices.Sorted(maps.Keys(c.Writes)), c.Removes)
 }
 
-// check refuses a change that could be made only in part, or that would reach out of dir through a link.
-func (c change) check(dir string) error {
+// Check refuses a change that could be made only in part, or that would reach out of dir through a link.
+func (c Change) Check(dir string) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	for _, name := range c.names() {
+	for _, name := range c.Names() {
 		if info, err := root.Lstat(name); err == nil && info.IsDir() {
 			return fmt.Errorf("%s is a folder, where a file must go", filepath.Join(dir, name))
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -98,34 +100,35 @@ func (c change) check(dir string) error {
 	return nil
 }
 
-func (c change) commit(dir string) error {
+// Commit makes the change to a folder that has been claimed.
+func (c Change) Commit(dir string) error {
 	if err := c.stage(dir); err != nil {
 		return errors.Join(err, os.RemoveAll(filepath.Join(dir, stagingName)))
 	}
 	return complete(dir)
 }
 
-func (c change) stage(dir string) error {
-	if err := cmp.Or(os.MkdirAll(dir, 0o777), c.check(dir)); err != nil {
+func (c Change) stage(dir string) error {
+	if err := cmp.Or(os.MkdirAll(dir, 0o777), c.Check(dir)); err != nil {
 		return err
 	}
-	j := journal{Removes: c.removes, Moves: slices.Sorted(maps.Keys(c.writes))}
+	j := journal{Removes: c.Removes, Moves: slices.Sorted(maps.Keys(c.Writes))}
 	for _, name := range j.Moves {
-		if err := writeSynced(filepath.Join(dir, stagedFiles, name), c.writes[name]); err != nil {
+		if err := writeSynced(filepath.Join(dir, stagedFiles, name), c.Writes[name]); err != nil {
 			return err
 		}
 	}
 	// Unless only the weights change, config.json goes first and comes back last, so that no mixture loads.
-	mixes := func(name string) bool { return name != files.WeightsName && name != stateName && name != lossesName }
-	if slices.ContainsFunc(c.names(), mixes) {
-		if c.writes[configName] == nil {
-			config, err := os.ReadFile(filepath.Join(dir, configName))
-			if err = cmp.Or(err, writeSynced(filepath.Join(dir, stagedFiles, configName), writeBytes(config))); err != nil {
+	mixes := func(name string) bool { return name != WeightsName && !slices.Contains(c.Aside, name) }
+	if slices.ContainsFunc(c.Names(), mixes) {
+		if c.Writes[ConfigName] == nil {
+			config, err := os.ReadFile(filepath.Join(dir, ConfigName))
+			if err = cmp.Or(err, writeSynced(filepath.Join(dir, stagedFiles, ConfigName), Bytes(config))); err != nil {
 				return err
 			}
 		}
-		j.Removes = slices.Insert(j.Removes, 0, configName)
-		j.Moves = append(slices.DeleteFunc(j.Moves, func(name string) bool { return name == configName }), configName)
+		j.Removes = slices.Insert(j.Removes, 0, ConfigName)
+		j.Moves = append(slices.DeleteFunc(j.Moves, func(name string) bool { return name == ConfigName }), ConfigName)
 	}
 	syncFolder(filepath.Join(dir, stagedFiles))
 	file := filepath.Join(dir, journalName)
@@ -151,7 +154,7 @@ func complete(dir string) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	moves := slices.DeleteFunc(j.Moves, func(name string) bool { return !exists(dir, path.Join(stagedFiles, name)) })
+	moves := slices.DeleteFunc(j.Moves, func(name string) bool { return !Exists(dir, path.Join(stagedFiles, name)) })
 	for i := 0; i < len(j.Removes) && len(moves) > 0; i++ {
 		name := j.Removes[i]
 		if err := root.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -170,7 +173,7 @@ func complete(dir string) error {
 	return root.RemoveAll(stagingName)
 }
 
-func writeSynced(name string, write writer) error {
+func writeSynced(name string, write Writer) error {
 	if err := os.MkdirAll(filepath.Dir(name), 0o777); err != nil {
 		return err
 	}
@@ -188,4 +191,19 @@ func syncFolder(dir string) {
 		_ = folder.Sync()
 		folder.Close()
 	}
+}
+
+// Exists reports whether dir has something of that name.
+func Exists(dir, name string) bool {
+	_, err := os.Lstat(filepath.Join(dir, name))
+	return err == nil
+}
+
+// Holds reports whether a file has just these contents.
+func Holds(dir, name string, data []byte) bool {
+	if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Size() != int64(len(data)) || !info.Mode().IsRegular() {
+		return false
+	}
+	present, err := os.ReadFile(filepath.Join(dir, name))
+	return err == nil && bytes.Equal(present, data)
 }
