@@ -102,7 +102,7 @@ func spellings(tok *Tokenizer, ids []int) []string {
 func TestSettings(t *testing.T) {
 	older := llamaFiles.edit(newerSpelling, olderSpelling)
 	for name, c := range map[string]struct {
-		contents      files
+		files      contents
 		text, want string
 	}{
 		"merges as strings":      {byteLevelFiles, "ab ab", "<s> ab Ġab </s>"},

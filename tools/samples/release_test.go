@@ -16,7 +16,9 @@ import (
 
 // breaks lists the last release's samples that no longer compile on purpose. A key is the name of the
 // sample's subtest, and its value quotes the step of CHANGELOG.md that tells users what to do.
-var breaks = map[string]string{}
+var breaks = map[string]string{
+	"models/hub/ExampleOpen": "is now a `func(hub.Progress)` and no writer",
+}
 
 var lastRelease = regexp.MustCompile(`upgrade from ([0-9a-f]{7,40})\b`)
 
