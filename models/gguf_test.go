@@ -24,7 +24,7 @@ const ggufs = "testdata/gguf/"
 func TestGGUFFamilies(t *testing.T) {
 	files, err := filepath.Glob(ggufs + "*.gguf")
 	testkit.Must(t, err)
-	sameLength(t, "files", files, make([]int, 12))
+	sameLength(t, "files", files, make([]int, 13))
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			name, _, _ := strings.Cut(strings.TrimSuffix(file, ".gguf"), "-0000")

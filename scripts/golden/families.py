@@ -53,6 +53,19 @@ DECODER |= {
     "eos_token_id": 2,
     "pad_token_id": 0,
 }
+# Generating crosses from the short factors to the long ones.
+PHI3: dict[str, Any] = {
+    "hidden_size": 32,
+    "sliding_window": 7,
+    "original_max_position_embeddings": 12,
+    "rope_parameters": {
+        "rope_type": "longrope",
+        "rope_theta": 50.0,
+        "partial_rotary_factor": 0.75,
+        "short_factor": [1.0, 1.5, 2.0],
+        "long_factor": [3.0, 5.0, 7.0],
+    },
+}
 BEAMS: list[dict[str, Any]] = [
     {"num_beams": 4, "length_penalty": 0.6},
     {"num_beams": 3, "length_penalty": 2.0},
@@ -371,6 +384,7 @@ def cases() -> dict[str, Callable[[Path], answers.Answers]]:
         "rope_scaling": {"rope_type": "linear", "factor": 4.0},
     }
     add("gemma3-older", decoder, "gemma3_text", gemma, scaled | {"sliding_window_pattern": 2})
+    add("phi3", decoder, "phi3", PHI3)
     add("gpt2", decoder, "gpt2", {"scale_attn_by_inverse_layer_idx": True, "n_inner": 12})
     marian = {
         "vocab_size": 40,

@@ -1,6 +1,6 @@
 """Writes models/testdata/gguf: small random decoders through llama.cpp's own converter, with transformers' answers.
 
-python scripts/golden/ggufs.py LLAMA_CPP_CHECKOUT
+python scripts/golden/ggufs.py LLAMA_CPP_CHECKOUT [NAME...]
 """
 
 import importlib
@@ -76,6 +76,7 @@ CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
         THIN | {"num_hidden_layers": 4, "sliding_window": 5, "logit_scale": 0.5, "rotary_pct": 1.0},
         {},
     ),
+    "phi3": ("phi3", families.PHI3, {}),
     "gpt2": ("gpt2", {"n_inner": 64, "n_ctx": 64, "num_hidden_layers": 1}, {}),
 }
 
@@ -117,11 +118,12 @@ def convert(folder: Path, out: Path, how: dict[str, Any]) -> None:
     ).write()
 
 
-def main(checkout: str) -> None:
+def main(checkout: str, *names: str) -> None:
     sys.path[:0] = [checkout, f"{checkout}/gguf-py"]
     OUT.mkdir(exist_ok=True)
     torch.set_grad_enabled(False)
-    for name, (model_type, settings, how) in CASES.items():
+    for name in names or CASES:
+        model_type, settings, how = CASES[name]
         torch.manual_seed(0)
         with tempfile.TemporaryDirectory() as folder:
             save(Path(folder), model_type, settings)
@@ -133,4 +135,4 @@ def main(checkout: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

@@ -1,6 +1,8 @@
 package family
 
 import (
+	"cmp"
+
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/nn"
@@ -33,6 +35,7 @@ type llamaDefaults struct {
 	sizes
 	kvHeads, headSize int // 0 where they follow from the heads
 	tied              bool
+	epsilon           float64 // 0 for 1e-6
 }
 
 func likeLlama(c *checkpoint.Checkpoint, d llamaDefaults) *llamaLike {
@@ -50,7 +53,7 @@ func likeLlama(c *checkpoint.Checkpoint, d llamaDefaults) *llamaLike {
 	f.qkv = append(nn.Parts(f.heads*f.headSize, "q_proj"), nn.Parts(f.kvHeads*f.headSize, "k_proj", "v_proj")...)
 	f.gateUp = nn.Parts(f.inner, "gate_proj", "up_proj")
 	f.gate = nn.LoadActivation(c.Config, "hidden_act", "silu")
-	epsilon := c.Positive("rms_norm_eps", 1e-6)
+	epsilon := c.Positive("rms_norm_eps", cmp.Or(d.epsilon, 1e-6))
 	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
 		return nn.LoadRMSNorm(s, name, width, epsilon)
 	}

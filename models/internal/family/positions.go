@@ -7,6 +7,8 @@ import (
 	"github.com/heed/heed/rope"
 )
 
+const originalKey = "original_max_position_embeddings"
+
 // ropeSettings reads rotary positions from some objects of the configuration.
 type ropeSettings struct {
 	*checkpoint.Checkpoint
@@ -63,15 +65,36 @@ func (r ropeSettings) table(cfg rope.Config, trained int) (*rope.Table, int) {
 	for _, key := range []string{"rotary_pct", "partial_rotary_factor", r.key("partial_rotary_factor")} {
 		r.Require(key, 1.0)
 	}
-	cfg.Theta = r.Positive(r.key("rope_theta"), r.theta)
 	var stretched float64
 	cfg.Scaling, stretched = r.scaling(trained)
+	const longest = 1 << 30
+	return r.withTheta(cfg), max(trained, int(min(stretched, longest)))
+}
+
+// withTheta returns the table of a cfg that lacks only that.
+func (r ropeSettings) withTheta(cfg rope.Config) *rope.Table {
+	cfg.Theta = r.Positive(r.key("rope_theta"), r.theta)
 	table, err := rope.New(cfg)
 	if err != nil {
 		r.Check(fmt.Errorf("head_dim and the rope settings: %w", err))
 	}
-	const longest = 1 << 30
-	return table, max(trained, int(min(stretched, longest)))
+	return table
+}
+
+// kindKey returns the key that names the scaling.
+func (r ropeSettings) kindKey() string {
+	if key := r.key("rope_type"); r.Has(key) {
+		return key
+	}
+	return r.key("type")
+}
+
+func (r ropeSettings) longRoPE(original, trained int) rope.LongRoPE {
+	return rope.LongRoPE{
+		Factor: r.Positive(r.key("factor"), float64(trained)/float64(original)), OriginalLength: original, AttentionFactor: r.optional("attention_factor"),
+		ShortFactors: checkpoint.Setting[[]float64](r.Config, r.key("short_factor"), nil),
+		LongFactors:  checkpoint.Setting[[]float64](r.Config, r.key("long_factor"), nil),
+	}
 }
 
 func (r ropeSettings) required(name string) float64 { return r.Positive(r.key(name), 0) }
@@ -83,11 +106,7 @@ func (r ropeSettings) optional(name string) float64 {
 // scaling also returns the length that the scaling stretches the positions to, where
 // max_position_embeddings may not say it.
 func (r ropeSettings) scaling(trained int) (rope.Scaling, float64) {
-	const originalKey = "original_max_position_embeddings"
-	kindKey, original := r.key("rope_type"), r.Size(r.key(originalKey), trained)
-	if !r.Has(kindKey) {
-		kindKey = r.key("type")
-	}
+	kindKey, original := r.kindKey(), r.Size(r.key(originalKey), trained)
 	truncate := true // transformers looks for it only in a flat object, and takes null for false
 	if key := r.key("truncate"); !r.nested {
 		original, truncate = r.Size(originalKey, original), checkpoint.Setting(r.Config, key, !r.IsNull(key))
@@ -117,11 +136,7 @@ func (r ropeSettings) scaling(trained int) (rope.Scaling, float64) {
 		}
 		return yarn, yarn.Factor * float64(original)
 	case "longrope":
-		return rope.LongRoPE{
-			Factor: r.Positive(r.key("factor"), ratio), OriginalLength: original, AttentionFactor: r.optional("attention_factor"),
-			ShortFactors: checkpoint.Setting[[]float64](r.Config, r.key("short_factor"), nil),
-			LongFactors:  checkpoint.Setting[[]float64](r.Config, r.key("long_factor"), nil),
-		}, 0
+		return r.longRoPE(original, trained), 0
 	}
 	r.Unsupported(kindKey, "only default, linear, dynamic, llama3, yarn and longrope are supported")
 	return nil, 0

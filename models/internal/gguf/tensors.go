@@ -9,44 +9,18 @@ import (
 	"github.com/heed/heed/models/internal/files"
 )
 
-const divisorsName = "rope_freqs.weight"
-
-var (
-	llamaNames = map[string]string{
-		"token_embd": "embed_tokens", "output_norm": "norm", "output": "lm_head", "blk": "layers",
-		".attn_norm": "input_layernorm", ".ffn_norm": "post_attention_layernorm",
-		".attn_q": "self_attn.q_proj", ".attn_k": "self_attn.k_proj", ".attn_v": "self_attn.v_proj", ".attn_output": "self_attn.o_proj",
-		".attn_q_norm": "self_attn.q_norm", ".attn_k_norm": "self_attn.k_norm",
-		".ffn_gate": "mlp.gate_proj", ".ffn_up": "mlp.up_proj", ".ffn_down": "mlp.down_proj",
-	}
-	gemmaNames = with(llamaNames, map[string]string{
-		".post_attention_norm": "post_attention_layernorm", ".ffn_norm": "pre_feedforward_layernorm", ".post_ffw_norm": "post_feedforward_layernorm",
-	})
-	gpt2Names = map[string]string{
-		"token_embd": "wte", "position_embd": "wpe", "output_norm": "ln_f", "output": "lm_head", "blk": "h",
-		".attn_norm": "ln_1", ".attn_qkv": "attn.c_attn", ".attn_output": "attn.c_proj", ".ffn_norm": "ln_2", ".ffn_up": "mlp.c_fc", ".ffn_down": "mlp.c_proj",
-	}
-)
-
-func with(names, changes map[string]string) map[string]string {
-	names = maps.Clone(names)
-	maps.Copy(names, changes)
-	return names
-}
-
 // rename returns the tensors under the names, and with the rows in the order, that a folder has.
-func (t *translation) rename() files.Tensors {
+func (t *Translation) rename() files.Tensors {
 	tensors := files.Tensors{}
 	for _, stored := range slices.Sorted(maps.Keys(t.stored)) {
 		tensor, part := t.stored[stored], strings.Split(stored, ".")
 		switch {
-		case stored == divisorsName:
-		case len(part) == 2 && part[0] != "blk" && t.names[part[0]] != "":
-			tensors[t.names[part[0]]+"."+part[1]] = tensor
-		case len(part) == 4 && part[0] == "blk" && t.names["."+part[2]] != "":
-			tensors[strings.Join([]string{t.names["blk"], part[1], t.names["."+part[2]], part[3]}, ".")] = tensor
-			if t.permuted && (part[2] == "attn_q" || part[2] == "attn_k") {
-				unpermute(tensor, t.config["head_dim"].(int64))
+		case len(part) == 2 && part[0] != "blk" && t.Names[part[0]] != "":
+			tensors[t.Names[part[0]]+"."+part[1]] = tensor
+		case len(part) == 4 && part[0] == "blk" && t.Names["."+part[2]] != "":
+			tensors[strings.Join([]string{t.Names["blk"], part[1], t.Names["."+part[2]], part[3]}, ".")] = tensor
+			if t.Permuted && (part[2] == "attn_q" || part[2] == "attn_k") {
+				unpermute(tensor, t.HeadSize)
 			}
 		default:
 			t.fail(files.Unsupportedf("tensor %.80q is not one that heed knows in this architecture", stored))
