@@ -31,7 +31,7 @@ func translate(metadata Metadata, stored files.Tensors) (map[string]any, files.T
 	name, _ := metadata["general.architecture"].(string)
 	a, ok := architectures[name]
 	if !ok {
-		return nil, nil, files.Unsupportedf("the architecture %.80q is not supported; heed runs %q", name, slices.Sorted(maps.Keys(architectures)))
+		return nil, nil, files.Unsupportedf("the architecture %.80q is not supported; this program reads %q", name, slices.Sorted(maps.Keys(architectures)))
 	}
 	t := &Translation{Architecture: a, metadata: metadata, prefix: name + ".", left: map[string]bool{}, stored: stored, Config: map[string]any{}}
 	for key := range metadata {
