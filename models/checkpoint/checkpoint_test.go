@@ -336,3 +336,18 @@ func FuzzLoad(f *testing.F) {
 		}
 	})
 }
+
+func TestTensorsOfAnyRankAreListedAndRead(t *testing.T) {
+	f := modelkit.New(map[string]any{})
+	f.Random("toy.conv", 2, 3, 4, 5)
+	f.Tensors["toy.scale"] = modelkit.Tensor{Type: safetensors.F32, Values: []float32{7}}
+	got, err := Load(os.DirFS(f.Write(t)), Options{}, func(c *Checkpoint) (all []float32) {
+		root := c.Root("toy")
+		for name, shape := range root.All() {
+			all = append(all, root.Floats(name, shape...)...)
+		}
+		return all
+	})
+	testkit.Must(t, err)
+	testkit.SameBits(t, "the values", got, append(f.Tensors["toy.conv"].Values, 7))
+}

@@ -15,7 +15,7 @@ import (
 
 var elementSize = map[string]int64{files.F32: 4, files.F16: 2, files.BF16: 2}
 
-// Floats returns a tensor of the given shape as float32, or nil after any fault.
+// Floats returns a tensor of the given shape, of any rank, as float32, or nil after any fault.
 func (s Scope) Floats(name string, shape ...int) []float32 {
 	return s.floats([]string{name}, [][]int{shape})
 }
@@ -62,7 +62,7 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 		}
 	}
 	if s.c.trainable != nil {
-		s.c.Check(s.c.trainable.Add(&files.Parameter{Values: values, Pieces: pieces}))
+		s.c.Check(s.c.trainable.Add(&files.Parameter{Values: values, Pieces: pieces, Role: s.role, Frozen: s.frozen}))
 	}
 	if s.c.Failed() {
 		return nil

@@ -2,6 +2,8 @@ package checkpoint
 
 import (
 	"fmt"
+	"iter"
+	"maps"
 	"math"
 	"path"
 	"slices"
@@ -17,6 +19,8 @@ type Scope struct {
 	path       string // empty, or ending in a dot
 	transposed bool
 	quantize   kernels.Format
+	role       Role
+	frozen     bool
 }
 
 // Root opens the weights, and returns the scope of all tensors. Ask it for names without the model's
@@ -73,6 +77,26 @@ func (s Scope) find(name string) *files.Tensor {
 		}
 	}
 	return nil
+}
+
+// All yields the name within s and the shape of each tensor, in the order of the names.
+func (s Scope) All() iter.Seq2[string, []int] {
+	return func(yield func(string, []int) bool) {
+		shapes := map[string][]int{}
+		for name, t := range s.c.tensors {
+			if name, within := strings.CutPrefix(strings.TrimPrefix(name, s.c.prefix), s.path); within {
+				shapes[name] = make([]int, len(t.Shape))
+				for i, length := range t.Shape {
+					shapes[name][i] = int(min(length, math.MaxInt))
+				}
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(shapes)) {
+			if !yield(name, shapes[name]) {
+				return
+			}
+		}
+	}
 }
 
 // Contains reports whether there is a tensor of that name and, if one is given, of that shape.

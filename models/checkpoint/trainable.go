@@ -5,6 +5,29 @@ import (
 	"github.com/heed/heed/models/internal/files"
 )
 
+// A Role is what a tensor is to its model. Training starts a bias at zero and a norm at one, and decays neither.
+type Role = files.Role
+
+// The roles. A tensor is a Matrix unless [Scope.As] says otherwise.
+const (
+	Matrix    = files.Matrix
+	Bias      = files.Bias
+	Norm      = files.Norm
+	Embedding = files.Embedding
+)
+
+// As returns s for tensors of a role.
+func (s Scope) As(role Role) Scope {
+	s.role = role
+	return s
+}
+
+// Frozen returns s for tensors that training leaves as they are.
+func (s Scope) Frozen() Scope {
+	s.frozen = true
+	return s
+}
+
 // trainableWeights is pack for weights that are to be trained. It reads them as float32, and leaves the
 // packing to the trainer.
 func (s Scope) trainableWeights(run []matrix, rows, cols int) (*kernels.Weights, error) {
@@ -15,7 +38,7 @@ func (s Scope) trainableWeights(run []matrix, rows, cols int) (*kernels.Weights,
 	if err != nil {
 		return nil, err
 	}
-	p, start := &files.Parameter{Values: make([]float32, rows*cols), Packed: packed}, 0
+	p, start := &files.Parameter{Values: make([]float32, rows*cols), Packed: packed, Role: s.role, Frozen: s.frozen}, 0
 	for _, m := range run {
 		piece := files.Piece{Name: m.Asked, Shape: []int{m.rows, cols}, Start: start, End: start + m.rows*cols, Fresh: m.Data == nil, Transposed: m.transposed}
 		own := p.Values[piece.Start:piece.End]

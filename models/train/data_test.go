@@ -40,7 +40,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 		"id,Pair,TEXT,label\n1,,\"the \"\"cat\"\"\nsat\",yes\n2,the mat,on,no\n", `{"text": "the \"cat\" sat", "label": "yes"} {"label": "no", "text": "on", "text_pair": "the mat"}`,
 		"\n yes \t\"the \"\"cat\"\" sat\"\t\n\t\t\n\"no\"\ton\tthe mat\n\n",
 	} {
-		if got, err := jobOf(t, bert, data, classify); err != nil || !reflect.DeepEqual(got.train.examples, want.train.examples) {
+		if got, err := jobOf(t, bert, data, classify); err != nil || !reflect.DeepEqual(got.train.Examples, want.train.Examples) {
 			t.Errorf("%q differs from the clean file (%v)", data, err)
 		}
 	}
@@ -48,7 +48,7 @@ func TestTablesAsPeopleSaveThem(t *testing.T) {
 
 func TestOnlyAHeaderIsDropped(t *testing.T) {
 	for first, want := range map[string]int{"label\tsentence1\tsentence2": 2, "class\ttextbooks": 3, "source\ttext me": 3} {
-		if j, err := jobOf(t, bert, first+"\nclass\ta\nsource\tb", classify); err != nil || len(j.train.examples) != want {
+		if j, err := jobOf(t, bert, first+"\nclass\ta\nsource\tb", classify); err != nil || len(j.train.Examples) != want {
 			t.Errorf("a first line of %q does not give %d examples (%v)", first, want, err)
 		}
 	}
@@ -58,7 +58,7 @@ func TestTheSameTableInOtherForms(t *testing.T) {
 	want, err := jobOf(t, bert, "é\ta\nno\tb\né\tc", classify)
 	testkit.Must(t, err)
 	for _, data := range []string{"sentence\tlabel\na\té\nb\tno\nc\té", "é\ta\nno\tb\ne\u0301\tc"} {
-		if got, err := jobOf(t, bert, data, classify); err != nil || !reflect.DeepEqual(got.train.examples, want.train.examples) {
+		if got, err := jobOf(t, bert, data, classify); err != nil || !reflect.DeepEqual(got.train.Examples, want.train.Examples) {
 			t.Errorf("%q differs from the clean file (%v)", data, err)
 		}
 	}
@@ -104,7 +104,7 @@ func TestSentencesArePackedAcrossOrWithinDocuments(t *testing.T) {
 		j, err := jobOf(t, bert, "the cat\nsat\n\non", func(p *Plan) { p.WithinDocuments = within })
 		testkit.Must(t, err)
 		var got [][]int
-		for _, e := range j.train.examples {
+		for _, e := range j.train.Examples {
 			got = append(got, e.IDs)
 		}
 		if fmt.Sprint(got) != want {
@@ -149,8 +149,8 @@ func TestPoNetsPairsAreWhatTheirClassSays(t *testing.T) {
 func TestALongTextLosesNoLabel(t *testing.T) {
 	j, err := jobOf(t, llama, "1 2 3 4 5 6", func(p *Plan) { p.IDs, p.Length = true, 2 })
 	testkit.Must(t, err)
-	if want := []Example{{IDs: []int{1, 2}, Labels: []int{2, 3}}, {IDs: []int{3, 4}, Labels: []int{4, 5}}, {IDs: []int{5}, Labels: []int{6}}}; !reflect.DeepEqual(j.train.examples, want) {
-		t.Errorf("the examples are %v", j.train.examples)
+	if want := []Example{{IDs: []int{1, 2}, Labels: []int{2, 3}}, {IDs: []int{3, 4}, Labels: []int{4, 5}}, {IDs: []int{5}, Labels: []int{6}}}; !reflect.DeepEqual(j.train.Examples, want) {
+		t.Errorf("the examples are %v", j.train.Examples)
 	}
 }
 
@@ -183,7 +183,7 @@ func TestSpelledSpecialTokensAreAChoice(t *testing.T) {
 	for _, special := range []bool{false, true} {
 		j, err := jobOf(t, bert, "yes\tthe cat [SEP] sat\nno\ton", func(p *Plan) { p.Classify, p.SpecialTokens = true, special })
 		testkit.Must(t, err)
-		if ids := j.train.examples[0].IDs; slices.Contains(ids[:len(ids)-1], ids[len(ids)-1]) != special {
+		if ids := j.train.Examples[0].IDs; slices.Contains(ids[:len(ids)-1], ids[len(ids)-1]) != special {
 			t.Errorf("with special tokens: %v, the ids are %v", special, ids)
 		}
 	}
@@ -217,7 +217,7 @@ func TestWhatCannotFitIsRefused(t *testing.T) {
 	testkit.Refused(t, err, "65536 examples at once need")
 	j, err := jobOf(t, llama, "1 2 3 4 5 6", func(p *Plan) { p.IDs, p.Accumulate = true, 4096 })
 	testkit.Must(t, err)
-	_, err = j.model.Backward(slices.Repeat(j.train.examples, 65536), PassOptions{})
+	_, err = j.model.Backward(slices.Repeat(j.train.Examples, 65536), PassOptions{})
 	testkit.Refused(t, err, "65536 examples at once need")
 	availableMemory = func() uint64 { return 1 << 10 }
 	_, err = Load(llama, LoadOptions{})

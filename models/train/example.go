@@ -92,11 +92,3 @@ func (m *Model) check(e Example) (s nn.Sequence, err error) {
 	}
 	return s, cmp.Or(err, nn.CheckIDs("token id", read, words), nn.CheckLength(len(read), positions))
 }
-
-// The ways in which two parts of a text can stand, for PoNet.
-const (
-	inOrder = iota
-	swapped
-	unrelated
-	orders
-)

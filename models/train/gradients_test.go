@@ -69,7 +69,7 @@ func holdToDifferences(t *testing.T, m *Model) {
 		m.dropouts[site] = 0.1
 	}
 	for _, p := range m.parameters { // a fresh head would pass on next to no gradient
-		if p.Pieces[0].Fresh && p.decays {
+		if p.Pieces[0].Fresh && p.decays() {
 			for i := range p.Values {
 				p.Values[i] *= 10
 			}

@@ -22,7 +22,7 @@ func (j *job) identify() identity {
 	for _, t := range slices.SortedFunc(slices.Values(j.model.tensors), func(a, b *storedTensor) int { return cmp.Compare(a.name, b.name) }) {
 		model.Write(t.view(values).Data())
 	}
-	for _, e := range slices.Concat(j.train.examples, j.heldOut.examples) {
+	for _, e := range slices.Concat(j.train.Examples, j.heldOut.Examples) {
 		var numbers []byte
 		for _, list := range [][]int{e.IDs, e.Types, e.Labels, {e.Class}} {
 			numbers = binary.AppendUvarint(numbers, uint64(len(list)))
@@ -31,6 +31,9 @@ func (j *job) identify() identity {
 			}
 		}
 		data.Write(numbers)
+		if j.plan.Objective != nil { // the usual targets follow from the labels
+			fmt.Fprint(data, e.Target)
+		}
 	}
 	p, id := j.plan, identity{"model": fmt.Sprintf("%x", model.Sum(nil)), "data": fmt.Sprintf("%x", data.Sum(nil))}
 	for key, value := range map[string]any{
@@ -39,6 +42,9 @@ func (j *job) identify() identity {
 		"steps": p.Steps, "warm-up": p.Warmup, "masking": j.masking, headDropout: j.model.labels != nil && j.model.headDropsInput(),
 	} {
 		id[key] = fmt.Sprint(value)
+	}
+	if p.Objective != nil {
+		id["objective"] = fmt.Sprintf("%T %s", p.Objective, p.Objective.Spec().Name)
 	}
 	id.addConfig(j.model.config)
 	return id

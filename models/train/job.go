@@ -8,16 +8,16 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/models/train/data"
 )
 
 // A job is a model with its data. What a step gets follows from the plan and the step's number alone.
 type job struct {
 	model          *Model
 	plan           Plan
-	train, heldOut corpus
+	train, heldOut Corpus
 	masking        string   // the checksum of what masks and pairs are drawn from
 	memories       []Memory // Transformer-XL's, one for each example of a step
 
@@ -25,46 +25,48 @@ type job struct {
 	order []int // of the examples in it
 }
 
-func newJob(o origin, data io.Reader, plan Plan, opts RunOptions) (*job, error) {
+func newJob(o origin, in io.Reader, plan Plan, opts RunOptions) (*job, error) {
 	inData := func(err error) error { return fmt.Errorf("the data: %w", err) }
-	table := plan.Classify || o.modelType == family.Marian
-	fields := []rows.Field{rows.Text}
-	if plan.Classify {
-		fields = []rows.Field{rows.Label, rows.First, rows.Second}
-	} else if table {
-		fields = []rows.Field{rows.Source, rows.Target}
+	objective := plan.Objective
+	if objective == nil {
+		objective = o.usualObjective(plan.Classify)
 	}
-	lines, err := readLines(data, plan, opts, fields...)
+	spec := objective.Spec()
+	lines, err := data.Read(in, data.Options{Format: plan.Format, Columns: plan.Columns, IDs: plan.IDs, Warn: opts.Warn}, spec.Columns...)
 	var labels []string
-	if err == nil && plan.Classify {
-		labels, err = labelsOf(lines)
+	if err == nil && spec.classifies() {
+		labels, err = data.Labels(lines)
 	}
 	if err != nil {
 		return nil, inData(err)
 	}
-	r := reader{Plan: plan, ctx: opts.Context, digest: sha256.New(), parted: slices.ContainsFunc(lines, func(l line) bool { return l.afterBlank })}
-	if r.tokenizer, err = tokenizer.LoadFS(o.folder); err != nil && !plan.IDs {
+	r := &Reader{Plan: plan, ctx: opts.Context, digest: sha256.New(), parted: slices.ContainsFunc(lines, func(l data.Row) bool { return l.AfterBlank })}
+	if r.Tokenizer, err = tokenizer.LoadFS(o.folder); err != nil && !plan.IDs {
 		if errors.Is(err, tokenizer.ErrNotFound) || errors.Is(err, tokenizer.ErrUnsupported) {
 			err = fmt.Errorf("%w; it can still be trained on token ids", err)
 		}
 		return nil, o.named(err)
 	}
-	if r.Model, err = o.load(LoadOptions{Labels: labels, NewHead: plan.NewHead, Seed: plan.Seed}); err != nil {
+	if r.model, err = o.load(LoadOptions{Labels: labels, NewHead: plan.NewHead}); err != nil {
 		return nil, err
 	}
-	if err := r.settle(r.Model); err != nil {
+	r.model.objective = objective
+	if err := r.settle(r.model); err != nil {
 		return nil, err
 	}
-	j := &job{model: r.Model, plan: r.Plan}
+	j := &job{model: r.model, plan: r.Plan}
 	r.warnOfSpecialTokens(lines, opts)
-	kept, held := holdOut(lines, plan.HeldOut, table, plan.Seed)
-	if j.train, err = r.corpus(kept); err == nil && len(held) > 0 {
-		j.heldOut, err = r.corpus(held)
+	kept, held := data.HoldOut(lines, plan.HeldOut, len(spec.Columns) > 1, stream(plan.Seed, forHoldingOut, 0))
+	if j.train, err = objective.Examples(r, kept); err == nil && len(held) > 0 {
+		j.heldOut, err = objective.Examples(r, held)
+	}
+	if err == nil && len(j.train.Examples) == 0 {
+		err = errors.New("it gives no examples")
 	}
 	if err != nil {
 		return nil, inData(err)
 	}
-	if err := r.fits(j.train.examples, plan.Batch); err != nil {
+	if err := r.model.fits(j.train.Examples, plan.Batch); err != nil {
 		return nil, err
 	}
 	if plan.HeldOut > 0 && len(held) == 0 {
@@ -74,17 +76,17 @@ func newJob(o origin, data io.Reader, plan Plan, opts RunOptions) (*job, error) 
 		opts.warnf("texts that are cut at %d tokens: %d of %d", r.Length, r.cut, len(lines))
 	}
 	j.masking = fmt.Sprintf("%x", r.digest.Sum(nil))
-	if r.net.Kind == family.SegmentDecoder {
-		j.memories = make([]Memory, min(plan.Batch*plan.Accumulate, len(j.train.examples)))
+	if r.model.net.Kind == family.SegmentDecoder {
+		j.memories = make([]Memory, min(plan.Batch*plan.Accumulate, len(j.train.Examples)))
 	}
-	return j, nil
+	return j, r.model.start(plan.Seed)
 }
 
-func (c corpus) example(index int, random *rand.Rand) (Example, error) {
-	if c.draw == nil {
-		return c.examples[index], nil
+func (c Corpus) example(index int, random *rand.Rand) (Example, error) {
+	if c.Draw == nil {
+		return c.Examples[index], nil
 	}
-	return c.draw(index, random)
+	return c.Draw(index, random)
 }
 
 // batch returns the examples of the step after so many.
@@ -92,7 +94,7 @@ func (j *job) batch(done int) ([]Example, error) {
 	if j.memories != nil {
 		return j.segments(done), nil
 	}
-	size, count := int64(j.plan.Batch*j.plan.Accumulate), int64(len(j.train.examples))
+	size, count := int64(j.plan.Batch*j.plan.Accumulate), int64(len(j.train.Examples))
 	examples := make([]Example, size)
 	for i := range examples {
 		use := int64(done)*size + int64(i)
@@ -113,13 +115,13 @@ func (j *job) batch(done int) ([]Example, error) {
 
 // segments has each memory read on through the text, from a place of its own. It forgets at the text's start.
 func (j *job) segments(done int) []Example {
-	examples, count := make([]Example, len(j.memories)), int64(len(j.train.examples))
+	examples, count := make([]Example, len(j.memories)), int64(len(j.train.Examples))
 	for lane := range examples {
 		index := (int64(lane)*count/int64(len(examples)) + int64(done)) % count
 		if index == 0 {
 			j.memories[lane] = Memory{}
 		}
-		examples[lane] = j.train.examples[index]
+		examples[lane] = j.train.Examples[index]
 		examples[lane].Memory = &j.memories[lane]
 	}
 	return examples
@@ -127,7 +129,7 @@ func (j *job) segments(done int) []Example {
 
 // heldOutExamples have the same masks in every run.
 func (j *job) heldOutExamples() (examples []Example, err error) {
-	examples, memory := make([]Example, len(j.heldOut.examples)), new(Memory)
+	examples, memory := make([]Example, len(j.heldOut.Examples)), new(Memory)
 	for i := 0; i < len(examples) && err == nil; i++ {
 		if examples[i], err = j.heldOut.example(i, stream(0, forEvaluation, uint64(i))); j.memories != nil {
 			examples[i].Memory = memory

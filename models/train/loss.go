@@ -8,7 +8,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 )
@@ -66,7 +65,7 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	if err = cmp.Or(err, m.checkPass(opts)); err != nil {
 		return Score{}, nn.Named("train", err)
 	}
-	t := tally{Model: m, perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}}
+	t := tally{perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}}
 	size := min(cmp.Or(opts.AtOnce, len(examples)), len(examples))
 	if m.net.Kind == family.SegmentDecoder {
 		size = 1 // each has its own memory
@@ -79,14 +78,15 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	for first := 0; first < len(examples) && err == nil; first += size {
 		p, end := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))
 		p.Tape = tape
-		if t.add(p, examples[first:end], b.sequences[first:end]); tape != nil {
+		m.objective.Loss(&Pass{tally: &t, model: m, pass: p, examples: examples[first:end], sequences: b.sequences[first:end]})
+		if tape != nil {
 			p.Backward()
 		}
 		err = p.End()
 	}
 	if errors.Is(err, nn.ErrNotFinite) {
 		err = fmt.Errorf("%w: %w", ErrDiverged, err)
-	} else if err == nil && !(t.Loss <= math.MaxFloat32) {
+	} else if err == nil && !(t.score.Loss <= math.MaxFloat32) {
 		err = ErrDiverged
 	}
 	if err != nil {
@@ -98,10 +98,10 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	for memory, inputs := range t.memories {
 		memory.inputs = inputs
 	}
-	if t.Accuracy /= float64(len(examples)); b.labels > 0 {
-		t.Perplexity = math.Exp(t.Loss - t.ofClasses)
+	if t.score.Accuracy /= float64(len(examples)); b.labels > 0 {
+		t.score.Perplexity = math.Exp(t.score.Loss - t.ofClasses)
 	}
-	return t.Score, nil
+	return t.score, nil
 }
 
 func (m *Model) checkPass(opts PassOptions) error {
@@ -112,110 +112,4 @@ func (m *Model) checkPass(opts PassOptions) error {
 		return fmt.Errorf("option Smoothing is %v, but must be from 0 to 1, and 0 for Transformer-XL", opts.Smoothing)
 	}
 	return nil
-}
-
-// A tally adds up the parts of a batch.
-type tally struct {
-	*Model
-	Score
-	perLabel, perExample float64
-	ofClasses            float64               // their part of the loss
-	memories             map[*Memory][]float32 // as they will be if all goes well
-}
-
-func (t *tally) add(p *nn.Pass, examples []Example, sequences []nn.Sequence) {
-	if t.net.Kind == family.SegmentDecoder {
-		t.addSegment(p, examples[0])
-		return
-	}
-	if t.labels != nil && t.net.ClassPooling == nn.First {
-		t.addClasses(p, t.head(), t.net.Firsts(p, sequences), examples)
-		return
-	}
-	var x nn.Matrix
-	var bounds []int
-	if t.net.Kind != family.Decoder {
-		x, bounds = t.stacks()[0].Together(p, sequences)
-	}
-	if t.net.Kind != family.Encoder {
-		x = t.decode(p, examples, x, bounds)
-	}
-	switch {
-	case !p.OK():
-	case t.labels != nil:
-		t.addClasses(p, t.head(), t.pooled(p, x, bounds, nn.Mean), examples)
-	case t.ordersSentences():
-		t.addClasses(p, t.net.Heads[nn.SentenceOrder], t.pooled(p, x, bounds, nn.First), examples)
-		fallthrough
-	default:
-		t.addLabels(p, x, examples)
-	}
-}
-
-func (t *tally) decode(p *nn.Pass, examples []Example, sources nn.Matrix, bounds []int) nn.Matrix {
-	texts := new(nn.Batch)
-	texts.Reset()
-	texts.Sources, texts.SourceBounds = sources, bounds
-	for _, e := range examples {
-		if e.Target != nil {
-			e.IDs = e.Target
-		}
-		texts.Add(e.IDs, 0, len(e.IDs))
-	}
-	return t.net.Read(p, texts)
-}
-
-// addLabels runs the head only on the tokens that have one.
-func (t *tally) addLabels(p *nn.Pass, x nn.Matrix, examples []Example) {
-	var rows, labels []int
-	row := 0
-	for _, e := range examples {
-		for _, label := range e.Labels {
-			if row++; label != Ignored {
-				rows, labels = append(rows, row-1), append(labels, label)
-			}
-		}
-	}
-	t.Loss += t.head().Loss(p, p.Gather(x, rows), labels, t.perLabel, false)
-}
-
-func (t *tally) pooled(p *nn.Pass, x nn.Matrix, bounds []int, pooling nn.Pooling) nn.Matrix {
-	pooled := p.Scratch(len(bounds)-1, x.Cols)
-	for i := range pooled.Rows {
-		t.net.Pool(p, pooled.SliceRows(i, i+1), x.SliceRows(bounds[i], bounds[i+1]), 0, pooling)
-	}
-	return pooled
-}
-
-func (t *tally) addClasses(p *nn.Pass, head nn.Head, pooled nn.Matrix, examples []Example) {
-	if !p.OK() {
-		return
-	}
-	classes := make([]int, len(examples))
-	for i, e := range examples {
-		classes[i] = e.Class
-	}
-	if p.Tape == nil {
-		logits := p.Scratch(len(examples), head.Outputs())
-		head.Logits(p, logits, pooled)
-		for i, class := range classes {
-			if best, _ := kernels.Argmax(logits.Row(i), kernels.Options{Threads: 1}); best == class {
-				t.Accuracy++
-			}
-		}
-	}
-	loss := head.Loss(p, pooled, classes, t.perExample, t.labels != nil)
-	t.Loss, t.ofClasses = t.Loss+loss, t.ofClasses+loss
-}
-
-func (t *tally) addSegment(p *nn.Pass, e Example) {
-	memory, moved := t.memories[e.Memory]
-	if !moved && e.Memory != nil {
-		memory = e.Memory.inputs
-	}
-	x, next := t.net.ReadAfter(p, memory, e.IDs)
-	loss := t.head().Loss(p, x, e.Labels, t.perLabel, false)
-	if t.Loss += loss; e.Memory != nil {
-		t.memories[e.Memory] = next
-	}
 }

@@ -40,7 +40,7 @@ func (m *Model) fits(examples []Example, count int) error {
 		need += float64(sources*float64(len(e.IDs))) + float64(targets*float64(len(e.Target)))
 	}
 	need *= float64(count) / float64(len(examples))
-	for _, p := range m.parameters {
+	for _, p := range m.source.Parameters {
 		need += float64(bytesPerParameter * float64(len(p.Values)))
 	}
 	if need > float64(m.memory) {

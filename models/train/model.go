@@ -31,16 +31,17 @@ import (
 // A Model is one in training, made by [Load]. It serves one goroutine at a time.
 type Model struct {
 	origin
-	net    *family.Model
-	labels []string // of a classifier
+	net       *family.Model
+	labels    []string // of a classifier
+	objective Objective
+	source    *files.Trainable // lists the parameters as they were read
 
 	parameters []*parameter
 	tensors    []*storedTensor
 	kept       map[string]safetensors.Tensor // the folder's other tensors
 	files      folderFiles
 	memory     uint64  // the bytes that there were for it
-	fresh      bool    // no weight came from the folder
-	spread     float64 // of the weights that do not
+	initStd    float64 // the standard deviation of weights that the folder lacks
 	updates    int
 	tape       *nn.Tape
 	dropouts   [nn.Sites]float32
@@ -78,7 +79,11 @@ func Load(name string, opts LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	return o.load(opts)
+	m, err := o.load(opts)
+	if err != nil {
+		return nil, err
+	}
+	return m, m.start(opts.Seed)
 }
 
 func find(ctx context.Context, name string, progress func(hub.Progress)) (o origin, err error) {
@@ -120,6 +125,7 @@ func setting[T any](o origin, key string, fallback T) T {
 	return *value
 }
 
+// load reads the weights. All else that is large waits for [Model.start].
 func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
 	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.Tensor{}, memory: availableMemory()}
@@ -130,21 +136,19 @@ func (o origin) load(opts LoadOptions) (*Model, error) {
 	if err == nil {
 		_, err = checkpoint.Load(trainable, checkpoint.Options{}, m.describe)
 	}
-	if err == nil {
-		err = m.adopt(trainable, opts.Seed)
-	}
 	if err != nil {
 		return nil, o.named(err)
 	}
+	m.source, m.objective = trainable, o.usualObjective(opts.Labels != nil)
 	hub.Keep(o.whole)
 	return m, nil
 }
 
 func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
-	const usualSpread, mostSpread = 0.02, 1e6
-	m.dropouts, m.spread = m.family.Dropouts(c), usualSpread
+	const usualStd, largestStd = 0.02, 1e6
+	m.dropouts, m.initStd = m.family.Dropouts(c), usualStd
 	for _, key := range []string{"init_std", "initializer_range"} {
-		if m.spread = c.Positive(key, m.spread); m.spread > mostSpread {
+		if m.initStd = c.Positive(key, m.initStd); m.initStd > largestStd {
 			c.Refuse(key, "must be small")
 		}
 	}

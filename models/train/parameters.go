@@ -10,20 +10,21 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
 
-// A parameter has the optimiser's state beside its values. One that is not trained has none.
+// A parameter has the optimiser's state beside its values. One that is frozen has none.
 type parameter struct {
 	*files.Parameter
 	gradient, mean, square []float32
-	decays                 bool
 }
+
+func (p *parameter) decays() bool { return !p.Frozen && p.Role != files.Bias && p.Role != files.Norm }
 
 func values(p *parameter) []float32    { return p.Values }
 func gradients(p *parameter) []float32 { return p.gradient }
@@ -61,22 +62,21 @@ func (t *storedTensor) scatter(field func(*parameter) []float32, all []float32) 
 	}
 }
 
-func (t *storedTensor) trained() bool { return t.owners[0].gradient != nil }
+func (t *storedTensor) trained() bool { return !t.owners[0].Frozen }
 
-// adopt takes over the parameters of a model that has been read.
-func (m *Model) adopt(trainable *files.Trainable, seed uint64) error {
+// start gives the parameters their gradients and moments, and draws those that the folder lacks.
+func (m *Model) start(seed uint64) error {
 	byName := map[string]*storedTensor{}
-	for _, read := range trainable.Parameters {
-		p, name := &parameter{Parameter: read}, read.Pieces[0].Name
-		if n := len(p.Values); !strings.HasSuffix(name, "embed_positions.weight") && name != "final_logits_bias" { // Marian's are fixed
+	for _, read := range m.source.Parameters {
+		p := &parameter{Parameter: read}
+		if n := len(p.Values); !p.Frozen {
 			p.gradient, p.mean, p.square = make([]float32, n), make([]float32, n), make([]float32, n)
-			p.decays = !isBias(name) && !isGain(name)
 			m.tape.Train(p.Values, p.gradient, p.Packed)
 		}
 		for _, piece := range p.Pieces {
 			t := byName[piece.Name]
 			if t == nil {
-				t = &storedTensor{name: m.storedName(trainable.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
+				t = &storedTensor{name: m.storedName(m.source.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
 				if byName[piece.Name], m.tensors = t, append(m.tensors, t); piece.Transposed {
 					slices.Reverse(t.shape)
 				}
@@ -84,34 +84,27 @@ func (m *Model) adopt(trainable *files.Trainable, seed uint64) error {
 				t.shape[0] += piece.Shape[0]
 			}
 			if t.owners, t.pieces = append(t.owners, p), append(t.pieces, piece); piece.Fresh {
-				initialise(p.Values[piece.Start:piece.End], piece.Name, len(t.pieces), m.spread, seed)
+				initialise(p.Values[piece.Start:piece.End], p.Role, piece.Name, len(t.pieces), m.initStd, seed)
 			}
 		}
 		m.parameters = append(m.parameters, p)
 	}
-	m.fresh = trainable.Blank
 	return m.pack()
 }
 
-func isBias(name string) bool { return strings.HasSuffix(name, "bias") }
-
-func isGain(name string) bool {
-	return !isBias(name) && (strings.Contains(strings.ToLower(name), "norm") || strings.Contains(name, "ln_"))
-}
-
 // initialise sets norms to one, leaves biases at zero, and draws the rest from a bell curve.
-func initialise(values []float32, name string, piece int, spread float64, seed uint64) {
+func initialise(values []float32, role files.Role, name string, piece int, std float64, seed uint64) {
 	hash := fnv.New64a()
 	fmt.Fprint(hash, name, piece)
 	random := stream(seed, forWeights, hash.Sum64())
-	for i := 0; i < len(values) && !isBias(name); i++ {
+	for i := 0; i < len(values) && role != files.Bias; i++ {
 		// A sum of four whole numbers has the same bits everywhere, which a logarithm has not.
 		const bits, mask = 16, 1<<16 - 1
 		draw := random.Uint64()
 		sum := int(draw&mask+draw>>bits&mask+draw>>(2*bits)&mask+draw>>(3*bits)) - 2*mask
-		values[i] = float32(float64(sum) * spread * (1.7320508075688772 / (mask + 1)))
+		values[i] = float32(float64(sum) * std * (1.7320508075688772 / (mask + 1)))
 	}
-	for i := 0; i < len(values) && isGain(name); i++ {
+	for i := 0; i < len(values) && role == files.Norm; i++ {
 		values[i] = 1
 	}
 }
@@ -148,6 +141,7 @@ func (m *Model) pack() (err error) {
 type Tensor struct {
 	Name   string
 	Shape  []int
+	Role   checkpoint.Role
 	Values []float32
 	// Gradient is the sum of those since the last update, or nil if the tensor is not trained.
 	Gradient []float32
@@ -157,7 +151,7 @@ type Tensor struct {
 func (m *Model) Tensors() iter.Seq[Tensor] {
 	return func(yield func(Tensor) bool) {
 		for _, t := range m.tensors {
-			if !yield(Tensor{t.name, slices.Clone(t.shape), t.gather(values), t.gather(gradients)}) {
+			if !yield(Tensor{t.name, slices.Clone(t.shape), t.owners[0].Role, t.gather(values), t.gather(gradients)}) {
 				return
 			}
 		}
@@ -192,10 +186,10 @@ func (m *Model) Update(rate, clip float64, opts kernels.AdamWOptions) (norm floa
 	m.updates++
 	for _, p := range m.parameters {
 		own := opts
-		if !p.decays {
+		if !p.decays() {
 			own.WeightDecay = 0
 		}
-		if p.gradient != nil {
+		if !p.Frozen {
 			err = cmp.Or(err, kernels.AdamW(p.Values, p.mean, p.square, p.gradient, m.updates, rate, own))
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-
-	"github.com/heed/heed/models/internal/family"
 )
 
 // A Plan is all that decides the result of [Run], besides the model and the data. Start from [DefaultPlan].
@@ -16,6 +14,8 @@ type Plan struct {
 	Columns map[string]string
 	// Classify trains an encoder on labelled texts, in place of its own objective.
 	Classify bool
+	// Objective, if not nil, is a program's own, in place of the model's and of Classify.
+	Objective Objective
 	// NewHead is that of [LoadOptions].
 	NewHead bool
 	// SpecialTokens reads one that a text spells out, such as <|im_end|>, as that token and not as text.
@@ -74,19 +74,12 @@ const freshRate, tuningRate = 1e-3, 5e-5
 // settle fills in what depends on the model.
 func (p *Plan) settle(m *Model) error {
 	_, positions := m.vocabulary()
-	length, rate := positions, tuningRate
-	switch {
-	case m.net.Kind == family.SegmentDecoder:
-		length = m.net.SegmentLength
-	case m.net.Kind == family.Decoder:
-		length = min(positions, 4096)
-	case m.net.Kind == family.Encoder && m.labels == nil:
-		length = min(positions, 512)
-	}
-	if m.fresh {
+	spec, rate := m.objective.Spec(), tuningRate
+	length := cmp.Or(m.net.SegmentLength, min(positions, cmp.Or(spec.UsualLength, positions)))
+	if m.source.Blank {
 		rate = freshRate
 	}
-	if !m.translates() {
+	if !spec.SmoothsLabels {
 		p.Smoothing = 0
 	}
 	if p.Length, p.Rate = cmp.Or(p.Length, length), cmp.Or(p.Rate, rate); p.Length > positions {
@@ -96,11 +89,11 @@ func (p *Plan) settle(m *Model) error {
 }
 
 // rate returns that of a step, counted from 1.
-func (p Plan) rate(step int, translates bool) float64 {
+func (p Plan) rate(step int, inverseSqrt bool) float64 {
 	switch {
 	case step <= p.Warmup:
 		return p.Rate * float64(step) / float64(p.Warmup)
-	case translates:
+	case inverseSqrt:
 		return p.Rate * math.Sqrt(float64(max(p.Warmup, 1))/float64(step))
 	}
 	return p.Rate * float64(p.Steps-step+1) / float64(p.Steps-p.Warmup)

@@ -28,7 +28,7 @@ func TestStepsFollowPyTorch(t *testing.T) {
 		testkit.Must(t, err)
 		testkit.Must(t, c.Plan.settle(m))
 		used := 0
-		r := run{job: &job{model: m, plan: c.Plan, train: corpus{c.Examples, func(int, *rand.Rand) (Example, error) {
+		r := run{job: &job{model: m, plan: c.Plan, train: Corpus{c.Examples, func(int, *rand.Rand) (Example, error) {
 			used++
 			return c.Examples[(used-1)%len(c.Examples)], nil
 		}}}}

@@ -93,7 +93,7 @@ func Run(model string, data io.Reader, out string, plan Plan, opts RunOptions) (
 	if err := r.checkOut(data); err != nil {
 		return Result{}, err
 	}
-	result := Result{Resumed: len(r.history), HeldOut: len(j.heldOut.examples)}
+	result := Result{Resumed: len(r.history), HeldOut: len(j.heldOut.Examples)}
 	if err := r.takeSteps(); err != nil || result.HeldOut == 0 {
 		return result, err
 	}
@@ -148,7 +148,7 @@ func (r *run) step() error {
 	if err != nil {
 		return r.failed(step.Number, err)
 	}
-	step.Rate = r.plan.rate(step.Number, r.model.translates())
+	step.Rate = r.plan.rate(step.Number, r.model.objective.Spec().InverseSqrtDecay)
 	norm, err := r.model.Update(step.Rate, cmp.Or(r.plan.Clip, math.Inf(1)), kernels.AdamWOptions{WeightDecay: r.plan.WeightDecay, Threads: r.opts.Threads})
 	if err != nil {
 		return r.failed(step.Number, err)
@@ -209,7 +209,7 @@ func (r *run) probe() error {
 			return ErrDiverged
 		}
 	}
-	examples := make([]Example, min(len(r.train.examples), r.plan.Batch))
+	examples := make([]Example, min(len(r.train.Examples), r.plan.Batch))
 	for i := range examples {
 		var err error
 		if examples[i], err = r.train.example(i, stream(0, forEvaluation, uint64(i))); err != nil {

@@ -17,7 +17,7 @@ func cohere(c *checkpoint.Checkpoint) *Model {
 	c.Require("sliding_window")
 	f.windows(c, 0, func(int) bool { return false })
 	headNorm := func(in checkpoint.Scope, name string, heads int) nn.Norm {
-		return nn.Norm{Weight: in.Floats(name+".weight", heads, f.headSize), Epsilon: float32(epsilon), Heads: heads}
+		return nn.Norm{Weight: in.As(checkpoint.Norm).Floats(name+".weight", heads, f.headSize), Epsilon: float32(epsilon), Heads: heads}
 	}
 	return f.readCohere(c, func(_ int, a *nn.Attention, in checkpoint.Scope) {
 		if flag(c, "use_qk_norm", false) {

@@ -75,7 +75,7 @@ func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) nn.Linear {
 	default:
 		e.root.Ignore(names.bias) // transformers saves it, but an untied decoder uses its own
 	}
-	output.Bias = e.root.Floats(bias, e.words)
+	output.Bias = e.root.As(checkpoint.Bias).Floats(bias, e.words)
 	return output
 }
 

@@ -44,7 +44,7 @@ func marian(c *checkpoint.Checkpoint) *Model {
 	}
 	m.Rules.Start = file.Int(start, usualStart, 0, words-1)
 	if root.Contains("final_logits_bias") {
-		head.Output.Bias = root.Floats("final_logits_bias", 1, words)
+		head.Output.Bias = root.Frozen().As(checkpoint.Bias).Floats("final_logits_bias", 1, words)
 	}
 	return m
 }
@@ -87,7 +87,7 @@ func marianSide(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, decodes
 	}
 	var err error
 	if side.Contains(positions) {
-		e.Positions = exact(side, positions, s.positions, s.width)
+		e.Positions = exact(side.Frozen(), positions, s.positions, s.width)
 	} else if e.Sinusoids, err = rope.New(rope.Config{Dim: s.width}); err != nil {
 		c.Refuse(k.width, "the sinusoids cannot have that width: %v", err)
 	}

@@ -22,7 +22,7 @@ func mpNet(c *checkpoint.Checkpoint) *Model {
 	e := f.withFairseqHeads(c, padID)
 
 	buckets := c.Int("relative_attention_num_buckets", usedBuckets, usedBuckets, MaxSize)
-	table := e.root.Floats("encoder.relative_attention_bias.weight", buckets, e.heads)
+	table := e.root.As(checkpoint.Embedding).Floats("encoder.relative_attention_bias.weight", buckets, e.heads)
 	bias := &nn.RelativeBias{Table: tensor.RowMajor(table, buckets, e.heads), Bucket: bucket}
 	for a := range nn.All[*nn.Attention](&e.Stack) {
 		a.Bias = bias

@@ -9,10 +9,10 @@ import (
 func unquantized(s checkpoint.Scope) checkpoint.Scope { return s.AtLeast(16) }
 
 func exact(s checkpoint.Scope, name string, rows, cols int) *kernels.Weights {
-	return unquantized(s).Weights(name, rows, cols)
+	return unquantized(s).As(checkpoint.Embedding).Weights(name, rows, cols)
 }
 
 // embeddings reads a table of words or an output layer, which lose too much at 4 bits.
 func embeddings(s checkpoint.Scope, name string, rows, cols int) *kernels.Weights {
-	return s.AtLeast(8).Weights(name, rows, cols)
+	return s.AtLeast(8).As(checkpoint.Embedding).Weights(name, rows, cols)
 }

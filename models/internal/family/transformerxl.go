@@ -57,7 +57,7 @@ func transformerXL(c *checkpoint.Checkpoint) *Model {
 	vocabulary := loadVocabulary(c, root.AtLeast(8), width)
 	m := newModel(vocabulary, layers, 0)
 	m.Heads[nn.NextToken], m.SegmentLength = vocabulary, segment
-	shared.ContentBias, shared.PositionBias = root.Floats("r_w_bias", shared.Heads, headSize), root.Floats("r_r_bias", shared.Heads, headSize)
+	shared.ContentBias, shared.PositionBias = root.As(checkpoint.Bias).Floats("r_w_bias", shared.Heads, headSize), root.As(checkpoint.Bias).Floats("r_r_bias", shared.Heads, headSize)
 	for i := range m.Blocks {
 		in, a := root.In("layers.%d", i), shared
 		a.QKV = nn.LoadLinear(in, "dec_attn.qkv_net", 3*inner, width, nn.NoBias)
@@ -94,7 +94,7 @@ func loadVocabulary(c *checkpoint.Checkpoint, root checkpoint.Scope, width int) 
 	}
 	if tails := len(bounds) - 2; tails > 0 {
 		v.Tails = nn.Tied(root.Weights("crit.cluster_weight", tails, headWidth))
-		v.Tails.Bias = root.Floats("crit.cluster_bias", tails)
+		v.Tails.Bias = root.As(checkpoint.Bias).Floats("crit.cluster_bias", tails)
 	}
 	return v
 }
@@ -107,14 +107,15 @@ func loadTable(c *checkpoint.Checkpoint, root checkpoint.Scope, table int, bound
 	for i := range sizes {
 		sizes[i] = bounds[i+1] - bounds[i]
 	}
+	tables := root.As(checkpoint.Embedding)
 	var embeddings, outputs []*kernels.Weights
 	if checkpoint.Setting(c.Config, "tie_weight", true) {
-		embeddings = root.Split(root.Tie(input, output), narrow, sizes...)
+		embeddings = tables.Split(root.Tie(input, output), narrow, sizes...)
 		outputs = embeddings
 	} else {
-		embeddings, outputs = root.Split(input, narrow, sizes...), root.Split(output, narrow, sizes...)
+		embeddings, outputs = tables.Split(input, narrow, sizes...), tables.Split(output, narrow, sizes...)
 	}
-	bias := root.Floats(name("crit.out_layers.%d.bias"), bounds[len(bounds)-1]-bounds[0])
+	bias := root.As(checkpoint.Bias).Floats(name("crit.out_layers.%d.bias"), bounds[len(bounds)-1]-bounds[0])
 	if c.Failed() {
 		return nil
 	}

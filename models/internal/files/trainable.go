@@ -34,7 +34,20 @@ type Parameter struct {
 	Values []float32
 	Packed *kernels.Weights // the copy that the model reads, or nil if it reads the values
 	Pieces []Piece
+	Role   Role
+	Frozen bool
 }
+
+// A Role is what a parameter is to its model.
+type Role int
+
+// The roles.
+const (
+	Matrix Role = iota
+	Bias
+	Norm
+	Embedding
+)
 
 // A Piece is the part of a parameter that belongs to one tensor. Pieces of one name follow each other in it.
 type Piece struct {

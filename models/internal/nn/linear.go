@@ -40,7 +40,7 @@ func LoadFused(s checkpoint.Scope, inputs int, bias bool, layers ...checkpoint.P
 	}
 	var l Linear
 	if bias {
-		l.Bias = s.StackedFloats(biases...)
+		l.Bias = s.As(checkpoint.Bias).StackedFloats(biases...)
 	}
 	l.Weights = s.Stacked(inputs, weights...)
 	return l

@@ -15,9 +15,9 @@ type Norm struct {
 
 // LoadLayerNorm reads name.weight and name.bias.
 func LoadLayerNorm(s checkpoint.Scope, name string, width int, epsilon float64, bias bool) Norm {
-	n := Norm{Weight: s.Floats(name+".weight", width), Epsilon: float32(epsilon)}
+	n := Norm{Weight: s.As(checkpoint.Norm).Floats(name+".weight", width), Epsilon: float32(epsilon)}
 	if bias {
-		n.Bias = s.Floats(name+".bias", width)
+		n.Bias = s.As(checkpoint.Bias).Floats(name+".bias", width)
 	}
 	return n
 }

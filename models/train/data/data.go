@@ -1,10 +1,13 @@
-package train
+// Package data reads the rows that a model is trained on, from plain lines, TSV, CSV or JSON Lines.
+package data
 
 import (
 	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 
@@ -16,19 +19,37 @@ import (
 // maxData is the most bytes of data, all of which are held as tokens.
 const maxData = 256 << 20
 
-// A line is a row of the data that is not blank.
-type line struct {
+// A Column is something that is read from each row. Its Role is what messages and Options.Columns call it,
+// and its Names are those that it usually has, in lower case and without punctuation.
+type Column = rows.Field
+
+// A Row is one of the data that is not blank. It has its Line, and Cells in the order of the columns.
+type Row struct {
 	rows.Row
-	afterBlank bool
+	AfterBlank bool // a blank line parts it from the row before
 }
 
-// readLines returns the fields of each row. An optional one that is empty is left out.
-func readLines(data io.Reader, plan Plan, opts RunOptions, fields ...rows.Field) (lines []line, err error) {
-	table, err := rows.Read(data, maxData, rows.Options{Format: rows.Format(plan.Format), Columns: plan.Columns})
+// Options adjusts [Read].
+type Options struct {
+	Format  string            // "lines", "tsv", "csv" or "jsonl"; left empty, the content tells
+	Columns map[string]string // for a role, the name of its column
+	IDs     bool              // each text is a list of token ids
+	Warn    func(message string)
+}
+
+// Read returns the given columns of each row. An optional one that is last and empty is left out.
+func Read(in io.Reader, opts Options, fields ...Column) (lines []Row, err error) {
+	if len(fields) == 0 {
+		return nil, errors.New("no column is asked for")
+	}
+	if opts.Warn == nil {
+		opts.Warn = func(string) {}
+	}
+	table, err := rows.Read(in, maxData, rows.Options{Format: rows.Format(opts.Format), Columns: opts.Columns})
 	if err != nil {
 		return nil, err
 	}
-	plainTexts := len(fields) == 1 && len(plan.Columns) == 0
+	plainTexts := len(fields) == 1 && fields[0].Role == rows.Text.Role && len(opts.Columns) == 0
 	if kind := otherKind(table); plainTexts && kind != "" {
 		return nil, fmt.Errorf("it has %s, on which heed cannot train yet; to learn one column as plain text, use -column text=NAME", kind)
 	}
@@ -46,18 +67,18 @@ func readLines(data io.Reader, plan Plan, opts RunOptions, fields ...rows.Field)
 		if empty := slices.IndexFunc(row.Cells, func(cell string) bool { return strings.TrimSpace(cell) == "" }); empty >= 0 {
 			return nil, row.Fault(fmt.Errorf("it has an empty cell for its %s", fields[empty].Role))
 		}
-		lines = append(lines, line{row, table.Names == nil && lines != nil && all[i-1].Blank()})
+		lines = append(lines, Row{row, table.Names == nil && lines != nil && all[i-1].Blank()})
 	}
-	oneCell := func(l line) bool { return !strings.Contains(strings.TrimSpace(l.Cells[0]), "\t") }
+	oneCell := func(l Row) bool { return !strings.Contains(strings.TrimSpace(l.Cells[0]), "\t") }
 	switch {
 	case lines == nil:
 		return nil, errors.New("there is no text")
-	case plainTexts && table.Names == nil && plan.Format == "" && !plan.IDs && len(lines) > 1 && !slices.ContainsFunc(lines, oneCell):
+	case plainTexts && table.Names == nil && opts.Format == "" && !opts.IDs && len(lines) > 1 && !slices.ContainsFunc(lines, oneCell):
 		return nil, errors.New("every line has a tab, as in a table; for labels use -classify, for one column a header, and for plain texts -format lines")
-	case table.Names == nil && slices.ContainsFunc(lines, func(l line) bool { return len(l.Cells) > 2 }):
-		opts.warnf("the third column is read as the second text of a pair; if it is none, give the columns a header")
+	case table.Names == nil && slices.ContainsFunc(lines, func(l Row) bool { return len(l.Cells) > 2 }):
+		opts.Warn("the third column is read as the second text of a pair; if it is none, give the columns a header")
 	case plainTexts && table.Has("label", "labels"):
-		opts.warnf("the data's labels are not used; -classify trains an encoder on them")
+		opts.Warn("the data's labels are not used; -classify trains an encoder on them")
 	}
 	return lines, nil
 }
@@ -76,8 +97,8 @@ func otherKind(table *rows.Table) string {
 	return ""
 }
 
-// labelsOf returns the first cells that occur, in order. It refuses those that look like no labels.
-func labelsOf(lines []line) ([]string, error) {
+// Labels returns the first cells that occur, in order, and trims them in place. It refuses those that look like no labels.
+func Labels(lines []Row) ([]string, error) {
 	counts, spellings, texts := map[string]int{}, map[string]string{}, map[string]bool{}
 	for _, l := range lines {
 		l.Cells[0] = norm.NFC.String(strings.TrimSpace(l.Cells[0]))
@@ -97,4 +118,13 @@ func labelsOf(lines []line) ([]string, error) {
 		return nil, first.Fault(fmt.Errorf("no other line has the label %.40q; if this is a header, delete it", first.Cells[0]))
 	}
 	return slices.Sorted(maps.Keys(counts)), nil
+}
+
+// HoldOut returns the lines to train on, and a share of them to test on: rows of a table at random, or the end of a text.
+func HoldOut(lines []Row, share float64, table bool, random *rand.Rand) (kept, held []Row) {
+	count := min(int(math.Round(float64(share*float64(len(lines))))), len(lines)-1)
+	if table && count > 0 {
+		random.Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
+	}
+	return lines[:len(lines)-count], lines[len(lines)-count:]
 }
