@@ -52,7 +52,7 @@ It saves as it goes. The same command resumes a run that was stopped, with the s
 		flags.BoolVar(&t.NoDropout, "no-dropout", false, "override the dropout of config.json")
 		flags.Uint64Var(&t.Seed, "seed", 0, "draw fresh weights, order, masks and dropout from seed `N`")
 		flags.IntVar(&t.opts.SaveEvery, "save-every", 0, "save every `N` steps; 0 means every minute")
-		flags.BoolVar(&t.opts.Overwrite, "overwrite", false, "replace a model in the output folder, and start afresh unless that has this very run")
+		flags.BoolVar(&t.opts.Overwrite, "overwrite", false, "replace a model in the output folder, and start afresh; only a run in the model's own folder still resumes")
 		return t.run
 	},
 }

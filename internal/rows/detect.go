@@ -13,6 +13,7 @@ const lookAhead = 12
 var (
 	startsObjects = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:`)
 	nameLike      = regexp.MustCompile(`^[^\s.!?]*(?:[ .][^\s.!?]+){0,3}$`) // a few words, and no sentence
+	numbered      = regexp.MustCompile(`^(\pL+)\d+$`)
 	identifier    = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
 
 	// One of these shows a header. The others are also words that a text or a label may be, so it takes two.
@@ -62,7 +63,7 @@ func (t *Table) separators() []rune {
 // header returns the first line's names and separator, if it is a header.
 func (t *Table) header(text string) ([]string, rune) {
 	for _, separator := range t.separators() {
-		if rows := top(text, separator, lookAhead); rows[0].written > 1 && (t.hasNames(rows[0].Cells) || isExport(text, rows, separator)) {
+		if rows := top(text, separator, lookAhead); rows[0].written > 1 && !countsOn(rows) && (t.hasNames(rows[0].Cells) || isExport(text, rows, separator)) {
 			return rows[0].Cells, separator
 		}
 	}
@@ -70,7 +71,8 @@ func (t *Table) header(text string) ([]string, rune) {
 	if t.opts.Format == TSV {
 		separator = '\t'
 	}
-	if names := top(text, separator, 1)[0].Cells; len(names) == 1 && t.hasNames(names) && strings.Contains(text, "\n") {
+	rows := top(text, separator, lookAhead)
+	if names := rows[0].Cells; len(names) == 1 && t.hasNames(names) && !countsOn(rows) && strings.Contains(text, "\n") {
 		return []string{strings.TrimSpace(names[0])}, separator
 	}
 	return nil, 0
@@ -93,6 +95,22 @@ func (t *Table) hasNames(cells []string) bool {
 	return sure || known > 1
 }
 
+// countsOn reports whether a first cell such as "text 1" has one such as "text 2" below it, and so is no name.
+func countsOn(rows []record) bool {
+	for column, cell := range rows[0].Cells {
+		name := numbered.FindStringSubmatch(plain(cell))
+		for _, r := range rows[1:] {
+			if name == nil || column >= len(r.Cells) {
+				continue
+			}
+			if below := numbered.FindStringSubmatch(plain(r.Cells[column])); below != nil && below[1] == name[1] {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // isExport recognises CSV with unknown names: single words with no space after the commas, over rows of as many cells.
 func isExport(text string, rows []record, separator rune) bool {
 	names := rows[0].Cells
@@ -103,10 +121,14 @@ func isExport(text string, rows []record, separator rune) bool {
 		!slices.ContainsFunc(names, func(name string) bool { return !identifier.MatchString(name) })
 }
 
-// checkLoneName refuses a first line such as "text" unless something else shows that it is a header.
+// checkLoneName refuses a first line such as "text", or whose only known name is like "text 1", unless something else shows that it is a header.
 func (t *Table) checkLoneName(text string) error {
 	if t.opts.Format == "" && len(t.opts.Columns) == 0 && top(text, t.separator, 1)[0].written == 1 {
 		return fmt.Errorf("the first line, %q, may be a header or a text; use -format csv or tsv for the first, and -format lines for the second", t.Names[0])
+	}
+	known := t.matches(knownNames...)
+	if len(t.opts.Columns) == 0 && len(known) == 1 && len(t.Names) > 1 && strings.Contains(t.Names[known[0]], " ") {
+		return fmt.Errorf("%q in the first line may be a column's name or a text; use -column for the first, and for the second add a header or use -format lines", t.Names[known[0]])
 	}
 	return nil
 }
@@ -120,7 +142,7 @@ func (t *Table) startsTable(text string) bool {
 	}
 	return slices.ContainsFunc(t.separators(), func(separator rune) bool {
 		rows := top(text, separator, 3)
-		return len(rows) > 1 && len(rows[0].Cells) > 1 && t.hasNames(rows[0].Cells) && even(rows[:2]) && !strings.HasPrefix(text, "\n")
+		return len(rows) > 1 && len(rows[0].Cells) > 1 && t.hasNames(rows[0].Cells) && !countsOn(rows) && even(rows[:2]) && !strings.HasPrefix(text, "\n")
 	})
 }
 

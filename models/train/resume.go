@@ -22,6 +22,7 @@ const otherFolder = "name another folder, or ask to overwrite it"
 var errOtherWeights = errors.New("it was not saved with the weights that are there now; remove it to keep those, or them to resume it")
 
 // resume goes on from the state in the output folder, if there is one and it is this run's.
+// A run in place cannot start afresh, since its first weights are gone.
 func (r *run) resume() error {
 	reader := &files.Reader{FS: os.DirFS(r.out)}
 	defer reader.Close()
@@ -33,17 +34,22 @@ func (r *run) resume() error {
 		return fmt.Errorf("in %s: %w", r.out, err)
 	}
 	s, err := readState(file)
+	name := filepath.Join(r.out, stateName)
+	if r.opts.Overwrite && !r.inPlace && !errors.Is(err, errNoState) {
+		r.opts.warnf("starting afresh: the first save will replace the run in %s, which resumes only without -overwrite", r.out)
+		return nil
+	}
 	if err == nil {
 		err = r.recognise(s, reader)
 	}
-	name := filepath.Join(r.out, stateName)
-	unusable := errors.Is(err, errOtherRun) || errors.Is(err, errDamaged) || errors.Is(err, errors.ErrUnsupported)
-	switch {
+	switch unusable := errors.Is(err, errOtherRun) || errors.Is(err, errDamaged) || errors.Is(err, errors.ErrUnsupported); {
 	case err == nil:
 		err = r.restore(s)
-	case r.opts.Overwrite && (unusable || errors.Is(err, errOtherWeights) && !r.inPlace):
-		r.opts.warnf("starting afresh, and not from %s: %v", name, err)
+	case r.inPlace && errors.Is(err, errOtherRun) && s.finished():
+		r.opts.warnf("training further the weights that an earlier run left, and not resuming %s: %v", name, err)
 		return nil
+	case r.inPlace && unusable:
+		err = fmt.Errorf("%w; that run has changed the weights beside it, so remove this file only if you mean to train them further", err)
 	case unusable:
 		err = fmt.Errorf("%w; %s", err, otherFolder)
 	}
@@ -52,6 +58,9 @@ func (r *run) resume() error {
 	}
 	return nil
 }
+
+// finished reports whether the run took all its steps.
+func (s *state) finished() bool { return s.identity["steps"] == strconv.Itoa(len(s.history)) }
 
 // recognise takes over the identity of a state that is this run's. After an error, nothing has changed.
 func (r *run) recognise(s *state, out *files.Reader) error {

@@ -20,7 +20,7 @@ type RunOptions struct {
 	// SaveEvery is the steps from one save to the next. Left at zero, there is one every minute.
 	SaveEvery int
 	// Overwrite lets the run replace a model in the output folder, even its input, or another run there.
-	// It then starts afresh, unless the state there is this very run's.
+	// It then starts afresh. Only a run whose output is its input, which has lost its first weights, still resumes.
 	Overwrite bool
 	// Report, if not nil, is called after each step.
 	Report func(Step)
@@ -124,6 +124,8 @@ func (r *run) takeSteps() (err error) {
 			return r.save()
 		case stopped != nil && done == 0:
 			return fmt.Errorf("stopped before the first step: %w", stopped)
+		case stopped != nil && r.opts.Overwrite && !r.inPlace:
+			return cmp.Or(r.save(), fmt.Errorf("stopped after step %d, from which the run can be resumed without -overwrite: %w", done, stopped))
 		case stopped != nil:
 			return cmp.Or(r.save(), fmt.Errorf("stopped after step %d, from which the run can be resumed: %w", done, stopped))
 		case done > r.saved && (every > 0 && done%every == 0 || every == 0 && time.Since(lastSave) >= time.Minute):

@@ -280,3 +280,20 @@ func TestRefusals(t *testing.T) {
 	_, err = new(train.Model).Backward(nil, train.PassOptions{})
 	testkit.Refused(t, err, "Load")
 }
+
+func TestOverwriteStartsAfreshButNeverTrainsTwice(t *testing.T) {
+	k, out, overwrite := tasks["rnope"], t.TempDir(), train.RunOptions{Overwrite: true}
+	model, plan := k.folder(t), k.plan(6)
+	for range 2 {
+		if result, err := k.run(t, model, out, plan, overwrite); err != nil || result.Resumed != 0 {
+			t.Errorf("overwriting gives %+v and %v", result, err)
+		}
+	}
+	killedAfter(5, func(opts train.RunOptions) {
+		opts.Overwrite = true
+		_, _ = k.run(t, model, model, plan, opts)
+	})
+	plan.Seed++
+	_, err := k.run(t, model, model, plan, overwrite)
+	testkit.Refused(t, err, "seed was", "train them further")
+}
