@@ -98,3 +98,25 @@ func TestPythonsInfinityAndNaN(t *testing.T) {
 		testkit.Refused(t, err, phrase)
 	}
 }
+
+func TestPhi3AsItIsPublished(t *testing.T) {
+	config := func(scaling, fraction string) string {
+		return withFiles(t, "phi3", files{"config.json": `{"model_type": "phi3", "vocab_size": 40, "hidden_size": 32, "intermediate_size": 12,
+			"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2, "sliding_window": 7, "rope_theta": 50.0,
+			"max_position_embeddings": 64, "original_max_position_embeddings": 12, "partial_rotary_factor": ` + fraction + `,
+			"rope_scaling": {"type": "` + scaling + `", "short_factor": [1, 1.5, 2], "long_factor": [3, 5, 7]}}`})
+	}
+	text := models.IDs(readAnswers(t, families+"phi3/answers.json").Decoding.Text)
+	score := func(folder string) []float32 {
+		_, scores, err := load(t, folder).Score(text, models.ScoreOptions{})
+		testkit.Must(t, err)
+		return scores
+	}
+	for _, scaling := range []string{"longrope", "su", "yarn"} {
+		testkit.SameBits(t, scaling, score(config(scaling, "0.75")), score(families+"phi3"))
+	}
+	for phrase, folder := range map[string]string{"rope_scaling.type": config("linear", "0.75"), "partial_rotary_factor": config("su", "0.01")} {
+		_, err := models.Load(folder, models.LoadOptions{})
+		testkit.Refused(t, err, phrase)
+	}
+}
