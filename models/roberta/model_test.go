@@ -167,7 +167,7 @@ func TestSixteenBitWeights(t *testing.T) {
 		f.Round(dtype, safetensors.F32)
 		want := logitsAt(t, load(t, f.Write(t)), sample, 2)
 		f.Round(dtype, dtype)
-		testkit.SameBits(t, dtype.String(), logitsAt(t, load(t, f.Write(t)), sample, 2), want)
+		testkit.SameBits(t, dtype, logitsAt(t, load(t, f.Write(t)), sample, 2), want)
 	}
 }
 
