@@ -25,6 +25,7 @@ linters:
             - github.com/heed/heed/pool$
             - github.com/heed/heed/tensor$
             - github.com/heed/heed/internal/rows$
+            - github.com/heed/heed/internal/safetensors$
           deny:
             - pkg: github.com/heed/heed/
               desc: models use only the public kernel packages and their own

@@ -13,7 +13,6 @@ const lookAhead = 12
 var (
 	startsObjects = regexp.MustCompile(`^\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:`)
 	nameLike      = regexp.MustCompile(`^[^\s.!?]*(?:[ .][^\s.!?]+){0,3}$`) // a few words, and no sentence
-	numbered      = regexp.MustCompile(`^(\pL+)\d+$`)
 	identifier    = regexp.MustCompile(`^\pL[\pL\pN_]*$`)
 
 	// One of these shows a header. The others are also words that a text or a label may be, so it takes two.
@@ -97,15 +96,11 @@ func (t *Table) hasNames(cells []string) bool {
 
 // countsOn reports whether a first cell such as "text 1" has one such as "text 2" below it, and so is no name.
 func countsOn(rows []record) bool {
-	for column, cell := range rows[0].Cells {
-		name := numbered.FindStringSubmatch(plain(cell))
-		for _, r := range rows[1:] {
-			if name == nil || column >= len(r.Cells) {
-				continue
-			}
-			if below := numbered.FindStringSubmatch(plain(r.Cells[column])); below != nil && below[1] == name[1] {
-				return true
-			}
+	stem := func(cell string) string { return strings.TrimRight(cell, "0123456789") }
+	for column, name := range rows[0].Cells {
+		continues := func(r record) bool { return column < len(r.Cells) && stem(r.Cells[column]) == stem(name) }
+		if stem(name) != name && slices.Contains(knownNames, plain(name)) && slices.ContainsFunc(rows[1:], continues) {
+			return true
 		}
 	}
 	return false

@@ -52,6 +52,7 @@ func TestRowsAsPeopleSaveThem(t *testing.T) {
 		{"text", Options{}, one, "1:text"},
 		{"text 1\tyes\ntext 2\tno\ntext 3\tno", Options{}, pairs, "1:text 1|yes 2:text 2|no 3:text 3|no"},
 		{"yes\ttext1\nno\ttext2", Options{Format: TSV}, labelled, "1:yes|text1 2:no|text2"},
+		{"sentence1\tsentence2\nSentence 1\tSentence 2", Options{}, pairs, "2:Sentence 1|Sentence 2"},
 		{"Sentence 1\nSentence 2", Options{}, one, "1:Sentence 1 2:Sentence 2"},
 		{"label\ttext\nx\ttext 1\ny\ttext 2", Options{}, labelled, "2:x|text 1 3:y|text 2"},
 		{"Well, text, you see, is hard.\nYes", Options{}, one, "1:Well, text, you see, is hard. 2:Yes"},

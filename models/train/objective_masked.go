@@ -27,38 +27,38 @@ func (maskedTokens) Examples(r *Reader, lines []data.Row) (Corpus, error) {
 	return r.masked(lines, r.packed)
 }
 
-// recipe returns the special ids: the tokenizer's, or else those of config.json or the family's usual ones.
-func (r *Reader) recipe() (roberta.Recipe, error) {
+// masking returns the special ids: the tokenizer's, or else those of config.json or the family's usual ones.
+func (r *Reader) masking() (roberta.Recipe, error) {
 	words, _ := r.model.vocabulary()
 	if r.Tokenizer != nil {
-		recipe, err := roberta.NewRecipe(r.Tokenizer)
-		if err == nil && recipe.VocabSize > words {
-			err = fmt.Errorf("its tokenizer has %d ids, but the vocab_size of config.json is %d", recipe.VocabSize, words)
+		masking, err := roberta.NewRecipe(r.Tokenizer)
+		if err == nil && masking.VocabSize > words {
+			err = fmt.Errorf("its tokenizer has %d ids, but the vocab_size of config.json is %d", masking.VocabSize, words)
 		}
-		return recipe, err
+		return masking, err
 	}
 	const bertCLS, bertSep, bertMask = 101, 102, 103
-	recipe := roberta.Recipe{VocabSize: words, StartID: 0, SeparatorID: 2, MaskID: words - 1}
+	masking := roberta.Recipe{VocabSize: words, StartID: 0, SeparatorID: 2, MaskID: words - 1}
 	if r.model.net.Embeddings().Padding == nil && words > bertMask {
-		recipe.StartID, recipe.SeparatorID, recipe.MaskID = bertCLS, bertSep, bertMask
+		masking.StartID, masking.SeparatorID, masking.MaskID = bertCLS, bertSep, bertMask
 	}
-	recipe.StartID = setting(r.model.origin, "cls_token_id", setting(r.model.origin, "bos_token_id", recipe.StartID))
-	recipe.SeparatorID = setting(r.model.origin, "sep_token_id", setting(r.model.origin, "eos_token_id", recipe.SeparatorID))
-	recipe.MaskID = setting(r.model.origin, "mask_token_id", recipe.MaskID)
+	masking.StartID = setting(r.model.origin, "cls_token_id", setting(r.model.origin, "bos_token_id", masking.StartID))
+	masking.SeparatorID = setting(r.model.origin, "sep_token_id", setting(r.model.origin, "eos_token_id", masking.SeparatorID))
+	masking.MaskID = setting(r.model.origin, "mask_token_id", masking.MaskID)
 	if padding := r.model.tape.Padding[r.model.net.Embeddings().Words]; 0 <= padding && padding < words {
-		recipe.SpecialIDs = []int{padding}
+		masking.SpecialIDs = []int{padding}
 	}
-	return recipe, nil
+	return masking, nil
 }
 
 // documents returns the sentences of each. Blank lines part them or, if the data has none, each line is one.
-func (r *Reader) documents(lines []data.Row, recipe roberta.Recipe) (documents [][][]int, err error) {
+func (r *Reader) documents(lines []data.Row, masking roberta.Recipe) (documents [][][]int, err error) {
 	for i, l := range lines {
 		ids, err := r.ids(l.Cells[0], r.Tokenizer, tokenizer.Options{Bare: true})
-		if err = cmp.Or(err, nn.CheckIDs("token id", ids, recipe.VocabSize)); err != nil {
+		if err = cmp.Or(err, nn.CheckIDs("token id", ids, masking.VocabSize)); err != nil {
 			return nil, l.Fault(err)
 		}
-		if n := len(ids); n >= 2 && ids[0] == recipe.StartID && ids[n-1] == recipe.SeparatorID {
+		if n := len(ids); n >= 2 && ids[0] == masking.StartID && ids[n-1] == masking.SeparatorID {
 			ids = ids[1 : n-1]
 		}
 		if i == 0 || l.AfterBlank || !r.parted {
@@ -69,27 +69,27 @@ func (r *Reader) documents(lines []data.Row, recipe roberta.Recipe) (documents [
 	return documents, nil
 }
 
-// A layout returns the examples that documents make, and how to draw the tokens of each, unless they are fixed.
-type layout func(documents [][][]int, recipe roberta.Recipe) (Corpus, error)
+// A layout returns the examples that documents make, before any masks.
+type layout func(documents [][][]int, masking roberta.Recipe) (Corpus, error)
 
 // masked returns the examples of a layout, with masks that are drawn for each use.
 func (r *Reader) masked(lines []data.Row, layOut layout) (c Corpus, err error) {
-	recipe, err := r.recipe()
+	masking, err := r.masking()
 	if err != nil {
 		return c, err
 	}
-	documents, err := r.documents(lines, recipe)
+	documents, err := r.documents(lines, masking)
 	if err != nil {
 		return c, err
 	}
-	fmt.Fprintln(r.digest, recipe.VocabSize, recipe.StartID, recipe.SeparatorID, recipe.MaskID, recipe.SpecialIDs)
-	plain, err := layOut(documents, recipe)
+	fmt.Fprintln(r.digest, masking.VocabSize, masking.StartID, masking.SeparatorID, masking.MaskID, masking.SpecialIDs)
+	plain, err := layOut(documents, masking)
 	if err == nil && plain.Examples == nil {
 		err = errors.New("there are no tokens")
 	}
 	return Corpus{plain.Examples, func(i int, random *rand.Rand) (Example, error) {
 		e, undrawn := plain.example(i, random)
-		ids, targets, err := recipe.Mask(e.IDs, random)
+		ids, targets, err := masking.Mask(e.IDs, random)
 		e.IDs, e.Labels = ids, slices.Repeat([]int{Ignored}, len(ids))
 		for _, target := range targets {
 			e.Labels[target.Position] = target.ID
@@ -98,13 +98,13 @@ func (r *Reader) masked(lines []data.Row, layOut layout) (c Corpus, err error) {
 	}}, err
 }
 
-func (r *Reader) packed(documents [][][]int, recipe roberta.Recipe) (c Corpus, err error) {
+func (r *Reader) packed(documents [][][]int, masking roberta.Recipe) (c Corpus, err error) {
 	together := len(documents)
 	if r.WithinDocuments {
 		together = 1
 	}
 	for group := range slices.Chunk(documents, together) {
-		sequences, err := recipe.Pack(group, roberta.PackOptions{MaxTokens: r.Length, SplitLong: true})
+		sequences, err := masking.Pack(group, roberta.PackOptions{MaxTokens: r.Length, SplitLong: true})
 		if err != nil {
 			return c, err
 		}

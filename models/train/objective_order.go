@@ -72,7 +72,7 @@ func (p passage) halves(random *rand.Rand) (a, b []int) {
 }
 
 // pairs returns PoNet's examples, and how to draw [CLS] a [SEP] b [SEP] from each.
-func (r *Reader) pairs(documents [][][]int, recipe roberta.Recipe) (c Corpus, err error) {
+func (r *Reader) pairs(documents [][][]int, masking roberta.Recipe) (c Corpus, err error) {
 	const frame = 3
 	if r.Length < frame+2 {
 		return c, fmt.Errorf("a length of %d has no room for two parts of a text", r.Length)
@@ -96,7 +96,7 @@ func (r *Reader) pairs(documents [][][]int, recipe roberta.Recipe) (c Corpus, er
 			_, b = all[(p.last+1+random.IntN(len(all)-own))%len(all)].halves(random)
 			b = b[:min(len(b), r.Length-frame-len(a))]
 		}
-		e := Example{IDs: slices.Concat([]int{recipe.StartID}, a, []int{recipe.SeparatorID}, b, []int{recipe.SeparatorID}), Class: class}
+		e := Example{IDs: slices.Concat([]int{masking.StartID}, a, []int{masking.SeparatorID}, b, []int{masking.SeparatorID}), Class: class}
 		e.Types, e.special = make([]int, len(e.IDs)), make([]bool, len(e.IDs))
 		e.special[0], e.special[len(a)+1], e.special[len(e.IDs)-1] = true, true, true
 		for t := len(a) + 2; t < len(e.IDs); t++ {

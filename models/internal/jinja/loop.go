@@ -36,7 +36,7 @@ func (f *forLoop) run(s *scope, source Value, depth int) flow {
 		}
 	}
 	for ; l.reaches(l.index); l.index++ {
-		s.step(2)
+		s.step(6) // a turn allocates a scope, which takes as long as several steps
 		turn := s.child()
 		turn.variables = append(make([]variable, 0, 2), variable{"loop", l})
 		if f.assign(turn, l.items[l.index]); f.body(turn) == leaveLoop {
@@ -65,7 +65,7 @@ func (l *loop) reaches(index int) bool {
 	for index >= len(l.items) && len(l.untested) > 0 {
 		item, s := l.untested[0], l.outer.child()
 		l.untested = l.untested[1:]
-		s.step(2)
+		s.step(6)
 		if l.assign(s, item); truth(l.condition(s)) {
 			l.items = append(l.items, item)
 		}
