@@ -4,25 +4,20 @@
 // and only asks [Threads] how many goroutines should take the pieces.
 package parallel
 
-import (
-	"runtime"
-	"sync"
-)
-
-// minShare is the least work, in nanoseconds, that pays for handing it to another goroutine.
-const minShare = 6000
+// Waking a first helper must save this many nanoseconds, and each further one that many.
+const firstShare, furtherShare = 6000, 1500
 
 // Threads returns how many goroutines should share work that takes one about the given nanoseconds.
 // The option is the caller's Threads.
 func Threads(option int, nanoseconds float64) int {
-	if option == 1 || nanoseconds < 2*minShare {
+	if option == 1 || nanoseconds < 2*firstShare {
 		return 1
 	}
-	limit := runtime.GOMAXPROCS(0)
+	limit := Cores()
 	if option > 0 {
 		limit = min(limit, option)
 	}
-	return int(min(float64(limit), nanoseconds/minShare))
+	return int(min(float64(limit), nanoseconds/furtherShare))
 }
 
 // Pieces returns how many pieces of the given size cover n.
@@ -36,8 +31,7 @@ func Pieces(n, size int) int {
 // A Loop runs the tasks of jobs of type J. A driver keeps one in a package variable.
 type Loop[J any] struct {
 	do    func(job *J, task int, scratch *Scratch)
-	mutex sync.Mutex
-	spare []*call[J] // unlike a sync.Pool, this survives garbage collection
+	spare spares[call[J]]
 }
 
 // NewLoop returns a loop whose tasks are done by do. Each task starts with an empty scratch.
@@ -45,20 +39,21 @@ func NewLoop[J any](do func(job *J, task int, scratch *Scratch)) *Loop[J] {
 	return &Loop[J]{do: do}
 }
 
-// maxSpare bounds the memory that a burst of concurrent calls leaves behind.
-const maxSpare = 256
-
 // Run does tasks 0 to tasks−1, in any order, on the caller and up to threads−1 workers.
 // It works on a copy of job, so the caller's stays on its stack. A task may itself call Run.
 func (l *Loop[J]) Run(job *J, tasks, threads int) {
 	c := l.take()
 	c.job = *job
-	if helpers := min(threads, tasks) - 1; helpers > 0 {
-		c.team.run(c, tasks, helpers, &c.scratch)
-	} else {
+	helpers := min(threads, tasks) - 1
+	switch m := pretended.Load(); {
+	case helpers <= 0 || tasks >= 1<<31-1: // a team counts in 32 bits
 		for task := range tasks {
 			c.run(task, &c.scratch)
 		}
+	case m != nil && m.Run != nil:
+		m.Run(tasks, helpers+1, func(task int) { c.run(task, &c.scratch) })
+	default:
+		shareOut(c, tasks, helpers, &c.scratch)
 	}
 	c.job = *new(J) // let go of the caller's memory
 	l.give(c)
@@ -66,23 +61,14 @@ func (l *Loop[J]) Run(job *J, tasks, threads int) {
 
 func (l *Loop[J]) give(c *call[J]) {
 	c.scratch.release()
-	l.mutex.Lock()
-	if len(l.spare) < maxSpare {
-		l.spare = append(l.spare, c)
-	}
-	l.mutex.Unlock()
+	l.spare.give(c)
 }
 
 func (l *Loop[J]) take() *call[J] {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	last := len(l.spare) - 1
-	if last < 0 {
-		return &call[J]{do: l.do}
+	if c := l.spare.take(); c != nil {
+		return c
 	}
-	c := l.spare[last]
-	l.spare[last], l.spare = nil, l.spare[:last]
-	return c
+	return &call[J]{do: l.do}
 }
 
 // A call is one run of a loop.
@@ -90,7 +76,6 @@ type call[J any] struct {
 	do      func(*J, int, *Scratch)
 	job     J
 	scratch Scratch // the calling goroutine's
-	team    team
 }
 
 func (c *call[J]) run(task int, scratch *Scratch) {

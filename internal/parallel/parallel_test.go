@@ -159,6 +159,22 @@ func TestThreads(t *testing.T) {
 	}
 }
 
+func TestThreadsStayWithinTheProcessors(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(runtime.NumCPU() + 30))
+	if !eventually(func() bool { return parallel.Threads(0, 1e12) == runtime.NumCPU() }) {
+		t.Errorf("%d threads on %d processors", parallel.Threads(0, 1e12), runtime.NumCPU())
+	}
+}
+
+// The rounds follow each other closely and differ in size, so that late workers meet the next one's counts.
+func TestManyWorkersThroughManyRounds(t *testing.T) {
+	testkit.Procs(t, 70)
+	s := testkit.Seed(t, 1)
+	for range testkit.Rounds(500) {
+		runsOnce(t, s.Between(2, 150), s.Between(2, 70), func() {})
+	}
+}
+
 func TestGridCoversEachElementOnce(t *testing.T) {
 	s := testkit.Seed(t, 1)
 	for range testkit.Rounds(300) {

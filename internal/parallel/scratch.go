@@ -3,9 +3,11 @@ package parallel
 import (
 	"unsafe"
 	"weak"
+
+	"github.com/heed/heed/internal/memory"
 )
 
-const cacheLine = 64
+const cacheLine = memory.Line
 
 // mostKept is the most bytes that a scratch keeps between calls. Every kernel's tasks fit in it
 // at the sizes of real models.
@@ -49,12 +51,12 @@ func Take[T any](s *Scratch, n int) []T {
 // grow finds the needed bytes, and if it must allocate them takes the wanted ones.
 func (s *Scratch) grow(needed, wanted int) {
 	if needed <= mostKept {
-		s.kept = aligned(min(wanted, mostKept))
+		s.kept = memory.Aligned[byte](min(wanted, mostKept))
 		s.memory = s.kept
 	} else if first := s.large.Value(); first != nil && needed <= s.largeSize {
 		s.memory = unsafe.Slice(first, s.largeSize)
 	} else {
-		s.memory = aligned(wanted)
+		s.memory = memory.Aligned[byte](wanted)
 		s.large, s.largeSize = weak.Make(&s.memory[0]), wanted
 	}
 }
@@ -62,7 +64,7 @@ func (s *Scratch) grow(needed, wanted int) {
 // match gives s as much room as other has, between tasks.
 func (s *Scratch) match(other *Scratch) {
 	if len(s.kept) < len(other.kept) {
-		s.kept = aligned(len(other.kept))
+		s.kept = memory.Aligned[byte](len(other.kept))
 	}
 	if size := len(other.memory); size > max(len(s.memory), mostKept) {
 		s.grow(size, size)
@@ -71,8 +73,3 @@ func (s *Scratch) match(other *Scratch) {
 
 // release ends a call.
 func (s *Scratch) release() { s.memory, s.used = s.kept, 0 }
-
-func aligned(size int) []byte {
-	memory := make([]byte, size+cacheLine)
-	return memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine:][:size]
-}

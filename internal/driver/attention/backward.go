@@ -2,7 +2,6 @@ package attention
 
 import (
 	"math"
-	"runtime"
 	"sort"
 	"sync/atomic"
 
@@ -141,9 +140,9 @@ func (b *backward) place(number int) place {
 // runTask takes the tasks strictly in order, so that whichever one it waits for is under way.
 func (b *backward) runTask(_ int, scratch *parallel.Scratch) {
 	number := int(b.next.Add(1)) - 1
-	defer b.passed[number].Store(finished)
 	p := b.place(number)
 	t := gradientTask{back: b, number: number, forerunner: p.forerunner, kvHead: p.kvHead}
+	defer t.pass(finished)
 	t.wave, t.seq, t.scratch, t.block = &b.wave, p.seq, scratch, b.shortBlock(tileBlock)
 	if b.cancelled() || b.pooled && !t.waitUntil(finished) {
 		return
@@ -154,13 +153,19 @@ func (b *backward) runTask(_ int, scratch *parallel.Scratch) {
 
 // waitUntil waits for the forerunner to pass a key, and reports whether the call still goes on.
 func (t *gradientTask) waitUntil(key int) bool {
-	for t.forerunner >= 0 && t.back.passed[t.forerunner].Load() < int64(key) && !t.cancelled() {
-		runtime.Gosched()
+	if t.forerunner >= 0 {
+		relay.Await(func() bool { return t.back.passed[t.forerunner].Load() >= int64(key) || t.cancelled() })
 	}
 	return !t.cancelled()
 }
 
-func (t *gradientTask) pass(key int) { t.back.passed[t.number].Store(int64(key)) }
+// relay serves all calls, since a task seldom waits long enough to sleep.
+var relay parallel.Gate
+
+func (t *gradientTask) pass(key int) {
+	t.back.passed[t.number].Store(int64(key))
+	relay.Signal()
+}
 
 func (b *backward) sumSinks() {
 	queries := b.Q.Tokens

@@ -2,11 +2,11 @@ package attention
 
 import (
 	"math"
-	"runtime"
 	"slices"
 	"testing"
 
 	"github.com/heed/heed/internal/micro"
+	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/tensor"
 )
 
@@ -55,7 +55,7 @@ func TestWorkDividesFor64Cores(t *testing.T) {
 // TestPagedDecodingDividesEvenly plans one new token for each of some sequences.
 func TestPagedDecodingDividesEvenly(t *testing.T) {
 	const threads = 2
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(threads))
+	defer parallel.Pretend(parallel.Machine{Cores: threads})()
 	var mix []int
 	for i := range 32 {
 		mix = append(mix, int(10*math.Pow(400, float64(i)/31)))

@@ -55,7 +55,8 @@ const (
 	waveSequences = 256
 	wavePartials  = 1 << 12 // rows, or one sequence's if those are more
 
-	tasksPerThread = 8 // so that all finish at about the same time
+	nanosToMerge   = 0.5 // an element
+	tasksPerThread = 8   // so that all finish at about the same time
 )
 
 var (
@@ -67,16 +68,17 @@ var (
 func (w *wave) runAll(scratch *parallel.Scratch) {
 	room := parallel.Take[sequence](scratch, min(w.sequenceCount(), waveSequences))
 	for next := 0; next < w.sequenceCount() && !w.cancelled(); next += len(w.sequences) {
-		if partials := w.plan(room, next); partials > len(w.partialMax) {
+		partials := w.plan(room, next)
+		if rows := partials; rows > len(w.partialMax) {
 			if next > 0 {
-				partials = max(partials, 2*len(w.partialMax)) // the earlier room is not given back
+				rows = max(rows, 2*len(w.partialMax)) // the earlier room is not given back
 			}
-			w.partialOut = parallel.Take[float32](scratch, partials*padded(w.valueDim))
-			w.partialMax, w.partialSum = parallel.Take[float32](scratch, partials), parallel.Take[float32](scratch, partials)
+			w.partialOut = parallel.Take[float32](scratch, rows*padded(w.valueDim))
+			w.partialMax, w.partialSum = parallel.Take[float32](scratch, rows), parallel.Take[float32](scratch, rows)
 		}
 		taskLoop.Run(w, w.tasks, w.threads)
 		if w.merges > 0 && !w.cancelled() {
-			mergeLoop.Run(w, w.merges, w.threads)
+			mergeLoop.Run(w, w.merges, parallel.Threads(w.threads, nanosToMerge*float64(partials*padded(w.valueDim))))
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/micro"
+	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/internal/testing/reference"
 )
 
@@ -54,6 +55,7 @@ func eachTable(t *testing.T, tables []*micro.Table, test func(t *testing.T)) {
 func Procs(t testing.TB, n int) {
 	previous := runtime.GOMAXPROCS(n)
 	t.Cleanup(func() { runtime.GOMAXPROCS(previous) })
+	t.Cleanup(parallel.Pretend(parallel.Machine{Cores: n}))
 }
 
 // Rounds returns how many rounds a property test runs: n, or a few with -short, as under emulation.
