@@ -11,7 +11,7 @@ require (
 	github.com/ncruces/go-strftime v0.1.9
 	github.com/schollz/progressbar/v3 v3.19.0
 	github.com/tidwall/gjson v1.21.3
-	golang.org/x/sys v0.41.0
+	golang.org/x/sys v0.51.0
 	golang.org/x/text v0.34.0
 	google.golang.org/protobuf v1.36.12
 )

@@ -14,6 +14,7 @@ func init() {
 	micro.AVX2.Sqrt = sqrtAVX2
 	micro.AVX2.Erf = erfAVX2
 	micro.AVX2.Log = logAVX2
+	micro.AVX2.GatedWithin = gatedWithinAVX2
 	micro.AVX2.Clamp = clampAVX2
 }
 
@@ -31,6 +32,9 @@ func erfAVX2(a micro.ElementArgs)
 
 //go:noescape
 func logAVX2(a micro.ElementArgs)
+
+//go:noescape
+func gatedWithinAVX2(a micro.ElementArgs)
 
 //go:noescape
 func clampAVX2(a micro.ElementArgs)

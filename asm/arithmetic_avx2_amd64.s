@@ -784,6 +784,301 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func gatedWithinAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·gatedWithinAVX2(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ a_Cols+56(FP), SI
+	MOVQ $+0, DI
+	LEAQ -23(SI), R8
+	CMPQ DI, R8
+	JGE  skip3
+
+loop4:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Y0
+	VMOVUPS      32(R9), Y1
+	VMOVUPS      64(R9), Y2
+	VBROADCASTSS a_Alpha+64(FP), Y3
+	VMINPS       Y0, Y3, Y3
+	VBROADCASTSS constants<>+152(SB), Y0
+	VMULPS       Y0, Y3, Y3
+	VBROADCASTSS a_Alpha+64(FP), Y0
+	VMINPS       Y1, Y0, Y0
+	VBROADCASTSS constants<>+152(SB), Y1
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS a_Alpha+64(FP), Y1
+	VMINPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+152(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS constants<>+156(SB), Y2
+	VBROADCASTSS constants<>+32(SB), Y4
+	VANDPS       Y4, Y3, Y4
+	VMINPS       Y4, Y2, Y2
+	VBROADCASTSS constants<>+156(SB), Y4
+	VBROADCASTSS constants<>+32(SB), Y5
+	VANDPS       Y5, Y0, Y5
+	VMINPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+156(SB), Y5
+	VBROADCASTSS constants<>+32(SB), Y6
+	VANDPS       Y6, Y1, Y6
+	VMINPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+160(SB), Y6
+	VMULPS       Y6, Y2, Y7
+	VMULPS       Y6, Y4, Y8
+	VMULPS       Y6, Y5, Y6
+	VBROADCASTSS constants<>+164(SB), Y9
+	VMAXPS       Y7, Y9, Y7
+	VMAXPS       Y8, Y9, Y8
+	VMAXPS       Y6, Y9, Y9
+	VBROADCASTSS constants<>+168(SB), Y6
+	VADDPS       Y6, Y7, Y10
+	VSUBPS       Y6, Y10, Y11
+	VSUBPS       Y11, Y7, Y7
+	VPSLLD       $0x17, Y10, Y10
+	VADDPS       Y6, Y8, Y11
+	VSUBPS       Y6, Y11, Y12
+	VSUBPS       Y12, Y8, Y8
+	VPSLLD       $0x17, Y11, Y11
+	VADDPS       Y6, Y9, Y12
+	VSUBPS       Y6, Y12, Y6
+	VSUBPS       Y6, Y9, Y9
+	VPSLLD       $0x17, Y12, Y12
+	VBROADCASTSS constants<>+172(SB), Y6
+	VBROADCASTSS constants<>+176(SB), Y13
+	VMOVAPS      Y13, Y14
+	VFMADD231PS  Y7, Y6, Y14
+	VMOVAPS      Y13, Y15
+	VFMADD231PS  Y8, Y6, Y15
+	VFMADD231PS  Y9, Y6, Y13
+	VBROADCASTSS constants<>+180(SB), Y6
+	VFMADD213PS  Y6, Y7, Y14
+	VFMADD213PS  Y6, Y8, Y15
+	VFMADD231PS  Y9, Y13, Y6
+	VBROADCASTSS constants<>+184(SB), Y13
+	VFMADD213PS  Y13, Y7, Y14
+	VFMADD213PS  Y13, Y8, Y15
+	VFMADD231PS  Y9, Y6, Y13
+	VBROADCASTSS constants<>+188(SB), Y6
+	VFMADD213PS  Y6, Y7, Y14
+	VFMADD213PS  Y6, Y8, Y15
+	VFMADD231PS  Y9, Y13, Y6
+	VBROADCASTSS constants<>+192(SB), Y13
+	VFMADD213PS  Y13, Y7, Y14
+	VFMADD213PS  Y13, Y8, Y15
+	VFMADD231PS  Y9, Y6, Y13
+	VMULPS       Y14, Y10, Y10
+	VMULPS       Y15, Y11, Y11
+	VMULPS       Y13, Y12, Y12
+	VBROADCASTSS constants<>+4(SB), Y6
+	VADDPS       Y6, Y10, Y6
+	VDIVPS       Y6, Y10, Y10
+	VBROADCASTSS constants<>+4(SB), Y6
+	VADDPS       Y6, Y11, Y6
+	VDIVPS       Y6, Y11, Y11
+	VBROADCASTSS constants<>+4(SB), Y6
+	VADDPS       Y6, Y12, Y6
+	VDIVPS       Y6, Y12, Y12
+	VXORPS       Y6, Y6, Y6
+	VMAXPS       Y3, Y6, Y6
+	VXORPS       Y3, Y3, Y3
+	VADDPS       Y3, Y6, Y6
+	VFNMADD231PS Y10, Y2, Y6
+	VXORPS       Y2, Y2, Y2
+	VMAXPS       Y0, Y2, Y2
+	VXORPS       Y0, Y0, Y0
+	VADDPS       Y0, Y2, Y2
+	VFNMADD231PS Y11, Y4, Y2
+	VXORPS       Y0, Y0, Y0
+	VMAXPS       Y1, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VADDPS       Y1, Y0, Y0
+	VFNMADD231PS Y12, Y5, Y0
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      32(R9), Y3
+	VMOVUPS      64(R9), Y4
+	VXORPS       Y5, Y5, Y5
+	VBROADCASTSS a_Alpha+64(FP), Y7
+	VSUBPS       Y7, Y5, Y5
+	VBROADCASTSS a_Alpha+64(FP), Y7
+	VMINPS       Y1, Y7, Y7
+	VMAXPS       Y7, Y5, Y5
+	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+196(SB), Y7
+	VFMADD231PS  Y1, Y5, Y7
+	VMULPS       Y7, Y6, Y6
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS a_Alpha+64(FP), Y5
+	VSUBPS       Y5, Y1, Y1
+	VBROADCASTSS a_Alpha+64(FP), Y5
+	VMINPS       Y3, Y5, Y5
+	VMAXPS       Y5, Y1, Y1
+	VBROADCASTSS constants<>+196(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y5
+	VFMADD231PS  Y3, Y1, Y5
+	VMULPS       Y5, Y2, Y2
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS a_Alpha+64(FP), Y3
+	VSUBPS       Y3, Y1, Y1
+	VBROADCASTSS a_Alpha+64(FP), Y3
+	VMINPS       Y4, Y3, Y3
+	VMAXPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+196(SB), Y3
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD231PS  Y3, Y1, Y4
+	VMULPS       Y4, Y0, Y0
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y6, (R9)
+	VMOVUPS      Y2, 32(R9)
+	VMOVUPS      Y0, 64(R9)
+	LEAQ         24(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -7(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS a_Alpha+64(FP), Y0
+	VXORPS       Y1, Y1, Y1
+	VBROADCASTSS constants<>+196(SB), Y2
+	VBROADCASTSS constants<>+152(SB), Y3
+	VBROADCASTSS constants<>+156(SB), Y4
+	VBROADCASTSS constants<>+32(SB), Y5
+	VBROADCASTSS constants<>+160(SB), Y6
+	VBROADCASTSS constants<>+164(SB), Y7
+	VBROADCASTSS constants<>+168(SB), Y8
+	VBROADCASTSS constants<>+172(SB), Y9
+
+loop6:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Y10
+	VMINPS       Y10, Y0, Y10
+	VMULPS       Y3, Y10, Y10
+	VANDPS       Y5, Y10, Y11
+	VMINPS       Y11, Y4, Y11
+	VMULPS       Y6, Y11, Y12
+	VMAXPS       Y12, Y7, Y12
+	VADDPS       Y8, Y12, Y13
+	VSUBPS       Y8, Y13, Y14
+	VSUBPS       Y14, Y12, Y12
+	VPSLLD       $0x17, Y13, Y13
+	VBROADCASTSS constants<>+176(SB), Y14
+	VFMADD231PS  Y12, Y9, Y14
+	VBROADCASTSS constants<>+180(SB), Y15
+	VFMADD231PS  Y12, Y14, Y15
+	VBROADCASTSS constants<>+184(SB), Y14
+	VFMADD231PS  Y12, Y15, Y14
+	VBROADCASTSS constants<>+188(SB), Y15
+	VFMADD231PS  Y12, Y14, Y15
+	VBROADCASTSS constants<>+192(SB), Y14
+	VFMADD231PS  Y12, Y15, Y14
+	VMULPS       Y14, Y13, Y13
+	VBROADCASTSS constants<>+4(SB), Y12
+	VADDPS       Y12, Y13, Y12
+	VDIVPS       Y12, Y13, Y13
+	VMAXPS       Y10, Y1, Y10
+	VADDPS       Y1, Y10, Y10
+	VFNMADD231PS Y13, Y11, Y10
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Y11
+	VSUBPS       Y0, Y1, Y12
+	VMINPS       Y11, Y0, Y11
+	VMAXPS       Y11, Y12, Y12
+	VFMADD213PS  Y2, Y2, Y12
+	VMULPS       Y12, Y10, Y10
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Y10, (R9)
+	LEAQ         8(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        SI, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (AX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y1
+	VBROADCASTSS a_Alpha+64(FP), Y2
+	VMINPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+152(SB), Y1
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS constants<>+156(SB), Y1
+	VBROADCASTSS constants<>+32(SB), Y3
+	VANDPS       Y3, Y2, Y3
+	VMINPS       Y3, Y1, Y1
+	VBROADCASTSS constants<>+160(SB), Y3
+	VMULPS       Y3, Y1, Y3
+	VBROADCASTSS constants<>+164(SB), Y4
+	VMAXPS       Y3, Y4, Y4
+	VBROADCASTSS constants<>+168(SB), Y3
+	VADDPS       Y3, Y4, Y5
+	VSUBPS       Y3, Y5, Y3
+	VSUBPS       Y3, Y4, Y4
+	VPSLLD       $0x17, Y5, Y5
+	VBROADCASTSS constants<>+172(SB), Y3
+	VBROADCASTSS constants<>+176(SB), Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VBROADCASTSS constants<>+180(SB), Y3
+	VFMADD231PS  Y4, Y6, Y3
+	VBROADCASTSS constants<>+184(SB), Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VBROADCASTSS constants<>+188(SB), Y3
+	VFMADD231PS  Y4, Y6, Y3
+	VBROADCASTSS constants<>+192(SB), Y6
+	VFMADD231PS  Y4, Y3, Y6
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS constants<>+4(SB), Y3
+	VADDPS       Y3, Y5, Y3
+	VDIVPS       Y3, Y5, Y5
+	VXORPS       Y3, Y3, Y3
+	VMAXPS       Y2, Y3, Y3
+	VXORPS       Y2, Y2, Y2
+	VADDPS       Y2, Y3, Y3
+	VFNMADD231PS Y5, Y1, Y3
+	LEAQ         (CX)(DI*4), SI
+	VMASKMOVPS   (SI), Y0, Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS a_Alpha+64(FP), Y4
+	VSUBPS       Y4, Y2, Y2
+	VBROADCASTSS a_Alpha+64(FP), Y4
+	VMINPS       Y1, Y4, Y4
+	VMAXPS       Y4, Y2, Y2
+	VBROADCASTSS constants<>+196(SB), Y1
+	VBROADCASTSS constants<>+196(SB), Y4
+	VFMADD231PS  Y1, Y2, Y4
+	VMULPS       Y4, Y3, Y3
+	LEAQ         (DX)(DI*4), DI
+	VMASKMOVPS   Y3, Y0, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func clampAVX2(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX2
 TEXT ·clampAVX2(SB), $128-72
@@ -918,4 +1213,16 @@ DATA constants<>+136(SB)/4, $0x3f2aaaab
 DATA constants<>+140(SB)/4, $0x7f800000
 DATA constants<>+144(SB)/4, $0x7fc00000
 DATA constants<>+148(SB)/4, $0xff800000
-GLOBL constants<>(SB), RODATA|NOPTR, $152
+DATA constants<>+152(SB)/4, $0x3fd9db23
+DATA constants<>+156(SB)/4, $0x42c80000
+DATA constants<>+160(SB)/4, $0xbfb8aa3b
+DATA constants<>+164(SB)/4, $0xc2c80000
+DATA constants<>+168(SB)/4, $0x4b400064
+DATA constants<>+172(SB)/4, $0x482ddd0a
+DATA constants<>+176(SB)/4, $0x499e7544
+DATA constants<>+180(SB)/4, $0x4ae35ba9
+DATA constants<>+184(SB)/4, $0x4bf5fcde
+DATA constants<>+188(SB)/4, $0x4cb17215
+DATA constants<>+192(SB)/4, $0x4d000000
+DATA constants<>+196(SB)/4, $0x3f16694a
+GLOBL constants<>(SB), RODATA|NOPTR, $200

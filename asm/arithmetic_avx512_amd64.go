@@ -14,6 +14,7 @@ func init() {
 	micro.AVX512.Sqrt = sqrtAVX512
 	micro.AVX512.Erf = erfAVX512
 	micro.AVX512.Log = logAVX512
+	micro.AVX512.GatedWithin = gatedWithinAVX512
 	micro.AVX512.Clamp = clampAVX512
 }
 
@@ -31,6 +32,9 @@ func erfAVX512(a micro.ElementArgs)
 
 //go:noescape
 func logAVX512(a micro.ElementArgs)
+
+//go:noescape
+func gatedWithinAVX512(a micro.ElementArgs)
 
 //go:noescape
 func clampAVX512(a micro.ElementArgs)

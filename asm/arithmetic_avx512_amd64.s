@@ -902,6 +902,336 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func gatedWithinAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·gatedWithinAVX512(SB), $128-72
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Y+16(FP), CX
+	MOVQ a_Out+0(FP), DX
+	MOVQ a_Rows+48(FP), BX
+	CMPQ BX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ         a_Cols+56(FP), SI
+	MOVQ         $+0, DI
+	LEAQ         -79(SI), R8
+	CMPQ         DI, R8
+	JGE          skip3
+	VBROADCASTSS a_Alpha+64(FP), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+184(SB), Z2
+	VBROADCASTSS constants<>+188(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z5
+
+loop4:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      64(R9), Z7
+	VMOVUPS      128(R9), Z8
+	VMOVUPS      192(R9), Z9
+	VMOVUPS      256(R9), Z10
+	VMINPS       Z6, Z0, Z6
+	VMULPS       Z3, Z6, Z6
+	VMINPS       Z7, Z0, Z7
+	VMULPS       Z3, Z7, Z7
+	VMINPS       Z8, Z0, Z8
+	VMULPS       Z3, Z8, Z8
+	VMINPS       Z9, Z0, Z9
+	VMULPS       Z3, Z9, Z9
+	VMINPS       Z10, Z0, Z10
+	VMULPS       Z3, Z10, Z10
+	VANDPS       Z5, Z6, Z11
+	VMINPS       Z11, Z4, Z11
+	VANDPS       Z5, Z7, Z12
+	VMINPS       Z12, Z4, Z12
+	VANDPS       Z5, Z8, Z13
+	VMINPS       Z13, Z4, Z13
+	VANDPS       Z5, Z9, Z14
+	VMINPS       Z14, Z4, Z14
+	VANDPS       Z5, Z10, Z15
+	VMINPS       Z15, Z4, Z15
+	VBROADCASTSS constants<>+196(SB), Z16
+	VMULPS       Z16, Z11, Z17
+	VMULPS       Z16, Z12, Z18
+	VMULPS       Z16, Z13, Z19
+	VMULPS       Z16, Z14, Z20
+	VMULPS       Z16, Z15, Z16
+	VBROADCASTSS constants<>+200(SB), Z21
+	VMAXPS       Z17, Z21, Z17
+	VMAXPS       Z18, Z21, Z18
+	VMAXPS       Z19, Z21, Z19
+	VMAXPS       Z20, Z21, Z20
+	VMAXPS       Z16, Z21, Z21
+	VBROADCASTSS constants<>+204(SB), Z16
+	VADDPS       Z16, Z17, Z22
+	VSUBPS       Z16, Z22, Z23
+	VSUBPS       Z23, Z17, Z17
+	VPSLLD       $0x17, Z22, Z22
+	VADDPS       Z16, Z18, Z23
+	VSUBPS       Z16, Z23, Z24
+	VSUBPS       Z24, Z18, Z18
+	VPSLLD       $0x17, Z23, Z23
+	VADDPS       Z16, Z19, Z24
+	VSUBPS       Z16, Z24, Z25
+	VSUBPS       Z25, Z19, Z19
+	VPSLLD       $0x17, Z24, Z24
+	VADDPS       Z16, Z20, Z25
+	VSUBPS       Z16, Z25, Z26
+	VSUBPS       Z26, Z20, Z20
+	VPSLLD       $0x17, Z25, Z25
+	VADDPS       Z16, Z21, Z26
+	VSUBPS       Z16, Z26, Z16
+	VSUBPS       Z16, Z21, Z21
+	VPSLLD       $0x17, Z26, Z26
+	VBROADCASTSS constants<>+208(SB), Z16
+	VBROADCASTSS constants<>+212(SB), Z27
+	VMOVAPS      Z27, Z28
+	VFMADD231PS  Z17, Z16, Z28
+	VMOVAPS      Z27, Z29
+	VFMADD231PS  Z18, Z16, Z29
+	VMOVAPS      Z27, Z30
+	VFMADD231PS  Z19, Z16, Z30
+	VMOVAPS      Z27, Z31
+	VFMADD231PS  Z20, Z16, Z31
+	VFMADD231PS  Z21, Z16, Z27
+	VBROADCASTSS constants<>+216(SB), Z16
+	VFMADD213PS  Z16, Z17, Z28
+	VFMADD213PS  Z16, Z18, Z29
+	VFMADD213PS  Z16, Z19, Z30
+	VFMADD213PS  Z16, Z20, Z31
+	VFMADD231PS  Z21, Z27, Z16
+	VBROADCASTSS constants<>+220(SB), Z27
+	VFMADD213PS  Z27, Z17, Z28
+	VFMADD213PS  Z27, Z18, Z29
+	VFMADD213PS  Z27, Z19, Z30
+	VFMADD213PS  Z27, Z20, Z31
+	VFMADD231PS  Z21, Z16, Z27
+	VBROADCASTSS constants<>+224(SB), Z16
+	VFMADD213PS  Z16, Z17, Z28
+	VFMADD213PS  Z16, Z18, Z29
+	VFMADD213PS  Z16, Z19, Z30
+	VFMADD213PS  Z16, Z20, Z31
+	VFMADD231PS  Z21, Z27, Z16
+	VBROADCASTSS constants<>+228(SB), Z27
+	VFMADD213PS  Z27, Z17, Z28
+	VFMADD213PS  Z27, Z18, Z29
+	VFMADD213PS  Z27, Z19, Z30
+	VFMADD213PS  Z27, Z20, Z31
+	VFMADD231PS  Z21, Z16, Z27
+	VMULPS       Z28, Z22, Z22
+	VMULPS       Z29, Z23, Z23
+	VMULPS       Z30, Z24, Z24
+	VMULPS       Z31, Z25, Z25
+	VMULPS       Z27, Z26, Z26
+	VBROADCASTSS constants<>+4(SB), Z16
+	VADDPS       Z16, Z22, Z16
+	VDIVPS       Z16, Z22, Z22
+	VBROADCASTSS constants<>+4(SB), Z16
+	VADDPS       Z16, Z23, Z16
+	VDIVPS       Z16, Z23, Z23
+	VBROADCASTSS constants<>+4(SB), Z16
+	VADDPS       Z16, Z24, Z16
+	VDIVPS       Z16, Z24, Z24
+	VBROADCASTSS constants<>+4(SB), Z16
+	VADDPS       Z16, Z25, Z16
+	VDIVPS       Z16, Z25, Z25
+	VBROADCASTSS constants<>+4(SB), Z16
+	VADDPS       Z16, Z26, Z16
+	VDIVPS       Z16, Z26, Z26
+	VMAXPS       Z6, Z1, Z6
+	VADDPS       Z1, Z6, Z6
+	VFNMADD231PS Z22, Z11, Z6
+	VMAXPS       Z7, Z1, Z7
+	VADDPS       Z1, Z7, Z7
+	VFNMADD231PS Z23, Z12, Z7
+	VMAXPS       Z8, Z1, Z8
+	VADDPS       Z1, Z8, Z8
+	VFNMADD231PS Z24, Z13, Z8
+	VMAXPS       Z9, Z1, Z9
+	VADDPS       Z1, Z9, Z9
+	VFNMADD231PS Z25, Z14, Z9
+	VMAXPS       Z10, Z1, Z10
+	VADDPS       Z1, Z10, Z10
+	VFNMADD231PS Z26, Z15, Z10
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Z11
+	VMOVUPS      64(R9), Z12
+	VMOVUPS      128(R9), Z13
+	VMOVUPS      192(R9), Z14
+	VMOVUPS      256(R9), Z15
+	VSUBPS       Z0, Z1, Z16
+	VMINPS       Z11, Z0, Z11
+	VMAXPS       Z11, Z16, Z16
+	VFMADD213PS  Z2, Z2, Z16
+	VMULPS       Z16, Z6, Z6
+	VSUBPS       Z0, Z1, Z11
+	VMINPS       Z12, Z0, Z12
+	VMAXPS       Z12, Z11, Z11
+	VFMADD213PS  Z2, Z2, Z11
+	VMULPS       Z11, Z7, Z7
+	VSUBPS       Z0, Z1, Z11
+	VMINPS       Z13, Z0, Z13
+	VMAXPS       Z13, Z11, Z11
+	VFMADD213PS  Z2, Z2, Z11
+	VMULPS       Z11, Z8, Z8
+	VSUBPS       Z0, Z1, Z11
+	VMINPS       Z14, Z0, Z14
+	VMAXPS       Z14, Z11, Z11
+	VFMADD213PS  Z2, Z2, Z11
+	VMULPS       Z11, Z9, Z9
+	VSUBPS       Z0, Z1, Z11
+	VMINPS       Z15, Z0, Z15
+	VMAXPS       Z15, Z11, Z11
+	VFMADD213PS  Z2, Z2, Z11
+	VMULPS       Z11, Z10, Z10
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z6, (R9)
+	VMOVUPS      Z7, 64(R9)
+	VMOVUPS      Z8, 128(R9)
+	VMOVUPS      Z9, 192(R9)
+	VMOVUPS      Z10, 256(R9)
+	LEAQ         80(DI), DI
+	CMPQ         DI, R8
+	JL           loop4
+
+skip3:
+	LEAQ         -15(SI), R8
+	CMPQ         DI, R8
+	JGE          skip5
+	VBROADCASTSS a_Alpha+64(FP), Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS constants<>+184(SB), Z2
+	VBROADCASTSS constants<>+188(SB), Z3
+	VBROADCASTSS constants<>+192(SB), Z4
+	VBROADCASTSS constants<>+64(SB), Z5
+	VBROADCASTSS constants<>+196(SB), Z6
+	VBROADCASTSS constants<>+200(SB), Z7
+	VBROADCASTSS constants<>+204(SB), Z8
+	VBROADCASTSS constants<>+208(SB), Z9
+	VBROADCASTSS constants<>+212(SB), Z10
+	VBROADCASTSS constants<>+216(SB), Z11
+	VBROADCASTSS constants<>+220(SB), Z12
+	VBROADCASTSS constants<>+224(SB), Z13
+	VBROADCASTSS constants<>+228(SB), Z14
+	VBROADCASTSS constants<>+4(SB), Z15
+
+loop6:
+	LEAQ         (AX)(DI*4), R9
+	VMOVUPS      (R9), Z16
+	VMINPS       Z16, Z0, Z16
+	VMULPS       Z3, Z16, Z16
+	VANDPS       Z5, Z16, Z17
+	VMINPS       Z17, Z4, Z17
+	VMULPS       Z6, Z17, Z18
+	VMAXPS       Z18, Z7, Z18
+	VADDPS       Z8, Z18, Z19
+	VSUBPS       Z8, Z19, Z20
+	VSUBPS       Z20, Z18, Z18
+	VPSLLD       $0x17, Z19, Z19
+	VMOVAPS      Z10, Z20
+	VFMADD231PS  Z18, Z9, Z20
+	VFMADD213PS  Z11, Z18, Z20
+	VFMADD213PS  Z12, Z18, Z20
+	VFMADD213PS  Z13, Z18, Z20
+	VFMADD213PS  Z14, Z18, Z20
+	VMULPS       Z20, Z19, Z19
+	VADDPS       Z15, Z19, Z18
+	VDIVPS       Z18, Z19, Z19
+	VMAXPS       Z16, Z1, Z16
+	VADDPS       Z1, Z16, Z16
+	VFNMADD231PS Z19, Z17, Z16
+	LEAQ         (CX)(DI*4), R9
+	VMOVUPS      (R9), Z17
+	VSUBPS       Z0, Z1, Z18
+	VMINPS       Z17, Z0, Z17
+	VMAXPS       Z17, Z18, Z18
+	VFMADD213PS  Z2, Z2, Z18
+	VMULPS       Z18, Z16, Z16
+	LEAQ         (DX)(DI*4), R9
+	VMOVUPS      Z16, (R9)
+	LEAQ         16(DI), DI
+	CMPQ         DI, R8
+	JL           loop6
+
+skip5:
+	CMPQ         DI, SI
+	JGE          skip7
+	SUBQ         DI, SI
+	VMOVUPS      constants<>+0(SB), Z0
+	VPBROADCASTD SI, Z1
+	VCVTDQ2PS    Z1, Z1
+	VCMPPS       $0x11, Z1, Z0, K1
+	LEAQ         (AX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VBROADCASTSS a_Alpha+64(FP), Z1
+	VMINPS       Z0, Z1, Z1
+	VBROADCASTSS constants<>+188(SB), Z0
+	VMULPS       Z0, Z1, Z1
+	VBROADCASTSS constants<>+192(SB), Z0
+	VBROADCASTSS constants<>+64(SB), Z2
+	VANDPS       Z2, Z1, Z2
+	VMINPS       Z2, Z0, Z0
+	VBROADCASTSS constants<>+196(SB), Z2
+	VMULPS       Z2, Z0, Z2
+	VBROADCASTSS constants<>+200(SB), Z3
+	VMAXPS       Z2, Z3, Z3
+	VBROADCASTSS constants<>+204(SB), Z2
+	VADDPS       Z2, Z3, Z4
+	VSUBPS       Z2, Z4, Z2
+	VSUBPS       Z2, Z3, Z3
+	VPSLLD       $0x17, Z4, Z4
+	VBROADCASTSS constants<>+208(SB), Z2
+	VBROADCASTSS constants<>+212(SB), Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VBROADCASTSS constants<>+216(SB), Z2
+	VFMADD231PS  Z3, Z5, Z2
+	VBROADCASTSS constants<>+220(SB), Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VBROADCASTSS constants<>+224(SB), Z2
+	VFMADD231PS  Z3, Z5, Z2
+	VBROADCASTSS constants<>+228(SB), Z5
+	VFMADD231PS  Z3, Z2, Z5
+	VMULPS       Z5, Z4, Z4
+	VBROADCASTSS constants<>+4(SB), Z2
+	VADDPS       Z2, Z4, Z2
+	VDIVPS       Z2, Z4, Z4
+	VXORPS       Z2, Z2, Z2
+	VMAXPS       Z1, Z2, Z2
+	VXORPS       Z1, Z1, Z1
+	VADDPS       Z1, Z2, Z2
+	VFNMADD231PS Z4, Z0, Z2
+	LEAQ         (CX)(DI*4), SI
+	VMOVUPS.Z    (SI), K1, Z0
+	VXORPS       Z1, Z1, Z1
+	VBROADCASTSS a_Alpha+64(FP), Z3
+	VSUBPS       Z3, Z1, Z1
+	VBROADCASTSS a_Alpha+64(FP), Z3
+	VMINPS       Z0, Z3, Z3
+	VMAXPS       Z3, Z1, Z1
+	VBROADCASTSS constants<>+184(SB), Z0
+	VBROADCASTSS constants<>+184(SB), Z3
+	VFMADD231PS  Z0, Z1, Z3
+	VMULPS       Z3, Z2, Z2
+	LEAQ         (DX)(DI*4), DI
+	VMOVUPS      Z2, K1, (DI)
+
+skip7:
+	MOVQ a_XStride+32(FP), SI
+	LEAQ (AX)(SI*4), AX
+	MOVQ a_YStride+40(FP), SI
+	LEAQ (CX)(SI*4), CX
+	MOVQ a_OutStride+24(FP), SI
+	LEAQ (DX)(SI*4), DX
+	LEAQ -1(BX), BX
+	CMPQ BX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 // func clampAVX512(a struct{Out *float32; X *float32; Y *float32; OutStride int; XStride int; YStride int; Rows int; Cols int; Alpha float32; Beta float32})
 // Requires: AVX, AVX512F
 TEXT ·clampAVX512(SB), $128-72
@@ -1055,4 +1385,16 @@ DATA constants<>+168(SB)/4, $0x3f2aaaab
 DATA constants<>+172(SB)/4, $0x7f800000
 DATA constants<>+176(SB)/4, $0x7fc00000
 DATA constants<>+180(SB)/4, $0xff800000
-GLOBL constants<>(SB), RODATA|NOPTR, $184
+DATA constants<>+184(SB)/4, $0x3f16694a
+DATA constants<>+188(SB)/4, $0x3fd9db23
+DATA constants<>+192(SB)/4, $0x42c80000
+DATA constants<>+196(SB)/4, $0xbfb8aa3b
+DATA constants<>+200(SB)/4, $0xc2c80000
+DATA constants<>+204(SB)/4, $0x4b400064
+DATA constants<>+208(SB)/4, $0x482ddd0a
+DATA constants<>+212(SB)/4, $0x499e7544
+DATA constants<>+216(SB)/4, $0x4ae35ba9
+DATA constants<>+220(SB)/4, $0x4bf5fcde
+DATA constants<>+224(SB)/4, $0x4cb17215
+DATA constants<>+228(SB)/4, $0x4d000000
+GLOBL constants<>(SB), RODATA|NOPTR, $232

@@ -14,6 +14,7 @@ func init() {
 	micro.NEON.Sqrt = sqrtNEON
 	micro.NEON.Erf = erfNEON
 	micro.NEON.Log = logNEON
+	micro.NEON.GatedWithin = gatedWithinNEON
 	micro.NEON.Clamp = clampNEON
 }
 
@@ -31,6 +32,9 @@ func erfNEON(a micro.ElementArgs)
 
 //go:noescape
 func logNEON(a micro.ElementArgs)
+
+//go:noescape
+func gatedWithinNEON(a micro.ElementArgs)
 
 //go:noescape
 func clampNEON(a micro.ElementArgs)

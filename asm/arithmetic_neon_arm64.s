@@ -1229,6 +1229,461 @@ skip7:
 skip1:
 	RET
 
+// func gatedWithinNEON(a micro.ElementArgs)
+TEXT ·gatedWithinNEON(SB), $128-72
+	MOVD a_X+8(FP), R0
+	MOVD a_Y+16(FP), R1
+	MOVD a_Out+0(FP), R2
+	MOVD a_Rows+48(FP), R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD a_Cols+56(FP), R4
+	MOVD $0, R5
+	SUB $19, R4, R6
+	CMP R6, R5
+	BGE skip3
+	FMOVS a_Alpha+64(FP), F0
+	VDUP V0.S[0], V0.S4
+	VMOVI $0, V1.B16
+	MOVW $0x3f16694a, R26
+	VDUP R26, V2.S4
+	MOVW $0x3fd9db23, R26
+	VDUP R26, V3.S4
+	MOVW $0x42c80000, R26
+	VDUP R26, V4.S4
+
+loop4:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F5
+	FMOVQ 16(R7), F6
+	FMOVQ 32(R7), F7
+	FMOVQ 48(R7), F8
+	FMOVQ 64(R7), F9
+	WORD $0x4ea5f405 // fmin v5.4s, v0.4s, v5.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	WORD $0x4ea6f406 // fmin v6.4s, v0.4s, v6.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	WORD $0x4ea7f407 // fmin v7.4s, v0.4s, v7.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x4ea8f408 // fmin v8.4s, v0.4s, v8.4s
+	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
+	WORD $0x4ea9f409 // fmin v9.4s, v0.4s, v9.4s
+	WORD $0x6e23dd29 // fmul v9.4s, v9.4s, v3.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V10.S4
+	VAND V10.B16, V5.B16, V10.B16
+	WORD $0x4eaaf48a // fmin v10.4s, v4.4s, v10.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V11.S4
+	VAND V11.B16, V6.B16, V11.B16
+	WORD $0x4eabf48b // fmin v11.4s, v4.4s, v11.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V12.S4
+	VAND V12.B16, V7.B16, V12.B16
+	WORD $0x4eacf48c // fmin v12.4s, v4.4s, v12.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V13.S4
+	VAND V13.B16, V8.B16, V13.B16
+	WORD $0x4eadf48d // fmin v13.4s, v4.4s, v13.4s
+	MOVW $0x7fffffff, R26
+	VDUP R26, V14.S4
+	VAND V14.B16, V9.B16, V14.B16
+	WORD $0x4eaef48e // fmin v14.4s, v4.4s, v14.4s
+	MOVW $0xbfb8aa3b, R26
+	VDUP R26, V15.S4
+	WORD $0x6e2fdd50 // fmul v16.4s, v10.4s, v15.4s
+	WORD $0x6e2fdd71 // fmul v17.4s, v11.4s, v15.4s
+	WORD $0x6e2fdd92 // fmul v18.4s, v12.4s, v15.4s
+	WORD $0x6e2fddb3 // fmul v19.4s, v13.4s, v15.4s
+	WORD $0x6e2fddcf // fmul v15.4s, v14.4s, v15.4s
+	MOVW $0xc2c80000, R26
+	VDUP R26, V20.S4
+	WORD $0x4e30f690 // fmax v16.4s, v20.4s, v16.4s
+	WORD $0x4e31f691 // fmax v17.4s, v20.4s, v17.4s
+	WORD $0x4e32f692 // fmax v18.4s, v20.4s, v18.4s
+	WORD $0x4e33f693 // fmax v19.4s, v20.4s, v19.4s
+	WORD $0x4e2ff694 // fmax v20.4s, v20.4s, v15.4s
+	MOVW $0x4b400064, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd615 // fadd v21.4s, v16.4s, v15.4s
+	WORD $0x4eafd6b6 // fsub v22.4s, v21.4s, v15.4s
+	WORD $0x4eb6d610 // fsub v16.4s, v16.4s, v22.4s
+	VSHL $23, V21.S4, V21.S4
+	WORD $0x4e2fd636 // fadd v22.4s, v17.4s, v15.4s
+	WORD $0x4eafd6d7 // fsub v23.4s, v22.4s, v15.4s
+	WORD $0x4eb7d631 // fsub v17.4s, v17.4s, v23.4s
+	VSHL $23, V22.S4, V22.S4
+	WORD $0x4e2fd657 // fadd v23.4s, v18.4s, v15.4s
+	WORD $0x4eafd6f8 // fsub v24.4s, v23.4s, v15.4s
+	WORD $0x4eb8d652 // fsub v18.4s, v18.4s, v24.4s
+	VSHL $23, V23.S4, V23.S4
+	WORD $0x4e2fd678 // fadd v24.4s, v19.4s, v15.4s
+	WORD $0x4eafd719 // fsub v25.4s, v24.4s, v15.4s
+	WORD $0x4eb9d673 // fsub v19.4s, v19.4s, v25.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x4e2fd699 // fadd v25.4s, v20.4s, v15.4s
+	WORD $0x4eafd72f // fsub v15.4s, v25.4s, v15.4s
+	WORD $0x4eafd694 // fsub v20.4s, v20.4s, v15.4s
+	VSHL $23, V25.S4, V25.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V15.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V27.B16
+	WORD $0x4e30cdfb // fmla v27.4s, v15.4s, v16.4s
+	VMOV V26.B16, V28.B16
+	WORD $0x4e31cdfc // fmla v28.4s, v15.4s, v17.4s
+	VMOV V26.B16, V29.B16
+	WORD $0x4e32cdfd // fmla v29.4s, v15.4s, v18.4s
+	VMOV V26.B16, V30.B16
+	WORD $0x4e33cdfe // fmla v30.4s, v15.4s, v19.4s
+	WORD $0x4e34cdfa // fmla v26.4s, v15.4s, v20.4s
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V15.S4
+	VMOV V15.B16, V31.B16
+	WORD $0x4e30cf7f // fmla v31.4s, v27.4s, v16.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e31cf9b // fmla v27.4s, v28.4s, v17.4s
+	VMOV V15.B16, V28.B16
+	WORD $0x4e32cfbc // fmla v28.4s, v29.4s, v18.4s
+	VMOV V15.B16, V29.B16
+	WORD $0x4e33cfdd // fmla v29.4s, v30.4s, v19.4s
+	WORD $0x4e34cf4f // fmla v15.4s, v26.4s, v20.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V30.B16
+	WORD $0x4e30cffe // fmla v30.4s, v31.4s, v16.4s
+	VMOV V26.B16, V31.B16
+	WORD $0x4e31cf7f // fmla v31.4s, v27.4s, v17.4s
+	VMOV V26.B16, V27.B16
+	WORD $0x4e32cf9b // fmla v27.4s, v28.4s, v18.4s
+	VMOV V26.B16, V28.B16
+	WORD $0x4e33cfbc // fmla v28.4s, v29.4s, v19.4s
+	WORD $0x4e34cdfa // fmla v26.4s, v15.4s, v20.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V15.S4
+	VMOV V15.B16, V29.B16
+	WORD $0x4e30cfdd // fmla v29.4s, v30.4s, v16.4s
+	VMOV V15.B16, V30.B16
+	WORD $0x4e31cffe // fmla v30.4s, v31.4s, v17.4s
+	VMOV V15.B16, V31.B16
+	WORD $0x4e32cf7f // fmla v31.4s, v27.4s, v18.4s
+	VMOV V15.B16, V27.B16
+	WORD $0x4e33cf9b // fmla v27.4s, v28.4s, v19.4s
+	WORD $0x4e34cf4f // fmla v15.4s, v26.4s, v20.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V26.S4
+	VMOV V26.B16, V28.B16
+	WORD $0x4e30cfbc // fmla v28.4s, v29.4s, v16.4s
+	VMOV V26.B16, V16.B16
+	WORD $0x4e31cfd0 // fmla v16.4s, v30.4s, v17.4s
+	VMOV V26.B16, V17.B16
+	WORD $0x4e32cff1 // fmla v17.4s, v31.4s, v18.4s
+	VMOV V26.B16, V18.B16
+	WORD $0x4e33cf72 // fmla v18.4s, v27.4s, v19.4s
+	WORD $0x4e34cdfa // fmla v26.4s, v15.4s, v20.4s
+	WORD $0x6e3cdeb5 // fmul v21.4s, v21.4s, v28.4s
+	WORD $0x6e30ded6 // fmul v22.4s, v22.4s, v16.4s
+	WORD $0x6e31def7 // fmul v23.4s, v23.4s, v17.4s
+	WORD $0x6e32df18 // fmul v24.4s, v24.4s, v18.4s
+	WORD $0x6e3adf39 // fmul v25.4s, v25.4s, v26.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd6af // fadd v15.4s, v21.4s, v15.4s
+	WORD $0x6e2ffeb5 // fdiv v21.4s, v21.4s, v15.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd6cf // fadd v15.4s, v22.4s, v15.4s
+	WORD $0x6e2ffed6 // fdiv v22.4s, v22.4s, v15.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd6ef // fadd v15.4s, v23.4s, v15.4s
+	WORD $0x6e2ffef7 // fdiv v23.4s, v23.4s, v15.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd70f // fadd v15.4s, v24.4s, v15.4s
+	WORD $0x6e2fff18 // fdiv v24.4s, v24.4s, v15.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+	WORD $0x4e2fd72f // fadd v15.4s, v25.4s, v15.4s
+	WORD $0x6e2fff39 // fdiv v25.4s, v25.4s, v15.4s
+	WORD $0x4e25f425 // fmax v5.4s, v1.4s, v5.4s
+	WORD $0x4e21d4a5 // fadd v5.4s, v5.4s, v1.4s
+	WORD $0x4eb5cd45 // fmls v5.4s, v10.4s, v21.4s
+	WORD $0x4e26f426 // fmax v6.4s, v1.4s, v6.4s
+	WORD $0x4e21d4c6 // fadd v6.4s, v6.4s, v1.4s
+	WORD $0x4eb6cd66 // fmls v6.4s, v11.4s, v22.4s
+	WORD $0x4e27f427 // fmax v7.4s, v1.4s, v7.4s
+	WORD $0x4e21d4e7 // fadd v7.4s, v7.4s, v1.4s
+	WORD $0x4eb7cd87 // fmls v7.4s, v12.4s, v23.4s
+	WORD $0x4e28f428 // fmax v8.4s, v1.4s, v8.4s
+	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
+	WORD $0x4eb8cda8 // fmls v8.4s, v13.4s, v24.4s
+	WORD $0x4e29f429 // fmax v9.4s, v1.4s, v9.4s
+	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
+	WORD $0x4eb9cdc9 // fmls v9.4s, v14.4s, v25.4s
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F10
+	FMOVQ 16(R7), F11
+	FMOVQ 32(R7), F12
+	FMOVQ 48(R7), F13
+	FMOVQ 64(R7), F14
+	WORD $0x4ea0d42f // fsub v15.4s, v1.4s, v0.4s
+	WORD $0x4eaaf40a // fmin v10.4s, v0.4s, v10.4s
+	WORD $0x4e2af5ef // fmax v15.4s, v15.4s, v10.4s
+	VMOV V2.B16, V10.B16
+	WORD $0x4e22cdea // fmla v10.4s, v15.4s, v2.4s
+	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
+	WORD $0x4ea0d42a // fsub v10.4s, v1.4s, v0.4s
+	WORD $0x4eabf40b // fmin v11.4s, v0.4s, v11.4s
+	WORD $0x4e2bf54a // fmax v10.4s, v10.4s, v11.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e2bdcc6 // fmul v6.4s, v6.4s, v11.4s
+	WORD $0x4ea0d42a // fsub v10.4s, v1.4s, v0.4s
+	WORD $0x4eacf40c // fmin v12.4s, v0.4s, v12.4s
+	WORD $0x4e2cf54a // fmax v10.4s, v10.4s, v12.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	WORD $0x4ea0d42a // fsub v10.4s, v1.4s, v0.4s
+	WORD $0x4eadf40d // fmin v13.4s, v0.4s, v13.4s
+	WORD $0x4e2df54a // fmax v10.4s, v10.4s, v13.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e2bdd08 // fmul v8.4s, v8.4s, v11.4s
+	WORD $0x4ea0d42a // fsub v10.4s, v1.4s, v0.4s
+	WORD $0x4eaef40e // fmin v14.4s, v0.4s, v14.4s
+	WORD $0x4e2ef54a // fmax v10.4s, v10.4s, v14.4s
+	VMOV V2.B16, V11.B16
+	WORD $0x4e22cd4b // fmla v11.4s, v10.4s, v2.4s
+	WORD $0x6e2bdd29 // fmul v9.4s, v9.4s, v11.4s
+	ADD R5<<2, R2, R7
+	FMOVQ F5, 0(R7)
+	FMOVQ F6, 16(R7)
+	FMOVQ F7, 32(R7)
+	FMOVQ F8, 48(R7)
+	FMOVQ F9, 64(R7)
+	ADD $20, R5, R5
+	CMP R6, R5
+	BLT loop4
+
+skip3:
+	SUB $3, R4, R6
+	CMP R6, R5
+	BGE skip5
+	FMOVS a_Alpha+64(FP), F0
+	VDUP V0.S[0], V0.S4
+	VMOVI $0, V1.B16
+	MOVW $0x3f16694a, R26
+	VDUP R26, V2.S4
+	MOVW $0x3fd9db23, R26
+	VDUP R26, V3.S4
+	MOVW $0x42c80000, R26
+	VDUP R26, V4.S4
+	MOVW $0x7fffffff, R26
+	VDUP R26, V5.S4
+	MOVW $0xbfb8aa3b, R26
+	VDUP R26, V6.S4
+	MOVW $0xc2c80000, R26
+	VDUP R26, V7.S4
+	MOVW $0x4b400064, R26
+	VDUP R26, V8.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V9.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V10.S4
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V11.S4
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V12.S4
+	MOVW $0x4cb17215, R26
+	VDUP R26, V13.S4
+	MOVW $0x4d000000, R26
+	VDUP R26, V14.S4
+	MOVW $0x3f800000, R26
+	VDUP R26, V15.S4
+
+loop6:
+	ADD R5<<2, R0, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4eb0f410 // fmin v16.4s, v0.4s, v16.4s
+	WORD $0x6e23de10 // fmul v16.4s, v16.4s, v3.4s
+	VAND V5.B16, V16.B16, V17.B16
+	WORD $0x4eb1f491 // fmin v17.4s, v4.4s, v17.4s
+	WORD $0x6e26de32 // fmul v18.4s, v17.4s, v6.4s
+	WORD $0x4e32f4f2 // fmax v18.4s, v7.4s, v18.4s
+	WORD $0x4e28d653 // fadd v19.4s, v18.4s, v8.4s
+	WORD $0x4ea8d674 // fsub v20.4s, v19.4s, v8.4s
+	WORD $0x4eb4d652 // fsub v18.4s, v18.4s, v20.4s
+	VSHL $23, V19.S4, V19.S4
+	VMOV V10.B16, V20.B16
+	WORD $0x4e32cd34 // fmla v20.4s, v9.4s, v18.4s
+	VMOV V11.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V12.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	VMOV V13.B16, V21.B16
+	WORD $0x4e32ce95 // fmla v21.4s, v20.4s, v18.4s
+	VMOV V14.B16, V20.B16
+	WORD $0x4e32ceb4 // fmla v20.4s, v21.4s, v18.4s
+	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
+	WORD $0x4e2fd672 // fadd v18.4s, v19.4s, v15.4s
+	WORD $0x6e32fe73 // fdiv v19.4s, v19.4s, v18.4s
+	WORD $0x4e30f430 // fmax v16.4s, v1.4s, v16.4s
+	WORD $0x4e21d610 // fadd v16.4s, v16.4s, v1.4s
+	WORD $0x4eb3ce30 // fmls v16.4s, v17.4s, v19.4s
+	ADD R5<<2, R1, R7
+	FMOVQ 0(R7), F17
+	WORD $0x4ea0d432 // fsub v18.4s, v1.4s, v0.4s
+	WORD $0x4eb1f411 // fmin v17.4s, v0.4s, v17.4s
+	WORD $0x4e31f652 // fmax v18.4s, v18.4s, v17.4s
+	VMOV V2.B16, V17.B16
+	WORD $0x4e22ce51 // fmla v17.4s, v18.4s, v2.4s
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	ADD R5<<2, R2, R7
+	FMOVQ F16, 0(R7)
+	ADD $4, R5, R5
+	CMP R6, R5
+	BLT loop6
+
+skip5:
+	CMP R4, R5
+	BGE skip7
+	SUB R5, R4, R4
+	SUB $0, R4, R4
+	ADD R5<<2, R0, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R4
+	BLE part8
+	VLD1.P 4(R26), V0.S[3]
+
+part8:
+	FMOVS a_Alpha+64(FP), F1
+	VDUP V1.S[0], V1.S4
+	WORD $0x4ea0f421 // fmin v1.4s, v1.4s, v0.4s
+	MOVW $0x3fd9db23, R26
+	VDUP R26, V0.S4
+	WORD $0x6e20dc21 // fmul v1.4s, v1.4s, v0.4s
+	MOVW $0x42c80000, R26
+	VDUP R26, V0.S4
+	MOVW $0x7fffffff, R26
+	VDUP R26, V2.S4
+	VAND V2.B16, V1.B16, V2.B16
+	WORD $0x4ea2f400 // fmin v0.4s, v0.4s, v2.4s
+	MOVW $0xbfb8aa3b, R26
+	VDUP R26, V2.S4
+	WORD $0x6e22dc02 // fmul v2.4s, v0.4s, v2.4s
+	MOVW $0xc2c80000, R26
+	VDUP R26, V3.S4
+	WORD $0x4e22f463 // fmax v3.4s, v3.4s, v2.4s
+	MOVW $0x4b400064, R26
+	VDUP R26, V2.S4
+	WORD $0x4e22d464 // fadd v4.4s, v3.4s, v2.4s
+	WORD $0x4ea2d482 // fsub v2.4s, v4.4s, v2.4s
+	WORD $0x4ea2d463 // fsub v3.4s, v3.4s, v2.4s
+	VSHL $23, V4.S4, V4.S4
+	MOVW $0x482ddd0a, R26
+	VDUP R26, V2.S4
+	MOVW $0x499e7544, R26
+	VDUP R26, V5.S4
+	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
+	MOVW $0x4ae35ba9, R26
+	VDUP R26, V2.S4
+	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
+	MOVW $0x4bf5fcde, R26
+	VDUP R26, V5.S4
+	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
+	MOVW $0x4cb17215, R26
+	VDUP R26, V2.S4
+	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
+	MOVW $0x4d000000, R26
+	VDUP R26, V5.S4
+	WORD $0x4e23cc45 // fmla v5.4s, v2.4s, v3.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	MOVW $0x3f800000, R26
+	VDUP R26, V2.S4
+	WORD $0x4e22d482 // fadd v2.4s, v4.4s, v2.4s
+	WORD $0x6e22fc84 // fdiv v4.4s, v4.4s, v2.4s
+	VMOVI $0, V2.B16
+	WORD $0x4e21f442 // fmax v2.4s, v2.4s, v1.4s
+	VMOVI $0, V1.B16
+	WORD $0x4e21d442 // fadd v2.4s, v2.4s, v1.4s
+	WORD $0x4ea4cc02 // fmls v2.4s, v0.4s, v4.4s
+	ADD R5<<2, R1, R6
+	VMOVI $0, V0.B16
+	ADD $0, R6, R26
+	CMP $0, R4
+	BLE part9
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R4
+	BLE part9
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R4
+	BLE part9
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R4
+	BLE part9
+	VLD1.P 4(R26), V0.S[3]
+
+part9:
+	VMOVI $0, V1.B16
+	FMOVS a_Alpha+64(FP), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea3d421 // fsub v1.4s, v1.4s, v3.4s
+	FMOVS a_Alpha+64(FP), F3
+	VDUP V3.S[0], V3.S4
+	WORD $0x4ea0f463 // fmin v3.4s, v3.4s, v0.4s
+	WORD $0x4e23f421 // fmax v1.4s, v1.4s, v3.4s
+	MOVW $0x3f16694a, R26
+	VDUP R26, V0.S4
+	MOVW $0x3f16694a, R26
+	VDUP R26, V3.S4
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD R5<<2, R2, R5
+	ADD $0, R5, R26
+	CMP $0, R4
+	BLE part10
+	VST1.P V2.S[0], 4(R26)
+	CMP $1, R4
+	BLE part10
+	VST1.P V2.S[1], 4(R26)
+	CMP $2, R4
+	BLE part10
+	VST1.P V2.S[2], 4(R26)
+	CMP $3, R4
+	BLE part10
+	VST1.P V2.S[3], 4(R26)
+
+part10:
+
+skip7:
+	MOVD a_XStride+32(FP), R4
+	ADD R4<<2, R0, R0
+	MOVD a_YStride+40(FP), R4
+	ADD R4<<2, R1, R1
+	MOVD a_OutStride+24(FP), R4
+	ADD R4<<2, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
 // func clampNEON(a micro.ElementArgs)
 TEXT ·clampNEON(SB), $128-72
 	MOVD a_X+8(FP), R0

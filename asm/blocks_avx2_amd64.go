@@ -9,36 +9,169 @@ import (
 )
 
 func init() {
-	micro.AVX2.MultiplyBlocks[micro.Q8_0] = multiplyBlocksQ8_0AVX2
-	micro.AVX2.MultiplyBlocks[micro.Q4_0] = multiplyBlocksQ4_0AVX2
-	micro.AVX2.MultiplyBlocks[micro.Q4_1] = multiplyBlocksQ4_1AVX2
-	micro.AVX2.MultiplyBlocks[micro.Q5_0] = multiplyBlocksQ5_0AVX2
-	micro.AVX2.MultiplyBlocks[micro.Q5_1] = multiplyBlocksQ5_1AVX2
-	micro.AVX2.MultiplyBlocks[micro.Q4_K] = multiplyBlocksQ4_KAVX2
-	micro.AVX2.MultiplyBlocks[micro.Q5_K] = multiplyBlocksQ5_KAVX2
-	micro.AVX2.MultiplyBlocks[micro.Q6_K] = multiplyBlocksQ6_KAVX2
+	micro.AVX2.MultiplyPacked[micro.Q8_0] = multiplyPackedQ8_0AVX2
+	micro.AVX2.MultiplyPacked[micro.Q4_0] = multiplyPackedQ4_0AVX2
+	micro.AVX2.MultiplyPacked[micro.Q4_1] = multiplyPackedQ4_1AVX2
+	micro.AVX2.MultiplyPacked[micro.Q5_0] = multiplyPackedQ5_0AVX2
+	micro.AVX2.MultiplyPacked[micro.Q5_1] = multiplyPackedQ5_1AVX2
+	micro.AVX2.MultiplyPacked[micro.Q4_K] = multiplyPackedQ4_KAVX2
+	micro.AVX2.MultiplyPacked[micro.Q5_K] = multiplyPackedQ5_KAVX2
+	micro.AVX2.MultiplyPacked[micro.Q6_K] = multiplyPackedQ6_KAVX2
+	micro.AVX2.MultiplyPacked[micro.Q2_K] = multiplyPackedQ2_KAVX2
+	micro.AVX2.MultiplyPacked[micro.Q3_K] = multiplyPackedQ3_KAVX2
+	micro.AVX2.MultiplyPacked[micro.IQ4_NL] = multiplyPackedIQ4_NLAVX2
+	micro.AVX2.MultiplyPacked[micro.IQ4_XS] = multiplyPackedIQ4_XSAVX2
+	micro.AVX2.MultiplyPacked[micro.MXFP4] = multiplyPackedMXFP4AVX2
+	micro.AVX2.MultiplyPacked[micro.INT8] = multiplyPackedINT8AVX2
+	micro.AVX2.MultiplyPacked[micro.BF16] = multiplyPackedBF16AVX2
+	micro.AVX2.UnpackSlab[micro.Q8_0] = unpackSlabQ8_0AVX2
+	micro.AVX2.UnpackSlab[micro.Q4_0] = unpackSlabQ4_0AVX2
+	micro.AVX2.UnpackSlab[micro.Q4_1] = unpackSlabQ4_1AVX2
+	micro.AVX2.UnpackSlab[micro.Q5_0] = unpackSlabQ5_0AVX2
+	micro.AVX2.UnpackSlab[micro.Q5_1] = unpackSlabQ5_1AVX2
+	micro.AVX2.UnpackSlab[micro.Q4_K] = unpackSlabQ4_KAVX2
+	micro.AVX2.UnpackSlab[micro.Q5_K] = unpackSlabQ5_KAVX2
+	micro.AVX2.UnpackSlab[micro.Q6_K] = unpackSlabQ6_KAVX2
+	micro.AVX2.UnpackSlab[micro.Q2_K] = unpackSlabQ2_KAVX2
+	micro.AVX2.UnpackSlab[micro.Q3_K] = unpackSlabQ3_KAVX2
+	micro.AVX2.UnpackSlab[micro.IQ4_NL] = unpackSlabIQ4_NLAVX2
+	micro.AVX2.UnpackSlab[micro.IQ4_XS] = unpackSlabIQ4_XSAVX2
+	micro.AVX2.UnpackSlab[micro.MXFP4] = unpackSlabMXFP4AVX2
+	micro.AVX2.UnpackSlab[micro.INT8] = unpackSlabINT8AVX2
+	micro.AVX2.UnpackSlab[micro.BF16] = unpackSlabBF16AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q8_0] = multiplyUnpackedQ8_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q4_0] = multiplyUnpackedQ4_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q4_1] = multiplyUnpackedQ4_1AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q5_0] = multiplyUnpackedQ5_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q5_1] = multiplyUnpackedQ5_1AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q4_K] = multiplyUnpackedQ4_1AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q5_K] = multiplyUnpackedQ5_1AVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q6_K] = multiplyUnpackedQ6_KAVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q2_K] = multiplyUnpackedQ2_KAVX2
+	micro.AVX2.MultiplyUnpacked[micro.Q3_K] = multiplyUnpackedQ3_KAVX2
+	micro.AVX2.MultiplyUnpacked[micro.IQ4_NL] = multiplyUnpackedQ8_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.IQ4_XS] = multiplyUnpackedQ8_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.MXFP4] = multiplyUnpackedQ5_0AVX2
+	micro.AVX2.MultiplyUnpacked[micro.INT8] = multiplyUnpackedINT8AVX2
+	micro.AVX2.MultiplyUnpacked[micro.BF16] = multiplyUnpackedBF16AVX2
 }
 
 //go:noescape
-func multiplyBlocksQ8_0AVX2(a micro.BlockArgs)
+func multiplyPackedQ8_0AVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_0AVX2(a micro.BlockArgs)
+func multiplyPackedQ4_0AVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_1AVX2(a micro.BlockArgs)
+func multiplyPackedQ4_1AVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_0AVX2(a micro.BlockArgs)
+func multiplyPackedQ5_0AVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_1AVX2(a micro.BlockArgs)
+func multiplyPackedQ5_1AVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_KAVX2(a micro.BlockArgs)
+func multiplyPackedQ4_KAVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_KAVX2(a micro.BlockArgs)
+func multiplyPackedQ5_KAVX2(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ6_KAVX2(a micro.BlockArgs)
+func multiplyPackedQ6_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ2_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ3_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_NLAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_XSAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedMXFP4AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedINT8AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedBF16AVX2(a micro.BlockArgs)
+
+//go:noescape
+func unpackSlabQ8_0AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_0AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_1AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_0AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_1AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_KAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_KAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ6_KAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ2_KAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ3_KAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabIQ4_NLAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabIQ4_XSAVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabMXFP4AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabINT8AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabBF16AVX2(a micro.UnpackArgs)
+
+//go:noescape
+func multiplyUnpackedQ8_0AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_0AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_1AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ5_0AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ5_1AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ6_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ2_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ3_KAVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedINT8AVX2(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedBF16AVX2(a micro.BlockArgs)

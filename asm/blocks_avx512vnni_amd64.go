@@ -9,36 +9,109 @@ import (
 )
 
 func init() {
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q8_0] = multiplyBlocksQ8_0AVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q4_0] = multiplyBlocksQ4_0AVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q4_1] = multiplyBlocksQ4_1AVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q5_0] = multiplyBlocksQ5_0AVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q5_1] = multiplyBlocksQ5_1AVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q4_K] = multiplyBlocksQ4_KAVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q5_K] = multiplyBlocksQ5_KAVX512VNNI
-	micro.AVX512VNNI.MultiplyBlocks[micro.Q6_K] = multiplyBlocksQ6_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q8_0] = multiplyPackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q4_0] = multiplyPackedQ4_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q4_1] = multiplyPackedQ4_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q5_0] = multiplyPackedQ5_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q5_1] = multiplyPackedQ5_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q4_K] = multiplyPackedQ4_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q5_K] = multiplyPackedQ5_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q6_K] = multiplyPackedQ6_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q2_K] = multiplyPackedQ2_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.Q3_K] = multiplyPackedQ3_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.IQ4_NL] = multiplyPackedIQ4_NLAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.IQ4_XS] = multiplyPackedIQ4_XSAVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.MXFP4] = multiplyPackedMXFP4AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.INT8] = multiplyPackedINT8AVX512VNNI
+	micro.AVX512VNNI.MultiplyPacked[micro.BF16] = multiplyPackedBF16AVX512VNNI
+	micro.AVX512VNNI.UnpackSlab[micro.Q8_0] = unpackSlabQ8_0AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q4_0] = unpackSlabQ4_0AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q4_1] = unpackSlabQ4_1AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q5_0] = unpackSlabQ5_0AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q5_1] = unpackSlabQ5_1AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q4_K] = unpackSlabQ4_KAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q5_K] = unpackSlabQ5_KAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q6_K] = unpackSlabQ6_KAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q2_K] = unpackSlabQ2_KAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.Q3_K] = unpackSlabQ3_KAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.IQ4_NL] = unpackSlabIQ4_NLAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.IQ4_XS] = unpackSlabIQ4_XSAVX512
+	micro.AVX512VNNI.UnpackSlab[micro.MXFP4] = unpackSlabMXFP4AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.INT8] = unpackSlabINT8AVX512
+	micro.AVX512VNNI.UnpackSlab[micro.BF16] = unpackSlabBF16AVX512
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q8_0] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q4_0] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q4_1] = multiplyUnpackedQ4_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q5_0] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q5_1] = multiplyUnpackedQ4_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q4_K] = multiplyUnpackedQ4_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q5_K] = multiplyUnpackedQ4_1AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q6_K] = multiplyUnpackedQ6_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q2_K] = multiplyUnpackedQ2_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.Q3_K] = multiplyUnpackedQ6_KAVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.IQ4_NL] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.IQ4_XS] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.MXFP4] = multiplyUnpackedQ8_0AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.INT8] = multiplyUnpackedINT8AVX512VNNI
+	micro.AVX512VNNI.MultiplyUnpacked[micro.BF16] = multiplyUnpackedBF16AVX512
 }
 
 //go:noescape
-func multiplyBlocksQ8_0AVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ8_0AVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_0AVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ4_0AVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_1AVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ4_1AVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_0AVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ5_0AVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_1AVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ5_1AVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_KAVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ4_KAVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_KAVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ5_KAVX512VNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ6_KAVX512VNNI(a micro.BlockArgs)
+func multiplyPackedQ6_KAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ2_KAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ3_KAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_NLAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_XSAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedMXFP4AVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedINT8AVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedBF16AVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ8_0AVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_1AVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ6_KAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ2_KAVX512VNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedINT8AVX512VNNI(a micro.BlockArgs)

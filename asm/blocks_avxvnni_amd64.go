@@ -9,36 +9,106 @@ import (
 )
 
 func init() {
-	micro.AVXVNNI.MultiplyBlocks[micro.Q8_0] = multiplyBlocksQ8_0AVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q4_0] = multiplyBlocksQ4_0AVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q4_1] = multiplyBlocksQ4_1AVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q5_0] = multiplyBlocksQ5_0AVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q5_1] = multiplyBlocksQ5_1AVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q4_K] = multiplyBlocksQ4_KAVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q5_K] = multiplyBlocksQ5_KAVXVNNI
-	micro.AVXVNNI.MultiplyBlocks[micro.Q6_K] = multiplyBlocksQ6_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q8_0] = multiplyPackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q4_0] = multiplyPackedQ4_0AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q4_1] = multiplyPackedQ4_1AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q5_0] = multiplyPackedQ5_0AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q5_1] = multiplyPackedQ5_1AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q4_K] = multiplyPackedQ4_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q5_K] = multiplyPackedQ5_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q6_K] = multiplyPackedQ6_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q2_K] = multiplyPackedQ2_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.Q3_K] = multiplyPackedQ3_KAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.IQ4_NL] = multiplyPackedIQ4_NLAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.IQ4_XS] = multiplyPackedIQ4_XSAVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.MXFP4] = multiplyPackedMXFP4AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.INT8] = multiplyPackedINT8AVXVNNI
+	micro.AVXVNNI.MultiplyPacked[micro.BF16] = multiplyPackedBF16AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q8_0] = unpackSlabQ8_0AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q4_0] = unpackSlabQ4_0AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q4_1] = unpackSlabQ4_1AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q5_0] = unpackSlabQ5_0AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q5_1] = unpackSlabQ5_1AVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q4_K] = unpackSlabQ4_KAVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q5_K] = unpackSlabQ5_KAVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q6_K] = unpackSlabQ6_KAVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q2_K] = unpackSlabQ2_KAVX2
+	micro.AVXVNNI.UnpackSlab[micro.Q3_K] = unpackSlabQ3_KAVX2
+	micro.AVXVNNI.UnpackSlab[micro.IQ4_NL] = unpackSlabIQ4_NLAVX2
+	micro.AVXVNNI.UnpackSlab[micro.IQ4_XS] = unpackSlabIQ4_XSAVX2
+	micro.AVXVNNI.UnpackSlab[micro.MXFP4] = unpackSlabMXFP4AVX2
+	micro.AVXVNNI.UnpackSlab[micro.INT8] = unpackSlabINT8AVX2
+	micro.AVXVNNI.UnpackSlab[micro.BF16] = unpackSlabBF16AVX2
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q8_0] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q4_0] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q4_1] = multiplyUnpackedQ4_1AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q5_0] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q5_1] = multiplyUnpackedQ4_1AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q4_K] = multiplyUnpackedQ4_1AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q5_K] = multiplyUnpackedQ4_1AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q6_K] = multiplyUnpackedQ6_KAVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q2_K] = multiplyUnpackedQ2_KAVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.Q3_K] = multiplyUnpackedQ6_KAVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.IQ4_NL] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.IQ4_XS] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.MXFP4] = multiplyUnpackedQ8_0AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.INT8] = multiplyUnpackedINT8AVXVNNI
+	micro.AVXVNNI.MultiplyUnpacked[micro.BF16] = multiplyUnpackedBF16AVX2
 }
 
 //go:noescape
-func multiplyBlocksQ8_0AVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ8_0AVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_0AVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ4_0AVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_1AVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ4_1AVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_0AVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ5_0AVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_1AVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ5_1AVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_KAVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ4_KAVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_KAVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ5_KAVXVNNI(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ6_KAVXVNNI(a micro.BlockArgs)
+func multiplyPackedQ6_KAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ2_KAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ3_KAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_NLAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_XSAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedMXFP4AVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedINT8AVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ8_0AVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_1AVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ6_KAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ2_KAVXVNNI(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedINT8AVXVNNI(a micro.BlockArgs)

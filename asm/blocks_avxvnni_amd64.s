@@ -4,3676 +4,15280 @@
 
 #include "textflag.h"
 
-// func multiplyBlocksQ8_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
+// func multiplyPackedQ8_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
 // Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ8_0AVXVNNI(SB), $128-64
+TEXT ·multiplyPackedQ8_0AVXVNNI(SB), $128-136
 	MOVQ a_W+16(FP), AX
 	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
+	MOVQ a_Blocks+32(FP), DX
 	CMPQ DX, $+1
 	JL   skip1
 
 loop2:
-	LEAQ 32(AX), BX
+	MOVQ CX, BX
 	MOVQ a_Sums+0(FP), SI
-	MOVQ $+0, DI
-	MOVQ a_Panels+40(FP), R8
-	CMPQ R8, $+1
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
 	JL   skip3
 
 loop4:
-	LEAQ       (AX)(DI*1), R9
-	LEAQ       (BX)(DI*1), R10
-	MOVQ       a_PanelBytes+24(FP), R11
-	LEAQ       (DI)(R11*1), DI
-	MOVQ       a_Near+56(FP), R11
-	CMPQ       R11, $+1
-	JNE        skip5
-	PREFETCHT0 1024(R10)
-	PREFETCHT0 1088(R10)
-	PREFETCHT0 1152(R10)
-	PREFETCHT0 1216(R10)
-	PREFETCHT0 1280(R10)
-	PREFETCHT0 1344(R10)
-	PREFETCHT0 1408(R10)
-	PREFETCHT0 1472(R10)
-	PREFETCHT0 1536(R10)
-	JMP        done6
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
 
 skip5:
-	PREFETCHT1 1024(R10)
-	PREFETCHT1 1088(R10)
-	PREFETCHT1 1152(R10)
-	PREFETCHT1 1216(R10)
-	PREFETCHT1 1280(R10)
-	PREFETCHT1 1344(R10)
-	PREFETCHT1 1408(R10)
-	PREFETCHT1 1472(R10)
-	PREFETCHT1 1536(R10)
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
 
-done6:
-	MOVQ $+0, R11
-	CMPQ R11, $+16
-	JGE  skip7
-
-loop8:
-	LEAQ      (R9)(R11*2), R12
-	LEAQ      (R10)(R11*4), R13
-	VMOVUPS   (R13), Y0
-	VMOVUPS   64(R13), Y1
-	VMOVUPS   128(R13), Y2
-	VMOVUPS   192(R13), Y3
-	VMOVUPS   256(R13), Y4
-	VMOVUPS   320(R13), Y5
-	VMOVUPS   384(R13), Y6
-	VMOVUPS   448(R13), Y7
-	VCVTPH2PS (R12), Y8
-	MOVQ      CX, R12
-	MOVQ      SI, R13
-	MOVQ      a_Rows+32(FP), R14
-	CMPQ      R14, $+4
-	JL        skip9
-
-loop10:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 52(R12), Y10
-	VPBROADCASTD 100(R12), Y11
-	VPBROADCASTD 148(R12), Y12
-	VPBROADCASTD 16(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 64(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 112(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 160(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 20(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xcd
-	VPBROADCASTD 68(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd5
-	VPBROADCASTD 116(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xdd
-	VPBROADCASTD 164(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe5
-	VPBROADCASTD 24(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 72(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 120(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 168(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 28(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xcd
-	VPBROADCASTD 76(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd5
-	VPBROADCASTD 124(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xdd
-	VPBROADCASTD 172(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe5
-	VPBROADCASTD 32(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm4, %ymm9
-	LONG         $0x505d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 80(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm4, %ymm10
-	LONG         $0x505d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 128(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm4, %ymm11
-	LONG         $0x505d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 176(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm4, %ymm12
-	LONG         $0x505d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 36(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xcd
-	VPBROADCASTD 84(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd5
-	VPBROADCASTD 132(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xdd
-	VPBROADCASTD 180(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe5
-	VPBROADCASTD 40(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 88(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 136(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 184(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 44(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xcd
-	VPBROADCASTD 92(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd5
-	VPBROADCASTD 140(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xdd
-	VPBROADCASTD 188(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe5
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y8, Y10, Y10
-	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y8, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VMULPS       Y8, Y12, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y14
-	VFMADD231PS  Y9, Y13, Y14
-	VMOVUPS      Y14, (R13)
-	VBROADCASTSS 48(R12), Y9
-	VMOVUPS      256(R13), Y13
-	VFMADD231PS  Y10, Y9, Y13
-	VMOVUPS      Y13, 256(R13)
-	VBROADCASTSS 96(R12), Y9
-	VMOVUPS      512(R13), Y10
-	VFMADD231PS  Y11, Y9, Y10
-	VMOVUPS      Y10, 512(R13)
-	VBROADCASTSS 144(R12), Y9
-	VMOVUPS      768(R13), Y10
-	VFMADD231PS  Y12, Y9, Y10
-	VMOVUPS      Y10, 768(R13)
-	LEAQ         192(R12), R12
-	LEAQ         1024(R13), R13
-	LEAQ         -4(R14), R14
-	CMPQ         R14, $+4
-	JGE          loop10
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	PREFETCHT0 8608(R10)
+	PREFETCHT0 8672(R10)
+	PREFETCHT0 8736(R10)
+	JMP        done10
 
 skip9:
-	CMPQ R14, $+2
-	JL   skip11
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+	PREFETCHT1 8608(R10)
+	PREFETCHT1 8672(R10)
+	PREFETCHT1 8736(R10)
 
-loop12:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 52(R12), Y10
-	VPBROADCASTD 16(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 64(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xcb
-	VPBROADCASTD 68(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd3
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 72(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xcb
-	VPBROADCASTD 76(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd3
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm4, %ymm9
-	LONG         $0x505d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 80(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm4, %ymm10
-	LONG         $0x505d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xcb
-	VPBROADCASTD 84(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd3
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 88(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xcb
-	VPBROADCASTD 92(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd3
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y8, Y10, Y10
-	VBROADCASTSS (R12), Y11
-	VMOVUPS      (R13), Y12
-	VFMADD231PS  Y9, Y11, Y12
-	VMOVUPS      Y12, (R13)
-	VBROADCASTSS 48(R12), Y9
-	VMOVUPS      256(R13), Y11
-	VFMADD231PS  Y10, Y9, Y11
-	VMOVUPS      Y11, 256(R13)
-	LEAQ         96(R12), R12
-	LEAQ         512(R13), R13
-	LEAQ         -2(R14), R14
-	CMPQ         R14, $+2
-	JGE          loop12
-
-skip11:
-	CMPQ R14, $+1
-	JL   skip13
-
-loop14:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 16(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xca
-	VPBROADCASTD 20(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xca
-	VPBROADCASTD 24(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xca
-	VPBROADCASTD 28(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xca
-	VPBROADCASTD 32(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm9
-	LONG         $0x505d42c4
-	BYTE         $0xca
-	VPBROADCASTD 36(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xca
-	VPBROADCASTD 40(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xca
-	VPBROADCASTD 44(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xca
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y8, Y9, Y9
-	VBROADCASTSS (R12), Y10
-	VMOVUPS      (R13), Y11
-	VFMADD231PS  Y9, Y10, Y11
-	VMOVUPS      Y11, (R13)
-	LEAQ         48(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         -1(R14), R14
-	CMPQ         R14, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(SI), SI
-	LEAQ 8(R11), R11
-	CMPQ R11, $+16
-	JL   loop8
-
-skip7:
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ  a_Rows+32(FP), SI
-	MOVQ  $+48, DI
-	IMULQ SI, DI
-	LEAQ  (CX)(DI*1), CX
-	LEAQ  512(BX), BX
-	MOVQ  BX, AX
-	LEAQ  -1(DX), DX
-	CMPQ  DX, $+1
-	JGE   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ4_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ4_0AVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 32(AX), BX
-	MOVQ a_Sums+0(FP), SI
-	MOVQ $+0, DI
-	MOVQ a_Panels+40(FP), R8
-	CMPQ R8, $+1
-	JL   skip3
-
-loop4:
-	LEAQ       (AX)(DI*1), R9
-	LEAQ       (BX)(DI*1), R10
-	MOVQ       a_PanelBytes+24(FP), R11
-	LEAQ       (DI)(R11*1), DI
-	MOVQ       a_Near+56(FP), R11
-	CMPQ       R11, $+1
-	JNE        skip5
-	PREFETCHT0 2048(R10)
-	PREFETCHT0 2112(R10)
-	PREFETCHT0 2176(R10)
-	PREFETCHT0 2240(R10)
-	PREFETCHT0 2304(R10)
-	JMP        done6
-
-skip5:
-	PREFETCHT1 2048(R10)
-	PREFETCHT1 2112(R10)
-	PREFETCHT1 2176(R10)
-	PREFETCHT1 2240(R10)
-	PREFETCHT1 2304(R10)
-
-done6:
+done10:
+skip8:
 	MOVQ $+0, R11
 	CMPQ R11, $+16
-	JGE  skip7
-
-loop8:
-	LEAQ         (R9)(R11*2), R12
-	LEAQ         (R10)(R11*4), R13
-	VMOVUPS      (R13), Y0
-	VMOVUPS      64(R13), Y1
-	VMOVUPS      128(R13), Y2
-	VMOVUPS      192(R13), Y3
-	VBROADCASTSS constants<>+32(SB), Y4
-	VANDPS       Y4, Y0, Y5
-	VANDPS       Y4, Y1, Y6
-	VANDPS       Y4, Y2, Y7
-	VANDPS       Y4, Y3, Y8
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y4, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y4, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y4, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y4, Y3, Y3
-	VCVTPH2PS    (R12), Y4
-	MOVQ         CX, R12
-	MOVQ         SI, R13
-	MOVQ         a_Rows+32(FP), R14
-	CMPQ         R14, $+4
-	JL           skip9
-
-loop10:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 52(R12), Y10
-	VPBROADCASTD 100(R12), Y11
-	VPBROADCASTD 148(R12), Y12
-	VPBROADCASTD 16(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xcd
-	VPBROADCASTD 64(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd5
-	VPBROADCASTD 112(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xdd
-	VPBROADCASTD 160(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe5
-	VPBROADCASTD 20(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 68(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 116(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 164(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 24(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xcd
-	VPBROADCASTD 72(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd5
-	VPBROADCASTD 120(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xdd
-	VPBROADCASTD 168(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe5
-	VPBROADCASTD 28(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm8, %ymm9
-	LONG         $0x503d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 76(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm8, %ymm10
-	LONG         $0x503d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 124(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm8, %ymm11
-	LONG         $0x503d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 172(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 32(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 80(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 128(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 176(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 36(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xcd
-	VPBROADCASTD 84(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd5
-	VPBROADCASTD 132(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xdd
-	VPBROADCASTD 180(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe5
-	VPBROADCASTD 40(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xcd
-	VPBROADCASTD 88(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd5
-	VPBROADCASTD 136(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 184(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 44(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xcd
-	VPBROADCASTD 92(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd5
-	VPBROADCASTD 140(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xdd
-	VPBROADCASTD 188(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe5
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y4, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y4, Y10, Y10
-	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y4, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VMULPS       Y4, Y12, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y14
-	VFMADD231PS  Y9, Y13, Y14
-	VMOVUPS      Y14, (R13)
-	VBROADCASTSS 48(R12), Y9
-	VMOVUPS      256(R13), Y13
-	VFMADD231PS  Y10, Y9, Y13
-	VMOVUPS      Y13, 256(R13)
-	VBROADCASTSS 96(R12), Y9
-	VMOVUPS      512(R13), Y10
-	VFMADD231PS  Y11, Y9, Y10
-	VMOVUPS      Y10, 512(R13)
-	VBROADCASTSS 144(R12), Y9
-	VMOVUPS      768(R13), Y10
-	VFMADD231PS  Y12, Y9, Y10
-	VMOVUPS      Y10, 768(R13)
-	LEAQ         192(R12), R12
-	LEAQ         1024(R13), R13
-	LEAQ         -4(R14), R14
-	CMPQ         R14, $+4
-	JGE          loop10
-
-skip9:
-	CMPQ R14, $+2
-	JL   skip11
+	JGE  skip11
 
 loop12:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 52(R12), Y10
-	VPBROADCASTD 16(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xcb
-	VPBROADCASTD 64(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd3
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 68(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xcb
-	VPBROADCASTD 72(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd3
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm9
-	LONG         $0x503d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 76(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm10
-	LONG         $0x503d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 80(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xcb
-	VPBROADCASTD 84(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd3
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xcb
-	VPBROADCASTD 88(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd3
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xcb
-	VPBROADCASTD 92(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd3
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y4, Y9, Y9
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y4, Y10, Y10
-	VBROADCASTSS (R12), Y11
-	VMOVUPS      (R13), Y12
-	VFMADD231PS  Y9, Y11, Y12
-	VMOVUPS      Y12, (R13)
-	VBROADCASTSS 48(R12), Y9
-	VMOVUPS      256(R13), Y11
-	VFMADD231PS  Y10, Y9, Y11
-	VMOVUPS      Y11, 256(R13)
-	LEAQ         96(R12), R12
-	LEAQ         512(R13), R13
-	LEAQ         -2(R14), R14
-	CMPQ         R14, $+2
-	JGE          loop12
-
-skip11:
-	CMPQ R14, $+1
-	JL   skip13
-
-loop14:
-	VPBROADCASTD 4(R12), Y9
-	VPBROADCASTD 16(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm9
-	LONG         $0x505542c4
-	BYTE         $0xca
-	VPBROADCASTD 20(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm9
-	LONG         $0x504d42c4
-	BYTE         $0xca
-	VPBROADCASTD 24(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm9
-	LONG         $0x504542c4
-	BYTE         $0xca
-	VPBROADCASTD 28(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm8, %ymm9
-	LONG         $0x503d42c4
-	BYTE         $0xca
-	VPBROADCASTD 32(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm9
-	LONG         $0x507d42c4
-	BYTE         $0xca
-	VPBROADCASTD 36(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm9
-	LONG         $0x507542c4
-	BYTE         $0xca
-	VPBROADCASTD 40(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm9
-	LONG         $0x506d42c4
-	BYTE         $0xca
-	VPBROADCASTD 44(R12), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm9
-	LONG         $0x506542c4
-	BYTE         $0xca
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y4, Y9, Y9
-	VBROADCASTSS (R12), Y10
-	VMOVUPS      (R13), Y11
-	VFMADD231PS  Y9, Y10, Y11
-	VMOVUPS      Y11, (R13)
-	LEAQ         48(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         -1(R14), R14
-	CMPQ         R14, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(SI), SI
-	LEAQ 8(R11), R11
-	CMPQ R11, $+16
-	JL   loop8
-
-skip7:
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ  a_Rows+32(FP), SI
-	MOVQ  $+48, DI
-	IMULQ SI, DI
-	LEAQ  (CX)(DI*1), CX
-	LEAQ  256(BX), BX
-	MOVQ  BX, AX
-	LEAQ  -1(DX), DX
-	CMPQ  DX, $+1
-	JGE   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ4_1AVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ4_1AVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 64(AX), BX
-	MOVQ a_Sums+0(FP), SI
-	MOVQ $+0, DI
-	MOVQ a_Panels+40(FP), R8
-	CMPQ R8, $+1
-	JL   skip3
-
-loop4:
-	LEAQ       (AX)(DI*1), R9
-	LEAQ       (BX)(DI*1), R10
-	MOVQ       a_PanelBytes+24(FP), R11
-	LEAQ       (DI)(R11*1), DI
-	MOVQ       a_Near+56(FP), R11
-	CMPQ       R11, $+1
-	JNE        skip5
-	PREFETCHT0 2048(R10)
-	PREFETCHT0 2112(R10)
-	PREFETCHT0 2176(R10)
-	PREFETCHT0 2240(R10)
-	PREFETCHT0 2304(R10)
-	JMP        done6
-
-skip5:
-	PREFETCHT1 2048(R10)
-	PREFETCHT1 2112(R10)
-	PREFETCHT1 2176(R10)
-	PREFETCHT1 2240(R10)
-	PREFETCHT1 2304(R10)
-
-done6:
-	MOVQ $+0, R11
-	CMPQ R11, $+16
-	JGE  skip7
-
-loop8:
-	LEAQ         (R9)(R11*2), R12
-	LEAQ         (R10)(R11*4), R13
-	VMOVUPS      (R13), Y0
-	VMOVUPS      64(R13), Y1
-	VMOVUPS      128(R13), Y2
-	VMOVUPS      192(R13), Y3
-	VBROADCASTSS constants<>+32(SB), Y4
-	VANDPS       Y4, Y0, Y5
-	VANDPS       Y4, Y1, Y6
-	VANDPS       Y4, Y2, Y7
-	VANDPS       Y4, Y3, Y8
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y4, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y4, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y4, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y4, Y3, Y3
-	VCVTPH2PS    (R12), Y4
-	VCVTPH2PS    32(R12), Y9
-	MOVQ         CX, R12
-	MOVQ         SI, R13
-	MOVQ         a_Rows+32(FP), R14
-	CMPQ         R14, $+4
-	JL           skip9
-
-loop10:
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-	VXORPS       Y12, Y12, Y12
-	VXORPS       Y13, Y13, Y13
-	VPBROADCASTD 16(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd6
-	VPBROADCASTD 64(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xde
-	VPBROADCASTD 112(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe6
-	VPBROADCASTD 160(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xee
-	VPBROADCASTD 20(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 68(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xde
-	VPBROADCASTD 116(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 164(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xee
-	VPBROADCASTD 24(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd6
-	VPBROADCASTD 72(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xde
-	VPBROADCASTD 120(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe6
-	VPBROADCASTD 168(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xee
-	VPBROADCASTD 28(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm10
-	LONG         $0x503d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 76(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm11
-	LONG         $0x503d42c4
-	BYTE         $0xde
-	VPBROADCASTD 124(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 172(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm13
-	LONG         $0x503d42c4
-	BYTE         $0xee
-	VPBROADCASTD 32(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 80(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xde
-	VPBROADCASTD 128(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 176(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xee
-	VPBROADCASTD 36(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd6
-	VPBROADCASTD 84(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xde
-	VPBROADCASTD 132(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe6
-	VPBROADCASTD 180(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xee
-	VPBROADCASTD 40(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 88(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xde
-	VPBROADCASTD 136(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 184(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xee
-	VPBROADCASTD 44(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd6
-	VPBROADCASTD 92(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xde
-	VPBROADCASTD 140(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe6
-	VPBROADCASTD 188(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xee
-	VBROADCASTSS 12(R12), Y14
-	VMULPS       Y14, Y9, Y14
-	VCVTDQ2PS    Y10, Y10
-	VFMADD231PS  Y4, Y10, Y14
-	VBROADCASTSS 60(R12), Y10
-	VMULPS       Y10, Y9, Y10
-	VCVTDQ2PS    Y11, Y11
-	VFMADD231PS  Y4, Y11, Y10
-	VBROADCASTSS 108(R12), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 156(R12), Y12
-	VMULPS       Y12, Y9, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y15
-	VFMADD231PS  Y14, Y13, Y15
-	VMOVUPS      Y15, (R13)
-	VBROADCASTSS 48(R12), Y13
-	VMOVUPS      256(R13), Y14
-	VFMADD231PS  Y10, Y13, Y14
-	VMOVUPS      Y14, 256(R13)
-	VBROADCASTSS 96(R12), Y10
-	VMOVUPS      512(R13), Y13
-	VFMADD231PS  Y11, Y10, Y13
-	VMOVUPS      Y13, 512(R13)
-	VBROADCASTSS 144(R12), Y10
-	VMOVUPS      768(R13), Y11
-	VFMADD231PS  Y12, Y10, Y11
-	VMOVUPS      Y11, 768(R13)
-	LEAQ         192(R12), R12
-	LEAQ         1024(R13), R13
-	LEAQ         -4(R14), R14
-	CMPQ         R14, $+4
-	JGE          loop10
-
-skip9:
-	CMPQ   R14, $+2
-	JL     skip11
-	VXORPS Y10, Y10, Y10
-
-loop12:
-	VPBROADCASTD 16(R12), Y11
-	VMOVAPS      Y10, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe3
-	VPBROADCASTD 64(R12), Y11
-	VMOVAPS      Y10, Y13
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xeb
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 68(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 72(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xeb
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 76(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm13
-	LONG         $0x503d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 80(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 84(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xeb
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 88(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VPBROADCASTD 92(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xeb
-	VBROADCASTSS 12(R12), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 60(R12), Y12
-	VMULPS       Y12, Y9, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y14
-	VFMADD231PS  Y11, Y13, Y14
-	VMOVUPS      Y14, (R13)
-	VBROADCASTSS 48(R12), Y11
-	VMOVUPS      256(R13), Y13
-	VFMADD231PS  Y12, Y11, Y13
-	VMOVUPS      Y13, 256(R13)
-	LEAQ         96(R12), R12
-	LEAQ         512(R13), R13
-	LEAQ         -2(R14), R14
-	CMPQ         R14, $+2
-	JGE          loop12
-
-skip11:
-	CMPQ   R14, $+1
-	JL     skip13
-	VXORPS Y10, Y10, Y10
-
-loop14:
-	VPBROADCASTD 16(R12), Y11
-	VMOVAPS      Y10, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe3
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VBROADCASTSS 12(R12), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS (R12), Y12
-	VMOVUPS      (R13), Y13
-	VFMADD231PS  Y11, Y12, Y13
-	VMOVUPS      Y13, (R13)
-	LEAQ         48(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         -1(R14), R14
-	CMPQ         R14, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(SI), SI
-	LEAQ 8(R11), R11
-	CMPQ R11, $+16
-	JL   loop8
-
-skip7:
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ  a_Rows+32(FP), SI
-	MOVQ  $+48, DI
-	IMULQ SI, DI
-	LEAQ  (CX)(DI*1), CX
-	LEAQ  256(BX), BX
-	MOVQ  BX, AX
-	LEAQ  -1(DX), DX
-	CMPQ  DX, $+1
-	JGE   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ5_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ5_0AVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 32(AX), BX
-	MOVQ a_Sums+0(FP), SI
-	MOVQ $+0, DI
-	MOVQ a_Panels+40(FP), R8
-	CMPQ R8, $+1
-	JL   skip3
-
-loop4:
-	LEAQ       (AX)(DI*1), R9
-	LEAQ       (BX)(DI*1), R10
-	MOVQ       a_PanelBytes+24(FP), R11
-	LEAQ       (DI)(R11*1), DI
-	MOVQ       a_Near+56(FP), R11
-	CMPQ       R11, $+1
-	JNE        skip5
-	PREFETCHT0 2048(R10)
-	PREFETCHT0 2112(R10)
-	PREFETCHT0 2176(R10)
-	PREFETCHT0 2240(R10)
-	PREFETCHT0 2304(R10)
-	PREFETCHT0 2368(R10)
-	JMP        done6
-
-skip5:
-	PREFETCHT1 2048(R10)
-	PREFETCHT1 2112(R10)
-	PREFETCHT1 2176(R10)
-	PREFETCHT1 2240(R10)
-	PREFETCHT1 2304(R10)
-	PREFETCHT1 2368(R10)
-
-done6:
-	MOVQ $+0, R11
-	CMPQ R11, $+16
-	JGE  skip7
-
-loop8:
-	LEAQ         (R9)(R11*2), R12
-	LEAQ         (R10)(R11*4), R13
-	VMOVUPS      (R13), Y0
-	VMOVUPS      64(R13), Y1
-	VMOVUPS      128(R13), Y2
-	VMOVUPS      192(R13), Y3
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 388(R8), Y1
+	VPBROADCASTD 772(R8), Y2
+	VPBROADCASTD 1156(R8), Y3
+	VMOVUPS      (R13), Y4
+	VPBROADCASTD 16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 400(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 784(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1168(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      64(R13), Y4
+	VPBROADCASTD 20(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 404(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 788(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1172(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      128(R13), Y4
+	VPBROADCASTD 24(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 408(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 792(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1176(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      192(R13), Y4
+	VPBROADCASTD 28(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 412(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 796(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1180(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
 	VMOVUPS      256(R13), Y4
-	VBROADCASTSS constants<>+32(SB), Y5
-	VANDPS       Y5, Y0, Y6
-	VPSLLD       $0x04, Y4, Y7
-	VBROADCASTSS constants<>+36(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VORPS        Y7, Y6, Y6
-	VANDPS       Y5, Y1, Y7
-	VPSLLD       $0x03, Y4, Y9
-	VANDPS       Y8, Y9, Y9
-	VORPS        Y9, Y7, Y7
-	VANDPS       Y5, Y2, Y9
-	VPSLLD       $0x02, Y4, Y10
-	VANDPS       Y8, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VANDPS       Y5, Y3, Y10
-	VPSLLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y5, Y0, Y0
-	VANDPS       Y8, Y4, Y11
-	VORPS        Y11, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y5, Y1, Y1
-	VPSRLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y5, Y2, Y2
-	VPSRLD       $0x02, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y5, Y3, Y3
-	VPSRLD       $0x03, Y4, Y4
-	VANDPS       Y8, Y4, Y4
-	VORPS        Y4, Y3, Y3
+	VPBROADCASTD 32(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 416(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 800(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1184(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      320(R13), Y4
+	VPBROADCASTD 36(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 420(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 804(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1188(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      384(R13), Y4
+	VPBROADCASTD 40(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 424(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 808(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1192(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
+	VMOVUPS      448(R13), Y4
+	VPBROADCASTD 44(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm0
+	LONG         $0x505de2c4
+	BYTE         $0xc5
+	VPBROADCASTD 428(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 812(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 1196(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdd
 	VCVTPH2PS    (R12), Y4
-	MOVQ         CX, R12
-	MOVQ         SI, R13
-	MOVQ         a_Rows+32(FP), R14
-	CMPQ         R14, $+4
-	JL           skip9
-
-loop10:
-	VPBROADCASTD 4(R12), Y5
-	VPBROADCASTD 52(R12), Y8
-	VPBROADCASTD 100(R12), Y11
-	VPBROADCASTD 148(R12), Y12
-	VPBROADCASTD 16(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm5
-	LONG         $0x504dc2c4
-	BYTE         $0xed
-	VPBROADCASTD 64(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm8
-	LONG         $0x504d42c4
-	BYTE         $0xc5
-	VPBROADCASTD 112(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 160(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 20(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm5
-	LONG         $0x5045c2c4
-	BYTE         $0xed
-	VPBROADCASTD 68(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm8
-	LONG         $0x504542c4
-	BYTE         $0xc5
-	VPBROADCASTD 116(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xdd
-	VPBROADCASTD 164(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe5
-	VPBROADCASTD 24(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm9, %ymm5
-	LONG         $0x5035c2c4
-	BYTE         $0xed
-	VPBROADCASTD 72(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm9, %ymm8
-	LONG         $0x503542c4
-	BYTE         $0xc5
-	VPBROADCASTD 120(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm9, %ymm11
-	LONG         $0x503542c4
-	BYTE         $0xdd
-	VPBROADCASTD 168(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe5
-	VPBROADCASTD 28(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm10, %ymm5
-	LONG         $0x502dc2c4
-	BYTE         $0xed
-	VPBROADCASTD 76(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm10, %ymm8
-	LONG         $0x502d42c4
-	BYTE         $0xc5
-	VPBROADCASTD 124(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm10, %ymm11
-	LONG         $0x502d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 172(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 32(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm5
-	LONG         $0x507dc2c4
-	BYTE         $0xed
-	VPBROADCASTD 80(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm8
-	LONG         $0x507d42c4
-	BYTE         $0xc5
-	VPBROADCASTD 128(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 176(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 36(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm5
-	LONG         $0x5075c2c4
-	BYTE         $0xed
-	VPBROADCASTD 84(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm8
-	LONG         $0x507542c4
-	BYTE         $0xc5
-	VPBROADCASTD 132(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xdd
-	VPBROADCASTD 180(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe5
-	VPBROADCASTD 40(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm5
-	LONG         $0x506dc2c4
-	BYTE         $0xed
-	VPBROADCASTD 88(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm8
-	LONG         $0x506d42c4
-	BYTE         $0xc5
-	VPBROADCASTD 136(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xdd
-	VPBROADCASTD 184(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe5
-	VPBROADCASTD 44(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm5
-	LONG         $0x5065c2c4
-	BYTE         $0xed
-	VPBROADCASTD 92(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm8
-	LONG         $0x506542c4
-	BYTE         $0xc5
-	VPBROADCASTD 140(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xdd
-	VPBROADCASTD 188(R12), Y13
-
-	// {vex} vpdpbusd %ymm13, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y4, Y8, Y8
-	VCVTDQ2PS    Y11, Y11
-	VMULPS       Y4, Y11, Y11
-	VCVTDQ2PS    Y12, Y12
-	VMULPS       Y4, Y12, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y14
-	VFMADD231PS  Y5, Y13, Y14
-	VMOVUPS      Y14, (R13)
-	VBROADCASTSS 48(R12), Y5
-	VMOVUPS      256(R13), Y13
-	VFMADD231PS  Y8, Y5, Y13
-	VMOVUPS      Y13, 256(R13)
-	VBROADCASTSS 96(R12), Y5
-	VMOVUPS      512(R13), Y8
-	VFMADD231PS  Y11, Y5, Y8
-	VMOVUPS      Y8, 512(R13)
-	VBROADCASTSS 144(R12), Y5
-	VMOVUPS      768(R13), Y8
-	VFMADD231PS  Y12, Y5, Y8
-	VMOVUPS      Y8, 768(R13)
-	LEAQ         192(R12), R12
-	LEAQ         1024(R13), R13
-	LEAQ         -4(R14), R14
-	CMPQ         R14, $+4
-	JGE          loop10
-
-skip9:
-	CMPQ R14, $+2
-	JL   skip11
-
-loop12:
-	VPBROADCASTD 4(R12), Y5
-	VPBROADCASTD 52(R12), Y8
-	VPBROADCASTD 16(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm5
-	LONG         $0x504dc2c4
-	BYTE         $0xeb
-	VPBROADCASTD 64(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm8
-	LONG         $0x504d42c4
-	BYTE         $0xc3
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm5
-	LONG         $0x5045c2c4
-	BYTE         $0xeb
-	VPBROADCASTD 68(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm8
-	LONG         $0x504542c4
-	BYTE         $0xc3
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm5
-	LONG         $0x5035c2c4
-	BYTE         $0xeb
-	VPBROADCASTD 72(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm8
-	LONG         $0x503542c4
-	BYTE         $0xc3
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
-	LONG         $0x502dc2c4
-	BYTE         $0xeb
-	VPBROADCASTD 76(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm8
-	LONG         $0x502d42c4
-	BYTE         $0xc3
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm5
-	LONG         $0x507dc2c4
-	BYTE         $0xeb
-	VPBROADCASTD 80(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm8
-	LONG         $0x507d42c4
-	BYTE         $0xc3
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm5
-	LONG         $0x5075c2c4
-	BYTE         $0xeb
-	VPBROADCASTD 84(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm8
-	LONG         $0x507542c4
-	BYTE         $0xc3
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm5
-	LONG         $0x506dc2c4
-	BYTE         $0xeb
-	VPBROADCASTD 88(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm8
-	LONG         $0x506d42c4
-	BYTE         $0xc3
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm5
-	LONG         $0x5065c2c4
-	BYTE         $0xeb
-	VPBROADCASTD 92(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm8
-	LONG         $0x506542c4
-	BYTE         $0xc3
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y4, Y8, Y8
-	VBROADCASTSS (R12), Y11
-	VMOVUPS      (R13), Y12
-	VFMADD231PS  Y5, Y11, Y12
-	VMOVUPS      Y12, (R13)
-	VBROADCASTSS 48(R12), Y5
-	VMOVUPS      256(R13), Y11
-	VFMADD231PS  Y8, Y5, Y11
-	VMOVUPS      Y11, 256(R13)
-	LEAQ         96(R12), R12
-	LEAQ         512(R13), R13
-	LEAQ         -2(R14), R14
-	CMPQ         R14, $+2
-	JGE          loop12
-
-skip11:
-	CMPQ R14, $+1
-	JL   skip13
-
-loop14:
-	VPBROADCASTD 4(R12), Y5
-	VPBROADCASTD 16(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm6, %ymm5
-	LONG         $0x504dc2c4
-	BYTE         $0xe8
-	VPBROADCASTD 20(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
-	LONG         $0x5045c2c4
-	BYTE         $0xe8
-	VPBROADCASTD 24(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm9, %ymm5
-	LONG         $0x5035c2c4
-	BYTE         $0xe8
-	VPBROADCASTD 28(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm10, %ymm5
-	LONG         $0x502dc2c4
-	BYTE         $0xe8
-	VPBROADCASTD 32(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm0, %ymm5
-	LONG         $0x507dc2c4
-	BYTE         $0xe8
-	VPBROADCASTD 36(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm1, %ymm5
-	LONG         $0x5075c2c4
-	BYTE         $0xe8
-	VPBROADCASTD 40(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm2, %ymm5
-	LONG         $0x506dc2c4
-	BYTE         $0xe8
-	VPBROADCASTD 44(R12), Y8
-
-	// {vex} vpdpbusd %ymm8, %ymm3, %ymm5
-	LONG         $0x5065c2c4
-	BYTE         $0xe8
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y4, Y5, Y5
-	VBROADCASTSS (R12), Y8
-	VMOVUPS      (R13), Y11
-	VFMADD231PS  Y5, Y8, Y11
-	VMOVUPS      Y11, (R13)
-	LEAQ         48(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         -1(R14), R14
-	CMPQ         R14, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(SI), SI
-	LEAQ 8(R11), R11
-	CMPQ R11, $+16
-	JL   loop8
-
-skip7:
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ  a_Rows+32(FP), SI
-	MOVQ  $+48, DI
-	IMULQ SI, DI
-	LEAQ  (CX)(DI*1), CX
-	LEAQ  320(BX), BX
-	MOVQ  BX, AX
-	LEAQ  -1(DX), DX
-	CMPQ  DX, $+1
-	JGE   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ5_1AVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ5_1AVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 64(AX), BX
-	MOVQ a_Sums+0(FP), SI
-	MOVQ $+0, DI
-	MOVQ a_Panels+40(FP), R8
-	CMPQ R8, $+1
-	JL   skip3
-
-loop4:
-	LEAQ       (AX)(DI*1), R9
-	LEAQ       (BX)(DI*1), R10
-	MOVQ       a_PanelBytes+24(FP), R11
-	LEAQ       (DI)(R11*1), DI
-	MOVQ       a_Near+56(FP), R11
-	CMPQ       R11, $+1
-	JNE        skip5
-	PREFETCHT0 2048(R10)
-	PREFETCHT0 2112(R10)
-	PREFETCHT0 2176(R10)
-	PREFETCHT0 2240(R10)
-	PREFETCHT0 2304(R10)
-	PREFETCHT0 2368(R10)
-	JMP        done6
-
-skip5:
-	PREFETCHT1 2048(R10)
-	PREFETCHT1 2112(R10)
-	PREFETCHT1 2176(R10)
-	PREFETCHT1 2240(R10)
-	PREFETCHT1 2304(R10)
-	PREFETCHT1 2368(R10)
-
-done6:
-	MOVQ $+0, R11
-	CMPQ R11, $+16
-	JGE  skip7
-
-loop8:
-	LEAQ         (R9)(R11*2), R12
-	LEAQ         (R10)(R11*4), R13
-	VMOVUPS      (R13), Y0
-	VMOVUPS      64(R13), Y1
-	VMOVUPS      128(R13), Y2
-	VMOVUPS      192(R13), Y3
-	VMOVUPS      256(R13), Y4
-	VBROADCASTSS constants<>+32(SB), Y5
-	VANDPS       Y5, Y0, Y6
-	VPSLLD       $0x04, Y4, Y7
-	VBROADCASTSS constants<>+36(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VORPS        Y7, Y6, Y6
-	VANDPS       Y5, Y1, Y7
-	VPSLLD       $0x03, Y4, Y9
-	VANDPS       Y8, Y9, Y9
-	VORPS        Y9, Y7, Y7
-	VANDPS       Y5, Y2, Y9
-	VPSLLD       $0x02, Y4, Y10
-	VANDPS       Y8, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VANDPS       Y5, Y3, Y10
-	VPSLLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y5, Y0, Y0
-	VANDPS       Y8, Y4, Y11
-	VORPS        Y11, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y5, Y1, Y1
-	VPSRLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y5, Y2, Y2
-	VPSRLD       $0x02, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y5, Y3, Y3
-	VPSRLD       $0x03, Y4, Y4
-	VANDPS       Y8, Y4, Y4
-	VORPS        Y4, Y3, Y3
-	VCVTPH2PS    (R12), Y4
-	VCVTPH2PS    32(R12), Y5
-	MOVQ         CX, R12
-	MOVQ         SI, R13
-	MOVQ         a_Rows+32(FP), R14
-	CMPQ         R14, $+4
-	JL           skip9
-
-loop10:
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y11, Y11, Y11
-	VXORPS       Y12, Y12, Y12
-	VXORPS       Y13, Y13, Y13
-	VPBROADCASTD 16(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm8
-	LONG         $0x504d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 64(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xde
-	VPBROADCASTD 112(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 160(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xee
-	VPBROADCASTD 20(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm8
-	LONG         $0x504542c4
-	BYTE         $0xc6
-	VPBROADCASTD 68(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xde
-	VPBROADCASTD 116(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe6
-	VPBROADCASTD 164(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xee
-	VPBROADCASTD 24(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm8
-	LONG         $0x503542c4
-	BYTE         $0xc6
-	VPBROADCASTD 72(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm11
-	LONG         $0x503542c4
-	BYTE         $0xde
-	VPBROADCASTD 120(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe6
-	VPBROADCASTD 168(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm13
-	LONG         $0x503542c4
-	BYTE         $0xee
-	VPBROADCASTD 28(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm8
-	LONG         $0x502d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 76(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm11
-	LONG         $0x502d42c4
-	BYTE         $0xde
-	VPBROADCASTD 124(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 172(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm13
-	LONG         $0x502d42c4
-	BYTE         $0xee
-	VPBROADCASTD 32(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm8
-	LONG         $0x507d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 80(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xde
-	VPBROADCASTD 128(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 176(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xee
-	VPBROADCASTD 36(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm8
-	LONG         $0x507542c4
-	BYTE         $0xc6
-	VPBROADCASTD 84(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xde
-	VPBROADCASTD 132(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe6
-	VPBROADCASTD 180(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xee
-	VPBROADCASTD 40(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm8
-	LONG         $0x506d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 88(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xde
-	VPBROADCASTD 136(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 184(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xee
-	VPBROADCASTD 44(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm8
-	LONG         $0x506542c4
-	BYTE         $0xc6
-	VPBROADCASTD 92(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xde
-	VPBROADCASTD 140(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe6
-	VPBROADCASTD 188(R12), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xee
-	VBROADCASTSS 12(R12), Y14
-	VMULPS       Y14, Y5, Y14
-	VCVTDQ2PS    Y8, Y8
-	VFMADD231PS  Y4, Y8, Y14
-	VBROADCASTSS 60(R12), Y8
-	VMULPS       Y8, Y5, Y8
-	VCVTDQ2PS    Y11, Y11
-	VFMADD231PS  Y4, Y11, Y8
-	VBROADCASTSS 108(R12), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 156(R12), Y12
-	VMULPS       Y12, Y5, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y15
-	VFMADD231PS  Y14, Y13, Y15
-	VMOVUPS      Y15, (R13)
-	VBROADCASTSS 48(R12), Y13
-	VMOVUPS      256(R13), Y14
-	VFMADD231PS  Y8, Y13, Y14
-	VMOVUPS      Y14, 256(R13)
-	VBROADCASTSS 96(R12), Y8
-	VMOVUPS      512(R13), Y13
-	VFMADD231PS  Y11, Y8, Y13
-	VMOVUPS      Y13, 512(R13)
-	VBROADCASTSS 144(R12), Y8
-	VMOVUPS      768(R13), Y11
-	VFMADD231PS  Y12, Y8, Y11
-	VMOVUPS      Y11, 768(R13)
-	LEAQ         192(R12), R12
-	LEAQ         1024(R13), R13
-	LEAQ         -4(R14), R14
-	CMPQ         R14, $+4
-	JGE          loop10
-
-skip9:
-	CMPQ   R14, $+2
-	JL     skip11
-	VXORPS Y8, Y8, Y8
-
-loop12:
-	VPBROADCASTD 16(R12), Y11
-	VMOVAPS      Y8, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 64(R12), Y11
-	VMOVAPS      Y8, Y13
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 68(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xeb
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe3
-	VPBROADCASTD 72(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm13
-	LONG         $0x503542c4
-	BYTE         $0xeb
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 76(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm13
-	LONG         $0x502d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 80(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 84(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xeb
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 88(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VPBROADCASTD 92(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xeb
-	VBROADCASTSS 12(R12), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 60(R12), Y12
-	VMULPS       Y12, Y5, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R12), Y13
-	VMOVUPS      (R13), Y14
-	VFMADD231PS  Y11, Y13, Y14
-	VMOVUPS      Y14, (R13)
-	VBROADCASTSS 48(R12), Y11
-	VMOVUPS      256(R13), Y13
-	VFMADD231PS  Y12, Y11, Y13
-	VMOVUPS      Y13, 256(R13)
-	LEAQ         96(R12), R12
-	LEAQ         512(R13), R13
-	LEAQ         -2(R14), R14
-	CMPQ         R14, $+2
-	JGE          loop12
-
-skip11:
-	CMPQ   R14, $+1
-	JL     skip13
-	VXORPS Y8, Y8, Y8
-
-loop14:
-	VPBROADCASTD 16(R12), Y11
-	VMOVAPS      Y8, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 20(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 24(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe3
-	VPBROADCASTD 28(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 32(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 36(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 40(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 44(R12), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VBROADCASTSS 12(R12), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS (R12), Y12
-	VMOVUPS      (R13), Y13
-	VFMADD231PS  Y11, Y12, Y13
-	VMOVUPS      Y13, (R13)
-	LEAQ         48(R12), R12
-	LEAQ         256(R13), R13
-	LEAQ         -1(R14), R14
-	CMPQ         R14, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(SI), SI
-	LEAQ 8(R11), R11
-	CMPQ R11, $+16
-	JL   loop8
-
-skip7:
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ  a_Rows+32(FP), SI
-	MOVQ  $+48, DI
-	IMULQ SI, DI
-	LEAQ  (CX)(DI*1), CX
-	LEAQ  320(BX), BX
-	MOVQ  BX, AX
-	LEAQ  -1(DX), DX
-	CMPQ  DX, $+1
-	JGE   loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ4_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ4_KAVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 64(AX), BX
-	MOVQ $+8, SI
-	CMPQ SI, $+1
-	JL   skip3
-
-loop4:
-	MOVQ a_Sums+0(FP), DI
-	MOVQ $+0, R8
-	MOVQ a_Panels+40(FP), R9
-	CMPQ R9, $+1
-	JL   skip5
-
-loop6:
-	LEAQ       (AX)(R8*1), R10
-	LEAQ       (BX)(R8*1), R11
-	MOVQ       a_PanelBytes+24(FP), R12
-	LEAQ       (R8)(R12*1), R8
-	MOVQ       a_Near+56(FP), R12
-	CMPQ       R12, $+1
-	JNE        skip7
-	PREFETCHT0 2048(R11)
-	PREFETCHT0 2112(R11)
-	PREFETCHT0 2176(R11)
-	PREFETCHT0 2240(R11)
-	PREFETCHT0 2304(R11)
-	PREFETCHT0 2368(R11)
-	JMP        done8
-
-skip7:
-	PREFETCHT1 2048(R11)
-	PREFETCHT1 2112(R11)
-	PREFETCHT1 2176(R11)
-	PREFETCHT1 2240(R11)
-	PREFETCHT1 2304(R11)
-	PREFETCHT1 2368(R11)
-
-done8:
-	MOVQ $+0, R12
-	CMPQ R12, $+16
-	JGE  skip9
-
-loop10:
-	LEAQ         (R10)(R12*2), R13
-	LEAQ         (R11)(R12*1), R14
-	LEAQ         (R11)(R12*4), R15
-	VMOVUPS      32(R15), Y0
-	VMOVUPS      96(R15), Y1
-	VMOVUPS      160(R15), Y2
-	VMOVUPS      224(R15), Y3
-	VBROADCASTSS constants<>+32(SB), Y4
-	VANDPS       Y4, Y0, Y5
-	VANDPS       Y4, Y1, Y6
-	VANDPS       Y4, Y2, Y7
-	VANDPS       Y4, Y3, Y8
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y4, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y4, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y4, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y4, Y3, Y3
-	VCVTPH2PS    (R13), Y4
-	VPMOVSXBD    (R14), Y9
-	VCVTDQ2PS    Y9, Y9
-	VMULPS       Y9, Y4, Y4
-	VCVTPH2PS    32(R13), Y9
-	VPMOVSXBD    16(R14), Y10
-	VCVTDQ2PS    Y10, Y10
-	VMULPS       Y10, Y9, Y9
-	MOVQ         CX, R13
-	MOVQ         DI, R14
-	MOVQ         a_Rows+32(FP), R15
-	CMPQ         R15, $+4
-	JL           skip11
-
-loop12:
-	VXORPS       Y10, Y10, Y10
-	VXORPS       Y11, Y11, Y11
-	VXORPS       Y12, Y12, Y12
-	VXORPS       Y13, Y13, Y13
-	VPBROADCASTD 16(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm10
-	LONG         $0x505542c4
-	BYTE         $0xd6
-	VPBROADCASTD 64(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xde
-	VPBROADCASTD 112(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe6
-	VPBROADCASTD 160(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xee
-	VPBROADCASTD 20(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm10
-	LONG         $0x504d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 68(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xde
-	VPBROADCASTD 116(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 164(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xee
-	VPBROADCASTD 24(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm10
-	LONG         $0x504542c4
-	BYTE         $0xd6
-	VPBROADCASTD 72(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xde
-	VPBROADCASTD 120(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe6
-	VPBROADCASTD 168(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xee
-	VPBROADCASTD 28(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm10
-	LONG         $0x503d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 76(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm11
-	LONG         $0x503d42c4
-	BYTE         $0xde
-	VPBROADCASTD 124(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 172(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm8, %ymm13
-	LONG         $0x503d42c4
-	BYTE         $0xee
-	VPBROADCASTD 32(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm10
-	LONG         $0x507d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 80(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xde
-	VPBROADCASTD 128(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 176(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xee
-	VPBROADCASTD 36(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm10
-	LONG         $0x507542c4
-	BYTE         $0xd6
-	VPBROADCASTD 84(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xde
-	VPBROADCASTD 132(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe6
-	VPBROADCASTD 180(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xee
-	VPBROADCASTD 40(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm10
-	LONG         $0x506d42c4
-	BYTE         $0xd6
-	VPBROADCASTD 88(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xde
-	VPBROADCASTD 136(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 184(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xee
-	VPBROADCASTD 44(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm10
-	LONG         $0x506542c4
-	BYTE         $0xd6
-	VPBROADCASTD 92(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xde
-	VPBROADCASTD 140(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe6
-	VPBROADCASTD 188(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xee
-	VBROADCASTSS 12(R13), Y14
-	VMULPS       Y14, Y9, Y14
-	VCVTDQ2PS    Y10, Y10
-	VFMADD231PS  Y4, Y10, Y14
-	VBROADCASTSS 60(R13), Y10
-	VMULPS       Y10, Y9, Y10
-	VCVTDQ2PS    Y11, Y11
-	VFMADD231PS  Y4, Y11, Y10
-	VBROADCASTSS 108(R13), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 156(R13), Y12
-	VMULPS       Y12, Y9, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R13), Y13
-	VMOVUPS      (R14), Y15
-	VFMADD231PS  Y14, Y13, Y15
-	VMOVUPS      Y15, (R14)
-	VBROADCASTSS 48(R13), Y13
-	VMOVUPS      256(R14), Y14
-	VFMADD231PS  Y10, Y13, Y14
-	VMOVUPS      Y14, 256(R14)
-	VBROADCASTSS 96(R13), Y10
-	VMOVUPS      512(R14), Y13
-	VFMADD231PS  Y11, Y10, Y13
-	VMOVUPS      Y13, 512(R14)
-	VBROADCASTSS 144(R13), Y10
-	VMOVUPS      768(R14), Y11
-	VFMADD231PS  Y12, Y10, Y11
-	VMOVUPS      Y11, 768(R14)
-	LEAQ         192(R13), R13
-	LEAQ         1024(R14), R14
-	LEAQ         -4(R15), R15
-	CMPQ         R15, $+4
-	JGE          loop12
-
-skip11:
-	CMPQ   R15, $+2
-	JL     skip13
-	VXORPS Y10, Y10, Y10
-
-loop14:
-	VPBROADCASTD 16(R13), Y11
-	VMOVAPS      Y10, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe3
-	VPBROADCASTD 64(R13), Y11
-	VMOVAPS      Y10, Y13
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xeb
-	VPBROADCASTD 20(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 68(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 24(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 72(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xeb
-	VPBROADCASTD 28(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 76(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm13
-	LONG         $0x503d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 32(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 80(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 36(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 84(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xeb
-	VPBROADCASTD 40(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 88(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 44(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VPBROADCASTD 92(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xeb
-	VBROADCASTSS 12(R13), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 60(R13), Y12
-	VMULPS       Y12, Y9, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R13), Y13
-	VMOVUPS      (R14), Y14
-	VFMADD231PS  Y11, Y13, Y14
-	VMOVUPS      Y14, (R14)
-	VBROADCASTSS 48(R13), Y11
-	VMOVUPS      256(R14), Y13
-	VFMADD231PS  Y12, Y11, Y13
-	VMOVUPS      Y13, 256(R14)
-	LEAQ         96(R13), R13
-	LEAQ         512(R14), R14
-	LEAQ         -2(R15), R15
-	CMPQ         R15, $+2
-	JGE          loop14
-
-skip13:
-	CMPQ   R15, $+1
-	JL     skip15
-	VXORPS Y10, Y10, Y10
-
-loop16:
-	VPBROADCASTD 16(R13), Y11
-	VMOVAPS      Y10, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe3
-	VPBROADCASTD 20(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 24(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 28(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm8, %ymm12
-	LONG         $0x503d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 32(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 36(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 40(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 44(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VBROADCASTSS 12(R13), Y11
-	VMULPS       Y11, Y9, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS (R13), Y12
-	VMOVUPS      (R14), Y13
-	VFMADD231PS  Y11, Y12, Y13
-	VMOVUPS      Y13, (R14)
-	LEAQ         48(R13), R13
-	LEAQ         256(R14), R14
-	LEAQ         -1(R15), R15
-	CMPQ         R15, $+1
-	JGE          loop16
-
-skip15:
-	LEAQ 32(DI), DI
-	LEAQ 8(R12), R12
-	CMPQ R12, $+16
-	JL   loop10
-
-skip9:
-	LEAQ -1(R9), R9
-	CMPQ R9, $+1
-	JGE  loop6
-
-skip5:
-	MOVQ  a_Rows+32(FP), DI
-	MOVQ  $+48, R8
-	IMULQ DI, R8
-	LEAQ  (CX)(R8*1), CX
-	LEAQ  288(BX), BX
-	LEAQ  -1(SI), SI
-	CMPQ  SI, $+1
-	JGE   loop4
-
-skip3:
-	MOVQ BX, AX
-	LEAQ -1(DX), DX
-	CMPQ DX, $+1
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ5_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ5_KAVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 64(AX), BX
-	MOVQ $+8, SI
-	CMPQ SI, $+1
-	JL   skip3
-
-loop4:
-	MOVQ a_Sums+0(FP), DI
-	MOVQ $+0, R8
-	MOVQ a_Panels+40(FP), R9
-	CMPQ R9, $+1
-	JL   skip5
-
-loop6:
-	LEAQ       (AX)(R8*1), R10
-	LEAQ       (BX)(R8*1), R11
-	MOVQ       a_PanelBytes+24(FP), R12
-	LEAQ       (R8)(R12*1), R8
-	MOVQ       a_Near+56(FP), R12
-	CMPQ       R12, $+1
-	JNE        skip7
-	PREFETCHT0 2048(R11)
-	PREFETCHT0 2112(R11)
-	PREFETCHT0 2176(R11)
-	PREFETCHT0 2240(R11)
-	PREFETCHT0 2304(R11)
-	PREFETCHT0 2368(R11)
-	PREFETCHT0 2432(R11)
-	JMP        done8
-
-skip7:
-	PREFETCHT1 2048(R11)
-	PREFETCHT1 2112(R11)
-	PREFETCHT1 2176(R11)
-	PREFETCHT1 2240(R11)
-	PREFETCHT1 2304(R11)
-	PREFETCHT1 2368(R11)
-	PREFETCHT1 2432(R11)
-
-done8:
-	MOVQ $+0, R12
-	CMPQ R12, $+16
-	JGE  skip9
-
-loop10:
-	LEAQ         (R10)(R12*2), R13
-	LEAQ         (R11)(R12*1), R14
-	LEAQ         (R11)(R12*4), R15
-	VMOVUPS      32(R15), Y0
-	VMOVUPS      96(R15), Y1
-	VMOVUPS      160(R15), Y2
-	VMOVUPS      224(R15), Y3
-	VMOVUPS      288(R15), Y4
-	VBROADCASTSS constants<>+32(SB), Y5
-	VANDPS       Y5, Y0, Y6
-	VPSLLD       $0x04, Y4, Y7
-	VBROADCASTSS constants<>+36(SB), Y8
-	VANDPS       Y8, Y7, Y7
-	VORPS        Y7, Y6, Y6
-	VANDPS       Y5, Y1, Y7
-	VPSLLD       $0x03, Y4, Y9
-	VANDPS       Y8, Y9, Y9
-	VORPS        Y9, Y7, Y7
-	VANDPS       Y5, Y2, Y9
-	VPSLLD       $0x02, Y4, Y10
-	VANDPS       Y8, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VANDPS       Y5, Y3, Y10
-	VPSLLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VPSRLD       $0x04, Y0, Y0
-	VANDPS       Y5, Y0, Y0
-	VANDPS       Y8, Y4, Y11
-	VORPS        Y11, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VANDPS       Y5, Y1, Y1
-	VPSRLD       $0x01, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y1, Y1
-	VPSRLD       $0x04, Y2, Y2
-	VANDPS       Y5, Y2, Y2
-	VPSRLD       $0x02, Y4, Y11
-	VANDPS       Y8, Y11, Y11
-	VORPS        Y11, Y2, Y2
-	VPSRLD       $0x04, Y3, Y3
-	VANDPS       Y5, Y3, Y3
-	VPSRLD       $0x03, Y4, Y4
-	VANDPS       Y8, Y4, Y4
-	VORPS        Y4, Y3, Y3
-	VCVTPH2PS    (R13), Y4
-	VPMOVSXBD    (R14), Y5
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y5, Y4, Y4
-	VCVTPH2PS    32(R13), Y5
-	VPMOVSXBD    16(R14), Y8
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y8, Y5, Y5
-	MOVQ         CX, R13
-	MOVQ         DI, R14
-	MOVQ         a_Rows+32(FP), R15
-	CMPQ         R15, $+4
-	JL           skip11
-
-loop12:
-	VXORPS       Y8, Y8, Y8
-	VXORPS       Y11, Y11, Y11
-	VXORPS       Y12, Y12, Y12
-	VXORPS       Y13, Y13, Y13
-	VPBROADCASTD 16(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm8
-	LONG         $0x504d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 64(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xde
-	VPBROADCASTD 112(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 160(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xee
-	VPBROADCASTD 20(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm8
-	LONG         $0x504542c4
-	BYTE         $0xc6
-	VPBROADCASTD 68(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xde
-	VPBROADCASTD 116(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe6
-	VPBROADCASTD 164(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xee
-	VPBROADCASTD 24(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm8
-	LONG         $0x503542c4
-	BYTE         $0xc6
-	VPBROADCASTD 72(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm11
-	LONG         $0x503542c4
-	BYTE         $0xde
-	VPBROADCASTD 120(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe6
-	VPBROADCASTD 168(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm9, %ymm13
-	LONG         $0x503542c4
-	BYTE         $0xee
-	VPBROADCASTD 28(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm8
-	LONG         $0x502d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 76(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm11
-	LONG         $0x502d42c4
-	BYTE         $0xde
-	VPBROADCASTD 124(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 172(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm10, %ymm13
-	LONG         $0x502d42c4
-	BYTE         $0xee
-	VPBROADCASTD 32(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm8
-	LONG         $0x507d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 80(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xde
-	VPBROADCASTD 128(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 176(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xee
-	VPBROADCASTD 36(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm8
-	LONG         $0x507542c4
-	BYTE         $0xc6
-	VPBROADCASTD 84(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xde
-	VPBROADCASTD 132(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe6
-	VPBROADCASTD 180(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xee
-	VPBROADCASTD 40(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm8
-	LONG         $0x506d42c4
-	BYTE         $0xc6
-	VPBROADCASTD 88(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xde
-	VPBROADCASTD 136(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 184(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xee
-	VPBROADCASTD 44(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm8
-	LONG         $0x506542c4
-	BYTE         $0xc6
-	VPBROADCASTD 92(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xde
-	VPBROADCASTD 140(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe6
-	VPBROADCASTD 188(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xee
-	VBROADCASTSS 12(R13), Y14
-	VMULPS       Y14, Y5, Y14
-	VCVTDQ2PS    Y8, Y8
-	VFMADD231PS  Y4, Y8, Y14
-	VBROADCASTSS 60(R13), Y8
-	VMULPS       Y8, Y5, Y8
-	VCVTDQ2PS    Y11, Y11
-	VFMADD231PS  Y4, Y11, Y8
-	VBROADCASTSS 108(R13), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 156(R13), Y12
-	VMULPS       Y12, Y5, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R13), Y13
-	VMOVUPS      (R14), Y15
-	VFMADD231PS  Y14, Y13, Y15
-	VMOVUPS      Y15, (R14)
-	VBROADCASTSS 48(R13), Y13
-	VMOVUPS      256(R14), Y14
-	VFMADD231PS  Y8, Y13, Y14
-	VMOVUPS      Y14, 256(R14)
-	VBROADCASTSS 96(R13), Y8
-	VMOVUPS      512(R14), Y13
-	VFMADD231PS  Y11, Y8, Y13
-	VMOVUPS      Y13, 512(R14)
-	VBROADCASTSS 144(R13), Y8
-	VMOVUPS      768(R14), Y11
-	VFMADD231PS  Y12, Y8, Y11
-	VMOVUPS      Y11, 768(R14)
-	LEAQ         192(R13), R13
-	LEAQ         1024(R14), R14
-	LEAQ         -4(R15), R15
-	CMPQ         R15, $+4
-	JGE          loop12
-
-skip11:
-	CMPQ   R15, $+2
-	JL     skip13
-	VXORPS Y8, Y8, Y8
-
-loop14:
-	VPBROADCASTD 16(R13), Y11
-	VMOVAPS      Y8, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 64(R13), Y11
-	VMOVAPS      Y8, Y13
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 20(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 68(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xeb
-	VPBROADCASTD 24(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe3
-	VPBROADCASTD 72(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm13
-	LONG         $0x503542c4
-	BYTE         $0xeb
-	VPBROADCASTD 28(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 76(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm13
-	LONG         $0x502d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 32(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 80(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 36(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 84(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xeb
-	VPBROADCASTD 40(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 88(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xeb
-	VPBROADCASTD 44(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VPBROADCASTD 92(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xeb
-	VBROADCASTSS 12(R13), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS 60(R13), Y12
-	VMULPS       Y12, Y5, Y12
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y4, Y13, Y12
-	VBROADCASTSS (R13), Y13
-	VMOVUPS      (R14), Y14
-	VFMADD231PS  Y11, Y13, Y14
-	VMOVUPS      Y14, (R14)
-	VBROADCASTSS 48(R13), Y11
-	VMOVUPS      256(R14), Y13
-	VFMADD231PS  Y12, Y11, Y13
-	VMOVUPS      Y13, 256(R14)
-	LEAQ         96(R13), R13
-	LEAQ         512(R14), R14
-	LEAQ         -2(R15), R15
-	CMPQ         R15, $+2
-	JGE          loop14
-
-skip13:
-	CMPQ   R15, $+1
-	JL     skip15
-	VXORPS Y8, Y8, Y8
-
-loop16:
-	VPBROADCASTD 16(R13), Y11
-	VMOVAPS      Y8, Y12
-
-	// {vex} vpdpbusd %ymm11, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 20(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe3
-	VPBROADCASTD 24(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm9, %ymm12
-	LONG         $0x503542c4
-	BYTE         $0xe3
-	VPBROADCASTD 28(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm10, %ymm12
-	LONG         $0x502d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 32(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 36(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe3
-	VPBROADCASTD 40(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe3
-	VPBROADCASTD 44(R13), Y11
-
-	// {vex} vpdpbusd %ymm11, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe3
-	VBROADCASTSS 12(R13), Y11
-	VMULPS       Y11, Y5, Y11
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y4, Y12, Y11
-	VBROADCASTSS (R13), Y12
-	VMOVUPS      (R14), Y13
-	VFMADD231PS  Y11, Y12, Y13
-	VMOVUPS      Y13, (R14)
-	LEAQ         48(R13), R13
-	LEAQ         256(R14), R14
-	LEAQ         -1(R15), R15
-	CMPQ         R15, $+1
-	JGE          loop16
-
-skip15:
-	LEAQ 32(DI), DI
-	LEAQ 8(R12), R12
-	CMPQ R12, $+16
-	JL   loop10
-
-skip9:
-	LEAQ -1(R9), R9
-	CMPQ R9, $+1
-	JGE  loop6
-
-skip5:
-	MOVQ  a_Rows+32(FP), DI
-	MOVQ  $+48, R8
-	IMULQ DI, R8
-	LEAQ  (CX)(R8*1), CX
-	LEAQ  352(BX), BX
-	LEAQ  -1(SI), SI
-	CMPQ  SI, $+1
-	JGE   loop4
-
-skip3:
-	MOVQ BX, AX
-	LEAQ -1(DX), DX
-	CMPQ DX, $+1
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func multiplyBlocksQ6_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; PanelBytes int; Rows int; Panels int; Groups int; Near int})
-// Requires: AVX, AVX2, F16C, FMA3, MMX+
-TEXT ·multiplyBlocksQ6_KAVXVNNI(SB), $128-64
-	MOVQ a_W+16(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Groups+48(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	LEAQ 32(AX), BX
-	MOVQ $+8, SI
-	CMPQ SI, $+1
-	JL   skip3
-
-loop4:
-	MOVQ a_Sums+0(FP), DI
-	MOVQ $+0, R8
-	MOVQ a_Panels+40(FP), R9
-	CMPQ R9, $+1
-	JL   skip5
-
-loop6:
-	LEAQ       (AX)(R8*1), R10
-	LEAQ       (BX)(R8*1), R11
-	MOVQ       a_PanelBytes+24(FP), R12
-	LEAQ       (R8)(R12*1), R8
-	MOVQ       a_Near+56(FP), R12
-	CMPQ       R12, $+1
-	JNE        skip7
-	PREFETCHT0 2048(R11)
-	PREFETCHT0 2112(R11)
-	PREFETCHT0 2176(R11)
-	PREFETCHT0 2240(R11)
-	PREFETCHT0 2304(R11)
-	PREFETCHT0 2368(R11)
-	PREFETCHT0 2432(R11)
-	JMP        done8
-
-skip7:
-	PREFETCHT1 2048(R11)
-	PREFETCHT1 2112(R11)
-	PREFETCHT1 2176(R11)
-	PREFETCHT1 2240(R11)
-	PREFETCHT1 2304(R11)
-	PREFETCHT1 2368(R11)
-	PREFETCHT1 2432(R11)
-
-done8:
-	MOVQ $+0, R12
-	CMPQ R12, $+16
-	JGE  skip9
-
-loop10:
-	LEAQ         (R10)(R12*2), R13
-	LEAQ         (R11)(R12*1), R14
-	LEAQ         (R11)(R12*4), R15
-	VMOVUPS      32(R15), Y0
-	VMOVUPS      96(R15), Y1
-	VMOVUPS      160(R15), Y2
-	VMOVUPS      224(R15), Y3
-	VMOVUPS      288(R15), Y4
-	VMOVUPS      352(R15), Y5
-	VBROADCASTSS constants<>+40(SB), Y6
-	VANDPS       Y6, Y0, Y7
-	VANDPS       Y6, Y1, Y8
-	VANDPS       Y6, Y2, Y9
-	VANDPS       Y6, Y3, Y10
-	VANDPS       Y6, Y4, Y11
-	VANDPS       Y6, Y5, Y6
-	VPSRLD       $0x06, Y0, Y0
-	VBROADCASTSS constants<>+44(SB), Y12
-	VANDPS       Y12, Y0, Y0
-	VPSRLD       $0x04, Y1, Y1
-	VBROADCASTSS constants<>+48(SB), Y13
-	VANDPS       Y13, Y1, Y1
-	VORPS        Y1, Y0, Y0
-	VPSRLD       $0x02, Y2, Y2
-	VBROADCASTSS constants<>+52(SB), Y1
-	VANDPS       Y1, Y2, Y2
-	VORPS        Y2, Y0, Y0
-	VPSRLD       $0x06, Y3, Y3
-	VANDPS       Y12, Y3, Y3
-	VPSRLD       $0x04, Y4, Y4
-	VANDPS       Y13, Y4, Y4
-	VORPS        Y4, Y3, Y3
-	VPSRLD       $0x02, Y5, Y5
-	VANDPS       Y1, Y5, Y5
-	VORPS        Y5, Y3, Y3
-	VCVTPH2PS    (R13), Y1
-	VPMOVSXBD    (R14), Y2
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VBROADCASTSS (R8), Y5
+	VMOVUPS      (R14), Y6
+	VFMADD231PS  Y0, Y5, Y6
+	VMOVUPS      Y6, (R14)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y4, Y1, Y1
+	VBROADCASTSS 384(R8), Y0
+	VMOVUPS      256(R14), Y5
+	VFMADD231PS  Y1, Y0, Y5
+	VMOVUPS      Y5, 256(R14)
 	VCVTDQ2PS    Y2, Y2
-	VMULPS       Y2, Y1, Y1
-	VCVTPH2PS    (R13), Y2
-	VPMOVSXBD    16(R14), Y4
-	VCVTDQ2PS    Y4, Y4
 	VMULPS       Y4, Y2, Y2
-	MOVQ         CX, R13
-	MOVQ         DI, R14
-	MOVQ         a_Rows+32(FP), R15
-	CMPQ         R15, $+2
-	JL           skip11
-
-loop12:
-	VPBROADCASTD 4(R13), Y4
-	VPBROADCASTD 52(R13), Y5
-	VPBROADCASTD 16(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm7, %ymm4
-	LONG         $0x5045c2c4
-	BYTE         $0xe4
-	VPBROADCASTD 64(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm7, %ymm5
-	LONG         $0x5045c2c4
-	BYTE         $0xec
-	VPBROADCASTD 20(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm8, %ymm4
-	LONG         $0x503dc2c4
-	BYTE         $0xe4
-	VPBROADCASTD 68(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm8, %ymm5
-	LONG         $0x503dc2c4
-	BYTE         $0xec
-	VPBROADCASTD 24(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm9, %ymm4
-	LONG         $0x5035c2c4
-	BYTE         $0xe4
-	VPBROADCASTD 72(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm9, %ymm5
-	LONG         $0x5035c2c4
-	BYTE         $0xec
-	VPBROADCASTD 28(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
-	LONG         $0x502dc2c4
-	BYTE         $0xe4
-	VPBROADCASTD 76(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm10, %ymm5
-	LONG         $0x502dc2c4
-	BYTE         $0xec
-	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y1, Y4, Y4
-	VCVTDQ2PS    Y5, Y5
-	VMULPS       Y1, Y5, Y5
-	VPBROADCASTD 8(R13), Y12
-	VPBROADCASTD 56(R13), Y13
-	VPBROADCASTD 32(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm11, %ymm12
-	LONG         $0x502542c4
-	BYTE         $0xe6
-	VPBROADCASTD 80(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm11, %ymm13
-	LONG         $0x502542c4
-	BYTE         $0xee
-	VPBROADCASTD 36(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 84(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xee
-	VPBROADCASTD 40(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe6
-	VPBROADCASTD 88(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xee
-	VPBROADCASTD 44(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe6
-	VPBROADCASTD 92(R13), Y14
-
-	// {vex} vpdpbusd %ymm14, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xee
-	VCVTDQ2PS    Y12, Y12
-	VFMADD231PS  Y2, Y12, Y4
-	VCVTDQ2PS    Y13, Y13
-	VFMADD231PS  Y2, Y13, Y5
-	VBROADCASTSS (R13), Y12
-	VMOVUPS      (R14), Y13
-	VFMADD231PS  Y4, Y12, Y13
-	VMOVUPS      Y13, (R14)
-	VBROADCASTSS 48(R13), Y4
-	VMOVUPS      256(R14), Y12
-	VFMADD231PS  Y5, Y4, Y12
-	VMOVUPS      Y12, 256(R14)
-	LEAQ         96(R13), R13
-	LEAQ         512(R14), R14
-	LEAQ         -2(R15), R15
-	CMPQ         R15, $+2
-	JGE          loop12
+	VBROADCASTSS 768(R8), Y0
+	VMOVUPS      512(R14), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 512(R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 1152(R8), Y0
+	VMOVUPS      768(R14), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
 
 skip11:
-	CMPQ R15, $+1
+	LEAQ 48(R8), R8
+	LEAQ 544(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
 	JL   skip13
 
 loop14:
-	VPBROADCASTD 4(R13), Y4
-	VPBROADCASTD 16(R13), Y5
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	PREFETCHT0 8608(R10)
+	PREFETCHT0 8672(R10)
+	PREFETCHT0 8736(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+	PREFETCHT1 8608(R10)
+	PREFETCHT1 8672(R10)
+	PREFETCHT1 8736(R10)
+
+done20:
+skip18:
+	MOVQ $+0, R11
+	CMPQ R11, $+16
+	JGE  skip21
+
+loop22:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 388(R8), Y1
+	VMOVUPS      (R13), Y2
+	VPBROADCASTD 16(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 400(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      64(R13), Y2
+	VPBROADCASTD 20(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 404(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      128(R13), Y2
+	VPBROADCASTD 24(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 408(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      192(R13), Y2
+	VPBROADCASTD 28(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 412(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      256(R13), Y2
+	VPBROADCASTD 32(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 416(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      320(R13), Y2
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 420(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      384(R13), Y2
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 424(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VMOVUPS      448(R13), Y2
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm0
+	LONG         $0x506de2c4
+	BYTE         $0xc3
+	VPBROADCASTD 428(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcb
+	VCVTPH2PS    (R12), Y2
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VBROADCASTSS (R8), Y3
+	VMOVUPS      (R14), Y4
+	VFMADD231PS  Y0, Y3, Y4
+	VMOVUPS      Y4, (R14)
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS 384(R8), Y0
+	VMOVUPS      256(R14), Y2
+	VFMADD231PS  Y1, Y0, Y2
+	VMOVUPS      Y2, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 544(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	PREFETCHT0 8608(R10)
+	PREFETCHT0 8672(R10)
+	PREFETCHT0 8736(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+	PREFETCHT1 8608(R10)
+	PREFETCHT1 8672(R10)
+	PREFETCHT1 8736(R10)
+
+done30:
+skip28:
+	MOVQ $+0, R11
+	CMPQ R11, $+16
+	JGE  skip31
+
+loop32:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y0
+	VMOVUPS      (R13), Y1
+	VPBROADCASTD 16(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm0
+	LONG         $0x5075e2c4
+	BYTE         $0xc2
+	VMOVUPS      64(R13), Y1
+	VPBROADCASTD 20(R8), Y2
+	VXORPS       Y3, Y3, Y3
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xda
+	VMOVUPS      128(R13), Y1
+	VPBROADCASTD 24(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm0
+	LONG         $0x5075e2c4
+	BYTE         $0xc2
+	VMOVUPS      192(R13), Y1
+	VPBROADCASTD 28(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xda
+	VMOVUPS      256(R13), Y1
+	VPBROADCASTD 32(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm0
+	LONG         $0x5075e2c4
+	BYTE         $0xc2
+	VMOVUPS      320(R13), Y1
+	VPBROADCASTD 36(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xda
+	VMOVUPS      384(R13), Y1
+	VPBROADCASTD 40(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm0
+	LONG         $0x5075e2c4
+	BYTE         $0xc2
+	VMOVUPS      448(R13), Y1
+	VPBROADCASTD 44(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xda
+	VPADDD       Y3, Y0, Y0
+	VCVTPH2PS    (R12), Y1
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y1, Y0, Y0
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y2
+	VFMADD231PS  Y0, Y1, Y2
+	VMOVUPS      Y2, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 544(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 4352(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ4_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ4_0AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y1
+	VPBROADCASTD 388(R8), Y2
+	VPBROADCASTD 772(R8), Y3
+	VPBROADCASTD 1156(R8), Y4
+	VMOVUPS      (R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 784(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPBROADCASTD 1168(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe7
+	VMOVUPS      64(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 788(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 1172(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VMOVUPS      128(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm1
+	LONG         $0x503dc2c4
+	BYTE         $0xc9
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 792(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1176(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VMOVUPS      192(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 796(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 1180(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xc9
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm2
+	LONG         $0x5055c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 800(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1184(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm4
+	LONG         $0x5055c2c4
+	BYTE         $0xe1
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 36(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 420(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 804(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1188(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe5
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD 40(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm1
+	LONG         $0x5045e2c4
+	BYTE         $0xcd
+	VPBROADCASTD 424(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd5
+	VPBROADCASTD 808(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1192(R8), Y5
 
 	// {vex} vpdpbusd %ymm5, %ymm7, %ymm4
 	LONG         $0x5045e2c4
 	BYTE         $0xe5
-	VPBROADCASTD 20(R13), Y5
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPBROADCASTD 44(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm1
+	LONG         $0x503de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 428(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 812(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1196(R8), Y5
 
 	// {vex} vpdpbusd %ymm5, %ymm8, %ymm4
 	LONG         $0x503de2c4
 	BYTE         $0xe5
-	VPBROADCASTD 24(R13), Y5
-
-	// {vex} vpdpbusd %ymm5, %ymm9, %ymm4
-	LONG         $0x5035e2c4
-	BYTE         $0xe5
-	VPBROADCASTD 28(R13), Y5
-
-	// {vex} vpdpbusd %ymm5, %ymm10, %ymm4
-	LONG         $0x502de2c4
-	BYTE         $0xe5
+	VCVTPH2PS    (R12), Y5
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS (R8), Y6
+	VMOVUPS      (R14), Y7
+	VFMADD231PS  Y1, Y6, Y7
+	VMOVUPS      Y7, (R14)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y5, Y2, Y2
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R14), Y6
+	VFMADD231PS  Y2, Y1, Y6
+	VMOVUPS      Y6, 256(R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 768(R8), Y1
+	VMOVUPS      512(R14), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 512(R14)
 	VCVTDQ2PS    Y4, Y4
-	VMULPS       Y1, Y4, Y4
-	VPBROADCASTD 8(R13), Y5
-	VPBROADCASTD 32(R13), Y12
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R14), Y2
+	VFMADD231PS  Y4, Y1, Y2
+	VMOVUPS      Y2, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
 
-	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
-	LONG         $0x5025c2c4
-	BYTE         $0xec
-	VPBROADCASTD 36(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm6, %ymm5
-	LONG         $0x504dc2c4
-	BYTE         $0xec
-	VPBROADCASTD 40(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm0, %ymm5
-	LONG         $0x507dc2c4
-	BYTE         $0xec
-	VPBROADCASTD 44(R13), Y12
-
-	// {vex} vpdpbusd %ymm12, %ymm3, %ymm5
-	LONG         $0x5065c2c4
-	BYTE         $0xec
-	VCVTDQ2PS    Y5, Y5
-	VFMADD231PS  Y2, Y5, Y4
-	VBROADCASTSS (R13), Y5
-	VMOVUPS      (R14), Y12
-	VFMADD231PS  Y4, Y5, Y12
-	VMOVUPS      Y12, (R14)
-	LEAQ         48(R13), R13
-	LEAQ         256(R14), R14
-	LEAQ         -1(R15), R15
-	CMPQ         R15, $+1
-	JGE          loop14
-
-skip13:
-	LEAQ 32(DI), DI
-	LEAQ 8(R12), R12
-	CMPQ R12, $+16
-	JL   loop10
-
-skip9:
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
 	LEAQ -1(R9), R9
 	CMPQ R9, $+1
-	JGE  loop6
+	JGE  loop7
 
-skip5:
-	MOVQ  a_Rows+32(FP), DI
-	MOVQ  $+48, R8
-	IMULQ DI, R8
-	LEAQ  (CX)(R8*1), CX
-	LEAQ  416(BX), BX
-	LEAQ  -1(SI), SI
-	CMPQ  SI, $+1
-	JGE   loop4
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
 
 skip3:
-	MOVQ BX, AX
-	LEAQ -1(DX), DX
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y1
+	VPBROADCASTD 388(R8), Y2
+	VMOVUPS      (R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 400(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 20(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VMOVUPS      128(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 408(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VMOVUPS      192(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 412(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcf
+	VPBROADCASTD 416(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm2
+	LONG         $0x5065e2c4
+	BYTE         $0xd7
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 420(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcb
+	VPBROADCASTD 424(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 428(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VCVTPH2PS    (R12), Y3
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R14), Y5
+	VFMADD231PS  Y1, Y4, Y5
+	VMOVUPS      Y5, (R14)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R14), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y1
+	VMOVUPS      (R13), Y2
+	VANDPS       Y0, Y2, Y3
+	VPBROADCASTD 16(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      64(R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 20(R8), Y5
+	VXORPS       Y6, Y6, Y6
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm6
+	LONG         $0x505de2c4
+	BYTE         $0xf5
+	VMOVUPS      128(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcf
+	VMOVUPS      192(R13), Y5
+	VANDPS       Y0, Y5, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm6
+	LONG         $0x5045c2c4
+	BYTE         $0xf0
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y2, Y2
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcf
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 36(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm3, %ymm6
+	LONG         $0x5065e2c4
+	BYTE         $0xf2
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 40(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xca
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 44(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm5, %ymm6
+	LONG         $0x5055e2c4
+	BYTE         $0xf2
+	VPADDD       Y6, Y1, Y1
+	VCVTPH2PS    (R12), Y2
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R14), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2304(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
 	CMPQ DX, $+1
 	JGE  loop2
 
 skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ4_1AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ4_1AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      (R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 784(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPBROADCASTD 1168(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe7
+	VMOVUPS      64(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 788(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 1172(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VMOVUPS      128(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm1
+	LONG         $0x503dc2c4
+	BYTE         $0xc9
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 792(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1176(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VMOVUPS      192(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 796(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 1180(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xc9
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm2
+	LONG         $0x5055c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 800(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1184(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm4
+	LONG         $0x5055c2c4
+	BYTE         $0xe1
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 36(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 420(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 804(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1188(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe5
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD 40(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm1
+	LONG         $0x5045e2c4
+	BYTE         $0xcd
+	VPBROADCASTD 424(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd5
+	VPBROADCASTD 808(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1192(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe5
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPBROADCASTD 44(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm1
+	LONG         $0x503de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 428(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 812(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1196(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm4
+	LONG         $0x503de2c4
+	BYTE         $0xe5
+	VCVTPH2PS    (R12), Y5
+	VCVTPH2PS    32(R12), Y6
+	VBROADCASTSS 4(R8), Y7
+	VMULPS       Y7, Y6, Y7
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y5, Y1, Y7
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y8
+	VFMADD231PS  Y7, Y1, Y8
+	VMOVUPS      Y8, (R14)
+	VBROADCASTSS 388(R8), Y1
+	VMULPS       Y1, Y6, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y5, Y2, Y1
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y7
+	VFMADD231PS  Y1, Y2, Y7
+	VMOVUPS      Y7, 256(R14)
+	VBROADCASTSS 772(R8), Y1
+	VMULPS       Y1, Y6, Y1
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R14), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 512(R14)
+	VBROADCASTSS 1156(R8), Y1
+	VMULPS       Y1, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R14), Y2
+	VFMADD231PS  Y6, Y1, Y2
+	VMOVUPS      Y2, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 320(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      (R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 400(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 20(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VMOVUPS      128(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 408(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VMOVUPS      192(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 412(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcf
+	VPBROADCASTD 416(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm2
+	LONG         $0x5065e2c4
+	BYTE         $0xd7
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 420(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcb
+	VPBROADCASTD 424(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 428(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VCVTPH2PS    (R12), Y3
+	VCVTPH2PS    32(R12), Y4
+	VBROADCASTSS 4(R8), Y5
+	VMULPS       Y5, Y4, Y5
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y6
+	VFMADD231PS  Y5, Y1, Y6
+	VMOVUPS      Y6, (R14)
+	VBROADCASTSS 388(R8), Y1
+	VMULPS       Y1, Y4, Y4
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R14), Y2
+	VFMADD231PS  Y4, Y1, Y2
+	VMOVUPS      Y2, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 320(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      (R13), Y2
+	VANDPS       Y0, Y2, Y3
+	VPBROADCASTD 16(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      64(R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 20(R8), Y5
+	VXORPS       Y6, Y6, Y6
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm6
+	LONG         $0x505de2c4
+	BYTE         $0xf5
+	VMOVUPS      128(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcf
+	VMOVUPS      192(R13), Y5
+	VANDPS       Y0, Y5, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm6
+	LONG         $0x5045c2c4
+	BYTE         $0xf0
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y2, Y2
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcf
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 36(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm3, %ymm6
+	LONG         $0x5065e2c4
+	BYTE         $0xf2
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 40(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xca
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 44(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm5, %ymm6
+	LONG         $0x5055e2c4
+	BYTE         $0xf2
+	VPADDD       Y6, Y1, Y1
+	VCVTPH2PS    (R12), Y2
+	VCVTPH2PS    32(R12), Y3
+	VBROADCASTSS 4(R8), Y4
+	VMULPS       Y4, Y3, Y3
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 320(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2560(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ5_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ5_0AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop12:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y2
+	VPBROADCASTD 388(R8), Y3
+	VPBROADCASTD 772(R8), Y4
+	VPBROADCASTD 1156(R8), Y5
+	VMOVUPS      (R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VMOVUPS      256(R13), Y8
+	VPSLLD       $0x04, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 16(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 400(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 784(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1168(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe9
+	VMOVUPS      64(R13), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x03, Y8, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 20(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 404(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 788(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1172(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      128(R13), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSLLD       $0x02, Y8, Y11
+	VANDPS       Y1, Y11, Y11
+	VORPS        Y11, Y10, Y10
+	VPBROADCASTD 24(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 408(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 792(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1176(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VMOVUPS      192(R13), Y10
+	VANDPS       Y0, Y10, Y11
+	VPSLLD       $0x01, Y8, Y12
+	VANDPS       Y1, Y12, Y12
+	VORPS        Y12, Y11, Y11
+	VPBROADCASTD 28(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm2
+	LONG         $0x5025c2c4
+	BYTE         $0xd4
+	VPBROADCASTD 412(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 796(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm4
+	LONG         $0x5025c2c4
+	BYTE         $0xe4
+	VPBROADCASTD 1180(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y1, Y8, Y11
+	VORPS        Y11, Y6, Y6
+	VPBROADCASTD 32(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 416(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 800(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1184(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x01, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y7, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSRLD       $0x02, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y9, Y9
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm2
+	LONG         $0x5035e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm3
+	LONG         $0x5035e2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm4
+	LONG         $0x5035e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm5
+	LONG         $0x5035e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y10, Y10
+	VANDPS       Y0, Y10, Y10
+	VPSRLD       $0x03, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y10, Y10
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm2
+	LONG         $0x502de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm3
+	LONG         $0x502de2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm4
+	LONG         $0x502de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm5
+	LONG         $0x502de2c4
+	BYTE         $0xee
+	VCVTPH2PS    (R12), Y6
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VBROADCASTSS (R8), Y7
+	VMOVUPS      (R14), Y8
+	VFMADD231PS  Y2, Y7, Y8
+	VMOVUPS      Y8, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y6, Y3, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y7
+	VFMADD231PS  Y3, Y2, Y7
+	VMOVUPS      Y7, 256(R14)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R14), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, 512(R14)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS 1152(R8), Y2
+	VMOVUPS      768(R14), Y3
+	VFMADD231PS  Y5, Y2, Y3
+	VMOVUPS      Y3, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 352(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop22:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y2
+	VPBROADCASTD 388(R8), Y3
+	VMOVUPS      (R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VMOVUPS      256(R13), Y6
+	VPSLLD       $0x04, Y6, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd7
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdf
+	VMOVUPS      64(R13), Y5
+	VANDPS       Y0, Y5, Y7
+	VPSLLD       $0x03, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      128(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSLLD       $0x02, Y6, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y8, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VMOVUPS      192(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSLLD       $0x01, Y6, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y1, Y6, Y9
+	VORPS        Y9, Y4, Y4
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSRLD       $0x01, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y5, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x02, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y7, Y7
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSRLD       $0x03, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y8, Y8
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdc
+	VCVTPH2PS    (R12), Y4
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VBROADCASTSS (R8), Y5
+	VMOVUPS      (R14), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 352(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	PREFETCHT0 8544(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+	PREFETCHT1 8544(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop32:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         32(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VPBROADCASTD 4(R8), Y2
+	VMOVUPS      (R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VMOVUPS      256(R13), Y5
+	VPSLLD       $0x04, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y4, Y4
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd6
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y6
+	VPSLLD       $0x03, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 20(R8), Y7
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm8
+	LONG         $0x504d62c4
+	BYTE         $0xc7
+	VMOVUPS      128(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSLLD       $0x02, Y5, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VMOVUPS      192(R13), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x01, Y5, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm8
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y1, Y5, Y9
+	VORPS        Y9, Y3, Y3
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd1
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSRLD       $0x01, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm8
+	LONG         $0x505d62c4
+	BYTE         $0xc3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSRLD       $0x02, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y6, Y6
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x03, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VORPS        Y5, Y7, Y7
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm7, %ymm8
+	LONG         $0x504562c4
+	BYTE         $0xc3
+	VPADDD       Y8, Y2, Y2
+	VCVTPH2PS    (R12), Y3
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS (R8), Y3
+	VMOVUPS      (R14), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 352(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2816(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ5_1AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ5_1AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop12:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      (R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VMOVUPS      256(R13), Y8
+	VPSLLD       $0x04, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 16(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 400(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 784(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1168(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe9
+	VMOVUPS      64(R13), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x03, Y8, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 20(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 404(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 788(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1172(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      128(R13), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSLLD       $0x02, Y8, Y11
+	VANDPS       Y1, Y11, Y11
+	VORPS        Y11, Y10, Y10
+	VPBROADCASTD 24(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 408(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 792(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1176(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VMOVUPS      192(R13), Y10
+	VANDPS       Y0, Y10, Y11
+	VPSLLD       $0x01, Y8, Y12
+	VANDPS       Y1, Y12, Y12
+	VORPS        Y12, Y11, Y11
+	VPBROADCASTD 28(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm2
+	LONG         $0x5025c2c4
+	BYTE         $0xd4
+	VPBROADCASTD 412(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 796(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm4
+	LONG         $0x5025c2c4
+	BYTE         $0xe4
+	VPBROADCASTD 1180(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y1, Y8, Y11
+	VORPS        Y11, Y6, Y6
+	VPBROADCASTD 32(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 416(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 800(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1184(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x01, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y7, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSRLD       $0x02, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y9, Y9
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm2
+	LONG         $0x5035e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm3
+	LONG         $0x5035e2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm4
+	LONG         $0x5035e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm5
+	LONG         $0x5035e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y10, Y10
+	VANDPS       Y0, Y10, Y10
+	VPSRLD       $0x03, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y10, Y10
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm2
+	LONG         $0x502de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm3
+	LONG         $0x502de2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm4
+	LONG         $0x502de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm5
+	LONG         $0x502de2c4
+	BYTE         $0xee
+	VCVTPH2PS    (R12), Y6
+	VCVTPH2PS    32(R12), Y7
+	VBROADCASTSS 4(R8), Y8
+	VMULPS       Y8, Y7, Y8
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y6, Y2, Y8
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R14), Y9
+	VFMADD231PS  Y8, Y2, Y9
+	VMOVUPS      Y9, (R14)
+	VBROADCASTSS 388(R8), Y2
+	VMULPS       Y2, Y7, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y6, Y3, Y2
+	VBROADCASTSS 384(R8), Y3
+	VMOVUPS      256(R14), Y8
+	VFMADD231PS  Y2, Y3, Y8
+	VMOVUPS      Y8, 256(R14)
+	VBROADCASTSS 772(R8), Y2
+	VMULPS       Y2, Y7, Y2
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y6, Y4, Y2
+	VBROADCASTSS 768(R8), Y3
+	VMOVUPS      512(R14), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 512(R14)
+	VBROADCASTSS 1156(R8), Y2
+	VMULPS       Y2, Y7, Y7
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS 1152(R8), Y2
+	VMOVUPS      768(R14), Y3
+	VFMADD231PS  Y7, Y2, Y3
+	VMOVUPS      Y3, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 384(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop22:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      (R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VMOVUPS      256(R13), Y6
+	VPSLLD       $0x04, Y6, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd7
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdf
+	VMOVUPS      64(R13), Y5
+	VANDPS       Y0, Y5, Y7
+	VPSLLD       $0x03, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      128(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSLLD       $0x02, Y6, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y8, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VMOVUPS      192(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSLLD       $0x01, Y6, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y1, Y6, Y9
+	VORPS        Y9, Y4, Y4
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSRLD       $0x01, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y5, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x02, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y7, Y7
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSRLD       $0x03, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y8, Y8
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdc
+	VCVTPH2PS    (R12), Y4
+	VCVTPH2PS    32(R12), Y5
+	VBROADCASTSS 4(R8), Y6
+	VMULPS       Y6, Y5, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y6
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R14), Y7
+	VFMADD231PS  Y6, Y2, Y7
+	VMOVUPS      Y7, (R14)
+	VBROADCASTSS 388(R8), Y2
+	VMULPS       Y2, Y5, Y5
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y3
+	VFMADD231PS  Y5, Y2, Y3
+	VMOVUPS      Y3, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 384(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop32:
+	LEAQ         (R10)(R11*2), R12
+	LEAQ         64(R10)(R11*4), R13
+	LEAQ         (SI)(R11*4), R14
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      (R13), Y3
+	VANDPS       Y0, Y3, Y4
+	VMOVUPS      256(R13), Y5
+	VPSLLD       $0x04, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y4, Y4
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd6
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y6
+	VPSLLD       $0x03, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 20(R8), Y7
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm8
+	LONG         $0x504d62c4
+	BYTE         $0xc7
+	VMOVUPS      128(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSLLD       $0x02, Y5, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VMOVUPS      192(R13), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x01, Y5, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm8
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y1, Y5, Y9
+	VORPS        Y9, Y3, Y3
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd1
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSRLD       $0x01, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm8
+	LONG         $0x505d62c4
+	BYTE         $0xc3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSRLD       $0x02, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y6, Y6
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x03, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VORPS        Y5, Y7, Y7
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm7, %ymm8
+	LONG         $0x504562c4
+	BYTE         $0xc3
+	VPADDD       Y8, Y2, Y2
+	VCVTPH2PS    (R12), Y3
+	VCVTPH2PS    32(R12), Y4
+	VBROADCASTSS 4(R8), Y5
+	VMULPS       Y5, Y4, Y4
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R14), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 384(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 3072(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ4_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ4_KAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VMOVUPS      32(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 784(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPBROADCASTD 1168(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe7
+	VMOVUPS      96(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 788(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 1172(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VMOVUPS      160(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm1
+	LONG         $0x503dc2c4
+	BYTE         $0xc9
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 792(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1176(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VMOVUPS      224(R14), Y8
+	VANDPS       Y0, Y8, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 796(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 1180(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xc9
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm2
+	LONG         $0x5055c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 800(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 1184(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm5, %ymm4
+	LONG         $0x5055c2c4
+	BYTE         $0xe1
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 36(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 420(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 804(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1188(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe5
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD 40(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm1
+	LONG         $0x5045e2c4
+	BYTE         $0xcd
+	VPBROADCASTD 424(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd5
+	VPBROADCASTD 808(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1192(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe5
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPBROADCASTD 44(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm1
+	LONG         $0x503de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 428(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd5
+	VPBROADCASTD 812(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdd
+	VPBROADCASTD 1196(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm4
+	LONG         $0x503de2c4
+	BYTE         $0xe5
+	VCVTPH2PS    (R12), Y5
+	VPMOVSXBD    (R13), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VCVTPH2PS    32(R12), Y6
+	VPMOVSXBD    16(R13), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VBROADCASTSS 4(R8), Y7
+	VMULPS       Y7, Y6, Y7
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y5, Y1, Y7
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R15), Y8
+	VFMADD231PS  Y7, Y1, Y8
+	VMOVUPS      Y8, (R15)
+	VBROADCASTSS 388(R8), Y1
+	VMULPS       Y1, Y6, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y5, Y2, Y1
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R15), Y7
+	VFMADD231PS  Y1, Y2, Y7
+	VMOVUPS      Y7, 256(R15)
+	VBROADCASTSS 772(R8), Y1
+	VMULPS       Y1, Y6, Y1
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R15), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 512(R15)
+	VBROADCASTSS 1156(R8), Y1
+	VMULPS       Y1, Y6, Y6
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y5, Y4, Y6
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R15), Y2
+	VFMADD231PS  Y6, Y1, Y2
+	VMOVUPS      Y2, 768(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 288(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      32(R14), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcd
+	VPBROADCASTD 400(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      96(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 20(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VMOVUPS      160(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcf
+	VPBROADCASTD 408(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VMOVUPS      224(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 412(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcf
+	VPBROADCASTD 416(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm2
+	LONG         $0x5065e2c4
+	BYTE         $0xd7
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 420(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcb
+	VPBROADCASTD 424(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm1
+	LONG         $0x504de2c4
+	BYTE         $0xcb
+	VPBROADCASTD 428(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VCVTPH2PS    (R12), Y3
+	VPMOVSXBD    (R13), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VCVTPH2PS    32(R12), Y4
+	VPMOVSXBD    16(R13), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 4(R8), Y5
+	VMULPS       Y5, Y4, Y5
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R15), Y6
+	VFMADD231PS  Y5, Y1, Y6
+	VMOVUPS      Y6, (R15)
+	VBROADCASTSS 388(R8), Y1
+	VMULPS       Y1, Y4, Y4
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R15), Y2
+	VFMADD231PS  Y4, Y1, Y2
+	VMOVUPS      Y2, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 288(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      32(R14), Y2
+	VANDPS       Y0, Y2, Y3
+	VPBROADCASTD 16(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      96(R14), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 20(R8), Y5
+	VXORPS       Y6, Y6, Y6
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm6
+	LONG         $0x505de2c4
+	BYTE         $0xf5
+	VMOVUPS      160(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xcf
+	VMOVUPS      224(R14), Y5
+	VANDPS       Y0, Y5, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm6
+	LONG         $0x5045c2c4
+	BYTE         $0xf0
+	VPSRLD       $0x04, Y2, Y2
+	VANDPS       Y0, Y2, Y2
+	VPBROADCASTD 32(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm2, %ymm1
+	LONG         $0x506de2c4
+	BYTE         $0xcf
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 36(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm3, %ymm6
+	LONG         $0x5065e2c4
+	BYTE         $0xf2
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 40(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm4, %ymm1
+	LONG         $0x505de2c4
+	BYTE         $0xca
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 44(R8), Y2
+
+	// {vex} vpdpbusd %ymm2, %ymm5, %ymm6
+	LONG         $0x5055e2c4
+	BYTE         $0xf2
+	VPADDD       Y6, Y1, Y1
+	VCVTPH2PS    (R12), Y2
+	VPMOVSXBD    (R13), Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VCVTPH2PS    32(R12), Y3
+	VPMOVSXBD    16(R13), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VBROADCASTSS 4(R8), Y4
+	VMULPS       Y4, Y3, Y3
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y2, Y1, Y3
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R15), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 288(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2368(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ5_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ5_KAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	PREFETCHT0 8512(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+	PREFETCHT1 8512(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop12:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      32(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VMOVUPS      288(R14), Y8
+	VPSLLD       $0x04, Y8, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 16(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 400(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd9
+	VPBROADCASTD 784(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1168(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe9
+	VMOVUPS      96(R14), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x03, Y8, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 20(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 404(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 788(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1172(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      160(R14), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSLLD       $0x02, Y8, Y11
+	VANDPS       Y1, Y11, Y11
+	VORPS        Y11, Y10, Y10
+	VPBROADCASTD 24(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 408(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 792(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1176(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VMOVUPS      224(R14), Y10
+	VANDPS       Y0, Y10, Y11
+	VPSLLD       $0x01, Y8, Y12
+	VANDPS       Y1, Y12, Y12
+	VORPS        Y12, Y11, Y11
+	VPBROADCASTD 28(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm2
+	LONG         $0x5025c2c4
+	BYTE         $0xd4
+	VPBROADCASTD 412(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 796(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm4
+	LONG         $0x5025c2c4
+	BYTE         $0xe4
+	VPBROADCASTD 1180(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y1, Y8, Y11
+	VORPS        Y11, Y6, Y6
+	VPBROADCASTD 32(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 416(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 800(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1184(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x01, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y7, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSRLD       $0x02, Y8, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y9, Y9
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm2
+	LONG         $0x5035e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm3
+	LONG         $0x5035e2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm4
+	LONG         $0x5035e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm5
+	LONG         $0x5035e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y10, Y10
+	VANDPS       Y0, Y10, Y10
+	VPSRLD       $0x03, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y10, Y10
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm2
+	LONG         $0x502de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm3
+	LONG         $0x502de2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm4
+	LONG         $0x502de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm10, %ymm5
+	LONG         $0x502de2c4
+	BYTE         $0xee
+	VCVTPH2PS    (R12), Y6
+	VPMOVSXBD    (R13), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VCVTPH2PS    32(R12), Y7
+	VPMOVSXBD    16(R13), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y7, Y7
+	VBROADCASTSS 4(R8), Y8
+	VMULPS       Y8, Y7, Y8
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y6, Y2, Y8
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R15), Y9
+	VFMADD231PS  Y8, Y2, Y9
+	VMOVUPS      Y9, (R15)
+	VBROADCASTSS 388(R8), Y2
+	VMULPS       Y2, Y7, Y2
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y6, Y3, Y2
+	VBROADCASTSS 384(R8), Y3
+	VMOVUPS      256(R15), Y8
+	VFMADD231PS  Y2, Y3, Y8
+	VMOVUPS      Y8, 256(R15)
+	VBROADCASTSS 772(R8), Y2
+	VMULPS       Y2, Y7, Y2
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y6, Y4, Y2
+	VBROADCASTSS 768(R8), Y3
+	VMOVUPS      512(R15), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 512(R15)
+	VBROADCASTSS 1156(R8), Y2
+	VMULPS       Y2, Y7, Y7
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y6, Y5, Y7
+	VBROADCASTSS 1152(R8), Y2
+	VMOVUPS      768(R15), Y3
+	VFMADD231PS  Y7, Y2, Y3
+	VMOVUPS      Y3, 768(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 352(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	PREFETCHT0 8512(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+	PREFETCHT1 8512(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop22:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      32(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VMOVUPS      288(R14), Y6
+	VPSLLD       $0x04, Y6, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd7
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdf
+	VMOVUPS      96(R14), Y5
+	VANDPS       Y0, Y5, Y7
+	VPSLLD       $0x03, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      160(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSLLD       $0x02, Y6, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y8, Y8
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 408(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VMOVUPS      224(R14), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSLLD       $0x01, Y6, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 412(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VANDPS       Y1, Y6, Y9
+	VORPS        Y9, Y4, Y4
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSRLD       $0x01, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y5, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x02, Y6, Y4
+	VANDPS       Y1, Y4, Y4
+	VORPS        Y4, Y7, Y7
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSRLD       $0x03, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y8, Y8
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xdc
+	VCVTPH2PS    (R12), Y4
+	VPMOVSXBD    (R13), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VCVTPH2PS    32(R12), Y5
+	VPMOVSXBD    16(R13), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VBROADCASTSS 4(R8), Y6
+	VMULPS       Y6, Y5, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y6
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R15), Y7
+	VFMADD231PS  Y6, Y2, Y7
+	VMOVUPS      Y7, (R15)
+	VBROADCASTSS 388(R8), Y2
+	VMULPS       Y2, Y5, Y5
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y4, Y3, Y5
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R15), Y3
+	VFMADD231PS  Y5, Y2, Y3
+	VMOVUPS      Y3, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 352(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	PREFETCHT0 8512(R9)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+	PREFETCHT1 8512(R9)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+
+loop32:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      32(R14), Y3
+	VANDPS       Y0, Y3, Y4
+	VMOVUPS      288(R14), Y5
+	VPSLLD       $0x04, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y4, Y4
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd6
+	VMOVUPS      96(R14), Y4
+	VANDPS       Y0, Y4, Y6
+	VPSLLD       $0x03, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 20(R8), Y7
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm8
+	LONG         $0x504d62c4
+	BYTE         $0xc7
+	VMOVUPS      160(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSLLD       $0x02, Y5, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y7, Y7
+	VPBROADCASTD 24(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VMOVUPS      224(R14), Y7
+	VANDPS       Y0, Y7, Y9
+	VPSLLD       $0x01, Y5, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm8
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VANDPS       Y1, Y5, Y9
+	VORPS        Y9, Y3, Y3
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd1
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSRLD       $0x01, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y4, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm8
+	LONG         $0x505d62c4
+	BYTE         $0xc3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSRLD       $0x02, Y5, Y3
+	VANDPS       Y1, Y3, Y3
+	VORPS        Y3, Y6, Y6
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x03, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VORPS        Y5, Y7, Y7
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm7, %ymm8
+	LONG         $0x504562c4
+	BYTE         $0xc3
+	VPADDD       Y8, Y2, Y2
+	VCVTPH2PS    (R12), Y3
+	VPMOVSXBD    (R13), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VCVTPH2PS    32(R12), Y4
+	VPMOVSXBD    16(R13), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VBROADCASTSS 4(R8), Y5
+	VMULPS       Y5, Y4, Y4
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y3, Y2, Y4
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R15), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 352(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2880(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ6_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ6_KAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+2
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	PREFETCHT0 8512(R9)
+	PREFETCHT0 8576(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+	PREFETCHT1 8512(R9)
+	PREFETCHT1 8576(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+
+loop12:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VPBROADCASTD 4(R8), Y4
+	VPBROADCASTD 388(R8), Y5
+	VMOVUPS      32(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 16(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VPBROADCASTD 400(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      96(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPBROADCASTD 20(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VPBROADCASTD 404(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm5
+	LONG         $0x503dc2c4
+	BYTE         $0xe9
+	VMOVUPS      160(R14), Y8
+	VANDPS       Y0, Y8, Y9
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 408(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      224(R14), Y9
+	VANDPS       Y0, Y9, Y10
+	VPBROADCASTD 28(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 412(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VCVTPH2PS    (R12), Y10
+	VPMOVSXBD    (R13), Y11
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y11, Y10, Y10
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y10, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y10, Y5, Y5
+	VPBROADCASTD 8(R8), Y10
+	VPBROADCASTD 392(R8), Y11
+	VMOVUPS      288(R14), Y12
+	VANDPS       Y0, Y12, Y13
+	VPBROADCASTD 32(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm10
+	LONG         $0x501542c4
+	BYTE         $0xd6
+	VPBROADCASTD 416(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      352(R14), Y13
+	VANDPS       Y0, Y13, Y14
+	VPBROADCASTD 36(R8), Y15
+
+	// {vex} vpdpbusd %ymm15, %ymm14, %ymm10
+	LONG         $0x500d42c4
+	BYTE         $0xd7
+	VPBROADCASTD 420(R8), Y15
+
+	// {vex} vpdpbusd %ymm15, %ymm14, %ymm11
+	LONG         $0x500d42c4
+	BYTE         $0xdf
+	VPSRLD       $0x06, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y2, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPSRLD       $0x02, Y8, Y8
+	VANDPS       Y3, Y8, Y8
+	VORPS        Y8, Y6, Y6
+	VPBROADCASTD 40(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm10
+	LONG         $0x504d62c4
+	BYTE         $0xd7
+	VPBROADCASTD 424(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm11
+	LONG         $0x504d62c4
+	BYTE         $0xdf
+	VPSRLD       $0x06, Y9, Y9
+	VANDPS       Y1, Y9, Y9
+	VPSRLD       $0x04, Y12, Y12
+	VANDPS       Y2, Y12, Y12
+	VORPS        Y12, Y9, Y9
+	VPSRLD       $0x02, Y13, Y13
+	VANDPS       Y3, Y13, Y13
+	VORPS        Y13, Y9, Y9
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm10
+	LONG         $0x503562c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm9, %ymm11
+	LONG         $0x503562c4
+	BYTE         $0xde
+	VCVTPH2PS    (R12), Y6
+	VPMOVSXBD    16(R13), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y6, Y10, Y4
+	VBROADCASTSS (R8), Y7
+	VMOVUPS      (R15), Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVUPS      Y8, (R15)
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  Y6, Y11, Y5
+	VBROADCASTSS 384(R8), Y4
+	VMOVUPS      256(R15), Y6
+	VFMADD231PS  Y5, Y4, Y6
+	VMOVUPS      Y6, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 416(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+1
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	PREFETCHT0 8512(R9)
+	PREFETCHT0 8576(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+	PREFETCHT1 8512(R9)
+	PREFETCHT1 8576(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+44(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+
+loop22:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VPBROADCASTD 4(R8), Y4
+	VMOVUPS      32(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm4
+	LONG         $0x504de2c4
+	BYTE         $0xe7
+	VMOVUPS      96(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPBROADCASTD 20(R8), Y8
+	VXORPS       Y9, Y9, Y9
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm9
+	LONG         $0x504542c4
+	BYTE         $0xc8
+	VMOVUPS      160(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe2
+	VMOVUPS      224(R14), Y8
+	VANDPS       Y0, Y8, Y10
+	VPBROADCASTD 28(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm9
+	LONG         $0x502d42c4
+	BYTE         $0xcb
+	VPADDD       Y9, Y4, Y4
+	VCVTPH2PS    (R12), Y9
+	VPMOVSXBD    (R13), Y10
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y10, Y9, Y9
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y9, Y4, Y4
+	VPBROADCASTD 8(R8), Y9
+	VMOVUPS      288(R14), Y10
+	VANDPS       Y0, Y10, Y11
+	VPBROADCASTD 32(R8), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      352(R14), Y11
+	VANDPS       Y0, Y11, Y12
+	VPBROADCASTD 36(R8), Y13
+	VXORPS       Y14, Y14, Y14
+
+	// {vex} vpdpbusd %ymm13, %ymm12, %ymm14
+	LONG         $0x501d42c4
+	BYTE         $0xf5
+	VPSRLD       $0x06, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y2, Y6, Y6
+	VORPS        Y6, Y5, Y5
+	VPSRLD       $0x02, Y7, Y7
+	VANDPS       Y3, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm9
+	LONG         $0x505562c4
+	BYTE         $0xce
+	VPSRLD       $0x06, Y8, Y8
+	VANDPS       Y1, Y8, Y8
+	VPSRLD       $0x04, Y10, Y10
+	VANDPS       Y2, Y10, Y10
+	VORPS        Y10, Y8, Y8
+	VPSRLD       $0x02, Y11, Y11
+	VANDPS       Y3, Y11, Y11
+	VORPS        Y11, Y8, Y8
+	VPBROADCASTD 44(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm8, %ymm14
+	LONG         $0x503d62c4
+	BYTE         $0xf5
+	VPADDD       Y14, Y9, Y9
+	VCVTPH2PS    (R12), Y5
+	VPMOVSXBD    16(R13), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y5, Y5
+	VCVTDQ2PS    Y9, Y9
+	VFMADD231PS  Y5, Y9, Y4
+	VBROADCASTSS (R8), Y5
+	VMOVUPS      (R15), Y6
+	VFMADD231PS  Y4, Y5, Y6
+	VMOVUPS      Y6, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 416(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop14
+
+skip13:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 3360(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ2_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ2_KAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+2
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+
+loop12:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      32(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 400(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      96(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPBROADCASTD 20(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 404(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPSRLD       $0x02, Y4, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 408(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPSRLD       $0x02, Y5, Y6
+	VANDPS       Y0, Y6, Y6
+	VPBROADCASTD 28(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 412(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VPMOVSXBD    (R13), Y6
+	VCVTPH2PS    (R12), Y7
+	VANDPS       Y1, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y7, Y7
+	VPMOVSXBD    (R13), Y6
+	VCVTPH2PS    32(R12), Y8
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y8, Y8
+	VBROADCASTSS 4(R8), Y6
+	VMULPS       Y6, Y8, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y7, Y2, Y6
+	VBROADCASTSS 388(R8), Y2
+	VMULPS       Y2, Y8, Y8
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y7, Y3, Y8
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VPSRLD       $0x04, Y4, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD 32(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 416(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPBROADCASTD 36(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd1
+	VPBROADCASTD 420(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd9
+	VPSRLD       $0x06, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 40(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 424(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm4, %ymm3
+	LONG         $0x505de2c4
+	BYTE         $0xdf
+	VPSRLD       $0x06, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPMOVSXBD    16(R13), Y4
+	VCVTPH2PS    (R12), Y5
+	VANDPS       Y1, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y5, Y5
+	VPMOVSXBD    16(R13), Y4
+	VCVTPH2PS    32(R12), Y7
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y1, Y4, Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y7, Y7
+	VBROADCASTSS 8(R8), Y4
+	VFMADD231PS  Y4, Y7, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y5, Y2, Y6
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R15), Y4
+	VFMADD231PS  Y6, Y2, Y4
+	VMOVUPS      Y4, (R15)
+	VBROADCASTSS 392(R8), Y2
+	VFMADD231PS  Y2, Y7, Y8
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y8
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R15), Y3
+	VFMADD231PS  Y8, Y2, Y3
+	VMOVUPS      Y3, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 160(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+1
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 64(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+56(SB), Y1
+
+loop22:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VXORPS       Y2, Y2, Y2
+	VMOVUPS      32(R14), Y3
+	VANDPS       Y0, Y3, Y4
+	VPBROADCASTD 16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      96(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VPBROADCASTD 20(R8), Y6
+	VXORPS       Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfe
+	VPSRLD       $0x02, Y3, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 24(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPSRLD       $0x02, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 28(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfe
+	VPADDD       Y7, Y2, Y2
+	VPMOVSXBD    (R13), Y5
+	VCVTPH2PS    (R12), Y6
+	VANDPS       Y1, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y6, Y6
+	VPMOVSXBD    (R13), Y5
+	VCVTPH2PS    32(R12), Y7
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y7, Y7
+	VBROADCASTSS 4(R8), Y5
+	VMULPS       Y5, Y7, Y7
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y6, Y2, Y7
+	VXORPS       Y2, Y2, Y2
+	VPSRLD       $0x04, Y3, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 32(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPSRLD       $0x04, Y4, Y5
+	VANDPS       Y0, Y5, Y5
+	VPBROADCASTD 36(R8), Y6
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm8
+	LONG         $0x505562c4
+	BYTE         $0xc6
+	VPSRLD       $0x06, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPBROADCASTD 40(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm3, %ymm2
+	LONG         $0x5065e2c4
+	BYTE         $0xd5
+	VPSRLD       $0x06, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm8
+	LONG         $0x505d62c4
+	BYTE         $0xc3
+	VPADDD       Y8, Y2, Y2
+	VPMOVSXBD    16(R13), Y3
+	VCVTPH2PS    (R12), Y4
+	VANDPS       Y1, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y3, Y4, Y4
+	VPMOVSXBD    16(R13), Y3
+	VCVTPH2PS    32(R12), Y5
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y1, Y3, Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y3, Y5, Y5
+	VBROADCASTSS 8(R8), Y3
+	VFMADD231PS  Y3, Y5, Y7
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y7
+	VBROADCASTSS (R8), Y2
+	VMOVUPS      (R15), Y3
+	VFMADD231PS  Y7, Y2, Y3
+	VMOVUPS      Y3, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 160(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop14
+
+skip13:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 1344(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedQ3_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedQ3_KAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+2
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+60(SB), Y1
+
+loop12:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VPBROADCASTD 4(R8), Y2
+	VPBROADCASTD 388(R8), Y3
+	VMOVUPS      32(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VMOVUPS      160(R14), Y6
+	VPSLLD       $0x02, Y6, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y5, Y5
+	VPBROADCASTD 16(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd7
+	VPBROADCASTD 400(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdf
+	VMOVUPS      96(R14), Y5
+	VANDPS       Y0, Y5, Y7
+	VPSLLD       $0x01, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 20(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 404(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPSRLD       $0x02, Y4, Y7
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y1, Y6, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 408(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPSRLD       $0x02, Y5, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x01, Y6, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 28(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 412(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VCVTPH2PS    (R12), Y7
+	VPMOVSXBD    (R13), Y8
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y8, Y7, Y7
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y7, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y7, Y3, Y3
+	VPBROADCASTD 8(R8), Y7
+	VPBROADCASTD 392(R8), Y8
+	VPSRLD       $0x04, Y4, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSRLD       $0x02, Y6, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 32(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VPBROADCASTD 416(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm8
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	VPSRLD       $0x04, Y5, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSRLD       $0x03, Y6, Y10
+	VANDPS       Y1, Y10, Y10
+	VORPS        Y10, Y9, Y9
+	VPBROADCASTD 36(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VPBROADCASTD 420(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm8
+	LONG         $0x503542c4
+	BYTE         $0xc2
+	VPSRLD       $0x06, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSRLD       $0x04, Y6, Y9
+	VANDPS       Y1, Y9, Y9
+	VORPS        Y9, Y4, Y4
+	VPBROADCASTD 40(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm7
+	LONG         $0x505dc2c4
+	BYTE         $0xf9
+	VPBROADCASTD 424(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm4, %ymm8
+	LONG         $0x505d42c4
+	BYTE         $0xc1
+	VPSRLD       $0x06, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSRLD       $0x05, Y6, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y5, Y5
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfc
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm8
+	LONG         $0x505562c4
+	BYTE         $0xc4
+	VCVTPH2PS    (R12), Y4
+	VPMOVSXBD    16(R13), Y5
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y5, Y4, Y4
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y4, Y7, Y2
+	VBROADCASTSS (R8), Y5
+	VMOVUPS      (R15), Y6
+	VFMADD231PS  Y2, Y5, Y6
+	VMOVUPS      Y6, (R15)
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y4, Y8, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R15), Y4
+	VFMADD231PS  Y3, Y2, Y4
+	VMOVUPS      Y4, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 224(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+1
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+44(SB), Y0
+	VBROADCASTSS constants<>+60(SB), Y1
+
+loop22:
+	LEAQ         (AX)(R11*2), R12
+	LEAQ         (R9)(R11*1), R13
+	LEAQ         (R9)(R11*4), R14
+	LEAQ         (SI)(R11*4), R15
+	VPBROADCASTD 4(R8), Y2
+	VMOVUPS      32(R14), Y3
+	VANDPS       Y0, Y3, Y4
+	VMOVUPS      160(R14), Y5
+	VPSLLD       $0x02, Y5, Y6
+	VANDPS       Y1, Y6, Y6
+	VORPS        Y6, Y4, Y4
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd6
+	VMOVUPS      96(R14), Y4
+	VANDPS       Y0, Y4, Y6
+	VPSLLD       $0x01, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 20(R8), Y7
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm8
+	LONG         $0x504d62c4
+	BYTE         $0xc7
+	VPSRLD       $0x02, Y3, Y6
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y1, Y5, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 24(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPSRLD       $0x02, Y4, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSRLD       $0x01, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y6, Y6
+	VPBROADCASTD 28(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm8
+	LONG         $0x504d62c4
+	BYTE         $0xc7
+	VPADDD       Y8, Y2, Y2
+	VCVTPH2PS    (R12), Y6
+	VPMOVSXBD    (R13), Y7
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y7, Y6, Y6
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VPBROADCASTD 8(R8), Y6
+	VPSRLD       $0x04, Y3, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x02, Y5, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm6
+	LONG         $0x5045c2c4
+	BYTE         $0xf0
+	VPSRLD       $0x04, Y4, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSRLD       $0x03, Y5, Y8
+	VANDPS       Y1, Y8, Y8
+	VORPS        Y8, Y7, Y7
+	VPBROADCASTD 36(R8), Y8
+	VXORPS       Y9, Y9, Y9
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm9
+	LONG         $0x504542c4
+	BYTE         $0xc8
+	VPSRLD       $0x06, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPSRLD       $0x04, Y5, Y7
+	VANDPS       Y1, Y7, Y7
+	VORPS        Y7, Y3, Y3
+	VPBROADCASTD 40(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm3, %ymm6
+	LONG         $0x5065e2c4
+	BYTE         $0xf7
+	VPSRLD       $0x06, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSRLD       $0x05, Y5, Y5
+	VANDPS       Y1, Y5, Y5
+	VORPS        Y5, Y4, Y4
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm9
+	LONG         $0x505d62c4
+	BYTE         $0xcb
+	VPADDD       Y9, Y6, Y6
+	VCVTPH2PS    (R12), Y3
+	VPMOVSXBD    16(R13), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y3, Y3
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y3, Y6, Y2
+	VBROADCASTSS (R8), Y3
+	VMOVUPS      (R15), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 224(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop14
+
+skip13:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 1824(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedIQ4_NLAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedIQ4_NLAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VPBROADCASTD   772(R8), Y4
+	VPBROADCASTD   1156(R8), Y5
+	VMOVUPS        (R13), Y6
+	VANDPS         Y0, Y6, Y7
+	VPSHUFB        Y7, Y1, Y7
+	VPBROADCASTD   16(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 400(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 784(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VPBROADCASTD 1168(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      64(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 20(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 404(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 788(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1172(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm5
+	LONG         $0x503dc2c4
+	BYTE         $0xe9
+	VMOVUPS      128(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSHUFB      Y9, Y1, Y9
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 408(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 792(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1176(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      192(R13), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSHUFB      Y10, Y1, Y10
+	VPBROADCASTD 28(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 412(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 796(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1180(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 32(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd2
+	VPBROADCASTD 416(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xda
+	VPBROADCASTD 800(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1184(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xea
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	LONG         $0x503de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm5
+	LONG         $0x503de2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSHUFB      Y9, Y1, Y1
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm4
+	LONG         $0x5075e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xee
+	VCVTPH2PS    (R12), Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y6
+	VMOVUPS      (R14), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y6
+	VFMADD231PS  Y3, Y2, Y6
+	VMOVUPS      Y6, 256(R14)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R14), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, 512(R14)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R14), Y2
+	VFMADD231PS  Y5, Y1, Y2
+	VMOVUPS      Y2, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VMOVUPS        (R13), Y4
+	VANDPS         Y0, Y4, Y5
+	VPSHUFB        Y5, Y1, Y5
+	VPBROADCASTD   16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 400(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      64(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 20(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 404(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VMOVUPS      128(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 408(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      192(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 412(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd0
+	VPBROADCASTD 416(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd8
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y1
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xdc
+	VCVTPH2PS    (R12), Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R14), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R14), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VMOVUPS        (R13), Y3
+	VANDPS         Y0, Y3, Y4
+	VPSHUFB        Y4, Y1, Y4
+	VPBROADCASTD   16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 20(R8), Y6
+	VXORPS       Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfe
+	VMOVUPS      128(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd0
+	VMOVUPS      192(R13), Y6
+	VANDPS       Y0, Y6, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	LONG         $0x503dc2c4
+	BYTE         $0xf9
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPSHUFB      Y3, Y1, Y3
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm7
+	LONG         $0x505de2c4
+	BYTE         $0xfb
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y1
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPADDD       Y7, Y2, Y2
+	VCVTPH2PS    (R12), Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2304(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedIQ4_XSAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, F16C, FMA3, MMX+
+TEXT ·multiplyPackedIQ4_XSAVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ           (AX)(R11*2), R12
+	LEAQ           (R9)(R11*1), R13
+	LEAQ           (R9)(R11*4), R14
+	MOVQ           a_Table+40(FP), R15
+	VBROADCASTI128 (R15), Y1
+	LEAQ           (SI)(R11*4), R15
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VPBROADCASTD   772(R8), Y4
+	VPBROADCASTD   1156(R8), Y5
+	VMOVUPS        16(R14), Y6
+	VANDPS         Y0, Y6, Y7
+	VPSHUFB        Y7, Y1, Y7
+	VPBROADCASTD   16(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 400(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 784(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VPBROADCASTD 1168(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      80(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 20(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 404(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 788(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1172(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm5
+	LONG         $0x503dc2c4
+	BYTE         $0xe9
+	VMOVUPS      144(R14), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSHUFB      Y9, Y1, Y9
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 408(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 792(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1176(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      208(R14), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSHUFB      Y10, Y1, Y10
+	VPBROADCASTD 28(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 412(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 796(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1180(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 32(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd2
+	VPBROADCASTD 416(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xda
+	VPBROADCASTD 800(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1184(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xea
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	LONG         $0x503de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm5
+	LONG         $0x503de2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSHUFB      Y9, Y1, Y1
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm4
+	LONG         $0x5075e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xee
+	VCVTPH2PS    (R12), Y1
+	VPMOVSXBD    (R13), Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y6, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y6
+	VMOVUPS      (R15), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, (R15)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R15), Y6
+	VFMADD231PS  Y3, Y2, Y6
+	VMOVUPS      Y6, 256(R15)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R15), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, 512(R15)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R15), Y2
+	VFMADD231PS  Y5, Y1, Y2
+	VMOVUPS      Y2, 768(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 272(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ           (AX)(R11*2), R12
+	LEAQ           (R9)(R11*1), R13
+	LEAQ           (R9)(R11*4), R14
+	MOVQ           a_Table+40(FP), R15
+	VBROADCASTI128 (R15), Y1
+	LEAQ           (SI)(R11*4), R15
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VMOVUPS        16(R14), Y4
+	VANDPS         Y0, Y4, Y5
+	VPSHUFB        Y5, Y1, Y5
+	VPBROADCASTD   16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 400(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      80(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 20(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 404(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VMOVUPS      144(R14), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 408(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      208(R14), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 412(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd0
+	VPBROADCASTD 416(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd8
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y1
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xdc
+	VCVTPH2PS    (R12), Y1
+	VPMOVSXBD    (R13), Y4
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y4, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R15), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, (R15)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R15), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 256(R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 272(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	LEAQ 32(AX), R9
+	MOVQ $+8, R10
+	CMPQ R10, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8192(R9)
+	PREFETCHT0 8256(R9)
+	PREFETCHT0 8320(R9)
+	PREFETCHT0 8384(R9)
+	PREFETCHT0 8448(R9)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8192(R9)
+	PREFETCHT1 8256(R9)
+	PREFETCHT1 8320(R9)
+	PREFETCHT1 8384(R9)
+	PREFETCHT1 8448(R9)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ           (AX)(R11*2), R12
+	LEAQ           (R9)(R11*1), R13
+	LEAQ           (R9)(R11*4), R14
+	MOVQ           a_Table+40(FP), R15
+	VBROADCASTI128 (R15), Y1
+	LEAQ           (SI)(R11*4), R15
+	VPBROADCASTD   4(R8), Y2
+	VMOVUPS        16(R14), Y3
+	VANDPS         Y0, Y3, Y4
+	VPSHUFB        Y4, Y1, Y4
+	VPBROADCASTD   16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      80(R14), Y4
+	VANDPS       Y0, Y4, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 20(R8), Y6
+	VXORPS       Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfe
+	VMOVUPS      144(R14), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd0
+	VMOVUPS      208(R14), Y6
+	VANDPS       Y0, Y6, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	LONG         $0x503dc2c4
+	BYTE         $0xf9
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPSHUFB      Y3, Y1, Y3
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm7
+	LONG         $0x505de2c4
+	BYTE         $0xfb
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y1
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPADDD       Y7, Y2, Y2
+	VCVTPH2PS    (R12), Y1
+	VPMOVSXBD    (R13), Y3
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y3, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R15), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R15)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 272(R9), R9
+	LEAQ -1(R10), R10
+	CMPQ R10, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2208(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedMXFP4AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyPackedMXFP4AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+4
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip8
+	CMPQ       R11, $+1
+	JNE        skip9
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done10
+
+skip9:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done10:
+skip8:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip11
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop12:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VPBROADCASTD   772(R8), Y4
+	VPBROADCASTD   1156(R8), Y5
+	VMOVUPS        (R13), Y6
+	VANDPS         Y0, Y6, Y7
+	VPSHUFB        Y7, Y1, Y7
+	VPBROADCASTD   16(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 400(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 784(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm4
+	LONG         $0x5045c2c4
+	BYTE         $0xe0
+	VPBROADCASTD 1168(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      64(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 20(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 404(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPBROADCASTD 788(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm4
+	LONG         $0x503dc2c4
+	BYTE         $0xe1
+	VPBROADCASTD 1172(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm5
+	LONG         $0x503dc2c4
+	BYTE         $0xe9
+	VMOVUPS      128(R13), Y8
+	VANDPS       Y0, Y8, Y9
+	VPSHUFB      Y9, Y1, Y9
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm2
+	LONG         $0x5035c2c4
+	BYTE         $0xd2
+	VPBROADCASTD 408(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 792(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm4
+	LONG         $0x5035c2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1176(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VMOVUPS      192(R13), Y9
+	VANDPS       Y0, Y9, Y10
+	VPSHUFB      Y10, Y1, Y10
+	VPBROADCASTD 28(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm2
+	LONG         $0x502dc2c4
+	BYTE         $0xd3
+	VPBROADCASTD 412(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm3
+	LONG         $0x502dc2c4
+	BYTE         $0xdb
+	VPBROADCASTD 796(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm4
+	LONG         $0x502dc2c4
+	BYTE         $0xe3
+	VPBROADCASTD 1180(R8), Y11
+
+	// {vex} vpdpbusd %ymm11, %ymm10, %ymm5
+	LONG         $0x502dc2c4
+	BYTE         $0xeb
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 32(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd2
+	VPBROADCASTD 416(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm3
+	LONG         $0x504dc2c4
+	BYTE         $0xda
+	VPBROADCASTD 800(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm4
+	LONG         $0x504dc2c4
+	BYTE         $0xe2
+	VPBROADCASTD 1184(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm6, %ymm5
+	LONG         $0x504dc2c4
+	BYTE         $0xea
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm2
+	LONG         $0x5045e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 420(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm3
+	LONG         $0x5045e2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm4
+	LONG         $0x5045e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1188(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm7, %ymm5
+	LONG         $0x5045e2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y8, Y8
+	VANDPS       Y0, Y8, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm2
+	LONG         $0x503de2c4
+	BYTE         $0xd6
+	VPBROADCASTD 424(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm3
+	LONG         $0x503de2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm4
+	LONG         $0x503de2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1192(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm8, %ymm5
+	LONG         $0x503de2c4
+	BYTE         $0xee
+	VPSRLD       $0x04, Y9, Y9
+	VANDPS       Y0, Y9, Y9
+	VPSHUFB      Y9, Y1, Y1
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 428(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm4
+	LONG         $0x5075e2c4
+	BYTE         $0xe6
+	VPBROADCASTD 1196(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xee
+	VPMOVZXWD    (R12), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y6
+	VMOVUPS      (R14), Y7
+	VFMADD231PS  Y2, Y6, Y7
+	VMOVUPS      Y7, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y2
+	VMOVUPS      256(R14), Y6
+	VFMADD231PS  Y3, Y2, Y6
+	VMOVUPS      Y6, 256(R14)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y1, Y4, Y4
+	VBROADCASTSS 768(R8), Y2
+	VMOVUPS      512(R14), Y3
+	VFMADD231PS  Y4, Y2, Y3
+	VMOVUPS      Y3, 512(R14)
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y1, Y5, Y5
+	VBROADCASTSS 1152(R8), Y1
+	VMOVUPS      768(R14), Y2
+	VFMADD231PS  Y5, Y1, Y2
+	VMOVUPS      Y2, 768(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop12
+
+skip11:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop7
+
+skip6:
+	LEAQ 1536(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+2
+	JL   skip13
+
+loop14:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip15
+	MOVQ $+8, R9
+
+skip15:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip16
+
+loop17:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip18
+	CMPQ       R11, $+1
+	JNE        skip19
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done20
+
+skip19:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done20:
+skip18:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip21
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop22:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VPBROADCASTD   388(R8), Y3
+	VMOVUPS        (R13), Y4
+	VANDPS         Y0, Y4, Y5
+	VPSHUFB        Y5, Y1, Y5
+	VPBROADCASTD   16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd6
+	VPBROADCASTD 400(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      64(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 20(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd7
+	VPBROADCASTD 404(R8), Y7
+
+	// {vex} vpdpbusd %ymm7, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdf
+	VMOVUPS      128(R13), Y6
+	VANDPS       Y0, Y6, Y7
+	VPSHUFB      Y7, Y1, Y7
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm2
+	LONG         $0x5045c2c4
+	BYTE         $0xd0
+	VPBROADCASTD 408(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VMOVUPS      192(R13), Y7
+	VANDPS       Y0, Y7, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm2
+	LONG         $0x503dc2c4
+	BYTE         $0xd1
+	VPBROADCASTD 412(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm3
+	LONG         $0x503dc2c4
+	BYTE         $0xd9
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm2
+	LONG         $0x505dc2c4
+	BYTE         $0xd0
+	VPBROADCASTD 416(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm4, %ymm3
+	LONG         $0x505dc2c4
+	BYTE         $0xd8
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 420(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm2
+	LONG         $0x504de2c4
+	BYTE         $0xd4
+	VPBROADCASTD 424(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm6, %ymm3
+	LONG         $0x504de2c4
+	BYTE         $0xdc
+	VPSRLD       $0x04, Y7, Y7
+	VANDPS       Y0, Y7, Y7
+	VPSHUFB      Y7, Y1, Y1
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm2
+	LONG         $0x5075e2c4
+	BYTE         $0xd4
+	VPBROADCASTD 428(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm1, %ymm3
+	LONG         $0x5075e2c4
+	BYTE         $0xdc
+	VPMOVZXWD    (R12), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y4
+	VMOVUPS      (R14), Y5
+	VFMADD231PS  Y2, Y4, Y5
+	VMOVUPS      Y5, (R14)
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y1, Y3, Y3
+	VBROADCASTSS 384(R8), Y1
+	VMOVUPS      256(R14), Y2
+	VFMADD231PS  Y3, Y1, Y2
+	VMOVUPS      Y2, 256(R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop22
+
+skip21:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop17
+
+skip16:
+	LEAQ 768(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop14
+
+skip13:
+	CMPQ DI, $+1
+	JL   skip23
+
+loop24:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip25
+	MOVQ $+8, R9
+
+skip25:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip26
+
+loop27:
+	MOVQ       a_Prefetch+56(FP), R11
+	CMPQ       R11, $+0
+	JE         skip28
+	CMPQ       R11, $+1
+	JNE        skip29
+	PREFETCHT0 8224(R10)
+	PREFETCHT0 8288(R10)
+	PREFETCHT0 8352(R10)
+	PREFETCHT0 8416(R10)
+	PREFETCHT0 8480(R10)
+	JMP        done30
+
+skip29:
+	PREFETCHT1 8224(R10)
+	PREFETCHT1 8288(R10)
+	PREFETCHT1 8352(R10)
+	PREFETCHT1 8416(R10)
+	PREFETCHT1 8480(R10)
+
+done30:
+skip28:
+	MOVQ         $+0, R11
+	CMPQ         R11, $+16
+	JGE          skip31
+	VBROADCASTSS constants<>+32(SB), Y0
+
+loop32:
+	LEAQ           (R10)(R11*2), R12
+	LEAQ           32(R10)(R11*4), R13
+	MOVQ           a_Table+40(FP), R14
+	VBROADCASTI128 (R14), Y1
+	LEAQ           (SI)(R11*4), R14
+	VPBROADCASTD   4(R8), Y2
+	VMOVUPS        (R13), Y3
+	VANDPS         Y0, Y3, Y4
+	VPSHUFB        Y4, Y1, Y4
+	VPBROADCASTD   16(R8), Y5
+
+	// {vex} vpdpbusd %ymm5, %ymm4, %ymm2
+	LONG         $0x505de2c4
+	BYTE         $0xd5
+	VMOVUPS      64(R13), Y4
+	VANDPS       Y0, Y4, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 20(R8), Y6
+	VXORPS       Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm7
+	LONG         $0x5055e2c4
+	BYTE         $0xfe
+	VMOVUPS      128(R13), Y5
+	VANDPS       Y0, Y5, Y6
+	VPSHUFB      Y6, Y1, Y6
+	VPBROADCASTD 24(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG         $0x504dc2c4
+	BYTE         $0xd0
+	VMOVUPS      192(R13), Y6
+	VANDPS       Y0, Y6, Y8
+	VPSHUFB      Y8, Y1, Y8
+	VPBROADCASTD 28(R8), Y9
+
+	// {vex} vpdpbusd %ymm9, %ymm8, %ymm7
+	LONG         $0x503dc2c4
+	BYTE         $0xf9
+	VPSRLD       $0x04, Y3, Y3
+	VANDPS       Y0, Y3, Y3
+	VPSHUFB      Y3, Y1, Y3
+	VPBROADCASTD 32(R8), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm3, %ymm2
+	LONG         $0x5065c2c4
+	BYTE         $0xd0
+	VPSRLD       $0x04, Y4, Y4
+	VANDPS       Y0, Y4, Y4
+	VPSHUFB      Y4, Y1, Y4
+	VPBROADCASTD 36(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm4, %ymm7
+	LONG         $0x505de2c4
+	BYTE         $0xfb
+	VPSRLD       $0x04, Y5, Y5
+	VANDPS       Y0, Y5, Y5
+	VPSHUFB      Y5, Y1, Y5
+	VPBROADCASTD 40(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm5, %ymm2
+	LONG         $0x5055e2c4
+	BYTE         $0xd3
+	VPSRLD       $0x04, Y6, Y6
+	VANDPS       Y0, Y6, Y6
+	VPSHUFB      Y6, Y1, Y1
+	VPBROADCASTD 44(R8), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPADDD       Y7, Y2, Y2
+	VPMOVZXWD    (R12), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y1, Y2, Y2
+	VBROADCASTSS (R8), Y1
+	VMOVUPS      (R14), Y3
+	VFMADD231PS  Y2, Y1, Y3
+	VMOVUPS      Y3, (R14)
+	LEAQ         8(R11), R11
+	CMPQ         R11, $+16
+	JL           loop32
+
+skip31:
+	LEAQ 48(R8), R8
+	LEAQ 288(R10), R10
+	LEAQ -1(R9), R9
+	CMPQ R9, $+1
+	JGE  loop27
+
+skip26:
+	LEAQ 384(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop24
+
+skip23:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 2304(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyPackedINT8AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyPackedINT8AVXVNNI(SB), $128-136
+	MOVQ a_W+16(FP), AX
+	MOVQ a_X+8(FP), CX
+	MOVQ a_Blocks+32(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ CX, BX
+	MOVQ a_Sums+0(FP), SI
+	MOVQ a_Rows+24(FP), DI
+	CMPQ DI, $+6
+	JL   skip3
+
+loop4:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip5
+	MOVQ $+8, R9
+
+skip5:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip6
+
+loop7:
+	MOVQ R9, R11
+	CMPQ R11, $+4
+	JL   skip8
+	MOVQ $+4, R11
+
+skip8:
+	MOVQ         R8, R12
+	MOVQ         R10, R13
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(R8), Y1
+	VPBROADCASTD 292(R8), Y2
+	VPBROADCASTD 292(R8), Y3
+	VPBROADCASTD 580(R8), Y4
+	VPBROADCASTD 580(R8), Y5
+	VPBROADCASTD 868(R8), Y6
+	VPBROADCASTD 868(R8), Y7
+	VPBROADCASTD 1156(R8), Y8
+	VPBROADCASTD 1156(R8), Y9
+	VPBROADCASTD 1444(R8), Y10
+	VPBROADCASTD 1444(R8), Y11
+	LEAQ         64(R10), R10
+	CMPQ         R11, $+1
+	JL           skip9
+
+loop10:
+	MOVQ       a_Prefetch+56(FP), R14
+	CMPQ       R14, $+0
+	JE         skip11
+	CMPQ       R14, $+1
+	JNE        skip12
+	PREFETCHT0 8192(R10)
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	PREFETCHT0 8640(R10)
+	JMP        done13
+
+skip12:
+	PREFETCHT1 8192(R10)
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+	PREFETCHT1 8640(R10)
+
+done13:
+skip11:
+	VMOVUPS      (R10), Y12
+	VMOVUPS      32(R10), Y13
+	VPBROADCASTD 16(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 304(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 592(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 880(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1168(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1456(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      64(R10), Y12
+	VMOVUPS      96(R10), Y13
+	VPBROADCASTD 20(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 308(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 596(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 884(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1172(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1460(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      128(R10), Y12
+	VMOVUPS      160(R10), Y13
+	VPBROADCASTD 24(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 312(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 600(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 888(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1176(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1464(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      192(R10), Y12
+	VMOVUPS      224(R10), Y13
+	VPBROADCASTD 28(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 316(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 604(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 892(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1180(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1468(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      256(R10), Y12
+	VMOVUPS      288(R10), Y13
+	VPBROADCASTD 32(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 320(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 608(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 896(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1184(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1472(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      320(R10), Y12
+	VMOVUPS      352(R10), Y13
+	VPBROADCASTD 36(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 324(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 612(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 900(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1188(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1476(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      384(R10), Y12
+	VMOVUPS      416(R10), Y13
+	VPBROADCASTD 40(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 328(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 616(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 904(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1192(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1480(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      448(R10), Y12
+	VMOVUPS      480(R10), Y13
+	VPBROADCASTD 44(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 332(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 620(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 908(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1196(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1484(R8), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG $0x501542c4
+	BYTE $0xde
+	LEAQ 512(R10), R10
+	LEAQ 32(R8), R8
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop10
+
+skip9:
+	LEAQ         16(R8), R8
+	VMOVUPS      (R13), Y12
+	VMOVUPS      32(R13), Y13
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y13, Y1, Y1
+	VBROADCASTSS (R12), Y14
+	VMOVUPS      (SI), Y15
+	VFMADD231PS  Y0, Y14, Y15
+	VMOVUPS      Y15, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y1, Y14, Y0
+	VMOVUPS      Y0, 32(SI)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y13, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(SI), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(SI)
+	VMOVUPS      288(SI), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(SI)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y13, Y5, Y5
+	VBROADCASTSS 576(R12), Y0
+	VMOVUPS      512(SI), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(SI)
+	VMOVUPS      544(SI), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(SI)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y13, Y7, Y7
+	VBROADCASTSS 864(R12), Y0
+	VMOVUPS      768(SI), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(SI)
+	VMOVUPS      800(SI), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(SI)
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y13, Y9, Y9
+	VBROADCASTSS 1152(R12), Y0
+	VMOVUPS      1024(SI), Y1
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 1024(SI)
+	VMOVUPS      1056(SI), Y1
+	VFMADD231PS  Y9, Y0, Y1
+	VMOVUPS      Y1, 1056(SI)
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS 1440(R12), Y0
+	VMOVUPS      1280(SI), Y1
+	VFMADD231PS  Y10, Y0, Y1
+	VMOVUPS      Y1, 1280(SI)
+	VMOVUPS      1312(SI), Y1
+	VFMADD231PS  Y11, Y0, Y1
+	VMOVUPS      Y1, 1312(SI)
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop7
+
+skip6:
+	LEAQ 1728(BX), BX
+	LEAQ 1536(SI), SI
+	LEAQ -6(DI), DI
+	CMPQ DI, $+6
+	JGE  loop4
+
+skip3:
+	CMPQ DI, $+4
+	JL   skip14
+
+loop15:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip16
+	MOVQ $+8, R9
+
+skip16:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip17
+
+loop18:
+	MOVQ R9, R11
+	CMPQ R11, $+4
+	JL   skip19
+	MOVQ $+4, R11
+
+skip19:
+	MOVQ         R8, R12
+	MOVQ         R10, R13
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(R8), Y1
+	VPBROADCASTD 292(R8), Y2
+	VPBROADCASTD 292(R8), Y3
+	VPBROADCASTD 580(R8), Y4
+	VPBROADCASTD 580(R8), Y5
+	VPBROADCASTD 868(R8), Y6
+	VPBROADCASTD 868(R8), Y7
+	LEAQ         64(R10), R10
+	CMPQ         R11, $+1
+	JL           skip20
+
+loop21:
+	MOVQ       a_Prefetch+56(FP), R14
+	CMPQ       R14, $+0
+	JE         skip22
+	CMPQ       R14, $+1
+	JNE        skip23
+	PREFETCHT0 8192(R10)
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	PREFETCHT0 8640(R10)
+	JMP        done24
+
+skip23:
+	PREFETCHT1 8192(R10)
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+	PREFETCHT1 8640(R10)
+
+done24:
+skip22:
+	VMOVUPS      (R10), Y8
+	VMOVUPS      32(R10), Y9
+	VPBROADCASTD 16(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 304(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 592(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 880(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      64(R10), Y8
+	VMOVUPS      96(R10), Y9
+	VPBROADCASTD 20(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 308(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 596(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 884(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      128(R10), Y8
+	VMOVUPS      160(R10), Y9
+	VPBROADCASTD 24(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 312(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 600(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 888(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      192(R10), Y8
+	VMOVUPS      224(R10), Y9
+	VPBROADCASTD 28(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 316(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 604(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 892(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      256(R10), Y8
+	VMOVUPS      288(R10), Y9
+	VPBROADCASTD 32(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 320(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 608(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 896(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      320(R10), Y8
+	VMOVUPS      352(R10), Y9
+	VPBROADCASTD 36(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 324(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 612(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 900(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      384(R10), Y8
+	VMOVUPS      416(R10), Y9
+	VPBROADCASTD 40(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 328(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 616(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 904(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      448(R10), Y8
+	VMOVUPS      480(R10), Y9
+	VPBROADCASTD 44(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 332(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 620(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 908(R8), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG $0x5035c2c4
+	BYTE $0xfa
+	LEAQ 512(R10), R10
+	LEAQ 32(R8), R8
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop21
+
+skip20:
+	LEAQ         16(R8), R8
+	VMOVUPS      (R13), Y8
+	VMOVUPS      32(R13), Y9
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y8, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y9, Y1, Y1
+	VBROADCASTSS (R12), Y10
+	VMOVUPS      (SI), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y1, Y10, Y0
+	VMOVUPS      Y0, 32(SI)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y8, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y9, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(SI), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(SI)
+	VMOVUPS      288(SI), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(SI)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y8, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS 576(R12), Y0
+	VMOVUPS      512(SI), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(SI)
+	VMOVUPS      544(SI), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(SI)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 864(R12), Y0
+	VMOVUPS      768(SI), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(SI)
+	VMOVUPS      800(SI), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(SI)
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop18
+
+skip17:
+	LEAQ 1152(BX), BX
+	LEAQ 1024(SI), SI
+	LEAQ -4(DI), DI
+	CMPQ DI, $+4
+	JGE  loop15
+
+skip14:
+	CMPQ DI, $+2
+	JL   skip25
+
+loop26:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip27
+	MOVQ $+8, R9
+
+skip27:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip28
+
+loop29:
+	MOVQ R9, R11
+	CMPQ R11, $+4
+	JL   skip30
+	MOVQ $+4, R11
+
+skip30:
+	MOVQ         R8, R12
+	MOVQ         R10, R13
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(R8), Y1
+	VPBROADCASTD 292(R8), Y2
+	VPBROADCASTD 292(R8), Y3
+	LEAQ         64(R10), R10
+	CMPQ         R11, $+1
+	JL           skip31
+
+loop32:
+	MOVQ       a_Prefetch+56(FP), R14
+	CMPQ       R14, $+0
+	JE         skip33
+	CMPQ       R14, $+1
+	JNE        skip34
+	PREFETCHT0 8192(R10)
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	PREFETCHT0 8640(R10)
+	JMP        done35
+
+skip34:
+	PREFETCHT1 8192(R10)
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+	PREFETCHT1 8640(R10)
+
+done35:
+skip33:
+	VMOVUPS      (R10), Y4
+	VMOVUPS      32(R10), Y5
+	VPBROADCASTD 16(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 304(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      64(R10), Y4
+	VMOVUPS      96(R10), Y5
+	VPBROADCASTD 20(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 308(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      128(R10), Y4
+	VMOVUPS      160(R10), Y5
+	VPBROADCASTD 24(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 312(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      192(R10), Y4
+	VMOVUPS      224(R10), Y5
+	VPBROADCASTD 28(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 316(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      256(R10), Y4
+	VMOVUPS      288(R10), Y5
+	VPBROADCASTD 32(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 320(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(R10), Y4
+	VMOVUPS      352(R10), Y5
+	VPBROADCASTD 36(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 324(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      384(R10), Y4
+	VMOVUPS      416(R10), Y5
+	VPBROADCASTD 40(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 328(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(R10), Y4
+	VMOVUPS      480(R10), Y5
+	VPBROADCASTD 44(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 332(R8), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG $0x5055e2c4
+	BYTE $0xde
+	LEAQ 512(R10), R10
+	LEAQ 32(R8), R8
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop32
+
+skip31:
+	LEAQ         16(R8), R8
+	VMOVUPS      (R13), Y4
+	VMOVUPS      32(R13), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS (R12), Y6
+	VMOVUPS      (SI), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y1, Y6, Y0
+	VMOVUPS      Y0, 32(SI)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(SI), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(SI)
+	VMOVUPS      288(SI), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(SI)
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop29
+
+skip28:
+	LEAQ 576(BX), BX
+	LEAQ 512(SI), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+2
+	JGE  loop26
+
+skip25:
+	CMPQ DI, $+1
+	JL   skip36
+
+loop37:
+	MOVQ BX, R8
+	MOVQ a_Blocks+32(FP), R9
+	CMPQ R9, $+8
+	JL   skip38
+	MOVQ $+8, R9
+
+skip38:
+	MOVQ AX, R10
+	CMPQ R9, $+1
+	JL   skip39
+
+loop40:
+	MOVQ R9, R11
+	CMPQ R11, $+4
+	JL   skip41
+	MOVQ $+4, R11
+
+skip41:
+	MOVQ         R8, R12
+	MOVQ         R10, R13
+	VPBROADCASTD 4(R8), Y0
+	VPBROADCASTD 4(R8), Y1
+	LEAQ         64(R10), R10
+	CMPQ         R11, $+1
+	JL           skip42
+
+loop43:
+	MOVQ       a_Prefetch+56(FP), R14
+	CMPQ       R14, $+0
+	JE         skip44
+	CMPQ       R14, $+1
+	JNE        skip45
+	PREFETCHT0 8192(R10)
+	PREFETCHT0 8256(R10)
+	PREFETCHT0 8320(R10)
+	PREFETCHT0 8384(R10)
+	PREFETCHT0 8448(R10)
+	PREFETCHT0 8512(R10)
+	PREFETCHT0 8576(R10)
+	PREFETCHT0 8640(R10)
+	JMP        done46
+
+skip45:
+	PREFETCHT1 8192(R10)
+	PREFETCHT1 8256(R10)
+	PREFETCHT1 8320(R10)
+	PREFETCHT1 8384(R10)
+	PREFETCHT1 8448(R10)
+	PREFETCHT1 8512(R10)
+	PREFETCHT1 8576(R10)
+	PREFETCHT1 8640(R10)
+
+done46:
+skip44:
+	VMOVUPS      (R10), Y2
+	VMOVUPS      32(R10), Y3
+	VPBROADCASTD 16(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      64(R10), Y2
+	VMOVUPS      96(R10), Y3
+	VPBROADCASTD 20(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      128(R10), Y2
+	VMOVUPS      160(R10), Y3
+	VPBROADCASTD 24(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      192(R10), Y2
+	VMOVUPS      224(R10), Y3
+	VPBROADCASTD 28(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      256(R10), Y2
+	VMOVUPS      288(R10), Y3
+	VPBROADCASTD 32(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(R10), Y2
+	VMOVUPS      352(R10), Y3
+	VPBROADCASTD 36(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      384(R10), Y2
+	VMOVUPS      416(R10), Y3
+	VPBROADCASTD 40(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      448(R10), Y2
+	VMOVUPS      480(R10), Y3
+	VPBROADCASTD 44(R8), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG $0x5065e2c4
+	BYTE $0xcc
+	LEAQ 512(R10), R10
+	LEAQ 32(R8), R8
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop43
+
+skip42:
+	LEAQ         16(R8), R8
+	VMOVUPS      (R13), Y2
+	VMOVUPS      32(R13), Y3
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS (R12), Y2
+	VMOVUPS      (SI), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (SI)
+	VMOVUPS      32(SI), Y0
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, 32(SI)
+	LEAQ         -4(R9), R9
+	CMPQ         R9, $+1
+	JGE          loop40
+
+skip39:
+	LEAQ 288(BX), BX
+	LEAQ 256(SI), SI
+	LEAQ -1(DI), DI
+	CMPQ DI, $+1
+	JGE  loop37
+
+skip36:
+	MOVQ a_SlabStep+48(FP), BX
+	LEAQ (CX)(BX*1), CX
+	LEAQ 4224(AX), AX
+	LEAQ -8(DX), DX
+	MOVQ DX, a_Blocks+32(FP)
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func multiplyUnpackedQ8_0AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyUnpackedQ8_0AVXVNNI(SB), $128-136
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Sums+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+6
+	JL   skip1
+
+loop2:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip3
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+6, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+6, DI
+	CMPQ  DI, $+1
+	JL    skip4
+
+loop5:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop5
+
+skip4:
+skip3:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip6
+
+loop7:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+288, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip8
+
+loop9:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip10
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip10:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 388(R9), Y2
+	VPBROADCASTD 388(R9), Y3
+	VPBROADCASTD 772(R9), Y4
+	VPBROADCASTD 772(R9), Y5
+	VPBROADCASTD 1156(R9), Y6
+	VPBROADCASTD 1156(R9), Y7
+	VPBROADCASTD 1540(R9), Y8
+	VPBROADCASTD 1540(R9), Y9
+	VPBROADCASTD 1924(R9), Y10
+	VPBROADCASTD 1924(R9), Y11
+	VMOVUPS      64(DI), Y12
+	VMOVUPS      96(DI), Y13
+	VPBROADCASTD 16(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 400(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 784(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1168(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1552(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1936(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      128(DI), Y12
+	VMOVUPS      160(DI), Y13
+	VPBROADCASTD 20(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 788(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1172(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1556(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1940(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y12
+	VMOVUPS      224(DI), Y13
+	VPBROADCASTD 24(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 408(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 792(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1176(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1560(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1944(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y12
+	VMOVUPS      288(DI), Y13
+	VPBROADCASTD 28(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 412(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 796(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1180(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1564(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1948(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y12
+	VMOVUPS      352(DI), Y13
+	VPBROADCASTD 32(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 416(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 800(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1184(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1568(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1952(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y12
+	VMOVUPS      416(DI), Y13
+	VPBROADCASTD 36(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 420(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 804(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1188(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1572(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1956(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y12
+	VMOVUPS      480(DI), Y13
+	VPBROADCASTD 40(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 424(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 808(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1192(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1576(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1960(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      512(DI), Y12
+	VMOVUPS      544(DI), Y13
+	VPBROADCASTD 44(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 428(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 812(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 1196(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1580(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1964(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      (DI), Y12
+	VMOVUPS      32(DI), Y13
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y13, Y1, Y1
+	VBROADCASTSS (R9), Y14
+	VMOVUPS      (R8), Y15
+	VFMADD231PS  Y0, Y14, Y15
+	VMOVUPS      Y15, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y14, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y13, Y3, Y3
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y13, Y5, Y5
+	VBROADCASTSS 768(R9), Y0
+	VMOVUPS      512(R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(R8)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y13, Y7, Y7
+	VBROADCASTSS 1152(R9), Y0
+	VMOVUPS      768(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(R8)
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y13, Y9, Y9
+	VBROADCASTSS 1536(R9), Y0
+	VMOVUPS      1024(R8), Y1
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 1024(R8)
+	VMOVUPS      1056(R8), Y1
+	VFMADD231PS  Y9, Y0, Y1
+	VMOVUPS      Y1, 1056(R8)
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS 1920(R9), Y0
+	VMOVUPS      1280(R8), Y1
+	VFMADD231PS  Y10, Y0, Y1
+	VMOVUPS      Y1, 1280(R8)
+	VMOVUPS      1312(R8), Y1
+	VFMADD231PS  Y11, Y0, Y1
+	VMOVUPS      Y1, 1312(R8)
+	LEAQ         576(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop9
+
+skip8:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop7
+
+skip6:
+	LEAQ 2304(AX), AX
+	LEAQ 1536(CX), CX
+	LEAQ -6(DX), DX
+	CMPQ DX, $+6
+	JGE  loop2
+
+skip1:
+	CMPQ DX, $+4
+	JL   skip11
+
+loop12:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip13
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+4, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+4, DI
+	CMPQ  DI, $+1
+	JL    skip14
+
+loop15:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop15
+
+skip14:
+skip13:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip16
+
+loop17:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+288, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip18
+
+loop19:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip20
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip20:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 388(R9), Y2
+	VPBROADCASTD 388(R9), Y3
+	VPBROADCASTD 772(R9), Y4
+	VPBROADCASTD 772(R9), Y5
+	VPBROADCASTD 1156(R9), Y6
+	VPBROADCASTD 1156(R9), Y7
+	VMOVUPS      64(DI), Y8
+	VMOVUPS      96(DI), Y9
+	VPBROADCASTD 16(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 400(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 784(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1168(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      128(DI), Y8
+	VMOVUPS      160(DI), Y9
+	VPBROADCASTD 20(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 404(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 788(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1172(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      192(DI), Y8
+	VMOVUPS      224(DI), Y9
+	VPBROADCASTD 24(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 408(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 792(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1176(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      256(DI), Y8
+	VMOVUPS      288(DI), Y9
+	VPBROADCASTD 28(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 412(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 796(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1180(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      320(DI), Y8
+	VMOVUPS      352(DI), Y9
+	VPBROADCASTD 32(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 416(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 800(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1184(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      384(DI), Y8
+	VMOVUPS      416(DI), Y9
+	VPBROADCASTD 36(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 420(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 804(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1188(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      448(DI), Y8
+	VMOVUPS      480(DI), Y9
+	VPBROADCASTD 40(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 424(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 808(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1192(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      512(DI), Y8
+	VMOVUPS      544(DI), Y9
+	VPBROADCASTD 44(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 428(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 812(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1196(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y8, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y9, Y1, Y1
+	VBROADCASTSS (R9), Y10
+	VMOVUPS      (R8), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y10, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y8, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y9, Y3, Y3
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y8, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS 768(R9), Y0
+	VMOVUPS      512(R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(R8)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 1152(R9), Y0
+	VMOVUPS      768(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(R8)
+	LEAQ         576(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop17
+
+skip16:
+	LEAQ 1536(AX), AX
+	LEAQ 1024(CX), CX
+	LEAQ -4(DX), DX
+	CMPQ DX, $+4
+	JGE  loop12
+
+skip11:
+	CMPQ DX, $+2
+	JL   skip21
+
+loop22:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip23
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+2, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+2, DI
+	CMPQ  DI, $+1
+	JL    skip24
+
+loop25:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop25
+
+skip24:
+skip23:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip26
+
+loop27:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+288, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip28
+
+loop29:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip30
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip30:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 388(R9), Y2
+	VPBROADCASTD 388(R9), Y3
+	VMOVUPS      64(DI), Y4
+	VMOVUPS      96(DI), Y5
+	VPBROADCASTD 16(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 400(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      128(DI), Y4
+	VMOVUPS      160(DI), Y5
+	VPBROADCASTD 20(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y4
+	VMOVUPS      224(DI), Y5
+	VPBROADCASTD 24(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 408(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y4
+	VMOVUPS      288(DI), Y5
+	VPBROADCASTD 28(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 412(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y4
+	VMOVUPS      352(DI), Y5
+	VPBROADCASTD 32(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 416(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y4
+	VMOVUPS      416(DI), Y5
+	VPBROADCASTD 36(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 420(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y4
+	VMOVUPS      480(DI), Y5
+	VPBROADCASTD 40(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 424(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      512(DI), Y4
+	VMOVUPS      544(DI), Y5
+	VPBROADCASTD 44(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 428(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS (R9), Y6
+	VMOVUPS      (R8), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y6, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	LEAQ         576(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop29
+
+skip28:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop27
+
+skip26:
+	LEAQ 768(AX), AX
+	LEAQ 512(CX), CX
+	LEAQ -2(DX), DX
+	CMPQ DX, $+2
+	JGE  loop22
+
+skip21:
+	CMPQ DX, $+1
+	JL   skip31
+
+loop32:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip33
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+1, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+1, DI
+	CMPQ  DI, $+1
+	JL    skip34
+
+loop35:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop35
+
+skip34:
+skip33:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip36
+
+loop37:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+288, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip38
+
+loop39:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip40
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip40:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VMOVUPS      64(DI), Y2
+	VMOVUPS      96(DI), Y3
+	VPBROADCASTD 16(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      128(DI), Y2
+	VMOVUPS      160(DI), Y3
+	VPBROADCASTD 20(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      192(DI), Y2
+	VMOVUPS      224(DI), Y3
+	VPBROADCASTD 24(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      256(DI), Y2
+	VMOVUPS      288(DI), Y3
+	VPBROADCASTD 28(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y2
+	VMOVUPS      352(DI), Y3
+	VPBROADCASTD 32(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      384(DI), Y2
+	VMOVUPS      416(DI), Y3
+	VPBROADCASTD 36(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      448(DI), Y2
+	VMOVUPS      480(DI), Y3
+	VPBROADCASTD 40(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      512(DI), Y2
+	VMOVUPS      544(DI), Y3
+	VPBROADCASTD 44(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, 32(R8)
+	LEAQ         576(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop39
+
+skip38:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop37
+
+skip36:
+	LEAQ 384(AX), AX
+	LEAQ 256(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop32
+
+skip31:
+	VZEROUPPER
+	RET
+
+// func multiplyUnpackedQ4_1AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyUnpackedQ4_1AVXVNNI(SB), $128-136
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Sums+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+5
+	JL   skip1
+
+loop2:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip3
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+5, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+5, DI
+	CMPQ  DI, $+1
+	JL    skip4
+
+loop5:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop5
+
+skip4:
+skip3:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip6
+
+loop7:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip8
+
+loop9:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip10
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip10:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VXORPS       Y8, Y8, Y8
+	VXORPS       Y9, Y9, Y9
+	VMOVUPS      128(DI), Y10
+	VMOVUPS      160(DI), Y11
+	VPBROADCASTD 16(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 400(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 784(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1168(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1552(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      192(DI), Y10
+	VMOVUPS      224(DI), Y11
+	VPBROADCASTD 20(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 404(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 788(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1172(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1556(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      256(DI), Y10
+	VMOVUPS      288(DI), Y11
+	VPBROADCASTD 24(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 408(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 792(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1176(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1560(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y10
+	VMOVUPS      352(DI), Y11
+	VPBROADCASTD 28(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 412(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 796(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1180(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1564(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      384(DI), Y10
+	VMOVUPS      416(DI), Y11
+	VPBROADCASTD 32(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 416(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 800(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1184(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1568(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      448(DI), Y10
+	VMOVUPS      480(DI), Y11
+	VPBROADCASTD 36(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 420(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 804(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1188(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1572(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      512(DI), Y10
+	VMOVUPS      544(DI), Y11
+	VPBROADCASTD 40(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 424(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 808(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1192(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1576(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      576(DI), Y10
+	VMOVUPS      608(DI), Y11
+	VPBROADCASTD 44(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm0
+	LONG $0x502dc2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm1
+	LONG         $0x5025c2c4
+	BYTE         $0xcc
+	VPBROADCASTD 428(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm2
+	LONG $0x502dc2c4
+	BYTE $0xd4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm3
+	LONG         $0x5025c2c4
+	BYTE         $0xdc
+	VPBROADCASTD 812(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm4
+	LONG $0x502dc2c4
+	BYTE $0xe4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm5
+	LONG         $0x5025c2c4
+	BYTE         $0xec
+	VPBROADCASTD 1196(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm6
+	LONG $0x502dc2c4
+	BYTE $0xf4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm7
+	LONG         $0x5025c2c4
+	BYTE         $0xfc
+	VPBROADCASTD 1580(R9), Y12
+
+	// {vex} vpdpbusd %ymm12, %ymm10, %ymm8
+	LONG $0x502d42c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm12, %ymm11, %ymm9
+	LONG         $0x502542c4
+	BYTE         $0xcc
+	VMOVUPS      (DI), Y10
+	VMOVUPS      32(DI), Y11
+	VMOVUPS      64(DI), Y12
+	VMOVUPS      96(DI), Y13
+	VBROADCASTSS 4(R9), Y14
+	VMULPS       Y14, Y12, Y15
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y10, Y0, Y15
+	VMULPS       Y14, Y13, Y14
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y11, Y1, Y14
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y15, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y14, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	VBROADCASTSS 388(R9), Y0
+	VMULPS       Y0, Y12, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y10, Y2, Y1
+	VMULPS       Y0, Y13, Y0
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y11, Y3, Y0
+	VBROADCASTSS 384(R9), Y2
+	VMOVUPS      256(R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 288(R8)
+	VBROADCASTSS 772(R9), Y0
+	VMULPS       Y0, Y12, Y1
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y10, Y4, Y1
+	VMULPS       Y0, Y13, Y0
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y11, Y5, Y0
+	VBROADCASTSS 768(R9), Y2
+	VMOVUPS      512(R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 544(R8)
+	VBROADCASTSS 1156(R9), Y0
+	VMULPS       Y0, Y12, Y1
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y10, Y6, Y1
+	VMULPS       Y0, Y13, Y0
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y11, Y7, Y0
+	VBROADCASTSS 1152(R9), Y2
+	VMOVUPS      768(R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 800(R8)
+	VBROADCASTSS 1540(R9), Y0
+	VMULPS       Y0, Y12, Y12
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y10, Y8, Y12
+	VMULPS       Y0, Y13, Y13
+	VCVTDQ2PS    Y9, Y9
+	VFMADD231PS  Y11, Y9, Y13
+	VBROADCASTSS 1536(R9), Y0
+	VMOVUPS      1024(R8), Y1
+	VFMADD231PS  Y12, Y0, Y1
+	VMOVUPS      Y1, 1024(R8)
+	VMOVUPS      1056(R8), Y1
+	VFMADD231PS  Y13, Y0, Y1
+	VMOVUPS      Y1, 1056(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop9
+
+skip8:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop7
+
+skip6:
+	LEAQ 1920(AX), AX
+	LEAQ 1280(CX), CX
+	LEAQ -5(DX), DX
+	CMPQ DX, $+5
+	JGE  loop2
+
+skip1:
+	CMPQ DX, $+4
+	JL   skip11
+
+loop12:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip13
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+4, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+4, DI
+	CMPQ  DI, $+1
+	JL    skip14
+
+loop15:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop15
+
+skip14:
+skip13:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip16
+
+loop17:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip18
+
+loop19:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip20
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip20:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VXORPS       Y6, Y6, Y6
+	VXORPS       Y7, Y7, Y7
+	VMOVUPS      128(DI), Y8
+	VMOVUPS      160(DI), Y9
+	VPBROADCASTD 16(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 400(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 784(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1168(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      192(DI), Y8
+	VMOVUPS      224(DI), Y9
+	VPBROADCASTD 20(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 404(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 788(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1172(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      256(DI), Y8
+	VMOVUPS      288(DI), Y9
+	VPBROADCASTD 24(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 408(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 792(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1176(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      320(DI), Y8
+	VMOVUPS      352(DI), Y9
+	VPBROADCASTD 28(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 412(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 796(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1180(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      384(DI), Y8
+	VMOVUPS      416(DI), Y9
+	VPBROADCASTD 32(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 416(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 800(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1184(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      448(DI), Y8
+	VMOVUPS      480(DI), Y9
+	VPBROADCASTD 36(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 420(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 804(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1188(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      512(DI), Y8
+	VMOVUPS      544(DI), Y9
+	VPBROADCASTD 40(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 424(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 808(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1192(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      576(DI), Y8
+	VMOVUPS      608(DI), Y9
+	VPBROADCASTD 44(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 428(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 812(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 1196(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VMOVUPS      64(DI), Y10
+	VMOVUPS      96(DI), Y11
+	VBROADCASTSS 4(R9), Y12
+	VMULPS       Y12, Y10, Y13
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y8, Y0, Y13
+	VMULPS       Y12, Y11, Y12
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y9, Y1, Y12
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y13, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y12, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	VBROADCASTSS 388(R9), Y0
+	VMULPS       Y0, Y10, Y1
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y8, Y2, Y1
+	VMULPS       Y0, Y11, Y0
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y9, Y3, Y0
+	VBROADCASTSS 384(R9), Y2
+	VMOVUPS      256(R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 288(R8)
+	VBROADCASTSS 772(R9), Y0
+	VMULPS       Y0, Y10, Y1
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y8, Y4, Y1
+	VMULPS       Y0, Y11, Y0
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y9, Y5, Y0
+	VBROADCASTSS 768(R9), Y2
+	VMOVUPS      512(R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y0, Y2, Y1
+	VMOVUPS      Y1, 544(R8)
+	VBROADCASTSS 1156(R9), Y0
+	VMULPS       Y0, Y10, Y10
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y8, Y6, Y10
+	VMULPS       Y0, Y11, Y11
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y9, Y7, Y11
+	VBROADCASTSS 1152(R9), Y0
+	VMOVUPS      768(R8), Y1
+	VFMADD231PS  Y10, Y0, Y1
+	VMOVUPS      Y1, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y11, Y0, Y1
+	VMOVUPS      Y1, 800(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop17
+
+skip16:
+	LEAQ 1536(AX), AX
+	LEAQ 1024(CX), CX
+	LEAQ -4(DX), DX
+	CMPQ DX, $+4
+	JGE  loop12
+
+skip11:
+	CMPQ DX, $+2
+	JL   skip21
+
+loop22:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip23
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+2, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+2, DI
+	CMPQ  DI, $+1
+	JL    skip24
+
+loop25:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop25
+
+skip24:
+skip23:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip26
+
+loop27:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip28
+
+loop29:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip30
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip30:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      128(DI), Y4
+	VMOVUPS      160(DI), Y5
+	VPBROADCASTD 16(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 400(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y4
+	VMOVUPS      224(DI), Y5
+	VPBROADCASTD 20(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y4
+	VMOVUPS      288(DI), Y5
+	VPBROADCASTD 24(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 408(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y4
+	VMOVUPS      352(DI), Y5
+	VPBROADCASTD 28(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 412(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y4
+	VMOVUPS      416(DI), Y5
+	VPBROADCASTD 32(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 416(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y4
+	VMOVUPS      480(DI), Y5
+	VPBROADCASTD 36(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 420(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      512(DI), Y4
+	VMOVUPS      544(DI), Y5
+	VPBROADCASTD 40(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 424(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      576(DI), Y4
+	VMOVUPS      608(DI), Y5
+	VPBROADCASTD 44(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 428(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      64(DI), Y6
+	VMOVUPS      96(DI), Y7
+	VBROADCASTSS 4(R9), Y8
+	VMULPS       Y8, Y6, Y9
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y4, Y0, Y9
+	VMULPS       Y8, Y7, Y8
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y5, Y1, Y8
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y9, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	VBROADCASTSS 388(R9), Y0
+	VMULPS       Y0, Y6, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y6
+	VMULPS       Y0, Y7, Y7
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y7
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop29
+
+skip28:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop27
+
+skip26:
+	LEAQ 768(AX), AX
+	LEAQ 512(CX), CX
+	LEAQ -2(DX), DX
+	CMPQ DX, $+2
+	JGE  loop22
+
+skip21:
+	CMPQ DX, $+1
+	JL   skip31
+
+loop32:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip33
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+1, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+1, DI
+	CMPQ  DI, $+1
+	JL    skip34
+
+loop35:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop35
+
+skip34:
+skip33:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip36
+
+loop37:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip38
+
+loop39:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip40
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip40:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      128(DI), Y2
+	VMOVUPS      160(DI), Y3
+	VPBROADCASTD 16(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      192(DI), Y2
+	VMOVUPS      224(DI), Y3
+	VPBROADCASTD 20(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      256(DI), Y2
+	VMOVUPS      288(DI), Y3
+	VPBROADCASTD 24(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y2
+	VMOVUPS      352(DI), Y3
+	VPBROADCASTD 28(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      384(DI), Y2
+	VMOVUPS      416(DI), Y3
+	VPBROADCASTD 32(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      448(DI), Y2
+	VMOVUPS      480(DI), Y3
+	VPBROADCASTD 36(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      512(DI), Y2
+	VMOVUPS      544(DI), Y3
+	VPBROADCASTD 40(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      576(DI), Y2
+	VMOVUPS      608(DI), Y3
+	VPBROADCASTD 44(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      64(DI), Y4
+	VMOVUPS      96(DI), Y5
+	VBROADCASTSS 4(R9), Y6
+	VMULPS       Y6, Y4, Y4
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VMULPS       Y6, Y5, Y5
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop39
+
+skip38:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop37
+
+skip36:
+	LEAQ 384(AX), AX
+	LEAQ 256(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop32
+
+skip31:
+	VZEROUPPER
+	RET
+
+// func multiplyUnpackedQ6_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyUnpackedQ6_KAVXVNNI(SB), $128-136
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Sums+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+3
+	JL   skip1
+
+loop2:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip3
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+3, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+3, DI
+	CMPQ  DI, $+1
+	JL    skip4
+
+loop5:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop5
+
+skip4:
+skip3:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip6
+
+loop7:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip8
+
+loop9:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip10
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip10:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 388(R9), Y2
+	VPBROADCASTD 388(R9), Y3
+	VPBROADCASTD 772(R9), Y4
+	VPBROADCASTD 772(R9), Y5
+	VMOVUPS      128(DI), Y6
+	VMOVUPS      160(DI), Y7
+	VPBROADCASTD 16(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm0
+	LONG $0x504dc2c4
+	BYTE $0xc0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 400(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG $0x504dc2c4
+	BYTE $0xd0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 784(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm4
+	LONG $0x504dc2c4
+	BYTE $0xe0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      192(DI), Y6
+	VMOVUPS      224(DI), Y7
+	VPBROADCASTD 20(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm0
+	LONG $0x504dc2c4
+	BYTE $0xc0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 404(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG $0x504dc2c4
+	BYTE $0xd0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 788(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm4
+	LONG $0x504dc2c4
+	BYTE $0xe0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      256(DI), Y6
+	VMOVUPS      288(DI), Y7
+	VPBROADCASTD 24(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm0
+	LONG $0x504dc2c4
+	BYTE $0xc0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 408(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG $0x504dc2c4
+	BYTE $0xd0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 792(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm4
+	LONG $0x504dc2c4
+	BYTE $0xe0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      320(DI), Y6
+	VMOVUPS      352(DI), Y7
+	VPBROADCASTD 28(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm0
+	LONG $0x504dc2c4
+	BYTE $0xc0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm1
+	LONG         $0x5045c2c4
+	BYTE         $0xc8
+	VPBROADCASTD 412(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm2
+	LONG $0x504dc2c4
+	BYTE $0xd0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm3
+	LONG         $0x5045c2c4
+	BYTE         $0xd8
+	VPBROADCASTD 796(R9), Y8
+
+	// {vex} vpdpbusd %ymm8, %ymm6, %ymm4
+	LONG $0x504dc2c4
+	BYTE $0xe0
+
+	// {vex} vpdpbusd %ymm8, %ymm7, %ymm5
+	LONG         $0x5045c2c4
+	BYTE         $0xe8
+	VMOVUPS      (DI), Y6
+	VMOVUPS      32(DI), Y7
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y6, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y7, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y6, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y7, Y3, Y3
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y6, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y7, Y5, Y5
+	VPBROADCASTD 8(R9), Y6
+	VPBROADCASTD 8(R9), Y7
+	VPBROADCASTD 392(R9), Y8
+	VPBROADCASTD 392(R9), Y9
+	VPBROADCASTD 776(R9), Y10
+	VPBROADCASTD 776(R9), Y11
+	VMOVUPS      384(DI), Y12
+	VMOVUPS      416(DI), Y13
+	VPBROADCASTD 32(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 416(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 800(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y12
+	VMOVUPS      480(DI), Y13
+	VPBROADCASTD 36(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 420(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 804(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      512(DI), Y12
+	VMOVUPS      544(DI), Y13
+	VPBROADCASTD 40(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 424(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 808(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      576(DI), Y12
+	VMOVUPS      608(DI), Y13
+	VPBROADCASTD 44(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 428(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 812(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      64(DI), Y12
+	VMOVUPS      96(DI), Y13
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y12, Y6, Y0
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y13, Y7, Y1
+	VBROADCASTSS (R9), Y6
+	VMOVUPS      (R8), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y6, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y8, Y8
+	VFMADD231PS  Y12, Y8, Y2
+	VCVTDQ2PS    Y9, Y9
+	VFMADD231PS  Y13, Y9, Y3
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	VCVTDQ2PS    Y10, Y10
+	VFMADD231PS  Y12, Y10, Y4
+	VCVTDQ2PS    Y11, Y11
+	VFMADD231PS  Y13, Y11, Y5
+	VBROADCASTSS 768(R9), Y0
+	VMOVUPS      512(R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop9
+
+skip8:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop7
+
+skip6:
+	LEAQ 1152(AX), AX
+	LEAQ 768(CX), CX
+	LEAQ -3(DX), DX
+	CMPQ DX, $+3
+	JGE  loop2
+
+skip1:
+	CMPQ DX, $+2
+	JL   skip11
+
+loop12:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip13
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+2, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+2, DI
+	CMPQ  DI, $+1
+	JL    skip14
+
+loop15:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop15
+
+skip14:
+skip13:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip16
+
+loop17:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip18
+
+loop19:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip20
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip20:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 388(R9), Y2
+	VPBROADCASTD 388(R9), Y3
+	VMOVUPS      128(DI), Y4
+	VMOVUPS      160(DI), Y5
+	VPBROADCASTD 16(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 400(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y4
+	VMOVUPS      224(DI), Y5
+	VPBROADCASTD 20(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y4
+	VMOVUPS      288(DI), Y5
+	VPBROADCASTD 24(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 408(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y4
+	VMOVUPS      352(DI), Y5
+	VPBROADCASTD 28(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 412(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VPBROADCASTD 8(R9), Y4
+	VPBROADCASTD 8(R9), Y5
+	VPBROADCASTD 392(R9), Y6
+	VPBROADCASTD 392(R9), Y7
+	VMOVUPS      384(DI), Y8
+	VMOVUPS      416(DI), Y9
+	VPBROADCASTD 32(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 416(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      448(DI), Y8
+	VMOVUPS      480(DI), Y9
+	VPBROADCASTD 36(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 420(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      512(DI), Y8
+	VMOVUPS      544(DI), Y9
+	VPBROADCASTD 40(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 424(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      576(DI), Y8
+	VMOVUPS      608(DI), Y9
+	VPBROADCASTD 44(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 428(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      64(DI), Y8
+	VMOVUPS      96(DI), Y9
+	VCVTDQ2PS    Y4, Y4
+	VFMADD231PS  Y8, Y4, Y0
+	VCVTDQ2PS    Y5, Y5
+	VFMADD231PS  Y9, Y5, Y1
+	VBROADCASTSS (R9), Y4
+	VMOVUPS      (R8), Y5
+	VFMADD231PS  Y0, Y4, Y5
+	VMOVUPS      Y5, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y4, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y6, Y6
+	VFMADD231PS  Y8, Y6, Y2
+	VCVTDQ2PS    Y7, Y7
+	VFMADD231PS  Y9, Y7, Y3
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop17
+
+skip16:
+	LEAQ 768(AX), AX
+	LEAQ 512(CX), CX
+	LEAQ -2(DX), DX
+	CMPQ DX, $+2
+	JGE  loop12
+
+skip11:
+	CMPQ DX, $+1
+	JL   skip21
+
+loop22:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip23
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+1, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+1, DI
+	CMPQ  DI, $+1
+	JL    skip24
+
+loop25:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop25
+
+skip24:
+skip23:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip26
+
+loop27:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+320, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip28
+
+loop29:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip30
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip30:
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VMOVUPS      128(DI), Y2
+	VMOVUPS      160(DI), Y3
+	VPBROADCASTD 16(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      192(DI), Y2
+	VMOVUPS      224(DI), Y3
+	VPBROADCASTD 20(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      256(DI), Y2
+	VMOVUPS      288(DI), Y3
+	VPBROADCASTD 24(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y2
+	VMOVUPS      352(DI), Y3
+	VPBROADCASTD 28(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VPBROADCASTD 8(R9), Y2
+	VPBROADCASTD 8(R9), Y3
+	VMOVUPS      384(DI), Y4
+	VMOVUPS      416(DI), Y5
+	VPBROADCASTD 32(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y4
+	VMOVUPS      480(DI), Y5
+	VPBROADCASTD 36(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      512(DI), Y4
+	VMOVUPS      544(DI), Y5
+	VPBROADCASTD 40(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      576(DI), Y4
+	VMOVUPS      608(DI), Y5
+	VPBROADCASTD 44(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      64(DI), Y4
+	VMOVUPS      96(DI), Y5
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y0
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS (R9), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, 32(R8)
+	LEAQ         640(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop29
+
+skip28:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop27
+
+skip26:
+	LEAQ 384(AX), AX
+	LEAQ 256(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop22
+
+skip21:
+	VZEROUPPER
+	RET
+
+// func multiplyUnpackedQ2_KAVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyUnpackedQ2_KAVXVNNI(SB), $128-136
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Sums+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+2
+	JL   skip1
+
+loop2:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip3
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+2, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+2, DI
+	CMPQ  DI, $+1
+	JL    skip4
+
+loop5:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop5
+
+skip4:
+skip3:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip6
+
+loop7:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+384, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip8
+
+loop9:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip10
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip10:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      256(DI), Y4
+	VMOVUPS      288(DI), Y5
+	VPBROADCASTD 16(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 400(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y4
+	VMOVUPS      352(DI), Y5
+	VPBROADCASTD 20(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 404(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y4
+	VMOVUPS      416(DI), Y5
+	VPBROADCASTD 24(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 408(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y4
+	VMOVUPS      480(DI), Y5
+	VPBROADCASTD 28(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 412(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VMOVUPS      128(DI), Y6
+	VMOVUPS      160(DI), Y7
+	VBROADCASTSS 4(R9), Y8
+	VMULPS       Y8, Y6, Y9
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y4, Y0, Y9
+	VMULPS       Y8, Y7, Y8
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y5, Y1, Y8
+	VBROADCASTSS 388(R9), Y0
+	VMULPS       Y0, Y6, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y6
+	VMULPS       Y0, Y7, Y7
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y7
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VXORPS       Y2, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VMOVUPS      512(DI), Y4
+	VMOVUPS      544(DI), Y5
+	VPBROADCASTD 32(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm0
+	LONG $0x505dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xca
+	VPBROADCASTD 416(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm2
+	LONG $0x505dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xda
+	VMOVUPS      576(DI), Y4
+	VMOVUPS      608(DI), Y5
+	VPBROADCASTD 36(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm0
+	LONG $0x505dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xca
+	VPBROADCASTD 420(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm2
+	LONG $0x505dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xda
+	VMOVUPS      640(DI), Y4
+	VMOVUPS      672(DI), Y5
+	VPBROADCASTD 40(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm0
+	LONG $0x505dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xca
+	VPBROADCASTD 424(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm2
+	LONG $0x505dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xda
+	VMOVUPS      704(DI), Y4
+	VMOVUPS      736(DI), Y5
+	VPBROADCASTD 44(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm0
+	LONG $0x505dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm1
+	LONG         $0x5055c2c4
+	BYTE         $0xca
+	VPBROADCASTD 428(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm4, %ymm2
+	LONG $0x505dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm5, %ymm3
+	LONG         $0x5055c2c4
+	BYTE         $0xda
+	VMOVUPS      64(DI), Y4
+	VMOVUPS      96(DI), Y5
+	VMOVUPS      192(DI), Y10
+	VMOVUPS      224(DI), Y11
+	VBROADCASTSS 8(R9), Y12
+	VFMADD231PS  Y12, Y10, Y9
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y4, Y0, Y9
+	VFMADD231PS  Y12, Y11, Y8
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y5, Y1, Y8
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y9, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	VBROADCASTSS 392(R9), Y0
+	VFMADD231PS  Y0, Y10, Y6
+	VCVTDQ2PS    Y2, Y2
+	VFMADD231PS  Y4, Y2, Y6
+	VFMADD231PS  Y0, Y11, Y7
+	VCVTDQ2PS    Y3, Y3
+	VFMADD231PS  Y5, Y3, Y7
+	VBROADCASTSS 384(R9), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	LEAQ         768(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop9
+
+skip8:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop7
+
+skip6:
+	LEAQ 768(AX), AX
+	LEAQ 512(CX), CX
+	LEAQ -2(DX), DX
+	CMPQ DX, $+2
+	JGE  loop2
+
+skip1:
+	CMPQ DX, $+1
+	JL   skip11
+
+loop12:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip13
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+1, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+1, DI
+	CMPQ  DI, $+1
+	JL    skip14
+
+loop15:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop15
+
+skip14:
+skip13:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip16
+
+loop17:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+384, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip18
+
+loop19:
+	MOVQ       a_NextFrom+96(FP), R11
+	MOVQ       a_NextEnd+104(FP), R12
+	CMPQ       R11, R12
+	JGE        skip20
+	LEAQ       64(R11), R12
+	MOVQ       R12, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R12
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+	PREFETCHT1 (R12)
+	MOVQ       a_PanelBytes+88(FP), R11
+	LEAQ       (R12)(R11*1), R12
+
+skip20:
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      256(DI), Y2
+	VMOVUPS      288(DI), Y3
+	VPBROADCASTD 16(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y2
+	VMOVUPS      352(DI), Y3
+	VPBROADCASTD 20(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      384(DI), Y2
+	VMOVUPS      416(DI), Y3
+	VPBROADCASTD 24(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      448(DI), Y2
+	VMOVUPS      480(DI), Y3
+	VPBROADCASTD 28(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VMOVUPS      128(DI), Y4
+	VMOVUPS      160(DI), Y5
+	VBROADCASTSS 4(R9), Y6
+	VMULPS       Y6, Y4, Y4
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VMULPS       Y6, Y5, Y5
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y3, Y1, Y5
+	VXORPS       Y0, Y0, Y0
+	VXORPS       Y1, Y1, Y1
+	VMOVUPS      512(DI), Y2
+	VMOVUPS      544(DI), Y3
+	VPBROADCASTD 32(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xce
+	VMOVUPS      576(DI), Y2
+	VMOVUPS      608(DI), Y3
+	VPBROADCASTD 36(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xce
+	VMOVUPS      640(DI), Y2
+	VMOVUPS      672(DI), Y3
+	VPBROADCASTD 40(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xce
+	VMOVUPS      704(DI), Y2
+	VMOVUPS      736(DI), Y3
+	VPBROADCASTD 44(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xce
+	VMOVUPS      64(DI), Y2
+	VMOVUPS      96(DI), Y3
+	VMOVUPS      192(DI), Y6
+	VMOVUPS      224(DI), Y7
+	VBROADCASTSS 8(R9), Y8
+	VFMADD231PS  Y8, Y6, Y4
+	VCVTDQ2PS    Y0, Y0
+	VFMADD231PS  Y2, Y0, Y4
+	VFMADD231PS  Y8, Y7, Y5
+	VCVTDQ2PS    Y1, Y1
+	VFMADD231PS  Y3, Y1, Y5
+	VBROADCASTSS (R9), Y0
+	VMOVUPS      (R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, (R8)
+	VMOVUPS      32(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 32(R8)
+	LEAQ         768(DI), DI
+	LEAQ         48(R9), R9
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop19
+
+skip18:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop17
+
+skip16:
+	LEAQ 384(AX), AX
+	LEAQ 256(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop12
+
+skip11:
+	VZEROUPPER
+	RET
+
+// func multiplyUnpackedINT8AVXVNNI(a struct{Sums *float32; X *byte; W *byte; Rows int; Blocks int; Table *byte; SlabStep int; Prefetch int; Spare *byte; Cols int; Next *byte; PanelBytes int; NextFrom int; NextEnd int; Later *float32; LaterFrom int; LaterStride int})
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·multiplyUnpackedINT8AVXVNNI(SB), $128-136
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Sums+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+6
+	JL   skip1
+
+loop2:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip3
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+6, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+6, DI
+	CMPQ  DI, $+1
+	JL    skip4
+
+loop5:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop5
+
+skip4:
+skip3:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip6
+
+loop7:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+264, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip8
+
+loop9:
+	MOVQ R10, R11
+	CMPQ R11, $+4
+	JL   skip10
+	MOVQ $+4, R11
+
+skip10:
+	MOVQ         R9, R12
+	MOVQ         DI, R13
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 292(R9), Y2
+	VPBROADCASTD 292(R9), Y3
+	VPBROADCASTD 580(R9), Y4
+	VPBROADCASTD 580(R9), Y5
+	VPBROADCASTD 868(R9), Y6
+	VPBROADCASTD 868(R9), Y7
+	VPBROADCASTD 1156(R9), Y8
+	VPBROADCASTD 1156(R9), Y9
+	VPBROADCASTD 1444(R9), Y10
+	VPBROADCASTD 1444(R9), Y11
+	LEAQ         64(DI), DI
+	CMPQ         R11, $+1
+	JL           skip11
+
+loop12:
+	MOVQ       a_NextFrom+96(FP), R14
+	MOVQ       a_NextEnd+104(FP), R15
+	CMPQ       R14, R15
+	JGE        skip13
+	LEAQ       64(R14), R15
+	MOVQ       R15, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R15
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+
+skip13:
+	VMOVUPS      (DI), Y12
+	VMOVUPS      32(DI), Y13
+	VPBROADCASTD 16(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 304(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 592(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 880(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1168(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1456(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      64(DI), Y12
+	VMOVUPS      96(DI), Y13
+	VPBROADCASTD 20(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 308(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 596(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 884(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1172(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1460(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      128(DI), Y12
+	VMOVUPS      160(DI), Y13
+	VPBROADCASTD 24(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 312(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 600(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 888(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1176(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1464(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y12
+	VMOVUPS      224(DI), Y13
+	VPBROADCASTD 28(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 316(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 604(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 892(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1180(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1468(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y12
+	VMOVUPS      288(DI), Y13
+	VPBROADCASTD 32(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 320(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 608(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 896(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1184(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1472(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y12
+	VMOVUPS      352(DI), Y13
+	VPBROADCASTD 36(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 324(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 612(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 900(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1188(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1476(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y12
+	VMOVUPS      416(DI), Y13
+	VPBROADCASTD 40(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 328(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 616(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 904(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1192(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1480(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG         $0x501542c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y12
+	VMOVUPS      480(DI), Y13
+	VPBROADCASTD 44(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm0
+	LONG $0x501dc2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm1
+	LONG         $0x5015c2c4
+	BYTE         $0xce
+	VPBROADCASTD 332(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm2
+	LONG $0x501dc2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm3
+	LONG         $0x5015c2c4
+	BYTE         $0xde
+	VPBROADCASTD 620(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm4
+	LONG $0x501dc2c4
+	BYTE $0xe6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm5
+	LONG         $0x5015c2c4
+	BYTE         $0xee
+	VPBROADCASTD 908(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm6
+	LONG $0x501dc2c4
+	BYTE $0xf6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm7
+	LONG         $0x5015c2c4
+	BYTE         $0xfe
+	VPBROADCASTD 1196(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm8
+	LONG $0x501d42c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm9
+	LONG         $0x501542c4
+	BYTE         $0xce
+	VPBROADCASTD 1484(R9), Y14
+
+	// {vex} vpdpbusd %ymm14, %ymm12, %ymm10
+	LONG $0x501d42c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm14, %ymm13, %ymm11
+	LONG $0x501542c4
+	BYTE $0xde
+	LEAQ 512(DI), DI
+	LEAQ 32(R9), R9
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop12
+
+skip11:
+	LEAQ         16(R9), R9
+	VMOVUPS      (R13), Y12
+	VMOVUPS      32(R13), Y13
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y12, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y13, Y1, Y1
+	VBROADCASTSS (R12), Y14
+	VMOVUPS      (R8), Y15
+	VFMADD231PS  Y0, Y14, Y15
+	VMOVUPS      Y15, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y14, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y12, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y13, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y12, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y13, Y5, Y5
+	VBROADCASTSS 576(R12), Y0
+	VMOVUPS      512(R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(R8)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y12, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y13, Y7, Y7
+	VBROADCASTSS 864(R12), Y0
+	VMOVUPS      768(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(R8)
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y12, Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y13, Y9, Y9
+	VBROADCASTSS 1152(R12), Y0
+	VMOVUPS      1024(R8), Y1
+	VFMADD231PS  Y8, Y0, Y1
+	VMOVUPS      Y1, 1024(R8)
+	VMOVUPS      1056(R8), Y1
+	VFMADD231PS  Y9, Y0, Y1
+	VMOVUPS      Y1, 1056(R8)
+	VCVTDQ2PS    Y10, Y10
+	VMULPS       Y12, Y10, Y10
+	VCVTDQ2PS    Y11, Y11
+	VMULPS       Y13, Y11, Y11
+	VBROADCASTSS 1440(R12), Y0
+	VMOVUPS      1280(R8), Y1
+	VFMADD231PS  Y10, Y0, Y1
+	VMOVUPS      Y1, 1280(R8)
+	VMOVUPS      1312(R8), Y1
+	VFMADD231PS  Y11, Y0, Y1
+	VMOVUPS      Y1, 1312(R8)
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop9
+
+skip8:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop7
+
+skip6:
+	LEAQ 1728(AX), AX
+	LEAQ 1536(CX), CX
+	LEAQ -6(DX), DX
+	CMPQ DX, $+6
+	JGE  loop2
+
+skip1:
+	CMPQ DX, $+4
+	JL   skip14
+
+loop15:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip16
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+4, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+4, DI
+	CMPQ  DI, $+1
+	JL    skip17
+
+loop18:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop18
+
+skip17:
+skip16:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip19
+
+loop20:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+264, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip21
+
+loop22:
+	MOVQ R10, R11
+	CMPQ R11, $+4
+	JL   skip23
+	MOVQ $+4, R11
+
+skip23:
+	MOVQ         R9, R12
+	MOVQ         DI, R13
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 292(R9), Y2
+	VPBROADCASTD 292(R9), Y3
+	VPBROADCASTD 580(R9), Y4
+	VPBROADCASTD 580(R9), Y5
+	VPBROADCASTD 868(R9), Y6
+	VPBROADCASTD 868(R9), Y7
+	LEAQ         64(DI), DI
+	CMPQ         R11, $+1
+	JL           skip24
+
+loop25:
+	MOVQ       a_NextFrom+96(FP), R14
+	MOVQ       a_NextEnd+104(FP), R15
+	CMPQ       R14, R15
+	JGE        skip26
+	LEAQ       64(R14), R15
+	MOVQ       R15, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R15
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+
+skip26:
+	VMOVUPS      (DI), Y8
+	VMOVUPS      32(DI), Y9
+	VPBROADCASTD 16(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 304(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 592(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 880(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      64(DI), Y8
+	VMOVUPS      96(DI), Y9
+	VPBROADCASTD 20(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 308(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 596(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 884(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      128(DI), Y8
+	VMOVUPS      160(DI), Y9
+	VPBROADCASTD 24(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 312(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 600(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 888(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      192(DI), Y8
+	VMOVUPS      224(DI), Y9
+	VPBROADCASTD 28(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 316(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 604(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 892(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      256(DI), Y8
+	VMOVUPS      288(DI), Y9
+	VPBROADCASTD 32(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 320(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 608(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 896(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      320(DI), Y8
+	VMOVUPS      352(DI), Y9
+	VPBROADCASTD 36(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 324(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 612(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 900(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      384(DI), Y8
+	VMOVUPS      416(DI), Y9
+	VPBROADCASTD 40(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 328(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 616(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 904(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG         $0x5035c2c4
+	BYTE         $0xfa
+	VMOVUPS      448(DI), Y8
+	VMOVUPS      480(DI), Y9
+	VPBROADCASTD 44(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm0
+	LONG $0x503dc2c4
+	BYTE $0xc2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm1
+	LONG         $0x5035c2c4
+	BYTE         $0xca
+	VPBROADCASTD 332(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm2
+	LONG $0x503dc2c4
+	BYTE $0xd2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm3
+	LONG         $0x5035c2c4
+	BYTE         $0xda
+	VPBROADCASTD 620(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm4
+	LONG $0x503dc2c4
+	BYTE $0xe2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm5
+	LONG         $0x5035c2c4
+	BYTE         $0xea
+	VPBROADCASTD 908(R9), Y10
+
+	// {vex} vpdpbusd %ymm10, %ymm8, %ymm6
+	LONG $0x503dc2c4
+	BYTE $0xf2
+
+	// {vex} vpdpbusd %ymm10, %ymm9, %ymm7
+	LONG $0x5035c2c4
+	BYTE $0xfa
+	LEAQ 512(DI), DI
+	LEAQ 32(R9), R9
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop25
+
+skip24:
+	LEAQ         16(R9), R9
+	VMOVUPS      (R13), Y8
+	VMOVUPS      32(R13), Y9
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y8, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y9, Y1, Y1
+	VBROADCASTSS (R12), Y10
+	VMOVUPS      (R8), Y11
+	VFMADD231PS  Y0, Y10, Y11
+	VMOVUPS      Y11, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y10, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y8, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y9, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	VCVTDQ2PS    Y4, Y4
+	VMULPS       Y8, Y4, Y4
+	VCVTDQ2PS    Y5, Y5
+	VMULPS       Y9, Y5, Y5
+	VBROADCASTSS 576(R12), Y0
+	VMOVUPS      512(R8), Y1
+	VFMADD231PS  Y4, Y0, Y1
+	VMOVUPS      Y1, 512(R8)
+	VMOVUPS      544(R8), Y1
+	VFMADD231PS  Y5, Y0, Y1
+	VMOVUPS      Y1, 544(R8)
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y8, Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y9, Y7, Y7
+	VBROADCASTSS 864(R12), Y0
+	VMOVUPS      768(R8), Y1
+	VFMADD231PS  Y6, Y0, Y1
+	VMOVUPS      Y1, 768(R8)
+	VMOVUPS      800(R8), Y1
+	VFMADD231PS  Y7, Y0, Y1
+	VMOVUPS      Y1, 800(R8)
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop22
+
+skip21:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop20
+
+skip19:
+	LEAQ 1152(AX), AX
+	LEAQ 1024(CX), CX
+	LEAQ -4(DX), DX
+	CMPQ DX, $+4
+	JGE  loop15
+
+skip14:
+	CMPQ DX, $+2
+	JL   skip27
+
+loop28:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip29
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+2, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+2, DI
+	CMPQ  DI, $+1
+	JL    skip30
+
+loop31:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop31
+
+skip30:
+skip29:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip32
+
+loop33:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+264, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip34
+
+loop35:
+	MOVQ R10, R11
+	CMPQ R11, $+4
+	JL   skip36
+	MOVQ $+4, R11
+
+skip36:
+	MOVQ         R9, R12
+	MOVQ         DI, R13
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	VPBROADCASTD 292(R9), Y2
+	VPBROADCASTD 292(R9), Y3
+	LEAQ         64(DI), DI
+	CMPQ         R11, $+1
+	JL           skip37
+
+loop38:
+	MOVQ       a_NextFrom+96(FP), R14
+	MOVQ       a_NextEnd+104(FP), R15
+	CMPQ       R14, R15
+	JGE        skip39
+	LEAQ       64(R14), R15
+	MOVQ       R15, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R15
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+
+skip39:
+	VMOVUPS      (DI), Y4
+	VMOVUPS      32(DI), Y5
+	VPBROADCASTD 16(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 304(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      64(DI), Y4
+	VMOVUPS      96(DI), Y5
+	VPBROADCASTD 20(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 308(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      128(DI), Y4
+	VMOVUPS      160(DI), Y5
+	VPBROADCASTD 24(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 312(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      192(DI), Y4
+	VMOVUPS      224(DI), Y5
+	VPBROADCASTD 28(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 316(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      256(DI), Y4
+	VMOVUPS      288(DI), Y5
+	VPBROADCASTD 32(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 320(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      320(DI), Y4
+	VMOVUPS      352(DI), Y5
+	VPBROADCASTD 36(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 324(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      384(DI), Y4
+	VMOVUPS      416(DI), Y5
+	VPBROADCASTD 40(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 328(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG         $0x5055e2c4
+	BYTE         $0xde
+	VMOVUPS      448(DI), Y4
+	VMOVUPS      480(DI), Y5
+	VPBROADCASTD 44(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm0
+	LONG $0x505de2c4
+	BYTE $0xc6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm1
+	LONG         $0x5055e2c4
+	BYTE         $0xce
+	VPBROADCASTD 332(R9), Y6
+
+	// {vex} vpdpbusd %ymm6, %ymm4, %ymm2
+	LONG $0x505de2c4
+	BYTE $0xd6
+
+	// {vex} vpdpbusd %ymm6, %ymm5, %ymm3
+	LONG $0x5055e2c4
+	BYTE $0xde
+	LEAQ 512(DI), DI
+	LEAQ 32(R9), R9
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop38
+
+skip37:
+	LEAQ         16(R9), R9
+	VMOVUPS      (R13), Y4
+	VMOVUPS      32(R13), Y5
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y4, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y5, Y1, Y1
+	VBROADCASTSS (R12), Y6
+	VMOVUPS      (R8), Y7
+	VFMADD231PS  Y0, Y6, Y7
+	VMOVUPS      Y7, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y6, Y0
+	VMOVUPS      Y0, 32(R8)
+	VCVTDQ2PS    Y2, Y2
+	VMULPS       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMULPS       Y5, Y3, Y3
+	VBROADCASTSS 288(R12), Y0
+	VMOVUPS      256(R8), Y1
+	VFMADD231PS  Y2, Y0, Y1
+	VMOVUPS      Y1, 256(R8)
+	VMOVUPS      288(R8), Y1
+	VFMADD231PS  Y3, Y0, Y1
+	VMOVUPS      Y1, 288(R8)
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop35
+
+skip34:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop33
+
+skip32:
+	LEAQ 576(AX), AX
+	LEAQ 512(CX), CX
+	LEAQ -2(DX), DX
+	CMPQ DX, $+2
+	JGE  loop28
+
+skip27:
+	CMPQ DX, $+1
+	JL   skip40
+
+loop41:
+	MOVQ  a_LaterStride+128(FP), BX
+	CMPQ  BX, $+1
+	JL    skip42
+	MOVQ  a_Later+112(FP), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	LEAQ  (SI)(DI*4), SI
+	MOVQ  a_LaterFrom+120(FP), DI
+	MOVQ  $+1, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  DI, a_LaterFrom+120(FP)
+	MOVQ  $+1, DI
+	CMPQ  DI, $+1
+	JL    skip43
+
+loop44:
+	PREFETCHT1 60(SI)
+	PREFETCHT1 124(SI)
+	PREFETCHT1 188(SI)
+	PREFETCHT1 252(SI)
+	LEAQ       (SI)(BX*4), SI
+	LEAQ       -1(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop44
+
+skip43:
+skip42:
+	MOVQ $+0, BX
+	MOVQ a_Cols+72(FP), SI
+	CMPQ BX, SI
+	JGE  skip45
+
+loop46:
+	MOVQ  a_W+16(FP), DI
+	MOVQ  $+264, R8
+	IMULQ BX, R8
+	LEAQ  (DI)(R8*1), DI
+	MOVQ  BX, R8
+	LEAQ  (CX)(R8*4), R8
+	MOVQ  AX, R9
+	MOVQ  a_Blocks+32(FP), R10
+	CMPQ  R10, $+1
+	JL    skip47
+
+loop48:
+	MOVQ R10, R11
+	CMPQ R11, $+4
+	JL   skip49
+	MOVQ $+4, R11
+
+skip49:
+	MOVQ         R9, R12
+	MOVQ         DI, R13
+	VPBROADCASTD 4(R9), Y0
+	VPBROADCASTD 4(R9), Y1
+	LEAQ         64(DI), DI
+	CMPQ         R11, $+1
+	JL           skip50
+
+loop51:
+	MOVQ       a_NextFrom+96(FP), R14
+	MOVQ       a_NextEnd+104(FP), R15
+	CMPQ       R14, R15
+	JGE        skip52
+	LEAQ       64(R14), R15
+	MOVQ       R15, a_NextFrom+96(FP)
+	MOVQ       a_Next+80(FP), R15
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+	PREFETCHT1 (R15)
+	MOVQ       a_PanelBytes+88(FP), R14
+	LEAQ       (R15)(R14*1), R15
+
+skip52:
+	VMOVUPS      (DI), Y2
+	VMOVUPS      32(DI), Y3
+	VPBROADCASTD 16(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      64(DI), Y2
+	VMOVUPS      96(DI), Y3
+	VPBROADCASTD 20(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      128(DI), Y2
+	VMOVUPS      160(DI), Y3
+	VPBROADCASTD 24(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      192(DI), Y2
+	VMOVUPS      224(DI), Y3
+	VPBROADCASTD 28(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      256(DI), Y2
+	VMOVUPS      288(DI), Y3
+	VPBROADCASTD 32(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      320(DI), Y2
+	VMOVUPS      352(DI), Y3
+	VPBROADCASTD 36(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      384(DI), Y2
+	VMOVUPS      416(DI), Y3
+	VPBROADCASTD 40(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG         $0x5065e2c4
+	BYTE         $0xcc
+	VMOVUPS      448(DI), Y2
+	VMOVUPS      480(DI), Y3
+	VPBROADCASTD 44(R9), Y4
+
+	// {vex} vpdpbusd %ymm4, %ymm2, %ymm0
+	LONG $0x506de2c4
+	BYTE $0xc4
+
+	// {vex} vpdpbusd %ymm4, %ymm3, %ymm1
+	LONG $0x5065e2c4
+	BYTE $0xcc
+	LEAQ 512(DI), DI
+	LEAQ 32(R9), R9
+	LEAQ -1(R11), R11
+	CMPQ R11, $+1
+	JGE  loop51
+
+skip50:
+	LEAQ         16(R9), R9
+	VMOVUPS      (R13), Y2
+	VMOVUPS      32(R13), Y3
+	VCVTDQ2PS    Y0, Y0
+	VMULPS       Y2, Y0, Y0
+	VCVTDQ2PS    Y1, Y1
+	VMULPS       Y3, Y1, Y1
+	VBROADCASTSS (R12), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y0, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	VMOVUPS      32(R8), Y0
+	VFMADD231PS  Y1, Y2, Y0
+	VMOVUPS      Y0, 32(R8)
+	LEAQ         -4(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop48
+
+skip47:
+	LEAQ 16(BX), BX
+	CMPQ BX, SI
+	JL   loop46
+
+skip45:
+	LEAQ 288(AX), AX
+	LEAQ 256(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop41
+
+skip40:
 	VZEROUPPER
 	RET
 
@@ -3691,4 +15295,6 @@ DATA constants<>+40(SB)/4, $0x3f3f3f3f
 DATA constants<>+44(SB)/4, $0x03030303
 DATA constants<>+48(SB)/4, $0x0c0c0c0c
 DATA constants<>+52(SB)/4, $0x30303030
-GLOBL constants<>(SB), RODATA|NOPTR, $56
+DATA constants<>+56(SB)/4, $0x0000000f
+DATA constants<>+60(SB)/4, $0x04040404
+GLOBL constants<>(SB), RODATA|NOPTR, $64

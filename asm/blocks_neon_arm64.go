@@ -9,36 +9,160 @@ import (
 )
 
 func init() {
-	micro.NEON.MultiplyBlocks[micro.Q8_0] = multiplyBlocksQ8_0NEON
-	micro.NEON.MultiplyBlocks[micro.Q4_0] = multiplyBlocksQ4_0NEON
-	micro.NEON.MultiplyBlocks[micro.Q4_1] = multiplyBlocksQ4_1NEON
-	micro.NEON.MultiplyBlocks[micro.Q5_0] = multiplyBlocksQ5_0NEON
-	micro.NEON.MultiplyBlocks[micro.Q5_1] = multiplyBlocksQ5_1NEON
-	micro.NEON.MultiplyBlocks[micro.Q4_K] = multiplyBlocksQ4_KNEON
-	micro.NEON.MultiplyBlocks[micro.Q5_K] = multiplyBlocksQ5_KNEON
-	micro.NEON.MultiplyBlocks[micro.Q6_K] = multiplyBlocksQ6_KNEON
+	micro.NEON.MultiplyPacked[micro.Q8_0] = multiplyPackedQ8_0NEON
+	micro.NEON.MultiplyPacked[micro.Q4_0] = multiplyPackedQ4_0NEON
+	micro.NEON.MultiplyPacked[micro.Q4_1] = multiplyPackedQ4_1NEON
+	micro.NEON.MultiplyPacked[micro.Q5_0] = multiplyPackedQ5_0NEON
+	micro.NEON.MultiplyPacked[micro.Q5_1] = multiplyPackedQ5_1NEON
+	micro.NEON.MultiplyPacked[micro.Q4_K] = multiplyPackedQ4_KNEON
+	micro.NEON.MultiplyPacked[micro.Q5_K] = multiplyPackedQ5_KNEON
+	micro.NEON.MultiplyPacked[micro.Q6_K] = multiplyPackedQ6_KNEON
+	micro.NEON.MultiplyPacked[micro.Q2_K] = multiplyPackedQ2_KNEON
+	micro.NEON.MultiplyPacked[micro.Q3_K] = multiplyPackedQ3_KNEON
+	micro.NEON.MultiplyPacked[micro.IQ4_NL] = multiplyPackedIQ4_NLNEON
+	micro.NEON.MultiplyPacked[micro.IQ4_XS] = multiplyPackedIQ4_XSNEON
+	micro.NEON.MultiplyPacked[micro.MXFP4] = multiplyPackedMXFP4NEON
+	micro.NEON.MultiplyPacked[micro.INT8] = multiplyPackedINT8NEON
+	micro.NEON.MultiplyPacked[micro.BF16] = multiplyPackedBF16NEON
+	micro.NEON.UnpackSlab[micro.Q8_0] = unpackSlabQ8_0NEON
+	micro.NEON.UnpackSlab[micro.Q4_0] = unpackSlabQ4_0NEON
+	micro.NEON.UnpackSlab[micro.Q4_1] = unpackSlabQ4_1NEON
+	micro.NEON.UnpackSlab[micro.Q5_0] = unpackSlabQ5_0NEON
+	micro.NEON.UnpackSlab[micro.Q5_1] = unpackSlabQ5_1NEON
+	micro.NEON.UnpackSlab[micro.Q4_K] = unpackSlabQ4_KNEON
+	micro.NEON.UnpackSlab[micro.Q5_K] = unpackSlabQ5_KNEON
+	micro.NEON.UnpackSlab[micro.Q6_K] = unpackSlabQ6_KNEON
+	micro.NEON.UnpackSlab[micro.Q2_K] = unpackSlabQ2_KNEON
+	micro.NEON.UnpackSlab[micro.Q3_K] = unpackSlabQ3_KNEON
+	micro.NEON.UnpackSlab[micro.IQ4_NL] = unpackSlabIQ4_NLNEON
+	micro.NEON.UnpackSlab[micro.IQ4_XS] = unpackSlabIQ4_XSNEON
+	micro.NEON.UnpackSlab[micro.MXFP4] = unpackSlabMXFP4NEON
+	micro.NEON.UnpackSlab[micro.INT8] = unpackSlabINT8NEON
+	micro.NEON.UnpackSlab[micro.BF16] = unpackSlabBF16NEON
+	micro.NEON.MultiplyUnpacked[micro.Q8_0] = multiplyUnpackedQ8_0NEON
+	micro.NEON.MultiplyUnpacked[micro.Q4_0] = multiplyUnpackedQ4_0NEON
+	micro.NEON.MultiplyUnpacked[micro.Q4_1] = multiplyUnpackedQ4_1NEON
+	micro.NEON.MultiplyUnpacked[micro.Q5_0] = multiplyUnpackedQ4_0NEON
+	micro.NEON.MultiplyUnpacked[micro.Q5_1] = multiplyUnpackedQ4_1NEON
+	micro.NEON.MultiplyUnpacked[micro.Q4_K] = multiplyUnpackedQ4_1NEON
+	micro.NEON.MultiplyUnpacked[micro.Q5_K] = multiplyUnpackedQ4_1NEON
+	micro.NEON.MultiplyUnpacked[micro.Q6_K] = multiplyUnpackedQ6_KNEON
+	micro.NEON.MultiplyUnpacked[micro.Q2_K] = multiplyUnpackedQ2_KNEON
+	micro.NEON.MultiplyUnpacked[micro.Q3_K] = multiplyUnpackedQ6_KNEON
+	micro.NEON.MultiplyUnpacked[micro.IQ4_NL] = multiplyUnpackedQ8_0NEON
+	micro.NEON.MultiplyUnpacked[micro.IQ4_XS] = multiplyUnpackedQ8_0NEON
+	micro.NEON.MultiplyUnpacked[micro.MXFP4] = multiplyUnpackedQ4_0NEON
+	micro.NEON.MultiplyUnpacked[micro.INT8] = multiplyUnpackedINT8NEON
+	micro.NEON.MultiplyUnpacked[micro.BF16] = multiplyUnpackedBF16NEON
 }
 
 //go:noescape
-func multiplyBlocksQ8_0NEON(a micro.BlockArgs)
+func multiplyPackedQ8_0NEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_0NEON(a micro.BlockArgs)
+func multiplyPackedQ4_0NEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_1NEON(a micro.BlockArgs)
+func multiplyPackedQ4_1NEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_0NEON(a micro.BlockArgs)
+func multiplyPackedQ5_0NEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_1NEON(a micro.BlockArgs)
+func multiplyPackedQ5_1NEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_KNEON(a micro.BlockArgs)
+func multiplyPackedQ4_KNEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_KNEON(a micro.BlockArgs)
+func multiplyPackedQ5_KNEON(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ6_KNEON(a micro.BlockArgs)
+func multiplyPackedQ6_KNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ2_KNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ3_KNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_NLNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_XSNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedMXFP4NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedINT8NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedBF16NEON(a micro.BlockArgs)
+
+//go:noescape
+func unpackSlabQ8_0NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_0NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_1NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_0NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_1NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ4_KNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ5_KNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ6_KNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ2_KNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabQ3_KNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabIQ4_NLNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabIQ4_XSNEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabMXFP4NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabINT8NEON(a micro.UnpackArgs)
+
+//go:noescape
+func unpackSlabBF16NEON(a micro.UnpackArgs)
+
+//go:noescape
+func multiplyUnpackedQ8_0NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_0NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_1NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ6_KNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ2_KNEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedINT8NEON(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedBF16NEON(a micro.BlockArgs)

@@ -4,3075 +4,15237 @@
 
 #include "textflag.h"
 
-// func multiplyBlocksQ8_0NEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ8_0NEON(SB), $128-64
+// func multiplyPackedQ8_0NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ8_0NEON(SB), $128-136
 	MOVD a_W+16(FP), R0
 	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
+	MOVD a_Blocks+32(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	ADD $32, R0, R3
+	MOVD R1, R3
 	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
 	BLT skip3
 
 loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $1024, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1088, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1152, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1216, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1280, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1344, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1408, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1472, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1536, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
 
 skip5:
-	ADD $1024, R8, R9
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1088, R8, R9
+	ADD $8288, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1152, R8, R9
+	ADD $8352, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1216, R8, R9
+	ADD $8416, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1280, R8, R9
+	ADD $8480, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1344, R8, R9
+	ADD $8544, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1408, R8, R9
+	ADD $8608, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1472, R8, R9
+	ADD $8672, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1536, R8, R9
+	ADD $8736, R8, R9
 	PRFM (R9), PLDL2KEEP
 
-done6:
+done10:
+
+skip8:
 	MOVD $0, R9
 	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	FMOVQ 320(R11), F5
-	FMOVQ 384(R11), F6
-	FMOVQ 448(R11), F7
-	FMOVQ 16(R13), F8
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	FMOVQ 336(R13), F13
-	FMOVQ 400(R13), F14
-	FMOVQ 464(R13), F15
+	BGE skip11
 	MOVW $0x80808080, R26
-	VDUP R26, V16.S4
-	VEOR V16.B16, V0.B16, V0.B16
-	VEOR V16.B16, V1.B16, V1.B16
-	VEOR V16.B16, V2.B16, V2.B16
-	VEOR V16.B16, V3.B16, V3.B16
-	VEOR V16.B16, V4.B16, V4.B16
-	VEOR V16.B16, V5.B16, V5.B16
-	VEOR V16.B16, V6.B16, V6.B16
-	VEOR V16.B16, V7.B16, V7.B16
-	VEOR V16.B16, V8.B16, V8.B16
-	VEOR V16.B16, V9.B16, V9.B16
-	VEOR V16.B16, V10.B16, V10.B16
-	VEOR V16.B16, V11.B16, V11.B16
-	VEOR V16.B16, V12.B16, V12.B16
-	VEOR V16.B16, V13.B16, V13.B16
-	VEOR V16.B16, V14.B16, V14.B16
-	VEOR V16.B16, V15.B16, V15.B16
-	FMOVD 0(R10), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $2, R12
-	BLT skip9
-
-loop10:
-	ADD $16, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c013 // smull v19.8h, v0.8b, v18.8b
-	WORD $0x4e32c014 // smull2 v20.8h, v0.16b, v18.16b
-	WORD $0x0e32c115 // smull v21.8h, v8.8b, v18.8b
-	WORD $0x4e32c112 // smull2 v18.8h, v8.16b, v18.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368135 // smlal v21.8h, v9.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368132 // smlal2 v18.8h, v9.16b, v22.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c057 // smull v23.8h, v2.8b, v22.8b
-	WORD $0x4e36c058 // smull2 v24.8h, v2.16b, v22.16b
-	WORD $0x0e36c159 // smull v25.8h, v10.8b, v22.8b
-	WORD $0x4e36c156 // smull2 v22.8h, v10.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8077 // smlal v23.8h, v3.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a8176 // smlal2 v22.8h, v11.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c097 // smull v23.8h, v4.8b, v22.8b
-	WORD $0x4e36c098 // smull2 v24.8h, v4.16b, v22.16b
-	WORD $0x0e36c199 // smull v25.8h, v12.8b, v22.8b
-	WORD $0x4e36c196 // smull2 v22.8h, v12.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80b7 // smlal v23.8h, v5.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a80b8 // smlal2 v24.8h, v5.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a81b9 // smlal v25.8h, v13.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a81b6 // smlal2 v22.8h, v13.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c0d7 // smull v23.8h, v6.8b, v22.8b
-	WORD $0x4e36c0d8 // smull2 v24.8h, v6.16b, v22.16b
-	WORD $0x0e36c1d9 // smull v25.8h, v14.8b, v22.8b
-	WORD $0x4e36c1d6 // smull2 v22.8h, v14.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80f7 // smlal v23.8h, v7.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a81f6 // smlal2 v22.8h, v15.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V18.S4, V21.S4, V21.S4
-	ADD $64, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c014 // smull v20.8h, v0.8b, v18.8b
-	WORD $0x4e32c016 // smull2 v22.8h, v0.16b, v18.16b
-	WORD $0x0e32c117 // smull v23.8h, v8.8b, v18.8b
-	WORD $0x4e32c112 // smull2 v18.8h, v8.16b, v18.16b
-	ADD $68, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388034 // smlal v20.8h, v1.8b, v24.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388132 // smlal2 v18.8h, v9.16b, v24.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	ADD $72, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e38c059 // smull v25.8h, v2.8b, v24.8b
-	WORD $0x4e38c05a // smull2 v26.8h, v2.16b, v24.16b
-	WORD $0x0e38c15b // smull v27.8h, v10.8b, v24.8b
-	WORD $0x4e38c158 // smull2 v24.8h, v10.16b, v24.16b
-	ADD $76, R10, R13
-	VLD1R (R13), [V28.S4]
-	WORD $0x0e3c8079 // smlal v25.8h, v3.8b, v28.8b
-	WORD $0x4e606b34 // sadalp v20.4s, v25.8h
-	WORD $0x4e3c807a // smlal2 v26.8h, v3.16b, v28.16b
-	WORD $0x4e606b56 // sadalp v22.4s, v26.8h
-	WORD $0x0e3c817b // smlal v27.8h, v11.8b, v28.8b
-	WORD $0x4e606b77 // sadalp v23.4s, v27.8h
-	WORD $0x4e3c8178 // smlal2 v24.8h, v11.16b, v28.16b
-	WORD $0x4e606b12 // sadalp v18.4s, v24.8h
-	ADD $80, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e38c099 // smull v25.8h, v4.8b, v24.8b
-	WORD $0x4e38c09a // smull2 v26.8h, v4.16b, v24.16b
-	WORD $0x0e38c19b // smull v27.8h, v12.8b, v24.8b
-	WORD $0x4e38c198 // smull2 v24.8h, v12.16b, v24.16b
-	ADD $84, R10, R13
-	VLD1R (R13), [V28.S4]
-	WORD $0x0e3c80b9 // smlal v25.8h, v5.8b, v28.8b
-	WORD $0x4e606b34 // sadalp v20.4s, v25.8h
-	WORD $0x4e3c80ba // smlal2 v26.8h, v5.16b, v28.16b
-	WORD $0x4e606b56 // sadalp v22.4s, v26.8h
-	WORD $0x0e3c81bb // smlal v27.8h, v13.8b, v28.8b
-	WORD $0x4e606b77 // sadalp v23.4s, v27.8h
-	WORD $0x4e3c81b8 // smlal2 v24.8h, v13.16b, v28.16b
-	WORD $0x4e606b12 // sadalp v18.4s, v24.8h
-	ADD $88, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e38c0d9 // smull v25.8h, v6.8b, v24.8b
-	WORD $0x4e38c0da // smull2 v26.8h, v6.16b, v24.16b
-	WORD $0x0e38c1db // smull v27.8h, v14.8b, v24.8b
-	WORD $0x4e38c1d8 // smull2 v24.8h, v14.16b, v24.16b
-	ADD $92, R10, R13
-	VLD1R (R13), [V28.S4]
-	WORD $0x0e3c80f9 // smlal v25.8h, v7.8b, v28.8b
-	WORD $0x4e606b34 // sadalp v20.4s, v25.8h
-	WORD $0x4e3c80fa // smlal2 v26.8h, v7.16b, v28.16b
-	WORD $0x4e606b56 // sadalp v22.4s, v26.8h
-	WORD $0x0e3c81fb // smlal v27.8h, v15.8b, v28.8b
-	WORD $0x4e606b77 // sadalp v23.4s, v27.8h
-	WORD $0x4e3c81f8 // smlal2 v24.8h, v15.16b, v28.16b
-	WORD $0x4e606b12 // sadalp v18.4s, v24.8h
-	VADDP V22.S4, V20.S4, V20.S4
-	VADDP V18.S4, V23.S4, V23.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e31def7 // fmul v23.4s, v23.4s, v17.4s
-	FMOVS 0(R10), F18
-	FMOVQ 0(R11), F22
-	WORD $0x4f921276 // fmla v22.4s, v19.4s, v18.s[0]
-	FMOVQ F22, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 16(R11)
-	FMOVS 48(R10), F18
-	FMOVQ 256(R11), F19
-	WORD $0x4f921293 // fmla v19.4s, v20.4s, v18.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9212f3 // fmla v19.4s, v23.4s, v18.s[0]
-	FMOVQ F19, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop10
-
-skip9:
-	CMP $1, R12
-	BLT skip11
+	VDUP R26, V0.S4
 
 loop12:
-	ADD $16, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c013 // smull v19.8h, v0.8b, v18.8b
-	WORD $0x4e32c014 // smull2 v20.8h, v0.16b, v18.16b
-	WORD $0x0e32c115 // smull v21.8h, v8.8b, v18.8b
-	WORD $0x4e32c112 // smull2 v18.8h, v8.16b, v18.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368135 // smlal v21.8h, v9.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368132 // smlal2 v18.8h, v9.16b, v22.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c057 // smull v23.8h, v2.8b, v22.8b
-	WORD $0x4e36c058 // smull2 v24.8h, v2.16b, v22.16b
-	WORD $0x0e36c159 // smull v25.8h, v10.8b, v22.8b
-	WORD $0x4e36c156 // smull2 v22.8h, v10.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8077 // smlal v23.8h, v3.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a8176 // smlal2 v22.8h, v11.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c097 // smull v23.8h, v4.8b, v22.8b
-	WORD $0x4e36c098 // smull2 v24.8h, v4.16b, v22.16b
-	WORD $0x0e36c199 // smull v25.8h, v12.8b, v22.8b
-	WORD $0x4e36c196 // smull2 v22.8h, v12.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80b7 // smlal v23.8h, v5.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a80b8 // smlal2 v24.8h, v5.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a81b9 // smlal v25.8h, v13.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a81b6 // smlal2 v22.8h, v13.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e36c0d7 // smull v23.8h, v6.8b, v22.8b
-	WORD $0x4e36c0d8 // smull2 v24.8h, v6.16b, v22.16b
-	WORD $0x0e36c1d9 // smull v25.8h, v14.8b, v22.8b
-	WORD $0x4e36c1d6 // smull2 v22.8h, v14.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80f7 // smlal v23.8h, v7.8b, v26.8b
-	WORD $0x4e606af3 // sadalp v19.4s, v23.8h
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x4e606b14 // sadalp v20.4s, v24.8h
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e606b35 // sadalp v21.4s, v25.8h
-	WORD $0x4e3a81f6 // smlal2 v22.8h, v15.16b, v26.16b
-	WORD $0x4e606ad2 // sadalp v18.4s, v22.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V18.S4, V21.S4, V21.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e30de73 // fmul v19.4s, v19.4s, v16.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	FMOVS 0(R10), F18
-	FMOVQ 0(R11), F20
-	WORD $0x4f921274 // fmla v20.4s, v19.4s, v18.s[0]
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop12
-
-skip11:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $512, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_0NEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_0NEON(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $32, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
+	ADD R9<<1, R8, R10
 	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $2, R12
-	BLT skip9
-
-loop10:
-	ADD $16, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
-	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
-	WORD $0x0e32c1b5 // smull v21.8h, v13.8b, v18.8b
-	WORD $0x4e32c1b2 // smull2 v18.8h, v13.16b, v18.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680d3 // smlal v19.8h, v6.8b, v22.8b
-	WORD $0x4e3680d4 // smlal2 v20.8h, v6.16b, v22.16b
-	WORD $0x0e3681d5 // smlal v21.8h, v14.8b, v22.8b
-	WORD $0x4e3681d2 // smlal2 v18.8h, v14.16b, v22.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680f3 // smlal v19.8h, v7.8b, v22.8b
-	WORD $0x4e3680f4 // smlal2 v20.8h, v7.16b, v22.16b
-	WORD $0x0e3681f5 // smlal v21.8h, v15.8b, v22.8b
-	WORD $0x4e3681f2 // smlal2 v18.8h, v15.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368113 // smlal v19.8h, v8.8b, v22.8b
-	WORD $0x4e368114 // smlal2 v20.8h, v8.16b, v22.16b
-	WORD $0x0e368215 // smlal v21.8h, v16.8b, v22.8b
-	WORD $0x4e368212 // smlal2 v18.8h, v16.16b, v22.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368013 // smlal v19.8h, v0.8b, v22.8b
-	WORD $0x4e368014 // smlal2 v20.8h, v0.16b, v22.16b
-	WORD $0x0e368095 // smlal v21.8h, v4.8b, v22.8b
-	WORD $0x4e368092 // smlal2 v18.8h, v4.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x0e368135 // smlal v21.8h, v9.8b, v22.8b
-	WORD $0x4e368132 // smlal2 v18.8h, v9.16b, v22.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368053 // smlal v19.8h, v2.8b, v22.8b
-	WORD $0x4e368054 // smlal2 v20.8h, v2.16b, v22.16b
-	WORD $0x0e368155 // smlal v21.8h, v10.8b, v22.8b
-	WORD $0x4e368152 // smlal2 v18.8h, v10.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368073 // smlal v19.8h, v3.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368074 // smlal2 v20.8h, v3.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368175 // smlal v21.8h, v11.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368172 // smlal2 v18.8h, v11.16b, v22.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V18.S4, V21.S4, V21.S4
-	ADD $4, R10, R13
-	VLD1R (R13), [V18.S4]
-	VADD V18.S4, V19.S4, V19.S4
-	VADD V18.S4, V21.S4, V21.S4
-	ADD $64, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c0b4 // smull v20.8h, v5.8b, v18.8b
-	WORD $0x4e32c0b6 // smull2 v22.8h, v5.16b, v18.16b
-	WORD $0x0e32c1b7 // smull v23.8h, v13.8b, v18.8b
-	WORD $0x4e32c1b2 // smull2 v18.8h, v13.16b, v18.16b
-	ADD $68, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880d4 // smlal v20.8h, v6.8b, v24.8b
-	WORD $0x4e3880d6 // smlal2 v22.8h, v6.16b, v24.16b
-	WORD $0x0e3881d7 // smlal v23.8h, v14.8b, v24.8b
-	WORD $0x4e3881d2 // smlal2 v18.8h, v14.16b, v24.16b
-	ADD $72, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f4 // smlal v20.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f2 // smlal2 v18.8h, v15.16b, v24.16b
-	ADD $76, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388114 // smlal v20.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388212 // smlal2 v18.8h, v16.16b, v24.16b
-	ADD $80, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388014 // smlal v20.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388092 // smlal2 v18.8h, v4.16b, v24.16b
-	ADD $84, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388034 // smlal v20.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e388132 // smlal2 v18.8h, v9.16b, v24.16b
-	ADD $88, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388054 // smlal v20.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388157 // smlal v23.8h, v10.8b, v24.8b
-	WORD $0x4e388152 // smlal2 v18.8h, v10.16b, v24.16b
-	ADD $92, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388074 // smlal v20.8h, v3.8b, v24.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388172 // smlal2 v18.8h, v11.16b, v24.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	VADDP V22.S4, V20.S4, V20.S4
-	VADDP V18.S4, V23.S4, V23.S4
-	ADD $52, R10, R13
-	VLD1R (R13), [V18.S4]
-	VADD V18.S4, V20.S4, V20.S4
-	VADD V18.S4, V23.S4, V23.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e31def7 // fmul v23.4s, v23.4s, v17.4s
-	FMOVS 0(R10), F18
-	FMOVQ 0(R11), F22
-	WORD $0x4f921276 // fmla v22.4s, v19.4s, v18.s[0]
-	FMOVQ F22, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 16(R11)
-	FMOVS 48(R10), F18
-	FMOVQ 256(R11), F19
-	WORD $0x4f921293 // fmla v19.4s, v20.4s, v18.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9212f3 // fmla v19.4s, v23.4s, v18.s[0]
-	FMOVQ F19, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop10
-
-skip9:
-	CMP $1, R12
-	BLT skip11
-
-loop12:
-	ADD $16, R10, R13
-	VLD1R (R13), [V18.S4]
-	WORD $0x0e32c0b3 // smull v19.8h, v5.8b, v18.8b
-	WORD $0x4e32c0b4 // smull2 v20.8h, v5.16b, v18.16b
-	WORD $0x0e32c1b5 // smull v21.8h, v13.8b, v18.8b
-	WORD $0x4e32c1b2 // smull2 v18.8h, v13.16b, v18.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680d3 // smlal v19.8h, v6.8b, v22.8b
-	WORD $0x4e3680d4 // smlal2 v20.8h, v6.16b, v22.16b
-	WORD $0x0e3681d5 // smlal v21.8h, v14.8b, v22.8b
-	WORD $0x4e3681d2 // smlal2 v18.8h, v14.16b, v22.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680f3 // smlal v19.8h, v7.8b, v22.8b
-	WORD $0x4e3680f4 // smlal2 v20.8h, v7.16b, v22.16b
-	WORD $0x0e3681f5 // smlal v21.8h, v15.8b, v22.8b
-	WORD $0x4e3681f2 // smlal2 v18.8h, v15.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368113 // smlal v19.8h, v8.8b, v22.8b
-	WORD $0x4e368114 // smlal2 v20.8h, v8.16b, v22.16b
-	WORD $0x0e368215 // smlal v21.8h, v16.8b, v22.8b
-	WORD $0x4e368212 // smlal2 v18.8h, v16.16b, v22.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368013 // smlal v19.8h, v0.8b, v22.8b
-	WORD $0x4e368014 // smlal2 v20.8h, v0.16b, v22.16b
-	WORD $0x0e368095 // smlal v21.8h, v4.8b, v22.8b
-	WORD $0x4e368092 // smlal2 v18.8h, v4.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x0e368135 // smlal v21.8h, v9.8b, v22.8b
-	WORD $0x4e368132 // smlal2 v18.8h, v9.16b, v22.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368053 // smlal v19.8h, v2.8b, v22.8b
-	WORD $0x4e368054 // smlal2 v20.8h, v2.16b, v22.16b
-	WORD $0x0e368155 // smlal v21.8h, v10.8b, v22.8b
-	WORD $0x4e368152 // smlal2 v18.8h, v10.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368073 // smlal v19.8h, v3.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368074 // smlal2 v20.8h, v3.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368175 // smlal v21.8h, v11.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368172 // smlal2 v18.8h, v11.16b, v22.16b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V18.S4, V21.S4, V21.S4
-	ADD $4, R10, R13
-	VLD1R (R13), [V18.S4]
-	VADD V18.S4, V19.S4, V19.S4
-	VADD V18.S4, V21.S4, V21.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	FMOVS 0(R10), F18
-	FMOVQ 0(R11), F20
-	WORD $0x4f921274 // fmla v20.4s, v19.4s, v18.s[0]
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop12
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x0e21c043 // smull v3.8h, v2.8b, v1.8b
+	WORD $0x4e21c041 // smull2 v1.8h, v2.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 64(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x0e2480a3 // smlal v3.8h, v5.8b, v4.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2480a1 // smlal2 v1.8h, v5.16b, v4.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	ADD $24, R6, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 128(R11), F6
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c4 // smull2 v4.8h, v6.16b, v4.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 192(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x0e288127 // smlal v7.8h, v9.8b, v8.8b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	WORD $0x4e288124 // smlal2 v4.8h, v9.16b, v8.16b
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+	ADD $32, R6, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 256(R11), F7
+	VEOR V0.B16, V7.B16, V7.B16
+	WORD $0x0e24c0e8 // smull v8.8h, v7.8b, v4.8b
+	WORD $0x4e24c0e4 // smull2 v4.8h, v7.16b, v4.16b
+	ADD $36, R6, R13
+	VLD1R (R13), [V10.S4]
+	FMOVQ 320(R11), F11
+	VEOR V0.B16, V11.B16, V11.B16
+	WORD $0x0e2a8168 // smlal v8.8h, v11.8b, v10.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e2a8164 // smlal2 v4.8h, v11.16b, v10.16b
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+	ADD $40, R6, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 384(R11), F8
+	VEOR V0.B16, V8.B16, V8.B16
+	WORD $0x0e24c10a // smull v10.8h, v8.8b, v4.8b
+	WORD $0x4e24c104 // smull2 v4.8h, v8.16b, v4.16b
+	ADD $44, R6, R13
+	VLD1R (R13), [V12.S4]
+	FMOVQ 448(R11), F13
+	VEOR V0.B16, V13.B16, V13.B16
+	WORD $0x0e2c81aa // smlal v10.8h, v13.8b, v12.8b
+	WORD $0x4e606943 // sadalp v3.4s, v10.8h
+	WORD $0x4e2c81a4 // smlal2 v4.8h, v13.16b, v12.16b
+	WORD $0x4e606881 // sadalp v1.4s, v4.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c044 // smull v4.8h, v2.8b, v1.8b
+	WORD $0x4e21c042 // smull2 v2.8h, v2.16b, v1.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180a4 // smlal v4.8h, v5.8b, v1.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2180a2 // smlal2 v2.8h, v5.16b, v1.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	ADD $408, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c0c5 // smull v5.8h, v6.8b, v1.8b
+	WORD $0x4e21c0c6 // smull2 v6.8h, v6.16b, v1.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218125 // smlal v5.8h, v9.8b, v1.8b
+	WORD $0x4e6068a4 // sadalp v4.4s, v5.8h
+	WORD $0x4e218126 // smlal2 v6.8h, v9.16b, v1.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	ADD $416, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c0e5 // smull v5.8h, v7.8b, v1.8b
+	WORD $0x4e21c0e7 // smull2 v7.8h, v7.16b, v1.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218165 // smlal v5.8h, v11.8b, v1.8b
+	WORD $0x4e6068a4 // sadalp v4.4s, v5.8h
+	WORD $0x4e218167 // smlal2 v7.8h, v11.16b, v1.16b
+	WORD $0x4e6068e2 // sadalp v2.4s, v7.8h
+	ADD $424, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c105 // smull v5.8h, v8.8b, v1.8b
+	WORD $0x4e21c108 // smull2 v8.8h, v8.16b, v1.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2181a5 // smlal v5.8h, v13.8b, v1.8b
+	WORD $0x4e6068a4 // sadalp v4.4s, v5.8h
+	WORD $0x4e2181a8 // smlal2 v8.8h, v13.16b, v1.16b
+	WORD $0x4e606902 // sadalp v2.4s, v8.8h
+	VADDP V2.S4, V4.S4, V4.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F5
+	WORD $0x4f821065 // fmla v5.4s, v3.4s, v2.s[0]
+	FMOVQ F5, 0(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
 
 skip11:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $256, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_1NEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_1NEON(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 32(R10), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 40(R12), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $2, R12
-	BLT skip9
-
-loop10:
-	ADD $16, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0b5 // smull v21.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b6 // smull2 v22.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b7 // smull v23.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880d5 // smlal v21.8h, v6.8b, v24.8b
-	WORD $0x4e3880d6 // smlal2 v22.8h, v6.16b, v24.16b
-	WORD $0x0e3881d7 // smlal v23.8h, v14.8b, v24.8b
-	WORD $0x4e3881d4 // smlal2 v20.8h, v14.16b, v24.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388115 // smlal v21.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388214 // smlal2 v20.8h, v16.16b, v24.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e388134 // smlal2 v20.8h, v9.16b, v24.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388157 // smlal v23.8h, v10.8b, v24.8b
-	WORD $0x4e388154 // smlal2 v20.8h, v10.16b, v24.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $64, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0b6 // smull v22.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b8 // smull2 v24.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b9 // smull v25.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $68, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80d6 // smlal v22.8h, v6.8b, v26.8b
-	WORD $0x4e3a80d8 // smlal2 v24.8h, v6.16b, v26.16b
-	WORD $0x0e3a81d9 // smlal v25.8h, v14.8b, v26.8b
-	WORD $0x4e3a81d4 // smlal2 v20.8h, v14.16b, v26.16b
-	ADD $72, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80f6 // smlal v22.8h, v7.8b, v26.8b
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e3a81f4 // smlal2 v20.8h, v15.16b, v26.16b
-	ADD $76, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8116 // smlal v22.8h, v8.8b, v26.8b
-	WORD $0x4e3a8118 // smlal2 v24.8h, v8.16b, v26.16b
-	WORD $0x0e3a8219 // smlal v25.8h, v16.8b, v26.8b
-	WORD $0x4e3a8214 // smlal2 v20.8h, v16.16b, v26.16b
-	ADD $80, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8016 // smlal v22.8h, v0.8b, v26.8b
-	WORD $0x4e3a8018 // smlal2 v24.8h, v0.16b, v26.16b
-	WORD $0x0e3a8099 // smlal v25.8h, v4.8b, v26.8b
-	WORD $0x4e3a8094 // smlal2 v20.8h, v4.16b, v26.16b
-	ADD $84, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8036 // smlal v22.8h, v1.8b, v26.8b
-	WORD $0x4e3a8038 // smlal2 v24.8h, v1.16b, v26.16b
-	WORD $0x0e3a8139 // smlal v25.8h, v9.8b, v26.8b
-	WORD $0x4e3a8134 // smlal2 v20.8h, v9.16b, v26.16b
-	ADD $88, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8056 // smlal v22.8h, v2.8b, v26.8b
-	WORD $0x4e3a8058 // smlal2 v24.8h, v2.16b, v26.16b
-	WORD $0x0e3a8159 // smlal v25.8h, v10.8b, v26.8b
-	WORD $0x4e3a8154 // smlal2 v20.8h, v10.16b, v26.16b
-	ADD $92, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8076 // smlal v22.8h, v3.8b, v26.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e602b39 // saddlp v25.4s, v25.8h
-	WORD $0x4e3a8174 // smlal2 v20.8h, v11.16b, v26.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V24.S4, V22.S4, V22.S4
-	VADDP V20.S4, V25.S4, V25.S4
-	ADD $12, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de58 // fmul v24.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de57 // fmul v23.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced7 // fmla v23.4s, v22.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e31cf35 // fmla v21.4s, v25.4s, v17.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F25
-	WORD $0x4f961319 // fmla v25.4s, v24.4s, v22.s[0]
-	FMOVQ F25, 0(R11)
-	FMOVQ 16(R11), F24
-	WORD $0x4f961298 // fmla v24.4s, v20.4s, v22.s[0]
-	FMOVQ F24, 16(R11)
-	FMOVS 48(R10), F20
-	FMOVQ 256(R11), F22
-	WORD $0x4f9412f6 // fmla v22.4s, v23.4s, v20.s[0]
-	FMOVQ F22, 256(R11)
-	FMOVQ 272(R11), F22
-	WORD $0x4f9412b6 // fmla v22.4s, v21.4s, v20.s[0]
-	FMOVQ F22, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop10
-
-skip9:
-	CMP $1, R12
-	BLT skip11
-
-loop12:
-	ADD $16, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0b5 // smull v21.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b6 // smull2 v22.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b7 // smull v23.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880d5 // smlal v21.8h, v6.8b, v24.8b
-	WORD $0x4e3880d6 // smlal2 v22.8h, v6.16b, v24.16b
-	WORD $0x0e3881d7 // smlal v23.8h, v14.8b, v24.8b
-	WORD $0x4e3881d4 // smlal2 v20.8h, v14.16b, v24.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388115 // smlal v21.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388214 // smlal2 v20.8h, v16.16b, v24.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e388134 // smlal2 v20.8h, v9.16b, v24.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388157 // smlal v23.8h, v10.8b, v24.8b
-	WORD $0x4e388154 // smlal2 v20.8h, v10.16b, v24.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $12, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de56 // fmul v22.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb6 // fmla v22.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	FMOVS 0(R10), F21
-	FMOVQ 0(R11), F23
-	WORD $0x4f9512d7 // fmla v23.4s, v22.4s, v21.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F22
-	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
-	FMOVQ F22, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop12
-
-skip11:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $256, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ5_0NEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_0NEON(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $32, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F5
-	FMOVQ 144(R13), F8
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $2, R12
-	BLT skip9
-
-loop10:
-	ADD $16, R10, R13
-	VLD1R (R13), [V16.S4]
-	WORD $0x0e30c0d3 // smull v19.8h, v6.8b, v16.8b
-	WORD $0x4e30c0d4 // smull2 v20.8h, v6.16b, v16.16b
-	WORD $0x0e30c1d5 // smull v21.8h, v14.8b, v16.8b
-	WORD $0x4e30c1d0 // smull2 v16.8h, v14.16b, v16.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680f3 // smlal v19.8h, v7.8b, v22.8b
-	WORD $0x4e3680f4 // smlal2 v20.8h, v7.16b, v22.16b
-	WORD $0x0e3681f5 // smlal v21.8h, v15.8b, v22.8b
-	WORD $0x4e3681f0 // smlal2 v16.8h, v15.16b, v22.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368133 // smlal v19.8h, v9.8b, v22.8b
-	WORD $0x4e368134 // smlal2 v20.8h, v9.16b, v22.16b
-	WORD $0x0e368235 // smlal v21.8h, v17.8b, v22.8b
-	WORD $0x4e368230 // smlal2 v16.8h, v17.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368153 // smlal v19.8h, v10.8b, v22.8b
-	WORD $0x4e368154 // smlal2 v20.8h, v10.16b, v22.16b
-	WORD $0x0e368255 // smlal v21.8h, v18.8b, v22.8b
-	WORD $0x4e368250 // smlal2 v16.8h, v18.16b, v22.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368013 // smlal v19.8h, v0.8b, v22.8b
-	WORD $0x4e368014 // smlal2 v20.8h, v0.16b, v22.16b
-	WORD $0x0e368095 // smlal v21.8h, v4.8b, v22.8b
-	WORD $0x4e368090 // smlal2 v16.8h, v4.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x0e3680b5 // smlal v21.8h, v5.8b, v22.8b
-	WORD $0x4e3680b0 // smlal2 v16.8h, v5.16b, v22.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368053 // smlal v19.8h, v2.8b, v22.8b
-	WORD $0x4e368054 // smlal2 v20.8h, v2.16b, v22.16b
-	WORD $0x0e368115 // smlal v21.8h, v8.8b, v22.8b
-	WORD $0x4e368110 // smlal2 v16.8h, v8.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368073 // smlal v19.8h, v3.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368074 // smlal2 v20.8h, v3.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368175 // smlal v21.8h, v11.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368170 // smlal2 v16.8h, v11.16b, v22.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V16.S4, V21.S4, V21.S4
-	ADD $4, R10, R13
-	VLD1R (R13), [V16.S4]
-	VADD V16.S4, V19.S4, V19.S4
-	VADD V16.S4, V21.S4, V21.S4
-	ADD $64, R10, R13
-	VLD1R (R13), [V16.S4]
-	WORD $0x0e30c0d4 // smull v20.8h, v6.8b, v16.8b
-	WORD $0x4e30c0d6 // smull2 v22.8h, v6.16b, v16.16b
-	WORD $0x0e30c1d7 // smull v23.8h, v14.8b, v16.8b
-	WORD $0x4e30c1d0 // smull2 v16.8h, v14.16b, v16.16b
-	ADD $68, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f4 // smlal v20.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f0 // smlal2 v16.8h, v15.16b, v24.16b
-	ADD $72, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388134 // smlal v20.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388230 // smlal2 v16.8h, v17.16b, v24.16b
-	ADD $76, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388154 // smlal v20.8h, v10.8b, v24.8b
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e388250 // smlal2 v16.8h, v18.16b, v24.16b
-	ADD $80, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388014 // smlal v20.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388090 // smlal2 v16.8h, v4.16b, v24.16b
-	ADD $84, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388034 // smlal v20.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e3880b7 // smlal v23.8h, v5.8b, v24.8b
-	WORD $0x4e3880b0 // smlal2 v16.8h, v5.16b, v24.16b
-	ADD $88, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388054 // smlal v20.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388117 // smlal v23.8h, v8.8b, v24.8b
-	WORD $0x4e388110 // smlal2 v16.8h, v8.16b, v24.16b
-	ADD $92, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388074 // smlal v20.8h, v3.8b, v24.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388170 // smlal2 v16.8h, v11.16b, v24.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	VADDP V22.S4, V20.S4, V20.S4
-	VADDP V16.S4, V23.S4, V23.S4
-	ADD $52, R10, R13
-	VLD1R (R13), [V16.S4]
-	VADD V16.S4, V20.S4, V20.S4
-	VADD V16.S4, V23.S4, V23.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e2ddef7 // fmul v23.4s, v23.4s, v13.4s
-	FMOVS 0(R10), F16
-	FMOVQ 0(R11), F22
-	WORD $0x4f901276 // fmla v22.4s, v19.4s, v16.s[0]
-	FMOVQ F22, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9012b3 // fmla v19.4s, v21.4s, v16.s[0]
-	FMOVQ F19, 16(R11)
-	FMOVS 48(R10), F16
-	FMOVQ 256(R11), F19
-	WORD $0x4f901293 // fmla v19.4s, v20.4s, v16.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9012f3 // fmla v19.4s, v23.4s, v16.s[0]
-	FMOVQ F19, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop10
-
-skip9:
-	CMP $1, R12
-	BLT skip11
-
-loop12:
-	ADD $16, R10, R13
-	VLD1R (R13), [V16.S4]
-	WORD $0x0e30c0d3 // smull v19.8h, v6.8b, v16.8b
-	WORD $0x4e30c0d4 // smull2 v20.8h, v6.16b, v16.16b
-	WORD $0x0e30c1d5 // smull v21.8h, v14.8b, v16.8b
-	WORD $0x4e30c1d0 // smull2 v16.8h, v14.16b, v16.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e3680f3 // smlal v19.8h, v7.8b, v22.8b
-	WORD $0x4e3680f4 // smlal2 v20.8h, v7.16b, v22.16b
-	WORD $0x0e3681f5 // smlal v21.8h, v15.8b, v22.8b
-	WORD $0x4e3681f0 // smlal2 v16.8h, v15.16b, v22.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368133 // smlal v19.8h, v9.8b, v22.8b
-	WORD $0x4e368134 // smlal2 v20.8h, v9.16b, v22.16b
-	WORD $0x0e368235 // smlal v21.8h, v17.8b, v22.8b
-	WORD $0x4e368230 // smlal2 v16.8h, v17.16b, v22.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368153 // smlal v19.8h, v10.8b, v22.8b
-	WORD $0x4e368154 // smlal2 v20.8h, v10.16b, v22.16b
-	WORD $0x0e368255 // smlal v21.8h, v18.8b, v22.8b
-	WORD $0x4e368250 // smlal2 v16.8h, v18.16b, v22.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368013 // smlal v19.8h, v0.8b, v22.8b
-	WORD $0x4e368014 // smlal2 v20.8h, v0.16b, v22.16b
-	WORD $0x0e368095 // smlal v21.8h, v4.8b, v22.8b
-	WORD $0x4e368090 // smlal2 v16.8h, v4.16b, v22.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368033 // smlal v19.8h, v1.8b, v22.8b
-	WORD $0x4e368034 // smlal2 v20.8h, v1.16b, v22.16b
-	WORD $0x0e3680b5 // smlal v21.8h, v5.8b, v22.8b
-	WORD $0x4e3680b0 // smlal2 v16.8h, v5.16b, v22.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368053 // smlal v19.8h, v2.8b, v22.8b
-	WORD $0x4e368054 // smlal2 v20.8h, v2.16b, v22.16b
-	WORD $0x0e368115 // smlal v21.8h, v8.8b, v22.8b
-	WORD $0x4e368110 // smlal2 v16.8h, v8.16b, v22.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x0e368073 // smlal v19.8h, v3.8b, v22.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e368074 // smlal2 v20.8h, v3.16b, v22.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x0e368175 // smlal v21.8h, v11.8b, v22.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e368170 // smlal2 v16.8h, v11.16b, v22.16b
-	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
-	VADDP V20.S4, V19.S4, V19.S4
-	VADDP V16.S4, V21.S4, V21.S4
-	ADD $4, R10, R13
-	VLD1R (R13), [V16.S4]
-	VADD V16.S4, V19.S4, V19.S4
-	VADD V16.S4, V21.S4, V21.S4
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2cde73 // fmul v19.4s, v19.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	FMOVS 0(R10), F16
-	FMOVQ 0(R11), F20
-	WORD $0x4f901274 // fmla v20.4s, v19.4s, v16.s[0]
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F19
-	WORD $0x4f9012b3 // fmla v19.4s, v21.4s, v16.s[0]
-	FMOVQ F19, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop12
-
-skip11:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $320, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ5_1NEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_1NEON(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F5
-	FMOVQ 144(R13), F8
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 32(R10), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 40(R12), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $2, R12
-	BLT skip9
-
-loop10:
-	ADD $16, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0d5 // smull v21.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d6 // smull2 v22.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d7 // smull v23.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388135 // smlal v21.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388234 // smlal2 v20.8h, v17.16b, v24.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388155 // smlal v21.8h, v10.8b, v24.8b
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e388254 // smlal2 v20.8h, v18.16b, v24.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e3880b7 // smlal v23.8h, v5.8b, v24.8b
-	WORD $0x4e3880b4 // smlal2 v20.8h, v5.16b, v24.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388117 // smlal v23.8h, v8.8b, v24.8b
-	WORD $0x4e388114 // smlal2 v20.8h, v8.16b, v24.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $64, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0d6 // smull v22.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d8 // smull2 v24.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d9 // smull v25.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $68, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a80f6 // smlal v22.8h, v7.8b, v26.8b
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e3a81f4 // smlal2 v20.8h, v15.16b, v26.16b
-	ADD $72, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8136 // smlal v22.8h, v9.8b, v26.8b
-	WORD $0x4e3a8138 // smlal2 v24.8h, v9.16b, v26.16b
-	WORD $0x0e3a8239 // smlal v25.8h, v17.8b, v26.8b
-	WORD $0x4e3a8234 // smlal2 v20.8h, v17.16b, v26.16b
-	ADD $76, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8156 // smlal v22.8h, v10.8b, v26.8b
-	WORD $0x4e3a8158 // smlal2 v24.8h, v10.16b, v26.16b
-	WORD $0x0e3a8259 // smlal v25.8h, v18.8b, v26.8b
-	WORD $0x4e3a8254 // smlal2 v20.8h, v18.16b, v26.16b
-	ADD $80, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8016 // smlal v22.8h, v0.8b, v26.8b
-	WORD $0x4e3a8018 // smlal2 v24.8h, v0.16b, v26.16b
-	WORD $0x0e3a8099 // smlal v25.8h, v4.8b, v26.8b
-	WORD $0x4e3a8094 // smlal2 v20.8h, v4.16b, v26.16b
-	ADD $84, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8036 // smlal v22.8h, v1.8b, v26.8b
-	WORD $0x4e3a8038 // smlal2 v24.8h, v1.16b, v26.16b
-	WORD $0x0e3a80b9 // smlal v25.8h, v5.8b, v26.8b
-	WORD $0x4e3a80b4 // smlal2 v20.8h, v5.16b, v26.16b
-	ADD $88, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8056 // smlal v22.8h, v2.8b, v26.8b
-	WORD $0x4e3a8058 // smlal2 v24.8h, v2.16b, v26.16b
-	WORD $0x0e3a8119 // smlal v25.8h, v8.8b, v26.8b
-	WORD $0x4e3a8114 // smlal2 v20.8h, v8.16b, v26.16b
-	ADD $92, R10, R13
-	VLD1R (R13), [V26.S4]
-	WORD $0x0e3a8076 // smlal v22.8h, v3.8b, v26.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e602b39 // saddlp v25.4s, v25.8h
-	WORD $0x4e3a8174 // smlal2 v20.8h, v11.16b, v26.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V24.S4, V22.S4, V22.S4
-	VADDP V20.S4, V25.S4, V25.S4
-	ADD $12, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de18 // fmul v24.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de17 // fmul v23.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced7 // fmla v23.4s, v22.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf35 // fmla v21.4s, v25.4s, v13.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F25
-	WORD $0x4f961319 // fmla v25.4s, v24.4s, v22.s[0]
-	FMOVQ F25, 0(R11)
-	FMOVQ 16(R11), F24
-	WORD $0x4f961298 // fmla v24.4s, v20.4s, v22.s[0]
-	FMOVQ F24, 16(R11)
-	FMOVS 48(R10), F20
-	FMOVQ 256(R11), F22
-	WORD $0x4f9412f6 // fmla v22.4s, v23.4s, v20.s[0]
-	FMOVQ F22, 256(R11)
-	FMOVQ 272(R11), F22
-	WORD $0x4f9412b6 // fmla v22.4s, v21.4s, v20.s[0]
-	FMOVQ F22, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop10
-
-skip9:
-	CMP $1, R12
-	BLT skip11
-
-loop12:
-	ADD $16, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x0e34c0d5 // smull v21.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d6 // smull2 v22.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d7 // smull v23.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $20, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $24, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388135 // smlal v21.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388234 // smlal2 v20.8h, v17.16b, v24.16b
-	ADD $28, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388155 // smlal v21.8h, v10.8b, v24.8b
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e388254 // smlal2 v20.8h, v18.16b, v24.16b
-	ADD $32, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e3880b7 // smlal v23.8h, v5.8b, v24.8b
-	WORD $0x4e3880b4 // smlal2 v20.8h, v5.16b, v24.16b
-	ADD $40, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388117 // smlal v23.8h, v8.8b, v24.8b
-	WORD $0x4e388114 // smlal2 v20.8h, v8.16b, v24.16b
-	ADD $44, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $12, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de16 // fmul v22.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb6 // fmla v22.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	FMOVS 0(R10), F21
-	FMOVQ 0(R11), F23
-	WORD $0x4f9512d7 // fmla v23.4s, v22.4s, v21.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F22
-	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
-	FMOVQ F22, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop12
-
-skip11:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $320, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_KNEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_KNEON(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
-	BLT skip3
-
-loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
+	ADD $48, R6, R6
+	ADD $544, R8, R8
+	SUB $1, R7, R7
 	CMP $1, R7
-	BLT skip5
+	BGE loop7
 
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
 
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
-
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F4
-	FMOVQ 112(R16), F9
-	FMOVQ 176(R16), F10
-	FMOVQ 240(R16), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 0(R12), F17
-	WORD $0x0f08a631 // sxtl v17.8h, v17.8b
-	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e31dd8c // fmul v12.4s, v12.4s, v17.4s
-	FMOVD 8(R14), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVS 4(R15), F18
-	WORD $0x0f08a652 // sxtl v18.8h, v18.8b
-	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-	FMOVD 32(R11), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVS 16(R12), F19
-	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
-	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	FMOVD 40(R14), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $2, R13
-	BLT skip11
-
-loop12:
-	ADD $16, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0b5 // smull v21.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b6 // smull2 v22.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b7 // smull v23.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $20, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880d5 // smlal v21.8h, v6.8b, v24.8b
-	WORD $0x4e3880d6 // smlal2 v22.8h, v6.16b, v24.16b
-	WORD $0x0e3881d7 // smlal v23.8h, v14.8b, v24.8b
-	WORD $0x4e3881d4 // smlal2 v20.8h, v14.16b, v24.16b
-	ADD $24, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $28, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388115 // smlal v21.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388214 // smlal2 v20.8h, v16.16b, v24.16b
-	ADD $32, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e388134 // smlal2 v20.8h, v9.16b, v24.16b
-	ADD $40, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388157 // smlal v23.8h, v10.8b, v24.8b
-	WORD $0x4e388154 // smlal2 v20.8h, v10.16b, v24.16b
-	ADD $44, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $64, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0b6 // smull v22.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b8 // smull2 v24.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b9 // smull v25.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $68, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a80d6 // smlal v22.8h, v6.8b, v26.8b
-	WORD $0x4e3a80d8 // smlal2 v24.8h, v6.16b, v26.16b
-	WORD $0x0e3a81d9 // smlal v25.8h, v14.8b, v26.8b
-	WORD $0x4e3a81d4 // smlal2 v20.8h, v14.16b, v26.16b
-	ADD $72, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a80f6 // smlal v22.8h, v7.8b, v26.8b
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e3a81f4 // smlal2 v20.8h, v15.16b, v26.16b
-	ADD $76, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8116 // smlal v22.8h, v8.8b, v26.8b
-	WORD $0x4e3a8118 // smlal2 v24.8h, v8.16b, v26.16b
-	WORD $0x0e3a8219 // smlal v25.8h, v16.8b, v26.8b
-	WORD $0x4e3a8214 // smlal2 v20.8h, v16.16b, v26.16b
-	ADD $80, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8016 // smlal v22.8h, v0.8b, v26.8b
-	WORD $0x4e3a8018 // smlal2 v24.8h, v0.16b, v26.16b
-	WORD $0x0e3a8099 // smlal v25.8h, v4.8b, v26.8b
-	WORD $0x4e3a8094 // smlal2 v20.8h, v4.16b, v26.16b
-	ADD $84, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8036 // smlal v22.8h, v1.8b, v26.8b
-	WORD $0x4e3a8038 // smlal2 v24.8h, v1.16b, v26.16b
-	WORD $0x0e3a8139 // smlal v25.8h, v9.8b, v26.8b
-	WORD $0x4e3a8134 // smlal2 v20.8h, v9.16b, v26.16b
-	ADD $88, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8056 // smlal v22.8h, v2.8b, v26.8b
-	WORD $0x4e3a8058 // smlal2 v24.8h, v2.16b, v26.16b
-	WORD $0x0e3a8159 // smlal v25.8h, v10.8b, v26.8b
-	WORD $0x4e3a8154 // smlal2 v20.8h, v10.16b, v26.16b
-	ADD $92, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8076 // smlal v22.8h, v3.8b, v26.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e602b39 // saddlp v25.4s, v25.8h
-	WORD $0x4e3a8174 // smlal2 v20.8h, v11.16b, v26.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V24.S4, V22.S4, V22.S4
-	VADDP V20.S4, V25.S4, V25.S4
-	ADD $12, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de58 // fmul v24.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de57 // fmul v23.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced7 // fmla v23.4s, v22.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e31cf35 // fmla v21.4s, v25.4s, v17.4s
-	FMOVS 0(R11), F22
-	FMOVQ 0(R12), F25
-	WORD $0x4f961319 // fmla v25.4s, v24.4s, v22.s[0]
-	FMOVQ F25, 0(R12)
-	FMOVQ 16(R12), F24
-	WORD $0x4f961298 // fmla v24.4s, v20.4s, v22.s[0]
-	FMOVQ F24, 16(R12)
-	FMOVS 48(R11), F20
-	FMOVQ 256(R12), F22
-	WORD $0x4f9412f6 // fmla v22.4s, v23.4s, v20.s[0]
-	FMOVQ F22, 256(R12)
-	FMOVQ 272(R12), F22
-	WORD $0x4f9412b6 // fmla v22.4s, v21.4s, v20.s[0]
-	FMOVQ F22, 272(R12)
-	ADD $96, R11, R11
-	ADD $512, R12, R12
-	SUB $2, R13, R13
-	CMP $2, R13
-	BGE loop12
-
-skip11:
-	CMP $1, R13
+skip3:
+	CMP $1, R5
 	BLT skip13
 
 loop14:
-	ADD $16, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0b5 // smull v21.8h, v5.8b, v20.8b
-	WORD $0x4e34c0b6 // smull2 v22.8h, v5.16b, v20.16b
-	WORD $0x0e34c1b7 // smull v23.8h, v13.8b, v20.8b
-	WORD $0x4e34c1b4 // smull2 v20.8h, v13.16b, v20.16b
-	ADD $20, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880d5 // smlal v21.8h, v6.8b, v24.8b
-	WORD $0x4e3880d6 // smlal2 v22.8h, v6.16b, v24.16b
-	WORD $0x0e3881d7 // smlal v23.8h, v14.8b, v24.8b
-	WORD $0x4e3881d4 // smlal2 v20.8h, v14.16b, v24.16b
-	ADD $24, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $28, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388115 // smlal v21.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388214 // smlal2 v20.8h, v16.16b, v24.16b
-	ADD $32, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e388137 // smlal v23.8h, v9.8b, v24.8b
-	WORD $0x4e388134 // smlal2 v20.8h, v9.16b, v24.16b
-	ADD $40, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388157 // smlal v23.8h, v10.8b, v24.8b
-	WORD $0x4e388154 // smlal2 v20.8h, v10.16b, v24.16b
-	ADD $44, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $12, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de56 // fmul v22.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb6 // fmla v22.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	FMOVS 0(R11), F21
-	FMOVQ 0(R12), F23
-	WORD $0x4f9512d7 // fmla v23.4s, v22.4s, v21.s[0]
-	FMOVQ F23, 0(R12)
-	FMOVQ 16(R12), F22
-	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
-	FMOVQ F22, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	WORD $0x0e21c043 // smull v3.8h, v2.8b, v1.8b
+	WORD $0x4e21c042 // smull2 v2.8h, v2.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 64(R11), F4
+	VEOR V0.B16, V4.B16, V4.B16
+	WORD $0x0e218083 // smlal v3.8h, v4.8b, v1.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e218082 // smlal2 v2.8h, v4.16b, v1.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	ADD $24, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 128(R11), F4
+	VEOR V0.B16, V4.B16, V4.B16
+	WORD $0x0e21c085 // smull v5.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 192(R11), F6
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e6068a3 // sadalp v3.4s, v5.8h
+	WORD $0x4e2180c4 // smlal2 v4.8h, v6.16b, v1.16b
+	WORD $0x4e606882 // sadalp v2.4s, v4.8h
+	ADD $32, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 256(R11), F4
+	VEOR V0.B16, V4.B16, V4.B16
+	WORD $0x0e21c085 // smull v5.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $36, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 320(R11), F6
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e6068a3 // sadalp v3.4s, v5.8h
+	WORD $0x4e2180c4 // smlal2 v4.8h, v6.16b, v1.16b
+	WORD $0x4e606882 // sadalp v2.4s, v4.8h
+	ADD $40, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 384(R11), F4
+	VEOR V0.B16, V4.B16, V4.B16
+	WORD $0x0e21c085 // smull v5.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $44, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 448(R11), F6
+	VEOR V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e6068a3 // sadalp v3.4s, v5.8h
+	WORD $0x4e2180c4 // smlal2 v4.8h, v6.16b, v1.16b
+	WORD $0x4e606882 // sadalp v2.4s, v4.8h
+	VADDP V2.S4, V3.S4, V3.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $544, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
 	BGE loop14
 
 skip13:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
-
-skip9:
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE loop6
-
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $288, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop4
-
-skip3:
-	MOVD R3, R0
-	SUB $1, R2, R2
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $4352, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
 	CMP $1, R2
 	BGE loop2
 
 skip1:
 	RET
 
-// func multiplyBlocksQ5_KNEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_KNEON(SB), $128-64
+// func multiplyPackedQ4_0NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_0NEON(SB), $128-136
 	MOVD a_W+16(FP), R0
 	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
+	MOVD a_Blocks+32(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	ADD $64, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
 	BLT skip3
 
 loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
-	CMP $1, R7
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
 	BLT skip5
+	MOVD $8, R7
 
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
 
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL2KEEP
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
 
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
 
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	FMOVQ 288(R13), F4
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
 	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F4
-	FMOVQ 112(R16), F5
-	FMOVQ 176(R16), F8
-	FMOVQ 240(R16), F11
-	FMOVQ 304(R16), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 0(R12), F13
-	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
-	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVD 8(R14), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVS 4(R15), F16
-	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
-	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	FMOVD 32(R11), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVS 16(R12), F19
-	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
-	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	FMOVD 40(R14), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $2, R13
-	BLT skip11
+	VDUP R26, V0.S4
 
 loop12:
-	ADD $16, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0d5 // smull v21.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d6 // smull2 v22.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d7 // smull v23.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $20, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $24, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388135 // smlal v21.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388234 // smlal2 v20.8h, v17.16b, v24.16b
-	ADD $28, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388155 // smlal v21.8h, v10.8b, v24.8b
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e388254 // smlal2 v20.8h, v18.16b, v24.16b
-	ADD $32, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e3880b7 // smlal v23.8h, v5.8b, v24.8b
-	WORD $0x4e3880b4 // smlal2 v20.8h, v5.16b, v24.16b
-	ADD $40, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388117 // smlal v23.8h, v8.8b, v24.8b
-	WORD $0x4e388114 // smlal2 v20.8h, v8.16b, v24.16b
-	ADD $44, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $64, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0d6 // smull v22.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d8 // smull2 v24.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d9 // smull v25.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $68, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a80f6 // smlal v22.8h, v7.8b, v26.8b
-	WORD $0x4e3a80f8 // smlal2 v24.8h, v7.16b, v26.16b
-	WORD $0x0e3a81f9 // smlal v25.8h, v15.8b, v26.8b
-	WORD $0x4e3a81f4 // smlal2 v20.8h, v15.16b, v26.16b
-	ADD $72, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8136 // smlal v22.8h, v9.8b, v26.8b
-	WORD $0x4e3a8138 // smlal2 v24.8h, v9.16b, v26.16b
-	WORD $0x0e3a8239 // smlal v25.8h, v17.8b, v26.8b
-	WORD $0x4e3a8234 // smlal2 v20.8h, v17.16b, v26.16b
-	ADD $76, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8156 // smlal v22.8h, v10.8b, v26.8b
-	WORD $0x4e3a8158 // smlal2 v24.8h, v10.16b, v26.16b
-	WORD $0x0e3a8259 // smlal v25.8h, v18.8b, v26.8b
-	WORD $0x4e3a8254 // smlal2 v20.8h, v18.16b, v26.16b
-	ADD $80, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8016 // smlal v22.8h, v0.8b, v26.8b
-	WORD $0x4e3a8018 // smlal2 v24.8h, v0.16b, v26.16b
-	WORD $0x0e3a8099 // smlal v25.8h, v4.8b, v26.8b
-	WORD $0x4e3a8094 // smlal2 v20.8h, v4.16b, v26.16b
-	ADD $84, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8036 // smlal v22.8h, v1.8b, v26.8b
-	WORD $0x4e3a8038 // smlal2 v24.8h, v1.16b, v26.16b
-	WORD $0x0e3a80b9 // smlal v25.8h, v5.8b, v26.8b
-	WORD $0x4e3a80b4 // smlal2 v20.8h, v5.16b, v26.16b
-	ADD $88, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8056 // smlal v22.8h, v2.8b, v26.8b
-	WORD $0x4e3a8058 // smlal2 v24.8h, v2.16b, v26.16b
-	WORD $0x0e3a8119 // smlal v25.8h, v8.8b, v26.8b
-	WORD $0x4e3a8114 // smlal2 v20.8h, v8.16b, v26.16b
-	ADD $92, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8076 // smlal v22.8h, v3.8b, v26.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x0e3a8179 // smlal v25.8h, v11.8b, v26.8b
-	WORD $0x4e602b39 // saddlp v25.4s, v25.8h
-	WORD $0x4e3a8174 // smlal2 v20.8h, v11.16b, v26.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V24.S4, V22.S4, V22.S4
-	VADDP V20.S4, V25.S4, V25.S4
-	ADD $12, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de18 // fmul v24.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb8 // fmla v24.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de17 // fmul v23.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced7 // fmla v23.4s, v22.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf35 // fmla v21.4s, v25.4s, v13.4s
-	FMOVS 0(R11), F22
-	FMOVQ 0(R12), F25
-	WORD $0x4f961319 // fmla v25.4s, v24.4s, v22.s[0]
-	FMOVQ F25, 0(R12)
-	FMOVQ 16(R12), F24
-	WORD $0x4f961298 // fmla v24.4s, v20.4s, v22.s[0]
-	FMOVQ F24, 16(R12)
-	FMOVS 48(R11), F20
-	FMOVQ 256(R12), F22
-	WORD $0x4f9412f6 // fmla v22.4s, v23.4s, v20.s[0]
-	FMOVQ F22, 256(R12)
-	FMOVQ 272(R12), F22
-	WORD $0x4f9412b6 // fmla v22.4s, v21.4s, v20.s[0]
-	FMOVQ F22, 272(R12)
-	ADD $96, R11, R11
-	ADD $512, R12, R12
-	SUB $2, R13, R13
-	CMP $2, R13
-	BGE loop12
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c061 // smull2 v1.8h, v3.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2580e4 // smlal v4.8h, v7.8b, v5.8b
+	WORD $0x4e2580e1 // smlal2 v1.8h, v7.16b, v5.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x0e258124 // smlal v4.8h, v9.8b, v5.8b
+	WORD $0x4e258121 // smlal2 v1.8h, v9.16b, v5.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 192(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x0e258164 // smlal v4.8h, v11.8b, v5.8b
+	WORD $0x4e258161 // smlal2 v1.8h, v11.16b, v5.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e258044 // smlal v4.8h, v2.8b, v5.8b
+	WORD $0x4e258041 // smlal2 v1.8h, v2.16b, v5.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2580c4 // smlal v4.8h, v6.8b, v5.8b
+	WORD $0x4e2580c1 // smlal2 v1.8h, v6.16b, v5.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x0e258104 // smlal v4.8h, v8.8b, v5.8b
+	WORD $0x4e258101 // smlal2 v1.8h, v8.16b, v5.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x0e258144 // smlal v4.8h, v10.8b, v5.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e258141 // smlal2 v1.8h, v10.16b, v5.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	VADDP V1.S4, V4.S4, V4.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c065 // smull v5.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180e5 // smlal v5.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $408, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218125 // smlal v5.8h, v9.8b, v1.8b
+	WORD $0x4e218123 // smlal2 v3.8h, v9.16b, v1.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218165 // smlal v5.8h, v11.8b, v1.8b
+	WORD $0x4e218163 // smlal2 v3.8h, v11.16b, v1.16b
+	ADD $416, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218045 // smlal v5.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $424, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218105 // smlal v5.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218145 // smlal v5.8h, v10.8b, v1.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e218143 // smlal2 v3.8h, v10.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V5.S4, V5.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V4.S4, V4.S4
+	ADD $388, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 0(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
 
 skip11:
-	CMP $1, R13
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
 	BLT skip13
 
 loop14:
-	ADD $16, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0d5 // smull v21.8h, v6.8b, v20.8b
-	WORD $0x4e34c0d6 // smull2 v22.8h, v6.16b, v20.16b
-	WORD $0x0e34c1d7 // smull v23.8h, v14.8b, v20.8b
-	WORD $0x4e34c1d4 // smull2 v20.8h, v14.16b, v20.16b
-	ADD $20, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e3880f5 // smlal v21.8h, v7.8b, v24.8b
-	WORD $0x4e3880f6 // smlal2 v22.8h, v7.16b, v24.16b
-	WORD $0x0e3881f7 // smlal v23.8h, v15.8b, v24.8b
-	WORD $0x4e3881f4 // smlal2 v20.8h, v15.16b, v24.16b
-	ADD $24, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388135 // smlal v21.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388234 // smlal2 v20.8h, v17.16b, v24.16b
-	ADD $28, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388155 // smlal v21.8h, v10.8b, v24.8b
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e388254 // smlal2 v20.8h, v18.16b, v24.16b
-	ADD $32, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388015 // smlal v21.8h, v0.8b, v24.8b
-	WORD $0x4e388016 // smlal2 v22.8h, v0.16b, v24.16b
-	WORD $0x0e388097 // smlal v23.8h, v4.8b, v24.8b
-	WORD $0x4e388094 // smlal2 v20.8h, v4.16b, v24.16b
-	ADD $36, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388035 // smlal v21.8h, v1.8b, v24.8b
-	WORD $0x4e388036 // smlal2 v22.8h, v1.16b, v24.16b
-	WORD $0x0e3880b7 // smlal v23.8h, v5.8b, v24.8b
-	WORD $0x4e3880b4 // smlal2 v20.8h, v5.16b, v24.16b
-	ADD $40, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388055 // smlal v21.8h, v2.8b, v24.8b
-	WORD $0x4e388056 // smlal2 v22.8h, v2.16b, v24.16b
-	WORD $0x0e388117 // smlal v23.8h, v8.8b, v24.8b
-	WORD $0x4e388114 // smlal2 v20.8h, v8.16b, v24.16b
-	ADD $44, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388075 // smlal v21.8h, v3.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388076 // smlal2 v22.8h, v3.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388177 // smlal v23.8h, v11.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388174 // smlal2 v20.8h, v11.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $12, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de16 // fmul v22.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2cceb6 // fmla v22.4s, v21.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	FMOVS 0(R11), F21
-	FMOVQ 0(R12), F23
-	WORD $0x4f9512d7 // fmla v23.4s, v22.4s, v21.s[0]
-	FMOVQ F23, 0(R12)
-	FMOVQ 16(R12), F22
-	WORD $0x4f951296 // fmla v22.4s, v20.4s, v21.s[0]
-	FMOVQ F22, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 128(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 192(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x0e218104 // smlal v4.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e218044 // smlal v4.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x0e2180a4 // smlal v4.8h, v5.8b, v1.8b
+	WORD $0x4e2180a3 // smlal2 v3.8h, v5.16b, v1.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V4.S4, V4.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
 	BGE loop14
 
 skip13:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
-
-skip9:
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE loop6
-
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $352, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop4
-
-skip3:
-	MOVD R3, R0
-	SUB $1, R2, R2
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
 	CMP $1, R2
 	BGE loop2
 
 skip1:
 	RET
 
-// func multiplyBlocksQ6_KNEON(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ6_KNEON(SB), $128-64
+// func multiplyPackedQ4_1NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_1NEON(SB), $128-136
 	MOVD a_W+16(FP), R0
 	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
+	MOVD a_Blocks+32(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	ADD $32, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
 	BLT skip3
 
 loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
-	CMP $1, R7
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
 	BLT skip5
+	MOVD $8, R7
 
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
 
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL2KEEP
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
 
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
+skip9:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
 
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	FMOVQ 288(R13), F4
-	FMOVQ 352(R13), F5
-	MOVW $0x3f3f3f3f, R26
-	VDUP R26, V6.S4
-	VAND V6.B16, V0.B16, V7.B16
-	VAND V6.B16, V1.B16, V8.B16
-	VAND V6.B16, V2.B16, V9.B16
-	VAND V6.B16, V3.B16, V10.B16
-	VAND V6.B16, V4.B16, V11.B16
-	VAND V6.B16, V5.B16, V6.B16
-	VUSHR $6, V0.S4, V0.S4
-	MOVW $0x3030303, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	MOVW $0xc0c0c0c, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V1.B16, V1.B16
-	VORR V1.B16, V0.B16, V0.B16
-	VUSHR $2, V2.S4, V2.S4
-	MOVW $0x30303030, R26
-	VDUP R26, V1.S4
-	VAND V1.B16, V2.B16, V2.B16
-	VORR V2.B16, V0.B16, V0.B16
-	VUSHR $6, V3.S4, V3.S4
-	VAND V12.B16, V3.B16, V3.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	VUSHR $2, V5.S4, V5.S4
-	VAND V1.B16, V5.B16, V5.B16
-	VORR V5.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F1
-	FMOVQ 112(R16), F2
-	FMOVQ 176(R16), F4
-	FMOVQ 240(R16), F5
-	FMOVQ 304(R16), F12
-	FMOVQ 368(R16), F13
-	MOVW $0x3f3f3f3f, R26
-	VDUP R26, V14.S4
-	VAND V14.B16, V1.B16, V15.B16
-	VAND V14.B16, V2.B16, V16.B16
-	VAND V14.B16, V4.B16, V17.B16
-	VAND V14.B16, V5.B16, V18.B16
-	VAND V14.B16, V12.B16, V19.B16
-	VAND V14.B16, V13.B16, V14.B16
-	VUSHR $6, V1.S4, V1.S4
-	MOVW $0x3030303, R26
-	VDUP R26, V20.S4
-	VAND V20.B16, V1.B16, V1.B16
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c061 // smull2 v1.8h, v3.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2580e4 // smlal v4.8h, v7.8b, v5.8b
+	WORD $0x4e2580e1 // smlal2 v1.8h, v7.16b, v5.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x0e258124 // smlal v4.8h, v9.8b, v5.8b
+	WORD $0x4e258121 // smlal2 v1.8h, v9.16b, v5.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 192(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x0e258164 // smlal v4.8h, v11.8b, v5.8b
+	WORD $0x4e258161 // smlal2 v1.8h, v11.16b, v5.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V5.S4]
 	VUSHR $4, V2.S4, V2.S4
-	MOVW $0xc0c0c0c, R26
-	VDUP R26, V21.S4
-	VAND V21.B16, V2.B16, V2.B16
-	VORR V2.B16, V1.B16, V1.B16
-	VUSHR $2, V4.S4, V4.S4
-	MOVW $0x30303030, R26
-	VDUP R26, V2.S4
-	VAND V2.B16, V4.B16, V4.B16
-	VORR V4.B16, V1.B16, V1.B16
-	VUSHR $6, V5.S4, V5.S4
-	VAND V20.B16, V5.B16, V5.B16
-	VUSHR $4, V12.S4, V12.S4
-	VAND V21.B16, V12.B16, V12.B16
-	VORR V12.B16, V5.B16, V5.B16
-	VUSHR $2, V13.S4, V13.S4
-	VAND V2.B16, V13.B16, V13.B16
-	VORR V13.B16, V5.B16, V5.B16
-	FMOVD 0(R11), F2
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e258044 // smlal v4.8h, v2.8b, v5.8b
+	WORD $0x4e258041 // smlal2 v1.8h, v2.16b, v5.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2580c4 // smlal v4.8h, v6.8b, v5.8b
+	WORD $0x4e2580c1 // smlal2 v1.8h, v6.16b, v5.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x0e258104 // smlal v4.8h, v8.8b, v5.8b
+	WORD $0x4e258101 // smlal2 v1.8h, v8.16b, v5.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V5.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x0e258144 // smlal v4.8h, v10.8b, v5.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e258141 // smlal2 v1.8h, v10.16b, v5.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	VADDP V1.S4, V4.S4, V4.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c065 // smull v5.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180e5 // smlal v5.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $408, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218125 // smlal v5.8h, v9.8b, v1.8b
+	WORD $0x4e218123 // smlal2 v3.8h, v9.16b, v1.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218165 // smlal v5.8h, v11.8b, v1.8b
+	WORD $0x4e218163 // smlal2 v3.8h, v11.16b, v1.16b
+	ADD $416, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218045 // smlal v5.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $424, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218105 // smlal v5.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218145 // smlal v5.8h, v10.8b, v1.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e218143 // smlal2 v3.8h, v10.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 32(R10), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVS 0(R12), F4
+	ADD $4, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R12), F6
+	WORD $0x4f841066 // fmla v6.4s, v3.4s, v4.s[0]
+	FMOVQ F6, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21cca2 // fmla v2.4s, v5.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 0(R11), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 128(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 192(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x0e218104 // smlal v4.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e218044 // smlal v4.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x0e2180a4 // smlal v4.8h, v5.8b, v1.8b
+	WORD $0x4e2180a3 // smlal2 v3.8h, v5.16b, v1.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V1.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V4.S4, V4.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVD 32(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2560, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ5_0NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_0NEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 256(R11), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 64(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $3, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e278126 // smlal v6.8h, v9.8b, v7.8b
+	WORD $0x4e278122 // smlal2 v2.8h, v9.16b, v7.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 128(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $2, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x0e278166 // smlal v6.8h, v11.8b, v7.8b
+	WORD $0x4e278162 // smlal2 v2.8h, v11.16b, v7.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 192(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VSHL $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x0e2781a6 // smlal v6.8h, v13.8b, v7.8b
+	WORD $0x4e2781a2 // smlal2 v2.8h, v13.16b, v7.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V14.B16
+	VORR V14.B16, V3.B16, V3.B16
+	WORD $0x0e278066 // smlal v6.8h, v3.8b, v7.8b
+	WORD $0x4e278062 // smlal2 v2.8h, v3.16b, v7.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V8.B16, V8.B16
+	WORD $0x0e278106 // smlal v6.8h, v8.8b, v7.8b
+	WORD $0x4e278102 // smlal2 v2.8h, v8.16b, v7.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $2, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V10.B16, V10.B16
+	WORD $0x0e278146 // smlal v6.8h, v10.8b, v7.8b
+	WORD $0x4e278142 // smlal2 v2.8h, v10.16b, v7.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V12.B16, V12.B16
+	WORD $0x0e278186 // smlal v6.8h, v12.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278182 // smlal2 v2.8h, v12.16b, v7.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V6.S4, V6.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228125 // smlal v5.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $408, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228165 // smlal v5.8h, v11.8b, v2.8b
+	WORD $0x4e228164 // smlal2 v4.8h, v11.16b, v2.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e2281a5 // smlal v5.8h, v13.8b, v2.8b
+	WORD $0x4e2281a4 // smlal2 v4.8h, v13.16b, v2.16b
+	ADD $416, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $424, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228145 // smlal v5.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228185 // smlal v5.8h, v12.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e228184 // smlal2 v4.8h, v12.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V2.S4]
+	VADD V2.S4, V6.S4, V6.S4
+	ADD $388, R6, R11
+	VLD1R (R11), [V2.S4]
+	VADD V2.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R12), F4
+	WORD $0x4f8310c4 // fmla v4.4s, v6.4s, v3.s[0]
+	FMOVQ F4, 0(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 256(R11), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $3, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $2, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 192(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $1, V5.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x0e228146 // smlal v6.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V10.B16
+	VORR V10.B16, V3.B16, V3.B16
+	WORD $0x0e228066 // smlal v6.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V7.B16, V7.B16
+	WORD $0x0e2280e6 // smlal v6.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $2, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V2.S4]
+	VADD V2.S4, V6.S4, V6.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2816, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ5_1NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_1NEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 256(R11), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 64(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $3, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e278126 // smlal v6.8h, v9.8b, v7.8b
+	WORD $0x4e278122 // smlal2 v2.8h, v9.16b, v7.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 128(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $2, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x0e278166 // smlal v6.8h, v11.8b, v7.8b
+	WORD $0x4e278162 // smlal2 v2.8h, v11.16b, v7.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V7.S4]
+	FMOVQ 192(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VSHL $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x0e2781a6 // smlal v6.8h, v13.8b, v7.8b
+	WORD $0x4e2781a2 // smlal2 v2.8h, v13.16b, v7.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V14.B16
+	VORR V14.B16, V3.B16, V3.B16
+	WORD $0x0e278066 // smlal v6.8h, v3.8b, v7.8b
+	WORD $0x4e278062 // smlal2 v2.8h, v3.16b, v7.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V8.B16, V8.B16
+	WORD $0x0e278106 // smlal v6.8h, v8.8b, v7.8b
+	WORD $0x4e278102 // smlal2 v2.8h, v8.16b, v7.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $2, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V10.B16, V10.B16
+	WORD $0x0e278146 // smlal v6.8h, v10.8b, v7.8b
+	WORD $0x4e278142 // smlal2 v2.8h, v10.16b, v7.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V7.S4]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V12.B16, V12.B16
+	WORD $0x0e278186 // smlal v6.8h, v12.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278182 // smlal2 v2.8h, v12.16b, v7.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V6.S4, V6.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228125 // smlal v5.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $408, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228165 // smlal v5.8h, v11.8b, v2.8b
+	WORD $0x4e228164 // smlal2 v4.8h, v11.16b, v2.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e2281a5 // smlal v5.8h, v13.8b, v2.8b
+	WORD $0x4e2281a4 // smlal2 v4.8h, v13.16b, v2.16b
+	ADD $416, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $424, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228145 // smlal v5.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V2.S4]
+	WORD $0x0e228185 // smlal v5.8h, v12.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e228184 // smlal2 v4.8h, v12.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R12), F7
+	WORD $0x4f861087 // fmla v7.4s, v4.4s, v6.s[0]
+	FMOVQ F7, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e22cca3 // fmla v3.4s, v5.4s, v2.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 256(R11), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $3, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $2, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 192(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $1, V5.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x0e228146 // smlal v6.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V10.B16
+	VORR V10.B16, V3.B16, V3.B16
+	WORD $0x0e228066 // smlal v6.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V7.B16, V7.B16
+	WORD $0x0e2280e6 // smlal v6.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $2, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e22ccc3 // fmla v3.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $3072, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ4_KNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_KNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V1.S4]
+	FMOVQ 32(R12), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c061 // smull2 v1.8h, v3.16b, v1.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 96(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2580e4 // smlal v4.8h, v7.8b, v5.8b
+	WORD $0x4e2580e1 // smlal2 v1.8h, v7.16b, v5.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 160(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x0e258124 // smlal v4.8h, v9.8b, v5.8b
+	WORD $0x4e258121 // smlal2 v1.8h, v9.16b, v5.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 224(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x0e258164 // smlal v4.8h, v11.8b, v5.8b
+	WORD $0x4e258161 // smlal2 v1.8h, v11.16b, v5.16b
+	ADD $32, R6, R12
+	VLD1R (R12), [V5.S4]
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e258044 // smlal v4.8h, v2.8b, v5.8b
+	WORD $0x4e258041 // smlal2 v1.8h, v2.16b, v5.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V5.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2580c4 // smlal v4.8h, v6.8b, v5.8b
+	WORD $0x4e2580c1 // smlal2 v1.8h, v6.16b, v5.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V5.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x0e258104 // smlal v4.8h, v8.8b, v5.8b
+	WORD $0x4e258101 // smlal2 v1.8h, v8.16b, v5.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V5.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x0e258144 // smlal v4.8h, v10.8b, v5.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e258141 // smlal2 v1.8h, v10.16b, v5.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	VADDP V1.S4, V4.S4, V4.S4
+	ADD $400, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e21c065 // smull v5.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $404, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e2180e5 // smlal v5.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $408, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218125 // smlal v5.8h, v9.8b, v1.8b
+	WORD $0x4e218123 // smlal2 v3.8h, v9.16b, v1.16b
+	ADD $412, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218165 // smlal v5.8h, v11.8b, v1.8b
+	WORD $0x4e218163 // smlal2 v3.8h, v11.16b, v1.16b
+	ADD $416, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218045 // smlal v5.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e2180c5 // smlal v5.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $424, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218105 // smlal v5.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218145 // smlal v5.8h, v10.8b, v1.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e218143 // smlal2 v3.8h, v10.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVD 32(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc43 // fmul v3.4s, v2.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc83 // fmla v3.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R13), F6
+	WORD $0x4f841066 // fmla v6.4s, v3.4s, v4.s[0]
+	FMOVQ F6, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e21cca2 // fmla v2.4s, v5.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R13), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V1.S4]
+	FMOVQ 32(R12), F2
+	VAND V0.B16, V2.B16, V3.B16
+	WORD $0x0e21c064 // smull v4.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V1.S4]
+	FMOVQ 96(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V1.S4]
+	FMOVQ 160(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V1.S4]
+	FMOVQ 224(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x0e218104 // smlal v4.8h, v8.8b, v1.8b
+	WORD $0x4e218103 // smlal2 v3.8h, v8.16b, v1.16b
+	ADD $32, R6, R12
+	VLD1R (R12), [V1.S4]
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	WORD $0x0e218044 // smlal v4.8h, v2.8b, v1.8b
+	WORD $0x4e218043 // smlal2 v3.8h, v2.16b, v1.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V1.S4]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x0e2180a4 // smlal v4.8h, v5.8b, v1.8b
+	WORD $0x4e2180a3 // smlal2 v3.8h, v5.16b, v1.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V1.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2180c4 // smlal v4.8h, v6.8b, v1.8b
+	WORD $0x4e2180c3 // smlal2 v3.8h, v6.16b, v1.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V1.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2180e4 // smlal v4.8h, v7.8b, v1.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V3.S4, V4.S4, V4.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVD 32(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc82 // fmla v2.4s, v4.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2368, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ5_KNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_KNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 288(R12), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 96(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $3, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e278126 // smlal v6.8h, v9.8b, v7.8b
+	WORD $0x4e278122 // smlal2 v2.8h, v9.16b, v7.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 160(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $2, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x0e278166 // smlal v6.8h, v11.8b, v7.8b
+	WORD $0x4e278162 // smlal2 v2.8h, v11.16b, v7.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 224(R12), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VSHL $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x0e2781a6 // smlal v6.8h, v13.8b, v7.8b
+	WORD $0x4e2781a2 // smlal2 v2.8h, v13.16b, v7.16b
+	ADD $32, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V14.B16
+	VORR V14.B16, V3.B16, V3.B16
+	WORD $0x0e278066 // smlal v6.8h, v3.8b, v7.8b
+	WORD $0x4e278062 // smlal2 v2.8h, v3.16b, v7.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $1, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V8.B16, V8.B16
+	WORD $0x0e278106 // smlal v6.8h, v8.8b, v7.8b
+	WORD $0x4e278102 // smlal2 v2.8h, v8.16b, v7.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $2, V5.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V10.B16, V10.B16
+	WORD $0x0e278146 // smlal v6.8h, v10.8b, v7.8b
+	WORD $0x4e278142 // smlal2 v2.8h, v10.16b, v7.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V12.B16, V12.B16
+	WORD $0x0e278186 // smlal v6.8h, v12.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278182 // smlal2 v2.8h, v12.16b, v7.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V6.S4, V6.S4
+	ADD $400, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $404, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228125 // smlal v5.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $408, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228165 // smlal v5.8h, v11.8b, v2.8b
+	WORD $0x4e228164 // smlal2 v4.8h, v11.16b, v2.16b
+	ADD $412, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e2281a5 // smlal v5.8h, v13.8b, v2.8b
+	WORD $0x4e2281a4 // smlal2 v4.8h, v13.16b, v2.16b
+	ADD $416, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $424, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228145 // smlal v5.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228185 // smlal v5.8h, v12.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e228184 // smlal2 v4.8h, v12.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 16(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc64 // fmul v4.4s, v3.4s, v4.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e22ccc4 // fmla v4.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R13), F7
+	WORD $0x4f861087 // fmla v7.4s, v4.4s, v6.s[0]
+	FMOVQ F7, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e22cca3 // fmla v3.4s, v5.4s, v2.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 288(R12), F5
+	VSHL $4, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $3, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 160(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $2, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 224(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $1, V5.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x0e228146 // smlal v6.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $32, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V5.B16, V10.B16
+	VORR V10.B16, V3.B16, V3.B16
+	WORD $0x0e228066 // smlal v6.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V7.B16, V7.B16
+	WORD $0x0e2280e6 // smlal v6.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $2, V5.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $3, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V9.B16, V9.B16
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 16(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e22ccc3 // fmla v3.4s, v6.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2880, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ6_KNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ6_KNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 32(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c4 // smull2 v4.8h, v6.16b, v4.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V8.S4]
+	FMOVQ 96(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x0e288147 // smlal v7.8h, v10.8b, v8.8b
+	WORD $0x4e288144 // smlal2 v4.8h, v10.16b, v8.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V8.S4]
+	FMOVQ 160(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x0e288187 // smlal v7.8h, v12.8b, v8.8b
+	WORD $0x4e288184 // smlal2 v4.8h, v12.16b, v8.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V8.S4]
+	FMOVQ 224(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	WORD $0x0e2881c7 // smlal v7.8h, v14.8b, v8.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2881c4 // smlal2 v4.8h, v14.16b, v8.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V7.S4, V7.S4
+	ADD $400, R6, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x0e24c0c8 // smull v8.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c6 // smull2 v6.8h, v6.16b, v4.16b
+	ADD $404, R6, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x0e248148 // smlal v8.8h, v10.8b, v4.8b
+	WORD $0x4e248146 // smlal2 v6.8h, v10.16b, v4.16b
+	ADD $408, R6, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x0e248188 // smlal v8.8h, v12.8b, v4.8b
+	WORD $0x4e248186 // smlal2 v6.8h, v12.16b, v4.16b
+	ADD $412, R6, R14
+	VLD1R (R14), [V4.S4]
+	WORD $0x0e2481c8 // smlal v8.8h, v14.8b, v4.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e2481c6 // smlal2 v6.8h, v14.16b, v4.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	VADDP V6.S4, V8.S4, V8.S4
+	ADD $4, R6, R14
+	VLD1R (R14), [V4.S4]
+	VADD V4.S4, V7.S4, V7.S4
+	ADD $388, R6, R14
+	VLD1R (R14), [V4.S4]
+	VADD V4.S4, V8.S4, V8.S4
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD $32, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 288(R12), F6
+	VAND V0.B16, V6.B16, V10.B16
+	WORD $0x0e24c14c // smull v12.8h, v10.8b, v4.8b
+	WORD $0x4e24c144 // smull2 v4.8h, v10.16b, v4.16b
+	ADD $36, R6, R14
+	VLD1R (R14), [V14.S4]
+	FMOVQ 352(R12), F15
+	VAND V0.B16, V15.B16, V16.B16
+	WORD $0x0e2e820c // smlal v12.8h, v16.8b, v14.8b
+	WORD $0x4e2e8204 // smlal2 v4.8h, v16.16b, v14.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V14.S4]
+	VUSHR $6, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VUSHR $4, V9.S4, V9.S4
+	VAND V2.B16, V9.B16, V9.B16
+	VORR V9.B16, V5.B16, V5.B16
+	VUSHR $2, V11.S4, V11.S4
+	VAND V3.B16, V11.B16, V11.B16
+	VORR V11.B16, V5.B16, V5.B16
+	WORD $0x0e2e80ac // smlal v12.8h, v5.8b, v14.8b
+	WORD $0x4e2e80a4 // smlal2 v4.8h, v5.16b, v14.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V9.S4]
+	VUSHR $6, V13.S4, V13.S4
+	VAND V1.B16, V13.B16, V13.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V2.B16, V6.B16, V6.B16
+	VORR V6.B16, V13.B16, V13.B16
+	VUSHR $2, V15.S4, V15.S4
+	VAND V3.B16, V15.B16, V15.B16
+	VORR V15.B16, V13.B16, V13.B16
+	WORD $0x0e2981ac // smlal v12.8h, v13.8b, v9.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2981a4 // smlal2 v4.8h, v13.16b, v9.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V12.S4, V12.S4
+	ADD $416, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e24c146 // smull v6.8h, v10.8b, v4.8b
+	WORD $0x4e24c14a // smull2 v10.8h, v10.16b, v4.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e248206 // smlal v6.8h, v16.8b, v4.8b
+	WORD $0x4e24820a // smlal2 v10.8h, v16.16b, v4.16b
+	ADD $424, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e2480a6 // smlal v6.8h, v5.8b, v4.8b
+	WORD $0x4e2480aa // smlal2 v10.8h, v5.16b, v4.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e2481a6 // smlal v6.8h, v13.8b, v4.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2481aa // smlal2 v10.8h, v13.16b, v4.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	VADDP V10.S4, V6.S4, V6.S4
+	ADD $8, R6, R12
+	VLD1R (R12), [V4.S4]
+	VADD V4.S4, V12.S4, V12.S4
+	ADD $392, R6, R12
+	VLD1R (R12), [V4.S4]
+	VADD V4.S4, V6.S4, V6.S4
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e24cd87 // fmla v7.4s, v12.4s, v4.4s
+	FMOVS 0(R6), F5
+	FMOVQ 0(R13), F9
+	WORD $0x4f8510e9 // fmla v9.4s, v7.4s, v5.s[0]
+	FMOVQ F9, 0(R13)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e24ccc8 // fmla v8.4s, v6.4s, v4.4s
+	FMOVS 384(R6), F4
+	FMOVQ 256(R13), F5
+	WORD $0x4f841105 // fmla v5.4s, v8.4s, v4.s[0]
+	FMOVQ F5, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $416, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 32(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x0e24c0c7 // smull v7.8h, v6.8b, v4.8b
+	WORD $0x4e24c0c6 // smull2 v6.8h, v6.16b, v4.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 96(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x0e248127 // smlal v7.8h, v9.8b, v4.8b
+	WORD $0x4e248126 // smlal2 v6.8h, v9.16b, v4.16b
+	ADD $24, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 160(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x0e248147 // smlal v7.8h, v10.8b, v4.8b
+	WORD $0x4e248146 // smlal2 v6.8h, v10.16b, v4.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 224(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x0e248167 // smlal v7.8h, v11.8b, v4.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e248166 // smlal2 v6.8h, v11.16b, v4.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	VADDP V6.S4, V7.S4, V7.S4
+	ADD $4, R6, R14
+	VLD1R (R14), [V4.S4]
+	VADD V4.S4, V7.S4, V7.S4
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	ADD $32, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 288(R12), F6
+	VAND V0.B16, V6.B16, V11.B16
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $36, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 352(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	WORD $0x0e2481cc // smlal v12.8h, v14.8b, v4.8b
+	WORD $0x4e2481cb // smlal2 v11.8h, v14.16b, v4.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V4.S4]
+	VUSHR $6, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VUSHR $4, V8.S4, V8.S4
+	VAND V2.B16, V8.B16, V8.B16
+	VORR V8.B16, V5.B16, V5.B16
+	VUSHR $2, V9.S4, V9.S4
+	VAND V3.B16, V9.B16, V9.B16
+	VORR V9.B16, V5.B16, V5.B16
+	WORD $0x0e2480ac // smlal v12.8h, v5.8b, v4.8b
+	WORD $0x4e2480ab // smlal2 v11.8h, v5.16b, v4.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V4.S4]
+	VUSHR $6, V10.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V2.B16, V6.B16, V6.B16
+	VORR V6.B16, V10.B16, V10.B16
+	VUSHR $2, V13.S4, V13.S4
+	VAND V3.B16, V13.B16, V13.B16
+	VORR V13.B16, V10.B16, V10.B16
+	WORD $0x0e24814c // smlal v12.8h, v10.8b, v4.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e24814b // smlal2 v11.8h, v10.16b, v4.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	VADDP V11.S4, V12.S4, V12.S4
+	ADD $8, R6, R12
+	VLD1R (R12), [V4.S4]
+	VADD V4.S4, V12.S4, V12.S4
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e24cd87 // fmla v7.4s, v12.4s, v4.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R13), F5
+	WORD $0x4f8410e5 // fmla v5.4s, v7.4s, v4.s[0]
+	FMOVQ F5, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $416, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $3360, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ2_KNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ2_KNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V6.S4]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x0e268105 // smlal v5.8h, v8.8b, v6.8b
+	WORD $0x4e268102 // smlal2 v2.8h, v8.16b, v6.16b
+	ADD $24, R6, R12
+	VLD1R (R12), [V6.S4]
+	VUSHR $2, V3.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	WORD $0x0e268125 // smlal v5.8h, v9.8b, v6.8b
+	WORD $0x4e268122 // smlal2 v2.8h, v9.16b, v6.16b
+	ADD $28, R6, R12
+	VLD1R (R12), [V6.S4]
+	VUSHR $2, V7.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x0e268145 // smlal v5.8h, v10.8b, v6.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e268142 // smlal2 v2.8h, v10.16b, v6.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V5.S4, V5.S4
+	ADD $400, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $404, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $408, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228126 // smlal v6.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $412, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228146 // smlal v6.8h, v10.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 32(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	VUSHR $4, V2.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	ADD $4, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x6e22dd02 // fmul v2.4s, v8.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	ADD $388, R6, R12
+	VLD1R (R12), [V5.S4]
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e24ccc8 // fmla v8.4s, v6.4s, v4.4s
+	ADD $32, R6, R12
+	VLD1R (R12), [V4.S4]
+	VUSHR $4, V3.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a4 // smull2 v4.8h, v5.16b, v4.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V9.S4]
+	VUSHR $4, V7.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x0e298146 // smlal v6.8h, v10.8b, v9.8b
+	WORD $0x4e298144 // smlal2 v4.8h, v10.16b, v9.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V9.S4]
+	VUSHR $6, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	WORD $0x0e298066 // smlal v6.8h, v3.8b, v9.8b
+	WORD $0x4e298064 // smlal2 v4.8h, v3.16b, v9.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V9.S4]
+	VUSHR $6, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2980e6 // smlal v6.8h, v7.8b, v9.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2980e4 // smlal2 v4.8h, v7.16b, v9.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	ADD $416, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e24c0a9 // smull v9.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a5 // smull2 v5.8h, v5.16b, v4.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e248149 // smlal v9.8h, v10.8b, v4.8b
+	WORD $0x4e248145 // smlal2 v5.8h, v10.16b, v4.16b
+	ADD $424, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x0e248069 // smlal v9.8h, v3.8b, v4.8b
+	WORD $0x4e248065 // smlal2 v5.8h, v3.16b, v4.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V3.S4]
+	WORD $0x0e2380e9 // smlal v9.8h, v7.8b, v3.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e2380e5 // smlal2 v5.8h, v7.16b, v3.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V5.S4, V9.S4, V9.S4
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 32(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VUSHR $4, V3.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	ADD $8, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x4e23cca2 // fmla v2.4s, v5.4s, v3.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e24ccc2 // fmla v2.4s, v6.4s, v4.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R13), F6
+	WORD $0x4f831046 // fmla v6.4s, v2.4s, v3.s[0]
+	FMOVQ F6, 0(R13)
+	ADD $392, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22cca8 // fmla v8.4s, v5.4s, v2.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e24cd28 // fmla v8.4s, v9.4s, v4.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $160, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 96(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $24, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $2, V3.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $28, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $2, V6.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 32(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VUSHR $4, V2.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	ADD $4, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
+	ADD $32, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V3.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V6.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $6, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $6, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x0e2280c5 // smlal v5.8h, v6.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e2280c4 // smlal2 v4.8h, v6.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVS 16(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVS 16(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 32(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VUSHR $4, V2.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc84 // fmul v4.4s, v4.4s, v2.4s
+	ADD $8, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22cc87 // fmla v7.4s, v4.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $160, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $1344, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ3_KNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedQ3_KNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 160(R12), F5
+	VSHL $2, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 96(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $1, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e278126 // smlal v6.8h, v9.8b, v7.8b
+	WORD $0x4e278122 // smlal2 v2.8h, v9.16b, v7.16b
+	ADD $24, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $2, V3.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V1.B16, V5.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x0e278146 // smlal v6.8h, v10.8b, v7.8b
+	WORD $0x4e278142 // smlal2 v2.8h, v10.16b, v7.16b
+	ADD $28, R6, R12
+	VLD1R (R12), [V7.S4]
+	VUSHR $2, V8.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $1, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x0e278166 // smlal v6.8h, v11.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278162 // smlal2 v2.8h, v11.16b, v7.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V6.S4, V6.S4
+	ADD $400, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e22c087 // smull v7.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $404, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228127 // smlal v7.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $408, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228147 // smlal v7.8h, v10.8b, v2.8b
+	WORD $0x4e228144 // smlal2 v4.8h, v10.16b, v2.16b
+	ADD $412, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228167 // smlal v7.8h, v11.8b, v2.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e228164 // smlal2 v4.8h, v11.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V7.S4, V7.S4
+	ADD $4, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V6.S4, V6.S4
+	ADD $388, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V7.S4, V7.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R11), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
 	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVD 8(R14), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVS 4(R15), F12
-	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
-	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 16(R12), F13
-	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
-	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVD 8(R14), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $1, R13
-	BLT skip11
-
-loop12:
-	ADD $16, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c0f5 // smull v21.8h, v7.8b, v20.8b
-	WORD $0x4e34c0f6 // smull2 v22.8h, v7.16b, v20.16b
-	WORD $0x0e34c1f7 // smull v23.8h, v15.8b, v20.8b
-	WORD $0x4e34c1f4 // smull2 v20.8h, v15.16b, v20.16b
-	ADD $20, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388115 // smlal v21.8h, v8.8b, v24.8b
-	WORD $0x4e388116 // smlal2 v22.8h, v8.16b, v24.16b
-	WORD $0x0e388217 // smlal v23.8h, v16.8b, v24.8b
-	WORD $0x4e388214 // smlal2 v20.8h, v16.16b, v24.16b
-	ADD $24, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388135 // smlal v21.8h, v9.8b, v24.8b
-	WORD $0x4e388136 // smlal2 v22.8h, v9.16b, v24.16b
-	WORD $0x0e388237 // smlal v23.8h, v17.8b, v24.8b
-	WORD $0x4e388234 // smlal2 v20.8h, v17.16b, v24.16b
-	ADD $28, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x0e388155 // smlal v21.8h, v10.8b, v24.8b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x4e388156 // smlal2 v22.8h, v10.16b, v24.16b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x0e388257 // smlal v23.8h, v18.8b, v24.8b
-	WORD $0x4e602af7 // saddlp v23.4s, v23.8h
-	WORD $0x4e388254 // smlal2 v20.8h, v18.16b, v24.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V22.S4, V21.S4, V21.S4
-	VADDP V20.S4, V23.S4, V23.S4
-	ADD $4, R11, R14
-	VLD1R (R14), [V20.S4]
-	VADD V20.S4, V21.S4, V21.S4
-	VADD V20.S4, V23.S4, V23.S4
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e22deb5 // fmul v21.4s, v21.4s, v2.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
-	ADD $32, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x0e34c176 // smull v22.8h, v11.8b, v20.8b
-	WORD $0x4e34c178 // smull2 v24.8h, v11.16b, v20.16b
-	WORD $0x0e34c279 // smull v25.8h, v19.8b, v20.8b
-	WORD $0x4e34c274 // smull2 v20.8h, v19.16b, v20.16b
-	ADD $36, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a80d6 // smlal v22.8h, v6.8b, v26.8b
-	WORD $0x4e3a80d8 // smlal2 v24.8h, v6.16b, v26.16b
-	WORD $0x0e3a81d9 // smlal v25.8h, v14.8b, v26.8b
-	WORD $0x4e3a81d4 // smlal2 v20.8h, v14.16b, v26.16b
-	ADD $40, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8016 // smlal v22.8h, v0.8b, v26.8b
-	WORD $0x4e3a8018 // smlal2 v24.8h, v0.16b, v26.16b
-	WORD $0x0e3a8039 // smlal v25.8h, v1.8b, v26.8b
-	WORD $0x4e3a8034 // smlal2 v20.8h, v1.16b, v26.16b
-	ADD $44, R11, R14
-	VLD1R (R14), [V26.S4]
-	WORD $0x0e3a8076 // smlal v22.8h, v3.8b, v26.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3a8078 // smlal2 v24.8h, v3.16b, v26.16b
-	WORD $0x4e602b18 // saddlp v24.4s, v24.8h
-	WORD $0x0e3a80b9 // smlal v25.8h, v5.8b, v26.8b
-	WORD $0x4e602b39 // saddlp v25.4s, v25.8h
-	WORD $0x4e3a80b4 // smlal2 v20.8h, v5.16b, v26.16b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	VADDP V24.S4, V22.S4, V22.S4
-	VADDP V20.S4, V25.S4, V25.S4
-	ADD $8, R11, R14
-	VLD1R (R14), [V20.S4]
-	VADD V20.S4, V22.S4, V22.S4
-	VADD V20.S4, V25.S4, V25.S4
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf37 // fmla v23.4s, v25.4s, v13.4s
-	FMOVS 0(R11), F20
-	FMOVQ 0(R12), F22
-	WORD $0x4f9412b6 // fmla v22.4s, v21.4s, v20.s[0]
-	FMOVQ F22, 0(R12)
-	FMOVQ 16(R12), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
-	BGE loop12
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	ADD $32, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V3.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VUSHR $2, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V4.B16, V4.B16
+	WORD $0x0e22c089 // smull v9.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V10.S4]
+	VUSHR $4, V8.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $3, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x0e2a8169 // smlal v9.8h, v11.8b, v10.8b
+	WORD $0x4e2a8162 // smlal2 v2.8h, v11.16b, v10.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V10.S4]
+	VUSHR $6, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $4, V5.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V3.B16, V3.B16
+	WORD $0x0e2a8069 // smlal v9.8h, v3.8b, v10.8b
+	WORD $0x4e2a8062 // smlal2 v2.8h, v3.16b, v10.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V10.S4]
+	VUSHR $6, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $5, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V8.B16, V8.B16
+	WORD $0x0e2a8109 // smlal v9.8h, v8.8b, v10.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e2a8102 // smlal2 v2.8h, v8.16b, v10.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V9.S4, V9.S4
+	ADD $416, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228165 // smlal v5.8h, v11.8b, v2.8b
+	WORD $0x4e228164 // smlal2 v4.8h, v11.16b, v2.16b
+	ADD $424, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	ADD $8, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V9.S4, V9.S4
+	ADD $392, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e22cd26 // fmla v6.4s, v9.4s, v2.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R13), F4
+	WORD $0x4f8310c4 // fmla v4.4s, v6.4s, v3.s[0]
+	FMOVQ F4, 0(R13)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e22cca7 // fmla v7.4s, v5.4s, v2.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
 
 skip11:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
+	ADD $48, R6, R6
+	ADD $224, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
 
-skip9:
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE loop6
-
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $416, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
 	BGE loop4
 
 skip3:
-	MOVD R3, R0
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ 160(R12), F5
+	VSHL $2, V5.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	WORD $0x0e22c086 // smull v6.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $1, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $24, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $2, V3.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V1.B16, V5.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $28, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $2, V7.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $1, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x0e228106 // smlal v6.8h, v8.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V6.S4, V6.S4
+	ADD $4, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V6.S4, V6.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	ADD $32, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V3.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VUSHR $2, V5.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V4.B16, V4.B16
+	WORD $0x0e22c088 // smull v8.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V7.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $3, V5.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x0e228128 // smlal v8.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $40, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $6, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $4, V5.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V3.B16, V3.B16
+	WORD $0x0e228068 // smlal v8.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $6, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $5, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V7.B16, V7.B16
+	WORD $0x0e2280e8 // smlal v8.8h, v7.8b, v2.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V8.S4, V8.S4
+	ADD $8, R6, R12
+	VLD1R (R12), [V2.S4]
+	VADD V2.S4, V8.S4, V8.S4
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e22cd06 // fmla v6.4s, v8.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $224, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $1824, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedIQ4_NLNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedIQ4_NLNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V6.S4]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e268105 // smlal v5.8h, v8.8b, v6.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e268102 // smlal2 v2.8h, v8.16b, v6.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	ADD $24, R6, R13
+	VLD1R (R13), [V6.S4]
+	FMOVQ 128(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x0e26c14b // smull v11.8h, v10.8b, v6.8b
+	WORD $0x4e26c146 // smull2 v6.8h, v10.16b, v6.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V12.S4]
+	FMOVQ 192(R11), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VTBL V14.B16, [V1.B16], V14.B16
+	WORD $0x0e2c81cb // smlal v11.8h, v14.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c81c6 // smlal2 v6.8h, v14.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	ADD $32, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e26c06b // smull v11.8h, v3.8b, v6.8b
+	WORD $0x4e26c066 // smull2 v6.8h, v3.16b, v6.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V12.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2c80eb // smlal v11.8h, v7.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c80e6 // smlal2 v6.8h, v7.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	ADD $40, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x0e26c12b // smull v11.8h, v9.8b, v6.8b
+	WORD $0x4e26c126 // smull2 v6.8h, v9.16b, v6.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V12.S4]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x0e2c81ab // smlal v11.8h, v13.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c81a6 // smlal2 v6.8h, v13.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	VADDP V2.S4, V5.S4, V5.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c082 // smull v2.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218102 // smlal v2.8h, v8.8b, v1.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e218104 // smlal2 v4.8h, v8.16b, v1.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	ADD $408, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c146 // smull v6.8h, v10.8b, v1.8b
+	WORD $0x4e21c14a // smull2 v10.8h, v10.16b, v1.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2181c6 // smlal v6.8h, v14.8b, v1.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e2181ca // smlal2 v10.8h, v14.16b, v1.16b
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	ADD $416, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c066 // smull v6.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180e6 // smlal v6.8h, v7.8b, v1.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	WORD $0x4e606864 // sadalp v4.4s, v3.8h
+	ADD $424, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c123 // smull v3.8h, v9.8b, v1.8b
+	WORD $0x4e21c129 // smull2 v9.8h, v9.16b, v1.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2181a3 // smlal v3.8h, v13.8b, v1.8b
+	WORD $0x4e606862 // sadalp v2.4s, v3.8h
+	WORD $0x4e2181a9 // smlal2 v9.8h, v13.16b, v1.16b
+	WORD $0x4e606924 // sadalp v4.4s, v9.8h
+	VADDP V4.S4, V2.S4, V2.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R12), F4
+	WORD $0x4f8310a4 // fmla v4.4s, v5.4s, v3.s[0]
+	FMOVQ F4, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	ADD $24, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e22c109 // smull v9.8h, v8.8b, v2.8b
+	WORD $0x4e22c108 // smull2 v8.8h, v8.16b, v2.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 192(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x0e228169 // smlal v9.8h, v11.8b, v2.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e228168 // smlal2 v8.8h, v11.16b, v2.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	ADD $32, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e22c068 // smull v8.8h, v3.8b, v2.8b
+	WORD $0x4e22c063 // smull2 v3.8h, v3.16b, v2.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x0e2280c8 // smlal v8.8h, v6.8b, v2.8b
+	WORD $0x4e606905 // sadalp v5.4s, v8.8h
+	WORD $0x4e2280c3 // smlal2 v3.8h, v6.16b, v2.16b
+	WORD $0x4e606864 // sadalp v4.4s, v3.8h
+	ADD $40, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e22c0e3 // smull v3.8h, v7.8b, v2.8b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x0e228143 // smlal v3.8h, v10.8b, v2.8b
+	WORD $0x4e606865 // sadalp v5.4s, v3.8h
+	WORD $0x4e228147 // smlal2 v7.8h, v10.16b, v2.16b
+	WORD $0x4e6068e4 // sadalp v4.4s, v7.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedIQ4_XSNEON(a micro.BlockArgs)
+TEXT ·multiplyPackedIQ4_XSNEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 16(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V6.S4]
+	FMOVQ 80(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e268105 // smlal v5.8h, v8.8b, v6.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e268102 // smlal2 v2.8h, v8.16b, v6.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	ADD $24, R6, R14
+	VLD1R (R14), [V6.S4]
+	FMOVQ 144(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x0e26c14b // smull v11.8h, v10.8b, v6.8b
+	WORD $0x4e26c146 // smull2 v6.8h, v10.16b, v6.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V12.S4]
+	FMOVQ 208(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VTBL V14.B16, [V1.B16], V14.B16
+	WORD $0x0e2c81cb // smlal v11.8h, v14.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c81c6 // smlal2 v6.8h, v14.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	ADD $32, R6, R12
+	VLD1R (R12), [V6.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e26c06b // smull v11.8h, v3.8b, v6.8b
+	WORD $0x4e26c066 // smull2 v6.8h, v3.16b, v6.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V12.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2c80eb // smlal v11.8h, v7.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c80e6 // smlal2 v6.8h, v7.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	ADD $40, R6, R12
+	VLD1R (R12), [V6.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x0e26c12b // smull v11.8h, v9.8b, v6.8b
+	WORD $0x4e26c126 // smull2 v6.8h, v9.16b, v6.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V12.S4]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x0e2c81ab // smlal v11.8h, v13.8b, v12.8b
+	WORD $0x4e606965 // sadalp v5.4s, v11.8h
+	WORD $0x4e2c81a6 // smlal2 v6.8h, v13.16b, v12.16b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	VADDP V2.S4, V5.S4, V5.S4
+	ADD $400, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e21c082 // smull v2.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $404, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e218102 // smlal v2.8h, v8.8b, v1.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e218104 // smlal2 v4.8h, v8.16b, v1.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	ADD $408, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e21c146 // smull v6.8h, v10.8b, v1.8b
+	WORD $0x4e21c14a // smull2 v10.8h, v10.16b, v1.16b
+	ADD $412, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e2181c6 // smlal v6.8h, v14.8b, v1.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e2181ca // smlal2 v10.8h, v14.16b, v1.16b
+	WORD $0x4e606944 // sadalp v4.4s, v10.8h
+	ADD $416, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e21c066 // smull v6.8h, v3.8b, v1.8b
+	WORD $0x4e21c063 // smull2 v3.8h, v3.16b, v1.16b
+	ADD $420, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e2180e6 // smlal v6.8h, v7.8b, v1.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e2180e3 // smlal2 v3.8h, v7.16b, v1.16b
+	WORD $0x4e606864 // sadalp v4.4s, v3.8h
+	ADD $424, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e21c123 // smull v3.8h, v9.8b, v1.8b
+	WORD $0x4e21c129 // smull2 v9.8h, v9.16b, v1.16b
+	ADD $428, R6, R12
+	VLD1R (R12), [V1.S4]
+	WORD $0x0e2181a3 // smlal v3.8h, v13.8b, v1.8b
+	WORD $0x4e606862 // sadalp v2.4s, v3.8h
+	WORD $0x4e2181a9 // smlal2 v9.8h, v13.16b, v1.16b
+	WORD $0x4e606924 // sadalp v4.4s, v9.8h
+	VADDP V4.S4, V2.S4, V2.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R13), F4
+	WORD $0x4f8310a4 // fmla v4.4s, v5.4s, v3.s[0]
+	FMOVQ F4, 0(R13)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R13), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	ADD $16, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 16(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 80(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	ADD $24, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 144(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e22c109 // smull v9.8h, v8.8b, v2.8b
+	WORD $0x4e22c108 // smull2 v8.8h, v8.16b, v2.16b
+	ADD $28, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 208(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x0e228169 // smlal v9.8h, v11.8b, v2.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e228168 // smlal2 v8.8h, v11.16b, v2.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	ADD $32, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e22c068 // smull v8.8h, v3.8b, v2.8b
+	WORD $0x4e22c063 // smull2 v3.8h, v3.16b, v2.16b
+	ADD $36, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x0e2280c8 // smlal v8.8h, v6.8b, v2.8b
+	WORD $0x4e606905 // sadalp v5.4s, v8.8h
+	WORD $0x4e2280c3 // smlal2 v3.8h, v6.16b, v2.16b
+	WORD $0x4e606864 // sadalp v4.4s, v3.8h
+	ADD $40, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e22c0e3 // smull v3.8h, v7.8b, v2.8b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	ADD $44, R6, R12
+	VLD1R (R12), [V2.S4]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x0e228143 // smlal v3.8h, v10.8b, v2.8b
+	WORD $0x4e606865 // sadalp v5.4s, v3.8h
+	WORD $0x4e228147 // smlal2 v7.8h, v10.16b, v2.16b
+	WORD $0x4e6068e4 // sadalp v4.4s, v7.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2208, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedMXFP4NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedMXFP4NEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $2, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c082 // smull2 v2.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V6.S4]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e268105 // smlal v5.8h, v8.8b, v6.8b
+	WORD $0x4e268102 // smlal2 v2.8h, v8.16b, v6.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V6.S4]
+	FMOVQ 128(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x0e268145 // smlal v5.8h, v10.8b, v6.8b
+	WORD $0x4e268142 // smlal2 v2.8h, v10.16b, v6.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V6.S4]
+	FMOVQ 192(R11), F11
+	VAND V0.B16, V11.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x0e268185 // smlal v5.8h, v12.8b, v6.8b
+	WORD $0x4e268182 // smlal2 v2.8h, v12.16b, v6.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e268065 // smlal v5.8h, v3.8b, v6.8b
+	WORD $0x4e268062 // smlal2 v2.8h, v3.16b, v6.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2680e5 // smlal v5.8h, v7.8b, v6.8b
+	WORD $0x4e2680e2 // smlal2 v2.8h, v7.16b, v6.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x0e268125 // smlal v5.8h, v9.8b, v6.8b
+	WORD $0x4e268122 // smlal2 v2.8h, v9.16b, v6.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V6.S4]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x0e268165 // smlal v5.8h, v11.8b, v6.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e268162 // smlal2 v2.8h, v11.16b, v6.16b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	VADDP V2.S4, V5.S4, V5.S4
+	ADD $400, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e21c082 // smull v2.8h, v4.8b, v1.8b
+	WORD $0x4e21c084 // smull2 v4.8h, v4.16b, v1.16b
+	ADD $404, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218102 // smlal v2.8h, v8.8b, v1.8b
+	WORD $0x4e218104 // smlal2 v4.8h, v8.16b, v1.16b
+	ADD $408, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218142 // smlal v2.8h, v10.8b, v1.8b
+	WORD $0x4e218144 // smlal2 v4.8h, v10.16b, v1.16b
+	ADD $412, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218182 // smlal v2.8h, v12.8b, v1.8b
+	WORD $0x4e218184 // smlal2 v4.8h, v12.16b, v1.16b
+	ADD $416, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218062 // smlal v2.8h, v3.8b, v1.8b
+	WORD $0x4e218064 // smlal2 v4.8h, v3.16b, v1.16b
+	ADD $420, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e2180e2 // smlal v2.8h, v7.8b, v1.8b
+	WORD $0x4e2180e4 // smlal2 v4.8h, v7.16b, v1.16b
+	ADD $424, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218122 // smlal v2.8h, v9.8b, v1.8b
+	WORD $0x4e218124 // smlal2 v4.8h, v9.16b, v1.16b
+	ADD $428, R6, R11
+	VLD1R (R11), [V1.S4]
+	WORD $0x0e218162 // smlal v2.8h, v11.8b, v1.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e218164 // smlal2 v4.8h, v11.16b, v1.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V2.S4, V2.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V5.S4, V5.S4
+	ADD $388, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V2.S4, V2.S4
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R12), F4
+	WORD $0x4f8310a4 // fmla v4.4s, v5.4s, v3.s[0]
+	FMOVQ F4, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop4
+
+skip3:
+	CMP $1, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $16, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x0e22c085 // smull v5.8h, v4.8b, v2.8b
+	WORD $0x4e22c084 // smull2 v4.8h, v4.16b, v2.16b
+	ADD $20, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $24, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	ADD $28, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 192(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x0e228125 // smlal v5.8h, v9.8b, v2.8b
+	WORD $0x4e228124 // smlal2 v4.8h, v9.16b, v2.16b
+	ADD $32, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	WORD $0x0e228065 // smlal v5.8h, v3.8b, v2.8b
+	WORD $0x4e228064 // smlal2 v4.8h, v3.16b, v2.16b
+	ADD $36, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x0e2280c5 // smlal v5.8h, v6.8b, v2.8b
+	WORD $0x4e2280c4 // smlal2 v4.8h, v6.16b, v2.16b
+	ADD $40, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x0e2280e5 // smlal v5.8h, v7.8b, v2.8b
+	WORD $0x4e2280e4 // smlal2 v4.8h, v7.16b, v2.16b
+	ADD $44, R6, R11
+	VLD1R (R11), [V2.S4]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x0e228105 // smlal v5.8h, v8.8b, v2.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e228104 // smlal2 v4.8h, v8.16b, v2.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	ADD $4, R6, R11
+	VLD1R (R11), [V1.S4]
+	VADD V1.S4, V5.S4, V5.S4
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop14
+
+skip13:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedINT8NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedINT8NEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD $0, R6
+	CMP $16, R6
+	BGE skip5
+
+loop6:
+	MOVD R3, R7
+	ADD R6<<2, R4, R8
+	MOVD a_Blocks+32(FP), R9
+	CMP $8, R9
+	BLT skip7
+	MOVD $8, R9
+
+skip7:
+	ADD R6<<2, R0, R10
+	CMP $1, R9
+	BLT skip8
+
+loop9:
+	MOVD R9, R11
+	CMP $4, R11
+	BLT skip10
+	MOVD $4, R11
+
+skip10:
+	MOVD R7, R12
+	MOVD R10, R13
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $64, R10, R10
+	CMP $1, R11
+	BLT skip11
+	MOVW $0x80808080, R26
+	VDUP R26, V8.S4
+
+loop12:
+	MOVD a_Prefetch+56(FP), R14
+	CMP $0, R14
+	BEQ skip13
+	CMP $1, R14
+	BNE skip14
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL1KEEP
+	B done15
+
+skip14:
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL2KEEP
+
+done15:
+
+skip13:
+	ADD $16, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 0(R10), F10
+	VEOR V8.B16, V10.B16, V10.B16
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	FMOVQ 16(R10), F12
+	VEOR V8.B16, V12.B16, V12.B16
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	ADD $20, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 64(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	FMOVQ 80(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	ADD $24, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 128(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 144(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $28, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 192(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 208(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $32, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 256(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 272(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $36, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 320(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 336(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $40, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 384(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 400(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $44, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 448(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 464(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	VADDP V10.S4, V11.S4, V11.S4
+	VADDP V12.S4, V13.S4, V13.S4
+	VADD V11.S4, V0.S4, V0.S4
+	VADD V13.S4, V1.S4, V1.S4
+	ADD $304, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 0(R10), F10
+	VEOR V8.B16, V10.B16, V10.B16
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	FMOVQ 16(R10), F12
+	VEOR V8.B16, V12.B16, V12.B16
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	ADD $308, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 64(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	FMOVQ 80(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	ADD $312, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 128(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 144(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $316, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 192(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 208(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $320, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 256(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 272(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $324, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 320(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 336(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $328, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 384(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 400(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $332, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 448(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 464(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	VADDP V10.S4, V11.S4, V11.S4
+	VADDP V12.S4, V13.S4, V13.S4
+	VADD V11.S4, V2.S4, V2.S4
+	VADD V13.S4, V3.S4, V3.S4
+	ADD $592, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 0(R10), F10
+	VEOR V8.B16, V10.B16, V10.B16
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	FMOVQ 16(R10), F12
+	VEOR V8.B16, V12.B16, V12.B16
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	ADD $596, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 64(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	FMOVQ 80(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	ADD $600, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 128(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 144(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $604, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 192(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 208(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $608, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 256(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 272(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $612, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 320(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 336(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $616, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 384(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 400(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $620, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 448(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 464(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	VADDP V10.S4, V11.S4, V11.S4
+	VADDP V12.S4, V13.S4, V13.S4
+	VADD V11.S4, V4.S4, V4.S4
+	VADD V13.S4, V5.S4, V5.S4
+	ADD $880, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 0(R10), F10
+	VEOR V8.B16, V10.B16, V10.B16
+	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	FMOVQ 16(R10), F12
+	VEOR V8.B16, V12.B16, V12.B16
+	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	ADD $884, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 64(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	FMOVQ 80(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	ADD $888, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 128(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 144(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $892, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 192(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 208(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $896, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 256(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 272(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $900, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 320(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 336(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	ADD $904, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 384(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	FMOVQ 400(R10), F16
+	VEOR V8.B16, V16.B16, V16.B16
+	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
+	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	ADD $908, R7, R14
+	VLD1R (R14), [V9.S4]
+	FMOVQ 448(R10), F18
+	VEOR V8.B16, V18.B16, V18.B16
+	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 464(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
+	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
+	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	VADDP V10.S4, V11.S4, V11.S4
+	VADDP V12.S4, V13.S4, V13.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V13.S4, V7.S4, V7.S4
+	ADD $512, R10, R10
+	ADD $32, R7, R7
+	SUB $1, R11, R11
+	CMP $1, R11
+	BGE loop12
+
+skip11:
+	ADD $16, R7, R7
+	FMOVQ 0(R13), F8
+	FMOVQ 16(R13), F9
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVS 0(R12), F10
+	FMOVQ 0(R8), F11
+	WORD $0x4f8a100b // fmla v11.4s, v0.4s, v10.s[0]
+	FMOVQ F11, 0(R8)
+	FMOVQ 16(R8), F0
+	WORD $0x4f8a1020 // fmla v0.4s, v1.4s, v10.s[0]
+	FMOVQ F0, 16(R8)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVS 288(R12), F0
+	FMOVQ 256(R8), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 256(R8)
+	FMOVQ 272(R8), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 272(R8)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVS 576(R12), F0
+	FMOVQ 512(R8), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 512(R8)
+	FMOVQ 528(R8), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 528(R8)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVS 864(R12), F0
+	FMOVQ 768(R8), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 768(R8)
+	FMOVQ 784(R8), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 784(R8)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop9
+
+skip8:
+	ADD $8, R6, R6
+	CMP $16, R6
+	BLT loop6
+
+skip5:
+	ADD $1152, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip16
+
+loop17:
+	MOVD $0, R6
+	CMP $16, R6
+	BGE skip18
+
+loop19:
+	MOVD R3, R7
+	ADD R6<<2, R4, R8
+	MOVD a_Blocks+32(FP), R9
+	CMP $8, R9
+	BLT skip20
+	MOVD $8, R9
+
+skip20:
+	ADD R6<<2, R0, R10
+	CMP $1, R9
+	BLT skip21
+
+loop22:
+	MOVD R9, R11
+	CMP $4, R11
+	BLT skip23
+	MOVD $4, R11
+
+skip23:
+	MOVD R7, R12
+	MOVD R10, R13
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $64, R10, R10
+	CMP $1, R11
+	BLT skip24
+	MOVW $0x80808080, R26
+	VDUP R26, V4.S4
+
+loop25:
+	MOVD a_Prefetch+56(FP), R14
+	CMP $0, R14
+	BEQ skip26
+	CMP $1, R14
+	BNE skip27
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL1KEEP
+	B done28
+
+skip27:
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL2KEEP
+
+done28:
+
+skip26:
+	ADD $16, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 0(R10), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e25c0c6 // smull2 v6.8h, v6.16b, v5.16b
+	FMOVQ 16(R10), F8
+	VEOR V4.B16, V8.B16, V8.B16
+	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e25c108 // smull2 v8.8h, v8.16b, v5.16b
+	ADD $20, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 64(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e258147 // smlal v7.8h, v10.8b, v5.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e258146 // smlal2 v6.8h, v10.16b, v5.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	FMOVQ 80(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e258149 // smlal v9.8h, v10.8b, v5.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e258148 // smlal2 v8.8h, v10.16b, v5.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	ADD $24, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 128(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 144(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $28, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 192(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 208(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	ADD $32, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 256(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 272(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $36, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 320(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 336(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	ADD $40, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 384(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 400(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $44, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 448(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 464(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	VADDP V6.S4, V7.S4, V7.S4
+	VADDP V8.S4, V9.S4, V9.S4
+	VADD V7.S4, V0.S4, V0.S4
+	VADD V9.S4, V1.S4, V1.S4
+	ADD $304, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 0(R10), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e25c0c6 // smull2 v6.8h, v6.16b, v5.16b
+	FMOVQ 16(R10), F8
+	VEOR V4.B16, V8.B16, V8.B16
+	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e25c108 // smull2 v8.8h, v8.16b, v5.16b
+	ADD $308, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 64(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e258147 // smlal v7.8h, v10.8b, v5.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e258146 // smlal2 v6.8h, v10.16b, v5.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	FMOVQ 80(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e258149 // smlal v9.8h, v10.8b, v5.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e258148 // smlal2 v8.8h, v10.16b, v5.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	ADD $312, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 128(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 144(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $316, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 192(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 208(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	ADD $320, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 256(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 272(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $324, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 320(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 336(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	ADD $328, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 384(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	FMOVQ 400(R10), F12
+	VEOR V4.B16, V12.B16, V12.B16
+	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
+	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	ADD $332, R7, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 448(R10), F14
+	VEOR V4.B16, V14.B16, V14.B16
+	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 464(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	VADDP V6.S4, V7.S4, V7.S4
+	VADDP V8.S4, V9.S4, V9.S4
+	VADD V7.S4, V2.S4, V2.S4
+	VADD V9.S4, V3.S4, V3.S4
+	ADD $512, R10, R10
+	ADD $32, R7, R7
+	SUB $1, R11, R11
+	CMP $1, R11
+	BGE loop25
+
+skip24:
+	ADD $16, R7, R7
+	FMOVQ 0(R13), F4
+	FMOVQ 16(R13), F5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS 0(R12), F6
+	FMOVQ 0(R8), F7
+	WORD $0x4f861007 // fmla v7.4s, v0.4s, v6.s[0]
+	FMOVQ F7, 0(R8)
+	FMOVQ 16(R8), F0
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	FMOVQ F0, 16(R8)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS 288(R12), F0
+	FMOVQ 256(R8), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 256(R8)
+	FMOVQ 272(R8), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 272(R8)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop22
+
+skip21:
+	ADD $8, R6, R6
+	CMP $16, R6
+	BLT loop19
+
+skip18:
+	ADD $576, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop17
+
+skip16:
+	CMP $1, R5
+	BLT skip29
+
+loop30:
+	MOVD $0, R6
+	CMP $16, R6
+	BGE skip31
+
+loop32:
+	MOVD R3, R7
+	ADD R6<<2, R4, R8
+	MOVD a_Blocks+32(FP), R9
+	CMP $8, R9
+	BLT skip33
+	MOVD $8, R9
+
+skip33:
+	ADD R6<<2, R0, R10
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD R9, R11
+	CMP $4, R11
+	BLT skip36
+	MOVD $4, R11
+
+skip36:
+	MOVD R7, R12
+	MOVD R10, R13
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	ADD $64, R10, R10
+	CMP $1, R11
+	BLT skip37
+	MOVW $0x80808080, R26
+	VDUP R26, V2.S4
+
+loop38:
+	MOVD a_Prefetch+56(FP), R14
+	CMP $0, R14
+	BEQ skip39
+	CMP $1, R14
+	BNE skip40
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL1KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL1KEEP
+	B done41
+
+skip40:
+	ADD $8192, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8256, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8320, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8384, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8448, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8512, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8576, R10, R14
+	PRFM (R14), PLDL2KEEP
+	ADD $8640, R10, R14
+	PRFM (R14), PLDL2KEEP
+
+done41:
+
+skip39:
+	ADD $16, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 0(R10), F4
+	VEOR V2.B16, V4.B16, V4.B16
+	WORD $0x0e23c085 // smull v5.8h, v4.8b, v3.8b
+	WORD $0x4e23c084 // smull2 v4.8h, v4.16b, v3.16b
+	FMOVQ 16(R10), F6
+	VEOR V2.B16, V6.B16, V6.B16
+	WORD $0x0e23c0c7 // smull v7.8h, v6.8b, v3.8b
+	WORD $0x4e23c0c6 // smull2 v6.8h, v6.16b, v3.16b
+	ADD $20, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 64(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e238105 // smlal v5.8h, v8.8b, v3.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e238104 // smlal2 v4.8h, v8.16b, v3.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	FMOVQ 80(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e238107 // smlal v7.8h, v8.8b, v3.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e238106 // smlal2 v6.8h, v8.16b, v3.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	ADD $24, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 128(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	FMOVQ 144(R10), F10
+	VEOR V2.B16, V10.B16, V10.B16
+	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
+	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	ADD $28, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 192(R10), F12
+	VEOR V2.B16, V12.B16, V12.B16
+	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 208(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	ADD $32, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 256(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	FMOVQ 272(R10), F10
+	VEOR V2.B16, V10.B16, V10.B16
+	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
+	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	ADD $36, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 320(R10), F12
+	VEOR V2.B16, V12.B16, V12.B16
+	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 336(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	ADD $40, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 384(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	FMOVQ 400(R10), F10
+	VEOR V2.B16, V10.B16, V10.B16
+	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
+	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	ADD $44, R7, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 448(R10), F12
+	VEOR V2.B16, V12.B16, V12.B16
+	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 464(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	VADDP V4.S4, V5.S4, V5.S4
+	VADDP V6.S4, V7.S4, V7.S4
+	VADD V5.S4, V0.S4, V0.S4
+	VADD V7.S4, V1.S4, V1.S4
+	ADD $512, R10, R10
+	ADD $32, R7, R7
+	SUB $1, R11, R11
+	CMP $1, R11
+	BGE loop38
+
+skip37:
+	ADD $16, R7, R7
+	FMOVQ 0(R13), F2
+	FMOVQ 16(R13), F3
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVS 0(R12), F2
+	FMOVQ 0(R8), F3
+	WORD $0x4f821003 // fmla v3.4s, v0.4s, v2.s[0]
+	FMOVQ F3, 0(R8)
+	FMOVQ 16(R8), F0
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, 16(R8)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R6, R6
+	CMP $16, R6
+	BLT loop32
+
+skip31:
+	ADD $288, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop30
+
+skip29:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $4224, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedBF16NEON(a micro.BlockArgs)
+TEXT ·multiplyPackedBF16NEON(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip8
+	MOVD $4, R9
+
+skip8:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip9
+	MOVW $0xffff0000, R26
+	VDUP R26, V16.S4
+
+loop10:
+	MOVD a_Prefetch+56(FP), R10
+	CMP $0, R10
+	BEQ skip11
+	CMP $1, R10
+	BNE skip12
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL1KEEP
+	B done13
+
+skip12:
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL2KEEP
+
+done13:
+
+skip11:
+	FMOVQ 0(R6), F17
+	FMOVQ 1024(R6), F18
+	FMOVQ 2048(R6), F19
+	FMOVQ 3072(R6), F20
+	FMOVQ 0(R8), F21
+	VAND V16.B16, V21.B16, V21.B16
+	FMOVQ 16(R8), F22
+	VAND V16.B16, V22.B16, V22.B16
+	FMOVQ 32(R8), F23
+	VAND V16.B16, V23.B16, V23.B16
+	FMOVQ 48(R8), F24
+	VAND V16.B16, V24.B16, V24.B16
+	WORD $0x4fb112a0 // fmla v0.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c1 // fmla v1.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e2 // fmla v2.4s, v23.4s, v17.s[1]
+	WORD $0x4fb11303 // fmla v3.4s, v24.4s, v17.s[1]
+	WORD $0x4fb212a4 // fmla v4.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212c5 // fmla v5.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212e6 // fmla v6.4s, v23.4s, v18.s[1]
+	WORD $0x4fb21307 // fmla v7.4s, v24.4s, v18.s[1]
+	WORD $0x4fb312a8 // fmla v8.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312c9 // fmla v9.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ea // fmla v10.4s, v23.4s, v19.s[1]
+	WORD $0x4fb3130b // fmla v11.4s, v24.4s, v19.s[1]
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4fb412cd // fmla v13.4s, v22.4s, v20.s[1]
+	WORD $0x4fb412ee // fmla v14.4s, v23.4s, v20.s[1]
+	WORD $0x4fb4130f // fmla v15.4s, v24.4s, v20.s[1]
+	FMOVQ 0(R8), F21
+	VSHL $16, V21.S4, V21.S4
+	FMOVQ 16(R8), F22
+	VSHL $16, V22.S4, V22.S4
+	FMOVQ 32(R8), F23
+	VSHL $16, V23.S4, V23.S4
+	FMOVQ 48(R8), F24
+	VSHL $16, V24.S4, V24.S4
+	WORD $0x4f9112a0 // fmla v0.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c1 // fmla v1.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e2 // fmla v2.4s, v23.4s, v17.s[0]
+	WORD $0x4f911303 // fmla v3.4s, v24.4s, v17.s[0]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212c5 // fmla v5.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212e6 // fmla v6.4s, v23.4s, v18.s[0]
+	WORD $0x4f921307 // fmla v7.4s, v24.4s, v18.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312c9 // fmla v9.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ea // fmla v10.4s, v23.4s, v19.s[0]
+	WORD $0x4f93130b // fmla v11.4s, v24.4s, v19.s[0]
+	WORD $0x4f9412ac // fmla v12.4s, v21.4s, v20.s[0]
+	WORD $0x4f9412cd // fmla v13.4s, v22.4s, v20.s[0]
+	WORD $0x4f9412ee // fmla v14.4s, v23.4s, v20.s[0]
+	WORD $0x4f94130f // fmla v15.4s, v24.4s, v20.s[0]
+	FMOVQ 64(R8), F21
+	VAND V16.B16, V21.B16, V21.B16
+	FMOVQ 80(R8), F22
+	VAND V16.B16, V22.B16, V22.B16
+	FMOVQ 96(R8), F23
+	VAND V16.B16, V23.B16, V23.B16
+	FMOVQ 112(R8), F24
+	VAND V16.B16, V24.B16, V24.B16
+	WORD $0x4fb11aa0 // fmla v0.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac1 // fmla v1.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae2 // fmla v2.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b03 // fmla v3.4s, v24.4s, v17.s[3]
+	WORD $0x4fb21aa4 // fmla v4.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21ac5 // fmla v5.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21ae6 // fmla v6.4s, v23.4s, v18.s[3]
+	WORD $0x4fb21b07 // fmla v7.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31aa8 // fmla v8.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ac9 // fmla v9.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aea // fmla v10.4s, v23.4s, v19.s[3]
+	WORD $0x4fb31b0b // fmla v11.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4fb41acd // fmla v13.4s, v22.4s, v20.s[3]
+	WORD $0x4fb41aee // fmla v14.4s, v23.4s, v20.s[3]
+	WORD $0x4fb41b0f // fmla v15.4s, v24.4s, v20.s[3]
+	FMOVQ 64(R8), F21
+	VSHL $16, V21.S4, V21.S4
+	FMOVQ 80(R8), F22
+	VSHL $16, V22.S4, V22.S4
+	FMOVQ 96(R8), F23
+	VSHL $16, V23.S4, V23.S4
+	FMOVQ 112(R8), F24
+	VSHL $16, V24.S4, V24.S4
+	WORD $0x4f911aa0 // fmla v0.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac1 // fmla v1.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae2 // fmla v2.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b03 // fmla v3.4s, v24.4s, v17.s[2]
+	WORD $0x4f921aa4 // fmla v4.4s, v21.4s, v18.s[2]
+	WORD $0x4f921ac5 // fmla v5.4s, v22.4s, v18.s[2]
+	WORD $0x4f921ae6 // fmla v6.4s, v23.4s, v18.s[2]
+	WORD $0x4f921b07 // fmla v7.4s, v24.4s, v18.s[2]
+	WORD $0x4f931aa8 // fmla v8.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ac9 // fmla v9.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aea // fmla v10.4s, v23.4s, v19.s[2]
+	WORD $0x4f931b0b // fmla v11.4s, v24.4s, v19.s[2]
+	WORD $0x4f941aac // fmla v12.4s, v21.4s, v20.s[2]
+	WORD $0x4f941acd // fmla v13.4s, v22.4s, v20.s[2]
+	WORD $0x4f941aee // fmla v14.4s, v23.4s, v20.s[2]
+	WORD $0x4f941b0f // fmla v15.4s, v24.4s, v20.s[2]
+	FMOVQ 16(R6), F17
+	FMOVQ 1040(R6), F18
+	FMOVQ 2064(R6), F19
+	FMOVQ 3088(R6), F20
+	FMOVQ 128(R8), F21
+	VAND V16.B16, V21.B16, V21.B16
+	FMOVQ 144(R8), F22
+	VAND V16.B16, V22.B16, V22.B16
+	FMOVQ 160(R8), F23
+	VAND V16.B16, V23.B16, V23.B16
+	FMOVQ 176(R8), F24
+	VAND V16.B16, V24.B16, V24.B16
+	WORD $0x4fb112a0 // fmla v0.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c1 // fmla v1.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e2 // fmla v2.4s, v23.4s, v17.s[1]
+	WORD $0x4fb11303 // fmla v3.4s, v24.4s, v17.s[1]
+	WORD $0x4fb212a4 // fmla v4.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212c5 // fmla v5.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212e6 // fmla v6.4s, v23.4s, v18.s[1]
+	WORD $0x4fb21307 // fmla v7.4s, v24.4s, v18.s[1]
+	WORD $0x4fb312a8 // fmla v8.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312c9 // fmla v9.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ea // fmla v10.4s, v23.4s, v19.s[1]
+	WORD $0x4fb3130b // fmla v11.4s, v24.4s, v19.s[1]
+	WORD $0x4fb412ac // fmla v12.4s, v21.4s, v20.s[1]
+	WORD $0x4fb412cd // fmla v13.4s, v22.4s, v20.s[1]
+	WORD $0x4fb412ee // fmla v14.4s, v23.4s, v20.s[1]
+	WORD $0x4fb4130f // fmla v15.4s, v24.4s, v20.s[1]
+	FMOVQ 128(R8), F21
+	VSHL $16, V21.S4, V21.S4
+	FMOVQ 144(R8), F22
+	VSHL $16, V22.S4, V22.S4
+	FMOVQ 160(R8), F23
+	VSHL $16, V23.S4, V23.S4
+	FMOVQ 176(R8), F24
+	VSHL $16, V24.S4, V24.S4
+	WORD $0x4f9112a0 // fmla v0.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c1 // fmla v1.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e2 // fmla v2.4s, v23.4s, v17.s[0]
+	WORD $0x4f911303 // fmla v3.4s, v24.4s, v17.s[0]
+	WORD $0x4f9212a4 // fmla v4.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212c5 // fmla v5.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212e6 // fmla v6.4s, v23.4s, v18.s[0]
+	WORD $0x4f921307 // fmla v7.4s, v24.4s, v18.s[0]
+	WORD $0x4f9312a8 // fmla v8.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312c9 // fmla v9.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ea // fmla v10.4s, v23.4s, v19.s[0]
+	WORD $0x4f93130b // fmla v11.4s, v24.4s, v19.s[0]
+	WORD $0x4f9412ac // fmla v12.4s, v21.4s, v20.s[0]
+	WORD $0x4f9412cd // fmla v13.4s, v22.4s, v20.s[0]
+	WORD $0x4f9412ee // fmla v14.4s, v23.4s, v20.s[0]
+	WORD $0x4f94130f // fmla v15.4s, v24.4s, v20.s[0]
+	FMOVQ 192(R8), F21
+	VAND V16.B16, V21.B16, V21.B16
+	FMOVQ 208(R8), F22
+	VAND V16.B16, V22.B16, V22.B16
+	FMOVQ 224(R8), F23
+	VAND V16.B16, V23.B16, V23.B16
+	FMOVQ 240(R8), F24
+	VAND V16.B16, V24.B16, V24.B16
+	WORD $0x4fb11aa0 // fmla v0.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac1 // fmla v1.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae2 // fmla v2.4s, v23.4s, v17.s[3]
+	WORD $0x4fb11b03 // fmla v3.4s, v24.4s, v17.s[3]
+	WORD $0x4fb21aa4 // fmla v4.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21ac5 // fmla v5.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21ae6 // fmla v6.4s, v23.4s, v18.s[3]
+	WORD $0x4fb21b07 // fmla v7.4s, v24.4s, v18.s[3]
+	WORD $0x4fb31aa8 // fmla v8.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ac9 // fmla v9.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aea // fmla v10.4s, v23.4s, v19.s[3]
+	WORD $0x4fb31b0b // fmla v11.4s, v24.4s, v19.s[3]
+	WORD $0x4fb41aac // fmla v12.4s, v21.4s, v20.s[3]
+	WORD $0x4fb41acd // fmla v13.4s, v22.4s, v20.s[3]
+	WORD $0x4fb41aee // fmla v14.4s, v23.4s, v20.s[3]
+	WORD $0x4fb41b0f // fmla v15.4s, v24.4s, v20.s[3]
+	FMOVQ 192(R8), F21
+	VSHL $16, V21.S4, V21.S4
+	FMOVQ 208(R8), F22
+	VSHL $16, V22.S4, V22.S4
+	FMOVQ 224(R8), F23
+	VSHL $16, V23.S4, V23.S4
+	FMOVQ 240(R8), F24
+	VSHL $16, V24.S4, V24.S4
+	WORD $0x4f911aa0 // fmla v0.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac1 // fmla v1.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae2 // fmla v2.4s, v23.4s, v17.s[2]
+	WORD $0x4f911b03 // fmla v3.4s, v24.4s, v17.s[2]
+	WORD $0x4f921aa4 // fmla v4.4s, v21.4s, v18.s[2]
+	WORD $0x4f921ac5 // fmla v5.4s, v22.4s, v18.s[2]
+	WORD $0x4f921ae6 // fmla v6.4s, v23.4s, v18.s[2]
+	WORD $0x4f921b07 // fmla v7.4s, v24.4s, v18.s[2]
+	WORD $0x4f931aa8 // fmla v8.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ac9 // fmla v9.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aea // fmla v10.4s, v23.4s, v19.s[2]
+	WORD $0x4f931b0b // fmla v11.4s, v24.4s, v19.s[2]
+	WORD $0x4f941aac // fmla v12.4s, v21.4s, v20.s[2]
+	WORD $0x4f941acd // fmla v13.4s, v22.4s, v20.s[2]
+	WORD $0x4f941aee // fmla v14.4s, v23.4s, v20.s[2]
+	WORD $0x4f941b0f // fmla v15.4s, v24.4s, v20.s[2]
+	ADD $256, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop10
+
+skip9:
+	FMOVQ 0(R4), F16
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	FMOVQ F16, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R4)
+	FMOVQ 256(R4), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 256(R4)
+	FMOVQ 272(R4), F0
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 272(R4)
+	FMOVQ 288(R4), F0
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 288(R4)
+	FMOVQ 304(R4), F0
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 304(R4)
+	FMOVQ 512(R4), F0
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, 512(R4)
+	FMOVQ 528(R4), F0
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 528(R4)
+	FMOVQ 544(R4), F0
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVQ F0, 544(R4)
+	FMOVQ 560(R4), F0
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 560(R4)
+	FMOVQ 768(R4), F0
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ F0, 768(R4)
+	FMOVQ 784(R4), F0
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	FMOVQ F0, 784(R4)
+	FMOVQ 800(R4), F0
+	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
+	FMOVQ F0, 800(R4)
+	FMOVQ 816(R4), F0
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVQ F0, 816(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $4096, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip14
+
+loop15:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip16
+	MOVD $8, R7
+
+skip16:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip17
+
+loop18:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip19
+	MOVD $4, R9
+
+skip19:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip20
+	MOVW $0xffff0000, R26
+	VDUP R26, V8.S4
+
+loop21:
+	MOVD a_Prefetch+56(FP), R10
+	CMP $0, R10
+	BEQ skip22
+	CMP $1, R10
+	BNE skip23
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL1KEEP
+	B done24
+
+skip23:
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL2KEEP
+
+done24:
+
+skip22:
+	FMOVQ 0(R6), F9
+	FMOVQ 1024(R6), F10
+	FMOVQ 0(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91160 // fmla v0.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1164 // fmla v4.4s, v11.4s, v10.s[1]
+	FMOVQ 16(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91161 // fmla v1.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1165 // fmla v5.4s, v11.4s, v10.s[1]
+	FMOVQ 32(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91162 // fmla v2.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1166 // fmla v6.4s, v11.4s, v10.s[1]
+	FMOVQ 48(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91163 // fmla v3.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1167 // fmla v7.4s, v11.4s, v10.s[1]
+	FMOVQ 0(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891160 // fmla v0.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	FMOVQ 16(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891161 // fmla v1.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
+	FMOVQ 32(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891162 // fmla v2.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
+	FMOVQ 48(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891163 // fmla v3.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	FMOVQ 64(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91960 // fmla v0.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1964 // fmla v4.4s, v11.4s, v10.s[3]
+	FMOVQ 80(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91961 // fmla v1.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1965 // fmla v5.4s, v11.4s, v10.s[3]
+	FMOVQ 96(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91962 // fmla v2.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1966 // fmla v6.4s, v11.4s, v10.s[3]
+	FMOVQ 112(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91963 // fmla v3.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1967 // fmla v7.4s, v11.4s, v10.s[3]
+	FMOVQ 64(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891960 // fmla v0.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1964 // fmla v4.4s, v11.4s, v10.s[2]
+	FMOVQ 80(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891961 // fmla v1.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1965 // fmla v5.4s, v11.4s, v10.s[2]
+	FMOVQ 96(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891962 // fmla v2.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1966 // fmla v6.4s, v11.4s, v10.s[2]
+	FMOVQ 112(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891963 // fmla v3.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1967 // fmla v7.4s, v11.4s, v10.s[2]
+	FMOVQ 16(R6), F9
+	FMOVQ 1040(R6), F10
+	FMOVQ 128(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91160 // fmla v0.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1164 // fmla v4.4s, v11.4s, v10.s[1]
+	FMOVQ 144(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91161 // fmla v1.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1165 // fmla v5.4s, v11.4s, v10.s[1]
+	FMOVQ 160(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91162 // fmla v2.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1166 // fmla v6.4s, v11.4s, v10.s[1]
+	FMOVQ 176(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91163 // fmla v3.4s, v11.4s, v9.s[1]
+	WORD $0x4faa1167 // fmla v7.4s, v11.4s, v10.s[1]
+	FMOVQ 128(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891160 // fmla v0.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1164 // fmla v4.4s, v11.4s, v10.s[0]
+	FMOVQ 144(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891161 // fmla v1.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1165 // fmla v5.4s, v11.4s, v10.s[0]
+	FMOVQ 160(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891162 // fmla v2.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1166 // fmla v6.4s, v11.4s, v10.s[0]
+	FMOVQ 176(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891163 // fmla v3.4s, v11.4s, v9.s[0]
+	WORD $0x4f8a1167 // fmla v7.4s, v11.4s, v10.s[0]
+	FMOVQ 192(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91960 // fmla v0.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1964 // fmla v4.4s, v11.4s, v10.s[3]
+	FMOVQ 208(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91961 // fmla v1.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1965 // fmla v5.4s, v11.4s, v10.s[3]
+	FMOVQ 224(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91962 // fmla v2.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1966 // fmla v6.4s, v11.4s, v10.s[3]
+	FMOVQ 240(R8), F11
+	VAND V8.B16, V11.B16, V11.B16
+	WORD $0x4fa91963 // fmla v3.4s, v11.4s, v9.s[3]
+	WORD $0x4faa1967 // fmla v7.4s, v11.4s, v10.s[3]
+	FMOVQ 192(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891960 // fmla v0.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1964 // fmla v4.4s, v11.4s, v10.s[2]
+	FMOVQ 208(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891961 // fmla v1.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1965 // fmla v5.4s, v11.4s, v10.s[2]
+	FMOVQ 224(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891962 // fmla v2.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1966 // fmla v6.4s, v11.4s, v10.s[2]
+	FMOVQ 240(R8), F11
+	VSHL $16, V11.S4, V11.S4
+	WORD $0x4f891963 // fmla v3.4s, v11.4s, v9.s[2]
+	WORD $0x4f8a1967 // fmla v7.4s, v11.4s, v10.s[2]
+	ADD $256, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop21
+
+skip20:
+	FMOVQ 0(R4), F8
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R4)
+	FMOVQ 256(R4), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 256(R4)
+	FMOVQ 272(R4), F0
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 272(R4)
+	FMOVQ 288(R4), F0
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 288(R4)
+	FMOVQ 304(R4), F0
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 304(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop18
+
+skip17:
+	ADD $2048, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop15
+
+skip14:
+	CMP $1, R5
+	BLT skip25
+
+loop26:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip27
+	MOVD $8, R7
+
+skip27:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip28
+
+loop29:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip30
+	MOVD $4, R9
+
+skip30:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip31
+	MOVW $0xffff0000, R26
+	VDUP R26, V4.S4
+
+loop32:
+	MOVD a_Prefetch+56(FP), R10
+	CMP $0, R10
+	BEQ skip33
+	CMP $1, R10
+	BNE skip34
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL1KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL1KEEP
+	B done35
+
+skip34:
+	ADD $8192, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8256, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8320, R8, R10
+	PRFM (R10), PLDL2KEEP
+	ADD $8384, R8, R10
+	PRFM (R10), PLDL2KEEP
+
+done35:
+
+skip33:
+	FMOVQ 0(R6), F5
+	FMOVQ 0(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c0 // fmla v0.4s, v6.4s, v5.s[1]
+	FMOVQ 16(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c1 // fmla v1.4s, v6.4s, v5.s[1]
+	FMOVQ 32(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	FMOVQ 48(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c3 // fmla v3.4s, v6.4s, v5.s[1]
+	FMOVQ 0(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c0 // fmla v0.4s, v6.4s, v5.s[0]
+	FMOVQ 16(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
+	FMOVQ 32(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ 48(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 64(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c0 // fmla v0.4s, v6.4s, v5.s[3]
+	FMOVQ 80(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c1 // fmla v1.4s, v6.4s, v5.s[3]
+	FMOVQ 96(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	FMOVQ 112(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c3 // fmla v3.4s, v6.4s, v5.s[3]
+	FMOVQ 64(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c0 // fmla v0.4s, v6.4s, v5.s[2]
+	FMOVQ 80(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c1 // fmla v1.4s, v6.4s, v5.s[2]
+	FMOVQ 96(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	FMOVQ 112(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c3 // fmla v3.4s, v6.4s, v5.s[2]
+	FMOVQ 16(R6), F5
+	FMOVQ 128(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c0 // fmla v0.4s, v6.4s, v5.s[1]
+	FMOVQ 144(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c1 // fmla v1.4s, v6.4s, v5.s[1]
+	FMOVQ 160(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c2 // fmla v2.4s, v6.4s, v5.s[1]
+	FMOVQ 176(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa510c3 // fmla v3.4s, v6.4s, v5.s[1]
+	FMOVQ 128(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c0 // fmla v0.4s, v6.4s, v5.s[0]
+	FMOVQ 144(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c1 // fmla v1.4s, v6.4s, v5.s[0]
+	FMOVQ 160(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c2 // fmla v2.4s, v6.4s, v5.s[0]
+	FMOVQ 176(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8510c3 // fmla v3.4s, v6.4s, v5.s[0]
+	FMOVQ 192(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c0 // fmla v0.4s, v6.4s, v5.s[3]
+	FMOVQ 208(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c1 // fmla v1.4s, v6.4s, v5.s[3]
+	FMOVQ 224(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c2 // fmla v2.4s, v6.4s, v5.s[3]
+	FMOVQ 240(R8), F6
+	VAND V4.B16, V6.B16, V6.B16
+	WORD $0x4fa518c3 // fmla v3.4s, v6.4s, v5.s[3]
+	FMOVQ 192(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c0 // fmla v0.4s, v6.4s, v5.s[2]
+	FMOVQ 208(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c1 // fmla v1.4s, v6.4s, v5.s[2]
+	FMOVQ 224(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c2 // fmla v2.4s, v6.4s, v5.s[2]
+	FMOVQ 240(R8), F6
+	VSHL $16, V6.S4, V6.S4
+	WORD $0x4f8518c3 // fmla v3.4s, v6.4s, v5.s[2]
+	ADD $256, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop32
+
+skip31:
+	FMOVQ 0(R4), F4
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop29
+
+skip28:
+	ADD $1024, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop26
+
+skip25:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $8192, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ8_0NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ8_0NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $32, R6, R6
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 0(R4)
+	FMOVQ 0(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	FMOVQ 64(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 64(R4)
+	FMOVQ F2, 128(R4)
+	FMOVQ 128(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	FMOVQ 192(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 192(R4)
+	FMOVQ F2, 256(R4)
+	FMOVQ 256(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	FMOVQ 320(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 320(R4)
+	FMOVQ F2, 384(R4)
+	FMOVQ 384(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	FMOVQ 448(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 448(R4)
+	FMOVQ F2, 512(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $544, R1, R1
 	SUB $1, R2, R2
 	CMP $1, R2
 	BGE loop2
 
 skip1:
+	RET
+
+// func unpackSlabQ4_0NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ4_0NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $32, R6, R6
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 0(R4)
+	FMOVQ 0(R6), F1
+	VAND V0.B16, V1.B16, V2.B16
+	FMOVQ 64(R6), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ F2, 64(R4)
+	FMOVQ F4, 128(R4)
+	FMOVQ 128(R6), F2
+	VAND V0.B16, V2.B16, V4.B16
+	FMOVQ 192(R6), F5
+	VAND V0.B16, V5.B16, V6.B16
+	FMOVQ F4, 192(R4)
+	FMOVQ F6, 256(R4)
+	VUSHR $4, V1.S4, V1.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	FMOVQ F1, 320(R4)
+	FMOVQ F3, 384(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	FMOVQ F2, 448(R4)
+	FMOVQ F5, 512(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $288, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ4_1NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ4_1NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $64, R6, R6
+	FMOVD 0(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 0(R4)
+	FMOVD 32(R5), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 64(R4)
+	FMOVQ 0(R6), F1
+	VAND V0.B16, V1.B16, V2.B16
+	FMOVQ 64(R6), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ F2, 128(R4)
+	FMOVQ F4, 192(R4)
+	FMOVQ 128(R6), F2
+	VAND V0.B16, V2.B16, V4.B16
+	FMOVQ 192(R6), F5
+	VAND V0.B16, V5.B16, V6.B16
+	FMOVQ F4, 256(R4)
+	FMOVQ F6, 320(R4)
+	VUSHR $4, V1.S4, V1.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	FMOVQ F1, 384(R4)
+	FMOVQ F3, 448(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	FMOVQ F2, 512(R4)
+	FMOVQ F5, 576(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $320, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ5_0NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ5_0NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $32, R6, R6
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F2, 0(R4)
+	FMOVQ 0(R6), F2
+	VAND V0.B16, V2.B16, V3.B16
+	FMOVQ 256(R6), F4
+	VSHL $4, V4.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V3.B16, V3.B16
+	FMOVQ 64(R6), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VSHL $3, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 64(R4)
+	FMOVQ F6, 128(R4)
+	FMOVQ 128(R6), F3
+	VAND V0.B16, V3.B16, V6.B16
+	VSHL $2, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ 192(R6), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $1, V4.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	FMOVQ F6, 192(R4)
+	FMOVQ F8, 256(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VAND V1.B16, V4.B16, V6.B16
+	VORR V6.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V4.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V5.B16, V5.B16
+	FMOVQ F2, 320(R4)
+	FMOVQ F5, 384(R4)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $2, V4.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	VORR V2.B16, V3.B16, V3.B16
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $3, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	FMOVQ F3, 448(R4)
+	FMOVQ F7, 512(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $352, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ5_1NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ5_1NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $64, R6, R6
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F2, 0(R4)
+	FMOVD 32(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F2, 64(R4)
+	FMOVQ 0(R6), F2
+	VAND V0.B16, V2.B16, V3.B16
+	FMOVQ 256(R6), F4
+	VSHL $4, V4.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V3.B16, V3.B16
+	FMOVQ 64(R6), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VSHL $3, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 128(R4)
+	FMOVQ F6, 192(R4)
+	FMOVQ 128(R6), F3
+	VAND V0.B16, V3.B16, V6.B16
+	VSHL $2, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ 192(R6), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $1, V4.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	FMOVQ F6, 256(R4)
+	FMOVQ F8, 320(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VAND V1.B16, V4.B16, V6.B16
+	VORR V6.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V4.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V5.B16, V5.B16
+	FMOVQ F2, 384(R4)
+	FMOVQ F5, 448(R4)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $2, V4.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	VORR V2.B16, V3.B16, V3.B16
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $3, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	FMOVQ F3, 512(R4)
+	FMOVQ F7, 576(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ4_KNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ4_KNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $64, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	FMOVD 0(R6), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ F1, 0(R5)
+	FMOVD 32(R6), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 16(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ F1, 64(R5)
+	FMOVQ 32(R8), F1
+	VAND V0.B16, V1.B16, V2.B16
+	FMOVQ 96(R8), F3
+	VAND V0.B16, V3.B16, V4.B16
+	FMOVQ F2, 128(R5)
+	FMOVQ F4, 192(R5)
+	FMOVQ 160(R8), F2
+	VAND V0.B16, V2.B16, V4.B16
+	FMOVQ 224(R8), F5
+	VAND V0.B16, V5.B16, V6.B16
+	FMOVQ F4, 256(R5)
+	FMOVQ F6, 320(R5)
+	VUSHR $4, V1.S4, V1.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	FMOVQ F1, 384(R5)
+	FMOVQ F3, 448(R5)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	FMOVQ F2, 512(R5)
+	FMOVQ F5, 576(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $288, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ5_KNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ5_KNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $64, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 0(R5)
+	FMOVD 32(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 64(R5)
+	FMOVQ 32(R8), F2
+	VAND V0.B16, V2.B16, V3.B16
+	FMOVQ 288(R8), F4
+	VSHL $4, V4.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V3.B16, V3.B16
+	FMOVQ 96(R8), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VSHL $3, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 128(R5)
+	FMOVQ F6, 192(R5)
+	FMOVQ 160(R8), F3
+	VAND V0.B16, V3.B16, V6.B16
+	VSHL $2, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ 224(R8), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $1, V4.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	FMOVQ F6, 256(R5)
+	FMOVQ F8, 320(R5)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VAND V1.B16, V4.B16, V6.B16
+	VORR V6.B16, V2.B16, V2.B16
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V4.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V5.B16, V5.B16
+	FMOVQ F2, 384(R5)
+	FMOVQ F5, 448(R5)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $2, V4.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	VORR V2.B16, V3.B16, V3.B16
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $3, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	FMOVQ F3, 512(R5)
+	FMOVQ F7, 576(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $352, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ6_KNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ6_KNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $32, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	FMOVD 0(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 0(R7), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 0(R5)
+	FMOVD 0(R6), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 16(R7), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVQ F4, 64(R5)
+	FMOVQ 32(R8), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ 96(R8), F6
+	VAND V0.B16, V6.B16, V7.B16
+	FMOVQ F5, 128(R5)
+	FMOVQ F7, 192(R5)
+	FMOVQ 160(R8), F5
+	VAND V0.B16, V5.B16, V7.B16
+	FMOVQ 224(R8), F8
+	VAND V0.B16, V8.B16, V9.B16
+	FMOVQ F7, 256(R5)
+	FMOVQ F9, 320(R5)
+	FMOVQ 288(R8), F7
+	VAND V0.B16, V7.B16, V9.B16
+	FMOVQ 352(R8), F10
+	VAND V0.B16, V10.B16, V11.B16
+	FMOVQ F9, 384(R5)
+	FMOVQ F11, 448(R5)
+	VUSHR $6, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V2.B16, V6.B16, V6.B16
+	VORR V6.B16, V4.B16, V4.B16
+	VUSHR $2, V5.S4, V5.S4
+	VAND V3.B16, V5.B16, V5.B16
+	VORR V5.B16, V4.B16, V4.B16
+	VUSHR $6, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VUSHR $4, V7.S4, V7.S4
+	VAND V2.B16, V7.B16, V7.B16
+	VORR V7.B16, V8.B16, V8.B16
+	VUSHR $2, V10.S4, V10.S4
+	VAND V3.B16, V10.B16, V10.B16
+	VORR V10.B16, V8.B16, V8.B16
+	FMOVQ F4, 512(R5)
+	FMOVQ F8, 576(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $416, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ2_KNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ2_KNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $64, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	FMOVS 0(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 0(R6), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ F3, 0(R5)
+	FMOVS 16(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 0(R6), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ F3, 64(R5)
+	FMOVS 0(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 32(R6), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VUSHR $4, V2.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ F3, 128(R5)
+	FMOVS 16(R7), F2
+	WORD $0x0f08a442 // sxtl v2.8h, v2.8b
+	WORD $0x0f10a442 // sxtl v2.4s, v2.4h
+	FMOVD 32(R6), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	VUSHR $4, V2.S4, V2.S4
+	VAND V1.B16, V2.B16, V2.B16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e22dc63 // fmul v3.4s, v3.4s, v2.4s
+	FMOVQ F3, 192(R5)
+	FMOVQ 32(R8), F2
+	VAND V0.B16, V2.B16, V3.B16
+	FMOVQ 96(R8), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ F3, 256(R5)
+	FMOVQ F5, 320(R5)
+	VUSHR $2, V2.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $2, V4.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	FMOVQ F3, 384(R5)
+	FMOVQ F5, 448(R5)
+	VUSHR $4, V2.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $4, V4.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	FMOVQ F3, 512(R5)
+	FMOVQ F5, 576(R5)
+	VUSHR $6, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VUSHR $6, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	FMOVQ F2, 640(R5)
+	FMOVQ F4, 704(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $768, R0, R0
+	ADD $160, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabQ3_KNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabQ3_KNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $32, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 0(R5)
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 16(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 64(R5)
+	FMOVQ 32(R8), F2
+	VAND V0.B16, V2.B16, V3.B16
+	FMOVQ 160(R8), F4
+	VSHL $2, V4.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	VORR V5.B16, V3.B16, V3.B16
+	FMOVQ 96(R8), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VSHL $1, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 128(R5)
+	FMOVQ F6, 192(R5)
+	VUSHR $2, V2.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VAND V1.B16, V4.B16, V6.B16
+	VORR V6.B16, V3.B16, V3.B16
+	VUSHR $2, V5.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VUSHR $1, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 256(R5)
+	FMOVQ F6, 320(R5)
+	VUSHR $4, V2.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VUSHR $2, V4.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V3.B16, V3.B16
+	VUSHR $4, V5.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VUSHR $3, V4.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	FMOVQ F3, 384(R5)
+	FMOVQ F6, 448(R5)
+	VUSHR $6, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VUSHR $4, V4.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	VORR V3.B16, V2.B16, V2.B16
+	VUSHR $6, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $5, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V5.B16, V5.B16
+	FMOVQ F2, 512(R5)
+	FMOVQ F5, 576(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $640, R0, R0
+	ADD $224, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabIQ4_NLNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabIQ4_NLNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $32, R6, R6
+	MOVD a_Table+16(FP), R7
+	FMOVQ 16(R7), F1
+	FMOVD 0(R5), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVQ F2, 0(R4)
+	FMOVQ 0(R6), F2
+	VAND V0.B16, V2.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	FMOVQ 64(R6), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ F3, 64(R4)
+	FMOVQ F5, 128(R4)
+	FMOVQ 128(R6), F3
+	VAND V0.B16, V3.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ 192(R6), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	FMOVQ F5, 192(R4)
+	FMOVQ F7, 256(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VTBL V2.B16, [V1.B16], V2.B16
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	FMOVQ F2, 320(R4)
+	FMOVQ F4, 384(R4)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	FMOVQ F3, 448(R4)
+	FMOVQ F6, 512(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $288, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabIQ4_XSNEON(a micro.UnpackArgs)
+TEXT ·unpackSlabIQ4_XSNEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	ADD $32, R1, R2
+	MOVD $8, R3
+	CMP $1, R3
+	BLT skip1
+
+loop2:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R4<<2, R0, R5
+	ADD R4<<1, R1, R6
+	ADD R4<<0, R2, R7
+	ADD R4<<2, R2, R8
+	MOVD a_Table+16(FP), R9
+	FMOVQ 16(R9), F1
+	FMOVD 0(R6), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R7), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVQ F2, 0(R5)
+	FMOVQ 16(R8), F2
+	VAND V0.B16, V2.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	FMOVQ 80(R8), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ F3, 64(R5)
+	FMOVQ F5, 128(R5)
+	FMOVQ 144(R8), F3
+	VAND V0.B16, V3.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ 208(R8), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	FMOVQ F5, 192(R5)
+	FMOVQ F7, 256(R5)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VTBL V2.B16, [V1.B16], V2.B16
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	FMOVQ F2, 320(R5)
+	FMOVQ F4, 384(R5)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	FMOVQ F3, 448(R5)
+	FMOVQ F6, 512(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $272, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabMXFP4NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabMXFP4NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD $0, R3
+	CMP $16, R3
+	BGE skip3
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop4:
+	ADD R3<<2, R0, R4
+	ADD R3<<1, R1, R5
+	ADD R3<<2, R1, R6
+	ADD $32, R6, R6
+	MOVD a_Table+16(FP), R7
+	FMOVQ 0(R7), F1
+	FMOVD 0(R5), F2
+	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
+	FMOVQ F2, 0(R4)
+	FMOVQ 0(R6), F2
+	VAND V0.B16, V2.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	FMOVQ 64(R6), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ F3, 64(R4)
+	FMOVQ F5, 128(R4)
+	FMOVQ 128(R6), F3
+	VAND V0.B16, V3.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	FMOVQ 192(R6), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	FMOVQ F5, 192(R4)
+	FMOVQ F7, 256(R4)
+	VUSHR $4, V2.S4, V2.S4
+	VAND V0.B16, V2.B16, V2.B16
+	VTBL V2.B16, [V1.B16], V2.B16
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	FMOVQ F2, 320(R4)
+	FMOVQ F4, 384(R4)
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	VTBL V3.B16, [V1.B16], V3.B16
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	FMOVQ F3, 448(R4)
+	FMOVQ F6, 512(R4)
+	ADD $4, R3, R3
+	CMP $16, R3
+	BLT loop4
+
+skip3:
+	ADD $576, R0, R0
+	ADD $288, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabINT8NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabINT8NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	CMP $4, R3
+	BLT skip3
+	MOVD $4, R3
+
+skip3:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip4
+
+loop5:
+	ADD R4<<2, R0, R5
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F0
+	FMOVQ F0, 0(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop5
+
+skip4:
+	ADD $64, R0, R0
+	ADD $64, R1, R1
+	CMP $1, R3
+	BLT skip6
+
+loop7:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip8
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop9:
+	ADD R4<<2, R0, R5
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R4<<2, R1, R6
+	FMOVQ 64(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 0(R5)
+	FMOVQ F2, 64(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 128(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R4<<2, R1, R6
+	FMOVQ 192(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 128(R5)
+	FMOVQ F2, 192(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 256(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R4<<2, R1, R6
+	FMOVQ 320(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 256(R5)
+	FMOVQ F2, 320(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 384(R6), F1
+	VEOR V0.B16, V1.B16, V1.B16
+	ADD R4<<2, R1, R6
+	FMOVQ 448(R6), F2
+	VEOR V0.B16, V2.B16, V2.B16
+	FMOVQ F1, 384(R5)
+	FMOVQ F2, 448(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop9
+
+skip8:
+	ADD $512, R0, R0
+	ADD $512, R1, R1
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop7
+
+skip6:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func unpackSlabBF16NEON(a micro.UnpackArgs)
+TEXT ·unpackSlabBF16NEON(SB), $128-32
+	MOVD a_Out+0(FP), R0
+	MOVD a_W+8(FP), R1
+	MOVD a_Blocks+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R2, R3
+	CMP $4, R3
+	BLT skip3
+	MOVD $4, R3
+
+skip3:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip4
+
+loop5:
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop5
+
+skip4:
+	CMP $1, R3
+	BLT skip6
+
+loop7:
+	MOVD $0, R4
+	CMP $16, R4
+	BGE skip8
+	MOVW $0xffff0000, R26
+	VDUP R26, V0.S4
+
+loop9:
+	ADD R4<<2, R0, R5
+	ADD R4<<2, R1, R6
+	FMOVQ 0(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 64(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 0(R5)
+	FMOVQ F1, 64(R5)
+	FMOVQ F4, 128(R5)
+	FMOVQ F2, 192(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 128(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 192(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 256(R5)
+	FMOVQ F1, 320(R5)
+	FMOVQ F4, 384(R5)
+	FMOVQ F2, 448(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 256(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 320(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 512(R5)
+	FMOVQ F1, 576(R5)
+	FMOVQ F4, 640(R5)
+	FMOVQ F2, 704(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 384(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 448(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 768(R5)
+	FMOVQ F1, 832(R5)
+	FMOVQ F4, 896(R5)
+	FMOVQ F2, 960(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 512(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 576(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 1024(R5)
+	FMOVQ F1, 1088(R5)
+	FMOVQ F4, 1152(R5)
+	FMOVQ F2, 1216(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 640(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 704(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 1280(R5)
+	FMOVQ F1, 1344(R5)
+	FMOVQ F4, 1408(R5)
+	FMOVQ F2, 1472(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 768(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 832(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 1536(R5)
+	FMOVQ F1, 1600(R5)
+	FMOVQ F4, 1664(R5)
+	FMOVQ F2, 1728(R5)
+	ADD R4<<2, R1, R6
+	FMOVQ 896(R6), F1
+	ADD R4<<2, R1, R6
+	FMOVQ 960(R6), F2
+	VSHL $16, V1.S4, V3.S4
+	VAND V0.B16, V1.B16, V1.B16
+	VSHL $16, V2.S4, V4.S4
+	VAND V0.B16, V2.B16, V2.B16
+	FMOVQ F3, 1792(R5)
+	FMOVQ F1, 1856(R5)
+	FMOVQ F4, 1920(R5)
+	FMOVQ F2, 1984(R5)
+	ADD $4, R4, R4
+	CMP $16, R4
+	BLT loop9
+
+skip8:
+	ADD $2048, R0, R0
+	ADD $1024, R1, R1
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop7
+
+skip6:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyUnpackedQ8_0NEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ8_0NEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip12
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip12:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $784, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $788, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	ADD $792, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	FMOVQ 208(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	ADD $796, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F13
+	WORD $0x0e2081aa // smlal v10.8h, v13.8b, v0.8b
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0x4e2081a9 // smlal2 v9.8h, v13.16b, v0.16b
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	FMOVQ 272(R6), F9
+	WORD $0x0e20812c // smlal v12.8h, v9.8b, v0.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e20812b // smlal2 v11.8h, v9.16b, v0.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $800, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	FMOVQ 336(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	ADD $804, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F13
+	WORD $0x0e2081aa // smlal v10.8h, v13.8b, v0.8b
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0x4e2081a9 // smlal2 v9.8h, v13.16b, v0.16b
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	FMOVQ 400(R6), F9
+	WORD $0x0e20812c // smlal v12.8h, v9.8b, v0.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e20812b // smlal2 v11.8h, v9.16b, v0.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $808, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	FMOVQ 464(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	ADD $812, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F13
+	WORD $0x0e2081aa // smlal v10.8h, v13.8b, v0.8b
+	WORD $0x4e606945 // sadalp v5.4s, v10.8h
+	WORD $0x4e2081a9 // smlal2 v9.8h, v13.16b, v0.16b
+	WORD $0x4e606921 // sadalp v1.4s, v9.8h
+	FMOVQ 528(R6), F9
+	WORD $0x0e20812c // smlal v12.8h, v9.8b, v0.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e20812b // smlal2 v11.8h, v9.16b, v0.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $1168, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $1172, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	ADD $1176, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	FMOVQ 208(R6), F13
+	WORD $0x0e20c1ae // smull v14.8h, v13.8b, v0.8b
+	WORD $0x4e20c1ad // smull2 v13.8h, v13.16b, v0.16b
+	ADD $1180, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F15
+	WORD $0x0e2081ec // smlal v12.8h, v15.8b, v0.8b
+	WORD $0x4e606987 // sadalp v7.4s, v12.8h
+	WORD $0x4e2081eb // smlal2 v11.8h, v15.16b, v0.16b
+	WORD $0x4e606961 // sadalp v1.4s, v11.8h
+	FMOVQ 272(R6), F11
+	WORD $0x0e20816e // smlal v14.8h, v11.8b, v0.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e20816d // smlal2 v13.8h, v11.16b, v0.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	ADD $1184, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	FMOVQ 336(R6), F13
+	WORD $0x0e20c1ae // smull v14.8h, v13.8b, v0.8b
+	WORD $0x4e20c1ad // smull2 v13.8h, v13.16b, v0.16b
+	ADD $1188, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F15
+	WORD $0x0e2081ec // smlal v12.8h, v15.8b, v0.8b
+	WORD $0x4e606987 // sadalp v7.4s, v12.8h
+	WORD $0x4e2081eb // smlal2 v11.8h, v15.16b, v0.16b
+	WORD $0x4e606961 // sadalp v1.4s, v11.8h
+	FMOVQ 400(R6), F11
+	WORD $0x0e20816e // smlal v14.8h, v11.8b, v0.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e20816d // smlal2 v13.8h, v11.16b, v0.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	ADD $1192, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	FMOVQ 464(R6), F13
+	WORD $0x0e20c1ae // smull v14.8h, v13.8b, v0.8b
+	WORD $0x4e20c1ad // smull2 v13.8h, v13.16b, v0.16b
+	ADD $1196, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F15
+	WORD $0x0e2081ec // smlal v12.8h, v15.8b, v0.8b
+	WORD $0x4e606987 // sadalp v7.4s, v12.8h
+	WORD $0x4e2081eb // smlal2 v11.8h, v15.16b, v0.16b
+	WORD $0x4e606961 // sadalp v1.4s, v11.8h
+	FMOVQ 528(R6), F11
+	WORD $0x0e20816e // smlal v14.8h, v11.8b, v0.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e20816d // smlal2 v13.8h, v11.16b, v0.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F9
+	FMOVQ 0(R7), F11
+	WORD $0x4f89104b // fmla v11.4s, v2.4s, v9.s[0]
+	FMOVQ F11, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f891082 // fmla v2.4s, v4.4s, v9.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F2
+	FMOVQ 256(R7), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R7)
+	FMOVQ 272(R7), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 272(R7)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVS 768(R8), F2
+	FMOVQ 512(R7), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 512(R7)
+	FMOVQ 528(R7), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 528(R7)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	FMOVS 1152(R8), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip13
+
+loop14:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip15
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip16
+
+loop17:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop17
+
+skip16:
+
+skip15:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip18
+
+loop19:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip20
+
+loop21:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip22
+
+loop23:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip24
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip24:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F11
+	WORD $0x0e208168 // smlal v8.8h, v11.8b, v0.8b
+	WORD $0x4e606903 // sadalp v3.4s, v8.8h
+	WORD $0x4e208167 // smlal2 v7.8h, v11.16b, v0.16b
+	WORD $0x4e6068e1 // sadalp v1.4s, v7.8h
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080ea // smlal v10.8h, v7.8b, v0.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2080e9 // smlal2 v9.8h, v7.16b, v0.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F5
+	FMOVQ 0(R7), F7
+	WORD $0x4f851047 // fmla v7.4s, v2.4s, v5.s[0]
+	FMOVQ F7, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop23
+
+skip22:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop21
+
+skip20:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop19
+
+skip18:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop14
+
+skip13:
+	CMP $1, R2
+	BLT skip25
+
+loop26:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip27
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip28
+
+loop29:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop29
+
+skip28:
+
+skip27:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip30
+
+loop31:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip36
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip36:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208126 // smlal v6.8h, v9.8b, v0.8b
+	WORD $0x4e6068c2 // sadalp v2.4s, v6.8h
+	WORD $0x4e208125 // smlal2 v5.8h, v9.16b, v0.16b
+	WORD $0x4e6068a1 // sadalp v1.4s, v5.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a8 // smlal v8.8h, v5.8b, v0.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e2080a7 // smlal2 v7.8h, v5.16b, v0.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 0(R7)
+	FMOVQ 16(R7), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 16(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop33
+
+skip32:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop31
+
+skip30:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop26
+
+skip25:
+	RET
+
+// func multiplyUnpackedQ4_0NEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ4_0NEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip12
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip12:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 144(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $784, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $788, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 144(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $792, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 208(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $796, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 272(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $800, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 336(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $804, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 400(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $808, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 464(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $812, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $1168, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $1172, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 144(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1176, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 208(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1180, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 272(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1184, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 336(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1188, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1192, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 464(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1196, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	ADD $388, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V3.S4, V3.S4
+	VADD V0.S4, V6.S4, V6.S4
+	ADD $772, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V5.S4, V5.S4
+	VADD V0.S4, V8.S4, V8.S4
+	ADD $1156, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V7.S4, V7.S4
+	VADD V0.S4, V10.S4, V10.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F9
+	FMOVQ 0(R7), F11
+	WORD $0x4f89104b // fmla v11.4s, v2.4s, v9.s[0]
+	FMOVQ F11, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f891082 // fmla v2.4s, v4.4s, v9.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F2
+	FMOVQ 256(R7), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R7)
+	FMOVQ 272(R7), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 272(R7)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVS 768(R8), F2
+	FMOVQ 512(R7), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 512(R7)
+	FMOVQ 528(R7), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 528(R7)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	FMOVS 1152(R8), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip13
+
+loop14:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip15
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip16
+
+loop17:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop17
+
+skip16:
+
+skip15:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip18
+
+loop19:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip20
+
+loop21:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip22
+
+loop23:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip24
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip24:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 144(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	ADD $388, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V3.S4, V3.S4
+	VADD V0.S4, V6.S4, V6.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F5
+	FMOVQ 0(R7), F7
+	WORD $0x4f851047 // fmla v7.4s, v2.4s, v5.s[0]
+	FMOVQ F7, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop23
+
+skip22:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop21
+
+skip20:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop19
+
+skip18:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop14
+
+skip13:
+	CMP $1, R2
+	BLT skip25
+
+loop26:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip27
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip28
+
+loop29:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop29
+
+skip28:
+
+skip27:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip30
+
+loop31:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R6
+	MOVD $288, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip36
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip36:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 64(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 80(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 0(R7)
+	FMOVQ 16(R7), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 16(R7)
+	ADD $576, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop33
+
+skip32:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop31
+
+skip30:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop26
+
+skip25:
+	RET
+
+// func multiplyUnpackedQ4_1NEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ4_1NEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip12
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip12:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $784, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $788, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 208(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $792, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 272(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $796, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 336(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $800, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 400(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $804, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 464(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $808, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 528(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $812, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $1168, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $1172, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 208(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1176, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 272(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1180, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 336(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1184, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1188, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 464(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1192, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 528(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1196, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 64(R6), F9
+	FMOVQ 80(R6), F11
+	ADD $4, R8, R10
+	VLD1R (R10), [V12.S4]
+	WORD $0x6e2cdd2d // fmul v13.4s, v9.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc4d // fmla v13.4s, v2.4s, v0.4s
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc8c // fmla v12.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F2
+	FMOVQ 0(R7), F4
+	WORD $0x4f8211a4 // fmla v4.4s, v13.4s, v2.s[0]
+	FMOVQ F4, 0(R7)
+	FMOVQ 16(R7), F4
+	WORD $0x4f821184 // fmla v4.4s, v12.4s, v2.s[0]
+	FMOVQ F4, 16(R7)
+	ADD $388, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd24 // fmul v4.4s, v9.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc2 // fmla v2.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F3
+	FMOVQ 256(R7), F6
+	WORD $0x4f831086 // fmla v6.4s, v4.4s, v3.s[0]
+	FMOVQ F6, 256(R7)
+	FMOVQ 272(R7), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 272(R7)
+	ADD $772, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd23 // fmul v3.4s, v9.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e20cca3 // fmla v3.4s, v5.4s, v0.4s
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21cd02 // fmla v2.4s, v8.4s, v1.4s
+	FMOVS 768(R8), F4
+	FMOVQ 512(R7), F5
+	WORD $0x4f841065 // fmla v5.4s, v3.4s, v4.s[0]
+	FMOVQ F5, 512(R7)
+	FMOVQ 528(R7), F3
+	WORD $0x4f841043 // fmla v3.4s, v2.4s, v4.s[0]
+	FMOVQ F3, 528(R7)
+	ADD $1156, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd29 // fmul v9.4s, v9.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e20cce9 // fmla v9.4s, v7.4s, v0.4s
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21cd4b // fmla v11.4s, v10.4s, v1.4s
+	FMOVS 1152(R8), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip13
+
+loop14:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip15
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip16
+
+loop17:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop17
+
+skip16:
+
+skip15:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip18
+
+loop19:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip20
+
+loop21:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip22
+
+loop23:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip24
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip24:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 64(R6), F5
+	FMOVQ 80(R6), F7
+	ADD $4, R8, R10
+	VLD1R (R10), [V8.S4]
+	WORD $0x6e28dca9 // fmul v9.4s, v5.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc88 // fmla v8.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F2
+	FMOVQ 0(R7), F4
+	WORD $0x4f821124 // fmla v4.4s, v9.4s, v2.s[0]
+	FMOVQ F4, 0(R7)
+	FMOVQ 16(R7), F4
+	WORD $0x4f821104 // fmla v4.4s, v8.4s, v2.s[0]
+	FMOVQ F4, 16(R7)
+	ADD $388, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVS 384(R8), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop23
+
+skip22:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop21
+
+skip20:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop19
+
+skip18:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop14
+
+skip13:
+	CMP $1, R2
+	BLT skip25
+
+loop26:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip27
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip28
+
+loop29:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop29
+
+skip28:
+
+skip27:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip30
+
+loop31:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip36
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip36:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 528(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 64(R6), F3
+	FMOVQ 80(R6), F5
+	ADD $4, R8, R10
+	VLD1R (R10), [V6.S4]
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 0(R7)
+	FMOVQ 16(R7), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 16(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop33
+
+skip32:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop31
+
+skip30:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop26
+
+skip25:
+	RET
+
+// func multiplyUnpackedQ6_KNEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ6_KNEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip12
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip12:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $784, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $788, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 208(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $792, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 272(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $796, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $1168, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $1172, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 208(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1176, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 272(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1180, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	ADD $388, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V3.S4, V3.S4
+	VADD V0.S4, V6.S4, V6.S4
+	ADD $772, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V5.S4, V5.S4
+	VADD V0.S4, V8.S4, V8.S4
+	ADD $1156, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V7.S4, V7.S4
+	VADD V0.S4, V10.S4, V10.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e20dca5 // fmul v5.4s, v5.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c029 // smull v9.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e20c16c // smull v12.8h, v11.8b, v0.8b
+	WORD $0x4e20c16b // smull2 v11.8h, v11.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F13
+	WORD $0x0e2081a9 // smlal v9.8h, v13.8b, v0.8b
+	WORD $0x4e2081a1 // smlal2 v1.8h, v13.16b, v0.16b
+	FMOVQ 464(R6), F13
+	WORD $0x0e2081ac // smlal v12.8h, v13.8b, v0.8b
+	WORD $0x4e2081ab // smlal2 v11.8h, v13.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F13
+	WORD $0x0e2081a9 // smlal v9.8h, v13.8b, v0.8b
+	WORD $0x4e2081a1 // smlal2 v1.8h, v13.16b, v0.16b
+	FMOVQ 528(R6), F13
+	WORD $0x0e2081ac // smlal v12.8h, v13.8b, v0.8b
+	WORD $0x4e2081ab // smlal2 v11.8h, v13.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F13
+	WORD $0x0e2081a9 // smlal v9.8h, v13.8b, v0.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x4e2081a1 // smlal2 v1.8h, v13.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F13
+	WORD $0x0e2081ac // smlal v12.8h, v13.8b, v0.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2081ab // smlal2 v11.8h, v13.16b, v0.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	VADDP V1.S4, V9.S4, V9.S4
+	VADDP V11.S4, V12.S4, V12.S4
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c02b // smull v11.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F13
+	WORD $0x0e20c1ae // smull v14.8h, v13.8b, v0.8b
+	WORD $0x4e20c1ad // smull2 v13.8h, v13.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F15
+	WORD $0x0e2081eb // smlal v11.8h, v15.8b, v0.8b
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	FMOVQ 464(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e2081ed // smlal2 v13.8h, v15.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F15
+	WORD $0x0e2081eb // smlal v11.8h, v15.8b, v0.8b
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	FMOVQ 528(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e2081ed // smlal2 v13.8h, v15.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F15
+	WORD $0x0e2081eb // smlal v11.8h, v15.8b, v0.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
+	WORD $0x4e2081ed // smlal2 v13.8h, v15.16b, v0.16b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	VADDP V1.S4, V11.S4, V11.S4
+	VADDP V13.S4, V14.S4, V14.S4
+	ADD $800, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c02d // smull v13.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F15
+	WORD $0x0e20c1f0 // smull v16.8h, v15.8b, v0.8b
+	WORD $0x4e20c1ef // smull2 v15.8h, v15.16b, v0.16b
+	ADD $804, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F17
+	WORD $0x0e20822d // smlal v13.8h, v17.8b, v0.8b
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	FMOVQ 464(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	ADD $808, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F17
+	WORD $0x0e20822d // smlal v13.8h, v17.8b, v0.8b
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	FMOVQ 528(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	ADD $812, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F17
+	WORD $0x0e20822d // smlal v13.8h, v17.8b, v0.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	VADDP V1.S4, V13.S4, V13.S4
+	VADDP V15.S4, V16.S4, V16.S4
+	ADD $1184, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c02f // smull v15.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F17
+	WORD $0x0e20c232 // smull v18.8h, v17.8b, v0.8b
+	WORD $0x4e20c231 // smull2 v17.8h, v17.16b, v0.16b
+	ADD $1188, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	FMOVQ 464(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	ADD $1192, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	FMOVQ 528(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	ADD $1196, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	VADDP V1.S4, V15.S4, V15.S4
+	VADDP V17.S4, V18.S4, V18.S4
+	ADD $8, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V9.S4, V9.S4
+	VADD V0.S4, V12.S4, V12.S4
+	ADD $392, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V11.S4, V11.S4
+	VADD V0.S4, V14.S4, V14.S4
+	ADD $776, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V13.S4, V13.S4
+	VADD V0.S4, V16.S4, V16.S4
+	ADD $1160, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V15.S4, V15.S4
+	VADD V0.S4, V18.S4, V18.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e20cd22 // fmla v2.4s, v9.4s, v0.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e21cd84 // fmla v4.4s, v12.4s, v1.4s
+	FMOVS 0(R8), F9
+	FMOVQ 0(R7), F12
+	WORD $0x4f89104c // fmla v12.4s, v2.4s, v9.s[0]
+	FMOVQ F12, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f891082 // fmla v2.4s, v4.4s, v9.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e20cd63 // fmla v3.4s, v11.4s, v0.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e21cdc6 // fmla v6.4s, v14.4s, v1.4s
+	FMOVS 384(R8), F2
+	FMOVQ 256(R7), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R7)
+	FMOVQ 272(R7), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 272(R7)
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e20cda5 // fmla v5.4s, v13.4s, v0.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21ce08 // fmla v8.4s, v16.4s, v1.4s
+	FMOVS 768(R8), F2
+	FMOVQ 512(R7), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 512(R7)
+	FMOVQ 528(R7), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 528(R7)
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e20cde7 // fmla v7.4s, v15.4s, v0.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21ce4a // fmla v10.4s, v18.4s, v1.4s
+	FMOVS 1152(R8), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip13
+
+loop14:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip15
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip16
+
+loop17:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop17
+
+skip16:
+
+skip15:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip18
+
+loop19:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip20
+
+loop21:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip22
+
+loop23:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip24
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip24:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 208(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	ADD $388, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V3.S4, V3.S4
+	VADD V0.S4, V6.S4, V6.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e20dc63 // fmul v3.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 464(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 528(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 464(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 528(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	ADD $8, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V5.S4, V5.S4
+	VADD V0.S4, V8.S4, V8.S4
+	ADD $392, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V7.S4, V7.S4
+	VADD V0.S4, V10.S4, V10.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e20cca2 // fmla v2.4s, v5.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21cd04 // fmla v4.4s, v8.4s, v1.4s
+	FMOVS 0(R8), F5
+	FMOVQ 0(R7), F8
+	WORD $0x4f851048 // fmla v8.4s, v2.4s, v5.s[0]
+	FMOVQ F8, 0(R7)
+	FMOVQ 16(R7), F2
+	WORD $0x4f851082 // fmla v2.4s, v4.4s, v5.s[0]
+	FMOVQ F2, 16(R7)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e20cce3 // fmla v3.4s, v7.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21cd46 // fmla v6.4s, v10.4s, v1.4s
+	FMOVS 384(R8), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop23
+
+skip22:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop21
+
+skip20:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop19
+
+skip18:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop14
+
+skip13:
+	CMP $1, R2
+	BLT skip25
+
+loop26:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip27
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip28
+
+loop29:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop29
+
+skip28:
+
+skip27:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip30
+
+loop31:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R6
+	MOVD $320, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip36
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip36:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 128(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 144(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 192(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 208(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $4, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V2.S4, V2.S4
+	VADD V0.S4, V4.S4, V4.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e20dc42 // fmul v2.4s, v2.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 528(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 592(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $8, R8, R10
+	VLD1R (R10), [V0.S4]
+	VADD V0.S4, V3.S4, V3.S4
+	VADD V0.S4, V6.S4, V6.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc62 // fmla v2.4s, v3.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc4 // fmla v4.4s, v6.4s, v1.4s
+	FMOVS 0(R8), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 0(R7)
+	FMOVQ 16(R7), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 16(R7)
+	ADD $640, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop33
+
+skip32:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop31
+
+skip30:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop26
+
+skip25:
+	RET
+
+// func multiplyUnpackedQ2_KNEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ2_KNEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $384, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip12
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip12:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	ADD $784, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $788, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 336(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $792, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	FMOVQ 400(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	ADD $796, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F9
+	WORD $0x0e208125 // smlal v5.8h, v9.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208121 // smlal2 v1.8h, v9.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F9
+	WORD $0x0e208128 // smlal v8.8h, v9.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208127 // smlal2 v7.8h, v9.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $1168, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F9
+	WORD $0x0e20c12a // smull v10.8h, v9.8b, v0.8b
+	WORD $0x4e20c129 // smull2 v9.8h, v9.16b, v0.16b
+	ADD $1172, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 336(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1176, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	ADD $1180, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e208167 // smlal v7.8h, v11.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208169 // smlal2 v9.8h, v11.16b, v0.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V9.S4, V10.S4, V10.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 128(R6), F9
+	FMOVQ 144(R6), F11
+	ADD $4, R8, R10
+	VLD1R (R10), [V12.S4]
+	WORD $0x6e2cdd2d // fmul v13.4s, v9.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc4d // fmla v13.4s, v2.4s, v0.4s
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc8c // fmla v12.4s, v4.4s, v1.4s
+	ADD $388, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd24 // fmul v4.4s, v9.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc64 // fmla v4.4s, v3.4s, v0.4s
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc2 // fmla v2.4s, v6.4s, v1.4s
+	ADD $772, R8, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x6e23dd26 // fmul v6.4s, v9.4s, v3.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e20cca6 // fmla v6.4s, v5.4s, v0.4s
+	WORD $0x6e23dd63 // fmul v3.4s, v11.4s, v3.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21cd03 // fmla v3.4s, v8.4s, v1.4s
+	ADD $1156, R8, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e20cce9 // fmla v9.4s, v7.4s, v0.4s
+	WORD $0x6e25dd6b // fmul v11.4s, v11.4s, v5.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21cd4b // fmla v11.4s, v10.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c025 // smull v5.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F7
+	WORD $0x0e20c0e8 // smull v8.8h, v7.8b, v0.8b
+	WORD $0x4e20c0e7 // smull2 v7.8h, v7.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F10
+	WORD $0x0e208145 // smlal v5.8h, v10.8b, v0.8b
+	WORD $0x4e208141 // smlal2 v1.8h, v10.16b, v0.16b
+	FMOVQ 592(R6), F10
+	WORD $0x0e208148 // smlal v8.8h, v10.8b, v0.8b
+	WORD $0x4e208147 // smlal2 v7.8h, v10.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F10
+	WORD $0x0e208145 // smlal v5.8h, v10.8b, v0.8b
+	WORD $0x4e208141 // smlal2 v1.8h, v10.16b, v0.16b
+	FMOVQ 656(R6), F10
+	WORD $0x0e208148 // smlal v8.8h, v10.8b, v0.8b
+	WORD $0x4e208147 // smlal2 v7.8h, v10.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F10
+	WORD $0x0e208145 // smlal v5.8h, v10.8b, v0.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e208141 // smlal2 v1.8h, v10.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F10
+	WORD $0x0e208148 // smlal v8.8h, v10.8b, v0.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e208147 // smlal2 v7.8h, v10.16b, v0.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	VADDP V1.S4, V5.S4, V5.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c027 // smull v7.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F10
+	WORD $0x0e20c14e // smull v14.8h, v10.8b, v0.8b
+	WORD $0x4e20c14a // smull2 v10.8h, v10.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F15
+	WORD $0x0e2081e7 // smlal v7.8h, v15.8b, v0.8b
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	FMOVQ 592(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e2081ea // smlal2 v10.8h, v15.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F15
+	WORD $0x0e2081e7 // smlal v7.8h, v15.8b, v0.8b
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	FMOVQ 656(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e2081ea // smlal2 v10.8h, v15.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F15
+	WORD $0x0e2081e7 // smlal v7.8h, v15.8b, v0.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2081e1 // smlal2 v1.8h, v15.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F15
+	WORD $0x0e2081ee // smlal v14.8h, v15.8b, v0.8b
+	WORD $0x4e6029ce // saddlp v14.4s, v14.8h
+	WORD $0x4e2081ea // smlal2 v10.8h, v15.16b, v0.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	VADDP V1.S4, V7.S4, V7.S4
+	VADDP V10.S4, V14.S4, V14.S4
+	ADD $800, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c02a // smull v10.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F15
+	WORD $0x0e20c1f0 // smull v16.8h, v15.8b, v0.8b
+	WORD $0x4e20c1ef // smull2 v15.8h, v15.16b, v0.16b
+	ADD $804, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F17
+	WORD $0x0e20822a // smlal v10.8h, v17.8b, v0.8b
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	FMOVQ 592(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	ADD $808, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F17
+	WORD $0x0e20822a // smlal v10.8h, v17.8b, v0.8b
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	FMOVQ 656(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	ADD $812, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F17
+	WORD $0x0e20822a // smlal v10.8h, v17.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208221 // smlal2 v1.8h, v17.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F17
+	WORD $0x0e208230 // smlal v16.8h, v17.8b, v0.8b
+	WORD $0x4e602a10 // saddlp v16.4s, v16.8h
+	WORD $0x4e20822f // smlal2 v15.8h, v17.16b, v0.16b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	VADDP V1.S4, V10.S4, V10.S4
+	VADDP V15.S4, V16.S4, V16.S4
+	ADD $1184, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c02f // smull v15.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F17
+	WORD $0x0e20c232 // smull v18.8h, v17.8b, v0.8b
+	WORD $0x4e20c231 // smull2 v17.8h, v17.16b, v0.16b
+	ADD $1188, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	FMOVQ 592(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	ADD $1192, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	FMOVQ 656(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	ADD $1196, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F19
+	WORD $0x0e20826f // smlal v15.8h, v19.8b, v0.8b
+	WORD $0x4e6029ef // saddlp v15.4s, v15.8h
+	WORD $0x4e208261 // smlal2 v1.8h, v19.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F19
+	WORD $0x0e208272 // smlal v18.8h, v19.8b, v0.8b
+	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
+	WORD $0x4e208271 // smlal2 v17.8h, v19.16b, v0.16b
+	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
+	VADDP V1.S4, V15.S4, V15.S4
+	VADDP V17.S4, V18.S4, V18.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 192(R6), F17
+	FMOVQ 208(R6), F19
+	ADD $8, R8, R10
+	VLD1R (R10), [V20.S4]
+	WORD $0x4e34ce2d // fmla v13.4s, v17.4s, v20.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e20ccad // fmla v13.4s, v5.4s, v0.4s
+	WORD $0x4e34ce6c // fmla v12.4s, v19.4s, v20.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21cd0c // fmla v12.4s, v8.4s, v1.4s
+	FMOVS 0(R8), F5
+	FMOVQ 0(R7), F8
+	WORD $0x4f8511a8 // fmla v8.4s, v13.4s, v5.s[0]
+	FMOVQ F8, 0(R7)
+	FMOVQ 16(R7), F8
+	WORD $0x4f851188 // fmla v8.4s, v12.4s, v5.s[0]
+	FMOVQ F8, 16(R7)
+	ADD $392, R8, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x4e25ce24 // fmla v4.4s, v17.4s, v5.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e20cce4 // fmla v4.4s, v7.4s, v0.4s
+	WORD $0x4e25ce62 // fmla v2.4s, v19.4s, v5.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e21cdc2 // fmla v2.4s, v14.4s, v1.4s
+	FMOVS 384(R8), F5
+	FMOVQ 256(R7), F7
+	WORD $0x4f851087 // fmla v7.4s, v4.4s, v5.s[0]
+	FMOVQ F7, 256(R7)
+	FMOVQ 272(R7), F4
+	WORD $0x4f851044 // fmla v4.4s, v2.4s, v5.s[0]
+	FMOVQ F4, 272(R7)
+	ADD $776, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22ce26 // fmla v6.4s, v17.4s, v2.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e20cd46 // fmla v6.4s, v10.4s, v0.4s
+	WORD $0x4e22ce63 // fmla v3.4s, v19.4s, v2.4s
+	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
+	WORD $0x4e21ce03 // fmla v3.4s, v16.4s, v1.4s
+	FMOVS 768(R8), F2
+	FMOVQ 512(R7), F4
+	WORD $0x4f8210c4 // fmla v4.4s, v6.4s, v2.s[0]
+	FMOVQ F4, 512(R7)
+	FMOVQ 528(R7), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 528(R7)
+	ADD $1160, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22ce29 // fmla v9.4s, v17.4s, v2.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e20cde9 // fmla v9.4s, v15.4s, v0.4s
+	WORD $0x4e22ce6b // fmla v11.4s, v19.4s, v2.4s
+	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
+	WORD $0x4e21ce4b // fmla v11.4s, v18.4s, v1.4s
+	FMOVS 1152(R8), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	ADD $768, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip13
+
+loop14:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip15
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip16
+
+loop17:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop17
+
+skip16:
+
+skip15:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip18
+
+loop19:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip20
+
+loop21:
+	MOVD a_W+16(FP), R6
+	MOVD $384, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip22
+
+loop23:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip24
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip24:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $400, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F5
+	WORD $0x0e20c0a6 // smull v6.8h, v5.8b, v0.8b
+	WORD $0x4e20c0a5 // smull2 v5.8h, v5.16b, v0.16b
+	ADD $404, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 336(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $408, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 400(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	ADD $412, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F7
+	WORD $0x0e2080e3 // smlal v3.8h, v7.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e5 // smlal2 v5.8h, v7.16b, v0.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 128(R6), F5
+	FMOVQ 144(R6), F7
+	ADD $4, R8, R10
+	VLD1R (R10), [V8.S4]
+	WORD $0x6e28dca9 // fmul v9.4s, v5.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc88 // fmla v8.4s, v4.4s, v1.4s
+	ADD $388, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F6
+	WORD $0x0e2080c2 // smlal v2.8h, v6.8b, v0.8b
+	WORD $0x4e2080c1 // smlal2 v1.8h, v6.16b, v0.16b
+	FMOVQ 592(R6), F6
+	WORD $0x0e2080c4 // smlal v4.8h, v6.8b, v0.8b
+	WORD $0x4e2080c3 // smlal2 v3.8h, v6.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F6
+	WORD $0x0e2080c2 // smlal v2.8h, v6.8b, v0.8b
+	WORD $0x4e2080c1 // smlal2 v1.8h, v6.16b, v0.16b
+	FMOVQ 656(R6), F6
+	WORD $0x0e2080c4 // smlal v4.8h, v6.8b, v0.8b
+	WORD $0x4e2080c3 // smlal2 v3.8h, v6.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F6
+	WORD $0x0e2080c2 // smlal v2.8h, v6.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080c1 // smlal2 v1.8h, v6.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F6
+	WORD $0x0e2080c4 // smlal v4.8h, v6.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080c3 // smlal2 v3.8h, v6.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	ADD $416, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c023 // smull v3.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F6
+	WORD $0x0e20c0ca // smull v10.8h, v6.8b, v0.8b
+	WORD $0x4e20c0c6 // smull2 v6.8h, v6.16b, v0.16b
+	ADD $420, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F11
+	WORD $0x0e208163 // smlal v3.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 592(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208166 // smlal2 v6.8h, v11.16b, v0.16b
+	ADD $424, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F11
+	WORD $0x0e208163 // smlal v3.8h, v11.8b, v0.8b
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	FMOVQ 656(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e208166 // smlal2 v6.8h, v11.16b, v0.16b
+	ADD $428, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F11
+	WORD $0x0e208163 // smlal v3.8h, v11.8b, v0.8b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x4e208161 // smlal2 v1.8h, v11.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F11
+	WORD $0x0e20816a // smlal v10.8h, v11.8b, v0.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e208166 // smlal2 v6.8h, v11.16b, v0.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	VADDP V1.S4, V3.S4, V3.S4
+	VADDP V6.S4, V10.S4, V10.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 192(R6), F6
+	FMOVQ 208(R6), F11
+	ADD $8, R8, R10
+	VLD1R (R10), [V12.S4]
+	WORD $0x4e2cccc9 // fmla v9.4s, v6.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc49 // fmla v9.4s, v2.4s, v0.4s
+	WORD $0x4e2ccd68 // fmla v8.4s, v11.4s, v12.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc88 // fmla v8.4s, v4.4s, v1.4s
+	FMOVS 0(R8), F2
+	FMOVQ 0(R7), F4
+	WORD $0x4f821124 // fmla v4.4s, v9.4s, v2.s[0]
+	FMOVQ F4, 0(R7)
+	FMOVQ 16(R7), F4
+	WORD $0x4f821104 // fmla v4.4s, v8.4s, v2.s[0]
+	FMOVQ F4, 16(R7)
+	ADD $392, R8, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22ccc5 // fmla v5.4s, v6.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e20cc65 // fmla v5.4s, v3.4s, v0.4s
+	WORD $0x4e22cd67 // fmla v7.4s, v11.4s, v2.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e21cd47 // fmla v7.4s, v10.4s, v1.4s
+	FMOVS 384(R8), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	ADD $768, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop23
+
+skip22:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop21
+
+skip20:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop19
+
+skip18:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop14
+
+skip13:
+	CMP $1, R2
+	BLT skip25
+
+loop26:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip27
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip28
+
+loop29:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop29
+
+skip28:
+
+skip27:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip30
+
+loop31:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R6
+	MOVD $384, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip34
+
+loop35:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip36
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip36:
+	ADD $16, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 256(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 272(R6), F3
+	WORD $0x0e20c064 // smull v4.8h, v3.8b, v0.8b
+	WORD $0x4e20c063 // smull2 v3.8h, v3.16b, v0.16b
+	ADD $20, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 320(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 336(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $24, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 384(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	FMOVQ 400(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	ADD $28, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 448(R6), F5
+	WORD $0x0e2080a2 // smlal v2.8h, v5.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080a1 // smlal2 v1.8h, v5.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 464(R6), F5
+	WORD $0x0e2080a4 // smlal v4.8h, v5.8b, v0.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2080a3 // smlal2 v3.8h, v5.16b, v0.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V3.S4, V4.S4, V4.S4
+	FMOVQ 0(R6), F0
+	FMOVQ 16(R6), F1
+	FMOVQ 128(R6), F3
+	FMOVQ 144(R6), F5
+	ADD $4, R8, R10
+	VLD1R (R10), [V6.S4]
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e21cc85 // fmla v5.4s, v4.4s, v1.4s
+	ADD $32, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 512(R6), F1
+	WORD $0x0e20c022 // smull v2.8h, v1.8b, v0.8b
+	WORD $0x4e20c021 // smull2 v1.8h, v1.16b, v0.16b
+	FMOVQ 528(R6), F4
+	WORD $0x0e20c086 // smull v6.8h, v4.8b, v0.8b
+	WORD $0x4e20c084 // smull2 v4.8h, v4.16b, v0.16b
+	ADD $36, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 576(R6), F7
+	WORD $0x0e2080e2 // smlal v2.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 592(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e4 // smlal2 v4.8h, v7.16b, v0.16b
+	ADD $40, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 640(R6), F7
+	WORD $0x0e2080e2 // smlal v2.8h, v7.8b, v0.8b
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	FMOVQ 656(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e2080e4 // smlal2 v4.8h, v7.16b, v0.16b
+	ADD $44, R8, R10
+	VLD1R (R10), [V0.S4]
+	FMOVQ 704(R6), F7
+	WORD $0x0e2080e2 // smlal v2.8h, v7.8b, v0.8b
+	WORD $0x4e602842 // saddlp v2.4s, v2.8h
+	WORD $0x4e2080e1 // smlal2 v1.8h, v7.16b, v0.16b
+	WORD $0x4e602821 // saddlp v1.4s, v1.8h
+	FMOVQ 720(R6), F7
+	WORD $0x0e2080e6 // smlal v6.8h, v7.8b, v0.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2080e4 // smlal2 v4.8h, v7.16b, v0.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	VADDP V1.S4, V2.S4, V2.S4
+	VADDP V4.S4, V6.S4, V6.S4
+	FMOVQ 64(R6), F0
+	FMOVQ 80(R6), F1
+	FMOVQ 192(R6), F4
+	FMOVQ 208(R6), F7
+	ADD $8, R8, R10
+	VLD1R (R10), [V8.S4]
+	WORD $0x4e28cc83 // fmla v3.4s, v4.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e20cc43 // fmla v3.4s, v2.4s, v0.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e21ccc5 // fmla v5.4s, v6.4s, v1.4s
+	FMOVS 0(R8), F0
+	FMOVQ 0(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 0(R7)
+	FMOVQ 16(R7), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 16(R7)
+	ADD $768, R6, R6
+	ADD $48, R8, R8
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop35
+
+skip34:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop33
+
+skip32:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop31
+
+skip30:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop26
+
+skip25:
+	RET
+
+// func multiplyUnpackedINT8NEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedINT8NEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip8
+
+loop9:
+	MOVD a_W+16(FP), R6
+	MOVD $264, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip10
+
+loop11:
+	MOVD R9, R10
+	CMP $4, R10
+	BLT skip12
+	MOVD $4, R10
+
+skip12:
+	MOVD R8, R11
+	MOVD R6, R12
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $64, R6, R6
+	CMP $1, R10
+	BLT skip13
+
+loop14:
+	MOVD a_NextFrom+96(FP), R13
+	MOVD a_NextEnd+104(FP), R14
+	CMP R14, R13
+	BGE skip15
+	ADD $64, R13, R14
+	MOVD R14, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R14
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+
+skip15:
+	ADD $16, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 0(R6), F9
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	FMOVQ 16(R6), F11
+	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	ADD $20, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 64(R6), F13
+	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	FMOVQ 80(R6), F13
+	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	ADD $24, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 128(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 144(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $28, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 192(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 208(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $32, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 256(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 272(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $36, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 320(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 336(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $40, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 384(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 400(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $44, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 448(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 464(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	VADDP V9.S4, V10.S4, V10.S4
+	VADDP V11.S4, V12.S4, V12.S4
+	VADD V10.S4, V0.S4, V0.S4
+	VADD V12.S4, V1.S4, V1.S4
+	ADD $304, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 0(R6), F9
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	FMOVQ 16(R6), F11
+	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	ADD $308, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 64(R6), F13
+	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	FMOVQ 80(R6), F13
+	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	ADD $312, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 128(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 144(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $316, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 192(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 208(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $320, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 256(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 272(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $324, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 320(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 336(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $328, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 384(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 400(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $332, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 448(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 464(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	VADDP V9.S4, V10.S4, V10.S4
+	VADDP V11.S4, V12.S4, V12.S4
+	VADD V10.S4, V2.S4, V2.S4
+	VADD V12.S4, V3.S4, V3.S4
+	ADD $592, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 0(R6), F9
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	FMOVQ 16(R6), F11
+	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	ADD $596, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 64(R6), F13
+	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	FMOVQ 80(R6), F13
+	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	ADD $600, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 128(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 144(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $604, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 192(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 208(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $608, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 256(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 272(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $612, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 320(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 336(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $616, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 384(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 400(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $620, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 448(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 464(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	VADDP V9.S4, V10.S4, V10.S4
+	VADDP V11.S4, V12.S4, V12.S4
+	VADD V10.S4, V4.S4, V4.S4
+	VADD V12.S4, V5.S4, V5.S4
+	ADD $880, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 0(R6), F9
+	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	FMOVQ 16(R6), F11
+	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	ADD $884, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 64(R6), F13
+	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	FMOVQ 80(R6), F13
+	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	ADD $888, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 128(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 144(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $892, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 192(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 208(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $896, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 256(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 272(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $900, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 320(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 336(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	ADD $904, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 384(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	FMOVQ 400(R6), F15
+	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
+	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	ADD $908, R8, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 448(R6), F17
+	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 464(R6), F13
+	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
+	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	VADDP V9.S4, V10.S4, V10.S4
+	VADDP V11.S4, V12.S4, V12.S4
+	VADD V10.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	ADD $512, R6, R6
+	ADD $32, R8, R8
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop14
+
+skip13:
+	ADD $16, R8, R8
+	FMOVQ 0(R12), F8
+	FMOVQ 16(R12), F9
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVS 0(R11), F10
+	FMOVQ 0(R7), F11
+	WORD $0x4f8a100b // fmla v11.4s, v0.4s, v10.s[0]
+	FMOVQ F11, 0(R7)
+	FMOVQ 16(R7), F0
+	WORD $0x4f8a1020 // fmla v0.4s, v1.4s, v10.s[0]
+	FMOVQ F0, 16(R7)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e28dc42 // fmul v2.4s, v2.4s, v8.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVS 288(R11), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVS 576(R11), F0
+	FMOVQ 512(R7), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 512(R7)
+	FMOVQ 528(R7), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 528(R7)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVS 864(R11), F0
+	FMOVQ 768(R7), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 768(R7)
+	FMOVQ 784(R7), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 784(R7)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop11
+
+skip10:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1152, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip16
+
+loop17:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip18
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip19
+
+loop20:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop20
+
+skip19:
+
+skip18:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip21
+
+loop22:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip23
+
+loop24:
+	MOVD a_W+16(FP), R6
+	MOVD $264, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip25
+
+loop26:
+	MOVD R9, R10
+	CMP $4, R10
+	BLT skip27
+	MOVD $4, R10
+
+skip27:
+	MOVD R8, R11
+	MOVD R6, R12
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $64, R6, R6
+	CMP $1, R10
+	BLT skip28
+
+loop29:
+	MOVD a_NextFrom+96(FP), R13
+	MOVD a_NextEnd+104(FP), R14
+	CMP R14, R13
+	BGE skip30
+	ADD $64, R13, R14
+	MOVD R14, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R14
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+
+skip30:
+	ADD $16, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 0(R6), F5
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a5 // smull2 v5.8h, v5.16b, v4.16b
+	FMOVQ 16(R6), F7
+	WORD $0x0e24c0e8 // smull v8.8h, v7.8b, v4.8b
+	WORD $0x4e24c0e7 // smull2 v7.8h, v7.16b, v4.16b
+	ADD $20, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 64(R6), F9
+	WORD $0x0e248126 // smlal v6.8h, v9.8b, v4.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e248125 // smlal2 v5.8h, v9.16b, v4.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	FMOVQ 80(R6), F9
+	WORD $0x0e248128 // smlal v8.8h, v9.8b, v4.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e248127 // smlal2 v7.8h, v9.16b, v4.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	ADD $24, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 128(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 144(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $28, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 192(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 208(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $32, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 272(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $36, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 320(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 336(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $40, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $44, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 448(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 464(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	VADDP V5.S4, V6.S4, V6.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	VADD V6.S4, V0.S4, V0.S4
+	VADD V8.S4, V1.S4, V1.S4
+	ADD $304, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 0(R6), F5
+	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e24c0a5 // smull2 v5.8h, v5.16b, v4.16b
+	FMOVQ 16(R6), F7
+	WORD $0x0e24c0e8 // smull v8.8h, v7.8b, v4.8b
+	WORD $0x4e24c0e7 // smull2 v7.8h, v7.16b, v4.16b
+	ADD $308, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 64(R6), F9
+	WORD $0x0e248126 // smlal v6.8h, v9.8b, v4.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e248125 // smlal2 v5.8h, v9.16b, v4.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	FMOVQ 80(R6), F9
+	WORD $0x0e248128 // smlal v8.8h, v9.8b, v4.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e248127 // smlal2 v7.8h, v9.16b, v4.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	ADD $312, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 128(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 144(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $316, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 192(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 208(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $320, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 256(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 272(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $324, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 320(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 336(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	ADD $328, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 384(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	FMOVQ 400(R6), F11
+	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
+	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	ADD $332, R8, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 448(R6), F13
+	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 464(R6), F9
+	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
+	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	VADDP V5.S4, V6.S4, V6.S4
+	VADDP V7.S4, V8.S4, V8.S4
+	VADD V6.S4, V2.S4, V2.S4
+	VADD V8.S4, V3.S4, V3.S4
+	ADD $512, R6, R6
+	ADD $32, R8, R8
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop29
+
+skip28:
+	ADD $16, R8, R8
+	FMOVQ 0(R12), F4
+	FMOVQ 16(R12), F5
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS 0(R11), F6
+	FMOVQ 0(R7), F7
+	WORD $0x4f861007 // fmla v7.4s, v0.4s, v6.s[0]
+	FMOVQ F7, 0(R7)
+	FMOVQ 16(R7), F0
+	WORD $0x4f861020 // fmla v0.4s, v1.4s, v6.s[0]
+	FMOVQ F0, 16(R7)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS 288(R11), F0
+	FMOVQ 256(R7), F1
+	WORD $0x4f801041 // fmla v1.4s, v2.4s, v0.s[0]
+	FMOVQ F1, 256(R7)
+	FMOVQ 272(R7), F1
+	WORD $0x4f801061 // fmla v1.4s, v3.4s, v0.s[0]
+	FMOVQ F1, 272(R7)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop26
+
+skip25:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop24
+
+skip23:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop22
+
+skip21:
+	ADD $576, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop17
+
+skip16:
+	CMP $1, R2
+	BLT skip31
+
+loop32:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip33
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip34
+
+loop35:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop35
+
+skip34:
+
+skip33:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip36
+
+loop37:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip38
+
+loop39:
+	MOVD a_W+16(FP), R6
+	MOVD $264, R7
+	MUL R7, R3, R7
+	ADD R7<<0, R6, R6
+	ADD R5, R3, R7
+	ADD R7<<2, R1, R7
+	MOVD R0, R8
+	MOVD a_Blocks+32(FP), R9
+	ADD R5<<2, R6, R6
+	CMP $1, R9
+	BLT skip40
+
+loop41:
+	MOVD R9, R10
+	CMP $4, R10
+	BLT skip42
+	MOVD $4, R10
+
+skip42:
+	MOVD R8, R11
+	MOVD R6, R12
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	ADD $64, R6, R6
+	CMP $1, R10
+	BLT skip43
+
+loop44:
+	MOVD a_NextFrom+96(FP), R13
+	MOVD a_NextEnd+104(FP), R14
+	CMP R14, R13
+	BGE skip45
+	ADD $64, R13, R14
+	MOVD R14, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R14
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+	MOVD R14, R13
+	PRFM (R13), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R13
+	ADD R13<<0, R14, R14
+
+skip45:
+	ADD $16, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 0(R6), F3
+	WORD $0x0e22c064 // smull v4.8h, v3.8b, v2.8b
+	WORD $0x4e22c063 // smull2 v3.8h, v3.16b, v2.16b
+	FMOVQ 16(R6), F5
+	WORD $0x0e22c0a6 // smull v6.8h, v5.8b, v2.8b
+	WORD $0x4e22c0a5 // smull2 v5.8h, v5.16b, v2.16b
+	ADD $20, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 64(R6), F7
+	WORD $0x0e2280e4 // smlal v4.8h, v7.8b, v2.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e2280e3 // smlal2 v3.8h, v7.16b, v2.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	FMOVQ 80(R6), F7
+	WORD $0x0e2280e6 // smlal v6.8h, v7.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e2280e5 // smlal2 v5.8h, v7.16b, v2.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	ADD $24, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 128(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	FMOVQ 144(R6), F9
+	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
+	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	ADD $28, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 192(R6), F11
+	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 208(R6), F7
+	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $32, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 256(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	FMOVQ 272(R6), F9
+	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
+	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	ADD $36, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 320(R6), F11
+	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 336(R6), F7
+	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	ADD $40, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 384(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	FMOVQ 400(R6), F9
+	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
+	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	ADD $44, R8, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 448(R6), F11
+	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 464(R6), F7
+	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	VADDP V3.S4, V4.S4, V4.S4
+	VADDP V5.S4, V6.S4, V6.S4
+	VADD V4.S4, V0.S4, V0.S4
+	VADD V6.S4, V1.S4, V1.S4
+	ADD $512, R6, R6
+	ADD $32, R8, R8
+	SUB $1, R10, R10
+	CMP $1, R10
+	BGE loop44
+
+skip43:
+	ADD $16, R8, R8
+	FMOVQ 0(R12), F2
+	FMOVQ 16(R12), F3
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e22dc00 // fmul v0.4s, v0.4s, v2.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVS 0(R11), F2
+	FMOVQ 0(R7), F3
+	WORD $0x4f821003 // fmla v3.4s, v0.4s, v2.s[0]
+	FMOVQ F3, 0(R7)
+	FMOVQ 16(R7), F0
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, 16(R7)
+	SUB $4, R9, R9
+	CMP $1, R9
+	BGE loop41
+
+skip40:
+	ADD $8, R5, R5
+	CMP $16, R5
+	BLT loop39
+
+skip38:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop37
+
+skip36:
+	ADD $288, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop32
+
+skip31:
+	RET
+
+// func multiplyUnpackedBF16NEON(a micro.BlockArgs)
+TEXT ·multiplyUnpackedBF16NEON(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	ADD R3<<10, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip10
+	MOVD $4, R9
+
+skip10:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip11
+
+loop12:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip13
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip13:
+	FMOVQ 0(R7), F16
+	FMOVQ 1024(R7), F17
+	FMOVQ 2048(R7), F18
+	FMOVQ 3072(R7), F19
+	FMOVQ 64(R5), F20
+	FMOVQ 80(R5), F21
+	FMOVQ 96(R5), F22
+	FMOVQ 112(R5), F23
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVQ 0(R5), F20
+	FMOVQ 16(R5), F21
+	FMOVQ 32(R5), F22
+	FMOVQ 48(R5), F23
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVQ 192(R5), F20
+	FMOVQ 208(R5), F21
+	FMOVQ 224(R5), F22
+	FMOVQ 240(R5), F23
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	FMOVQ 128(R5), F20
+	FMOVQ 144(R5), F21
+	FMOVQ 160(R5), F22
+	FMOVQ 176(R5), F23
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	FMOVQ 16(R7), F16
+	FMOVQ 1040(R7), F17
+	FMOVQ 2064(R7), F18
+	FMOVQ 3088(R7), F19
+	FMOVQ 320(R5), F20
+	FMOVQ 336(R5), F21
+	FMOVQ 352(R5), F22
+	FMOVQ 368(R5), F23
+	WORD $0x4fb01280 // fmla v0.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a1 // fmla v1.4s, v21.4s, v16.s[1]
+	WORD $0x4fb012c2 // fmla v2.4s, v22.4s, v16.s[1]
+	WORD $0x4fb012e3 // fmla v3.4s, v23.4s, v16.s[1]
+	WORD $0x4fb11284 // fmla v4.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a5 // fmla v5.4s, v21.4s, v17.s[1]
+	WORD $0x4fb112c6 // fmla v6.4s, v22.4s, v17.s[1]
+	WORD $0x4fb112e7 // fmla v7.4s, v23.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb212ca // fmla v10.4s, v22.4s, v18.s[1]
+	WORD $0x4fb212eb // fmla v11.4s, v23.4s, v18.s[1]
+	WORD $0x4fb3128c // fmla v12.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ad // fmla v13.4s, v21.4s, v19.s[1]
+	WORD $0x4fb312ce // fmla v14.4s, v22.4s, v19.s[1]
+	WORD $0x4fb312ef // fmla v15.4s, v23.4s, v19.s[1]
+	FMOVQ 256(R5), F20
+	FMOVQ 272(R5), F21
+	FMOVQ 288(R5), F22
+	FMOVQ 304(R5), F23
+	WORD $0x4f901280 // fmla v0.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a1 // fmla v1.4s, v21.4s, v16.s[0]
+	WORD $0x4f9012c2 // fmla v2.4s, v22.4s, v16.s[0]
+	WORD $0x4f9012e3 // fmla v3.4s, v23.4s, v16.s[0]
+	WORD $0x4f911284 // fmla v4.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a5 // fmla v5.4s, v21.4s, v17.s[0]
+	WORD $0x4f9112c6 // fmla v6.4s, v22.4s, v17.s[0]
+	WORD $0x4f9112e7 // fmla v7.4s, v23.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f9212ca // fmla v10.4s, v22.4s, v18.s[0]
+	WORD $0x4f9212eb // fmla v11.4s, v23.4s, v18.s[0]
+	WORD $0x4f93128c // fmla v12.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ad // fmla v13.4s, v21.4s, v19.s[0]
+	WORD $0x4f9312ce // fmla v14.4s, v22.4s, v19.s[0]
+	WORD $0x4f9312ef // fmla v15.4s, v23.4s, v19.s[0]
+	FMOVQ 448(R5), F20
+	FMOVQ 464(R5), F21
+	FMOVQ 480(R5), F22
+	FMOVQ 496(R5), F23
+	WORD $0x4fb01a80 // fmla v0.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa1 // fmla v1.4s, v21.4s, v16.s[3]
+	WORD $0x4fb01ac2 // fmla v2.4s, v22.4s, v16.s[3]
+	WORD $0x4fb01ae3 // fmla v3.4s, v23.4s, v16.s[3]
+	WORD $0x4fb11a84 // fmla v4.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa5 // fmla v5.4s, v21.4s, v17.s[3]
+	WORD $0x4fb11ac6 // fmla v6.4s, v22.4s, v17.s[3]
+	WORD $0x4fb11ae7 // fmla v7.4s, v23.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb21aca // fmla v10.4s, v22.4s, v18.s[3]
+	WORD $0x4fb21aeb // fmla v11.4s, v23.4s, v18.s[3]
+	WORD $0x4fb31a8c // fmla v12.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aad // fmla v13.4s, v21.4s, v19.s[3]
+	WORD $0x4fb31ace // fmla v14.4s, v22.4s, v19.s[3]
+	WORD $0x4fb31aef // fmla v15.4s, v23.4s, v19.s[3]
+	FMOVQ 384(R5), F20
+	FMOVQ 400(R5), F21
+	FMOVQ 416(R5), F22
+	FMOVQ 432(R5), F23
+	WORD $0x4f901a80 // fmla v0.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa1 // fmla v1.4s, v21.4s, v16.s[2]
+	WORD $0x4f901ac2 // fmla v2.4s, v22.4s, v16.s[2]
+	WORD $0x4f901ae3 // fmla v3.4s, v23.4s, v16.s[2]
+	WORD $0x4f911a84 // fmla v4.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa5 // fmla v5.4s, v21.4s, v17.s[2]
+	WORD $0x4f911ac6 // fmla v6.4s, v22.4s, v17.s[2]
+	WORD $0x4f911ae7 // fmla v7.4s, v23.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f921aca // fmla v10.4s, v22.4s, v18.s[2]
+	WORD $0x4f921aeb // fmla v11.4s, v23.4s, v18.s[2]
+	WORD $0x4f931a8c // fmla v12.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aad // fmla v13.4s, v21.4s, v19.s[2]
+	WORD $0x4f931ace // fmla v14.4s, v22.4s, v19.s[2]
+	WORD $0x4f931aef // fmla v15.4s, v23.4s, v19.s[2]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop12
+
+skip11:
+	FMOVQ 0(R6), F16
+	WORD $0x4e20d610 // fadd v16.4s, v16.4s, v0.4s
+	FMOVQ F16, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R6)
+	FMOVQ 256(R6), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 256(R6)
+	FMOVQ 272(R6), F0
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 272(R6)
+	FMOVQ 288(R6), F0
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 288(R6)
+	FMOVQ 304(R6), F0
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 304(R6)
+	FMOVQ 512(R6), F0
+	WORD $0x4e28d400 // fadd v0.4s, v0.4s, v8.4s
+	FMOVQ F0, 512(R6)
+	FMOVQ 528(R6), F0
+	WORD $0x4e29d400 // fadd v0.4s, v0.4s, v9.4s
+	FMOVQ F0, 528(R6)
+	FMOVQ 544(R6), F0
+	WORD $0x4e2ad400 // fadd v0.4s, v0.4s, v10.4s
+	FMOVQ F0, 544(R6)
+	FMOVQ 560(R6), F0
+	WORD $0x4e2bd400 // fadd v0.4s, v0.4s, v11.4s
+	FMOVQ F0, 560(R6)
+	FMOVQ 768(R6), F0
+	WORD $0x4e2cd400 // fadd v0.4s, v0.4s, v12.4s
+	FMOVQ F0, 768(R6)
+	FMOVQ 784(R6), F0
+	WORD $0x4e2dd400 // fadd v0.4s, v0.4s, v13.4s
+	FMOVQ F0, 784(R6)
+	FMOVQ 800(R6), F0
+	WORD $0x4e2ed400 // fadd v0.4s, v0.4s, v14.4s
+	FMOVQ F0, 800(R6)
+	FMOVQ 816(R6), F0
+	WORD $0x4e2fd400 // fadd v0.4s, v0.4s, v15.4s
+	FMOVQ F0, 816(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $4096, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip14
+
+loop15:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip16
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+
+skip16:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip19
+
+loop20:
+	MOVD a_W+16(FP), R5
+	ADD R3<<10, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip21
+
+loop22:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip23
+	MOVD $4, R9
+
+skip23:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip24
+
+loop25:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip26
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip26:
+	FMOVQ 0(R7), F8
+	FMOVQ 1024(R7), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	FMOVQ 80(R5), F10
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	FMOVQ 96(R5), F10
+	WORD $0x4fa81142 // fmla v2.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91146 // fmla v6.4s, v10.4s, v9.s[1]
+	FMOVQ 112(R5), F10
+	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91147 // fmla v7.4s, v10.4s, v9.s[1]
+	FMOVQ 0(R5), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 16(R5), F10
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 32(R5), F10
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 48(R5), F10
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 192(R5), F10
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	FMOVQ 208(R5), F10
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91945 // fmla v5.4s, v10.4s, v9.s[3]
+	FMOVQ 224(R5), F10
+	WORD $0x4fa81942 // fmla v2.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91946 // fmla v6.4s, v10.4s, v9.s[3]
+	FMOVQ 240(R5), F10
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVQ 128(R5), F10
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	FMOVQ 144(R5), F10
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f891945 // fmla v5.4s, v10.4s, v9.s[2]
+	FMOVQ 160(R5), F10
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	FMOVQ 176(R5), F10
+	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
+	WORD $0x4f891947 // fmla v7.4s, v10.4s, v9.s[2]
+	FMOVQ 16(R7), F8
+	FMOVQ 1040(R7), F9
+	FMOVQ 320(R5), F10
+	WORD $0x4fa81140 // fmla v0.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91144 // fmla v4.4s, v10.4s, v9.s[1]
+	FMOVQ 336(R5), F10
+	WORD $0x4fa81141 // fmla v1.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91145 // fmla v5.4s, v10.4s, v9.s[1]
+	FMOVQ 352(R5), F10
+	WORD $0x4fa81142 // fmla v2.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91146 // fmla v6.4s, v10.4s, v9.s[1]
+	FMOVQ 368(R5), F10
+	WORD $0x4fa81143 // fmla v3.4s, v10.4s, v8.s[1]
+	WORD $0x4fa91147 // fmla v7.4s, v10.4s, v9.s[1]
+	FMOVQ 256(R5), F10
+	WORD $0x4f881140 // fmla v0.4s, v10.4s, v8.s[0]
+	WORD $0x4f891144 // fmla v4.4s, v10.4s, v9.s[0]
+	FMOVQ 272(R5), F10
+	WORD $0x4f881141 // fmla v1.4s, v10.4s, v8.s[0]
+	WORD $0x4f891145 // fmla v5.4s, v10.4s, v9.s[0]
+	FMOVQ 288(R5), F10
+	WORD $0x4f881142 // fmla v2.4s, v10.4s, v8.s[0]
+	WORD $0x4f891146 // fmla v6.4s, v10.4s, v9.s[0]
+	FMOVQ 304(R5), F10
+	WORD $0x4f881143 // fmla v3.4s, v10.4s, v8.s[0]
+	WORD $0x4f891147 // fmla v7.4s, v10.4s, v9.s[0]
+	FMOVQ 448(R5), F10
+	WORD $0x4fa81940 // fmla v0.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91944 // fmla v4.4s, v10.4s, v9.s[3]
+	FMOVQ 464(R5), F10
+	WORD $0x4fa81941 // fmla v1.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91945 // fmla v5.4s, v10.4s, v9.s[3]
+	FMOVQ 480(R5), F10
+	WORD $0x4fa81942 // fmla v2.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91946 // fmla v6.4s, v10.4s, v9.s[3]
+	FMOVQ 496(R5), F10
+	WORD $0x4fa81943 // fmla v3.4s, v10.4s, v8.s[3]
+	WORD $0x4fa91947 // fmla v7.4s, v10.4s, v9.s[3]
+	FMOVQ 384(R5), F10
+	WORD $0x4f881940 // fmla v0.4s, v10.4s, v8.s[2]
+	WORD $0x4f891944 // fmla v4.4s, v10.4s, v9.s[2]
+	FMOVQ 400(R5), F10
+	WORD $0x4f881941 // fmla v1.4s, v10.4s, v8.s[2]
+	WORD $0x4f891945 // fmla v5.4s, v10.4s, v9.s[2]
+	FMOVQ 416(R5), F10
+	WORD $0x4f881942 // fmla v2.4s, v10.4s, v8.s[2]
+	WORD $0x4f891946 // fmla v6.4s, v10.4s, v9.s[2]
+	FMOVQ 432(R5), F10
+	WORD $0x4f881943 // fmla v3.4s, v10.4s, v8.s[2]
+	WORD $0x4f891947 // fmla v7.4s, v10.4s, v9.s[2]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop25
+
+skip24:
+	FMOVQ 0(R6), F8
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	FMOVQ F8, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R6)
+	FMOVQ 256(R6), F0
+	WORD $0x4e24d400 // fadd v0.4s, v0.4s, v4.4s
+	FMOVQ F0, 256(R6)
+	FMOVQ 272(R6), F0
+	WORD $0x4e25d400 // fadd v0.4s, v0.4s, v5.4s
+	FMOVQ F0, 272(R6)
+	FMOVQ 288(R6), F0
+	WORD $0x4e26d400 // fadd v0.4s, v0.4s, v6.4s
+	FMOVQ F0, 288(R6)
+	FMOVQ 304(R6), F0
+	WORD $0x4e27d400 // fadd v0.4s, v0.4s, v7.4s
+	FMOVQ F0, 304(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop22
+
+skip21:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop20
+
+skip19:
+	ADD $2048, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop15
+
+skip14:
+	CMP $1, R2
+	BLT skip27
+
+loop28:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip29
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+
+skip29:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R5
+	ADD R3<<10, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip34
+
+loop35:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip36
+	MOVD $4, R9
+
+skip36:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD $4, R10
+	MUL R10, R9, R9
+	CMP $1, R9
+	BLT skip37
+
+loop38:
+	MOVD a_NextFrom+96(FP), R10
+	MOVD a_NextEnd+104(FP), R11
+	CMP R11, R10
+	BGE skip39
+	ADD $64, R10, R11
+	MOVD R11, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R11
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+	MOVD R11, R10
+	PRFM (R10), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R10
+	ADD R10<<0, R11, R11
+
+skip39:
+	FMOVQ 0(R7), F4
+	FMOVQ 64(R5), F5
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	FMOVQ 80(R5), F5
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	FMOVQ 96(R5), F5
+	WORD $0x4fa410a2 // fmla v2.4s, v5.4s, v4.s[1]
+	FMOVQ 112(R5), F5
+	WORD $0x4fa410a3 // fmla v3.4s, v5.4s, v4.s[1]
+	FMOVQ 0(R5), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	FMOVQ 16(R5), F5
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 32(R5), F5
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	FMOVQ 48(R5), F5
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	FMOVQ 192(R5), F5
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	FMOVQ 208(R5), F5
+	WORD $0x4fa418a1 // fmla v1.4s, v5.4s, v4.s[3]
+	FMOVQ 224(R5), F5
+	WORD $0x4fa418a2 // fmla v2.4s, v5.4s, v4.s[3]
+	FMOVQ 240(R5), F5
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVQ 128(R5), F5
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	FMOVQ 144(R5), F5
+	WORD $0x4f8418a1 // fmla v1.4s, v5.4s, v4.s[2]
+	FMOVQ 160(R5), F5
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	FMOVQ 176(R5), F5
+	WORD $0x4f8418a3 // fmla v3.4s, v5.4s, v4.s[2]
+	FMOVQ 16(R7), F4
+	FMOVQ 320(R5), F5
+	WORD $0x4fa410a0 // fmla v0.4s, v5.4s, v4.s[1]
+	FMOVQ 336(R5), F5
+	WORD $0x4fa410a1 // fmla v1.4s, v5.4s, v4.s[1]
+	FMOVQ 352(R5), F5
+	WORD $0x4fa410a2 // fmla v2.4s, v5.4s, v4.s[1]
+	FMOVQ 368(R5), F5
+	WORD $0x4fa410a3 // fmla v3.4s, v5.4s, v4.s[1]
+	FMOVQ 256(R5), F5
+	WORD $0x4f8410a0 // fmla v0.4s, v5.4s, v4.s[0]
+	FMOVQ 272(R5), F5
+	WORD $0x4f8410a1 // fmla v1.4s, v5.4s, v4.s[0]
+	FMOVQ 288(R5), F5
+	WORD $0x4f8410a2 // fmla v2.4s, v5.4s, v4.s[0]
+	FMOVQ 304(R5), F5
+	WORD $0x4f8410a3 // fmla v3.4s, v5.4s, v4.s[0]
+	FMOVQ 448(R5), F5
+	WORD $0x4fa418a0 // fmla v0.4s, v5.4s, v4.s[3]
+	FMOVQ 464(R5), F5
+	WORD $0x4fa418a1 // fmla v1.4s, v5.4s, v4.s[3]
+	FMOVQ 480(R5), F5
+	WORD $0x4fa418a2 // fmla v2.4s, v5.4s, v4.s[3]
+	FMOVQ 496(R5), F5
+	WORD $0x4fa418a3 // fmla v3.4s, v5.4s, v4.s[3]
+	FMOVQ 384(R5), F5
+	WORD $0x4f8418a0 // fmla v0.4s, v5.4s, v4.s[2]
+	FMOVQ 400(R5), F5
+	WORD $0x4f8418a1 // fmla v1.4s, v5.4s, v4.s[2]
+	FMOVQ 416(R5), F5
+	WORD $0x4f8418a2 // fmla v2.4s, v5.4s, v4.s[2]
+	FMOVQ 432(R5), F5
+	WORD $0x4f8418a3 // fmla v3.4s, v5.4s, v4.s[2]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop38
+
+skip37:
+	FMOVQ 0(R6), F4
+	WORD $0x4e20d484 // fadd v4.4s, v4.4s, v0.4s
+	FMOVQ F4, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	FMOVQ F0, 48(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop35
+
+skip34:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop33
+
+skip32:
+	ADD $1024, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop28
+
+skip27:
 	RET
 
 DATA iota<>+0(SB)/4, $0x00000000

@@ -9,36 +9,109 @@ import (
 )
 
 func init() {
-	micro.NEONDot.MultiplyBlocks[micro.Q8_0] = multiplyBlocksQ8_0NEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q4_0] = multiplyBlocksQ4_0NEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q4_1] = multiplyBlocksQ4_1NEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q5_0] = multiplyBlocksQ5_0NEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q5_1] = multiplyBlocksQ5_1NEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q4_K] = multiplyBlocksQ4_KNEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q5_K] = multiplyBlocksQ5_KNEONDot
-	micro.NEONDot.MultiplyBlocks[micro.Q6_K] = multiplyBlocksQ6_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q8_0] = multiplyPackedQ8_0NEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q4_0] = multiplyPackedQ4_0NEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q4_1] = multiplyPackedQ4_1NEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q5_0] = multiplyPackedQ5_0NEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q5_1] = multiplyPackedQ5_1NEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q4_K] = multiplyPackedQ4_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q5_K] = multiplyPackedQ5_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q6_K] = multiplyPackedQ6_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q2_K] = multiplyPackedQ2_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.Q3_K] = multiplyPackedQ3_KNEONDot
+	micro.NEONDot.MultiplyPacked[micro.IQ4_NL] = multiplyPackedIQ4_NLNEONDot
+	micro.NEONDot.MultiplyPacked[micro.IQ4_XS] = multiplyPackedIQ4_XSNEONDot
+	micro.NEONDot.MultiplyPacked[micro.MXFP4] = multiplyPackedMXFP4NEONDot
+	micro.NEONDot.MultiplyPacked[micro.INT8] = multiplyPackedINT8NEONDot
+	micro.NEONDot.MultiplyPacked[micro.BF16] = multiplyPackedBF16NEON
+	micro.NEONDot.UnpackSlab[micro.Q8_0] = unpackSlabQ8_0NEON
+	micro.NEONDot.UnpackSlab[micro.Q4_0] = unpackSlabQ4_0NEON
+	micro.NEONDot.UnpackSlab[micro.Q4_1] = unpackSlabQ4_1NEON
+	micro.NEONDot.UnpackSlab[micro.Q5_0] = unpackSlabQ5_0NEON
+	micro.NEONDot.UnpackSlab[micro.Q5_1] = unpackSlabQ5_1NEON
+	micro.NEONDot.UnpackSlab[micro.Q4_K] = unpackSlabQ4_KNEON
+	micro.NEONDot.UnpackSlab[micro.Q5_K] = unpackSlabQ5_KNEON
+	micro.NEONDot.UnpackSlab[micro.Q6_K] = unpackSlabQ6_KNEON
+	micro.NEONDot.UnpackSlab[micro.Q2_K] = unpackSlabQ2_KNEON
+	micro.NEONDot.UnpackSlab[micro.Q3_K] = unpackSlabQ3_KNEON
+	micro.NEONDot.UnpackSlab[micro.IQ4_NL] = unpackSlabIQ4_NLNEON
+	micro.NEONDot.UnpackSlab[micro.IQ4_XS] = unpackSlabIQ4_XSNEON
+	micro.NEONDot.UnpackSlab[micro.MXFP4] = unpackSlabMXFP4NEON
+	micro.NEONDot.UnpackSlab[micro.INT8] = unpackSlabINT8NEON
+	micro.NEONDot.UnpackSlab[micro.BF16] = unpackSlabBF16NEON
+	micro.NEONDot.MultiplyUnpacked[micro.Q8_0] = multiplyUnpackedQ8_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q4_0] = multiplyUnpackedQ4_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q4_1] = multiplyUnpackedQ4_1NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q5_0] = multiplyUnpackedQ4_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q5_1] = multiplyUnpackedQ4_1NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q4_K] = multiplyUnpackedQ4_1NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q5_K] = multiplyUnpackedQ4_1NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q6_K] = multiplyUnpackedQ6_KNEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q2_K] = multiplyUnpackedQ2_KNEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.Q3_K] = multiplyUnpackedQ6_KNEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.IQ4_NL] = multiplyUnpackedQ8_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.IQ4_XS] = multiplyUnpackedQ8_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.MXFP4] = multiplyUnpackedQ4_0NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.INT8] = multiplyUnpackedINT8NEONDot
+	micro.NEONDot.MultiplyUnpacked[micro.BF16] = multiplyUnpackedBF16NEON
 }
 
 //go:noescape
-func multiplyBlocksQ8_0NEONDot(a micro.BlockArgs)
+func multiplyPackedQ8_0NEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_0NEONDot(a micro.BlockArgs)
+func multiplyPackedQ4_0NEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_1NEONDot(a micro.BlockArgs)
+func multiplyPackedQ4_1NEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_0NEONDot(a micro.BlockArgs)
+func multiplyPackedQ5_0NEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_1NEONDot(a micro.BlockArgs)
+func multiplyPackedQ5_1NEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ4_KNEONDot(a micro.BlockArgs)
+func multiplyPackedQ4_KNEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ5_KNEONDot(a micro.BlockArgs)
+func multiplyPackedQ5_KNEONDot(a micro.BlockArgs)
 
 //go:noescape
-func multiplyBlocksQ6_KNEONDot(a micro.BlockArgs)
+func multiplyPackedQ6_KNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ2_KNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedQ3_KNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_NLNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedIQ4_XSNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedMXFP4NEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyPackedINT8NEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ8_0NEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_0NEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ4_1NEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ6_KNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedQ2_KNEONDot(a micro.BlockArgs)
+
+//go:noescape
+func multiplyUnpackedINT8NEONDot(a micro.BlockArgs)

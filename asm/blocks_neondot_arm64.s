@@ -4,3400 +4,14699 @@
 
 #include "textflag.h"
 
-// func multiplyBlocksQ8_0NEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ8_0NEONDot(SB), $128-64
+// func multiplyPackedQ8_0NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ8_0NEONDot(SB), $128-136
 	MOVD a_W+16(FP), R0
 	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
+	MOVD a_Blocks+32(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	ADD $32, R0, R3
+	MOVD R1, R3
 	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
 	BLT skip3
 
 loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $1024, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1088, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1152, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1216, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1280, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1344, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1408, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1472, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $1536, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
 
 skip5:
-	ADD $1024, R8, R9
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1088, R8, R9
+	ADD $8288, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1152, R8, R9
+	ADD $8352, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1216, R8, R9
+	ADD $8416, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1280, R8, R9
+	ADD $8480, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1344, R8, R9
+	ADD $8544, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1408, R8, R9
+	ADD $8608, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1472, R8, R9
+	ADD $8672, R8, R9
 	PRFM (R9), PLDL2KEEP
-	ADD $1536, R8, R9
+	ADD $8736, R8, R9
 	PRFM (R9), PLDL2KEEP
 
-done6:
+done10:
+
+skip8:
 	MOVD $0, R9
 	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	FMOVQ 320(R11), F5
-	FMOVQ 384(R11), F6
-	FMOVQ 448(R11), F7
-	FMOVQ 16(R13), F8
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	FMOVQ 336(R13), F13
-	FMOVQ 400(R13), F14
-	FMOVQ 464(R13), F15
+	BGE skip11
 	MOVW $0x80808080, R26
-	VDUP R26, V16.S4
-	VEOR V16.B16, V0.B16, V0.B16
-	VEOR V16.B16, V1.B16, V1.B16
-	VEOR V16.B16, V2.B16, V2.B16
-	VEOR V16.B16, V3.B16, V3.B16
-	VEOR V16.B16, V4.B16, V4.B16
-	VEOR V16.B16, V5.B16, V5.B16
-	VEOR V16.B16, V6.B16, V6.B16
-	VEOR V16.B16, V7.B16, V7.B16
-	VEOR V16.B16, V8.B16, V8.B16
-	VEOR V16.B16, V9.B16, V9.B16
-	VEOR V16.B16, V10.B16, V10.B16
-	VEOR V16.B16, V11.B16, V11.B16
-	VEOR V16.B16, V12.B16, V12.B16
-	VEOR V16.B16, V13.B16, V13.B16
-	VEOR V16.B16, V14.B16, V14.B16
-	VEOR V16.B16, V15.B16, V15.B16
-	FMOVD 0(R10), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $4, R12
-	BLT skip9
-	VMOVI $0, V18.B16
-
-loop10:
-	FMOVQ 16(R10), F19
-	FMOVQ 64(R10), F20
-	FMOVQ 112(R10), F21
-	FMOVQ 160(R10), F22
-	VMOV V18.B16, V23.B16
-	WORD $0x4f93e017 // sdot v23.4s, v0.16b, v19.4b[0]
-	VMOV V18.B16, V24.B16
-	WORD $0x4f93e118 // sdot v24.4s, v8.16b, v19.4b[0]
-	VMOV V18.B16, V25.B16
-	WORD $0x4f94e019 // sdot v25.4s, v0.16b, v20.4b[0]
-	VMOV V18.B16, V26.B16
-	WORD $0x4f94e11a // sdot v26.4s, v8.16b, v20.4b[0]
-	VMOV V18.B16, V27.B16
-	WORD $0x4f95e01b // sdot v27.4s, v0.16b, v21.4b[0]
-	VMOV V18.B16, V28.B16
-	WORD $0x4f95e11c // sdot v28.4s, v8.16b, v21.4b[0]
-	VMOV V18.B16, V29.B16
-	WORD $0x4f96e01d // sdot v29.4s, v0.16b, v22.4b[0]
-	VMOV V18.B16, V30.B16
-	WORD $0x4f96e11e // sdot v30.4s, v8.16b, v22.4b[0]
-	WORD $0x4fb3e037 // sdot v23.4s, v1.16b, v19.4b[1]
-	WORD $0x4fb3e138 // sdot v24.4s, v9.16b, v19.4b[1]
-	WORD $0x4fb4e039 // sdot v25.4s, v1.16b, v20.4b[1]
-	WORD $0x4fb4e13a // sdot v26.4s, v9.16b, v20.4b[1]
-	WORD $0x4fb5e03b // sdot v27.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e13c // sdot v28.4s, v9.16b, v21.4b[1]
-	WORD $0x4fb6e03d // sdot v29.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e13e // sdot v30.4s, v9.16b, v22.4b[1]
-	WORD $0x4f93e857 // sdot v23.4s, v2.16b, v19.4b[2]
-	WORD $0x4f93e958 // sdot v24.4s, v10.16b, v19.4b[2]
-	WORD $0x4f94e859 // sdot v25.4s, v2.16b, v20.4b[2]
-	WORD $0x4f94e95a // sdot v26.4s, v10.16b, v20.4b[2]
-	WORD $0x4f95e85b // sdot v27.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e95c // sdot v28.4s, v10.16b, v21.4b[2]
-	WORD $0x4f96e85d // sdot v29.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e95e // sdot v30.4s, v10.16b, v22.4b[2]
-	WORD $0x4fb3e877 // sdot v23.4s, v3.16b, v19.4b[3]
-	WORD $0x4fb3e978 // sdot v24.4s, v11.16b, v19.4b[3]
-	WORD $0x4fb4e879 // sdot v25.4s, v3.16b, v20.4b[3]
-	WORD $0x4fb4e97a // sdot v26.4s, v11.16b, v20.4b[3]
-	WORD $0x4fb5e87b // sdot v27.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e97c // sdot v28.4s, v11.16b, v21.4b[3]
-	WORD $0x4fb6e87d // sdot v29.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e97e // sdot v30.4s, v11.16b, v22.4b[3]
-	FMOVQ 32(R10), F19
-	FMOVQ 80(R10), F20
-	FMOVQ 128(R10), F21
-	FMOVQ 176(R10), F22
-	WORD $0x4f93e097 // sdot v23.4s, v4.16b, v19.4b[0]
-	WORD $0x4f93e198 // sdot v24.4s, v12.16b, v19.4b[0]
-	WORD $0x4f94e099 // sdot v25.4s, v4.16b, v20.4b[0]
-	WORD $0x4f94e19a // sdot v26.4s, v12.16b, v20.4b[0]
-	WORD $0x4f95e09b // sdot v27.4s, v4.16b, v21.4b[0]
-	WORD $0x4f95e19c // sdot v28.4s, v12.16b, v21.4b[0]
-	WORD $0x4f96e09d // sdot v29.4s, v4.16b, v22.4b[0]
-	WORD $0x4f96e19e // sdot v30.4s, v12.16b, v22.4b[0]
-	WORD $0x4fb3e0b7 // sdot v23.4s, v5.16b, v19.4b[1]
-	WORD $0x4fb3e1b8 // sdot v24.4s, v13.16b, v19.4b[1]
-	WORD $0x4fb4e0b9 // sdot v25.4s, v5.16b, v20.4b[1]
-	WORD $0x4fb4e1ba // sdot v26.4s, v13.16b, v20.4b[1]
-	WORD $0x4fb5e0bb // sdot v27.4s, v5.16b, v21.4b[1]
-	WORD $0x4fb5e1bc // sdot v28.4s, v13.16b, v21.4b[1]
-	WORD $0x4fb6e0bd // sdot v29.4s, v5.16b, v22.4b[1]
-	WORD $0x4fb6e1be // sdot v30.4s, v13.16b, v22.4b[1]
-	WORD $0x4f93e8d7 // sdot v23.4s, v6.16b, v19.4b[2]
-	WORD $0x4f93e9d8 // sdot v24.4s, v14.16b, v19.4b[2]
-	WORD $0x4f94e8d9 // sdot v25.4s, v6.16b, v20.4b[2]
-	WORD $0x4f94e9da // sdot v26.4s, v14.16b, v20.4b[2]
-	WORD $0x4f95e8db // sdot v27.4s, v6.16b, v21.4b[2]
-	WORD $0x4f95e9dc // sdot v28.4s, v14.16b, v21.4b[2]
-	WORD $0x4f96e8dd // sdot v29.4s, v6.16b, v22.4b[2]
-	WORD $0x4f96e9de // sdot v30.4s, v14.16b, v22.4b[2]
-	WORD $0x4fb3e8f7 // sdot v23.4s, v7.16b, v19.4b[3]
-	WORD $0x4fb3e9f8 // sdot v24.4s, v15.16b, v19.4b[3]
-	WORD $0x4fb4e8f9 // sdot v25.4s, v7.16b, v20.4b[3]
-	WORD $0x4fb4e9fa // sdot v26.4s, v15.16b, v20.4b[3]
-	WORD $0x4fb5e8fb // sdot v27.4s, v7.16b, v21.4b[3]
-	WORD $0x4fb5e9fc // sdot v28.4s, v15.16b, v21.4b[3]
-	WORD $0x4fb6e8fd // sdot v29.4s, v7.16b, v22.4b[3]
-	WORD $0x4fb6e9fe // sdot v30.4s, v15.16b, v22.4b[3]
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e30def7 // fmul v23.4s, v23.4s, v16.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e31df18 // fmul v24.4s, v24.4s, v17.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x6e30df39 // fmul v25.4s, v25.4s, v16.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x6e31df5a // fmul v26.4s, v26.4s, v17.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x6e30df7b // fmul v27.4s, v27.4s, v16.4s
-	WORD $0x4e21db9c // scvtf v28.4s, v28.4s
-	WORD $0x6e31df9c // fmul v28.4s, v28.4s, v17.4s
-	WORD $0x4e21dbbd // scvtf v29.4s, v29.4s
-	WORD $0x6e30dfbd // fmul v29.4s, v29.4s, v16.4s
-	WORD $0x4e21dbde // scvtf v30.4s, v30.4s
-	WORD $0x6e31dfde // fmul v30.4s, v30.4s, v17.4s
-	FMOVS 0(R10), F19
-	FMOVQ 0(R11), F20
-	WORD $0x4f9312f4 // fmla v20.4s, v23.4s, v19.s[0]
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F20
-	WORD $0x4f931314 // fmla v20.4s, v24.4s, v19.s[0]
-	FMOVQ F20, 16(R11)
-	FMOVS 48(R10), F19
-	FMOVQ 256(R11), F20
-	WORD $0x4f931334 // fmla v20.4s, v25.4s, v19.s[0]
-	FMOVQ F20, 256(R11)
-	FMOVQ 272(R11), F20
-	WORD $0x4f931354 // fmla v20.4s, v26.4s, v19.s[0]
-	FMOVQ F20, 272(R11)
-	FMOVS 96(R10), F19
-	FMOVQ 512(R11), F20
-	WORD $0x4f931374 // fmla v20.4s, v27.4s, v19.s[0]
-	FMOVQ F20, 512(R11)
-	FMOVQ 528(R11), F20
-	WORD $0x4f931394 // fmla v20.4s, v28.4s, v19.s[0]
-	FMOVQ F20, 528(R11)
-	FMOVS 144(R10), F19
-	FMOVQ 768(R11), F20
-	WORD $0x4f9313b4 // fmla v20.4s, v29.4s, v19.s[0]
-	FMOVQ F20, 768(R11)
-	FMOVQ 784(R11), F20
-	WORD $0x4f9313d4 // fmla v20.4s, v30.4s, v19.s[0]
-	FMOVQ F20, 784(R11)
-	ADD $192, R10, R10
-	ADD $1024, R11, R11
-	SUB $4, R12, R12
-	CMP $4, R12
-	BGE loop10
-
-skip9:
-	CMP $2, R12
-	BLT skip11
-	VMOVI $0, V18.B16
+	VDUP R26, V0.S4
 
 loop12:
-	FMOVQ 16(R10), F19
-	FMOVQ 64(R10), F20
-	VMOV V18.B16, V21.B16
-	WORD $0x4f93e015 // sdot v21.4s, v0.16b, v19.4b[0]
-	VMOV V18.B16, V22.B16
-	WORD $0x4f93e116 // sdot v22.4s, v8.16b, v19.4b[0]
-	VMOV V18.B16, V23.B16
-	WORD $0x4f94e017 // sdot v23.4s, v0.16b, v20.4b[0]
-	VMOV V18.B16, V24.B16
-	WORD $0x4f94e118 // sdot v24.4s, v8.16b, v20.4b[0]
-	WORD $0x4fb3e035 // sdot v21.4s, v1.16b, v19.4b[1]
-	WORD $0x4fb3e136 // sdot v22.4s, v9.16b, v19.4b[1]
-	WORD $0x4fb4e037 // sdot v23.4s, v1.16b, v20.4b[1]
-	WORD $0x4fb4e138 // sdot v24.4s, v9.16b, v20.4b[1]
-	WORD $0x4f93e855 // sdot v21.4s, v2.16b, v19.4b[2]
-	WORD $0x4f93e956 // sdot v22.4s, v10.16b, v19.4b[2]
-	WORD $0x4f94e857 // sdot v23.4s, v2.16b, v20.4b[2]
-	WORD $0x4f94e958 // sdot v24.4s, v10.16b, v20.4b[2]
-	WORD $0x4fb3e875 // sdot v21.4s, v3.16b, v19.4b[3]
-	WORD $0x4fb3e976 // sdot v22.4s, v11.16b, v19.4b[3]
-	WORD $0x4fb4e877 // sdot v23.4s, v3.16b, v20.4b[3]
-	WORD $0x4fb4e978 // sdot v24.4s, v11.16b, v20.4b[3]
-	FMOVQ 32(R10), F19
-	FMOVQ 80(R10), F20
-	WORD $0x4f93e095 // sdot v21.4s, v4.16b, v19.4b[0]
-	WORD $0x4f93e196 // sdot v22.4s, v12.16b, v19.4b[0]
-	WORD $0x4f94e097 // sdot v23.4s, v4.16b, v20.4b[0]
-	WORD $0x4f94e198 // sdot v24.4s, v12.16b, v20.4b[0]
-	WORD $0x4fb3e0b5 // sdot v21.4s, v5.16b, v19.4b[1]
-	WORD $0x4fb3e1b6 // sdot v22.4s, v13.16b, v19.4b[1]
-	WORD $0x4fb4e0b7 // sdot v23.4s, v5.16b, v20.4b[1]
-	WORD $0x4fb4e1b8 // sdot v24.4s, v13.16b, v20.4b[1]
-	WORD $0x4f93e8d5 // sdot v21.4s, v6.16b, v19.4b[2]
-	WORD $0x4f93e9d6 // sdot v22.4s, v14.16b, v19.4b[2]
-	WORD $0x4f94e8d7 // sdot v23.4s, v6.16b, v20.4b[2]
-	WORD $0x4f94e9d8 // sdot v24.4s, v14.16b, v20.4b[2]
-	WORD $0x4fb3e8f5 // sdot v21.4s, v7.16b, v19.4b[3]
-	WORD $0x4fb3e9f6 // sdot v22.4s, v15.16b, v19.4b[3]
-	WORD $0x4fb4e8f7 // sdot v23.4s, v7.16b, v20.4b[3]
-	WORD $0x4fb4e9f8 // sdot v24.4s, v15.16b, v20.4b[3]
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e30deb5 // fmul v21.4s, v21.4s, v16.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e31ded6 // fmul v22.4s, v22.4s, v17.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e30def7 // fmul v23.4s, v23.4s, v16.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e31df18 // fmul v24.4s, v24.4s, v17.4s
-	FMOVS 0(R10), F19
-	FMOVQ 0(R11), F20
-	WORD $0x4f9312b4 // fmla v20.4s, v21.4s, v19.s[0]
-	FMOVQ F20, 0(R11)
-	FMOVQ 16(R11), F20
-	WORD $0x4f9312d4 // fmla v20.4s, v22.4s, v19.s[0]
-	FMOVQ F20, 16(R11)
-	FMOVS 48(R10), F19
-	FMOVQ 256(R11), F20
-	WORD $0x4f9312f4 // fmla v20.4s, v23.4s, v19.s[0]
-	FMOVQ F20, 256(R11)
-	FMOVQ 272(R11), F20
-	WORD $0x4f931314 // fmla v20.4s, v24.4s, v19.s[0]
-	FMOVQ F20, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop12
-
-skip11:
-	CMP $1, R12
-	BLT skip13
-	VMOVI $0, V18.B16
-
-loop14:
-	FMOVQ 16(R10), F19
-	VMOV V18.B16, V20.B16
-	WORD $0x4f93e014 // sdot v20.4s, v0.16b, v19.4b[0]
-	VMOV V18.B16, V21.B16
-	WORD $0x4f93e115 // sdot v21.4s, v8.16b, v19.4b[0]
-	WORD $0x4fb3e034 // sdot v20.4s, v1.16b, v19.4b[1]
-	WORD $0x4fb3e135 // sdot v21.4s, v9.16b, v19.4b[1]
-	WORD $0x4f93e854 // sdot v20.4s, v2.16b, v19.4b[2]
-	WORD $0x4f93e955 // sdot v21.4s, v10.16b, v19.4b[2]
-	WORD $0x4fb3e874 // sdot v20.4s, v3.16b, v19.4b[3]
-	WORD $0x4fb3e975 // sdot v21.4s, v11.16b, v19.4b[3]
-	FMOVQ 32(R10), F19
-	WORD $0x4f93e094 // sdot v20.4s, v4.16b, v19.4b[0]
-	WORD $0x4f93e195 // sdot v21.4s, v12.16b, v19.4b[0]
-	WORD $0x4fb3e0b4 // sdot v20.4s, v5.16b, v19.4b[1]
-	WORD $0x4fb3e1b5 // sdot v21.4s, v13.16b, v19.4b[1]
-	WORD $0x4f93e8d4 // sdot v20.4s, v6.16b, v19.4b[2]
-	WORD $0x4f93e9d5 // sdot v21.4s, v14.16b, v19.4b[2]
-	WORD $0x4fb3e8f4 // sdot v20.4s, v7.16b, v19.4b[3]
-	WORD $0x4fb3e9f5 // sdot v21.4s, v15.16b, v19.4b[3]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e30de94 // fmul v20.4s, v20.4s, v16.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	FMOVS 0(R10), F19
-	FMOVQ 0(R11), F22
-	WORD $0x4f931296 // fmla v22.4s, v20.4s, v19.s[0]
-	FMOVQ F22, 0(R11)
-	FMOVQ 16(R11), F20
-	WORD $0x4f9312b4 // fmla v20.4s, v21.4s, v19.s[0]
-	FMOVQ F20, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop14
-
-skip13:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $512, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_0NEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_0NEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $32, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
+	ADD R9<<1, R8, R10
 	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $4, R12
-	BLT skip9
-
-loop10:
-	ADD $4, R10, R13
-	VLD1R (R13), [V18.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V20.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V21.S4]
-	ADD $100, R10, R13
-	VLD1R (R13), [V22.S4]
-	ADD $100, R10, R13
-	VLD1R (R13), [V23.S4]
-	ADD $148, R10, R13
-	VLD1R (R13), [V24.S4]
-	ADD $148, R10, R13
-	VLD1R (R13), [V25.S4]
-	FMOVQ 16(R10), F26
-	FMOVQ 64(R10), F27
-	FMOVQ 112(R10), F28
-	FMOVQ 160(R10), F29
-	WORD $0x4f9ae0b2 // sdot v18.4s, v5.16b, v26.4b[0]
-	WORD $0x4f9ae1b3 // sdot v19.4s, v13.16b, v26.4b[0]
-	WORD $0x4f9be0b4 // sdot v20.4s, v5.16b, v27.4b[0]
-	WORD $0x4f9be1b5 // sdot v21.4s, v13.16b, v27.4b[0]
-	WORD $0x4f9ce0b6 // sdot v22.4s, v5.16b, v28.4b[0]
-	WORD $0x4f9ce1b7 // sdot v23.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9de0b8 // sdot v24.4s, v5.16b, v29.4b[0]
-	WORD $0x4f9de1b9 // sdot v25.4s, v13.16b, v29.4b[0]
-	WORD $0x4fbae0d2 // sdot v18.4s, v6.16b, v26.4b[1]
-	WORD $0x4fbae1d3 // sdot v19.4s, v14.16b, v26.4b[1]
-	WORD $0x4fbbe0d4 // sdot v20.4s, v6.16b, v27.4b[1]
-	WORD $0x4fbbe1d5 // sdot v21.4s, v14.16b, v27.4b[1]
-	WORD $0x4fbce0d6 // sdot v22.4s, v6.16b, v28.4b[1]
-	WORD $0x4fbce1d7 // sdot v23.4s, v14.16b, v28.4b[1]
-	WORD $0x4fbde0d8 // sdot v24.4s, v6.16b, v29.4b[1]
-	WORD $0x4fbde1d9 // sdot v25.4s, v14.16b, v29.4b[1]
-	WORD $0x4f9ae8f2 // sdot v18.4s, v7.16b, v26.4b[2]
-	WORD $0x4f9ae9f3 // sdot v19.4s, v15.16b, v26.4b[2]
-	WORD $0x4f9be8f4 // sdot v20.4s, v7.16b, v27.4b[2]
-	WORD $0x4f9be9f5 // sdot v21.4s, v15.16b, v27.4b[2]
-	WORD $0x4f9ce8f6 // sdot v22.4s, v7.16b, v28.4b[2]
-	WORD $0x4f9ce9f7 // sdot v23.4s, v15.16b, v28.4b[2]
-	WORD $0x4f9de8f8 // sdot v24.4s, v7.16b, v29.4b[2]
-	WORD $0x4f9de9f9 // sdot v25.4s, v15.16b, v29.4b[2]
-	WORD $0x4fbae912 // sdot v18.4s, v8.16b, v26.4b[3]
-	WORD $0x4fbaea13 // sdot v19.4s, v16.16b, v26.4b[3]
-	WORD $0x4fbbe914 // sdot v20.4s, v8.16b, v27.4b[3]
-	WORD $0x4fbbea15 // sdot v21.4s, v16.16b, v27.4b[3]
-	WORD $0x4fbce916 // sdot v22.4s, v8.16b, v28.4b[3]
-	WORD $0x4fbcea17 // sdot v23.4s, v16.16b, v28.4b[3]
-	WORD $0x4fbde918 // sdot v24.4s, v8.16b, v29.4b[3]
-	WORD $0x4fbdea19 // sdot v25.4s, v16.16b, v29.4b[3]
-	FMOVQ 32(R10), F26
-	FMOVQ 80(R10), F27
-	FMOVQ 128(R10), F28
-	FMOVQ 176(R10), F29
-	WORD $0x4f9ae012 // sdot v18.4s, v0.16b, v26.4b[0]
-	WORD $0x4f9ae093 // sdot v19.4s, v4.16b, v26.4b[0]
-	WORD $0x4f9be014 // sdot v20.4s, v0.16b, v27.4b[0]
-	WORD $0x4f9be095 // sdot v21.4s, v4.16b, v27.4b[0]
-	WORD $0x4f9ce016 // sdot v22.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce097 // sdot v23.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de018 // sdot v24.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de099 // sdot v25.4s, v4.16b, v29.4b[0]
-	WORD $0x4fbae032 // sdot v18.4s, v1.16b, v26.4b[1]
-	WORD $0x4fbae133 // sdot v19.4s, v9.16b, v26.4b[1]
-	WORD $0x4fbbe034 // sdot v20.4s, v1.16b, v27.4b[1]
-	WORD $0x4fbbe135 // sdot v21.4s, v9.16b, v27.4b[1]
-	WORD $0x4fbce036 // sdot v22.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce137 // sdot v23.4s, v9.16b, v28.4b[1]
-	WORD $0x4fbde038 // sdot v24.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde139 // sdot v25.4s, v9.16b, v29.4b[1]
-	WORD $0x4f9ae852 // sdot v18.4s, v2.16b, v26.4b[2]
-	WORD $0x4f9ae953 // sdot v19.4s, v10.16b, v26.4b[2]
-	WORD $0x4f9be854 // sdot v20.4s, v2.16b, v27.4b[2]
-	WORD $0x4f9be955 // sdot v21.4s, v10.16b, v27.4b[2]
-	WORD $0x4f9ce856 // sdot v22.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce957 // sdot v23.4s, v10.16b, v28.4b[2]
-	WORD $0x4f9de858 // sdot v24.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de959 // sdot v25.4s, v10.16b, v29.4b[2]
-	WORD $0x4fbae872 // sdot v18.4s, v3.16b, v26.4b[3]
-	WORD $0x4fbae973 // sdot v19.4s, v11.16b, v26.4b[3]
-	WORD $0x4fbbe874 // sdot v20.4s, v3.16b, v27.4b[3]
-	WORD $0x4fbbe975 // sdot v21.4s, v11.16b, v27.4b[3]
-	WORD $0x4fbce876 // sdot v22.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce977 // sdot v23.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde878 // sdot v24.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde979 // sdot v25.4s, v11.16b, v29.4b[3]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e31def7 // fmul v23.4s, v23.4s, v17.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e2cdf18 // fmul v24.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x6e31df39 // fmul v25.4s, v25.4s, v17.4s
-	FMOVS 0(R10), F26
-	FMOVQ 0(R11), F27
-	WORD $0x4f9a125b // fmla v27.4s, v18.4s, v26.s[0]
-	FMOVQ F27, 0(R11)
-	FMOVQ 16(R11), F18
-	WORD $0x4f9a1272 // fmla v18.4s, v19.4s, v26.s[0]
-	FMOVQ F18, 16(R11)
-	FMOVS 48(R10), F18
-	FMOVQ 256(R11), F19
-	WORD $0x4f921293 // fmla v19.4s, v20.4s, v18.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 272(R11)
-	FMOVS 96(R10), F18
-	FMOVQ 512(R11), F19
-	WORD $0x4f9212d3 // fmla v19.4s, v22.4s, v18.s[0]
-	FMOVQ F19, 512(R11)
-	FMOVQ 528(R11), F19
-	WORD $0x4f9212f3 // fmla v19.4s, v23.4s, v18.s[0]
-	FMOVQ F19, 528(R11)
-	FMOVS 144(R10), F18
-	FMOVQ 768(R11), F19
-	WORD $0x4f921313 // fmla v19.4s, v24.4s, v18.s[0]
-	FMOVQ F19, 768(R11)
-	FMOVQ 784(R11), F19
-	WORD $0x4f921333 // fmla v19.4s, v25.4s, v18.s[0]
-	FMOVQ F19, 784(R11)
-	ADD $192, R10, R10
-	ADD $1024, R11, R11
-	SUB $4, R12, R12
-	CMP $4, R12
-	BGE loop10
-
-skip9:
-	CMP $2, R12
-	BLT skip11
-
-loop12:
-	ADD $4, R10, R13
-	VLD1R (R13), [V18.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V20.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V21.S4]
-	FMOVQ 16(R10), F22
-	FMOVQ 64(R10), F23
-	WORD $0x4f96e0b2 // sdot v18.4s, v5.16b, v22.4b[0]
-	WORD $0x4f96e1b3 // sdot v19.4s, v13.16b, v22.4b[0]
-	WORD $0x4f97e0b4 // sdot v20.4s, v5.16b, v23.4b[0]
-	WORD $0x4f97e1b5 // sdot v21.4s, v13.16b, v23.4b[0]
-	WORD $0x4fb6e0d2 // sdot v18.4s, v6.16b, v22.4b[1]
-	WORD $0x4fb6e1d3 // sdot v19.4s, v14.16b, v22.4b[1]
-	WORD $0x4fb7e0d4 // sdot v20.4s, v6.16b, v23.4b[1]
-	WORD $0x4fb7e1d5 // sdot v21.4s, v14.16b, v23.4b[1]
-	WORD $0x4f96e8f2 // sdot v18.4s, v7.16b, v22.4b[2]
-	WORD $0x4f96e9f3 // sdot v19.4s, v15.16b, v22.4b[2]
-	WORD $0x4f97e8f4 // sdot v20.4s, v7.16b, v23.4b[2]
-	WORD $0x4f97e9f5 // sdot v21.4s, v15.16b, v23.4b[2]
-	WORD $0x4fb6e912 // sdot v18.4s, v8.16b, v22.4b[3]
-	WORD $0x4fb6ea13 // sdot v19.4s, v16.16b, v22.4b[3]
-	WORD $0x4fb7e914 // sdot v20.4s, v8.16b, v23.4b[3]
-	WORD $0x4fb7ea15 // sdot v21.4s, v16.16b, v23.4b[3]
-	FMOVQ 32(R10), F22
-	FMOVQ 80(R10), F23
-	WORD $0x4f96e012 // sdot v18.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e093 // sdot v19.4s, v4.16b, v22.4b[0]
-	WORD $0x4f97e014 // sdot v20.4s, v0.16b, v23.4b[0]
-	WORD $0x4f97e095 // sdot v21.4s, v4.16b, v23.4b[0]
-	WORD $0x4fb6e032 // sdot v18.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e133 // sdot v19.4s, v9.16b, v22.4b[1]
-	WORD $0x4fb7e034 // sdot v20.4s, v1.16b, v23.4b[1]
-	WORD $0x4fb7e135 // sdot v21.4s, v9.16b, v23.4b[1]
-	WORD $0x4f96e852 // sdot v18.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e953 // sdot v19.4s, v10.16b, v22.4b[2]
-	WORD $0x4f97e854 // sdot v20.4s, v2.16b, v23.4b[2]
-	WORD $0x4f97e955 // sdot v21.4s, v10.16b, v23.4b[2]
-	WORD $0x4fb6e872 // sdot v18.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e973 // sdot v19.4s, v11.16b, v22.4b[3]
-	WORD $0x4fb7e874 // sdot v20.4s, v3.16b, v23.4b[3]
-	WORD $0x4fb7e975 // sdot v21.4s, v11.16b, v23.4b[3]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e31deb5 // fmul v21.4s, v21.4s, v17.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F23
-	WORD $0x4f961257 // fmla v23.4s, v18.4s, v22.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F18
-	WORD $0x4f961272 // fmla v18.4s, v19.4s, v22.s[0]
-	FMOVQ F18, 16(R11)
-	FMOVS 48(R10), F18
-	FMOVQ 256(R11), F19
-	WORD $0x4f921293 // fmla v19.4s, v20.4s, v18.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9212b3 // fmla v19.4s, v21.4s, v18.s[0]
-	FMOVQ F19, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop12
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	FMOVQ 16(R6), F9
+	FMOVQ 400(R6), F10
+	FMOVQ 784(R6), F11
+	FMOVQ 1168(R6), F12
+	FMOVQ 1552(R6), F13
+	FMOVQ 1936(R6), F14
+	FMOVQ 2320(R6), F15
+	FMOVQ 2704(R6), F16
+	FMOVQ 0(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4f89e221 // sdot v1.4s, v17.16b, v9.4b[0]
+	WORD $0x4f8ae222 // sdot v2.4s, v17.16b, v10.4b[0]
+	WORD $0x4f8be223 // sdot v3.4s, v17.16b, v11.4b[0]
+	WORD $0x4f8ce224 // sdot v4.4s, v17.16b, v12.4b[0]
+	WORD $0x4f8de225 // sdot v5.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee226 // sdot v6.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe227 // sdot v7.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e228 // sdot v8.4s, v17.16b, v16.4b[0]
+	FMOVQ 64(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4fa9e221 // sdot v1.4s, v17.16b, v9.4b[1]
+	WORD $0x4faae222 // sdot v2.4s, v17.16b, v10.4b[1]
+	WORD $0x4fabe223 // sdot v3.4s, v17.16b, v11.4b[1]
+	WORD $0x4face224 // sdot v4.4s, v17.16b, v12.4b[1]
+	WORD $0x4fade225 // sdot v5.4s, v17.16b, v13.4b[1]
+	WORD $0x4faee226 // sdot v6.4s, v17.16b, v14.4b[1]
+	WORD $0x4fafe227 // sdot v7.4s, v17.16b, v15.4b[1]
+	WORD $0x4fb0e228 // sdot v8.4s, v17.16b, v16.4b[1]
+	FMOVQ 128(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4f89ea21 // sdot v1.4s, v17.16b, v9.4b[2]
+	WORD $0x4f8aea22 // sdot v2.4s, v17.16b, v10.4b[2]
+	WORD $0x4f8bea23 // sdot v3.4s, v17.16b, v11.4b[2]
+	WORD $0x4f8cea24 // sdot v4.4s, v17.16b, v12.4b[2]
+	WORD $0x4f8dea25 // sdot v5.4s, v17.16b, v13.4b[2]
+	WORD $0x4f8eea26 // sdot v6.4s, v17.16b, v14.4b[2]
+	WORD $0x4f8fea27 // sdot v7.4s, v17.16b, v15.4b[2]
+	WORD $0x4f90ea28 // sdot v8.4s, v17.16b, v16.4b[2]
+	FMOVQ 192(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4fa9ea21 // sdot v1.4s, v17.16b, v9.4b[3]
+	WORD $0x4faaea22 // sdot v2.4s, v17.16b, v10.4b[3]
+	WORD $0x4fabea23 // sdot v3.4s, v17.16b, v11.4b[3]
+	WORD $0x4facea24 // sdot v4.4s, v17.16b, v12.4b[3]
+	WORD $0x4fadea25 // sdot v5.4s, v17.16b, v13.4b[3]
+	WORD $0x4faeea26 // sdot v6.4s, v17.16b, v14.4b[3]
+	WORD $0x4fafea27 // sdot v7.4s, v17.16b, v15.4b[3]
+	WORD $0x4fb0ea28 // sdot v8.4s, v17.16b, v16.4b[3]
+	FMOVQ 32(R6), F9
+	FMOVQ 416(R6), F10
+	FMOVQ 800(R6), F11
+	FMOVQ 1184(R6), F12
+	FMOVQ 1568(R6), F13
+	FMOVQ 1952(R6), F14
+	FMOVQ 2336(R6), F15
+	FMOVQ 2720(R6), F16
+	FMOVQ 256(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4f89e221 // sdot v1.4s, v17.16b, v9.4b[0]
+	WORD $0x4f8ae222 // sdot v2.4s, v17.16b, v10.4b[0]
+	WORD $0x4f8be223 // sdot v3.4s, v17.16b, v11.4b[0]
+	WORD $0x4f8ce224 // sdot v4.4s, v17.16b, v12.4b[0]
+	WORD $0x4f8de225 // sdot v5.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee226 // sdot v6.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe227 // sdot v7.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e228 // sdot v8.4s, v17.16b, v16.4b[0]
+	FMOVQ 320(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4fa9e221 // sdot v1.4s, v17.16b, v9.4b[1]
+	WORD $0x4faae222 // sdot v2.4s, v17.16b, v10.4b[1]
+	WORD $0x4fabe223 // sdot v3.4s, v17.16b, v11.4b[1]
+	WORD $0x4face224 // sdot v4.4s, v17.16b, v12.4b[1]
+	WORD $0x4fade225 // sdot v5.4s, v17.16b, v13.4b[1]
+	WORD $0x4faee226 // sdot v6.4s, v17.16b, v14.4b[1]
+	WORD $0x4fafe227 // sdot v7.4s, v17.16b, v15.4b[1]
+	WORD $0x4fb0e228 // sdot v8.4s, v17.16b, v16.4b[1]
+	FMOVQ 384(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4f89ea21 // sdot v1.4s, v17.16b, v9.4b[2]
+	WORD $0x4f8aea22 // sdot v2.4s, v17.16b, v10.4b[2]
+	WORD $0x4f8bea23 // sdot v3.4s, v17.16b, v11.4b[2]
+	WORD $0x4f8cea24 // sdot v4.4s, v17.16b, v12.4b[2]
+	WORD $0x4f8dea25 // sdot v5.4s, v17.16b, v13.4b[2]
+	WORD $0x4f8eea26 // sdot v6.4s, v17.16b, v14.4b[2]
+	WORD $0x4f8fea27 // sdot v7.4s, v17.16b, v15.4b[2]
+	WORD $0x4f90ea28 // sdot v8.4s, v17.16b, v16.4b[2]
+	FMOVQ 448(R11), F17
+	VEOR V0.B16, V17.B16, V17.B16
+	WORD $0x4fa9ea21 // sdot v1.4s, v17.16b, v9.4b[3]
+	WORD $0x4faaea22 // sdot v2.4s, v17.16b, v10.4b[3]
+	WORD $0x4fabea23 // sdot v3.4s, v17.16b, v11.4b[3]
+	WORD $0x4facea24 // sdot v4.4s, v17.16b, v12.4b[3]
+	WORD $0x4fadea25 // sdot v5.4s, v17.16b, v13.4b[3]
+	WORD $0x4faeea26 // sdot v6.4s, v17.16b, v14.4b[3]
+	WORD $0x4fafea27 // sdot v7.4s, v17.16b, v15.4b[3]
+	WORD $0x4fb0ea28 // sdot v8.4s, v17.16b, v16.4b[3]
+	FMOVD 0(R10), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVS 0(R6), F10
+	FMOVQ 0(R12), F11
+	WORD $0x4f8a102b // fmla v11.4s, v1.4s, v10.s[0]
+	FMOVQ F11, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F10
+	WORD $0x4f81104a // fmla v10.4s, v2.4s, v1.s[0]
+	FMOVQ F10, 256(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVS 768(R6), F1
+	FMOVQ 512(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 512(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVS 1536(R6), F1
+	FMOVQ 1024(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 1024(R12)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	FMOVS 1920(R6), F1
+	FMOVQ 1280(R12), F2
+	WORD $0x4f8110c2 // fmla v2.4s, v6.4s, v1.s[0]
+	FMOVQ F2, 1280(R12)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVS 2304(R6), F1
+	FMOVQ 1536(R12), F2
+	WORD $0x4f8110e2 // fmla v2.4s, v7.4s, v1.s[0]
+	FMOVQ F2, 1536(R12)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R12), F2
+	WORD $0x4f811102 // fmla v2.4s, v8.4s, v1.s[0]
+	FMOVQ F2, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
 
 skip11:
-	CMP $1, R12
-	BLT skip13
-
-loop14:
-	ADD $4, R10, R13
-	VLD1R (R13), [V18.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	FMOVQ 16(R10), F20
-	WORD $0x4f94e0b2 // sdot v18.4s, v5.16b, v20.4b[0]
-	WORD $0x4f94e1b3 // sdot v19.4s, v13.16b, v20.4b[0]
-	WORD $0x4fb4e0d2 // sdot v18.4s, v6.16b, v20.4b[1]
-	WORD $0x4fb4e1d3 // sdot v19.4s, v14.16b, v20.4b[1]
-	WORD $0x4f94e8f2 // sdot v18.4s, v7.16b, v20.4b[2]
-	WORD $0x4f94e9f3 // sdot v19.4s, v15.16b, v20.4b[2]
-	WORD $0x4fb4e912 // sdot v18.4s, v8.16b, v20.4b[3]
-	WORD $0x4fb4ea13 // sdot v19.4s, v16.16b, v20.4b[3]
-	FMOVQ 32(R10), F20
-	WORD $0x4f94e012 // sdot v18.4s, v0.16b, v20.4b[0]
-	WORD $0x4f94e093 // sdot v19.4s, v4.16b, v20.4b[0]
-	WORD $0x4fb4e032 // sdot v18.4s, v1.16b, v20.4b[1]
-	WORD $0x4fb4e133 // sdot v19.4s, v9.16b, v20.4b[1]
-	WORD $0x4f94e852 // sdot v18.4s, v2.16b, v20.4b[2]
-	WORD $0x4f94e953 // sdot v19.4s, v10.16b, v20.4b[2]
-	WORD $0x4fb4e872 // sdot v18.4s, v3.16b, v20.4b[3]
-	WORD $0x4fb4e973 // sdot v19.4s, v11.16b, v20.4b[3]
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e2cde52 // fmul v18.4s, v18.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e31de73 // fmul v19.4s, v19.4s, v17.4s
-	FMOVS 0(R10), F20
-	FMOVQ 0(R11), F21
-	WORD $0x4f941255 // fmla v21.4s, v18.4s, v20.s[0]
-	FMOVQ F21, 0(R11)
-	FMOVQ 16(R11), F18
-	WORD $0x4f941272 // fmla v18.4s, v19.4s, v20.s[0]
-	FMOVQ F18, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop14
-
-skip13:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $256, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_1NEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_1NEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F9
-	FMOVQ 144(R13), F10
-	FMOVQ 208(R13), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVD 32(R10), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 40(R12), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $4, R12
-	BLT skip9
-
-loop10:
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
-	FMOVQ 16(R10), F28
-	FMOVQ 64(R10), F29
-	FMOVQ 112(R10), F30
-	FMOVQ 160(R10), F31
-	WORD $0x4f9ce0b4 // sdot v20.4s, v5.16b, v28.4b[0]
-	WORD $0x4f9ce1b5 // sdot v21.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9de0b6 // sdot v22.4s, v5.16b, v29.4b[0]
-	WORD $0x4f9de1b7 // sdot v23.4s, v13.16b, v29.4b[0]
-	WORD $0x4f9ee0b8 // sdot v24.4s, v5.16b, v30.4b[0]
-	WORD $0x4f9ee1b9 // sdot v25.4s, v13.16b, v30.4b[0]
-	WORD $0x4f9fe0ba // sdot v26.4s, v5.16b, v31.4b[0]
-	WORD $0x4f9fe1bb // sdot v27.4s, v13.16b, v31.4b[0]
-	WORD $0x4fbce0d4 // sdot v20.4s, v6.16b, v28.4b[1]
-	WORD $0x4fbce1d5 // sdot v21.4s, v14.16b, v28.4b[1]
-	WORD $0x4fbde0d6 // sdot v22.4s, v6.16b, v29.4b[1]
-	WORD $0x4fbde1d7 // sdot v23.4s, v14.16b, v29.4b[1]
-	WORD $0x4fbee0d8 // sdot v24.4s, v6.16b, v30.4b[1]
-	WORD $0x4fbee1d9 // sdot v25.4s, v14.16b, v30.4b[1]
-	WORD $0x4fbfe0da // sdot v26.4s, v6.16b, v31.4b[1]
-	WORD $0x4fbfe1db // sdot v27.4s, v14.16b, v31.4b[1]
-	WORD $0x4f9ce8f4 // sdot v20.4s, v7.16b, v28.4b[2]
-	WORD $0x4f9ce9f5 // sdot v21.4s, v15.16b, v28.4b[2]
-	WORD $0x4f9de8f6 // sdot v22.4s, v7.16b, v29.4b[2]
-	WORD $0x4f9de9f7 // sdot v23.4s, v15.16b, v29.4b[2]
-	WORD $0x4f9ee8f8 // sdot v24.4s, v7.16b, v30.4b[2]
-	WORD $0x4f9ee9f9 // sdot v25.4s, v15.16b, v30.4b[2]
-	WORD $0x4f9fe8fa // sdot v26.4s, v7.16b, v31.4b[2]
-	WORD $0x4f9fe9fb // sdot v27.4s, v15.16b, v31.4b[2]
-	WORD $0x4fbce914 // sdot v20.4s, v8.16b, v28.4b[3]
-	WORD $0x4fbcea15 // sdot v21.4s, v16.16b, v28.4b[3]
-	WORD $0x4fbde916 // sdot v22.4s, v8.16b, v29.4b[3]
-	WORD $0x4fbdea17 // sdot v23.4s, v16.16b, v29.4b[3]
-	WORD $0x4fbee918 // sdot v24.4s, v8.16b, v30.4b[3]
-	WORD $0x4fbeea19 // sdot v25.4s, v16.16b, v30.4b[3]
-	WORD $0x4fbfe91a // sdot v26.4s, v8.16b, v31.4b[3]
-	WORD $0x4fbfea1b // sdot v27.4s, v16.16b, v31.4b[3]
-	FMOVQ 32(R10), F28
-	FMOVQ 80(R10), F29
-	FMOVQ 128(R10), F30
-	FMOVQ 176(R10), F31
-	WORD $0x4f9ce014 // sdot v20.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce095 // sdot v21.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de016 // sdot v22.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de097 // sdot v23.4s, v4.16b, v29.4b[0]
-	WORD $0x4f9ee018 // sdot v24.4s, v0.16b, v30.4b[0]
-	WORD $0x4f9ee099 // sdot v25.4s, v4.16b, v30.4b[0]
-	WORD $0x4f9fe01a // sdot v26.4s, v0.16b, v31.4b[0]
-	WORD $0x4f9fe09b // sdot v27.4s, v4.16b, v31.4b[0]
-	WORD $0x4fbce034 // sdot v20.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce135 // sdot v21.4s, v9.16b, v28.4b[1]
-	WORD $0x4fbde036 // sdot v22.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde137 // sdot v23.4s, v9.16b, v29.4b[1]
-	WORD $0x4fbee038 // sdot v24.4s, v1.16b, v30.4b[1]
-	WORD $0x4fbee139 // sdot v25.4s, v9.16b, v30.4b[1]
-	WORD $0x4fbfe03a // sdot v26.4s, v1.16b, v31.4b[1]
-	WORD $0x4fbfe13b // sdot v27.4s, v9.16b, v31.4b[1]
-	WORD $0x4f9ce854 // sdot v20.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce955 // sdot v21.4s, v10.16b, v28.4b[2]
-	WORD $0x4f9de856 // sdot v22.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de957 // sdot v23.4s, v10.16b, v29.4b[2]
-	WORD $0x4f9ee858 // sdot v24.4s, v2.16b, v30.4b[2]
-	WORD $0x4f9ee959 // sdot v25.4s, v10.16b, v30.4b[2]
-	WORD $0x4f9fe85a // sdot v26.4s, v2.16b, v31.4b[2]
-	WORD $0x4f9fe95b // sdot v27.4s, v10.16b, v31.4b[2]
-	WORD $0x4fbce874 // sdot v20.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce975 // sdot v21.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde876 // sdot v22.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde977 // sdot v23.4s, v11.16b, v29.4b[3]
-	WORD $0x4fbee878 // sdot v24.4s, v3.16b, v30.4b[3]
-	WORD $0x4fbee979 // sdot v25.4s, v11.16b, v30.4b[3]
-	WORD $0x4fbfe87a // sdot v26.4s, v3.16b, v31.4b[3]
-	WORD $0x4fbfe97b // sdot v27.4s, v11.16b, v31.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V28.S4]
-	WORD $0x6e3cde5d // fmul v29.4s, v18.4s, v28.4s
-	WORD $0x6e3cde7c // fmul v28.4s, v19.4s, v28.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e31cebc // fmla v28.4s, v21.4s, v17.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de55 // fmul v21.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	ADD $108, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x6e36de57 // fmul v23.4s, v18.4s, v22.4s
-	WORD $0x6e36de76 // fmul v22.4s, v19.4s, v22.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e31cf36 // fmla v22.4s, v25.4s, v17.4s
-	ADD $156, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x6e38de59 // fmul v25.4s, v18.4s, v24.4s
-	WORD $0x6e38de78 // fmul v24.4s, v19.4s, v24.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
-	FMOVS 0(R10), F26
-	FMOVQ 0(R11), F27
-	WORD $0x4f9a13bb // fmla v27.4s, v29.4s, v26.s[0]
-	FMOVQ F27, 0(R11)
-	FMOVQ 16(R11), F27
-	WORD $0x4f9a139b // fmla v27.4s, v28.4s, v26.s[0]
-	FMOVQ F27, 16(R11)
-	FMOVS 48(R10), F26
-	FMOVQ 256(R11), F27
-	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
-	FMOVQ F27, 256(R11)
-	FMOVQ 272(R11), F21
-	WORD $0x4f9a1295 // fmla v21.4s, v20.4s, v26.s[0]
-	FMOVQ F21, 272(R11)
-	FMOVS 96(R10), F20
-	FMOVQ 512(R11), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 512(R11)
-	FMOVQ 528(R11), F21
-	WORD $0x4f9412d5 // fmla v21.4s, v22.4s, v20.s[0]
-	FMOVQ F21, 528(R11)
-	FMOVS 144(R10), F20
-	FMOVQ 768(R11), F21
-	WORD $0x4f941335 // fmla v21.4s, v25.4s, v20.s[0]
-	FMOVQ F21, 768(R11)
-	FMOVQ 784(R11), F21
-	WORD $0x4f941315 // fmla v21.4s, v24.4s, v20.s[0]
-	FMOVQ F21, 784(R11)
-	ADD $192, R10, R10
-	ADD $1024, R11, R11
-	SUB $4, R12, R12
-	CMP $4, R12
-	BGE loop10
-
-skip9:
-	CMP $2, R12
-	BLT skip11
-	VMOVI $0, V20.B16
-
-loop12:
-	FMOVQ 16(R10), F21
-	FMOVQ 64(R10), F22
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e0b7 // sdot v23.4s, v5.16b, v21.4b[0]
-	VMOV V20.B16, V24.B16
-	WORD $0x4f95e1b8 // sdot v24.4s, v13.16b, v21.4b[0]
-	VMOV V20.B16, V25.B16
-	WORD $0x4f96e0b9 // sdot v25.4s, v5.16b, v22.4b[0]
-	VMOV V20.B16, V26.B16
-	WORD $0x4f96e1ba // sdot v26.4s, v13.16b, v22.4b[0]
-	WORD $0x4fb5e0d7 // sdot v23.4s, v6.16b, v21.4b[1]
-	WORD $0x4fb5e1d8 // sdot v24.4s, v14.16b, v21.4b[1]
-	WORD $0x4fb6e0d9 // sdot v25.4s, v6.16b, v22.4b[1]
-	WORD $0x4fb6e1da // sdot v26.4s, v14.16b, v22.4b[1]
-	WORD $0x4f95e8f7 // sdot v23.4s, v7.16b, v21.4b[2]
-	WORD $0x4f95e9f8 // sdot v24.4s, v15.16b, v21.4b[2]
-	WORD $0x4f96e8f9 // sdot v25.4s, v7.16b, v22.4b[2]
-	WORD $0x4f96e9fa // sdot v26.4s, v15.16b, v22.4b[2]
-	WORD $0x4fb5e917 // sdot v23.4s, v8.16b, v21.4b[3]
-	WORD $0x4fb5ea18 // sdot v24.4s, v16.16b, v21.4b[3]
-	WORD $0x4fb6e919 // sdot v25.4s, v8.16b, v22.4b[3]
-	WORD $0x4fb6ea1a // sdot v26.4s, v16.16b, v22.4b[3]
-	FMOVQ 32(R10), F21
-	FMOVQ 80(R10), F22
-	WORD $0x4f95e017 // sdot v23.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e098 // sdot v24.4s, v4.16b, v21.4b[0]
-	WORD $0x4f96e019 // sdot v25.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e09a // sdot v26.4s, v4.16b, v22.4b[0]
-	WORD $0x4fb5e037 // sdot v23.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e138 // sdot v24.4s, v9.16b, v21.4b[1]
-	WORD $0x4fb6e039 // sdot v25.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e13a // sdot v26.4s, v9.16b, v22.4b[1]
-	WORD $0x4f95e857 // sdot v23.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e958 // sdot v24.4s, v10.16b, v21.4b[2]
-	WORD $0x4f96e859 // sdot v25.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e95a // sdot v26.4s, v10.16b, v22.4b[2]
-	WORD $0x4fb5e877 // sdot v23.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e978 // sdot v24.4s, v11.16b, v21.4b[3]
-	WORD $0x4fb6e879 // sdot v25.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e97a // sdot v26.4s, v11.16b, v22.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de56 // fmul v22.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e31cf15 // fmla v21.4s, v24.4s, v17.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V23.S4]
-	WORD $0x6e37de58 // fmul v24.4s, v18.4s, v23.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e31cf57 // fmla v23.4s, v26.4s, v17.4s
-	FMOVS 0(R10), F25
-	FMOVQ 0(R11), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 0(R11)
-	FMOVQ 16(R11), F22
-	WORD $0x4f9912b6 // fmla v22.4s, v21.4s, v25.s[0]
-	FMOVQ F22, 16(R11)
-	FMOVS 48(R10), F21
-	FMOVQ 256(R11), F22
-	WORD $0x4f951316 // fmla v22.4s, v24.4s, v21.s[0]
-	FMOVQ F22, 256(R11)
-	FMOVQ 272(R11), F22
-	WORD $0x4f9512f6 // fmla v22.4s, v23.4s, v21.s[0]
-	FMOVQ F22, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop12
-
-skip11:
-	CMP $1, R12
-	BLT skip13
-	VMOVI $0, V20.B16
-
-loop14:
-	FMOVQ 16(R10), F21
-	VMOV V20.B16, V22.B16
-	WORD $0x4f95e0b6 // sdot v22.4s, v5.16b, v21.4b[0]
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e1b7 // sdot v23.4s, v13.16b, v21.4b[0]
-	WORD $0x4fb5e0d6 // sdot v22.4s, v6.16b, v21.4b[1]
-	WORD $0x4fb5e1d7 // sdot v23.4s, v14.16b, v21.4b[1]
-	WORD $0x4f95e8f6 // sdot v22.4s, v7.16b, v21.4b[2]
-	WORD $0x4f95e9f7 // sdot v23.4s, v15.16b, v21.4b[2]
-	WORD $0x4fb5e916 // sdot v22.4s, v8.16b, v21.4b[3]
-	WORD $0x4fb5ea17 // sdot v23.4s, v16.16b, v21.4b[3]
-	FMOVQ 32(R10), F21
-	WORD $0x4f95e016 // sdot v22.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e097 // sdot v23.4s, v4.16b, v21.4b[0]
-	WORD $0x4fb5e036 // sdot v22.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e137 // sdot v23.4s, v9.16b, v21.4b[1]
-	WORD $0x4f95e856 // sdot v22.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e957 // sdot v23.4s, v10.16b, v21.4b[2]
-	WORD $0x4fb5e876 // sdot v22.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e977 // sdot v23.4s, v11.16b, v21.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de58 // fmul v24.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef5 // fmla v21.4s, v23.4s, v17.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F23
-	WORD $0x4f961317 // fmla v23.4s, v24.4s, v22.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F23
-	WORD $0x4f9612b7 // fmla v23.4s, v21.4s, v22.s[0]
-	FMOVQ F23, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop14
-
-skip13:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $256, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ5_0NEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_0NEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $32, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F5
-	FMOVQ 144(R13), F8
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $4, R12
-	BLT skip9
-
-loop10:
-	ADD $4, R10, R13
-	VLD1R (R13), [V16.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V20.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V21.S4]
-	ADD $100, R10, R13
-	VLD1R (R13), [V22.S4]
-	ADD $100, R10, R13
-	VLD1R (R13), [V23.S4]
-	ADD $148, R10, R13
-	VLD1R (R13), [V24.S4]
-	ADD $148, R10, R13
-	VLD1R (R13), [V25.S4]
-	FMOVQ 16(R10), F26
-	FMOVQ 64(R10), F27
-	FMOVQ 112(R10), F28
-	FMOVQ 160(R10), F29
-	WORD $0x4f9ae0d0 // sdot v16.4s, v6.16b, v26.4b[0]
-	WORD $0x4f9ae1d3 // sdot v19.4s, v14.16b, v26.4b[0]
-	WORD $0x4f9be0d4 // sdot v20.4s, v6.16b, v27.4b[0]
-	WORD $0x4f9be1d5 // sdot v21.4s, v14.16b, v27.4b[0]
-	WORD $0x4f9ce0d6 // sdot v22.4s, v6.16b, v28.4b[0]
-	WORD $0x4f9ce1d7 // sdot v23.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9de0d8 // sdot v24.4s, v6.16b, v29.4b[0]
-	WORD $0x4f9de1d9 // sdot v25.4s, v14.16b, v29.4b[0]
-	WORD $0x4fbae0f0 // sdot v16.4s, v7.16b, v26.4b[1]
-	WORD $0x4fbae1f3 // sdot v19.4s, v15.16b, v26.4b[1]
-	WORD $0x4fbbe0f4 // sdot v20.4s, v7.16b, v27.4b[1]
-	WORD $0x4fbbe1f5 // sdot v21.4s, v15.16b, v27.4b[1]
-	WORD $0x4fbce0f6 // sdot v22.4s, v7.16b, v28.4b[1]
-	WORD $0x4fbce1f7 // sdot v23.4s, v15.16b, v28.4b[1]
-	WORD $0x4fbde0f8 // sdot v24.4s, v7.16b, v29.4b[1]
-	WORD $0x4fbde1f9 // sdot v25.4s, v15.16b, v29.4b[1]
-	WORD $0x4f9ae930 // sdot v16.4s, v9.16b, v26.4b[2]
-	WORD $0x4f9aea33 // sdot v19.4s, v17.16b, v26.4b[2]
-	WORD $0x4f9be934 // sdot v20.4s, v9.16b, v27.4b[2]
-	WORD $0x4f9bea35 // sdot v21.4s, v17.16b, v27.4b[2]
-	WORD $0x4f9ce936 // sdot v22.4s, v9.16b, v28.4b[2]
-	WORD $0x4f9cea37 // sdot v23.4s, v17.16b, v28.4b[2]
-	WORD $0x4f9de938 // sdot v24.4s, v9.16b, v29.4b[2]
-	WORD $0x4f9dea39 // sdot v25.4s, v17.16b, v29.4b[2]
-	WORD $0x4fbae950 // sdot v16.4s, v10.16b, v26.4b[3]
-	WORD $0x4fbaea53 // sdot v19.4s, v18.16b, v26.4b[3]
-	WORD $0x4fbbe954 // sdot v20.4s, v10.16b, v27.4b[3]
-	WORD $0x4fbbea55 // sdot v21.4s, v18.16b, v27.4b[3]
-	WORD $0x4fbce956 // sdot v22.4s, v10.16b, v28.4b[3]
-	WORD $0x4fbcea57 // sdot v23.4s, v18.16b, v28.4b[3]
-	WORD $0x4fbde958 // sdot v24.4s, v10.16b, v29.4b[3]
-	WORD $0x4fbdea59 // sdot v25.4s, v18.16b, v29.4b[3]
-	FMOVQ 32(R10), F26
-	FMOVQ 80(R10), F27
-	FMOVQ 128(R10), F28
-	FMOVQ 176(R10), F29
-	WORD $0x4f9ae010 // sdot v16.4s, v0.16b, v26.4b[0]
-	WORD $0x4f9ae093 // sdot v19.4s, v4.16b, v26.4b[0]
-	WORD $0x4f9be014 // sdot v20.4s, v0.16b, v27.4b[0]
-	WORD $0x4f9be095 // sdot v21.4s, v4.16b, v27.4b[0]
-	WORD $0x4f9ce016 // sdot v22.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce097 // sdot v23.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de018 // sdot v24.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de099 // sdot v25.4s, v4.16b, v29.4b[0]
-	WORD $0x4fbae030 // sdot v16.4s, v1.16b, v26.4b[1]
-	WORD $0x4fbae0b3 // sdot v19.4s, v5.16b, v26.4b[1]
-	WORD $0x4fbbe034 // sdot v20.4s, v1.16b, v27.4b[1]
-	WORD $0x4fbbe0b5 // sdot v21.4s, v5.16b, v27.4b[1]
-	WORD $0x4fbce036 // sdot v22.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce0b7 // sdot v23.4s, v5.16b, v28.4b[1]
-	WORD $0x4fbde038 // sdot v24.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde0b9 // sdot v25.4s, v5.16b, v29.4b[1]
-	WORD $0x4f9ae850 // sdot v16.4s, v2.16b, v26.4b[2]
-	WORD $0x4f9ae913 // sdot v19.4s, v8.16b, v26.4b[2]
-	WORD $0x4f9be854 // sdot v20.4s, v2.16b, v27.4b[2]
-	WORD $0x4f9be915 // sdot v21.4s, v8.16b, v27.4b[2]
-	WORD $0x4f9ce856 // sdot v22.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce917 // sdot v23.4s, v8.16b, v28.4b[2]
-	WORD $0x4f9de858 // sdot v24.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de919 // sdot v25.4s, v8.16b, v29.4b[2]
-	WORD $0x4fbae870 // sdot v16.4s, v3.16b, v26.4b[3]
-	WORD $0x4fbae973 // sdot v19.4s, v11.16b, v26.4b[3]
-	WORD $0x4fbbe874 // sdot v20.4s, v3.16b, v27.4b[3]
-	WORD $0x4fbbe975 // sdot v21.4s, v11.16b, v27.4b[3]
-	WORD $0x4fbce876 // sdot v22.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce977 // sdot v23.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde878 // sdot v24.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde979 // sdot v25.4s, v11.16b, v29.4b[3]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e2cded6 // fmul v22.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e2ddef7 // fmul v23.4s, v23.4s, v13.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x6e2cdf18 // fmul v24.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x6e2ddf39 // fmul v25.4s, v25.4s, v13.4s
-	FMOVS 0(R10), F26
-	FMOVQ 0(R11), F27
-	WORD $0x4f9a121b // fmla v27.4s, v16.4s, v26.s[0]
-	FMOVQ F27, 0(R11)
-	FMOVQ 16(R11), F16
-	WORD $0x4f9a1270 // fmla v16.4s, v19.4s, v26.s[0]
-	FMOVQ F16, 16(R11)
-	FMOVS 48(R10), F16
-	FMOVQ 256(R11), F19
-	WORD $0x4f901293 // fmla v19.4s, v20.4s, v16.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9012b3 // fmla v19.4s, v21.4s, v16.s[0]
-	FMOVQ F19, 272(R11)
-	FMOVS 96(R10), F16
-	FMOVQ 512(R11), F19
-	WORD $0x4f9012d3 // fmla v19.4s, v22.4s, v16.s[0]
-	FMOVQ F19, 512(R11)
-	FMOVQ 528(R11), F19
-	WORD $0x4f9012f3 // fmla v19.4s, v23.4s, v16.s[0]
-	FMOVQ F19, 528(R11)
-	FMOVS 144(R10), F16
-	FMOVQ 768(R11), F19
-	WORD $0x4f901313 // fmla v19.4s, v24.4s, v16.s[0]
-	FMOVQ F19, 768(R11)
-	FMOVQ 784(R11), F19
-	WORD $0x4f901333 // fmla v19.4s, v25.4s, v16.s[0]
-	FMOVQ F19, 784(R11)
-	ADD $192, R10, R10
-	ADD $1024, R11, R11
-	SUB $4, R12, R12
-	CMP $4, R12
-	BGE loop10
-
-skip9:
-	CMP $2, R12
-	BLT skip11
-
-loop12:
-	ADD $4, R10, R13
-	VLD1R (R13), [V16.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V20.S4]
-	ADD $52, R10, R13
-	VLD1R (R13), [V21.S4]
-	FMOVQ 16(R10), F22
-	FMOVQ 64(R10), F23
-	WORD $0x4f96e0d0 // sdot v16.4s, v6.16b, v22.4b[0]
-	WORD $0x4f96e1d3 // sdot v19.4s, v14.16b, v22.4b[0]
-	WORD $0x4f97e0d4 // sdot v20.4s, v6.16b, v23.4b[0]
-	WORD $0x4f97e1d5 // sdot v21.4s, v14.16b, v23.4b[0]
-	WORD $0x4fb6e0f0 // sdot v16.4s, v7.16b, v22.4b[1]
-	WORD $0x4fb6e1f3 // sdot v19.4s, v15.16b, v22.4b[1]
-	WORD $0x4fb7e0f4 // sdot v20.4s, v7.16b, v23.4b[1]
-	WORD $0x4fb7e1f5 // sdot v21.4s, v15.16b, v23.4b[1]
-	WORD $0x4f96e930 // sdot v16.4s, v9.16b, v22.4b[2]
-	WORD $0x4f96ea33 // sdot v19.4s, v17.16b, v22.4b[2]
-	WORD $0x4f97e934 // sdot v20.4s, v9.16b, v23.4b[2]
-	WORD $0x4f97ea35 // sdot v21.4s, v17.16b, v23.4b[2]
-	WORD $0x4fb6e950 // sdot v16.4s, v10.16b, v22.4b[3]
-	WORD $0x4fb6ea53 // sdot v19.4s, v18.16b, v22.4b[3]
-	WORD $0x4fb7e954 // sdot v20.4s, v10.16b, v23.4b[3]
-	WORD $0x4fb7ea55 // sdot v21.4s, v18.16b, v23.4b[3]
-	FMOVQ 32(R10), F22
-	FMOVQ 80(R10), F23
-	WORD $0x4f96e010 // sdot v16.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e093 // sdot v19.4s, v4.16b, v22.4b[0]
-	WORD $0x4f97e014 // sdot v20.4s, v0.16b, v23.4b[0]
-	WORD $0x4f97e095 // sdot v21.4s, v4.16b, v23.4b[0]
-	WORD $0x4fb6e030 // sdot v16.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e0b3 // sdot v19.4s, v5.16b, v22.4b[1]
-	WORD $0x4fb7e034 // sdot v20.4s, v1.16b, v23.4b[1]
-	WORD $0x4fb7e0b5 // sdot v21.4s, v5.16b, v23.4b[1]
-	WORD $0x4f96e850 // sdot v16.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e913 // sdot v19.4s, v8.16b, v22.4b[2]
-	WORD $0x4f97e854 // sdot v20.4s, v2.16b, v23.4b[2]
-	WORD $0x4f97e915 // sdot v21.4s, v8.16b, v23.4b[2]
-	WORD $0x4fb6e870 // sdot v16.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e973 // sdot v19.4s, v11.16b, v22.4b[3]
-	WORD $0x4fb7e874 // sdot v20.4s, v3.16b, v23.4b[3]
-	WORD $0x4fb7e975 // sdot v21.4s, v11.16b, v23.4b[3]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F23
-	WORD $0x4f961217 // fmla v23.4s, v16.4s, v22.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F16
-	WORD $0x4f961270 // fmla v16.4s, v19.4s, v22.s[0]
-	FMOVQ F16, 16(R11)
-	FMOVS 48(R10), F16
-	FMOVQ 256(R11), F19
-	WORD $0x4f901293 // fmla v19.4s, v20.4s, v16.s[0]
-	FMOVQ F19, 256(R11)
-	FMOVQ 272(R11), F19
-	WORD $0x4f9012b3 // fmla v19.4s, v21.4s, v16.s[0]
-	FMOVQ F19, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop12
-
-skip11:
-	CMP $1, R12
-	BLT skip13
-
-loop14:
-	ADD $4, R10, R13
-	VLD1R (R13), [V16.S4]
-	ADD $4, R10, R13
-	VLD1R (R13), [V19.S4]
-	FMOVQ 16(R10), F20
-	WORD $0x4f94e0d0 // sdot v16.4s, v6.16b, v20.4b[0]
-	WORD $0x4f94e1d3 // sdot v19.4s, v14.16b, v20.4b[0]
-	WORD $0x4fb4e0f0 // sdot v16.4s, v7.16b, v20.4b[1]
-	WORD $0x4fb4e1f3 // sdot v19.4s, v15.16b, v20.4b[1]
-	WORD $0x4f94e930 // sdot v16.4s, v9.16b, v20.4b[2]
-	WORD $0x4f94ea33 // sdot v19.4s, v17.16b, v20.4b[2]
-	WORD $0x4fb4e950 // sdot v16.4s, v10.16b, v20.4b[3]
-	WORD $0x4fb4ea53 // sdot v19.4s, v18.16b, v20.4b[3]
-	FMOVQ 32(R10), F20
-	WORD $0x4f94e010 // sdot v16.4s, v0.16b, v20.4b[0]
-	WORD $0x4f94e093 // sdot v19.4s, v4.16b, v20.4b[0]
-	WORD $0x4fb4e030 // sdot v16.4s, v1.16b, v20.4b[1]
-	WORD $0x4fb4e0b3 // sdot v19.4s, v5.16b, v20.4b[1]
-	WORD $0x4f94e850 // sdot v16.4s, v2.16b, v20.4b[2]
-	WORD $0x4f94e913 // sdot v19.4s, v8.16b, v20.4b[2]
-	WORD $0x4fb4e870 // sdot v16.4s, v3.16b, v20.4b[3]
-	WORD $0x4fb4e973 // sdot v19.4s, v11.16b, v20.4b[3]
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e2cde10 // fmul v16.4s, v16.4s, v12.4s
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e2dde73 // fmul v19.4s, v19.4s, v13.4s
-	FMOVS 0(R10), F20
-	FMOVQ 0(R11), F21
-	WORD $0x4f941215 // fmla v21.4s, v16.4s, v20.s[0]
-	FMOVQ F21, 0(R11)
-	FMOVQ 16(R11), F16
-	WORD $0x4f941270 // fmla v16.4s, v19.4s, v20.s[0]
-	FMOVQ F16, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop14
-
-skip13:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $320, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ5_1NEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_1NEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD a_Sums+0(FP), R4
-	MOVD $0, R5
-	MOVD a_Panels+40(FP), R6
-	CMP $1, R6
-	BLT skip3
-
-loop4:
-	ADD R5<<0, R0, R7
-	ADD R5<<0, R3, R8
-	MOVD a_PanelBytes+24(FP), R9
-	ADD R9, R5, R5
-	MOVD a_Near+56(FP), R9
-	CMP $1, R9
-	BNE skip5
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL1KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL1KEEP
-	B done6
-
-skip5:
-	ADD $2048, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2112, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2176, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2240, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2304, R8, R9
-	PRFM (R9), PLDL2KEEP
-	ADD $2368, R8, R9
-	PRFM (R9), PLDL2KEEP
-
-done6:
-	MOVD $0, R9
-	CMP $16, R9
-	BGE skip7
-
-loop8:
-	ADD R9<<1, R7, R10
-	ADD R9<<2, R8, R11
-	ADD R9<<1, R7, R12
-	ADD R9<<2, R8, R13
-	FMOVQ 0(R11), F0
-	FMOVQ 64(R11), F1
-	FMOVQ 128(R11), F2
-	FMOVQ 192(R11), F3
-	FMOVQ 256(R11), F4
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 16(R13), F4
-	FMOVQ 80(R13), F5
-	FMOVQ 144(R13), F8
-	FMOVQ 208(R13), F11
-	FMOVQ 272(R13), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R10), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVD 8(R12), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVD 32(R10), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVD 40(R12), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	MOVD R1, R10
-	MOVD R4, R11
-	MOVD a_Rows+32(FP), R12
-	CMP $4, R12
-	BLT skip9
-
-loop10:
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
-	FMOVQ 16(R10), F28
-	FMOVQ 64(R10), F29
-	FMOVQ 112(R10), F30
-	FMOVQ 160(R10), F31
-	WORD $0x4f9ce0d4 // sdot v20.4s, v6.16b, v28.4b[0]
-	WORD $0x4f9ce1d5 // sdot v21.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9de0d6 // sdot v22.4s, v6.16b, v29.4b[0]
-	WORD $0x4f9de1d7 // sdot v23.4s, v14.16b, v29.4b[0]
-	WORD $0x4f9ee0d8 // sdot v24.4s, v6.16b, v30.4b[0]
-	WORD $0x4f9ee1d9 // sdot v25.4s, v14.16b, v30.4b[0]
-	WORD $0x4f9fe0da // sdot v26.4s, v6.16b, v31.4b[0]
-	WORD $0x4f9fe1db // sdot v27.4s, v14.16b, v31.4b[0]
-	WORD $0x4fbce0f4 // sdot v20.4s, v7.16b, v28.4b[1]
-	WORD $0x4fbce1f5 // sdot v21.4s, v15.16b, v28.4b[1]
-	WORD $0x4fbde0f6 // sdot v22.4s, v7.16b, v29.4b[1]
-	WORD $0x4fbde1f7 // sdot v23.4s, v15.16b, v29.4b[1]
-	WORD $0x4fbee0f8 // sdot v24.4s, v7.16b, v30.4b[1]
-	WORD $0x4fbee1f9 // sdot v25.4s, v15.16b, v30.4b[1]
-	WORD $0x4fbfe0fa // sdot v26.4s, v7.16b, v31.4b[1]
-	WORD $0x4fbfe1fb // sdot v27.4s, v15.16b, v31.4b[1]
-	WORD $0x4f9ce934 // sdot v20.4s, v9.16b, v28.4b[2]
-	WORD $0x4f9cea35 // sdot v21.4s, v17.16b, v28.4b[2]
-	WORD $0x4f9de936 // sdot v22.4s, v9.16b, v29.4b[2]
-	WORD $0x4f9dea37 // sdot v23.4s, v17.16b, v29.4b[2]
-	WORD $0x4f9ee938 // sdot v24.4s, v9.16b, v30.4b[2]
-	WORD $0x4f9eea39 // sdot v25.4s, v17.16b, v30.4b[2]
-	WORD $0x4f9fe93a // sdot v26.4s, v9.16b, v31.4b[2]
-	WORD $0x4f9fea3b // sdot v27.4s, v17.16b, v31.4b[2]
-	WORD $0x4fbce954 // sdot v20.4s, v10.16b, v28.4b[3]
-	WORD $0x4fbcea55 // sdot v21.4s, v18.16b, v28.4b[3]
-	WORD $0x4fbde956 // sdot v22.4s, v10.16b, v29.4b[3]
-	WORD $0x4fbdea57 // sdot v23.4s, v18.16b, v29.4b[3]
-	WORD $0x4fbee958 // sdot v24.4s, v10.16b, v30.4b[3]
-	WORD $0x4fbeea59 // sdot v25.4s, v18.16b, v30.4b[3]
-	WORD $0x4fbfe95a // sdot v26.4s, v10.16b, v31.4b[3]
-	WORD $0x4fbfea5b // sdot v27.4s, v18.16b, v31.4b[3]
-	FMOVQ 32(R10), F28
-	FMOVQ 80(R10), F29
-	FMOVQ 128(R10), F30
-	FMOVQ 176(R10), F31
-	WORD $0x4f9ce014 // sdot v20.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce095 // sdot v21.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de016 // sdot v22.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de097 // sdot v23.4s, v4.16b, v29.4b[0]
-	WORD $0x4f9ee018 // sdot v24.4s, v0.16b, v30.4b[0]
-	WORD $0x4f9ee099 // sdot v25.4s, v4.16b, v30.4b[0]
-	WORD $0x4f9fe01a // sdot v26.4s, v0.16b, v31.4b[0]
-	WORD $0x4f9fe09b // sdot v27.4s, v4.16b, v31.4b[0]
-	WORD $0x4fbce034 // sdot v20.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce0b5 // sdot v21.4s, v5.16b, v28.4b[1]
-	WORD $0x4fbde036 // sdot v22.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde0b7 // sdot v23.4s, v5.16b, v29.4b[1]
-	WORD $0x4fbee038 // sdot v24.4s, v1.16b, v30.4b[1]
-	WORD $0x4fbee0b9 // sdot v25.4s, v5.16b, v30.4b[1]
-	WORD $0x4fbfe03a // sdot v26.4s, v1.16b, v31.4b[1]
-	WORD $0x4fbfe0bb // sdot v27.4s, v5.16b, v31.4b[1]
-	WORD $0x4f9ce854 // sdot v20.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce915 // sdot v21.4s, v8.16b, v28.4b[2]
-	WORD $0x4f9de856 // sdot v22.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de917 // sdot v23.4s, v8.16b, v29.4b[2]
-	WORD $0x4f9ee858 // sdot v24.4s, v2.16b, v30.4b[2]
-	WORD $0x4f9ee919 // sdot v25.4s, v8.16b, v30.4b[2]
-	WORD $0x4f9fe85a // sdot v26.4s, v2.16b, v31.4b[2]
-	WORD $0x4f9fe91b // sdot v27.4s, v8.16b, v31.4b[2]
-	WORD $0x4fbce874 // sdot v20.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce975 // sdot v21.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde876 // sdot v22.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde977 // sdot v23.4s, v11.16b, v29.4b[3]
-	WORD $0x4fbee878 // sdot v24.4s, v3.16b, v30.4b[3]
-	WORD $0x4fbee979 // sdot v25.4s, v11.16b, v30.4b[3]
-	WORD $0x4fbfe87a // sdot v26.4s, v3.16b, v31.4b[3]
-	WORD $0x4fbfe97b // sdot v27.4s, v11.16b, v31.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V28.S4]
-	WORD $0x6e3cde1d // fmul v29.4s, v16.4s, v28.4s
-	WORD $0x6e3cde7c // fmul v28.4s, v19.4s, v28.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2dcebc // fmla v28.4s, v21.4s, v13.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V20.S4]
-	WORD $0x6e34de15 // fmul v21.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	ADD $108, R10, R13
-	VLD1R (R13), [V22.S4]
-	WORD $0x6e36de17 // fmul v23.4s, v16.4s, v22.4s
-	WORD $0x6e36de76 // fmul v22.4s, v19.4s, v22.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
-	ADD $156, R10, R13
-	VLD1R (R13), [V24.S4]
-	WORD $0x6e38de19 // fmul v25.4s, v16.4s, v24.4s
-	WORD $0x6e38de78 // fmul v24.4s, v19.4s, v24.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e2dcf78 // fmla v24.4s, v27.4s, v13.4s
-	FMOVS 0(R10), F26
-	FMOVQ 0(R11), F27
-	WORD $0x4f9a13bb // fmla v27.4s, v29.4s, v26.s[0]
-	FMOVQ F27, 0(R11)
-	FMOVQ 16(R11), F27
-	WORD $0x4f9a139b // fmla v27.4s, v28.4s, v26.s[0]
-	FMOVQ F27, 16(R11)
-	FMOVS 48(R10), F26
-	FMOVQ 256(R11), F27
-	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
-	FMOVQ F27, 256(R11)
-	FMOVQ 272(R11), F21
-	WORD $0x4f9a1295 // fmla v21.4s, v20.4s, v26.s[0]
-	FMOVQ F21, 272(R11)
-	FMOVS 96(R10), F20
-	FMOVQ 512(R11), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 512(R11)
-	FMOVQ 528(R11), F21
-	WORD $0x4f9412d5 // fmla v21.4s, v22.4s, v20.s[0]
-	FMOVQ F21, 528(R11)
-	FMOVS 144(R10), F20
-	FMOVQ 768(R11), F21
-	WORD $0x4f941335 // fmla v21.4s, v25.4s, v20.s[0]
-	FMOVQ F21, 768(R11)
-	FMOVQ 784(R11), F21
-	WORD $0x4f941315 // fmla v21.4s, v24.4s, v20.s[0]
-	FMOVQ F21, 784(R11)
-	ADD $192, R10, R10
-	ADD $1024, R11, R11
-	SUB $4, R12, R12
-	CMP $4, R12
-	BGE loop10
-
-skip9:
-	CMP $2, R12
-	BLT skip11
-	VMOVI $0, V20.B16
-
-loop12:
-	FMOVQ 16(R10), F21
-	FMOVQ 64(R10), F22
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e0d7 // sdot v23.4s, v6.16b, v21.4b[0]
-	VMOV V20.B16, V24.B16
-	WORD $0x4f95e1d8 // sdot v24.4s, v14.16b, v21.4b[0]
-	VMOV V20.B16, V25.B16
-	WORD $0x4f96e0d9 // sdot v25.4s, v6.16b, v22.4b[0]
-	VMOV V20.B16, V26.B16
-	WORD $0x4f96e1da // sdot v26.4s, v14.16b, v22.4b[0]
-	WORD $0x4fb5e0f7 // sdot v23.4s, v7.16b, v21.4b[1]
-	WORD $0x4fb5e1f8 // sdot v24.4s, v15.16b, v21.4b[1]
-	WORD $0x4fb6e0f9 // sdot v25.4s, v7.16b, v22.4b[1]
-	WORD $0x4fb6e1fa // sdot v26.4s, v15.16b, v22.4b[1]
-	WORD $0x4f95e937 // sdot v23.4s, v9.16b, v21.4b[2]
-	WORD $0x4f95ea38 // sdot v24.4s, v17.16b, v21.4b[2]
-	WORD $0x4f96e939 // sdot v25.4s, v9.16b, v22.4b[2]
-	WORD $0x4f96ea3a // sdot v26.4s, v17.16b, v22.4b[2]
-	WORD $0x4fb5e957 // sdot v23.4s, v10.16b, v21.4b[3]
-	WORD $0x4fb5ea58 // sdot v24.4s, v18.16b, v21.4b[3]
-	WORD $0x4fb6e959 // sdot v25.4s, v10.16b, v22.4b[3]
-	WORD $0x4fb6ea5a // sdot v26.4s, v18.16b, v22.4b[3]
-	FMOVQ 32(R10), F21
-	FMOVQ 80(R10), F22
-	WORD $0x4f95e017 // sdot v23.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e098 // sdot v24.4s, v4.16b, v21.4b[0]
-	WORD $0x4f96e019 // sdot v25.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e09a // sdot v26.4s, v4.16b, v22.4b[0]
-	WORD $0x4fb5e037 // sdot v23.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e0b8 // sdot v24.4s, v5.16b, v21.4b[1]
-	WORD $0x4fb6e039 // sdot v25.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e0ba // sdot v26.4s, v5.16b, v22.4b[1]
-	WORD $0x4f95e857 // sdot v23.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e918 // sdot v24.4s, v8.16b, v21.4b[2]
-	WORD $0x4f96e859 // sdot v25.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e91a // sdot v26.4s, v8.16b, v22.4b[2]
-	WORD $0x4fb5e877 // sdot v23.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e978 // sdot v24.4s, v11.16b, v21.4b[3]
-	WORD $0x4fb6e879 // sdot v25.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e97a // sdot v26.4s, v11.16b, v22.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de16 // fmul v22.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2dcf15 // fmla v21.4s, v24.4s, v13.4s
-	ADD $60, R10, R13
-	VLD1R (R13), [V23.S4]
-	WORD $0x6e37de18 // fmul v24.4s, v16.4s, v23.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2dcf57 // fmla v23.4s, v26.4s, v13.4s
-	FMOVS 0(R10), F25
-	FMOVQ 0(R11), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 0(R11)
-	FMOVQ 16(R11), F22
-	WORD $0x4f9912b6 // fmla v22.4s, v21.4s, v25.s[0]
-	FMOVQ F22, 16(R11)
-	FMOVS 48(R10), F21
-	FMOVQ 256(R11), F22
-	WORD $0x4f951316 // fmla v22.4s, v24.4s, v21.s[0]
-	FMOVQ F22, 256(R11)
-	FMOVQ 272(R11), F22
-	WORD $0x4f9512f6 // fmla v22.4s, v23.4s, v21.s[0]
-	FMOVQ F22, 272(R11)
-	ADD $96, R10, R10
-	ADD $512, R11, R11
-	SUB $2, R12, R12
-	CMP $2, R12
-	BGE loop12
-
-skip11:
-	CMP $1, R12
-	BLT skip13
-	VMOVI $0, V20.B16
-
-loop14:
-	FMOVQ 16(R10), F21
-	VMOV V20.B16, V22.B16
-	WORD $0x4f95e0d6 // sdot v22.4s, v6.16b, v21.4b[0]
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e1d7 // sdot v23.4s, v14.16b, v21.4b[0]
-	WORD $0x4fb5e0f6 // sdot v22.4s, v7.16b, v21.4b[1]
-	WORD $0x4fb5e1f7 // sdot v23.4s, v15.16b, v21.4b[1]
-	WORD $0x4f95e936 // sdot v22.4s, v9.16b, v21.4b[2]
-	WORD $0x4f95ea37 // sdot v23.4s, v17.16b, v21.4b[2]
-	WORD $0x4fb5e956 // sdot v22.4s, v10.16b, v21.4b[3]
-	WORD $0x4fb5ea57 // sdot v23.4s, v18.16b, v21.4b[3]
-	FMOVQ 32(R10), F21
-	WORD $0x4f95e016 // sdot v22.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e097 // sdot v23.4s, v4.16b, v21.4b[0]
-	WORD $0x4fb5e036 // sdot v22.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e0b7 // sdot v23.4s, v5.16b, v21.4b[1]
-	WORD $0x4f95e856 // sdot v22.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e917 // sdot v23.4s, v8.16b, v21.4b[2]
-	WORD $0x4fb5e876 // sdot v22.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e977 // sdot v23.4s, v11.16b, v21.4b[3]
-	ADD $12, R10, R13
-	VLD1R (R13), [V21.S4]
-	WORD $0x6e35de18 // fmul v24.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef5 // fmla v21.4s, v23.4s, v13.4s
-	FMOVS 0(R10), F22
-	FMOVQ 0(R11), F23
-	WORD $0x4f961317 // fmla v23.4s, v24.4s, v22.s[0]
-	FMOVQ F23, 0(R11)
-	FMOVQ 16(R11), F23
-	WORD $0x4f9612b7 // fmla v23.4s, v21.4s, v22.s[0]
-	FMOVQ F23, 16(R11)
-	ADD $48, R10, R10
-	ADD $256, R11, R11
-	SUB $1, R12, R12
-	CMP $1, R12
-	BGE loop14
-
-skip13:
-	ADD $32, R4, R4
-	ADD $8, R9, R9
-	CMP $16, R9
-	BLT loop8
-
-skip7:
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop4
-
-skip3:
-	MOVD a_Rows+32(FP), R4
-	MOVD $48, R5
-	MUL R5, R4, R4
-	ADD R4<<0, R1, R1
-	ADD $320, R3, R3
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ4_KNEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ4_KNEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
-	BLT skip3
-
-loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
-	CMP $1, R7
-	BLT skip5
-
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
-
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
-
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V4.S4
-	VAND V4.B16, V0.B16, V5.B16
-	VAND V4.B16, V1.B16, V6.B16
-	VAND V4.B16, V2.B16, V7.B16
-	VAND V4.B16, V3.B16, V8.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V4.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V4.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V4.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V4.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F4
-	FMOVQ 112(R16), F9
-	FMOVQ 176(R16), F10
-	FMOVQ 240(R16), F11
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V4.B16, V13.B16
-	VAND V12.B16, V9.B16, V14.B16
-	VAND V12.B16, V10.B16, V15.B16
-	VAND V12.B16, V11.B16, V16.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V12.B16, V4.B16, V4.B16
-	VUSHR $4, V9.S4, V9.S4
-	VAND V12.B16, V9.B16, V9.B16
-	VUSHR $4, V10.S4, V10.S4
-	VAND V12.B16, V10.B16, V10.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V12.B16, V11.B16, V11.B16
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 0(R12), F17
-	WORD $0x0f08a631 // sxtl v17.8h, v17.8b
-	WORD $0x0f10a631 // sxtl v17.4s, v17.4h
-	WORD $0x4e21da31 // scvtf v17.4s, v17.4s
-	WORD $0x6e31dd8c // fmul v12.4s, v12.4s, v17.4s
-	FMOVD 8(R14), F17
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	FMOVS 4(R15), F18
-	WORD $0x0f08a652 // sxtl v18.8h, v18.8b
-	WORD $0x0f10a652 // sxtl v18.4s, v18.4h
-	WORD $0x4e21da52 // scvtf v18.4s, v18.4s
-	WORD $0x6e32de31 // fmul v17.4s, v17.4s, v18.4s
-	FMOVD 32(R11), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVS 16(R12), F19
-	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
-	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e33de52 // fmul v18.4s, v18.4s, v19.4s
-	FMOVD 40(R14), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $4, R13
-	BLT skip11
-
-loop12:
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
-	FMOVQ 16(R11), F28
-	FMOVQ 64(R11), F29
-	FMOVQ 112(R11), F30
-	FMOVQ 160(R11), F31
-	WORD $0x4f9ce0b4 // sdot v20.4s, v5.16b, v28.4b[0]
-	WORD $0x4f9ce1b5 // sdot v21.4s, v13.16b, v28.4b[0]
-	WORD $0x4f9de0b6 // sdot v22.4s, v5.16b, v29.4b[0]
-	WORD $0x4f9de1b7 // sdot v23.4s, v13.16b, v29.4b[0]
-	WORD $0x4f9ee0b8 // sdot v24.4s, v5.16b, v30.4b[0]
-	WORD $0x4f9ee1b9 // sdot v25.4s, v13.16b, v30.4b[0]
-	WORD $0x4f9fe0ba // sdot v26.4s, v5.16b, v31.4b[0]
-	WORD $0x4f9fe1bb // sdot v27.4s, v13.16b, v31.4b[0]
-	WORD $0x4fbce0d4 // sdot v20.4s, v6.16b, v28.4b[1]
-	WORD $0x4fbce1d5 // sdot v21.4s, v14.16b, v28.4b[1]
-	WORD $0x4fbde0d6 // sdot v22.4s, v6.16b, v29.4b[1]
-	WORD $0x4fbde1d7 // sdot v23.4s, v14.16b, v29.4b[1]
-	WORD $0x4fbee0d8 // sdot v24.4s, v6.16b, v30.4b[1]
-	WORD $0x4fbee1d9 // sdot v25.4s, v14.16b, v30.4b[1]
-	WORD $0x4fbfe0da // sdot v26.4s, v6.16b, v31.4b[1]
-	WORD $0x4fbfe1db // sdot v27.4s, v14.16b, v31.4b[1]
-	WORD $0x4f9ce8f4 // sdot v20.4s, v7.16b, v28.4b[2]
-	WORD $0x4f9ce9f5 // sdot v21.4s, v15.16b, v28.4b[2]
-	WORD $0x4f9de8f6 // sdot v22.4s, v7.16b, v29.4b[2]
-	WORD $0x4f9de9f7 // sdot v23.4s, v15.16b, v29.4b[2]
-	WORD $0x4f9ee8f8 // sdot v24.4s, v7.16b, v30.4b[2]
-	WORD $0x4f9ee9f9 // sdot v25.4s, v15.16b, v30.4b[2]
-	WORD $0x4f9fe8fa // sdot v26.4s, v7.16b, v31.4b[2]
-	WORD $0x4f9fe9fb // sdot v27.4s, v15.16b, v31.4b[2]
-	WORD $0x4fbce914 // sdot v20.4s, v8.16b, v28.4b[3]
-	WORD $0x4fbcea15 // sdot v21.4s, v16.16b, v28.4b[3]
-	WORD $0x4fbde916 // sdot v22.4s, v8.16b, v29.4b[3]
-	WORD $0x4fbdea17 // sdot v23.4s, v16.16b, v29.4b[3]
-	WORD $0x4fbee918 // sdot v24.4s, v8.16b, v30.4b[3]
-	WORD $0x4fbeea19 // sdot v25.4s, v16.16b, v30.4b[3]
-	WORD $0x4fbfe91a // sdot v26.4s, v8.16b, v31.4b[3]
-	WORD $0x4fbfea1b // sdot v27.4s, v16.16b, v31.4b[3]
-	FMOVQ 32(R11), F28
-	FMOVQ 80(R11), F29
-	FMOVQ 128(R11), F30
-	FMOVQ 176(R11), F31
-	WORD $0x4f9ce014 // sdot v20.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce095 // sdot v21.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de016 // sdot v22.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de097 // sdot v23.4s, v4.16b, v29.4b[0]
-	WORD $0x4f9ee018 // sdot v24.4s, v0.16b, v30.4b[0]
-	WORD $0x4f9ee099 // sdot v25.4s, v4.16b, v30.4b[0]
-	WORD $0x4f9fe01a // sdot v26.4s, v0.16b, v31.4b[0]
-	WORD $0x4f9fe09b // sdot v27.4s, v4.16b, v31.4b[0]
-	WORD $0x4fbce034 // sdot v20.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce135 // sdot v21.4s, v9.16b, v28.4b[1]
-	WORD $0x4fbde036 // sdot v22.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde137 // sdot v23.4s, v9.16b, v29.4b[1]
-	WORD $0x4fbee038 // sdot v24.4s, v1.16b, v30.4b[1]
-	WORD $0x4fbee139 // sdot v25.4s, v9.16b, v30.4b[1]
-	WORD $0x4fbfe03a // sdot v26.4s, v1.16b, v31.4b[1]
-	WORD $0x4fbfe13b // sdot v27.4s, v9.16b, v31.4b[1]
-	WORD $0x4f9ce854 // sdot v20.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce955 // sdot v21.4s, v10.16b, v28.4b[2]
-	WORD $0x4f9de856 // sdot v22.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de957 // sdot v23.4s, v10.16b, v29.4b[2]
-	WORD $0x4f9ee858 // sdot v24.4s, v2.16b, v30.4b[2]
-	WORD $0x4f9ee959 // sdot v25.4s, v10.16b, v30.4b[2]
-	WORD $0x4f9fe85a // sdot v26.4s, v2.16b, v31.4b[2]
-	WORD $0x4f9fe95b // sdot v27.4s, v10.16b, v31.4b[2]
-	WORD $0x4fbce874 // sdot v20.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce975 // sdot v21.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde876 // sdot v22.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde977 // sdot v23.4s, v11.16b, v29.4b[3]
-	WORD $0x4fbee878 // sdot v24.4s, v3.16b, v30.4b[3]
-	WORD $0x4fbee979 // sdot v25.4s, v11.16b, v30.4b[3]
-	WORD $0x4fbfe87a // sdot v26.4s, v3.16b, v31.4b[3]
-	WORD $0x4fbfe97b // sdot v27.4s, v11.16b, v31.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V28.S4]
-	WORD $0x6e3cde5d // fmul v29.4s, v18.4s, v28.4s
-	WORD $0x6e3cde7c // fmul v28.4s, v19.4s, v28.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e31cebc // fmla v28.4s, v21.4s, v17.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de55 // fmul v21.4s, v18.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef4 // fmla v20.4s, v23.4s, v17.4s
-	ADD $108, R11, R14
-	VLD1R (R14), [V22.S4]
-	WORD $0x6e36de57 // fmul v23.4s, v18.4s, v22.4s
-	WORD $0x6e36de76 // fmul v22.4s, v19.4s, v22.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e31cf36 // fmla v22.4s, v25.4s, v17.4s
-	ADD $156, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x6e38de59 // fmul v25.4s, v18.4s, v24.4s
-	WORD $0x6e38de78 // fmul v24.4s, v19.4s, v24.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e31cf78 // fmla v24.4s, v27.4s, v17.4s
-	FMOVS 0(R11), F26
-	FMOVQ 0(R12), F27
-	WORD $0x4f9a13bb // fmla v27.4s, v29.4s, v26.s[0]
-	FMOVQ F27, 0(R12)
-	FMOVQ 16(R12), F27
-	WORD $0x4f9a139b // fmla v27.4s, v28.4s, v26.s[0]
-	FMOVQ F27, 16(R12)
-	FMOVS 48(R11), F26
-	FMOVQ 256(R12), F27
-	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
-	FMOVQ F27, 256(R12)
-	FMOVQ 272(R12), F21
-	WORD $0x4f9a1295 // fmla v21.4s, v20.4s, v26.s[0]
-	FMOVQ F21, 272(R12)
-	FMOVS 96(R11), F20
-	FMOVQ 512(R12), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 512(R12)
-	FMOVQ 528(R12), F21
-	WORD $0x4f9412d5 // fmla v21.4s, v22.4s, v20.s[0]
-	FMOVQ F21, 528(R12)
-	FMOVS 144(R11), F20
-	FMOVQ 768(R12), F21
-	WORD $0x4f941335 // fmla v21.4s, v25.4s, v20.s[0]
-	FMOVQ F21, 768(R12)
-	FMOVQ 784(R12), F21
-	WORD $0x4f941315 // fmla v21.4s, v24.4s, v20.s[0]
-	FMOVQ F21, 784(R12)
-	ADD $192, R11, R11
-	ADD $1024, R12, R12
-	SUB $4, R13, R13
-	CMP $4, R13
-	BGE loop12
-
-skip11:
-	CMP $2, R13
-	BLT skip13
-	VMOVI $0, V20.B16
-
-loop14:
-	FMOVQ 16(R11), F21
-	FMOVQ 64(R11), F22
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e0b7 // sdot v23.4s, v5.16b, v21.4b[0]
-	VMOV V20.B16, V24.B16
-	WORD $0x4f95e1b8 // sdot v24.4s, v13.16b, v21.4b[0]
-	VMOV V20.B16, V25.B16
-	WORD $0x4f96e0b9 // sdot v25.4s, v5.16b, v22.4b[0]
-	VMOV V20.B16, V26.B16
-	WORD $0x4f96e1ba // sdot v26.4s, v13.16b, v22.4b[0]
-	WORD $0x4fb5e0d7 // sdot v23.4s, v6.16b, v21.4b[1]
-	WORD $0x4fb5e1d8 // sdot v24.4s, v14.16b, v21.4b[1]
-	WORD $0x4fb6e0d9 // sdot v25.4s, v6.16b, v22.4b[1]
-	WORD $0x4fb6e1da // sdot v26.4s, v14.16b, v22.4b[1]
-	WORD $0x4f95e8f7 // sdot v23.4s, v7.16b, v21.4b[2]
-	WORD $0x4f95e9f8 // sdot v24.4s, v15.16b, v21.4b[2]
-	WORD $0x4f96e8f9 // sdot v25.4s, v7.16b, v22.4b[2]
-	WORD $0x4f96e9fa // sdot v26.4s, v15.16b, v22.4b[2]
-	WORD $0x4fb5e917 // sdot v23.4s, v8.16b, v21.4b[3]
-	WORD $0x4fb5ea18 // sdot v24.4s, v16.16b, v21.4b[3]
-	WORD $0x4fb6e919 // sdot v25.4s, v8.16b, v22.4b[3]
-	WORD $0x4fb6ea1a // sdot v26.4s, v16.16b, v22.4b[3]
-	FMOVQ 32(R11), F21
-	FMOVQ 80(R11), F22
-	WORD $0x4f95e017 // sdot v23.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e098 // sdot v24.4s, v4.16b, v21.4b[0]
-	WORD $0x4f96e019 // sdot v25.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e09a // sdot v26.4s, v4.16b, v22.4b[0]
-	WORD $0x4fb5e037 // sdot v23.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e138 // sdot v24.4s, v9.16b, v21.4b[1]
-	WORD $0x4fb6e039 // sdot v25.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e13a // sdot v26.4s, v9.16b, v22.4b[1]
-	WORD $0x4f95e857 // sdot v23.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e958 // sdot v24.4s, v10.16b, v21.4b[2]
-	WORD $0x4f96e859 // sdot v25.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e95a // sdot v26.4s, v10.16b, v22.4b[2]
-	WORD $0x4fb5e877 // sdot v23.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e978 // sdot v24.4s, v11.16b, v21.4b[3]
-	WORD $0x4fb6e879 // sdot v25.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e97a // sdot v26.4s, v11.16b, v22.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de56 // fmul v22.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e31cf15 // fmla v21.4s, v24.4s, v17.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V23.S4]
-	WORD $0x6e37de58 // fmul v24.4s, v18.4s, v23.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e31cf57 // fmla v23.4s, v26.4s, v17.4s
-	FMOVS 0(R11), F25
-	FMOVQ 0(R12), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 0(R12)
-	FMOVQ 16(R12), F22
-	WORD $0x4f9912b6 // fmla v22.4s, v21.4s, v25.s[0]
-	FMOVQ F22, 16(R12)
-	FMOVS 48(R11), F21
-	FMOVQ 256(R12), F22
-	WORD $0x4f951316 // fmla v22.4s, v24.4s, v21.s[0]
-	FMOVQ F22, 256(R12)
-	FMOVQ 272(R12), F22
-	WORD $0x4f9512f6 // fmla v22.4s, v23.4s, v21.s[0]
-	FMOVQ F22, 272(R12)
-	ADD $96, R11, R11
-	ADD $512, R12, R12
-	SUB $2, R13, R13
-	CMP $2, R13
-	BGE loop14
-
-skip13:
-	CMP $1, R13
-	BLT skip15
-	VMOVI $0, V20.B16
-
-loop16:
-	FMOVQ 16(R11), F21
-	VMOV V20.B16, V22.B16
-	WORD $0x4f95e0b6 // sdot v22.4s, v5.16b, v21.4b[0]
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e1b7 // sdot v23.4s, v13.16b, v21.4b[0]
-	WORD $0x4fb5e0d6 // sdot v22.4s, v6.16b, v21.4b[1]
-	WORD $0x4fb5e1d7 // sdot v23.4s, v14.16b, v21.4b[1]
-	WORD $0x4f95e8f6 // sdot v22.4s, v7.16b, v21.4b[2]
-	WORD $0x4f95e9f7 // sdot v23.4s, v15.16b, v21.4b[2]
-	WORD $0x4fb5e916 // sdot v22.4s, v8.16b, v21.4b[3]
-	WORD $0x4fb5ea17 // sdot v23.4s, v16.16b, v21.4b[3]
-	FMOVQ 32(R11), F21
-	WORD $0x4f95e016 // sdot v22.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e097 // sdot v23.4s, v4.16b, v21.4b[0]
-	WORD $0x4fb5e036 // sdot v22.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e137 // sdot v23.4s, v9.16b, v21.4b[1]
-	WORD $0x4f95e856 // sdot v22.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e957 // sdot v23.4s, v10.16b, v21.4b[2]
-	WORD $0x4fb5e876 // sdot v22.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e977 // sdot v23.4s, v11.16b, v21.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de58 // fmul v24.4s, v18.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e31cef5 // fmla v21.4s, v23.4s, v17.4s
-	FMOVS 0(R11), F22
-	FMOVQ 0(R12), F23
-	WORD $0x4f961317 // fmla v23.4s, v24.4s, v22.s[0]
-	FMOVQ F23, 0(R12)
-	FMOVQ 16(R12), F23
-	WORD $0x4f9612b7 // fmla v23.4s, v21.4s, v22.s[0]
-	FMOVQ F23, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
-	BGE loop16
-
-skip15:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
-
-skip9:
+	ADD $48, R6, R6
+	ADD $544, R8, R8
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop6
+	BGE loop7
 
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $288, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
 	BGE loop4
 
 skip3:
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func multiplyBlocksQ5_KNEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ5_KNEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $64, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
-	BLT skip3
-
-loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
-	CMP $1, R7
-	BLT skip5
-
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
-
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL2KEEP
-
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
-
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	FMOVQ 288(R13), F4
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V5.S4
-	VAND V5.B16, V0.B16, V6.B16
-	VSHL $4, V4.S4, V7.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V8.S4
-	VAND V8.B16, V7.B16, V7.B16
-	VORR V7.B16, V6.B16, V6.B16
-	VAND V5.B16, V1.B16, V7.B16
-	VSHL $3, V4.S4, V9.S4
-	VAND V8.B16, V9.B16, V9.B16
-	VORR V9.B16, V7.B16, V7.B16
-	VAND V5.B16, V2.B16, V9.B16
-	VSHL $2, V4.S4, V10.S4
-	VAND V8.B16, V10.B16, V10.B16
-	VORR V10.B16, V9.B16, V9.B16
-	VAND V5.B16, V3.B16, V10.B16
-	VSHL $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V10.B16, V10.B16
-	VUSHR $4, V0.S4, V0.S4
-	VAND V5.B16, V0.B16, V0.B16
-	VAND V8.B16, V4.B16, V11.B16
-	VORR V11.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	VAND V5.B16, V1.B16, V1.B16
-	VUSHR $1, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	VAND V5.B16, V2.B16, V2.B16
-	VUSHR $2, V4.S4, V11.S4
-	VAND V8.B16, V11.B16, V11.B16
-	VORR V11.B16, V2.B16, V2.B16
-	VUSHR $4, V3.S4, V3.S4
-	VAND V5.B16, V3.B16, V3.B16
-	VUSHR $3, V4.S4, V4.S4
-	VAND V8.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F4
-	FMOVQ 112(R16), F5
-	FMOVQ 176(R16), F8
-	FMOVQ 240(R16), F11
-	FMOVQ 304(R16), F12
-	MOVW $0xf0f0f0f, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V4.B16, V14.B16
-	VSHL $4, V12.S4, V15.S4
-	MOVW $0x10101010, R26
-	VDUP R26, V16.S4
-	VAND V16.B16, V15.B16, V15.B16
-	VORR V15.B16, V14.B16, V14.B16
-	VAND V13.B16, V5.B16, V15.B16
-	VSHL $3, V12.S4, V17.S4
-	VAND V16.B16, V17.B16, V17.B16
-	VORR V17.B16, V15.B16, V15.B16
-	VAND V13.B16, V8.B16, V17.B16
-	VSHL $2, V12.S4, V18.S4
-	VAND V16.B16, V18.B16, V18.B16
-	VORR V18.B16, V17.B16, V17.B16
-	VAND V13.B16, V11.B16, V18.B16
-	VSHL $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V18.B16, V18.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VAND V16.B16, V12.B16, V19.B16
-	VORR V19.B16, V4.B16, V4.B16
-	VUSHR $4, V5.S4, V5.S4
-	VAND V13.B16, V5.B16, V5.B16
-	VUSHR $1, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V5.B16, V5.B16
-	VUSHR $4, V8.S4, V8.S4
-	VAND V13.B16, V8.B16, V8.B16
-	VUSHR $2, V12.S4, V19.S4
-	VAND V16.B16, V19.B16, V19.B16
-	VORR V19.B16, V8.B16, V8.B16
-	VUSHR $4, V11.S4, V11.S4
-	VAND V13.B16, V11.B16, V11.B16
-	VUSHR $3, V12.S4, V12.S4
-	VAND V16.B16, V12.B16, V12.B16
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 0(R12), F13
-	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
-	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVD 8(R14), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVS 4(R15), F16
-	WORD $0x0f08a610 // sxtl v16.8h, v16.8b
-	WORD $0x0f10a610 // sxtl v16.4s, v16.4h
-	WORD $0x4e21da10 // scvtf v16.4s, v16.4s
-	WORD $0x6e30ddad // fmul v13.4s, v13.4s, v16.4s
-	FMOVD 32(R11), F16
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	FMOVS 16(R12), F19
-	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
-	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
-	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
-	WORD $0x6e33de10 // fmul v16.4s, v16.4s, v19.4s
-	FMOVD 40(R14), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34de73 // fmul v19.4s, v19.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $4, R13
-	BLT skip11
-
-loop12:
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
-	FMOVQ 16(R11), F28
-	FMOVQ 64(R11), F29
-	FMOVQ 112(R11), F30
-	FMOVQ 160(R11), F31
-	WORD $0x4f9ce0d4 // sdot v20.4s, v6.16b, v28.4b[0]
-	WORD $0x4f9ce1d5 // sdot v21.4s, v14.16b, v28.4b[0]
-	WORD $0x4f9de0d6 // sdot v22.4s, v6.16b, v29.4b[0]
-	WORD $0x4f9de1d7 // sdot v23.4s, v14.16b, v29.4b[0]
-	WORD $0x4f9ee0d8 // sdot v24.4s, v6.16b, v30.4b[0]
-	WORD $0x4f9ee1d9 // sdot v25.4s, v14.16b, v30.4b[0]
-	WORD $0x4f9fe0da // sdot v26.4s, v6.16b, v31.4b[0]
-	WORD $0x4f9fe1db // sdot v27.4s, v14.16b, v31.4b[0]
-	WORD $0x4fbce0f4 // sdot v20.4s, v7.16b, v28.4b[1]
-	WORD $0x4fbce1f5 // sdot v21.4s, v15.16b, v28.4b[1]
-	WORD $0x4fbde0f6 // sdot v22.4s, v7.16b, v29.4b[1]
-	WORD $0x4fbde1f7 // sdot v23.4s, v15.16b, v29.4b[1]
-	WORD $0x4fbee0f8 // sdot v24.4s, v7.16b, v30.4b[1]
-	WORD $0x4fbee1f9 // sdot v25.4s, v15.16b, v30.4b[1]
-	WORD $0x4fbfe0fa // sdot v26.4s, v7.16b, v31.4b[1]
-	WORD $0x4fbfe1fb // sdot v27.4s, v15.16b, v31.4b[1]
-	WORD $0x4f9ce934 // sdot v20.4s, v9.16b, v28.4b[2]
-	WORD $0x4f9cea35 // sdot v21.4s, v17.16b, v28.4b[2]
-	WORD $0x4f9de936 // sdot v22.4s, v9.16b, v29.4b[2]
-	WORD $0x4f9dea37 // sdot v23.4s, v17.16b, v29.4b[2]
-	WORD $0x4f9ee938 // sdot v24.4s, v9.16b, v30.4b[2]
-	WORD $0x4f9eea39 // sdot v25.4s, v17.16b, v30.4b[2]
-	WORD $0x4f9fe93a // sdot v26.4s, v9.16b, v31.4b[2]
-	WORD $0x4f9fea3b // sdot v27.4s, v17.16b, v31.4b[2]
-	WORD $0x4fbce954 // sdot v20.4s, v10.16b, v28.4b[3]
-	WORD $0x4fbcea55 // sdot v21.4s, v18.16b, v28.4b[3]
-	WORD $0x4fbde956 // sdot v22.4s, v10.16b, v29.4b[3]
-	WORD $0x4fbdea57 // sdot v23.4s, v18.16b, v29.4b[3]
-	WORD $0x4fbee958 // sdot v24.4s, v10.16b, v30.4b[3]
-	WORD $0x4fbeea59 // sdot v25.4s, v18.16b, v30.4b[3]
-	WORD $0x4fbfe95a // sdot v26.4s, v10.16b, v31.4b[3]
-	WORD $0x4fbfea5b // sdot v27.4s, v18.16b, v31.4b[3]
-	FMOVQ 32(R11), F28
-	FMOVQ 80(R11), F29
-	FMOVQ 128(R11), F30
-	FMOVQ 176(R11), F31
-	WORD $0x4f9ce014 // sdot v20.4s, v0.16b, v28.4b[0]
-	WORD $0x4f9ce095 // sdot v21.4s, v4.16b, v28.4b[0]
-	WORD $0x4f9de016 // sdot v22.4s, v0.16b, v29.4b[0]
-	WORD $0x4f9de097 // sdot v23.4s, v4.16b, v29.4b[0]
-	WORD $0x4f9ee018 // sdot v24.4s, v0.16b, v30.4b[0]
-	WORD $0x4f9ee099 // sdot v25.4s, v4.16b, v30.4b[0]
-	WORD $0x4f9fe01a // sdot v26.4s, v0.16b, v31.4b[0]
-	WORD $0x4f9fe09b // sdot v27.4s, v4.16b, v31.4b[0]
-	WORD $0x4fbce034 // sdot v20.4s, v1.16b, v28.4b[1]
-	WORD $0x4fbce0b5 // sdot v21.4s, v5.16b, v28.4b[1]
-	WORD $0x4fbde036 // sdot v22.4s, v1.16b, v29.4b[1]
-	WORD $0x4fbde0b7 // sdot v23.4s, v5.16b, v29.4b[1]
-	WORD $0x4fbee038 // sdot v24.4s, v1.16b, v30.4b[1]
-	WORD $0x4fbee0b9 // sdot v25.4s, v5.16b, v30.4b[1]
-	WORD $0x4fbfe03a // sdot v26.4s, v1.16b, v31.4b[1]
-	WORD $0x4fbfe0bb // sdot v27.4s, v5.16b, v31.4b[1]
-	WORD $0x4f9ce854 // sdot v20.4s, v2.16b, v28.4b[2]
-	WORD $0x4f9ce915 // sdot v21.4s, v8.16b, v28.4b[2]
-	WORD $0x4f9de856 // sdot v22.4s, v2.16b, v29.4b[2]
-	WORD $0x4f9de917 // sdot v23.4s, v8.16b, v29.4b[2]
-	WORD $0x4f9ee858 // sdot v24.4s, v2.16b, v30.4b[2]
-	WORD $0x4f9ee919 // sdot v25.4s, v8.16b, v30.4b[2]
-	WORD $0x4f9fe85a // sdot v26.4s, v2.16b, v31.4b[2]
-	WORD $0x4f9fe91b // sdot v27.4s, v8.16b, v31.4b[2]
-	WORD $0x4fbce874 // sdot v20.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce975 // sdot v21.4s, v11.16b, v28.4b[3]
-	WORD $0x4fbde876 // sdot v22.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde977 // sdot v23.4s, v11.16b, v29.4b[3]
-	WORD $0x4fbee878 // sdot v24.4s, v3.16b, v30.4b[3]
-	WORD $0x4fbee979 // sdot v25.4s, v11.16b, v30.4b[3]
-	WORD $0x4fbfe87a // sdot v26.4s, v3.16b, v31.4b[3]
-	WORD $0x4fbfe97b // sdot v27.4s, v11.16b, v31.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V28.S4]
-	WORD $0x6e3cde1d // fmul v29.4s, v16.4s, v28.4s
-	WORD $0x6e3cde7c // fmul v28.4s, v19.4s, v28.4s
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x4e2cce9d // fmla v29.4s, v20.4s, v12.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x4e2dcebc // fmla v28.4s, v21.4s, v13.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V20.S4]
-	WORD $0x6e34de15 // fmul v21.4s, v16.4s, v20.4s
-	WORD $0x6e34de74 // fmul v20.4s, v19.4s, v20.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced5 // fmla v21.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef4 // fmla v20.4s, v23.4s, v13.4s
-	ADD $108, R11, R14
-	VLD1R (R14), [V22.S4]
-	WORD $0x6e36de17 // fmul v23.4s, v16.4s, v22.4s
-	WORD $0x6e36de76 // fmul v22.4s, v19.4s, v22.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2ccf17 // fmla v23.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf36 // fmla v22.4s, v25.4s, v13.4s
-	ADD $156, R11, R14
-	VLD1R (R14), [V24.S4]
-	WORD $0x6e38de19 // fmul v25.4s, v16.4s, v24.4s
-	WORD $0x6e38de78 // fmul v24.4s, v19.4s, v24.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2ccf59 // fmla v25.4s, v26.4s, v12.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e2dcf78 // fmla v24.4s, v27.4s, v13.4s
-	FMOVS 0(R11), F26
-	FMOVQ 0(R12), F27
-	WORD $0x4f9a13bb // fmla v27.4s, v29.4s, v26.s[0]
-	FMOVQ F27, 0(R12)
-	FMOVQ 16(R12), F27
-	WORD $0x4f9a139b // fmla v27.4s, v28.4s, v26.s[0]
-	FMOVQ F27, 16(R12)
-	FMOVS 48(R11), F26
-	FMOVQ 256(R12), F27
-	WORD $0x4f9a12bb // fmla v27.4s, v21.4s, v26.s[0]
-	FMOVQ F27, 256(R12)
-	FMOVQ 272(R12), F21
-	WORD $0x4f9a1295 // fmla v21.4s, v20.4s, v26.s[0]
-	FMOVQ F21, 272(R12)
-	FMOVS 96(R11), F20
-	FMOVQ 512(R12), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 512(R12)
-	FMOVQ 528(R12), F21
-	WORD $0x4f9412d5 // fmla v21.4s, v22.4s, v20.s[0]
-	FMOVQ F21, 528(R12)
-	FMOVS 144(R11), F20
-	FMOVQ 768(R12), F21
-	WORD $0x4f941335 // fmla v21.4s, v25.4s, v20.s[0]
-	FMOVQ F21, 768(R12)
-	FMOVQ 784(R12), F21
-	WORD $0x4f941315 // fmla v21.4s, v24.4s, v20.s[0]
-	FMOVQ F21, 784(R12)
-	ADD $192, R11, R11
-	ADD $1024, R12, R12
-	SUB $4, R13, R13
-	CMP $4, R13
-	BGE loop12
-
-skip11:
-	CMP $2, R13
+	CMP $4, R5
 	BLT skip13
-	VMOVI $0, V20.B16
 
 loop14:
-	FMOVQ 16(R11), F21
-	FMOVQ 64(R11), F22
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e0d7 // sdot v23.4s, v6.16b, v21.4b[0]
-	VMOV V20.B16, V24.B16
-	WORD $0x4f95e1d8 // sdot v24.4s, v14.16b, v21.4b[0]
-	VMOV V20.B16, V25.B16
-	WORD $0x4f96e0d9 // sdot v25.4s, v6.16b, v22.4b[0]
-	VMOV V20.B16, V26.B16
-	WORD $0x4f96e1da // sdot v26.4s, v14.16b, v22.4b[0]
-	WORD $0x4fb5e0f7 // sdot v23.4s, v7.16b, v21.4b[1]
-	WORD $0x4fb5e1f8 // sdot v24.4s, v15.16b, v21.4b[1]
-	WORD $0x4fb6e0f9 // sdot v25.4s, v7.16b, v22.4b[1]
-	WORD $0x4fb6e1fa // sdot v26.4s, v15.16b, v22.4b[1]
-	WORD $0x4f95e937 // sdot v23.4s, v9.16b, v21.4b[2]
-	WORD $0x4f95ea38 // sdot v24.4s, v17.16b, v21.4b[2]
-	WORD $0x4f96e939 // sdot v25.4s, v9.16b, v22.4b[2]
-	WORD $0x4f96ea3a // sdot v26.4s, v17.16b, v22.4b[2]
-	WORD $0x4fb5e957 // sdot v23.4s, v10.16b, v21.4b[3]
-	WORD $0x4fb5ea58 // sdot v24.4s, v18.16b, v21.4b[3]
-	WORD $0x4fb6e959 // sdot v25.4s, v10.16b, v22.4b[3]
-	WORD $0x4fb6ea5a // sdot v26.4s, v18.16b, v22.4b[3]
-	FMOVQ 32(R11), F21
-	FMOVQ 80(R11), F22
-	WORD $0x4f95e017 // sdot v23.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e098 // sdot v24.4s, v4.16b, v21.4b[0]
-	WORD $0x4f96e019 // sdot v25.4s, v0.16b, v22.4b[0]
-	WORD $0x4f96e09a // sdot v26.4s, v4.16b, v22.4b[0]
-	WORD $0x4fb5e037 // sdot v23.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e0b8 // sdot v24.4s, v5.16b, v21.4b[1]
-	WORD $0x4fb6e039 // sdot v25.4s, v1.16b, v22.4b[1]
-	WORD $0x4fb6e0ba // sdot v26.4s, v5.16b, v22.4b[1]
-	WORD $0x4f95e857 // sdot v23.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e918 // sdot v24.4s, v8.16b, v21.4b[2]
-	WORD $0x4f96e859 // sdot v25.4s, v2.16b, v22.4b[2]
-	WORD $0x4f96e91a // sdot v26.4s, v8.16b, v22.4b[2]
-	WORD $0x4fb5e877 // sdot v23.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e978 // sdot v24.4s, v11.16b, v21.4b[3]
-	WORD $0x4fb6e879 // sdot v25.4s, v3.16b, v22.4b[3]
-	WORD $0x4fb6e97a // sdot v26.4s, v11.16b, v22.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de16 // fmul v22.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2ccef6 // fmla v22.4s, v23.4s, v12.4s
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2dcf15 // fmla v21.4s, v24.4s, v13.4s
-	ADD $60, R11, R14
-	VLD1R (R14), [V23.S4]
-	WORD $0x6e37de18 // fmul v24.4s, v16.4s, v23.4s
-	WORD $0x6e37de77 // fmul v23.4s, v19.4s, v23.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2ccf38 // fmla v24.4s, v25.4s, v12.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2dcf57 // fmla v23.4s, v26.4s, v13.4s
-	FMOVS 0(R11), F25
-	FMOVQ 0(R12), F26
-	WORD $0x4f9912da // fmla v26.4s, v22.4s, v25.s[0]
-	FMOVQ F26, 0(R12)
-	FMOVQ 16(R12), F22
-	WORD $0x4f9912b6 // fmla v22.4s, v21.4s, v25.s[0]
-	FMOVQ F22, 16(R12)
-	FMOVS 48(R11), F21
-	FMOVQ 256(R12), F22
-	WORD $0x4f951316 // fmla v22.4s, v24.4s, v21.s[0]
-	FMOVQ F22, 256(R12)
-	FMOVQ 272(R12), F22
-	WORD $0x4f9512f6 // fmla v22.4s, v23.4s, v21.s[0]
-	FMOVQ F22, 272(R12)
-	ADD $96, R11, R11
-	ADD $512, R12, R12
-	SUB $2, R13, R13
-	CMP $2, R13
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	FMOVQ 16(R6), F5
+	FMOVQ 400(R6), F6
+	FMOVQ 784(R6), F7
+	FMOVQ 1168(R6), F8
+	FMOVQ 0(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e121 // sdot v1.4s, v9.16b, v5.4b[0]
+	WORD $0x4f86e122 // sdot v2.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e123 // sdot v3.4s, v9.16b, v7.4b[0]
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	FMOVQ 64(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4fa5e121 // sdot v1.4s, v9.16b, v5.4b[1]
+	WORD $0x4fa6e122 // sdot v2.4s, v9.16b, v6.4b[1]
+	WORD $0x4fa7e123 // sdot v3.4s, v9.16b, v7.4b[1]
+	WORD $0x4fa8e124 // sdot v4.4s, v9.16b, v8.4b[1]
+	FMOVQ 128(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e921 // sdot v1.4s, v9.16b, v5.4b[2]
+	WORD $0x4f86e922 // sdot v2.4s, v9.16b, v6.4b[2]
+	WORD $0x4f87e923 // sdot v3.4s, v9.16b, v7.4b[2]
+	WORD $0x4f88e924 // sdot v4.4s, v9.16b, v8.4b[2]
+	FMOVQ 192(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4fa5e921 // sdot v1.4s, v9.16b, v5.4b[3]
+	WORD $0x4fa6e922 // sdot v2.4s, v9.16b, v6.4b[3]
+	WORD $0x4fa7e923 // sdot v3.4s, v9.16b, v7.4b[3]
+	WORD $0x4fa8e924 // sdot v4.4s, v9.16b, v8.4b[3]
+	FMOVQ 32(R6), F5
+	FMOVQ 416(R6), F6
+	FMOVQ 800(R6), F7
+	FMOVQ 1184(R6), F8
+	FMOVQ 256(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e121 // sdot v1.4s, v9.16b, v5.4b[0]
+	WORD $0x4f86e122 // sdot v2.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e123 // sdot v3.4s, v9.16b, v7.4b[0]
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	FMOVQ 320(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4fa5e121 // sdot v1.4s, v9.16b, v5.4b[1]
+	WORD $0x4fa6e122 // sdot v2.4s, v9.16b, v6.4b[1]
+	WORD $0x4fa7e123 // sdot v3.4s, v9.16b, v7.4b[1]
+	WORD $0x4fa8e124 // sdot v4.4s, v9.16b, v8.4b[1]
+	FMOVQ 384(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e921 // sdot v1.4s, v9.16b, v5.4b[2]
+	WORD $0x4f86e922 // sdot v2.4s, v9.16b, v6.4b[2]
+	WORD $0x4f87e923 // sdot v3.4s, v9.16b, v7.4b[2]
+	WORD $0x4f88e924 // sdot v4.4s, v9.16b, v8.4b[2]
+	FMOVQ 448(R11), F9
+	VEOR V0.B16, V9.B16, V9.B16
+	WORD $0x4fa5e921 // sdot v1.4s, v9.16b, v5.4b[3]
+	WORD $0x4fa6e922 // sdot v2.4s, v9.16b, v6.4b[3]
+	WORD $0x4fa7e923 // sdot v3.4s, v9.16b, v7.4b[3]
+	WORD $0x4fa8e924 // sdot v4.4s, v9.16b, v8.4b[3]
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R12), F7
+	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
+	FMOVQ F7, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F6
+	WORD $0x4f811046 // fmla v6.4s, v2.4s, v1.s[0]
+	FMOVQ F6, 256(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS 768(R6), F1
+	FMOVQ 512(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 512(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $544, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
 	BGE loop14
 
 skip13:
-	CMP $1, R13
-	BLT skip15
-	VMOVI $0, V20.B16
+	CMP $2, R5
+	BLT skip23
 
-loop16:
-	FMOVQ 16(R11), F21
-	VMOV V20.B16, V22.B16
-	WORD $0x4f95e0d6 // sdot v22.4s, v6.16b, v21.4b[0]
-	VMOV V20.B16, V23.B16
-	WORD $0x4f95e1d7 // sdot v23.4s, v14.16b, v21.4b[0]
-	WORD $0x4fb5e0f6 // sdot v22.4s, v7.16b, v21.4b[1]
-	WORD $0x4fb5e1f7 // sdot v23.4s, v15.16b, v21.4b[1]
-	WORD $0x4f95e936 // sdot v22.4s, v9.16b, v21.4b[2]
-	WORD $0x4f95ea37 // sdot v23.4s, v17.16b, v21.4b[2]
-	WORD $0x4fb5e956 // sdot v22.4s, v10.16b, v21.4b[3]
-	WORD $0x4fb5ea57 // sdot v23.4s, v18.16b, v21.4b[3]
-	FMOVQ 32(R11), F21
-	WORD $0x4f95e016 // sdot v22.4s, v0.16b, v21.4b[0]
-	WORD $0x4f95e097 // sdot v23.4s, v4.16b, v21.4b[0]
-	WORD $0x4fb5e036 // sdot v22.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e0b7 // sdot v23.4s, v5.16b, v21.4b[1]
-	WORD $0x4f95e856 // sdot v22.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e917 // sdot v23.4s, v8.16b, v21.4b[2]
-	WORD $0x4fb5e876 // sdot v22.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e977 // sdot v23.4s, v11.16b, v21.4b[3]
-	ADD $12, R11, R14
-	VLD1R (R14), [V21.S4]
-	WORD $0x6e35de18 // fmul v24.4s, v16.4s, v21.4s
-	WORD $0x6e35de75 // fmul v21.4s, v19.4s, v21.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced8 // fmla v24.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef5 // fmla v21.4s, v23.4s, v13.4s
-	FMOVS 0(R11), F22
-	FMOVQ 0(R12), F23
-	WORD $0x4f961317 // fmla v23.4s, v24.4s, v22.s[0]
-	FMOVQ F23, 0(R12)
-	FMOVQ 16(R12), F23
-	WORD $0x4f9612b7 // fmla v23.4s, v21.4s, v22.s[0]
-	FMOVQ F23, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
-	BGE loop16
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
 
-skip15:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
 
-skip9:
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 400(R6), F4
+	FMOVQ 0(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a1 // sdot v1.4s, v5.16b, v3.4b[0]
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 64(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4fa3e0a1 // sdot v1.4s, v5.16b, v3.4b[1]
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 128(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e8a1 // sdot v1.4s, v5.16b, v3.4b[2]
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 192(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4fa3e8a1 // sdot v1.4s, v5.16b, v3.4b[3]
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 32(R6), F3
+	FMOVQ 416(R6), F4
+	FMOVQ 256(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a1 // sdot v1.4s, v5.16b, v3.4b[0]
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 320(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4fa3e0a1 // sdot v1.4s, v5.16b, v3.4b[1]
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 384(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e8a1 // sdot v1.4s, v5.16b, v3.4b[2]
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 448(R11), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	WORD $0x4fa3e8a1 // sdot v1.4s, v5.16b, v3.4b[3]
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R12), F5
+	WORD $0x4f841025 // fmla v5.4s, v1.4s, v4.s[0]
+	FMOVQ F5, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $544, R8, R8
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop6
+	BGE loop27
 
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $352, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop4
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
 
-skip3:
-	MOVD R3, R0
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
+skip23:
+	CMP $1, R5
+	BLT skip33
 
-skip1:
-	RET
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
 
-// func multiplyBlocksQ6_KNEONDot(a micro.BlockArgs)
-TEXT ·multiplyBlocksQ6_KNEONDot(SB), $128-64
-	MOVD a_W+16(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Groups+48(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	ADD $32, R0, R3
-	MOVD $8, R4
-	CMP $1, R4
-	BLT skip3
-
-loop4:
-	MOVD a_Sums+0(FP), R5
-	MOVD $0, R6
-	MOVD a_Panels+40(FP), R7
+skip35:
+	MOVD R0, R8
 	CMP $1, R7
-	BLT skip5
+	BLT skip36
 
-loop6:
-	ADD R6<<0, R0, R8
-	ADD R6<<0, R3, R9
-	MOVD a_PanelBytes+24(FP), R10
-	ADD R10, R6, R6
-	MOVD a_Near+56(FP), R10
-	CMP $1, R10
-	BNE skip7
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL1KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL1KEEP
-	B done8
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
 
-skip7:
-	ADD $2048, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2112, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2176, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2240, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2304, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2368, R9, R10
-	PRFM (R10), PLDL2KEEP
-	ADD $2432, R9, R10
-	PRFM (R10), PLDL2KEEP
+skip39:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8608, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8672, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8736, R8, R9
+	PRFM (R9), PLDL2KEEP
 
-done8:
-	MOVD $0, R10
-	CMP $16, R10
-	BGE skip9
+done40:
 
-loop10:
-	ADD R10<<1, R8, R11
-	ADD R10<<0, R9, R12
-	ADD R10<<2, R9, R13
-	ADD R10<<1, R8, R14
-	ADD R10<<0, R9, R15
-	ADD R10<<2, R9, R16
-	FMOVQ 32(R13), F0
-	FMOVQ 96(R13), F1
-	FMOVQ 160(R13), F2
-	FMOVQ 224(R13), F3
-	FMOVQ 288(R13), F4
-	FMOVQ 352(R13), F5
-	MOVW $0x3f3f3f3f, R26
-	VDUP R26, V6.S4
-	VAND V6.B16, V0.B16, V7.B16
-	VAND V6.B16, V1.B16, V8.B16
-	VAND V6.B16, V2.B16, V9.B16
-	VAND V6.B16, V3.B16, V10.B16
-	VAND V6.B16, V4.B16, V11.B16
-	VAND V6.B16, V5.B16, V6.B16
-	VUSHR $6, V0.S4, V0.S4
-	MOVW $0x3030303, R26
-	VDUP R26, V12.S4
-	VAND V12.B16, V0.B16, V0.B16
-	VUSHR $4, V1.S4, V1.S4
-	MOVW $0xc0c0c0c, R26
-	VDUP R26, V13.S4
-	VAND V13.B16, V1.B16, V1.B16
-	VORR V1.B16, V0.B16, V0.B16
-	VUSHR $2, V2.S4, V2.S4
-	MOVW $0x30303030, R26
-	VDUP R26, V1.S4
-	VAND V1.B16, V2.B16, V2.B16
-	VORR V2.B16, V0.B16, V0.B16
-	VUSHR $6, V3.S4, V3.S4
-	VAND V12.B16, V3.B16, V3.B16
-	VUSHR $4, V4.S4, V4.S4
-	VAND V13.B16, V4.B16, V4.B16
-	VORR V4.B16, V3.B16, V3.B16
-	VUSHR $2, V5.S4, V5.S4
-	VAND V1.B16, V5.B16, V5.B16
-	VORR V5.B16, V3.B16, V3.B16
-	FMOVQ 48(R16), F1
-	FMOVQ 112(R16), F2
-	FMOVQ 176(R16), F4
-	FMOVQ 240(R16), F5
-	FMOVQ 304(R16), F12
-	FMOVQ 368(R16), F13
-	MOVW $0x3f3f3f3f, R26
-	VDUP R26, V14.S4
-	VAND V14.B16, V1.B16, V15.B16
-	VAND V14.B16, V2.B16, V16.B16
-	VAND V14.B16, V4.B16, V17.B16
-	VAND V14.B16, V5.B16, V18.B16
-	VAND V14.B16, V12.B16, V19.B16
-	VAND V14.B16, V13.B16, V14.B16
-	VUSHR $6, V1.S4, V1.S4
-	MOVW $0x3030303, R26
-	VDUP R26, V20.S4
-	VAND V20.B16, V1.B16, V1.B16
-	VUSHR $4, V2.S4, V2.S4
-	MOVW $0xc0c0c0c, R26
-	VDUP R26, V21.S4
-	VAND V21.B16, V2.B16, V2.B16
-	VORR V2.B16, V1.B16, V1.B16
-	VUSHR $2, V4.S4, V4.S4
-	MOVW $0x30303030, R26
-	VDUP R26, V2.S4
-	VAND V2.B16, V4.B16, V4.B16
-	VORR V4.B16, V1.B16, V1.B16
-	VUSHR $6, V5.S4, V5.S4
-	VAND V20.B16, V5.B16, V5.B16
-	VUSHR $4, V12.S4, V12.S4
-	VAND V21.B16, V12.B16, V12.B16
-	VORR V12.B16, V5.B16, V5.B16
-	VUSHR $2, V13.S4, V13.S4
-	VAND V2.B16, V13.B16, V13.B16
-	VORR V13.B16, V5.B16, V5.B16
-	FMOVD 0(R11), F2
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	FMOVQ 16(R6), F2
+	FMOVQ 0(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e061 // sdot v1.4s, v3.16b, v2.4b[0]
+	FMOVQ 64(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4fa2e061 // sdot v1.4s, v3.16b, v2.4b[1]
+	FMOVQ 128(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e861 // sdot v1.4s, v3.16b, v2.4b[2]
+	FMOVQ 192(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4fa2e861 // sdot v1.4s, v3.16b, v2.4b[3]
+	FMOVQ 32(R6), F2
+	FMOVQ 256(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e061 // sdot v1.4s, v3.16b, v2.4b[0]
+	FMOVQ 320(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4fa2e061 // sdot v1.4s, v3.16b, v2.4b[1]
+	FMOVQ 384(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e861 // sdot v1.4s, v3.16b, v2.4b[2]
+	FMOVQ 448(R11), F3
+	VEOR V0.B16, V3.B16, V3.B16
+	WORD $0x4fa2e861 // sdot v1.4s, v3.16b, v2.4b[3]
+	FMOVD 0(R10), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	FMOVS 0(R12), F4
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $544, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $4352, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ4_0NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_0NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V1.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V4.S4]
+	ADD $1540, R6, R13
+	VLD1R (R13), [V5.S4]
+	ADD $1924, R6, R13
+	VLD1R (R13), [V6.S4]
+	ADD $2308, R6, R13
+	VLD1R (R13), [V7.S4]
+	ADD $2692, R6, R13
+	VLD1R (R13), [V8.S4]
+	FMOVQ 16(R6), F9
+	FMOVQ 400(R6), F10
+	FMOVQ 784(R6), F11
+	FMOVQ 1168(R6), F12
+	FMOVQ 1552(R6), F13
+	FMOVQ 1936(R6), F14
+	FMOVQ 2320(R6), F15
+	FMOVQ 2704(R6), F16
+	FMOVQ 0(R11), F17
+	VAND V0.B16, V17.B16, V18.B16
+	WORD $0x4f89e241 // sdot v1.4s, v18.16b, v9.4b[0]
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	FMOVQ 64(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	WORD $0x4fa9e261 // sdot v1.4s, v19.16b, v9.4b[1]
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	FMOVQ 128(R11), F19
+	VAND V0.B16, V19.B16, V20.B16
+	WORD $0x4f89ea81 // sdot v1.4s, v20.16b, v9.4b[2]
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	FMOVQ 192(R11), F20
+	VAND V0.B16, V20.B16, V21.B16
+	WORD $0x4fa9eaa1 // sdot v1.4s, v21.16b, v9.4b[3]
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	FMOVQ 32(R6), F9
+	FMOVQ 416(R6), F10
+	FMOVQ 800(R6), F11
+	FMOVQ 1184(R6), F12
+	FMOVQ 1568(R6), F13
+	FMOVQ 1952(R6), F14
+	FMOVQ 2336(R6), F15
+	FMOVQ 2720(R6), F16
+	VUSHR $4, V17.S4, V17.S4
+	VAND V0.B16, V17.B16, V17.B16
+	WORD $0x4f89e221 // sdot v1.4s, v17.16b, v9.4b[0]
+	WORD $0x4f8ae222 // sdot v2.4s, v17.16b, v10.4b[0]
+	WORD $0x4f8be223 // sdot v3.4s, v17.16b, v11.4b[0]
+	WORD $0x4f8ce224 // sdot v4.4s, v17.16b, v12.4b[0]
+	WORD $0x4f8de225 // sdot v5.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee226 // sdot v6.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe227 // sdot v7.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e228 // sdot v8.4s, v17.16b, v16.4b[0]
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	WORD $0x4fa9e241 // sdot v1.4s, v18.16b, v9.4b[1]
+	WORD $0x4faae242 // sdot v2.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe243 // sdot v3.4s, v18.16b, v11.4b[1]
+	WORD $0x4face244 // sdot v4.4s, v18.16b, v12.4b[1]
+	WORD $0x4fade245 // sdot v5.4s, v18.16b, v13.4b[1]
+	WORD $0x4faee246 // sdot v6.4s, v18.16b, v14.4b[1]
+	WORD $0x4fafe247 // sdot v7.4s, v18.16b, v15.4b[1]
+	WORD $0x4fb0e248 // sdot v8.4s, v18.16b, v16.4b[1]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	WORD $0x4f89ea61 // sdot v1.4s, v19.16b, v9.4b[2]
+	WORD $0x4f8aea62 // sdot v2.4s, v19.16b, v10.4b[2]
+	WORD $0x4f8bea63 // sdot v3.4s, v19.16b, v11.4b[2]
+	WORD $0x4f8cea64 // sdot v4.4s, v19.16b, v12.4b[2]
+	WORD $0x4f8dea65 // sdot v5.4s, v19.16b, v13.4b[2]
+	WORD $0x4f8eea66 // sdot v6.4s, v19.16b, v14.4b[2]
+	WORD $0x4f8fea67 // sdot v7.4s, v19.16b, v15.4b[2]
+	WORD $0x4f90ea68 // sdot v8.4s, v19.16b, v16.4b[2]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	WORD $0x4fa9ea81 // sdot v1.4s, v20.16b, v9.4b[3]
+	WORD $0x4faaea82 // sdot v2.4s, v20.16b, v10.4b[3]
+	WORD $0x4fabea83 // sdot v3.4s, v20.16b, v11.4b[3]
+	WORD $0x4facea84 // sdot v4.4s, v20.16b, v12.4b[3]
+	WORD $0x4fadea85 // sdot v5.4s, v20.16b, v13.4b[3]
+	WORD $0x4faeea86 // sdot v6.4s, v20.16b, v14.4b[3]
+	WORD $0x4fafea87 // sdot v7.4s, v20.16b, v15.4b[3]
+	WORD $0x4fb0ea88 // sdot v8.4s, v20.16b, v16.4b[3]
+	FMOVD 0(R10), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	FMOVS 0(R6), F10
+	FMOVQ 0(R12), F11
+	WORD $0x4f8a102b // fmla v11.4s, v1.4s, v10.s[0]
+	FMOVQ F11, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e29dc42 // fmul v2.4s, v2.4s, v9.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F10
+	WORD $0x4f81104a // fmla v10.4s, v2.4s, v1.s[0]
+	FMOVQ F10, 256(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e29dc63 // fmul v3.4s, v3.4s, v9.4s
+	FMOVS 768(R6), F1
+	FMOVQ 512(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 512(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e29dc84 // fmul v4.4s, v4.4s, v9.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	FMOVS 1536(R6), F1
+	FMOVQ 1024(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 1024(R12)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e29dcc6 // fmul v6.4s, v6.4s, v9.4s
+	FMOVS 1920(R6), F1
+	FMOVQ 1280(R12), F2
+	WORD $0x4f8110c2 // fmla v2.4s, v6.4s, v1.s[0]
+	FMOVQ F2, 1280(R12)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e29dce7 // fmul v7.4s, v7.4s, v9.4s
+	FMOVS 2304(R6), F1
+	FMOVQ 1536(R12), F2
+	WORD $0x4f8110e2 // fmla v2.4s, v7.4s, v1.s[0]
+	FMOVQ F2, 1536(R12)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R12), F2
+	WORD $0x4f811102 // fmla v2.4s, v8.4s, v1.s[0]
+	FMOVQ F2, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V1.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V4.S4]
+	FMOVQ 16(R6), F5
+	FMOVQ 400(R6), F6
+	FMOVQ 784(R6), F7
+	FMOVQ 1168(R6), F8
+	FMOVQ 0(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x4f85e141 // sdot v1.4s, v10.16b, v5.4b[0]
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	FMOVQ 64(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x4fa5e161 // sdot v1.4s, v11.16b, v5.4b[1]
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	FMOVQ 128(R11), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4f85e981 // sdot v1.4s, v12.16b, v5.4b[2]
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	FMOVQ 192(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	WORD $0x4fa5e9a1 // sdot v1.4s, v13.16b, v5.4b[3]
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	FMOVQ 32(R6), F5
+	FMOVQ 416(R6), F6
+	FMOVQ 800(R6), F7
+	FMOVQ 1184(R6), F8
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e121 // sdot v1.4s, v9.16b, v5.4b[0]
+	WORD $0x4f86e122 // sdot v2.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e123 // sdot v3.4s, v9.16b, v7.4b[0]
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4fa5e141 // sdot v1.4s, v10.16b, v5.4b[1]
+	WORD $0x4fa6e142 // sdot v2.4s, v10.16b, v6.4b[1]
+	WORD $0x4fa7e143 // sdot v3.4s, v10.16b, v7.4b[1]
+	WORD $0x4fa8e144 // sdot v4.4s, v10.16b, v8.4b[1]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	WORD $0x4f85e961 // sdot v1.4s, v11.16b, v5.4b[2]
+	WORD $0x4f86e962 // sdot v2.4s, v11.16b, v6.4b[2]
+	WORD $0x4f87e963 // sdot v3.4s, v11.16b, v7.4b[2]
+	WORD $0x4f88e964 // sdot v4.4s, v11.16b, v8.4b[2]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4fa5e981 // sdot v1.4s, v12.16b, v5.4b[3]
+	WORD $0x4fa6e982 // sdot v2.4s, v12.16b, v6.4b[3]
+	WORD $0x4fa7e983 // sdot v3.4s, v12.16b, v7.4b[3]
+	WORD $0x4fa8e984 // sdot v4.4s, v12.16b, v8.4b[3]
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R12), F7
+	WORD $0x4f861027 // fmla v7.4s, v1.4s, v6.s[0]
+	FMOVQ F7, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e25dc42 // fmul v2.4s, v2.4s, v5.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F6
+	WORD $0x4f811046 // fmla v6.4s, v2.4s, v1.s[0]
+	FMOVQ F6, 256(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e25dc63 // fmul v3.4s, v3.4s, v5.4s
+	FMOVS 768(R6), F1
+	FMOVQ 512(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 512(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V1.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 16(R6), F3
+	FMOVQ 400(R6), F4
+	FMOVQ 0(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f83e0c1 // sdot v1.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa3e0e1 // sdot v1.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x4f83e901 // sdot v1.4s, v8.16b, v3.4b[2]
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	FMOVQ 192(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4fa3e921 // sdot v1.4s, v9.16b, v3.4b[3]
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	FMOVQ 32(R6), F3
+	FMOVQ 416(R6), F4
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a1 // sdot v1.4s, v5.16b, v3.4b[0]
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa3e0c1 // sdot v1.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0c2 // sdot v2.4s, v6.16b, v4.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e1 // sdot v1.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8e2 // sdot v2.4s, v7.16b, v4.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4fa3e901 // sdot v1.4s, v8.16b, v3.4b[3]
+	WORD $0x4fa4e902 // sdot v2.4s, v8.16b, v4.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R12), F5
+	WORD $0x4f841025 // fmla v5.4s, v1.4s, v4.s[0]
+	FMOVQ F5, 0(R12)
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V1.S4]
+	FMOVQ 16(R6), F2
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	WORD $0x4f82e081 // sdot v1.4s, v4.16b, v2.4b[0]
+	FMOVQ 64(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	WORD $0x4fa2e0a1 // sdot v1.4s, v5.16b, v2.4b[1]
+	FMOVQ 128(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f82e8c1 // sdot v1.4s, v6.16b, v2.4b[2]
+	FMOVQ 192(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa2e8e1 // sdot v1.4s, v7.16b, v2.4b[3]
+	FMOVQ 32(R6), F2
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e061 // sdot v1.4s, v3.16b, v2.4b[0]
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	WORD $0x4fa2e081 // sdot v1.4s, v4.16b, v2.4b[1]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f82e8a1 // sdot v1.4s, v5.16b, v2.4b[2]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa2e8c1 // sdot v1.4s, v6.16b, v2.4b[3]
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ4_1NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_1NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	FMOVQ 16(R6), F9
+	FMOVQ 400(R6), F10
+	FMOVQ 784(R6), F11
+	FMOVQ 1168(R6), F12
+	FMOVQ 1552(R6), F13
+	FMOVQ 1936(R6), F14
+	FMOVQ 2320(R6), F15
+	FMOVQ 2704(R6), F16
+	FMOVQ 0(R11), F17
+	VAND V0.B16, V17.B16, V18.B16
+	WORD $0x4f89e241 // sdot v1.4s, v18.16b, v9.4b[0]
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	FMOVQ 64(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	WORD $0x4fa9e261 // sdot v1.4s, v19.16b, v9.4b[1]
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	FMOVQ 128(R11), F19
+	VAND V0.B16, V19.B16, V20.B16
+	WORD $0x4f89ea81 // sdot v1.4s, v20.16b, v9.4b[2]
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	FMOVQ 192(R11), F20
+	VAND V0.B16, V20.B16, V21.B16
+	WORD $0x4fa9eaa1 // sdot v1.4s, v21.16b, v9.4b[3]
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	FMOVQ 32(R6), F9
+	FMOVQ 416(R6), F10
+	FMOVQ 800(R6), F11
+	FMOVQ 1184(R6), F12
+	FMOVQ 1568(R6), F13
+	FMOVQ 1952(R6), F14
+	FMOVQ 2336(R6), F15
+	FMOVQ 2720(R6), F16
+	VUSHR $4, V17.S4, V17.S4
+	VAND V0.B16, V17.B16, V17.B16
+	WORD $0x4f89e221 // sdot v1.4s, v17.16b, v9.4b[0]
+	WORD $0x4f8ae222 // sdot v2.4s, v17.16b, v10.4b[0]
+	WORD $0x4f8be223 // sdot v3.4s, v17.16b, v11.4b[0]
+	WORD $0x4f8ce224 // sdot v4.4s, v17.16b, v12.4b[0]
+	WORD $0x4f8de225 // sdot v5.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee226 // sdot v6.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe227 // sdot v7.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e228 // sdot v8.4s, v17.16b, v16.4b[0]
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	WORD $0x4fa9e241 // sdot v1.4s, v18.16b, v9.4b[1]
+	WORD $0x4faae242 // sdot v2.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe243 // sdot v3.4s, v18.16b, v11.4b[1]
+	WORD $0x4face244 // sdot v4.4s, v18.16b, v12.4b[1]
+	WORD $0x4fade245 // sdot v5.4s, v18.16b, v13.4b[1]
+	WORD $0x4faee246 // sdot v6.4s, v18.16b, v14.4b[1]
+	WORD $0x4fafe247 // sdot v7.4s, v18.16b, v15.4b[1]
+	WORD $0x4fb0e248 // sdot v8.4s, v18.16b, v16.4b[1]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	WORD $0x4f89ea61 // sdot v1.4s, v19.16b, v9.4b[2]
+	WORD $0x4f8aea62 // sdot v2.4s, v19.16b, v10.4b[2]
+	WORD $0x4f8bea63 // sdot v3.4s, v19.16b, v11.4b[2]
+	WORD $0x4f8cea64 // sdot v4.4s, v19.16b, v12.4b[2]
+	WORD $0x4f8dea65 // sdot v5.4s, v19.16b, v13.4b[2]
+	WORD $0x4f8eea66 // sdot v6.4s, v19.16b, v14.4b[2]
+	WORD $0x4f8fea67 // sdot v7.4s, v19.16b, v15.4b[2]
+	WORD $0x4f90ea68 // sdot v8.4s, v19.16b, v16.4b[2]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	WORD $0x4fa9ea81 // sdot v1.4s, v20.16b, v9.4b[3]
+	WORD $0x4faaea82 // sdot v2.4s, v20.16b, v10.4b[3]
+	WORD $0x4fabea83 // sdot v3.4s, v20.16b, v11.4b[3]
+	WORD $0x4facea84 // sdot v4.4s, v20.16b, v12.4b[3]
+	WORD $0x4fadea85 // sdot v5.4s, v20.16b, v13.4b[3]
+	WORD $0x4faeea86 // sdot v6.4s, v20.16b, v14.4b[3]
+	WORD $0x4fafea87 // sdot v7.4s, v20.16b, v15.4b[3]
+	WORD $0x4fb0ea88 // sdot v8.4s, v20.16b, v16.4b[3]
+	FMOVD 0(R10), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVD 32(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V11.S4]
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F12
+	WORD $0x4f81116c // fmla v12.4s, v11.4s, v1.s[0]
+	FMOVQ F12, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F11
+	WORD $0x4f82102b // fmla v11.4s, v1.4s, v2.s[0]
+	FMOVQ F11, 256(R12)
+	ADD $772, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	ADD $1540, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1024(R12)
+	ADD $1924, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1280(R12)
+	ADD $2308, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e29cce1 // fmla v1.4s, v7.4s, v9.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1536(R12)
+	ADD $2692, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R12), F2
+	WORD $0x4f811142 // fmla v2.4s, v10.4s, v1.s[0]
+	FMOVQ F2, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	FMOVQ 16(R6), F5
+	FMOVQ 400(R6), F6
+	FMOVQ 784(R6), F7
+	FMOVQ 1168(R6), F8
+	FMOVQ 0(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x4f85e141 // sdot v1.4s, v10.16b, v5.4b[0]
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	FMOVQ 64(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x4fa5e161 // sdot v1.4s, v11.16b, v5.4b[1]
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	FMOVQ 128(R11), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4f85e981 // sdot v1.4s, v12.16b, v5.4b[2]
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	FMOVQ 192(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	WORD $0x4fa5e9a1 // sdot v1.4s, v13.16b, v5.4b[3]
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	FMOVQ 32(R6), F5
+	FMOVQ 416(R6), F6
+	FMOVQ 800(R6), F7
+	FMOVQ 1184(R6), F8
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e121 // sdot v1.4s, v9.16b, v5.4b[0]
+	WORD $0x4f86e122 // sdot v2.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e123 // sdot v3.4s, v9.16b, v7.4b[0]
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4fa5e141 // sdot v1.4s, v10.16b, v5.4b[1]
+	WORD $0x4fa6e142 // sdot v2.4s, v10.16b, v6.4b[1]
+	WORD $0x4fa7e143 // sdot v3.4s, v10.16b, v7.4b[1]
+	WORD $0x4fa8e144 // sdot v4.4s, v10.16b, v8.4b[1]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	WORD $0x4f85e961 // sdot v1.4s, v11.16b, v5.4b[2]
+	WORD $0x4f86e962 // sdot v2.4s, v11.16b, v6.4b[2]
+	WORD $0x4f87e963 // sdot v3.4s, v11.16b, v7.4b[2]
+	WORD $0x4f88e964 // sdot v4.4s, v11.16b, v8.4b[2]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4fa5e981 // sdot v1.4s, v12.16b, v5.4b[3]
+	WORD $0x4fa6e982 // sdot v2.4s, v12.16b, v6.4b[3]
+	WORD $0x4fa7e983 // sdot v3.4s, v12.16b, v7.4b[3]
+	WORD $0x4fa8e984 // sdot v4.4s, v12.16b, v8.4b[3]
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVD 32(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V7.S4]
+	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F8
+	WORD $0x4f8110e8 // fmla v8.4s, v7.4s, v1.s[0]
+	FMOVQ F8, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F7
+	WORD $0x4f821027 // fmla v7.4s, v1.4s, v2.s[0]
+	FMOVQ F7, 256(R12)
+	ADD $772, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f8110c2 // fmla v2.4s, v6.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 400(R6), F4
+	FMOVQ 0(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f83e0c1 // sdot v1.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	FMOVQ 64(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa3e0e1 // sdot v1.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x4f83e901 // sdot v1.4s, v8.16b, v3.4b[2]
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	FMOVQ 192(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4fa3e921 // sdot v1.4s, v9.16b, v3.4b[3]
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	FMOVQ 32(R6), F3
+	FMOVQ 416(R6), F4
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a1 // sdot v1.4s, v5.16b, v3.4b[0]
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa3e0c1 // sdot v1.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0c2 // sdot v2.4s, v6.16b, v4.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e1 // sdot v1.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8e2 // sdot v2.4s, v7.16b, v4.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4fa3e901 // sdot v1.4s, v8.16b, v3.4b[3]
+	WORD $0x4fa4e902 // sdot v2.4s, v8.16b, v4.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 32(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F6
+	WORD $0x4f8110a6 // fmla v6.4s, v5.4s, v1.s[0]
+	FMOVQ F6, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V1.B16
+	FMOVQ 16(R6), F2
+	FMOVQ 0(R11), F3
+	VAND V0.B16, V3.B16, V4.B16
+	WORD $0x4f82e081 // sdot v1.4s, v4.16b, v2.4b[0]
+	FMOVQ 64(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	WORD $0x4fa2e0a1 // sdot v1.4s, v5.16b, v2.4b[1]
+	FMOVQ 128(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f82e8c1 // sdot v1.4s, v6.16b, v2.4b[2]
+	FMOVQ 192(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa2e8e1 // sdot v1.4s, v7.16b, v2.4b[3]
+	FMOVQ 32(R6), F2
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e061 // sdot v1.4s, v3.16b, v2.4b[0]
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	WORD $0x4fa2e081 // sdot v1.4s, v4.16b, v2.4b[1]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f82e8a1 // sdot v1.4s, v5.16b, v2.4b[2]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa2e8c1 // sdot v1.4s, v6.16b, v2.4b[3]
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $320, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2560, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ5_0NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_0NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V4.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V5.S4]
+	ADD $1540, R6, R13
+	VLD1R (R13), [V6.S4]
+	ADD $1924, R6, R13
+	VLD1R (R13), [V7.S4]
+	ADD $2308, R6, R13
+	VLD1R (R13), [V8.S4]
+	ADD $2692, R6, R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 0(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	FMOVQ 256(R11), F20
+	VSHL $4, V20.S4, V21.S4
+	VAND V1.B16, V21.B16, V21.B16
+	VORR V21.B16, V19.B16, V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 64(R11), F19
+	VAND V0.B16, V19.B16, V21.B16
+	VSHL $3, V20.S4, V22.S4
+	VAND V1.B16, V22.B16, V22.B16
+	VORR V22.B16, V21.B16, V21.B16
+	WORD $0x4faae2a2 // sdot v2.4s, v21.16b, v10.4b[1]
+	WORD $0x4fabe2a3 // sdot v3.4s, v21.16b, v11.4b[1]
+	WORD $0x4face2a4 // sdot v4.4s, v21.16b, v12.4b[1]
+	WORD $0x4fade2a5 // sdot v5.4s, v21.16b, v13.4b[1]
+	WORD $0x4faee2a6 // sdot v6.4s, v21.16b, v14.4b[1]
+	WORD $0x4fafe2a7 // sdot v7.4s, v21.16b, v15.4b[1]
+	WORD $0x4fb0e2a8 // sdot v8.4s, v21.16b, v16.4b[1]
+	WORD $0x4fb1e2a9 // sdot v9.4s, v21.16b, v17.4b[1]
+	FMOVQ 128(R11), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VSHL $2, V20.S4, V23.S4
+	VAND V1.B16, V23.B16, V23.B16
+	VORR V23.B16, V22.B16, V22.B16
+	WORD $0x4f8aeac2 // sdot v2.4s, v22.16b, v10.4b[2]
+	WORD $0x4f8beac3 // sdot v3.4s, v22.16b, v11.4b[2]
+	WORD $0x4f8ceac4 // sdot v4.4s, v22.16b, v12.4b[2]
+	WORD $0x4f8deac5 // sdot v5.4s, v22.16b, v13.4b[2]
+	WORD $0x4f8eeac6 // sdot v6.4s, v22.16b, v14.4b[2]
+	WORD $0x4f8feac7 // sdot v7.4s, v22.16b, v15.4b[2]
+	WORD $0x4f90eac8 // sdot v8.4s, v22.16b, v16.4b[2]
+	WORD $0x4f91eac9 // sdot v9.4s, v22.16b, v17.4b[2]
+	FMOVQ 192(R11), F22
+	VAND V0.B16, V22.B16, V23.B16
+	VSHL $1, V20.S4, V24.S4
+	VAND V1.B16, V24.B16, V24.B16
+	VORR V24.B16, V23.B16, V23.B16
+	WORD $0x4faaeae2 // sdot v2.4s, v23.16b, v10.4b[3]
+	WORD $0x4fabeae3 // sdot v3.4s, v23.16b, v11.4b[3]
+	WORD $0x4faceae4 // sdot v4.4s, v23.16b, v12.4b[3]
+	WORD $0x4fadeae5 // sdot v5.4s, v23.16b, v13.4b[3]
+	WORD $0x4faeeae6 // sdot v6.4s, v23.16b, v14.4b[3]
+	WORD $0x4fafeae7 // sdot v7.4s, v23.16b, v15.4b[3]
+	WORD $0x4fb0eae8 // sdot v8.4s, v23.16b, v16.4b[3]
+	WORD $0x4fb1eae9 // sdot v9.4s, v23.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VAND V1.B16, V20.B16, V23.B16
+	VORR V23.B16, V18.B16, V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VUSHR $1, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V19.B16, V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VUSHR $2, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V21.B16, V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	VUSHR $4, V22.S4, V22.S4
+	VAND V0.B16, V22.B16, V22.B16
+	VUSHR $3, V20.S4, V20.S4
+	VAND V1.B16, V20.B16, V20.B16
+	VORR V20.B16, V22.B16, V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVD 0(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	FMOVS 0(R6), F11
+	FMOVQ 0(R12), F12
+	WORD $0x4f8b104c // fmla v12.4s, v2.4s, v11.s[0]
+	FMOVQ F12, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2adc63 // fmul v3.4s, v3.4s, v10.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F11
+	WORD $0x4f82106b // fmla v11.4s, v3.4s, v2.s[0]
+	FMOVQ F11, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e2adc84 // fmul v4.4s, v4.4s, v10.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R12), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 1024(R12)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2adce7 // fmul v7.4s, v7.4s, v10.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R12), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 1280(R12)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e2add08 // fmul v8.4s, v8.4s, v10.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R12), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 1536(R12)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	FMOVS 2688(R6), F2
+	FMOVQ 1792(R12), F3
+	WORD $0x4f821123 // fmla v3.4s, v9.4s, v2.s[0]
+	FMOVQ F3, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V4.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 0(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	FMOVQ 256(R11), F12
+	VSHL $4, V12.S4, V13.S4
+	VAND V1.B16, V13.B16, V13.B16
+	VORR V13.B16, V11.B16, V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 64(R11), F11
+	VAND V0.B16, V11.B16, V13.B16
+	VSHL $3, V12.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4fa6e1a2 // sdot v2.4s, v13.16b, v6.4b[1]
+	WORD $0x4fa7e1a3 // sdot v3.4s, v13.16b, v7.4b[1]
+	WORD $0x4fa8e1a4 // sdot v4.4s, v13.16b, v8.4b[1]
+	WORD $0x4fa9e1a5 // sdot v5.4s, v13.16b, v9.4b[1]
+	FMOVQ 128(R11), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VSHL $2, V12.S4, V15.S4
+	VAND V1.B16, V15.B16, V15.B16
+	VORR V15.B16, V14.B16, V14.B16
+	WORD $0x4f86e9c2 // sdot v2.4s, v14.16b, v6.4b[2]
+	WORD $0x4f87e9c3 // sdot v3.4s, v14.16b, v7.4b[2]
+	WORD $0x4f88e9c4 // sdot v4.4s, v14.16b, v8.4b[2]
+	WORD $0x4f89e9c5 // sdot v5.4s, v14.16b, v9.4b[2]
+	FMOVQ 192(R11), F14
+	VAND V0.B16, V14.B16, V15.B16
+	VSHL $1, V12.S4, V16.S4
+	VAND V1.B16, V16.B16, V16.B16
+	VORR V16.B16, V15.B16, V15.B16
+	WORD $0x4fa6e9e2 // sdot v2.4s, v15.16b, v6.4b[3]
+	WORD $0x4fa7e9e3 // sdot v3.4s, v15.16b, v7.4b[3]
+	WORD $0x4fa8e9e4 // sdot v4.4s, v15.16b, v8.4b[3]
+	WORD $0x4fa9e9e5 // sdot v5.4s, v15.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V1.B16, V12.B16, V15.B16
+	VORR V15.B16, V10.B16, V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $1, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V11.B16, V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VUSHR $2, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V13.B16, V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	VUSHR $4, V14.S4, V14.S4
+	VAND V0.B16, V14.B16, V14.B16
+	VUSHR $3, V12.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V14.B16, V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	FMOVS 0(R6), F7
+	FMOVQ 0(R12), F8
+	WORD $0x4f871048 // fmla v8.4s, v2.4s, v7.s[0]
+	FMOVQ F8, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F7
+	WORD $0x4f821067 // fmla v7.4s, v3.4s, v2.s[0]
+	FMOVQ F7, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 0(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	FMOVQ 256(R11), F8
+	VSHL $4, V8.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V7.B16, V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V9.B16
+	VSHL $3, V8.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa4e122 // sdot v2.4s, v9.16b, v4.4b[1]
+	WORD $0x4fa5e123 // sdot v3.4s, v9.16b, v5.4b[1]
+	FMOVQ 128(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $2, V8.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x4f84e942 // sdot v2.4s, v10.16b, v4.4b[2]
+	WORD $0x4f85e943 // sdot v3.4s, v10.16b, v5.4b[2]
+	FMOVQ 192(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $1, V8.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4fa4e962 // sdot v2.4s, v11.16b, v4.4b[3]
+	WORD $0x4fa5e963 // sdot v3.4s, v11.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V1.B16, V8.B16, V11.B16
+	VORR V11.B16, V6.B16, V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V7.B16, V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $2, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V9.B16, V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $3, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V10.B16, V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F5
+	FMOVQ 0(R12), F6
+	WORD $0x4f851046 // fmla v6.4s, v2.4s, v5.s[0]
+	FMOVQ F6, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8544, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ 256(R11), F6
+	VSHL $4, V6.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V7.B16
+	VSHL $3, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa3e0e2 // sdot v2.4s, v7.16b, v3.4b[1]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $2, V6.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x4f83e902 // sdot v2.4s, v8.16b, v3.4b[2]
+	FMOVQ 192(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $1, V6.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa3e922 // sdot v2.4s, v9.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VAND V1.B16, V6.B16, V9.B16
+	VORR V9.B16, V4.B16, V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V5.B16, V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $2, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $3, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V8.B16, V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $352, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2816, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ5_1NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_1NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 0(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	FMOVQ 256(R11), F20
+	VSHL $4, V20.S4, V21.S4
+	VAND V1.B16, V21.B16, V21.B16
+	VORR V21.B16, V19.B16, V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 64(R11), F19
+	VAND V0.B16, V19.B16, V21.B16
+	VSHL $3, V20.S4, V22.S4
+	VAND V1.B16, V22.B16, V22.B16
+	VORR V22.B16, V21.B16, V21.B16
+	WORD $0x4faae2a2 // sdot v2.4s, v21.16b, v10.4b[1]
+	WORD $0x4fabe2a3 // sdot v3.4s, v21.16b, v11.4b[1]
+	WORD $0x4face2a4 // sdot v4.4s, v21.16b, v12.4b[1]
+	WORD $0x4fade2a5 // sdot v5.4s, v21.16b, v13.4b[1]
+	WORD $0x4faee2a6 // sdot v6.4s, v21.16b, v14.4b[1]
+	WORD $0x4fafe2a7 // sdot v7.4s, v21.16b, v15.4b[1]
+	WORD $0x4fb0e2a8 // sdot v8.4s, v21.16b, v16.4b[1]
+	WORD $0x4fb1e2a9 // sdot v9.4s, v21.16b, v17.4b[1]
+	FMOVQ 128(R11), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VSHL $2, V20.S4, V23.S4
+	VAND V1.B16, V23.B16, V23.B16
+	VORR V23.B16, V22.B16, V22.B16
+	WORD $0x4f8aeac2 // sdot v2.4s, v22.16b, v10.4b[2]
+	WORD $0x4f8beac3 // sdot v3.4s, v22.16b, v11.4b[2]
+	WORD $0x4f8ceac4 // sdot v4.4s, v22.16b, v12.4b[2]
+	WORD $0x4f8deac5 // sdot v5.4s, v22.16b, v13.4b[2]
+	WORD $0x4f8eeac6 // sdot v6.4s, v22.16b, v14.4b[2]
+	WORD $0x4f8feac7 // sdot v7.4s, v22.16b, v15.4b[2]
+	WORD $0x4f90eac8 // sdot v8.4s, v22.16b, v16.4b[2]
+	WORD $0x4f91eac9 // sdot v9.4s, v22.16b, v17.4b[2]
+	FMOVQ 192(R11), F22
+	VAND V0.B16, V22.B16, V23.B16
+	VSHL $1, V20.S4, V24.S4
+	VAND V1.B16, V24.B16, V24.B16
+	VORR V24.B16, V23.B16, V23.B16
+	WORD $0x4faaeae2 // sdot v2.4s, v23.16b, v10.4b[3]
+	WORD $0x4fabeae3 // sdot v3.4s, v23.16b, v11.4b[3]
+	WORD $0x4faceae4 // sdot v4.4s, v23.16b, v12.4b[3]
+	WORD $0x4fadeae5 // sdot v5.4s, v23.16b, v13.4b[3]
+	WORD $0x4faeeae6 // sdot v6.4s, v23.16b, v14.4b[3]
+	WORD $0x4fafeae7 // sdot v7.4s, v23.16b, v15.4b[3]
+	WORD $0x4fb0eae8 // sdot v8.4s, v23.16b, v16.4b[3]
+	WORD $0x4fb1eae9 // sdot v9.4s, v23.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VAND V1.B16, V20.B16, V23.B16
+	VORR V23.B16, V18.B16, V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VUSHR $1, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V19.B16, V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VUSHR $2, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V21.B16, V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	VUSHR $4, V22.S4, V22.S4
+	VAND V0.B16, V22.B16, V22.B16
+	VUSHR $3, V20.S4, V20.S4
+	VAND V1.B16, V20.B16, V20.B16
+	VORR V20.B16, V22.B16, V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVD 0(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVD 32(R10), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V12.S4]
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e2acc4c // fmla v12.4s, v2.4s, v10.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F13
+	WORD $0x4f82118d // fmla v13.4s, v12.4s, v2.s[0]
+	FMOVQ F13, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
+	FMOVS 384(R6), F3
+	FMOVQ 256(R12), F12
+	WORD $0x4f83104c // fmla v12.4s, v2.4s, v3.s[0]
+	FMOVQ F12, 256(R12)
+	ADD $772, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	FMOVS 768(R6), F3
+	FMOVQ 512(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 512(R12)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e2acca2 // fmla v2.4s, v5.4s, v10.4s
+	FMOVS 1152(R6), F3
+	FMOVQ 768(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 768(R12)
+	ADD $1540, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	FMOVS 1536(R6), F3
+	FMOVQ 1024(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1024(R12)
+	ADD $1924, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2acce2 // fmla v2.4s, v7.4s, v10.4s
+	FMOVS 1920(R6), F3
+	FMOVQ 1280(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1280(R12)
+	ADD $2308, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	FMOVS 2304(R6), F3
+	FMOVQ 1536(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1536(R12)
+	ADD $2692, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
+	FMOVS 2688(R6), F2
+	FMOVQ 1792(R12), F3
+	WORD $0x4f821163 // fmla v3.4s, v11.4s, v2.s[0]
+	FMOVQ F3, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 0(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	FMOVQ 256(R11), F12
+	VSHL $4, V12.S4, V13.S4
+	VAND V1.B16, V13.B16, V13.B16
+	VORR V13.B16, V11.B16, V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 64(R11), F11
+	VAND V0.B16, V11.B16, V13.B16
+	VSHL $3, V12.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4fa6e1a2 // sdot v2.4s, v13.16b, v6.4b[1]
+	WORD $0x4fa7e1a3 // sdot v3.4s, v13.16b, v7.4b[1]
+	WORD $0x4fa8e1a4 // sdot v4.4s, v13.16b, v8.4b[1]
+	WORD $0x4fa9e1a5 // sdot v5.4s, v13.16b, v9.4b[1]
+	FMOVQ 128(R11), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VSHL $2, V12.S4, V15.S4
+	VAND V1.B16, V15.B16, V15.B16
+	VORR V15.B16, V14.B16, V14.B16
+	WORD $0x4f86e9c2 // sdot v2.4s, v14.16b, v6.4b[2]
+	WORD $0x4f87e9c3 // sdot v3.4s, v14.16b, v7.4b[2]
+	WORD $0x4f88e9c4 // sdot v4.4s, v14.16b, v8.4b[2]
+	WORD $0x4f89e9c5 // sdot v5.4s, v14.16b, v9.4b[2]
+	FMOVQ 192(R11), F14
+	VAND V0.B16, V14.B16, V15.B16
+	VSHL $1, V12.S4, V16.S4
+	VAND V1.B16, V16.B16, V16.B16
+	VORR V16.B16, V15.B16, V15.B16
+	WORD $0x4fa6e9e2 // sdot v2.4s, v15.16b, v6.4b[3]
+	WORD $0x4fa7e9e3 // sdot v3.4s, v15.16b, v7.4b[3]
+	WORD $0x4fa8e9e4 // sdot v4.4s, v15.16b, v8.4b[3]
+	WORD $0x4fa9e9e5 // sdot v5.4s, v15.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V1.B16, V12.B16, V15.B16
+	VORR V15.B16, V10.B16, V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $1, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V11.B16, V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VUSHR $2, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V13.B16, V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	VUSHR $4, V14.S4, V14.S4
+	VAND V0.B16, V14.B16, V14.B16
+	VUSHR $3, V12.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V14.B16, V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVD 32(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V8.S4]
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F9
+	WORD $0x4f821109 // fmla v9.4s, v8.4s, v2.s[0]
+	FMOVQ F9, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
+	FMOVS 384(R6), F3
+	FMOVQ 256(R12), F8
+	WORD $0x4f831048 // fmla v8.4s, v2.4s, v3.s[0]
+	FMOVQ F8, 256(R12)
+	ADD $772, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	FMOVS 768(R6), F3
+	FMOVQ 512(R12), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 512(R12)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 0(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	FMOVQ 256(R11), F8
+	VSHL $4, V8.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V7.B16, V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V9.B16
+	VSHL $3, V8.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa4e122 // sdot v2.4s, v9.16b, v4.4b[1]
+	WORD $0x4fa5e123 // sdot v3.4s, v9.16b, v5.4b[1]
+	FMOVQ 128(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $2, V8.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x4f84e942 // sdot v2.4s, v10.16b, v4.4b[2]
+	WORD $0x4f85e943 // sdot v3.4s, v10.16b, v5.4b[2]
+	FMOVQ 192(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $1, V8.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4fa4e962 // sdot v2.4s, v11.16b, v4.4b[3]
+	WORD $0x4fa5e963 // sdot v3.4s, v11.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V1.B16, V8.B16, V11.B16
+	VORR V11.B16, V6.B16, V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V7.B16, V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $2, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V9.B16, V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $3, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V10.B16, V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVD 32(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V6.S4]
+	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F7
+	WORD $0x4f8210c7 // fmla v7.4s, v6.4s, v2.s[0]
+	FMOVQ F7, 0(R12)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8256, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $64, R11, R11
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ 256(R11), F6
+	VSHL $4, V6.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V7.B16
+	VSHL $3, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa3e0e2 // sdot v2.4s, v7.16b, v3.4b[1]
+	FMOVQ 128(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $2, V6.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x4f83e902 // sdot v2.4s, v8.16b, v3.4b[2]
+	FMOVQ 192(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $1, V6.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa3e922 // sdot v2.4s, v9.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VAND V1.B16, V6.B16, V9.B16
+	VORR V9.B16, V4.B16, V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V5.B16, V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $2, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $3, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V8.B16, V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVD 32(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	ADD $4, R6, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $384, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $3072, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ4_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ4_KNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	FMOVQ 16(R6), F9
+	FMOVQ 400(R6), F10
+	FMOVQ 784(R6), F11
+	FMOVQ 1168(R6), F12
+	FMOVQ 1552(R6), F13
+	FMOVQ 1936(R6), F14
+	FMOVQ 2320(R6), F15
+	FMOVQ 2704(R6), F16
+	FMOVQ 32(R12), F17
+	VAND V0.B16, V17.B16, V18.B16
+	WORD $0x4f89e241 // sdot v1.4s, v18.16b, v9.4b[0]
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	FMOVQ 96(R12), F18
+	VAND V0.B16, V18.B16, V19.B16
+	WORD $0x4fa9e261 // sdot v1.4s, v19.16b, v9.4b[1]
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	FMOVQ 160(R12), F19
+	VAND V0.B16, V19.B16, V20.B16
+	WORD $0x4f89ea81 // sdot v1.4s, v20.16b, v9.4b[2]
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	FMOVQ 224(R12), F20
+	VAND V0.B16, V20.B16, V21.B16
+	WORD $0x4fa9eaa1 // sdot v1.4s, v21.16b, v9.4b[3]
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	FMOVQ 32(R6), F9
+	FMOVQ 416(R6), F10
+	FMOVQ 800(R6), F11
+	FMOVQ 1184(R6), F12
+	FMOVQ 1568(R6), F13
+	FMOVQ 1952(R6), F14
+	FMOVQ 2336(R6), F15
+	FMOVQ 2720(R6), F16
+	VUSHR $4, V17.S4, V17.S4
+	VAND V0.B16, V17.B16, V17.B16
+	WORD $0x4f89e221 // sdot v1.4s, v17.16b, v9.4b[0]
+	WORD $0x4f8ae222 // sdot v2.4s, v17.16b, v10.4b[0]
+	WORD $0x4f8be223 // sdot v3.4s, v17.16b, v11.4b[0]
+	WORD $0x4f8ce224 // sdot v4.4s, v17.16b, v12.4b[0]
+	WORD $0x4f8de225 // sdot v5.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee226 // sdot v6.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe227 // sdot v7.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e228 // sdot v8.4s, v17.16b, v16.4b[0]
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	WORD $0x4fa9e241 // sdot v1.4s, v18.16b, v9.4b[1]
+	WORD $0x4faae242 // sdot v2.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe243 // sdot v3.4s, v18.16b, v11.4b[1]
+	WORD $0x4face244 // sdot v4.4s, v18.16b, v12.4b[1]
+	WORD $0x4fade245 // sdot v5.4s, v18.16b, v13.4b[1]
+	WORD $0x4faee246 // sdot v6.4s, v18.16b, v14.4b[1]
+	WORD $0x4fafe247 // sdot v7.4s, v18.16b, v15.4b[1]
+	WORD $0x4fb0e248 // sdot v8.4s, v18.16b, v16.4b[1]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	WORD $0x4f89ea61 // sdot v1.4s, v19.16b, v9.4b[2]
+	WORD $0x4f8aea62 // sdot v2.4s, v19.16b, v10.4b[2]
+	WORD $0x4f8bea63 // sdot v3.4s, v19.16b, v11.4b[2]
+	WORD $0x4f8cea64 // sdot v4.4s, v19.16b, v12.4b[2]
+	WORD $0x4f8dea65 // sdot v5.4s, v19.16b, v13.4b[2]
+	WORD $0x4f8eea66 // sdot v6.4s, v19.16b, v14.4b[2]
+	WORD $0x4f8fea67 // sdot v7.4s, v19.16b, v15.4b[2]
+	WORD $0x4f90ea68 // sdot v8.4s, v19.16b, v16.4b[2]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	WORD $0x4fa9ea81 // sdot v1.4s, v20.16b, v9.4b[3]
+	WORD $0x4faaea82 // sdot v2.4s, v20.16b, v10.4b[3]
+	WORD $0x4fabea83 // sdot v3.4s, v20.16b, v11.4b[3]
+	WORD $0x4facea84 // sdot v4.4s, v20.16b, v12.4b[3]
+	WORD $0x4fadea85 // sdot v5.4s, v20.16b, v13.4b[3]
+	WORD $0x4faeea86 // sdot v6.4s, v20.16b, v14.4b[3]
+	WORD $0x4fafea87 // sdot v7.4s, v20.16b, v15.4b[3]
+	WORD $0x4fb0ea88 // sdot v8.4s, v20.16b, v16.4b[3]
+	FMOVD 0(R10), F9
+	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
+	FMOVS 0(R11), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e2add29 // fmul v9.4s, v9.4s, v10.4s
+	FMOVD 32(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVS 16(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V11.S4]
+	WORD $0x6e2bdd4b // fmul v11.4s, v10.4s, v11.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e29cc2b // fmla v11.4s, v1.4s, v9.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F12
+	WORD $0x4f81116c // fmla v12.4s, v11.4s, v1.s[0]
+	FMOVQ F12, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e29cc41 // fmla v1.4s, v2.4s, v9.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F11
+	WORD $0x4f82102b // fmla v11.4s, v1.4s, v2.s[0]
+	FMOVQ F11, 256(R13)
+	ADD $772, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e29cc61 // fmla v1.4s, v3.4s, v9.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 512(R13)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e29cc81 // fmla v1.4s, v4.4s, v9.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 768(R13)
+	ADD $1540, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1024(R13)
+	ADD $1924, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e29ccc1 // fmla v1.4s, v6.4s, v9.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1280(R13)
+	ADD $2308, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd41 // fmul v1.4s, v10.4s, v1.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e29cce1 // fmla v1.4s, v7.4s, v9.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 1536(R13)
+	ADD $2692, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dd4a // fmul v10.4s, v10.4s, v1.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e29cd0a // fmla v10.4s, v8.4s, v9.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R13), F2
+	WORD $0x4f811142 // fmla v2.4s, v10.4s, v1.s[0]
+	FMOVQ F2, 1792(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	FMOVQ 16(R6), F5
+	FMOVQ 400(R6), F6
+	FMOVQ 784(R6), F7
+	FMOVQ 1168(R6), F8
+	FMOVQ 32(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x4f85e141 // sdot v1.4s, v10.16b, v5.4b[0]
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	FMOVQ 96(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x4fa5e161 // sdot v1.4s, v11.16b, v5.4b[1]
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	FMOVQ 160(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4f85e981 // sdot v1.4s, v12.16b, v5.4b[2]
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	FMOVQ 224(R12), F12
+	VAND V0.B16, V12.B16, V13.B16
+	WORD $0x4fa5e9a1 // sdot v1.4s, v13.16b, v5.4b[3]
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	FMOVQ 32(R6), F5
+	FMOVQ 416(R6), F6
+	FMOVQ 800(R6), F7
+	FMOVQ 1184(R6), F8
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	WORD $0x4f85e121 // sdot v1.4s, v9.16b, v5.4b[0]
+	WORD $0x4f86e122 // sdot v2.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e123 // sdot v3.4s, v9.16b, v7.4b[0]
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4fa5e141 // sdot v1.4s, v10.16b, v5.4b[1]
+	WORD $0x4fa6e142 // sdot v2.4s, v10.16b, v6.4b[1]
+	WORD $0x4fa7e143 // sdot v3.4s, v10.16b, v7.4b[1]
+	WORD $0x4fa8e144 // sdot v4.4s, v10.16b, v8.4b[1]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	WORD $0x4f85e961 // sdot v1.4s, v11.16b, v5.4b[2]
+	WORD $0x4f86e962 // sdot v2.4s, v11.16b, v6.4b[2]
+	WORD $0x4f87e963 // sdot v3.4s, v11.16b, v7.4b[2]
+	WORD $0x4f88e964 // sdot v4.4s, v11.16b, v8.4b[2]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4fa5e981 // sdot v1.4s, v12.16b, v5.4b[3]
+	WORD $0x4fa6e982 // sdot v2.4s, v12.16b, v6.4b[3]
+	WORD $0x4fa7e983 // sdot v3.4s, v12.16b, v7.4b[3]
+	WORD $0x4fa8e984 // sdot v4.4s, v12.16b, v8.4b[3]
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	FMOVD 32(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 16(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V7.S4]
+	WORD $0x6e27dcc7 // fmul v7.4s, v6.4s, v7.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e25cc27 // fmla v7.4s, v1.4s, v5.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F8
+	WORD $0x4f8110e8 // fmla v8.4s, v7.4s, v1.s[0]
+	FMOVQ F8, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e25cc41 // fmla v1.4s, v2.4s, v5.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F7
+	WORD $0x4f821027 // fmla v7.4s, v1.4s, v2.s[0]
+	FMOVQ F7, 256(R13)
+	ADD $772, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc1 // fmul v1.4s, v6.4s, v1.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e25cc61 // fmla v1.4s, v3.4s, v5.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F3
+	WORD $0x4f821023 // fmla v3.4s, v1.4s, v2.s[0]
+	FMOVQ F3, 512(R13)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e25cc86 // fmla v6.4s, v4.4s, v5.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R13), F2
+	WORD $0x4f8110c2 // fmla v2.4s, v6.4s, v1.s[0]
+	FMOVQ F2, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 400(R6), F4
+	FMOVQ 32(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f83e0c1 // sdot v1.4s, v6.16b, v3.4b[0]
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	FMOVQ 96(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa3e0e1 // sdot v1.4s, v7.16b, v3.4b[1]
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	FMOVQ 160(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x4f83e901 // sdot v1.4s, v8.16b, v3.4b[2]
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	FMOVQ 224(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4fa3e921 // sdot v1.4s, v9.16b, v3.4b[3]
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	FMOVQ 32(R6), F3
+	FMOVQ 416(R6), F4
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a1 // sdot v1.4s, v5.16b, v3.4b[0]
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa3e0c1 // sdot v1.4s, v6.16b, v3.4b[1]
+	WORD $0x4fa4e0c2 // sdot v2.4s, v6.16b, v4.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e1 // sdot v1.4s, v7.16b, v3.4b[2]
+	WORD $0x4f84e8e2 // sdot v2.4s, v7.16b, v4.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4fa3e901 // sdot v1.4s, v8.16b, v3.4b[3]
+	WORD $0x4fa4e902 // sdot v2.4s, v8.16b, v4.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 0(R11), F4
 	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
 	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
 	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
-	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
-	FMOVD 8(R14), F4
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVD 32(R10), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVS 4(R15), F12
-	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
-	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
-	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
-	WORD $0x6e2cdc84 // fmul v4.4s, v4.4s, v12.4s
-	FMOVD 0(R11), F12
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	FMOVS 16(R12), F13
-	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
-	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
-	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
-	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
-	FMOVD 8(R14), F13
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	FMOVS 20(R15), F20
-	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
-	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e34ddad // fmul v13.4s, v13.4s, v20.4s
-	MOVD R1, R11
-	MOVD R5, R12
-	MOVD a_Rows+32(FP), R13
-	CMP $2, R13
-	BLT skip11
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x6e25dc85 // fmul v5.4s, v4.4s, v5.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e23cc25 // fmla v5.4s, v1.4s, v3.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F6
+	WORD $0x4f8110a6 // fmla v6.4s, v5.4s, v1.s[0]
+	FMOVQ F6, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V1.S4]
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R13), F2
+	WORD $0x4f811082 // fmla v2.4s, v4.4s, v1.s[0]
+	FMOVQ F2, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
 
-loop12:
-	ADD $4, R11, R14
-	VLD1R (R14), [V20.S4]
-	ADD $4, R11, R14
-	VLD1R (R14), [V21.S4]
-	ADD $52, R11, R14
-	VLD1R (R14), [V22.S4]
-	ADD $52, R11, R14
-	VLD1R (R14), [V23.S4]
-	FMOVQ 16(R11), F24
-	FMOVQ 64(R11), F25
-	WORD $0x4f98e0f4 // sdot v20.4s, v7.16b, v24.4b[0]
-	WORD $0x4f98e1f5 // sdot v21.4s, v15.16b, v24.4b[0]
-	WORD $0x4f99e0f6 // sdot v22.4s, v7.16b, v25.4b[0]
-	WORD $0x4f99e1f7 // sdot v23.4s, v15.16b, v25.4b[0]
-	WORD $0x4fb8e114 // sdot v20.4s, v8.16b, v24.4b[1]
-	WORD $0x4fb8e215 // sdot v21.4s, v16.16b, v24.4b[1]
-	WORD $0x4fb9e116 // sdot v22.4s, v8.16b, v25.4b[1]
-	WORD $0x4fb9e217 // sdot v23.4s, v16.16b, v25.4b[1]
-	WORD $0x4f98e934 // sdot v20.4s, v9.16b, v24.4b[2]
-	WORD $0x4f98ea35 // sdot v21.4s, v17.16b, v24.4b[2]
-	WORD $0x4f99e936 // sdot v22.4s, v9.16b, v25.4b[2]
-	WORD $0x4f99ea37 // sdot v23.4s, v17.16b, v25.4b[2]
-	WORD $0x4fb8e954 // sdot v20.4s, v10.16b, v24.4b[3]
-	WORD $0x4fb8ea55 // sdot v21.4s, v18.16b, v24.4b[3]
-	WORD $0x4fb9e956 // sdot v22.4s, v10.16b, v25.4b[3]
-	WORD $0x4fb9ea57 // sdot v23.4s, v18.16b, v25.4b[3]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x6e22ded6 // fmul v22.4s, v22.4s, v2.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x6e24def7 // fmul v23.4s, v23.4s, v4.4s
-	ADD $8, R11, R14
-	VLD1R (R14), [V24.S4]
-	ADD $8, R11, R14
-	VLD1R (R14), [V25.S4]
-	ADD $56, R11, R14
-	VLD1R (R14), [V26.S4]
-	ADD $56, R11, R14
-	VLD1R (R14), [V27.S4]
-	FMOVQ 32(R11), F28
-	FMOVQ 80(R11), F29
-	WORD $0x4f9ce178 // sdot v24.4s, v11.16b, v28.4b[0]
-	WORD $0x4f9ce279 // sdot v25.4s, v19.16b, v28.4b[0]
-	WORD $0x4f9de17a // sdot v26.4s, v11.16b, v29.4b[0]
-	WORD $0x4f9de27b // sdot v27.4s, v19.16b, v29.4b[0]
-	WORD $0x4fbce0d8 // sdot v24.4s, v6.16b, v28.4b[1]
-	WORD $0x4fbce1d9 // sdot v25.4s, v14.16b, v28.4b[1]
-	WORD $0x4fbde0da // sdot v26.4s, v6.16b, v29.4b[1]
-	WORD $0x4fbde1db // sdot v27.4s, v14.16b, v29.4b[1]
-	WORD $0x4f9ce818 // sdot v24.4s, v0.16b, v28.4b[2]
-	WORD $0x4f9ce839 // sdot v25.4s, v1.16b, v28.4b[2]
-	WORD $0x4f9de81a // sdot v26.4s, v0.16b, v29.4b[2]
-	WORD $0x4f9de83b // sdot v27.4s, v1.16b, v29.4b[2]
-	WORD $0x4fbce878 // sdot v24.4s, v3.16b, v28.4b[3]
-	WORD $0x4fbce8b9 // sdot v25.4s, v5.16b, v28.4b[3]
-	WORD $0x4fbde87a // sdot v26.4s, v3.16b, v29.4b[3]
-	WORD $0x4fbde8bb // sdot v27.4s, v5.16b, v29.4b[3]
-	WORD $0x4e21db18 // scvtf v24.4s, v24.4s
-	WORD $0x4e2ccf14 // fmla v20.4s, v24.4s, v12.4s
-	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
-	WORD $0x4e2dcf35 // fmla v21.4s, v25.4s, v13.4s
-	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
-	WORD $0x4e2ccf56 // fmla v22.4s, v26.4s, v12.4s
-	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
-	WORD $0x4e2dcf77 // fmla v23.4s, v27.4s, v13.4s
-	FMOVS 0(R11), F24
-	FMOVQ 0(R12), F25
-	WORD $0x4f981299 // fmla v25.4s, v20.4s, v24.s[0]
-	FMOVQ F25, 0(R12)
-	FMOVQ 16(R12), F20
-	WORD $0x4f9812b4 // fmla v20.4s, v21.4s, v24.s[0]
-	FMOVQ F20, 16(R12)
-	FMOVS 48(R11), F20
-	FMOVQ 256(R12), F21
-	WORD $0x4f9412d5 // fmla v21.4s, v22.4s, v20.s[0]
-	FMOVQ F21, 256(R12)
-	FMOVQ 272(R12), F21
-	WORD $0x4f9412f5 // fmla v21.4s, v23.4s, v20.s[0]
-	FMOVQ F21, 272(R12)
-	ADD $96, R11, R11
-	ADD $512, R12, R12
-	SUB $2, R13, R13
-	CMP $2, R13
-	BGE loop12
+skip31:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
 
-skip11:
-	CMP $1, R13
-	BLT skip13
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
 
-loop14:
-	ADD $4, R11, R14
-	VLD1R (R14), [V20.S4]
-	ADD $4, R11, R14
-	VLD1R (R14), [V21.S4]
-	FMOVQ 16(R11), F22
-	WORD $0x4f96e0f4 // sdot v20.4s, v7.16b, v22.4b[0]
-	WORD $0x4f96e1f5 // sdot v21.4s, v15.16b, v22.4b[0]
-	WORD $0x4fb6e114 // sdot v20.4s, v8.16b, v22.4b[1]
-	WORD $0x4fb6e215 // sdot v21.4s, v16.16b, v22.4b[1]
-	WORD $0x4f96e934 // sdot v20.4s, v9.16b, v22.4b[2]
-	WORD $0x4f96ea35 // sdot v21.4s, v17.16b, v22.4b[2]
-	WORD $0x4fb6e954 // sdot v20.4s, v10.16b, v22.4b[3]
-	WORD $0x4fb6ea55 // sdot v21.4s, v18.16b, v22.4b[3]
-	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
-	WORD $0x6e22de94 // fmul v20.4s, v20.4s, v2.4s
-	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
-	WORD $0x6e24deb5 // fmul v21.4s, v21.4s, v4.4s
-	ADD $8, R11, R14
-	VLD1R (R14), [V22.S4]
-	ADD $8, R11, R14
-	VLD1R (R14), [V23.S4]
-	FMOVQ 32(R11), F24
-	WORD $0x4f98e176 // sdot v22.4s, v11.16b, v24.4b[0]
-	WORD $0x4f98e277 // sdot v23.4s, v19.16b, v24.4b[0]
-	WORD $0x4fb8e0d6 // sdot v22.4s, v6.16b, v24.4b[1]
-	WORD $0x4fb8e1d7 // sdot v23.4s, v14.16b, v24.4b[1]
-	WORD $0x4f98e816 // sdot v22.4s, v0.16b, v24.4b[2]
-	WORD $0x4f98e837 // sdot v23.4s, v1.16b, v24.4b[2]
-	WORD $0x4fb8e876 // sdot v22.4s, v3.16b, v24.4b[3]
-	WORD $0x4fb8e8b7 // sdot v23.4s, v5.16b, v24.4b[3]
-	WORD $0x4e21dad6 // scvtf v22.4s, v22.4s
-	WORD $0x4e2cced4 // fmla v20.4s, v22.4s, v12.4s
-	WORD $0x4e21daf7 // scvtf v23.4s, v23.4s
-	WORD $0x4e2dcef5 // fmla v21.4s, v23.4s, v13.4s
-	FMOVS 0(R11), F22
-	FMOVQ 0(R12), F23
-	WORD $0x4f961297 // fmla v23.4s, v20.4s, v22.s[0]
-	FMOVQ F23, 0(R12)
-	FMOVQ 16(R12), F20
-	WORD $0x4f9612b4 // fmla v20.4s, v21.4s, v22.s[0]
-	FMOVQ F20, 16(R12)
-	ADD $48, R11, R11
-	ADD $256, R12, R12
-	SUB $1, R13, R13
-	CMP $1, R13
-	BGE loop14
+skip23:
+	CMP $1, R5
+	BLT skip33
 
-skip13:
-	ADD $32, R5, R5
-	ADD $8, R10, R10
-	CMP $16, R10
-	BLT loop10
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
 
-skip9:
-	SUB $1, R7, R7
-	CMP $1, R7
-	BGE loop6
+skip35:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip36
 
-skip5:
-	MOVD a_Rows+32(FP), R5
-	MOVD $48, R6
-	MUL R6, R5, R5
-	ADD R5<<0, R1, R1
-	ADD $416, R3, R3
-	SUB $1, R4, R4
-	CMP $1, R4
-	BGE loop4
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
 
-skip3:
-	MOVD R3, R0
-	SUB $1, R2, R2
+skip39:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V1.B16
+	FMOVQ 16(R6), F2
+	FMOVQ 32(R12), F3
+	VAND V0.B16, V3.B16, V4.B16
+	WORD $0x4f82e081 // sdot v1.4s, v4.16b, v2.4b[0]
+	FMOVQ 96(R12), F4
+	VAND V0.B16, V4.B16, V5.B16
+	WORD $0x4fa2e0a1 // sdot v1.4s, v5.16b, v2.4b[1]
+	FMOVQ 160(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4f82e8c1 // sdot v1.4s, v6.16b, v2.4b[2]
+	FMOVQ 224(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4fa2e8e1 // sdot v1.4s, v7.16b, v2.4b[3]
+	FMOVQ 32(R6), F2
+	VUSHR $4, V3.S4, V3.S4
+	VAND V0.B16, V3.B16, V3.B16
+	WORD $0x4f82e061 // sdot v1.4s, v3.16b, v2.4b[0]
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	WORD $0x4fa2e081 // sdot v1.4s, v4.16b, v2.4b[1]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4f82e8a1 // sdot v1.4s, v5.16b, v2.4b[2]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa2e8c1 // sdot v1.4s, v6.16b, v2.4b[3]
+	FMOVD 0(R10), F2
+	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	FMOVD 32(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 16(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e22cc23 // fmla v3.4s, v1.4s, v2.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $288, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2368, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
 	CMP $1, R2
 	BGE loop2
 
 skip1:
+	RET
+
+// func multiplyPackedQ5_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ5_KNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 32(R12), F18
+	VAND V0.B16, V18.B16, V19.B16
+	FMOVQ 288(R12), F20
+	VSHL $4, V20.S4, V21.S4
+	VAND V1.B16, V21.B16, V21.B16
+	VORR V21.B16, V19.B16, V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 96(R12), F19
+	VAND V0.B16, V19.B16, V21.B16
+	VSHL $3, V20.S4, V22.S4
+	VAND V1.B16, V22.B16, V22.B16
+	VORR V22.B16, V21.B16, V21.B16
+	WORD $0x4faae2a2 // sdot v2.4s, v21.16b, v10.4b[1]
+	WORD $0x4fabe2a3 // sdot v3.4s, v21.16b, v11.4b[1]
+	WORD $0x4face2a4 // sdot v4.4s, v21.16b, v12.4b[1]
+	WORD $0x4fade2a5 // sdot v5.4s, v21.16b, v13.4b[1]
+	WORD $0x4faee2a6 // sdot v6.4s, v21.16b, v14.4b[1]
+	WORD $0x4fafe2a7 // sdot v7.4s, v21.16b, v15.4b[1]
+	WORD $0x4fb0e2a8 // sdot v8.4s, v21.16b, v16.4b[1]
+	WORD $0x4fb1e2a9 // sdot v9.4s, v21.16b, v17.4b[1]
+	FMOVQ 160(R12), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VSHL $2, V20.S4, V23.S4
+	VAND V1.B16, V23.B16, V23.B16
+	VORR V23.B16, V22.B16, V22.B16
+	WORD $0x4f8aeac2 // sdot v2.4s, v22.16b, v10.4b[2]
+	WORD $0x4f8beac3 // sdot v3.4s, v22.16b, v11.4b[2]
+	WORD $0x4f8ceac4 // sdot v4.4s, v22.16b, v12.4b[2]
+	WORD $0x4f8deac5 // sdot v5.4s, v22.16b, v13.4b[2]
+	WORD $0x4f8eeac6 // sdot v6.4s, v22.16b, v14.4b[2]
+	WORD $0x4f8feac7 // sdot v7.4s, v22.16b, v15.4b[2]
+	WORD $0x4f90eac8 // sdot v8.4s, v22.16b, v16.4b[2]
+	WORD $0x4f91eac9 // sdot v9.4s, v22.16b, v17.4b[2]
+	FMOVQ 224(R12), F22
+	VAND V0.B16, V22.B16, V23.B16
+	VSHL $1, V20.S4, V24.S4
+	VAND V1.B16, V24.B16, V24.B16
+	VORR V24.B16, V23.B16, V23.B16
+	WORD $0x4faaeae2 // sdot v2.4s, v23.16b, v10.4b[3]
+	WORD $0x4fabeae3 // sdot v3.4s, v23.16b, v11.4b[3]
+	WORD $0x4faceae4 // sdot v4.4s, v23.16b, v12.4b[3]
+	WORD $0x4fadeae5 // sdot v5.4s, v23.16b, v13.4b[3]
+	WORD $0x4faeeae6 // sdot v6.4s, v23.16b, v14.4b[3]
+	WORD $0x4fafeae7 // sdot v7.4s, v23.16b, v15.4b[3]
+	WORD $0x4fb0eae8 // sdot v8.4s, v23.16b, v16.4b[3]
+	WORD $0x4fb1eae9 // sdot v9.4s, v23.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VAND V1.B16, V20.B16, V23.B16
+	VORR V23.B16, V18.B16, V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VUSHR $1, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V19.B16, V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VUSHR $2, V20.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V21.B16, V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	VUSHR $4, V22.S4, V22.S4
+	VAND V0.B16, V22.B16, V22.B16
+	VUSHR $3, V20.S4, V20.S4
+	VAND V1.B16, V20.B16, V20.B16
+	VORR V20.B16, V22.B16, V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVD 0(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVS 0(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	FMOVD 32(R10), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	FMOVS 16(R11), F12
+	WORD $0x0f08a58c // sxtl v12.8h, v12.8b
+	WORD $0x0f10a58c // sxtl v12.4s, v12.4h
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V12.S4]
+	WORD $0x6e2cdd6c // fmul v12.4s, v11.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e2acc4c // fmla v12.4s, v2.4s, v10.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F13
+	WORD $0x4f82118d // fmla v13.4s, v12.4s, v2.s[0]
+	FMOVQ F13, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e2acc62 // fmla v2.4s, v3.4s, v10.4s
+	FMOVS 384(R6), F3
+	FMOVQ 256(R13), F12
+	WORD $0x4f83104c // fmla v12.4s, v2.4s, v3.s[0]
+	FMOVQ F12, 256(R13)
+	ADD $772, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e2acc82 // fmla v2.4s, v4.4s, v10.4s
+	FMOVS 768(R6), F3
+	FMOVQ 512(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 512(R13)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e2acca2 // fmla v2.4s, v5.4s, v10.4s
+	FMOVS 1152(R6), F3
+	FMOVQ 768(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 768(R13)
+	ADD $1540, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	FMOVS 1536(R6), F3
+	FMOVQ 1024(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1024(R13)
+	ADD $1924, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2acce2 // fmla v2.4s, v7.4s, v10.4s
+	FMOVS 1920(R6), F3
+	FMOVQ 1280(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1280(R13)
+	ADD $2308, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd62 // fmul v2.4s, v11.4s, v2.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2acd02 // fmla v2.4s, v8.4s, v10.4s
+	FMOVS 2304(R6), F3
+	FMOVQ 1536(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 1536(R13)
+	ADD $2692, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dd6b // fmul v11.4s, v11.4s, v2.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2acd2b // fmla v11.4s, v9.4s, v10.4s
+	FMOVS 2688(R6), F2
+	FMOVQ 1792(R13), F3
+	WORD $0x4f821163 // fmla v3.4s, v11.4s, v2.s[0]
+	FMOVQ F3, 1792(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 32(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	FMOVQ 288(R12), F12
+	VSHL $4, V12.S4, V13.S4
+	VAND V1.B16, V13.B16, V13.B16
+	VORR V13.B16, V11.B16, V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 96(R12), F11
+	VAND V0.B16, V11.B16, V13.B16
+	VSHL $3, V12.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4fa6e1a2 // sdot v2.4s, v13.16b, v6.4b[1]
+	WORD $0x4fa7e1a3 // sdot v3.4s, v13.16b, v7.4b[1]
+	WORD $0x4fa8e1a4 // sdot v4.4s, v13.16b, v8.4b[1]
+	WORD $0x4fa9e1a5 // sdot v5.4s, v13.16b, v9.4b[1]
+	FMOVQ 160(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VSHL $2, V12.S4, V15.S4
+	VAND V1.B16, V15.B16, V15.B16
+	VORR V15.B16, V14.B16, V14.B16
+	WORD $0x4f86e9c2 // sdot v2.4s, v14.16b, v6.4b[2]
+	WORD $0x4f87e9c3 // sdot v3.4s, v14.16b, v7.4b[2]
+	WORD $0x4f88e9c4 // sdot v4.4s, v14.16b, v8.4b[2]
+	WORD $0x4f89e9c5 // sdot v5.4s, v14.16b, v9.4b[2]
+	FMOVQ 224(R12), F14
+	VAND V0.B16, V14.B16, V15.B16
+	VSHL $1, V12.S4, V16.S4
+	VAND V1.B16, V16.B16, V16.B16
+	VORR V16.B16, V15.B16, V15.B16
+	WORD $0x4fa6e9e2 // sdot v2.4s, v15.16b, v6.4b[3]
+	WORD $0x4fa7e9e3 // sdot v3.4s, v15.16b, v7.4b[3]
+	WORD $0x4fa8e9e4 // sdot v4.4s, v15.16b, v8.4b[3]
+	WORD $0x4fa9e9e5 // sdot v5.4s, v15.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V1.B16, V12.B16, V15.B16
+	VORR V15.B16, V10.B16, V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $1, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V11.B16, V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VUSHR $2, V12.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V13.B16, V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	VUSHR $4, V14.S4, V14.S4
+	VAND V0.B16, V14.B16, V14.B16
+	VUSHR $3, V12.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V14.B16, V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	FMOVD 32(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	FMOVS 16(R11), F8
+	WORD $0x0f08a508 // sxtl v8.8h, v8.8b
+	WORD $0x0f10a508 // sxtl v8.4s, v8.4h
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V8.S4]
+	WORD $0x6e28dce8 // fmul v8.4s, v7.4s, v8.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc48 // fmla v8.4s, v2.4s, v6.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F9
+	WORD $0x4f821109 // fmla v9.4s, v8.4s, v2.s[0]
+	FMOVQ F9, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e26cc62 // fmla v2.4s, v3.4s, v6.4s
+	FMOVS 384(R6), F3
+	FMOVQ 256(R13), F8
+	WORD $0x4f831048 // fmla v8.4s, v2.4s, v3.s[0]
+	FMOVQ F8, 256(R13)
+	ADD $772, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce2 // fmul v2.4s, v7.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	FMOVS 768(R6), F3
+	FMOVQ 512(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 512(R13)
+	ADD $1156, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26cca7 // fmla v7.4s, v5.4s, v6.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R13), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 32(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	FMOVQ 288(R12), F8
+	VSHL $4, V8.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V7.B16, V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V9.B16
+	VSHL $3, V8.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa4e122 // sdot v2.4s, v9.16b, v4.4b[1]
+	WORD $0x4fa5e123 // sdot v3.4s, v9.16b, v5.4b[1]
+	FMOVQ 160(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VSHL $2, V8.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V10.B16, V10.B16
+	WORD $0x4f84e942 // sdot v2.4s, v10.16b, v4.4b[2]
+	WORD $0x4f85e943 // sdot v3.4s, v10.16b, v5.4b[2]
+	FMOVQ 224(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VSHL $1, V8.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4fa4e962 // sdot v2.4s, v11.16b, v4.4b[3]
+	WORD $0x4fa5e963 // sdot v3.4s, v11.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V1.B16, V8.B16, V11.B16
+	VORR V11.B16, V6.B16, V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V7.B16, V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $2, V8.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V9.B16, V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $3, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V10.B16, V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	FMOVD 32(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVS 16(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V6.S4]
+	WORD $0x6e26dca6 // fmul v6.4s, v5.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e24cc46 // fmla v6.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F7
+	WORD $0x4f8210c7 // fmla v7.4s, v6.4s, v2.s[0]
+	FMOVQ F7, 0(R13)
+	ADD $388, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x6e22dca5 // fmul v5.4s, v5.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e24cc65 // fmla v5.4s, v3.4s, v4.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+	MOVW $0x10101010, R26
+	VDUP R26, V1.S4
+
+loop42:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R12), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ 288(R12), F6
+	VSHL $4, V6.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 96(R12), F5
+	VAND V0.B16, V5.B16, V7.B16
+	VSHL $3, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa3e0e2 // sdot v2.4s, v7.16b, v3.4b[1]
+	FMOVQ 160(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VSHL $2, V6.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x4f83e902 // sdot v2.4s, v8.16b, v3.4b[2]
+	FMOVQ 224(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VSHL $1, V6.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa3e922 // sdot v2.4s, v9.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VAND V1.B16, V6.B16, V9.B16
+	VORR V9.B16, V4.B16, V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $1, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V5.B16, V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $2, V6.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	VORR V4.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $3, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V8.B16, V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	FMOVD 32(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	ADD $4, R6, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e23cc44 // fmla v4.4s, v2.4s, v3.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $352, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2880, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ6_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ6_KNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V4.S4]
+	ADD $388, R6, R14
+	VLD1R (R14), [V5.S4]
+	ADD $772, R6, R14
+	VLD1R (R14), [V6.S4]
+	ADD $1156, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 16(R6), F8
+	FMOVQ 400(R6), F9
+	FMOVQ 784(R6), F10
+	FMOVQ 1168(R6), F11
+	FMOVQ 32(R12), F12
+	VAND V0.B16, V12.B16, V13.B16
+	WORD $0x4f88e1a4 // sdot v4.4s, v13.16b, v8.4b[0]
+	WORD $0x4f89e1a5 // sdot v5.4s, v13.16b, v9.4b[0]
+	WORD $0x4f8ae1a6 // sdot v6.4s, v13.16b, v10.4b[0]
+	WORD $0x4f8be1a7 // sdot v7.4s, v13.16b, v11.4b[0]
+	FMOVQ 96(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	WORD $0x4fa8e1c4 // sdot v4.4s, v14.16b, v8.4b[1]
+	WORD $0x4fa9e1c5 // sdot v5.4s, v14.16b, v9.4b[1]
+	WORD $0x4faae1c6 // sdot v6.4s, v14.16b, v10.4b[1]
+	WORD $0x4fabe1c7 // sdot v7.4s, v14.16b, v11.4b[1]
+	FMOVQ 160(R12), F14
+	VAND V0.B16, V14.B16, V15.B16
+	WORD $0x4f88e9e4 // sdot v4.4s, v15.16b, v8.4b[2]
+	WORD $0x4f89e9e5 // sdot v5.4s, v15.16b, v9.4b[2]
+	WORD $0x4f8ae9e6 // sdot v6.4s, v15.16b, v10.4b[2]
+	WORD $0x4f8be9e7 // sdot v7.4s, v15.16b, v11.4b[2]
+	FMOVQ 224(R12), F15
+	VAND V0.B16, V15.B16, V16.B16
+	WORD $0x4fa8ea04 // sdot v4.4s, v16.16b, v8.4b[3]
+	WORD $0x4fa9ea05 // sdot v5.4s, v16.16b, v9.4b[3]
+	WORD $0x4faaea06 // sdot v6.4s, v16.16b, v10.4b[3]
+	WORD $0x4fabea07 // sdot v7.4s, v16.16b, v11.4b[3]
+	FMOVD 0(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVS 0(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e28dca5 // fmul v5.4s, v5.4s, v8.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e28dcc6 // fmul v6.4s, v6.4s, v8.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e28dce7 // fmul v7.4s, v7.4s, v8.4s
+	ADD $8, R6, R14
+	VLD1R (R14), [V8.S4]
+	ADD $392, R6, R14
+	VLD1R (R14), [V9.S4]
+	ADD $776, R6, R14
+	VLD1R (R14), [V10.S4]
+	ADD $1160, R6, R14
+	VLD1R (R14), [V11.S4]
+	FMOVQ 32(R6), F16
+	FMOVQ 416(R6), F17
+	FMOVQ 800(R6), F18
+	FMOVQ 1184(R6), F19
+	FMOVQ 288(R12), F20
+	VAND V0.B16, V20.B16, V21.B16
+	WORD $0x4f90e2a8 // sdot v8.4s, v21.16b, v16.4b[0]
+	WORD $0x4f91e2a9 // sdot v9.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2aa // sdot v10.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2ab // sdot v11.4s, v21.16b, v19.4b[0]
+	FMOVQ 352(R12), F21
+	VAND V0.B16, V21.B16, V22.B16
+	WORD $0x4fb0e2c8 // sdot v8.4s, v22.16b, v16.4b[1]
+	WORD $0x4fb1e2c9 // sdot v9.4s, v22.16b, v17.4b[1]
+	WORD $0x4fb2e2ca // sdot v10.4s, v22.16b, v18.4b[1]
+	WORD $0x4fb3e2cb // sdot v11.4s, v22.16b, v19.4b[1]
+	VUSHR $6, V12.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VUSHR $4, V13.S4, V13.S4
+	VAND V2.B16, V13.B16, V13.B16
+	VORR V13.B16, V12.B16, V12.B16
+	VUSHR $2, V14.S4, V14.S4
+	VAND V3.B16, V14.B16, V14.B16
+	VORR V14.B16, V12.B16, V12.B16
+	WORD $0x4f90e988 // sdot v8.4s, v12.16b, v16.4b[2]
+	WORD $0x4f91e989 // sdot v9.4s, v12.16b, v17.4b[2]
+	WORD $0x4f92e98a // sdot v10.4s, v12.16b, v18.4b[2]
+	WORD $0x4f93e98b // sdot v11.4s, v12.16b, v19.4b[2]
+	VUSHR $6, V15.S4, V15.S4
+	VAND V1.B16, V15.B16, V15.B16
+	VUSHR $4, V20.S4, V20.S4
+	VAND V2.B16, V20.B16, V20.B16
+	VORR V20.B16, V15.B16, V15.B16
+	VUSHR $2, V21.S4, V21.S4
+	VAND V3.B16, V21.B16, V21.B16
+	VORR V21.B16, V15.B16, V15.B16
+	WORD $0x4fb0e9e8 // sdot v8.4s, v15.16b, v16.4b[3]
+	WORD $0x4fb1e9e9 // sdot v9.4s, v15.16b, v17.4b[3]
+	WORD $0x4fb2e9ea // sdot v10.4s, v15.16b, v18.4b[3]
+	WORD $0x4fb3e9eb // sdot v11.4s, v15.16b, v19.4b[3]
+	FMOVD 0(R10), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	FMOVS 16(R11), F13
+	WORD $0x0f08a5ad // sxtl v13.8h, v13.8b
+	WORD $0x0f10a5ad // sxtl v13.4s, v13.4h
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e2ddd8c // fmul v12.4s, v12.4s, v13.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2ccd04 // fmla v4.4s, v8.4s, v12.4s
+	FMOVS 0(R6), F8
+	FMOVQ 0(R13), F13
+	WORD $0x4f88108d // fmla v13.4s, v4.4s, v8.s[0]
+	FMOVQ F13, 0(R13)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2ccd25 // fmla v5.4s, v9.4s, v12.4s
+	FMOVS 384(R6), F4
+	FMOVQ 256(R13), F8
+	WORD $0x4f8410a8 // fmla v8.4s, v5.4s, v4.s[0]
+	FMOVQ F8, 256(R13)
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e2ccd46 // fmla v6.4s, v10.4s, v12.4s
+	FMOVS 768(R6), F4
+	FMOVQ 512(R13), F5
+	WORD $0x4f8410c5 // fmla v5.4s, v6.4s, v4.s[0]
+	FMOVQ F5, 512(R13)
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e2ccd67 // fmla v7.4s, v11.4s, v12.4s
+	FMOVS 1152(R6), F4
+	FMOVQ 768(R13), F5
+	WORD $0x4f8410e5 // fmla v5.4s, v7.4s, v4.s[0]
+	FMOVQ F5, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $416, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V4.S4]
+	ADD $388, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 32(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4f86e124 // sdot v4.4s, v9.16b, v6.4b[0]
+	WORD $0x4f87e125 // sdot v5.4s, v9.16b, v7.4b[0]
+	FMOVQ 96(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x4fa6e144 // sdot v4.4s, v10.16b, v6.4b[1]
+	WORD $0x4fa7e145 // sdot v5.4s, v10.16b, v7.4b[1]
+	FMOVQ 160(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x4f86e964 // sdot v4.4s, v11.16b, v6.4b[2]
+	WORD $0x4f87e965 // sdot v5.4s, v11.16b, v7.4b[2]
+	FMOVQ 224(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4fa6e984 // sdot v4.4s, v12.16b, v6.4b[3]
+	WORD $0x4fa7e985 // sdot v5.4s, v12.16b, v7.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD $8, R6, R14
+	VLD1R (R14), [V6.S4]
+	ADD $392, R6, R14
+	VLD1R (R14), [V7.S4]
+	FMOVQ 32(R6), F12
+	FMOVQ 416(R6), F13
+	FMOVQ 288(R12), F14
+	VAND V0.B16, V14.B16, V15.B16
+	WORD $0x4f8ce1e6 // sdot v6.4s, v15.16b, v12.4b[0]
+	WORD $0x4f8de1e7 // sdot v7.4s, v15.16b, v13.4b[0]
+	FMOVQ 352(R12), F15
+	VAND V0.B16, V15.B16, V16.B16
+	WORD $0x4face206 // sdot v6.4s, v16.16b, v12.4b[1]
+	WORD $0x4fade207 // sdot v7.4s, v16.16b, v13.4b[1]
+	VUSHR $6, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VUSHR $4, V9.S4, V9.S4
+	VAND V2.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	VUSHR $2, V10.S4, V10.S4
+	VAND V3.B16, V10.B16, V10.B16
+	VORR V10.B16, V8.B16, V8.B16
+	WORD $0x4f8ce906 // sdot v6.4s, v8.16b, v12.4b[2]
+	WORD $0x4f8de907 // sdot v7.4s, v8.16b, v13.4b[2]
+	VUSHR $6, V11.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VUSHR $4, V14.S4, V14.S4
+	VAND V2.B16, V14.B16, V14.B16
+	VORR V14.B16, V11.B16, V11.B16
+	VUSHR $2, V15.S4, V15.S4
+	VAND V3.B16, V15.B16, V15.B16
+	VORR V15.B16, V11.B16, V11.B16
+	WORD $0x4face966 // sdot v6.4s, v11.16b, v12.4b[3]
+	WORD $0x4fade967 // sdot v7.4s, v11.16b, v13.4b[3]
+	FMOVD 0(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVS 16(R11), F9
+	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
+	WORD $0x0f10a529 // sxtl v9.4s, v9.4h
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e29dd08 // fmul v8.4s, v8.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e28ccc4 // fmla v4.4s, v6.4s, v8.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R13), F9
+	WORD $0x4f861089 // fmla v9.4s, v4.4s, v6.s[0]
+	FMOVQ F9, 0(R13)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e28cce5 // fmla v5.4s, v7.4s, v8.4s
+	FMOVS 384(R6), F4
+	FMOVQ 256(R13), F6
+	WORD $0x4f8410a6 // fmla v6.4s, v5.4s, v4.s[0]
+	FMOVQ F6, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $416, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop14
+
+skip13:
+	CMP $1, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8512, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8576, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0x3f3f3f3f, R26
+	VDUP R26, V0.S4
+	MOVW $0x3030303, R26
+	VDUP R26, V1.S4
+	MOVW $0xc0c0c0c, R26
+	VDUP R26, V2.S4
+	MOVW $0x30303030, R26
+	VDUP R26, V3.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V4.S4]
+	FMOVQ 16(R6), F5
+	FMOVQ 32(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4f85e0e4 // sdot v4.4s, v7.16b, v5.4b[0]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x4fa5e104 // sdot v4.4s, v8.16b, v5.4b[1]
+	FMOVQ 160(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	WORD $0x4f85e924 // sdot v4.4s, v9.16b, v5.4b[2]
+	FMOVQ 224(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	WORD $0x4fa5e944 // sdot v4.4s, v10.16b, v5.4b[3]
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	FMOVS 0(R11), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e2adca5 // fmul v5.4s, v5.4s, v10.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	ADD $8, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 32(R6), F10
+	FMOVQ 288(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4f8ae185 // sdot v5.4s, v12.16b, v10.4b[0]
+	FMOVQ 352(R12), F12
+	VAND V0.B16, V12.B16, V13.B16
+	WORD $0x4faae1a5 // sdot v5.4s, v13.16b, v10.4b[1]
+	VUSHR $6, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VUSHR $4, V7.S4, V7.S4
+	VAND V2.B16, V7.B16, V7.B16
+	VORR V7.B16, V6.B16, V6.B16
+	VUSHR $2, V8.S4, V8.S4
+	VAND V3.B16, V8.B16, V8.B16
+	VORR V8.B16, V6.B16, V6.B16
+	WORD $0x4f8ae8c5 // sdot v5.4s, v6.16b, v10.4b[2]
+	VUSHR $6, V9.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VUSHR $4, V11.S4, V11.S4
+	VAND V2.B16, V11.B16, V11.B16
+	VORR V11.B16, V9.B16, V9.B16
+	VUSHR $2, V12.S4, V12.S4
+	VAND V3.B16, V12.B16, V12.B16
+	VORR V12.B16, V9.B16, V9.B16
+	WORD $0x4faae925 // sdot v5.4s, v9.16b, v10.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 16(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26cca4 // fmla v4.4s, v5.4s, v6.4s
+	FMOVS 0(R6), F5
+	FMOVQ 0(R13), F6
+	WORD $0x4f851086 // fmla v6.4s, v4.4s, v5.s[0]
+	FMOVQ F6, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $416, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop24
+
+skip23:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $3360, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ2_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ2_KNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 32(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 96(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	WORD $0x4fa6e182 // sdot v2.4s, v12.16b, v6.4b[1]
+	WORD $0x4fa7e183 // sdot v3.4s, v12.16b, v7.4b[1]
+	WORD $0x4fa8e184 // sdot v4.4s, v12.16b, v8.4b[1]
+	WORD $0x4fa9e185 // sdot v5.4s, v12.16b, v9.4b[1]
+	VUSHR $2, V10.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	WORD $0x4f89e985 // sdot v5.4s, v12.16b, v9.4b[2]
+	VUSHR $2, V11.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4fa6e982 // sdot v2.4s, v12.16b, v6.4b[3]
+	WORD $0x4fa7e983 // sdot v3.4s, v12.16b, v7.4b[3]
+	WORD $0x4fa8e984 // sdot v4.4s, v12.16b, v8.4b[3]
+	WORD $0x4fa9e985 // sdot v5.4s, v12.16b, v9.4b[3]
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	FMOVD 0(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VAND V1.B16, V6.B16, V6.B16
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dce7 // fmul v7.4s, v7.4s, v6.4s
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	FMOVD 32(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	VUSHR $4, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dd08 // fmul v8.4s, v8.4s, v6.4s
+	ADD $4, R6, R12
+	VLD1R (R12), [V6.S4]
+	WORD $0x6e26dd06 // fmul v6.4s, v8.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e27cc46 // fmla v6.4s, v2.4s, v7.4s
+	ADD $388, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x6e22dd02 // fmul v2.4s, v8.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e27cc62 // fmla v2.4s, v3.4s, v7.4s
+	ADD $772, R6, R12
+	VLD1R (R12), [V3.S4]
+	WORD $0x6e23dd03 // fmul v3.4s, v8.4s, v3.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e27cc83 // fmla v3.4s, v4.4s, v7.4s
+	ADD $1156, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e27cca8 // fmla v8.4s, v5.4s, v7.4s
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V9.B16
+	FMOVQ 32(R6), F12
+	FMOVQ 416(R6), F13
+	FMOVQ 800(R6), F14
+	FMOVQ 1184(R6), F15
+	VUSHR $4, V10.S4, V16.S4
+	VAND V0.B16, V16.B16, V16.B16
+	WORD $0x4f8ce204 // sdot v4.4s, v16.16b, v12.4b[0]
+	WORD $0x4f8de205 // sdot v5.4s, v16.16b, v13.4b[0]
+	WORD $0x4f8ee207 // sdot v7.4s, v16.16b, v14.4b[0]
+	WORD $0x4f8fe209 // sdot v9.4s, v16.16b, v15.4b[0]
+	VUSHR $4, V11.S4, V16.S4
+	VAND V0.B16, V16.B16, V16.B16
+	WORD $0x4face204 // sdot v4.4s, v16.16b, v12.4b[1]
+	WORD $0x4fade205 // sdot v5.4s, v16.16b, v13.4b[1]
+	WORD $0x4faee207 // sdot v7.4s, v16.16b, v14.4b[1]
+	WORD $0x4fafe209 // sdot v9.4s, v16.16b, v15.4b[1]
+	VUSHR $6, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4f8ce944 // sdot v4.4s, v10.16b, v12.4b[2]
+	WORD $0x4f8de945 // sdot v5.4s, v10.16b, v13.4b[2]
+	WORD $0x4f8ee947 // sdot v7.4s, v10.16b, v14.4b[2]
+	WORD $0x4f8fe949 // sdot v9.4s, v10.16b, v15.4b[2]
+	VUSHR $6, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	WORD $0x4face964 // sdot v4.4s, v11.16b, v12.4b[3]
+	WORD $0x4fade965 // sdot v5.4s, v11.16b, v13.4b[3]
+	WORD $0x4faee967 // sdot v7.4s, v11.16b, v14.4b[3]
+	WORD $0x4fafe969 // sdot v9.4s, v11.16b, v15.4b[3]
+	FMOVS 16(R11), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	FMOVD 0(R10), F11
+	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
+	VAND V1.B16, V10.B16, V10.B16
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e2add6b // fmul v11.4s, v11.4s, v10.4s
+	FMOVS 16(R11), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	FMOVD 32(R10), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	VUSHR $4, V10.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e2add8c // fmul v12.4s, v12.4s, v10.4s
+	ADD $8, R6, R10
+	VLD1R (R10), [V10.S4]
+	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e2bcc86 // fmla v6.4s, v4.4s, v11.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R13), F10
+	WORD $0x4f8410ca // fmla v10.4s, v6.4s, v4.s[0]
+	FMOVQ F10, 0(R13)
+	ADD $392, R6, R10
+	VLD1R (R10), [V4.S4]
+	WORD $0x4e24cd82 // fmla v2.4s, v12.4s, v4.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e2bcca2 // fmla v2.4s, v5.4s, v11.4s
+	FMOVS 384(R6), F4
+	FMOVQ 256(R13), F5
+	WORD $0x4f841045 // fmla v5.4s, v2.4s, v4.s[0]
+	FMOVQ F5, 256(R13)
+	ADD $776, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22cd83 // fmla v3.4s, v12.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 512(R13)
+	ADD $1160, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22cd88 // fmla v8.4s, v12.4s, v2.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2bcd28 // fmla v8.4s, v9.4s, v11.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R13), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $160, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 32(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x4fa4e102 // sdot v2.4s, v8.16b, v4.4b[1]
+	WORD $0x4fa5e103 // sdot v3.4s, v8.16b, v5.4b[1]
+	VUSHR $2, V6.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	WORD $0x4f85e903 // sdot v3.4s, v8.16b, v5.4b[2]
+	VUSHR $2, V7.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	WORD $0x4fa4e902 // sdot v2.4s, v8.16b, v4.4b[3]
+	WORD $0x4fa5e903 // sdot v3.4s, v8.16b, v5.4b[3]
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	FMOVD 0(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VAND V1.B16, V4.B16, V4.B16
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dca5 // fmul v5.4s, v5.4s, v4.4s
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	FMOVD 32(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	VUSHR $4, V4.S4, V4.S4
+	VAND V1.B16, V4.B16, V4.B16
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	ADD $4, R6, R12
+	VLD1R (R12), [V4.S4]
+	WORD $0x6e24dd04 // fmul v4.4s, v8.4s, v4.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e25cc44 // fmla v4.4s, v2.4s, v5.4s
+	ADD $388, R6, R12
+	VLD1R (R12), [V2.S4]
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e25cc68 // fmla v8.4s, v3.4s, v5.4s
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 32(R6), F5
+	FMOVQ 416(R6), F9
+	VUSHR $4, V6.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4f85e142 // sdot v2.4s, v10.16b, v5.4b[0]
+	WORD $0x4f89e143 // sdot v3.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V7.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	WORD $0x4fa5e142 // sdot v2.4s, v10.16b, v5.4b[1]
+	WORD $0x4fa9e143 // sdot v3.4s, v10.16b, v9.4b[1]
+	VUSHR $6, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c2 // sdot v2.4s, v6.16b, v5.4b[2]
+	WORD $0x4f89e8c3 // sdot v3.4s, v6.16b, v9.4b[2]
+	VUSHR $6, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	WORD $0x4fa5e8e2 // sdot v2.4s, v7.16b, v5.4b[3]
+	WORD $0x4fa9e8e3 // sdot v3.4s, v7.16b, v9.4b[3]
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VAND V1.B16, V5.B16, V5.B16
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dcc6 // fmul v6.4s, v6.4s, v5.4s
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	FMOVD 32(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VUSHR $4, V5.S4, V5.S4
+	VAND V1.B16, V5.B16, V5.B16
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	ADD $8, R6, R10
+	VLD1R (R10), [V5.S4]
+	WORD $0x4e25cce4 // fmla v4.4s, v7.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc44 // fmla v4.4s, v2.4s, v6.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F5
+	WORD $0x4f821085 // fmla v5.4s, v4.4s, v2.s[0]
+	FMOVQ F5, 0(R13)
+	ADD $392, R6, R10
+	VLD1R (R10), [V2.S4]
+	WORD $0x4e22cce8 // fmla v8.4s, v7.4s, v2.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e26cc68 // fmla v8.4s, v3.4s, v6.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $160, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop14
+
+skip13:
+	CMP $1, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $64, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0xf, R26
+	VDUP R26, V1.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R12), F4
+	VAND V0.B16, V4.B16, V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 96(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	WORD $0x4fa3e0c2 // sdot v2.4s, v6.16b, v3.4b[1]
+	VUSHR $2, V4.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4f83e8c2 // sdot v2.4s, v6.16b, v3.4b[2]
+	VUSHR $2, V5.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa3e8c2 // sdot v2.4s, v6.16b, v3.4b[3]
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dcc6 // fmul v6.4s, v6.4s, v3.4s
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 32(R10), F7
+	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
+	VUSHR $4, V3.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	ADD $4, R6, R12
+	VLD1R (R12), [V3.S4]
+	WORD $0x6e23dce7 // fmul v7.4s, v7.4s, v3.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc47 // fmla v7.4s, v2.4s, v6.4s
+	VMOVI $0, V2.B16
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4f83e0c2 // sdot v2.4s, v6.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	WORD $0x4fa3e0c2 // sdot v2.4s, v6.16b, v3.4b[1]
+	VUSHR $6, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	WORD $0x4f83e882 // sdot v2.4s, v4.16b, v3.4b[2]
+	VUSHR $6, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	WORD $0x4fa3e8a2 // sdot v2.4s, v5.16b, v3.4b[3]
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc84 // fmul v4.4s, v4.4s, v3.4s
+	FMOVS 16(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	FMOVD 32(R10), F5
+	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
+	VUSHR $4, V3.S4, V3.S4
+	VAND V1.B16, V3.B16, V3.B16
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dca5 // fmul v5.4s, v5.4s, v3.4s
+	ADD $8, R6, R10
+	VLD1R (R10), [V3.S4]
+	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e24cc47 // fmla v7.4s, v2.4s, v4.4s
+	FMOVS 0(R6), F2
+	FMOVQ 0(R13), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $160, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop24
+
+skip23:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $1344, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedQ3_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedQ3_KNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V2.S4]
+	ADD $388, R6, R14
+	VLD1R (R14), [V3.S4]
+	ADD $772, R6, R14
+	VLD1R (R14), [V4.S4]
+	ADD $1156, R6, R14
+	VLD1R (R14), [V5.S4]
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 32(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	FMOVQ 160(R12), F12
+	VSHL $2, V12.S4, V13.S4
+	VAND V1.B16, V13.B16, V13.B16
+	VORR V13.B16, V11.B16, V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 96(R12), F11
+	VAND V0.B16, V11.B16, V13.B16
+	VSHL $1, V12.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4fa6e1a2 // sdot v2.4s, v13.16b, v6.4b[1]
+	WORD $0x4fa7e1a3 // sdot v3.4s, v13.16b, v7.4b[1]
+	WORD $0x4fa8e1a4 // sdot v4.4s, v13.16b, v8.4b[1]
+	WORD $0x4fa9e1a5 // sdot v5.4s, v13.16b, v9.4b[1]
+	VUSHR $2, V10.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V1.B16, V12.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	VUSHR $2, V11.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VUSHR $1, V12.S4, V14.S4
+	VAND V1.B16, V14.B16, V14.B16
+	VORR V14.B16, V13.B16, V13.B16
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	WORD $0x4fa9e9a5 // sdot v5.4s, v13.16b, v9.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e26dc63 // fmul v3.4s, v3.4s, v6.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e26dc84 // fmul v4.4s, v4.4s, v6.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e26dca5 // fmul v5.4s, v5.4s, v6.4s
+	ADD $8, R6, R12
+	VLD1R (R12), [V6.S4]
+	ADD $392, R6, R12
+	VLD1R (R12), [V7.S4]
+	ADD $776, R6, R12
+	VLD1R (R12), [V8.S4]
+	ADD $1160, R6, R12
+	VLD1R (R12), [V9.S4]
+	FMOVQ 32(R6), F13
+	FMOVQ 416(R6), F14
+	FMOVQ 800(R6), F15
+	FMOVQ 1184(R6), F16
+	VUSHR $4, V10.S4, V17.S4
+	VAND V0.B16, V17.B16, V17.B16
+	VUSHR $2, V12.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V17.B16, V17.B16
+	WORD $0x4f8de226 // sdot v6.4s, v17.16b, v13.4b[0]
+	WORD $0x4f8ee227 // sdot v7.4s, v17.16b, v14.4b[0]
+	WORD $0x4f8fe228 // sdot v8.4s, v17.16b, v15.4b[0]
+	WORD $0x4f90e229 // sdot v9.4s, v17.16b, v16.4b[0]
+	VUSHR $4, V11.S4, V17.S4
+	VAND V0.B16, V17.B16, V17.B16
+	VUSHR $3, V12.S4, V18.S4
+	VAND V1.B16, V18.B16, V18.B16
+	VORR V18.B16, V17.B16, V17.B16
+	WORD $0x4fade226 // sdot v6.4s, v17.16b, v13.4b[1]
+	WORD $0x4faee227 // sdot v7.4s, v17.16b, v14.4b[1]
+	WORD $0x4fafe228 // sdot v8.4s, v17.16b, v15.4b[1]
+	WORD $0x4fb0e229 // sdot v9.4s, v17.16b, v16.4b[1]
+	VUSHR $6, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VUSHR $4, V12.S4, V17.S4
+	VAND V1.B16, V17.B16, V17.B16
+	VORR V17.B16, V10.B16, V10.B16
+	WORD $0x4f8de946 // sdot v6.4s, v10.16b, v13.4b[2]
+	WORD $0x4f8ee947 // sdot v7.4s, v10.16b, v14.4b[2]
+	WORD $0x4f8fe948 // sdot v8.4s, v10.16b, v15.4b[2]
+	WORD $0x4f90e949 // sdot v9.4s, v10.16b, v16.4b[2]
+	VUSHR $6, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $5, V12.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4fade966 // sdot v6.4s, v11.16b, v13.4b[3]
+	WORD $0x4faee967 // sdot v7.4s, v11.16b, v14.4b[3]
+	WORD $0x4fafe968 // sdot v8.4s, v11.16b, v15.4b[3]
+	WORD $0x4fb0e969 // sdot v9.4s, v11.16b, v16.4b[3]
+	FMOVD 0(R10), F10
+	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
+	FMOVS 16(R11), F11
+	WORD $0x0f08a56b // sxtl v11.8h, v11.8b
+	WORD $0x0f10a56b // sxtl v11.4s, v11.4h
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e2bdd4a // fmul v10.4s, v10.4s, v11.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R13), F11
+	WORD $0x4f86104b // fmla v11.4s, v2.4s, v6.s[0]
+	FMOVQ F11, 0(R13)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2acce3 // fmla v3.4s, v7.4s, v10.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F6
+	WORD $0x4f821066 // fmla v6.4s, v3.4s, v2.s[0]
+	FMOVQ F6, 256(R13)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e2acd04 // fmla v4.4s, v8.4s, v10.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R13)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e2acd25 // fmla v5.4s, v9.4s, v10.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R13), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $224, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V2.S4]
+	ADD $388, R6, R14
+	VLD1R (R14), [V3.S4]
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 32(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	FMOVQ 160(R12), F8
+	VSHL $2, V8.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V7.B16, V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 96(R12), F7
+	VAND V0.B16, V7.B16, V9.B16
+	VSHL $1, V8.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa4e122 // sdot v2.4s, v9.16b, v4.4b[1]
+	WORD $0x4fa5e123 // sdot v3.4s, v9.16b, v5.4b[1]
+	VUSHR $2, V6.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V1.B16, V8.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	VUSHR $2, V7.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VUSHR $1, V8.S4, V10.S4
+	VAND V1.B16, V10.B16, V10.B16
+	VORR V10.B16, V9.B16, V9.B16
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	WORD $0x4fa5e923 // sdot v3.4s, v9.16b, v5.4b[3]
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 0(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e24dc42 // fmul v2.4s, v2.4s, v4.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e24dc63 // fmul v3.4s, v3.4s, v4.4s
+	ADD $8, R6, R12
+	VLD1R (R12), [V4.S4]
+	ADD $392, R6, R12
+	VLD1R (R12), [V5.S4]
+	FMOVQ 32(R6), F9
+	FMOVQ 416(R6), F10
+	VUSHR $4, V6.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $2, V8.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4f89e164 // sdot v4.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae165 // sdot v5.4s, v11.16b, v10.4b[0]
+	VUSHR $4, V7.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VUSHR $3, V8.S4, V12.S4
+	VAND V1.B16, V12.B16, V12.B16
+	VORR V12.B16, V11.B16, V11.B16
+	WORD $0x4fa9e164 // sdot v4.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae165 // sdot v5.4s, v11.16b, v10.4b[1]
+	VUSHR $6, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VUSHR $4, V8.S4, V11.S4
+	VAND V1.B16, V11.B16, V11.B16
+	VORR V11.B16, V6.B16, V6.B16
+	WORD $0x4f89e8c4 // sdot v4.4s, v6.16b, v9.4b[2]
+	WORD $0x4f8ae8c5 // sdot v5.4s, v6.16b, v10.4b[2]
+	VUSHR $6, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $5, V8.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa9e8e4 // sdot v4.4s, v7.16b, v9.4b[3]
+	WORD $0x4faae8e5 // sdot v5.4s, v7.16b, v10.4b[3]
+	FMOVD 0(R10), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVS 16(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dcc6 // fmul v6.4s, v6.4s, v7.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e26cc82 // fmla v2.4s, v4.4s, v6.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R13), F7
+	WORD $0x4f841047 // fmla v7.4s, v2.4s, v4.s[0]
+	FMOVQ F7, 0(R13)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e26cca3 // fmla v3.4s, v5.4s, v6.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F4
+	WORD $0x4f821064 // fmla v4.4s, v3.4s, v2.s[0]
+	FMOVQ F4, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $224, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop14
+
+skip13:
+	CMP $1, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0x3030303, R26
+	VDUP R26, V0.S4
+	MOVW $0x4040404, R26
+	VDUP R26, V1.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	ADD R9<<2, R4, R13
+	ADD $4, R6, R14
+	VLD1R (R14), [V2.S4]
+	FMOVQ 16(R6), F3
+	FMOVQ 32(R12), F4
+	VAND V0.B16, V4.B16, V5.B16
+	FMOVQ 160(R12), F6
+	VSHL $2, V6.S4, V7.S4
+	VAND V1.B16, V7.B16, V7.B16
+	VORR V7.B16, V5.B16, V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 96(R12), F5
+	VAND V0.B16, V5.B16, V7.B16
+	VSHL $1, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa3e0e2 // sdot v2.4s, v7.16b, v3.4b[1]
+	VUSHR $2, V4.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V1.B16, V6.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	VUSHR $2, V5.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VUSHR $1, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V7.B16, V7.B16
+	WORD $0x4fa3e8e2 // sdot v2.4s, v7.16b, v3.4b[3]
+	FMOVD 0(R10), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVS 0(R11), F7
+	WORD $0x0f08a4e7 // sxtl v7.8h, v7.8b
+	WORD $0x0f10a4e7 // sxtl v7.4s, v7.4h
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e23dc42 // fmul v2.4s, v2.4s, v3.4s
+	ADD $8, R6, R12
+	VLD1R (R12), [V3.S4]
+	FMOVQ 32(R6), F7
+	VUSHR $4, V4.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $2, V6.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x4f87e103 // sdot v3.4s, v8.16b, v7.4b[0]
+	VUSHR $4, V5.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VUSHR $3, V6.S4, V9.S4
+	VAND V1.B16, V9.B16, V9.B16
+	VORR V9.B16, V8.B16, V8.B16
+	WORD $0x4fa7e103 // sdot v3.4s, v8.16b, v7.4b[1]
+	VUSHR $6, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VUSHR $4, V6.S4, V8.S4
+	VAND V1.B16, V8.B16, V8.B16
+	VORR V8.B16, V4.B16, V4.B16
+	WORD $0x4f87e883 // sdot v3.4s, v4.16b, v7.4b[2]
+	VUSHR $6, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VUSHR $5, V6.S4, V6.S4
+	VAND V1.B16, V6.B16, V6.B16
+	VORR V6.B16, V5.B16, V5.B16
+	WORD $0x4fa7e8a3 // sdot v3.4s, v5.16b, v7.4b[3]
+	FMOVD 0(R10), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVS 16(R11), F5
+	WORD $0x0f08a4a5 // sxtl v5.8h, v5.8b
+	WORD $0x0f10a4a5 // sxtl v5.4s, v5.4h
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e25dc84 // fmul v4.4s, v4.4s, v5.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e24cc62 // fmla v2.4s, v3.4s, v4.4s
+	FMOVS 0(R6), F3
+	FMOVQ 0(R13), F4
+	WORD $0x4f831044 // fmla v4.4s, v2.4s, v3.s[0]
+	FMOVQ F4, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $224, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop24
+
+skip23:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $1824, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedIQ4_NLNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedIQ4_NLNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 0(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 64(R11), F19
+	VAND V0.B16, V19.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4faae282 // sdot v2.4s, v20.16b, v10.4b[1]
+	WORD $0x4fabe283 // sdot v3.4s, v20.16b, v11.4b[1]
+	WORD $0x4face284 // sdot v4.4s, v20.16b, v12.4b[1]
+	WORD $0x4fade285 // sdot v5.4s, v20.16b, v13.4b[1]
+	WORD $0x4faee286 // sdot v6.4s, v20.16b, v14.4b[1]
+	WORD $0x4fafe287 // sdot v7.4s, v20.16b, v15.4b[1]
+	WORD $0x4fb0e288 // sdot v8.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e289 // sdot v9.4s, v20.16b, v17.4b[1]
+	FMOVQ 128(R11), F20
+	VAND V0.B16, V20.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	FMOVQ 192(R11), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VTBL V22.B16, [V1.B16], V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VTBL V18.B16, [V1.B16], V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea89 // sdot v9.4s, v20.16b, v17.4b[2]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	WORD $0x4fb1eaa9 // sdot v9.4s, v21.16b, v17.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F10
+	FMOVQ 0(R12), F11
+	WORD $0x4f8a104b // fmla v11.4s, v2.4s, v10.s[0]
+	FMOVQ F11, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F10
+	WORD $0x4f82106a // fmla v10.4s, v3.4s, v2.s[0]
+	FMOVQ F10, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R12), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 1024(R12)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R12), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 1280(R12)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R12), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 1536(R12)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R12), F2
+	WORD $0x4f811122 // fmla v2.4s, v9.4s, v1.s[0]
+	FMOVQ F2, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 0(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 64(R11), F11
+	VAND V0.B16, V11.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4fa6e182 // sdot v2.4s, v12.16b, v6.4b[1]
+	WORD $0x4fa7e183 // sdot v3.4s, v12.16b, v7.4b[1]
+	WORD $0x4fa8e184 // sdot v4.4s, v12.16b, v8.4b[1]
+	WORD $0x4fa9e185 // sdot v5.4s, v12.16b, v9.4b[1]
+	FMOVQ 128(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	FMOVQ 192(R11), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VTBL V14.B16, [V1.B16], V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	WORD $0x4f89e985 // sdot v5.4s, v12.16b, v9.4b[2]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	WORD $0x4fa9e9a5 // sdot v5.4s, v13.16b, v9.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R12), F7
+	WORD $0x4f861047 // fmla v7.4s, v2.4s, v6.s[0]
+	FMOVQ F7, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F6
+	WORD $0x4f821066 // fmla v6.4s, v3.4s, v2.s[0]
+	FMOVQ F6, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 0(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa4e102 // sdot v2.4s, v8.16b, v4.4b[1]
+	WORD $0x4fa5e103 // sdot v3.4s, v8.16b, v5.4b[1]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	FMOVQ 192(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	WORD $0x4f85e903 // sdot v3.4s, v8.16b, v5.4b[2]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	WORD $0x4fa5e923 // sdot v3.4s, v9.16b, v5.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R12), F5
+	WORD $0x4f841045 // fmla v5.4s, v2.4s, v4.s[0]
+	FMOVQ F5, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 16(R12), F1
+	ADD R9<<2, R4, R12
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4fa3e0c2 // sdot v2.4s, v6.16b, v3.4b[1]
+	FMOVQ 128(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	FMOVQ 192(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f83e8c2 // sdot v2.4s, v6.16b, v3.4b[2]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa3e8e2 // sdot v2.4s, v7.16b, v3.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedIQ4_XSNEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedIQ4_XSNEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 16(R12), F18
+	VAND V0.B16, V18.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 80(R12), F19
+	VAND V0.B16, V19.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4faae282 // sdot v2.4s, v20.16b, v10.4b[1]
+	WORD $0x4fabe283 // sdot v3.4s, v20.16b, v11.4b[1]
+	WORD $0x4face284 // sdot v4.4s, v20.16b, v12.4b[1]
+	WORD $0x4fade285 // sdot v5.4s, v20.16b, v13.4b[1]
+	WORD $0x4faee286 // sdot v6.4s, v20.16b, v14.4b[1]
+	WORD $0x4fafe287 // sdot v7.4s, v20.16b, v15.4b[1]
+	WORD $0x4fb0e288 // sdot v8.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e289 // sdot v9.4s, v20.16b, v17.4b[1]
+	FMOVQ 144(R12), F20
+	VAND V0.B16, V20.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	FMOVQ 208(R12), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VTBL V22.B16, [V1.B16], V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VTBL V18.B16, [V1.B16], V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea89 // sdot v9.4s, v20.16b, v17.4b[2]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	WORD $0x4fb1eaa9 // sdot v9.4s, v21.16b, v17.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F10
+	WORD $0x0f08a54a // sxtl v10.8h, v10.8b
+	WORD $0x0f10a54a // sxtl v10.4s, v10.4h
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e2adc21 // fmul v1.4s, v1.4s, v10.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F10
+	FMOVQ 0(R13), F11
+	WORD $0x4f8a104b // fmla v11.4s, v2.4s, v10.s[0]
+	FMOVQ F11, 0(R13)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F10
+	WORD $0x4f82106a // fmla v10.4s, v3.4s, v2.s[0]
+	FMOVQ F10, 256(R13)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R13)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R13), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R13)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R13), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 1024(R13)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R13), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 1280(R13)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R13), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 1536(R13)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R13), F2
+	WORD $0x4f811122 // fmla v2.4s, v9.4s, v1.s[0]
+	FMOVQ F2, 1792(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 16(R12), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 80(R12), F11
+	VAND V0.B16, V11.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4fa6e182 // sdot v2.4s, v12.16b, v6.4b[1]
+	WORD $0x4fa7e183 // sdot v3.4s, v12.16b, v7.4b[1]
+	WORD $0x4fa8e184 // sdot v4.4s, v12.16b, v8.4b[1]
+	WORD $0x4fa9e185 // sdot v5.4s, v12.16b, v9.4b[1]
+	FMOVQ 144(R12), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	FMOVQ 208(R12), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VTBL V14.B16, [V1.B16], V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	WORD $0x4f89e985 // sdot v5.4s, v12.16b, v9.4b[2]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	WORD $0x4fa9e9a5 // sdot v5.4s, v13.16b, v9.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F6
+	WORD $0x0f08a4c6 // sxtl v6.8h, v6.8b
+	WORD $0x0f10a4c6 // sxtl v6.4s, v6.4h
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e26dc21 // fmul v1.4s, v1.4s, v6.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R13), F7
+	WORD $0x4f861047 // fmla v7.4s, v2.4s, v6.s[0]
+	FMOVQ F7, 0(R13)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R13), F6
+	WORD $0x4f821066 // fmla v6.4s, v3.4s, v2.s[0]
+	FMOVQ F6, 256(R13)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R13), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R13)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R13), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 768(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 16(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 80(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa4e102 // sdot v2.4s, v8.16b, v4.4b[1]
+	WORD $0x4fa5e103 // sdot v3.4s, v8.16b, v5.4b[1]
+	FMOVQ 144(R12), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	FMOVQ 208(R12), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	WORD $0x4f85e903 // sdot v3.4s, v8.16b, v5.4b[2]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	WORD $0x4fa5e923 // sdot v3.4s, v9.16b, v5.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F4
+	WORD $0x0f08a484 // sxtl v4.8h, v4.8b
+	WORD $0x0f10a484 // sxtl v4.4s, v4.4h
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e24dc21 // fmul v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R13), F5
+	WORD $0x4f841045 // fmla v5.4s, v2.4s, v4.s[0]
+	FMOVQ F5, 0(R13)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R13), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 256(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	ADD $32, R0, R7
+	MOVD $8, R8
+	CMP $1, R8
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8192, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8256, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8320, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8384, R7, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8448, R7, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R0, R10
+	ADD R9<<0, R7, R11
+	ADD R9<<2, R7, R12
+	MOVD a_Table+40(FP), R13
+	FMOVQ 16(R13), F1
+	ADD R9<<2, R4, R13
+	VMOVI $0, V2.B16
+	FMOVQ 16(R6), F3
+	FMOVQ 16(R12), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 80(R12), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4fa3e0c2 // sdot v2.4s, v6.16b, v3.4b[1]
+	FMOVQ 144(R12), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	FMOVQ 208(R12), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f83e8c2 // sdot v2.4s, v6.16b, v3.4b[2]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa3e8e2 // sdot v2.4s, v7.16b, v3.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVS 0(R11), F3
+	WORD $0x0f08a463 // sxtl v3.8h, v3.8b
+	WORD $0x0f10a463 // sxtl v3.4s, v3.4h
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e23dc21 // fmul v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R13), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 0(R13)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $272, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2208, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedMXFP4NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedMXFP4NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $8, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip8
+	CMP $1, R9
+	BNE skip9
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done10
+
+skip9:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done10:
+
+skip8:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip11
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop12:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V4.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V5.S4]
+	ADD $1540, R6, R13
+	VLD1R (R13), [V6.S4]
+	ADD $1924, R6, R13
+	VLD1R (R13), [V7.S4]
+	ADD $2308, R6, R13
+	VLD1R (R13), [V8.S4]
+	ADD $2692, R6, R13
+	VLD1R (R13), [V9.S4]
+	FMOVQ 16(R6), F10
+	FMOVQ 400(R6), F11
+	FMOVQ 784(R6), F12
+	FMOVQ 1168(R6), F13
+	FMOVQ 1552(R6), F14
+	FMOVQ 1936(R6), F15
+	FMOVQ 2320(R6), F16
+	FMOVQ 2704(R6), F17
+	FMOVQ 0(R11), F18
+	VAND V0.B16, V18.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4f8ae262 // sdot v2.4s, v19.16b, v10.4b[0]
+	WORD $0x4f8be263 // sdot v3.4s, v19.16b, v11.4b[0]
+	WORD $0x4f8ce264 // sdot v4.4s, v19.16b, v12.4b[0]
+	WORD $0x4f8de265 // sdot v5.4s, v19.16b, v13.4b[0]
+	WORD $0x4f8ee266 // sdot v6.4s, v19.16b, v14.4b[0]
+	WORD $0x4f8fe267 // sdot v7.4s, v19.16b, v15.4b[0]
+	WORD $0x4f90e268 // sdot v8.4s, v19.16b, v16.4b[0]
+	WORD $0x4f91e269 // sdot v9.4s, v19.16b, v17.4b[0]
+	FMOVQ 64(R11), F19
+	VAND V0.B16, V19.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4faae282 // sdot v2.4s, v20.16b, v10.4b[1]
+	WORD $0x4fabe283 // sdot v3.4s, v20.16b, v11.4b[1]
+	WORD $0x4face284 // sdot v4.4s, v20.16b, v12.4b[1]
+	WORD $0x4fade285 // sdot v5.4s, v20.16b, v13.4b[1]
+	WORD $0x4faee286 // sdot v6.4s, v20.16b, v14.4b[1]
+	WORD $0x4fafe287 // sdot v7.4s, v20.16b, v15.4b[1]
+	WORD $0x4fb0e288 // sdot v8.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e289 // sdot v9.4s, v20.16b, v17.4b[1]
+	FMOVQ 128(R11), F20
+	VAND V0.B16, V20.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4f8aeaa2 // sdot v2.4s, v21.16b, v10.4b[2]
+	WORD $0x4f8beaa3 // sdot v3.4s, v21.16b, v11.4b[2]
+	WORD $0x4f8ceaa4 // sdot v4.4s, v21.16b, v12.4b[2]
+	WORD $0x4f8deaa5 // sdot v5.4s, v21.16b, v13.4b[2]
+	WORD $0x4f8eeaa6 // sdot v6.4s, v21.16b, v14.4b[2]
+	WORD $0x4f8feaa7 // sdot v7.4s, v21.16b, v15.4b[2]
+	WORD $0x4f90eaa8 // sdot v8.4s, v21.16b, v16.4b[2]
+	WORD $0x4f91eaa9 // sdot v9.4s, v21.16b, v17.4b[2]
+	FMOVQ 192(R11), F21
+	VAND V0.B16, V21.B16, V22.B16
+	VTBL V22.B16, [V1.B16], V22.B16
+	WORD $0x4faaeac2 // sdot v2.4s, v22.16b, v10.4b[3]
+	WORD $0x4fabeac3 // sdot v3.4s, v22.16b, v11.4b[3]
+	WORD $0x4faceac4 // sdot v4.4s, v22.16b, v12.4b[3]
+	WORD $0x4fadeac5 // sdot v5.4s, v22.16b, v13.4b[3]
+	WORD $0x4faeeac6 // sdot v6.4s, v22.16b, v14.4b[3]
+	WORD $0x4fafeac7 // sdot v7.4s, v22.16b, v15.4b[3]
+	WORD $0x4fb0eac8 // sdot v8.4s, v22.16b, v16.4b[3]
+	WORD $0x4fb1eac9 // sdot v9.4s, v22.16b, v17.4b[3]
+	FMOVQ 32(R6), F10
+	FMOVQ 416(R6), F11
+	FMOVQ 800(R6), F12
+	FMOVQ 1184(R6), F13
+	FMOVQ 1568(R6), F14
+	FMOVQ 1952(R6), F15
+	FMOVQ 2336(R6), F16
+	FMOVQ 2720(R6), F17
+	VUSHR $4, V18.S4, V18.S4
+	VAND V0.B16, V18.B16, V18.B16
+	VTBL V18.B16, [V1.B16], V18.B16
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be243 // sdot v3.4s, v18.16b, v11.4b[0]
+	WORD $0x4f8ce244 // sdot v4.4s, v18.16b, v12.4b[0]
+	WORD $0x4f8de245 // sdot v5.4s, v18.16b, v13.4b[0]
+	WORD $0x4f8ee246 // sdot v6.4s, v18.16b, v14.4b[0]
+	WORD $0x4f8fe247 // sdot v7.4s, v18.16b, v15.4b[0]
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e249 // sdot v9.4s, v18.16b, v17.4b[0]
+	VUSHR $4, V19.S4, V19.S4
+	VAND V0.B16, V19.B16, V19.B16
+	VTBL V19.B16, [V1.B16], V19.B16
+	WORD $0x4faae262 // sdot v2.4s, v19.16b, v10.4b[1]
+	WORD $0x4fabe263 // sdot v3.4s, v19.16b, v11.4b[1]
+	WORD $0x4face264 // sdot v4.4s, v19.16b, v12.4b[1]
+	WORD $0x4fade265 // sdot v5.4s, v19.16b, v13.4b[1]
+	WORD $0x4faee266 // sdot v6.4s, v19.16b, v14.4b[1]
+	WORD $0x4fafe267 // sdot v7.4s, v19.16b, v15.4b[1]
+	WORD $0x4fb0e268 // sdot v8.4s, v19.16b, v16.4b[1]
+	WORD $0x4fb1e269 // sdot v9.4s, v19.16b, v17.4b[1]
+	VUSHR $4, V20.S4, V20.S4
+	VAND V0.B16, V20.B16, V20.B16
+	VTBL V20.B16, [V1.B16], V20.B16
+	WORD $0x4f8aea82 // sdot v2.4s, v20.16b, v10.4b[2]
+	WORD $0x4f8bea83 // sdot v3.4s, v20.16b, v11.4b[2]
+	WORD $0x4f8cea84 // sdot v4.4s, v20.16b, v12.4b[2]
+	WORD $0x4f8dea85 // sdot v5.4s, v20.16b, v13.4b[2]
+	WORD $0x4f8eea86 // sdot v6.4s, v20.16b, v14.4b[2]
+	WORD $0x4f8fea87 // sdot v7.4s, v20.16b, v15.4b[2]
+	WORD $0x4f90ea88 // sdot v8.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea89 // sdot v9.4s, v20.16b, v17.4b[2]
+	VUSHR $4, V21.S4, V21.S4
+	VAND V0.B16, V21.B16, V21.B16
+	VTBL V21.B16, [V1.B16], V21.B16
+	WORD $0x4faaeaa2 // sdot v2.4s, v21.16b, v10.4b[3]
+	WORD $0x4fabeaa3 // sdot v3.4s, v21.16b, v11.4b[3]
+	WORD $0x4faceaa4 // sdot v4.4s, v21.16b, v12.4b[3]
+	WORD $0x4fadeaa5 // sdot v5.4s, v21.16b, v13.4b[3]
+	WORD $0x4faeeaa6 // sdot v6.4s, v21.16b, v14.4b[3]
+	WORD $0x4fafeaa7 // sdot v7.4s, v21.16b, v15.4b[3]
+	WORD $0x4fb0eaa8 // sdot v8.4s, v21.16b, v16.4b[3]
+	WORD $0x4fb1eaa9 // sdot v9.4s, v21.16b, v17.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F10
+	FMOVQ 0(R12), F11
+	WORD $0x4f8a104b // fmla v11.4s, v2.4s, v10.s[0]
+	FMOVQ F11, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F10
+	WORD $0x4f82106a // fmla v10.4s, v3.4s, v2.s[0]
+	FMOVQ F10, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F2
+	FMOVQ 768(R12), F3
+	WORD $0x4f8210a3 // fmla v3.4s, v5.4s, v2.s[0]
+	FMOVQ F3, 768(R12)
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	FMOVS 1536(R6), F2
+	FMOVQ 1024(R12), F3
+	WORD $0x4f8210c3 // fmla v3.4s, v6.4s, v2.s[0]
+	FMOVQ F3, 1024(R12)
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	FMOVS 1920(R6), F2
+	FMOVQ 1280(R12), F3
+	WORD $0x4f8210e3 // fmla v3.4s, v7.4s, v2.s[0]
+	FMOVQ F3, 1280(R12)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	FMOVS 2304(R6), F2
+	FMOVQ 1536(R12), F3
+	WORD $0x4f821103 // fmla v3.4s, v8.4s, v2.s[0]
+	FMOVQ F3, 1536(R12)
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e21dd29 // fmul v9.4s, v9.4s, v1.4s
+	FMOVS 2688(R6), F1
+	FMOVQ 1792(R12), F2
+	WORD $0x4f811122 // fmla v2.4s, v9.4s, v1.s[0]
+	FMOVQ F2, 1792(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop12
+
+skip11:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $3072, R3, R3
+	ADD $2048, R4, R4
+	SUB $8, R5, R5
+	CMP $8, R5
+	BGE loop4
+
+skip3:
+	CMP $4, R5
+	BLT skip13
+
+loop14:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip15
+	MOVD $8, R7
+
+skip15:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip18
+	CMP $1, R9
+	BNE skip19
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done20
+
+skip19:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done20:
+
+skip18:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip21
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop22:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	ADD $772, R6, R13
+	VLD1R (R13), [V4.S4]
+	ADD $1156, R6, R13
+	VLD1R (R13), [V5.S4]
+	FMOVQ 16(R6), F6
+	FMOVQ 400(R6), F7
+	FMOVQ 784(R6), F8
+	FMOVQ 1168(R6), F9
+	FMOVQ 0(R11), F10
+	VAND V0.B16, V10.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4f86e162 // sdot v2.4s, v11.16b, v6.4b[0]
+	WORD $0x4f87e163 // sdot v3.4s, v11.16b, v7.4b[0]
+	WORD $0x4f88e164 // sdot v4.4s, v11.16b, v8.4b[0]
+	WORD $0x4f89e165 // sdot v5.4s, v11.16b, v9.4b[0]
+	FMOVQ 64(R11), F11
+	VAND V0.B16, V11.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4fa6e182 // sdot v2.4s, v12.16b, v6.4b[1]
+	WORD $0x4fa7e183 // sdot v3.4s, v12.16b, v7.4b[1]
+	WORD $0x4fa8e184 // sdot v4.4s, v12.16b, v8.4b[1]
+	WORD $0x4fa9e185 // sdot v5.4s, v12.16b, v9.4b[1]
+	FMOVQ 128(R11), F12
+	VAND V0.B16, V12.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4f86e9a2 // sdot v2.4s, v13.16b, v6.4b[2]
+	WORD $0x4f87e9a3 // sdot v3.4s, v13.16b, v7.4b[2]
+	WORD $0x4f88e9a4 // sdot v4.4s, v13.16b, v8.4b[2]
+	WORD $0x4f89e9a5 // sdot v5.4s, v13.16b, v9.4b[2]
+	FMOVQ 192(R11), F13
+	VAND V0.B16, V13.B16, V14.B16
+	VTBL V14.B16, [V1.B16], V14.B16
+	WORD $0x4fa6e9c2 // sdot v2.4s, v14.16b, v6.4b[3]
+	WORD $0x4fa7e9c3 // sdot v3.4s, v14.16b, v7.4b[3]
+	WORD $0x4fa8e9c4 // sdot v4.4s, v14.16b, v8.4b[3]
+	WORD $0x4fa9e9c5 // sdot v5.4s, v14.16b, v9.4b[3]
+	FMOVQ 32(R6), F6
+	FMOVQ 416(R6), F7
+	FMOVQ 800(R6), F8
+	FMOVQ 1184(R6), F9
+	VUSHR $4, V10.S4, V10.S4
+	VAND V0.B16, V10.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4f86e142 // sdot v2.4s, v10.16b, v6.4b[0]
+	WORD $0x4f87e143 // sdot v3.4s, v10.16b, v7.4b[0]
+	WORD $0x4f88e144 // sdot v4.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	VUSHR $4, V11.S4, V11.S4
+	VAND V0.B16, V11.B16, V11.B16
+	VTBL V11.B16, [V1.B16], V11.B16
+	WORD $0x4fa6e162 // sdot v2.4s, v11.16b, v6.4b[1]
+	WORD $0x4fa7e163 // sdot v3.4s, v11.16b, v7.4b[1]
+	WORD $0x4fa8e164 // sdot v4.4s, v11.16b, v8.4b[1]
+	WORD $0x4fa9e165 // sdot v5.4s, v11.16b, v9.4b[1]
+	VUSHR $4, V12.S4, V12.S4
+	VAND V0.B16, V12.B16, V12.B16
+	VTBL V12.B16, [V1.B16], V12.B16
+	WORD $0x4f86e982 // sdot v2.4s, v12.16b, v6.4b[2]
+	WORD $0x4f87e983 // sdot v3.4s, v12.16b, v7.4b[2]
+	WORD $0x4f88e984 // sdot v4.4s, v12.16b, v8.4b[2]
+	WORD $0x4f89e985 // sdot v5.4s, v12.16b, v9.4b[2]
+	VUSHR $4, V13.S4, V13.S4
+	VAND V0.B16, V13.B16, V13.B16
+	VTBL V13.B16, [V1.B16], V13.B16
+	WORD $0x4fa6e9a2 // sdot v2.4s, v13.16b, v6.4b[3]
+	WORD $0x4fa7e9a3 // sdot v3.4s, v13.16b, v7.4b[3]
+	WORD $0x4fa8e9a4 // sdot v4.4s, v13.16b, v8.4b[3]
+	WORD $0x4fa9e9a5 // sdot v5.4s, v13.16b, v9.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F6
+	FMOVQ 0(R12), F7
+	WORD $0x4f861047 // fmla v7.4s, v2.4s, v6.s[0]
+	FMOVQ F7, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F2
+	FMOVQ 256(R12), F6
+	WORD $0x4f821066 // fmla v6.4s, v3.4s, v2.s[0]
+	FMOVQ F6, 256(R12)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e21dc84 // fmul v4.4s, v4.4s, v1.4s
+	FMOVS 768(R6), F2
+	FMOVQ 512(R12), F3
+	WORD $0x4f821083 // fmla v3.4s, v4.4s, v2.s[0]
+	FMOVQ F3, 512(R12)
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e21dca5 // fmul v5.4s, v5.4s, v1.4s
+	FMOVS 1152(R6), F1
+	FMOVQ 768(R12), F2
+	WORD $0x4f8110a2 // fmla v2.4s, v5.4s, v1.s[0]
+	FMOVQ F2, 768(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop22
+
+skip21:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $1536, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop14
+
+skip13:
+	CMP $2, R5
+	BLT skip23
+
+loop24:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip25
+	MOVD $8, R7
+
+skip25:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip26
+
+loop27:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip28
+	CMP $1, R9
+	BNE skip29
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done30
+
+skip29:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done30:
+
+skip28:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip31
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop32:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	ADD $388, R6, R13
+	VLD1R (R13), [V3.S4]
+	FMOVQ 16(R6), F4
+	FMOVQ 400(R6), F5
+	FMOVQ 0(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f84e0e2 // sdot v2.4s, v7.16b, v4.4b[0]
+	WORD $0x4f85e0e3 // sdot v3.4s, v7.16b, v5.4b[0]
+	FMOVQ 64(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa4e102 // sdot v2.4s, v8.16b, v4.4b[1]
+	WORD $0x4fa5e103 // sdot v3.4s, v8.16b, v5.4b[1]
+	FMOVQ 128(R11), F8
+	VAND V0.B16, V8.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4f84e922 // sdot v2.4s, v9.16b, v4.4b[2]
+	WORD $0x4f85e923 // sdot v3.4s, v9.16b, v5.4b[2]
+	FMOVQ 192(R11), F9
+	VAND V0.B16, V9.B16, V10.B16
+	VTBL V10.B16, [V1.B16], V10.B16
+	WORD $0x4fa4e942 // sdot v2.4s, v10.16b, v4.4b[3]
+	WORD $0x4fa5e943 // sdot v3.4s, v10.16b, v5.4b[3]
+	FMOVQ 32(R6), F4
+	FMOVQ 416(R6), F5
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f84e0c2 // sdot v2.4s, v6.16b, v4.4b[0]
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa4e0e2 // sdot v2.4s, v7.16b, v4.4b[1]
+	WORD $0x4fa5e0e3 // sdot v3.4s, v7.16b, v5.4b[1]
+	VUSHR $4, V8.S4, V8.S4
+	VAND V0.B16, V8.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4f84e902 // sdot v2.4s, v8.16b, v4.4b[2]
+	WORD $0x4f85e903 // sdot v3.4s, v8.16b, v5.4b[2]
+	VUSHR $4, V9.S4, V9.S4
+	VAND V0.B16, V9.B16, V9.B16
+	VTBL V9.B16, [V1.B16], V9.B16
+	WORD $0x4fa4e922 // sdot v2.4s, v9.16b, v4.4b[3]
+	WORD $0x4fa5e923 // sdot v3.4s, v9.16b, v5.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F4
+	FMOVQ 0(R12), F5
+	WORD $0x4f841045 // fmla v5.4s, v2.4s, v4.s[0]
+	FMOVQ F5, 0(R12)
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e21dc63 // fmul v3.4s, v3.4s, v1.4s
+	FMOVS 384(R6), F1
+	FMOVQ 256(R12), F2
+	WORD $0x4f811062 // fmla v2.4s, v3.4s, v1.s[0]
+	FMOVQ F2, 256(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop32
+
+skip31:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop27
+
+skip26:
+	ADD $768, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop24
+
+skip23:
+	CMP $1, R5
+	BLT skip33
+
+loop34:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip35
+	MOVD $8, R7
+
+skip35:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip36
+
+loop37:
+	MOVD a_Prefetch+56(FP), R9
+	CMP $0, R9
+	BEQ skip38
+	CMP $1, R9
+	BNE skip39
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL1KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL1KEEP
+	B done40
+
+skip39:
+	ADD $8224, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8288, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8352, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8416, R8, R9
+	PRFM (R9), PLDL2KEEP
+	ADD $8480, R8, R9
+	PRFM (R9), PLDL2KEEP
+
+done40:
+
+skip38:
+	MOVD $0, R9
+	CMP $16, R9
+	BGE skip41
+	MOVW $0xf0f0f0f, R26
+	VDUP R26, V0.S4
+
+loop42:
+	ADD R9<<1, R8, R10
+	ADD R9<<2, R8, R11
+	ADD $32, R11, R11
+	MOVD a_Table+40(FP), R12
+	FMOVQ 0(R12), F1
+	ADD R9<<2, R4, R12
+	ADD $4, R6, R13
+	VLD1R (R13), [V2.S4]
+	FMOVQ 16(R6), F3
+	FMOVQ 0(R11), F4
+	VAND V0.B16, V4.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4f83e0a2 // sdot v2.4s, v5.16b, v3.4b[0]
+	FMOVQ 64(R11), F5
+	VAND V0.B16, V5.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4fa3e0c2 // sdot v2.4s, v6.16b, v3.4b[1]
+	FMOVQ 128(R11), F6
+	VAND V0.B16, V6.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4f83e8e2 // sdot v2.4s, v7.16b, v3.4b[2]
+	FMOVQ 192(R11), F7
+	VAND V0.B16, V7.B16, V8.B16
+	VTBL V8.B16, [V1.B16], V8.B16
+	WORD $0x4fa3e902 // sdot v2.4s, v8.16b, v3.4b[3]
+	FMOVQ 32(R6), F3
+	VUSHR $4, V4.S4, V4.S4
+	VAND V0.B16, V4.B16, V4.B16
+	VTBL V4.B16, [V1.B16], V4.B16
+	WORD $0x4f83e082 // sdot v2.4s, v4.16b, v3.4b[0]
+	VUSHR $4, V5.S4, V5.S4
+	VAND V0.B16, V5.B16, V5.B16
+	VTBL V5.B16, [V1.B16], V5.B16
+	WORD $0x4fa3e0a2 // sdot v2.4s, v5.16b, v3.4b[1]
+	VUSHR $4, V6.S4, V6.S4
+	VAND V0.B16, V6.B16, V6.B16
+	VTBL V6.B16, [V1.B16], V6.B16
+	WORD $0x4f83e8c2 // sdot v2.4s, v6.16b, v3.4b[2]
+	VUSHR $4, V7.S4, V7.S4
+	VAND V0.B16, V7.B16, V7.B16
+	VTBL V7.B16, [V1.B16], V7.B16
+	WORD $0x4fa3e8e2 // sdot v2.4s, v7.16b, v3.4b[3]
+	FMOVD 0(R10), F1
+	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e21dc42 // fmul v2.4s, v2.4s, v1.4s
+	FMOVS 0(R6), F1
+	FMOVQ 0(R12), F3
+	WORD $0x4f811043 // fmla v3.4s, v2.4s, v1.s[0]
+	FMOVQ F3, 0(R12)
+	ADD $4, R9, R9
+	CMP $16, R9
+	BLT loop42
+
+skip41:
+	ADD $48, R6, R6
+	ADD $288, R8, R8
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop37
+
+skip36:
+	ADD $384, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop34
+
+skip33:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $2304, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyPackedINT8NEONDot(a micro.BlockArgs)
+TEXT ·multiplyPackedINT8NEONDot(SB), $128-136
+	MOVD a_W+16(FP), R0
+	MOVD a_X+8(FP), R1
+	MOVD a_Blocks+32(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R1, R3
+	MOVD a_Sums+0(FP), R4
+	MOVD a_Rows+24(FP), R5
+	CMP $4, R5
+	BLT skip3
+
+loop4:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip5
+	MOVD $8, R7
+
+skip5:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip6
+
+loop7:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip8
+	MOVD $4, R9
+
+skip8:
+	MOVD R6, R10
+	MOVD R8, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD $64, R8, R8
+	CMP $1, R9
+	BLT skip9
+	MOVW $0x80808080, R26
+	VDUP R26, V16.S4
+
+loop10:
+	MOVD a_Prefetch+56(FP), R12
+	CMP $0, R12
+	BEQ skip11
+	CMP $1, R12
+	BNE skip12
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL1KEEP
+	B done13
+
+skip12:
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL2KEEP
+
+done13:
+
+skip11:
+	FMOVQ 16(R6), F17
+	FMOVQ 304(R6), F18
+	FMOVQ 592(R6), F19
+	FMOVQ 880(R6), F20
+	FMOVQ 0(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a0 // sdot v0.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a4 // sdot v4.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2a8 // sdot v8.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ac // sdot v12.4s, v21.16b, v20.4b[0]
+	FMOVQ 16(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a1 // sdot v1.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a5 // sdot v5.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2a9 // sdot v9.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ad // sdot v13.4s, v21.16b, v20.4b[0]
+	FMOVQ 32(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a2 // sdot v2.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a6 // sdot v6.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2aa // sdot v10.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ae // sdot v14.4s, v21.16b, v20.4b[0]
+	FMOVQ 48(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a3 // sdot v3.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a7 // sdot v7.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2ab // sdot v11.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2af // sdot v15.4s, v21.16b, v20.4b[0]
+	FMOVQ 64(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a0 // sdot v0.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a4 // sdot v4.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2a8 // sdot v8.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ac // sdot v12.4s, v21.16b, v20.4b[1]
+	FMOVQ 80(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a1 // sdot v1.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a5 // sdot v5.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2a9 // sdot v9.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ad // sdot v13.4s, v21.16b, v20.4b[1]
+	FMOVQ 96(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a2 // sdot v2.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a6 // sdot v6.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2aa // sdot v10.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ae // sdot v14.4s, v21.16b, v20.4b[1]
+	FMOVQ 112(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a3 // sdot v3.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a7 // sdot v7.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2ab // sdot v11.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2af // sdot v15.4s, v21.16b, v20.4b[1]
+	FMOVQ 128(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa0 // sdot v0.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa4 // sdot v4.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaa8 // sdot v8.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaac // sdot v12.4s, v21.16b, v20.4b[2]
+	FMOVQ 144(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa1 // sdot v1.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa5 // sdot v5.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaa9 // sdot v9.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaad // sdot v13.4s, v21.16b, v20.4b[2]
+	FMOVQ 160(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa2 // sdot v2.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa6 // sdot v6.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaaa // sdot v10.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaae // sdot v14.4s, v21.16b, v20.4b[2]
+	FMOVQ 176(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa3 // sdot v3.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa7 // sdot v7.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaab // sdot v11.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaaf // sdot v15.4s, v21.16b, v20.4b[2]
+	FMOVQ 192(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa0 // sdot v0.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa4 // sdot v4.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaa8 // sdot v8.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaac // sdot v12.4s, v21.16b, v20.4b[3]
+	FMOVQ 208(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa1 // sdot v1.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa5 // sdot v5.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaa9 // sdot v9.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaad // sdot v13.4s, v21.16b, v20.4b[3]
+	FMOVQ 224(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa2 // sdot v2.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa6 // sdot v6.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaaa // sdot v10.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaae // sdot v14.4s, v21.16b, v20.4b[3]
+	FMOVQ 240(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa3 // sdot v3.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa7 // sdot v7.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaab // sdot v11.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaaf // sdot v15.4s, v21.16b, v20.4b[3]
+	FMOVQ 32(R6), F17
+	FMOVQ 320(R6), F18
+	FMOVQ 608(R6), F19
+	FMOVQ 896(R6), F20
+	FMOVQ 256(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a0 // sdot v0.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a4 // sdot v4.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2a8 // sdot v8.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ac // sdot v12.4s, v21.16b, v20.4b[0]
+	FMOVQ 272(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a1 // sdot v1.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a5 // sdot v5.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2a9 // sdot v9.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ad // sdot v13.4s, v21.16b, v20.4b[0]
+	FMOVQ 288(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a2 // sdot v2.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a6 // sdot v6.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2aa // sdot v10.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2ae // sdot v14.4s, v21.16b, v20.4b[0]
+	FMOVQ 304(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91e2a3 // sdot v3.4s, v21.16b, v17.4b[0]
+	WORD $0x4f92e2a7 // sdot v7.4s, v21.16b, v18.4b[0]
+	WORD $0x4f93e2ab // sdot v11.4s, v21.16b, v19.4b[0]
+	WORD $0x4f94e2af // sdot v15.4s, v21.16b, v20.4b[0]
+	FMOVQ 320(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a0 // sdot v0.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a4 // sdot v4.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2a8 // sdot v8.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ac // sdot v12.4s, v21.16b, v20.4b[1]
+	FMOVQ 336(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a1 // sdot v1.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a5 // sdot v5.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2a9 // sdot v9.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ad // sdot v13.4s, v21.16b, v20.4b[1]
+	FMOVQ 352(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a2 // sdot v2.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a6 // sdot v6.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2aa // sdot v10.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2ae // sdot v14.4s, v21.16b, v20.4b[1]
+	FMOVQ 368(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1e2a3 // sdot v3.4s, v21.16b, v17.4b[1]
+	WORD $0x4fb2e2a7 // sdot v7.4s, v21.16b, v18.4b[1]
+	WORD $0x4fb3e2ab // sdot v11.4s, v21.16b, v19.4b[1]
+	WORD $0x4fb4e2af // sdot v15.4s, v21.16b, v20.4b[1]
+	FMOVQ 384(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa0 // sdot v0.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa4 // sdot v4.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaa8 // sdot v8.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaac // sdot v12.4s, v21.16b, v20.4b[2]
+	FMOVQ 400(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa1 // sdot v1.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa5 // sdot v5.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaa9 // sdot v9.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaad // sdot v13.4s, v21.16b, v20.4b[2]
+	FMOVQ 416(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa2 // sdot v2.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa6 // sdot v6.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaaa // sdot v10.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaae // sdot v14.4s, v21.16b, v20.4b[2]
+	FMOVQ 432(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4f91eaa3 // sdot v3.4s, v21.16b, v17.4b[2]
+	WORD $0x4f92eaa7 // sdot v7.4s, v21.16b, v18.4b[2]
+	WORD $0x4f93eaab // sdot v11.4s, v21.16b, v19.4b[2]
+	WORD $0x4f94eaaf // sdot v15.4s, v21.16b, v20.4b[2]
+	FMOVQ 448(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa0 // sdot v0.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa4 // sdot v4.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaa8 // sdot v8.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaac // sdot v12.4s, v21.16b, v20.4b[3]
+	FMOVQ 464(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa1 // sdot v1.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa5 // sdot v5.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaa9 // sdot v9.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaad // sdot v13.4s, v21.16b, v20.4b[3]
+	FMOVQ 480(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa2 // sdot v2.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa6 // sdot v6.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaaa // sdot v10.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaae // sdot v14.4s, v21.16b, v20.4b[3]
+	FMOVQ 496(R8), F21
+	VEOR V16.B16, V21.B16, V21.B16
+	WORD $0x4fb1eaa3 // sdot v3.4s, v21.16b, v17.4b[3]
+	WORD $0x4fb2eaa7 // sdot v7.4s, v21.16b, v18.4b[3]
+	WORD $0x4fb3eaab // sdot v11.4s, v21.16b, v19.4b[3]
+	WORD $0x4fb4eaaf // sdot v15.4s, v21.16b, v20.4b[3]
+	ADD $512, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop10
+
+skip9:
+	ADD $16, R6, R6
+	FMOVQ 0(R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	FMOVS 0(R10), F20
+	FMOVQ 0(R4), F21
+	WORD $0x4f941015 // fmla v21.4s, v0.4s, v20.s[0]
+	FMOVQ F21, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4f941020 // fmla v0.4s, v1.4s, v20.s[0]
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4f941040 // fmla v0.4s, v2.4s, v20.s[0]
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4f941060 // fmla v0.4s, v3.4s, v20.s[0]
+	FMOVQ F0, 48(R4)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	FMOVS 288(R10), F0
+	FMOVQ 256(R4), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R4)
+	FMOVQ 272(R4), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R4)
+	FMOVQ 288(R4), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R4)
+	FMOVQ 304(R4), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R4)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	FMOVS 576(R10), F0
+	FMOVQ 512(R4), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 512(R4)
+	FMOVQ 528(R4), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 528(R4)
+	FMOVQ 544(R4), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 544(R4)
+	FMOVQ 560(R4), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 560(R4)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVS 864(R10), F0
+	FMOVQ 768(R4), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 768(R4)
+	FMOVQ 784(R4), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 784(R4)
+	FMOVQ 800(R4), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 800(R4)
+	FMOVQ 816(R4), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 816(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop7
+
+skip6:
+	ADD $1152, R3, R3
+	ADD $1024, R4, R4
+	SUB $4, R5, R5
+	CMP $4, R5
+	BGE loop4
+
+skip3:
+	CMP $2, R5
+	BLT skip14
+
+loop15:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip16
+	MOVD $8, R7
+
+skip16:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip17
+
+loop18:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip19
+	MOVD $4, R9
+
+skip19:
+	MOVD R6, R10
+	MOVD R8, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $64, R8, R8
+	CMP $1, R9
+	BLT skip20
+	MOVW $0x80808080, R26
+	VDUP R26, V8.S4
+
+loop21:
+	MOVD a_Prefetch+56(FP), R12
+	CMP $0, R12
+	BEQ skip22
+	CMP $1, R12
+	BNE skip23
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL1KEEP
+	B done24
+
+skip23:
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL2KEEP
+
+done24:
+
+skip22:
+	FMOVQ 16(R6), F9
+	FMOVQ 304(R6), F10
+	FMOVQ 0(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e160 // sdot v0.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae164 // sdot v4.4s, v11.16b, v10.4b[0]
+	FMOVQ 16(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e161 // sdot v1.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae165 // sdot v5.4s, v11.16b, v10.4b[0]
+	FMOVQ 32(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e162 // sdot v2.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae166 // sdot v6.4s, v11.16b, v10.4b[0]
+	FMOVQ 48(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e163 // sdot v3.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae167 // sdot v7.4s, v11.16b, v10.4b[0]
+	FMOVQ 64(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e160 // sdot v0.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae164 // sdot v4.4s, v11.16b, v10.4b[1]
+	FMOVQ 80(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e161 // sdot v1.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae165 // sdot v5.4s, v11.16b, v10.4b[1]
+	FMOVQ 96(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e162 // sdot v2.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae166 // sdot v6.4s, v11.16b, v10.4b[1]
+	FMOVQ 112(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e163 // sdot v3.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae167 // sdot v7.4s, v11.16b, v10.4b[1]
+	FMOVQ 128(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e960 // sdot v0.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae964 // sdot v4.4s, v11.16b, v10.4b[2]
+	FMOVQ 144(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e961 // sdot v1.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae965 // sdot v5.4s, v11.16b, v10.4b[2]
+	FMOVQ 160(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e962 // sdot v2.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae966 // sdot v6.4s, v11.16b, v10.4b[2]
+	FMOVQ 176(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e963 // sdot v3.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae967 // sdot v7.4s, v11.16b, v10.4b[2]
+	FMOVQ 192(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e960 // sdot v0.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae964 // sdot v4.4s, v11.16b, v10.4b[3]
+	FMOVQ 208(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e961 // sdot v1.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae965 // sdot v5.4s, v11.16b, v10.4b[3]
+	FMOVQ 224(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e962 // sdot v2.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae966 // sdot v6.4s, v11.16b, v10.4b[3]
+	FMOVQ 240(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e963 // sdot v3.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae967 // sdot v7.4s, v11.16b, v10.4b[3]
+	FMOVQ 32(R6), F9
+	FMOVQ 320(R6), F10
+	FMOVQ 256(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e160 // sdot v0.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae164 // sdot v4.4s, v11.16b, v10.4b[0]
+	FMOVQ 272(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e161 // sdot v1.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae165 // sdot v5.4s, v11.16b, v10.4b[0]
+	FMOVQ 288(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e162 // sdot v2.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae166 // sdot v6.4s, v11.16b, v10.4b[0]
+	FMOVQ 304(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e163 // sdot v3.4s, v11.16b, v9.4b[0]
+	WORD $0x4f8ae167 // sdot v7.4s, v11.16b, v10.4b[0]
+	FMOVQ 320(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e160 // sdot v0.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae164 // sdot v4.4s, v11.16b, v10.4b[1]
+	FMOVQ 336(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e161 // sdot v1.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae165 // sdot v5.4s, v11.16b, v10.4b[1]
+	FMOVQ 352(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e162 // sdot v2.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae166 // sdot v6.4s, v11.16b, v10.4b[1]
+	FMOVQ 368(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e163 // sdot v3.4s, v11.16b, v9.4b[1]
+	WORD $0x4faae167 // sdot v7.4s, v11.16b, v10.4b[1]
+	FMOVQ 384(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e960 // sdot v0.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae964 // sdot v4.4s, v11.16b, v10.4b[2]
+	FMOVQ 400(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e961 // sdot v1.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae965 // sdot v5.4s, v11.16b, v10.4b[2]
+	FMOVQ 416(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e962 // sdot v2.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae966 // sdot v6.4s, v11.16b, v10.4b[2]
+	FMOVQ 432(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4f89e963 // sdot v3.4s, v11.16b, v9.4b[2]
+	WORD $0x4f8ae967 // sdot v7.4s, v11.16b, v10.4b[2]
+	FMOVQ 448(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e960 // sdot v0.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae964 // sdot v4.4s, v11.16b, v10.4b[3]
+	FMOVQ 464(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e961 // sdot v1.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae965 // sdot v5.4s, v11.16b, v10.4b[3]
+	FMOVQ 480(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e962 // sdot v2.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae966 // sdot v6.4s, v11.16b, v10.4b[3]
+	FMOVQ 496(R8), F11
+	VEOR V8.B16, V11.B16, V11.B16
+	WORD $0x4fa9e963 // sdot v3.4s, v11.16b, v9.4b[3]
+	WORD $0x4faae967 // sdot v7.4s, v11.16b, v10.4b[3]
+	ADD $512, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop21
+
+skip20:
+	ADD $16, R6, R6
+	FMOVQ 0(R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	FMOVS 0(R10), F12
+	FMOVQ 0(R4), F13
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	FMOVQ F13, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4f8c1020 // fmla v0.4s, v1.4s, v12.s[0]
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	FMOVQ F0, 48(R4)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVS 288(R10), F0
+	FMOVQ 256(R4), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R4)
+	FMOVQ 272(R4), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R4)
+	FMOVQ 288(R4), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R4)
+	FMOVQ 304(R4), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop18
+
+skip17:
+	ADD $576, R3, R3
+	ADD $512, R4, R4
+	SUB $2, R5, R5
+	CMP $2, R5
+	BGE loop15
+
+skip14:
+	CMP $1, R5
+	BLT skip25
+
+loop26:
+	MOVD R3, R6
+	MOVD a_Blocks+32(FP), R7
+	CMP $8, R7
+	BLT skip27
+	MOVD $8, R7
+
+skip27:
+	MOVD R0, R8
+	CMP $1, R7
+	BLT skip28
+
+loop29:
+	MOVD R7, R9
+	CMP $4, R9
+	BLT skip30
+	MOVD $4, R9
+
+skip30:
+	MOVD R6, R10
+	MOVD R8, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $64, R8, R8
+	CMP $1, R9
+	BLT skip31
+	MOVW $0x80808080, R26
+	VDUP R26, V4.S4
+
+loop32:
+	MOVD a_Prefetch+56(FP), R12
+	CMP $0, R12
+	BEQ skip33
+	CMP $1, R12
+	BNE skip34
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL1KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL1KEEP
+	B done35
+
+skip34:
+	ADD $8192, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8256, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8320, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8384, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8448, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8512, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8576, R8, R12
+	PRFM (R12), PLDL2KEEP
+	ADD $8640, R8, R12
+	PRFM (R12), PLDL2KEEP
+
+done35:
+
+skip33:
+	FMOVQ 16(R6), F5
+	FMOVQ 0(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c0 // sdot v0.4s, v6.16b, v5.4b[0]
+	FMOVQ 16(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c1 // sdot v1.4s, v6.16b, v5.4b[0]
+	FMOVQ 32(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c2 // sdot v2.4s, v6.16b, v5.4b[0]
+	FMOVQ 48(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	FMOVQ 64(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c0 // sdot v0.4s, v6.16b, v5.4b[1]
+	FMOVQ 80(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c1 // sdot v1.4s, v6.16b, v5.4b[1]
+	FMOVQ 96(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c2 // sdot v2.4s, v6.16b, v5.4b[1]
+	FMOVQ 112(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c3 // sdot v3.4s, v6.16b, v5.4b[1]
+	FMOVQ 128(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c0 // sdot v0.4s, v6.16b, v5.4b[2]
+	FMOVQ 144(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c1 // sdot v1.4s, v6.16b, v5.4b[2]
+	FMOVQ 160(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c2 // sdot v2.4s, v6.16b, v5.4b[2]
+	FMOVQ 176(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c3 // sdot v3.4s, v6.16b, v5.4b[2]
+	FMOVQ 192(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c0 // sdot v0.4s, v6.16b, v5.4b[3]
+	FMOVQ 208(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c1 // sdot v1.4s, v6.16b, v5.4b[3]
+	FMOVQ 224(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c2 // sdot v2.4s, v6.16b, v5.4b[3]
+	FMOVQ 240(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c3 // sdot v3.4s, v6.16b, v5.4b[3]
+	FMOVQ 32(R6), F5
+	FMOVQ 256(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c0 // sdot v0.4s, v6.16b, v5.4b[0]
+	FMOVQ 272(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c1 // sdot v1.4s, v6.16b, v5.4b[0]
+	FMOVQ 288(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c2 // sdot v2.4s, v6.16b, v5.4b[0]
+	FMOVQ 304(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e0c3 // sdot v3.4s, v6.16b, v5.4b[0]
+	FMOVQ 320(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c0 // sdot v0.4s, v6.16b, v5.4b[1]
+	FMOVQ 336(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c1 // sdot v1.4s, v6.16b, v5.4b[1]
+	FMOVQ 352(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c2 // sdot v2.4s, v6.16b, v5.4b[1]
+	FMOVQ 368(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e0c3 // sdot v3.4s, v6.16b, v5.4b[1]
+	FMOVQ 384(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c0 // sdot v0.4s, v6.16b, v5.4b[2]
+	FMOVQ 400(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c1 // sdot v1.4s, v6.16b, v5.4b[2]
+	FMOVQ 416(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c2 // sdot v2.4s, v6.16b, v5.4b[2]
+	FMOVQ 432(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4f85e8c3 // sdot v3.4s, v6.16b, v5.4b[2]
+	FMOVQ 448(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c0 // sdot v0.4s, v6.16b, v5.4b[3]
+	FMOVQ 464(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c1 // sdot v1.4s, v6.16b, v5.4b[3]
+	FMOVQ 480(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c2 // sdot v2.4s, v6.16b, v5.4b[3]
+	FMOVQ 496(R8), F6
+	VEOR V4.B16, V6.B16, V6.B16
+	WORD $0x4fa5e8c3 // sdot v3.4s, v6.16b, v5.4b[3]
+	ADD $512, R8, R8
+	ADD $32, R6, R6
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop32
+
+skip31:
+	ADD $16, R6, R6
+	FMOVQ 0(R11), F4
+	FMOVQ 16(R11), F5
+	FMOVQ 32(R11), F6
+	FMOVQ 48(R11), F7
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	FMOVS 0(R10), F4
+	FMOVQ 0(R4), F5
+	WORD $0x4f841005 // fmla v5.4s, v0.4s, v4.s[0]
+	FMOVQ F5, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	FMOVQ F0, 16(R4)
+	FMOVQ 32(R4), F0
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	FMOVQ F0, 32(R4)
+	FMOVQ 48(R4), F0
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, 48(R4)
+	SUB $4, R7, R7
+	CMP $1, R7
+	BGE loop29
+
+skip28:
+	ADD $288, R3, R3
+	ADD $256, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop26
+
+skip25:
+	MOVD a_SlabStep+48(FP), R3
+	ADD R3<<0, R1, R1
+	ADD $4224, R0, R0
+	SUB $8, R2, R2
+	MOVD R2, a_Blocks+32(FP)
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func multiplyUnpackedQ8_0NEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ8_0NEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip10
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip10:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	FMOVQ 16(R7), F16
+	FMOVQ 400(R7), F17
+	FMOVQ 784(R7), F18
+	FMOVQ 1168(R7), F19
+	FMOVQ 64(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 80(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 96(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 112(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 128(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 144(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 160(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 176(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 192(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 208(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 224(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 240(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 256(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 272(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 288(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 304(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 32(R7), F16
+	FMOVQ 416(R7), F17
+	FMOVQ 800(R7), F18
+	FMOVQ 1184(R7), F19
+	FMOVQ 320(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 336(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 352(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 368(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 384(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 400(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 416(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 432(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 448(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 464(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 480(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 496(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 512(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 528(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 544(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 560(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	FMOVS 0(R7), F20
+	FMOVQ 0(R6), F21
+	WORD $0x4f941015 // fmla v21.4s, v0.4s, v20.s[0]
+	FMOVQ F21, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f941020 // fmla v0.4s, v1.4s, v20.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f941040 // fmla v0.4s, v2.4s, v20.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f941060 // fmla v0.4s, v3.4s, v20.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	FMOVS 768(R7), F0
+	FMOVQ 512(R6), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 512(R6)
+	FMOVQ 528(R6), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 528(R6)
+	FMOVQ 544(R6), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 544(R6)
+	FMOVQ 560(R6), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 560(R6)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVS 1152(R7), F0
+	FMOVQ 768(R6), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 768(R6)
+	FMOVQ 784(R6), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 784(R6)
+	FMOVQ 800(R6), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 800(R6)
+	FMOVQ 816(R6), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 816(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip11
+
+loop12:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip13
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip14
+
+loop15:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip16
+
+loop17:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip20
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip20:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 16(R7), F8
+	FMOVQ 400(R7), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 80(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 96(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 112(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 128(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 144(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 160(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 176(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 192(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 208(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 224(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 240(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 256(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 272(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 288(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 304(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 32(R7), F8
+	FMOVQ 416(R7), F9
+	FMOVQ 320(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 336(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 352(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 368(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 384(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 400(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 416(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 432(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 448(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 464(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 480(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 496(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 512(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 528(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 544(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 560(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	FMOVS 0(R7), F12
+	FMOVQ 0(R6), F13
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	FMOVQ F13, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f8c1020 // fmla v0.4s, v1.4s, v12.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop17
+
+skip16:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop12
+
+skip11:
+	CMP $1, R2
+	BLT skip21
+
+loop22:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip23
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip24
+
+loop25:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop25
+
+skip24:
+
+skip23:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip26
+
+loop27:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip28
+
+loop29:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip30
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip30:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R7), F4
+	FMOVQ 64(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 80(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 96(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 112(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 128(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 144(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 160(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 176(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 192(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 208(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 224(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 240(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 256(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 272(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 288(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 304(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 32(R7), F4
+	FMOVQ 320(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 336(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 352(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 368(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 384(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 400(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 416(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 432(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 448(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 464(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 480(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 496(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 512(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 528(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 544(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 560(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	FMOVS 0(R7), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f841005 // fmla v5.4s, v0.4s, v4.s[0]
+	FMOVQ F5, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop29
+
+skip28:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop27
+
+skip26:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop22
+
+skip21:
+	RET
+
+// func multiplyUnpackedQ4_0NEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ4_0NEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip10
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip10:
+	ADD $4, R7, R9
+	VLD1R (R9), [V0.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V1.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V2.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V3.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V4.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V5.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V6.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V7.S4]
+	ADD $772, R7, R9
+	VLD1R (R9), [V8.S4]
+	ADD $772, R7, R9
+	VLD1R (R9), [V9.S4]
+	ADD $772, R7, R9
+	VLD1R (R9), [V10.S4]
+	ADD $772, R7, R9
+	VLD1R (R9), [V11.S4]
+	ADD $1156, R7, R9
+	VLD1R (R9), [V12.S4]
+	ADD $1156, R7, R9
+	VLD1R (R9), [V13.S4]
+	ADD $1156, R7, R9
+	VLD1R (R9), [V14.S4]
+	ADD $1156, R7, R9
+	VLD1R (R9), [V15.S4]
+	FMOVQ 16(R7), F16
+	FMOVQ 400(R7), F17
+	FMOVQ 784(R7), F18
+	FMOVQ 1168(R7), F19
+	FMOVQ 64(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 80(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 96(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 112(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 128(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 144(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 160(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 176(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 192(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 208(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 224(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 240(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 256(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 272(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 288(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 304(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 32(R7), F16
+	FMOVQ 416(R7), F17
+	FMOVQ 800(R7), F18
+	FMOVQ 1184(R7), F19
+	FMOVQ 320(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 336(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 352(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 368(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 384(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 400(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 416(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 432(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 448(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 464(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 480(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 496(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 512(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 528(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 544(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 560(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	FMOVS 0(R7), F20
+	FMOVQ 0(R6), F21
+	WORD $0x4f941015 // fmla v21.4s, v0.4s, v20.s[0]
+	FMOVQ F21, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f941020 // fmla v0.4s, v1.4s, v20.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f941040 // fmla v0.4s, v2.4s, v20.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f941060 // fmla v0.4s, v3.4s, v20.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	FMOVS 768(R7), F0
+	FMOVQ 512(R6), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 512(R6)
+	FMOVQ 528(R6), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 528(R6)
+	FMOVQ 544(R6), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 544(R6)
+	FMOVQ 560(R6), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 560(R6)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVS 1152(R7), F0
+	FMOVQ 768(R6), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 768(R6)
+	FMOVQ 784(R6), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 784(R6)
+	FMOVQ 800(R6), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 800(R6)
+	FMOVQ 816(R6), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 816(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip11
+
+loop12:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip13
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip14
+
+loop15:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip16
+
+loop17:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip20
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip20:
+	ADD $4, R7, R9
+	VLD1R (R9), [V0.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V1.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V2.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V3.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V4.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V5.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V6.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V7.S4]
+	FMOVQ 16(R7), F8
+	FMOVQ 400(R7), F9
+	FMOVQ 64(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 80(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 96(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 112(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 128(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 144(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 160(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 176(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 192(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 208(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 224(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 240(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 256(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 272(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 288(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 304(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 32(R7), F8
+	FMOVQ 416(R7), F9
+	FMOVQ 320(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 336(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 352(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 368(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 384(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 400(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 416(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 432(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 448(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 464(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 480(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 496(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 512(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 528(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 544(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 560(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	FMOVS 0(R7), F12
+	FMOVQ 0(R6), F13
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	FMOVQ F13, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f8c1020 // fmla v0.4s, v1.4s, v12.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop17
+
+skip16:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop12
+
+skip11:
+	CMP $1, R2
+	BLT skip21
+
+loop22:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip23
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip24
+
+loop25:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop25
+
+skip24:
+
+skip23:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip26
+
+loop27:
+	MOVD a_W+16(FP), R5
+	MOVD $288, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip28
+
+loop29:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip30
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip30:
+	ADD $4, R7, R9
+	VLD1R (R9), [V0.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V1.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V2.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V3.S4]
+	FMOVQ 16(R7), F4
+	FMOVQ 64(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 80(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 96(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 112(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 128(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 144(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 160(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 176(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 192(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 208(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 224(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 240(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 256(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 272(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 288(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 304(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 32(R7), F4
+	FMOVQ 320(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 336(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 352(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 368(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 384(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 400(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 416(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 432(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 448(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 464(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 480(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 496(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 512(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 528(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 544(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 560(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	FMOVS 0(R7), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f841005 // fmla v5.4s, v0.4s, v4.s[0]
+	FMOVQ F5, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $576, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop29
+
+skip28:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop27
+
+skip26:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop22
+
+skip21:
+	RET
+
+// func multiplyUnpackedQ4_1NEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ4_1NEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $320, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip10
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip10:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	FMOVQ 16(R7), F16
+	FMOVQ 400(R7), F17
+	FMOVQ 784(R7), F18
+	FMOVQ 1168(R7), F19
+	FMOVQ 128(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 144(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 160(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 176(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 192(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 208(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 224(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 240(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 256(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 272(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 288(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 304(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 320(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 336(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 352(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 368(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 32(R7), F16
+	FMOVQ 416(R7), F17
+	FMOVQ 800(R7), F18
+	FMOVQ 1184(R7), F19
+	FMOVQ 384(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 400(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 416(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 432(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 448(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 464(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 480(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 496(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 512(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 528(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 544(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 560(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 576(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 592(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 608(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 624(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 0(R5), F16
+	FMOVQ 16(R5), F17
+	FMOVQ 32(R5), F18
+	FMOVQ 48(R5), F19
+	FMOVQ 64(R5), F20
+	FMOVQ 80(R5), F21
+	FMOVQ 96(R5), F22
+	FMOVQ 112(R5), F23
+	ADD $4, R7, R9
+	VLD1R (R9), [V24.S4]
+	WORD $0x6e38de99 // fmul v25.4s, v20.4s, v24.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e30cc19 // fmla v25.4s, v0.4s, v16.4s
+	WORD $0x6e38dea0 // fmul v0.4s, v21.4s, v24.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e31cc20 // fmla v0.4s, v1.4s, v17.4s
+	WORD $0x6e38dec1 // fmul v1.4s, v22.4s, v24.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e32cc41 // fmla v1.4s, v2.4s, v18.4s
+	WORD $0x6e38def8 // fmul v24.4s, v23.4s, v24.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e33cc78 // fmla v24.4s, v3.4s, v19.4s
+	FMOVS 0(R7), F2
+	FMOVQ 0(R6), F3
+	WORD $0x4f821323 // fmla v3.4s, v25.4s, v2.s[0]
+	FMOVQ F3, 0(R6)
+	FMOVQ 16(R6), F3
+	WORD $0x4f821003 // fmla v3.4s, v0.4s, v2.s[0]
+	FMOVQ F3, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f821300 // fmla v0.4s, v24.4s, v2.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $388, R7, R9
+	VLD1R (R9), [V0.S4]
+	WORD $0x6e20de81 // fmul v1.4s, v20.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e30cc81 // fmla v1.4s, v4.4s, v16.4s
+	WORD $0x6e20dea2 // fmul v2.4s, v21.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e31cca2 // fmla v2.4s, v5.4s, v17.4s
+	WORD $0x6e20dec3 // fmul v3.4s, v22.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e32ccc3 // fmla v3.4s, v6.4s, v18.4s
+	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e33cce0 // fmla v0.4s, v7.4s, v19.4s
+	FMOVS 384(R7), F4
+	FMOVQ 256(R6), F5
+	WORD $0x4f841025 // fmla v5.4s, v1.4s, v4.s[0]
+	FMOVQ F5, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f841041 // fmla v1.4s, v2.4s, v4.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f841001 // fmla v1.4s, v0.4s, v4.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $772, R7, R9
+	VLD1R (R9), [V0.S4]
+	WORD $0x6e20de81 // fmul v1.4s, v20.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e30cd01 // fmla v1.4s, v8.4s, v16.4s
+	WORD $0x6e20dea2 // fmul v2.4s, v21.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e31cd22 // fmla v2.4s, v9.4s, v17.4s
+	WORD $0x6e20dec3 // fmul v3.4s, v22.4s, v0.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e32cd43 // fmla v3.4s, v10.4s, v18.4s
+	WORD $0x6e20dee0 // fmul v0.4s, v23.4s, v0.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e33cd60 // fmla v0.4s, v11.4s, v19.4s
+	FMOVS 768(R7), F4
+	FMOVQ 512(R6), F5
+	WORD $0x4f841025 // fmla v5.4s, v1.4s, v4.s[0]
+	FMOVQ F5, 512(R6)
+	FMOVQ 528(R6), F1
+	WORD $0x4f841041 // fmla v1.4s, v2.4s, v4.s[0]
+	FMOVQ F1, 528(R6)
+	FMOVQ 544(R6), F1
+	WORD $0x4f841061 // fmla v1.4s, v3.4s, v4.s[0]
+	FMOVQ F1, 544(R6)
+	FMOVQ 560(R6), F1
+	WORD $0x4f841001 // fmla v1.4s, v0.4s, v4.s[0]
+	FMOVQ F1, 560(R6)
+	ADD $1156, R7, R9
+	VLD1R (R9), [V0.S4]
+	WORD $0x6e20de94 // fmul v20.4s, v20.4s, v0.4s
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e30cd94 // fmla v20.4s, v12.4s, v16.4s
+	WORD $0x6e20deb5 // fmul v21.4s, v21.4s, v0.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e31cdb5 // fmla v21.4s, v13.4s, v17.4s
+	WORD $0x6e20ded6 // fmul v22.4s, v22.4s, v0.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e32cdd6 // fmla v22.4s, v14.4s, v18.4s
+	WORD $0x6e20def7 // fmul v23.4s, v23.4s, v0.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e33cdf7 // fmla v23.4s, v15.4s, v19.4s
+	FMOVS 1152(R7), F0
+	FMOVQ 768(R6), F1
+	WORD $0x4f801281 // fmla v1.4s, v20.4s, v0.s[0]
+	FMOVQ F1, 768(R6)
+	FMOVQ 784(R6), F1
+	WORD $0x4f8012a1 // fmla v1.4s, v21.4s, v0.s[0]
+	FMOVQ F1, 784(R6)
+	FMOVQ 800(R6), F1
+	WORD $0x4f8012c1 // fmla v1.4s, v22.4s, v0.s[0]
+	FMOVQ F1, 800(R6)
+	FMOVQ 816(R6), F1
+	WORD $0x4f8012e1 // fmla v1.4s, v23.4s, v0.s[0]
+	FMOVQ F1, 816(R6)
+	ADD $640, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1536, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip11
+
+loop12:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip13
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip14
+
+loop15:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip16
+
+loop17:
+	MOVD a_W+16(FP), R5
+	MOVD $320, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip20
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip20:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 16(R7), F8
+	FMOVQ 400(R7), F9
+	FMOVQ 128(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 144(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 160(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 176(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 192(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 208(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 224(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 240(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 256(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 272(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 288(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 304(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 320(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 336(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 352(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 368(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 32(R7), F8
+	FMOVQ 416(R7), F9
+	FMOVQ 384(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 400(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 416(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 432(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 448(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 464(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 480(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 496(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 512(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 528(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 544(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 560(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 576(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 592(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 608(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 624(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVQ 64(R5), F12
+	FMOVQ 80(R5), F13
+	FMOVQ 96(R5), F14
+	FMOVQ 112(R5), F15
+	ADD $4, R7, R9
+	VLD1R (R9), [V16.S4]
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e28cc11 // fmla v17.4s, v0.4s, v8.4s
+	WORD $0x6e30dda0 // fmul v0.4s, v13.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e29cc20 // fmla v0.4s, v1.4s, v9.4s
+	WORD $0x6e30ddc1 // fmul v1.4s, v14.4s, v16.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e2bcc70 // fmla v16.4s, v3.4s, v11.4s
+	FMOVS 0(R7), F2
+	FMOVQ 0(R6), F3
+	WORD $0x4f821223 // fmla v3.4s, v17.4s, v2.s[0]
+	FMOVQ F3, 0(R6)
+	FMOVQ 16(R6), F3
+	WORD $0x4f821003 // fmla v3.4s, v0.4s, v2.s[0]
+	FMOVQ F3, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f821200 // fmla v0.4s, v16.4s, v2.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $388, R7, R9
+	VLD1R (R9), [V0.S4]
+	WORD $0x6e20dd8c // fmul v12.4s, v12.4s, v0.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e28cc8c // fmla v12.4s, v4.4s, v8.4s
+	WORD $0x6e20ddad // fmul v13.4s, v13.4s, v0.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e29ccad // fmla v13.4s, v5.4s, v9.4s
+	WORD $0x6e20ddce // fmul v14.4s, v14.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accce // fmla v14.4s, v6.4s, v10.4s
+	WORD $0x6e20ddef // fmul v15.4s, v15.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2bccef // fmla v15.4s, v7.4s, v11.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $640, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop17
+
+skip16:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop12
+
+skip11:
+	CMP $1, R2
+	BLT skip21
+
+loop22:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip23
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip24
+
+loop25:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop25
+
+skip24:
+
+skip23:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip26
+
+loop27:
+	MOVD a_W+16(FP), R5
+	MOVD $320, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip28
+
+loop29:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip30
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip30:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R7), F4
+	FMOVQ 128(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 144(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 160(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 176(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 192(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 208(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 224(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 240(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 256(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 272(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 288(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 304(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 320(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 336(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 352(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 368(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 32(R7), F4
+	FMOVQ 384(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 400(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 416(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 432(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 448(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 464(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 480(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 496(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 512(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 528(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 544(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 560(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 576(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 592(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 608(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 624(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
+	FMOVQ 96(R5), F10
+	FMOVQ 112(R5), F11
+	ADD $4, R7, R9
+	VLD1R (R9), [V12.S4]
+	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
+	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	FMOVS 0(R7), F0
+	FMOVQ 0(R6), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 0(R6)
+	FMOVQ 16(R6), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R6), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 32(R6)
+	FMOVQ 48(R6), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 48(R6)
+	ADD $640, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop29
+
+skip28:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop27
+
+skip26:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop22
+
+skip21:
+	RET
+
+// func multiplyUnpackedQ6_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ6_KNEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $2, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $320, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip10
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip10:
+	ADD $4, R7, R9
+	VLD1R (R9), [V0.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V1.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V2.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V3.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V4.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V5.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V6.S4]
+	ADD $388, R7, R9
+	VLD1R (R9), [V7.S4]
+	FMOVQ 16(R7), F8
+	FMOVQ 400(R7), F9
+	FMOVQ 128(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 144(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 160(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 176(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 192(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 208(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 224(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 240(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 256(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 272(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 288(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 304(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 320(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 336(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 352(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 368(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	ADD $8, R7, R9
+	VLD1R (R9), [V8.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V9.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V10.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V11.S4]
+	ADD $392, R7, R9
+	VLD1R (R9), [V12.S4]
+	ADD $392, R7, R9
+	VLD1R (R9), [V13.S4]
+	ADD $392, R7, R9
+	VLD1R (R9), [V14.S4]
+	ADD $392, R7, R9
+	VLD1R (R9), [V15.S4]
+	FMOVQ 32(R7), F16
+	FMOVQ 416(R7), F17
+	FMOVQ 384(R5), F18
+	WORD $0x4f90e248 // sdot v8.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e24c // sdot v12.4s, v18.16b, v17.4b[0]
+	FMOVQ 400(R5), F18
+	WORD $0x4f90e249 // sdot v9.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e24d // sdot v13.4s, v18.16b, v17.4b[0]
+	FMOVQ 416(R5), F18
+	WORD $0x4f90e24a // sdot v10.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e24e // sdot v14.4s, v18.16b, v17.4b[0]
+	FMOVQ 432(R5), F18
+	WORD $0x4f90e24b // sdot v11.4s, v18.16b, v16.4b[0]
+	WORD $0x4f91e24f // sdot v15.4s, v18.16b, v17.4b[0]
+	FMOVQ 448(R5), F18
+	WORD $0x4fb0e248 // sdot v8.4s, v18.16b, v16.4b[1]
+	WORD $0x4fb1e24c // sdot v12.4s, v18.16b, v17.4b[1]
+	FMOVQ 464(R5), F18
+	WORD $0x4fb0e249 // sdot v9.4s, v18.16b, v16.4b[1]
+	WORD $0x4fb1e24d // sdot v13.4s, v18.16b, v17.4b[1]
+	FMOVQ 480(R5), F18
+	WORD $0x4fb0e24a // sdot v10.4s, v18.16b, v16.4b[1]
+	WORD $0x4fb1e24e // sdot v14.4s, v18.16b, v17.4b[1]
+	FMOVQ 496(R5), F18
+	WORD $0x4fb0e24b // sdot v11.4s, v18.16b, v16.4b[1]
+	WORD $0x4fb1e24f // sdot v15.4s, v18.16b, v17.4b[1]
+	FMOVQ 512(R5), F18
+	WORD $0x4f90ea48 // sdot v8.4s, v18.16b, v16.4b[2]
+	WORD $0x4f91ea4c // sdot v12.4s, v18.16b, v17.4b[2]
+	FMOVQ 528(R5), F18
+	WORD $0x4f90ea49 // sdot v9.4s, v18.16b, v16.4b[2]
+	WORD $0x4f91ea4d // sdot v13.4s, v18.16b, v17.4b[2]
+	FMOVQ 544(R5), F18
+	WORD $0x4f90ea4a // sdot v10.4s, v18.16b, v16.4b[2]
+	WORD $0x4f91ea4e // sdot v14.4s, v18.16b, v17.4b[2]
+	FMOVQ 560(R5), F18
+	WORD $0x4f90ea4b // sdot v11.4s, v18.16b, v16.4b[2]
+	WORD $0x4f91ea4f // sdot v15.4s, v18.16b, v17.4b[2]
+	FMOVQ 576(R5), F18
+	WORD $0x4fb0ea48 // sdot v8.4s, v18.16b, v16.4b[3]
+	WORD $0x4fb1ea4c // sdot v12.4s, v18.16b, v17.4b[3]
+	FMOVQ 592(R5), F18
+	WORD $0x4fb0ea49 // sdot v9.4s, v18.16b, v16.4b[3]
+	WORD $0x4fb1ea4d // sdot v13.4s, v18.16b, v17.4b[3]
+	FMOVQ 608(R5), F18
+	WORD $0x4fb0ea4a // sdot v10.4s, v18.16b, v16.4b[3]
+	WORD $0x4fb1ea4e // sdot v14.4s, v18.16b, v17.4b[3]
+	FMOVQ 624(R5), F18
+	WORD $0x4fb0ea4b // sdot v11.4s, v18.16b, v16.4b[3]
+	WORD $0x4fb1ea4f // sdot v15.4s, v18.16b, v17.4b[3]
+	FMOVQ 64(R5), F16
+	FMOVQ 80(R5), F17
+	FMOVQ 96(R5), F18
+	FMOVQ 112(R5), F19
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e30cd00 // fmla v0.4s, v8.4s, v16.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e31cd21 // fmla v1.4s, v9.4s, v17.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x4e32cd42 // fmla v2.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x4e33cd63 // fmla v3.4s, v11.4s, v19.4s
+	FMOVS 0(R7), F8
+	FMOVQ 0(R6), F9
+	WORD $0x4f881009 // fmla v9.4s, v0.4s, v8.s[0]
+	FMOVQ F9, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f881020 // fmla v0.4s, v1.4s, v8.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f881040 // fmla v0.4s, v2.4s, v8.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f881060 // fmla v0.4s, v3.4s, v8.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x4e30cd84 // fmla v4.4s, v12.4s, v16.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x4e31cda5 // fmla v5.4s, v13.4s, v17.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x4e32cdc6 // fmla v6.4s, v14.4s, v18.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x4e33cde7 // fmla v7.4s, v15.4s, v19.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $640, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip11
+
+loop12:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip13
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip14
+
+loop15:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip16
+
+loop17:
+	MOVD a_W+16(FP), R5
+	MOVD $320, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip20
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip20:
+	ADD $4, R7, R9
+	VLD1R (R9), [V0.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V1.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V2.S4]
+	ADD $4, R7, R9
+	VLD1R (R9), [V3.S4]
+	FMOVQ 16(R7), F4
+	FMOVQ 128(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 144(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 160(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 176(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 192(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 208(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 224(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 240(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 256(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 272(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 288(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 304(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 320(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 336(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 352(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 368(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	ADD $8, R7, R9
+	VLD1R (R9), [V4.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V5.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V6.S4]
+	ADD $8, R7, R9
+	VLD1R (R9), [V7.S4]
+	FMOVQ 32(R7), F8
+	FMOVQ 384(R5), F9
+	WORD $0x4f88e124 // sdot v4.4s, v9.16b, v8.4b[0]
+	FMOVQ 400(R5), F9
+	WORD $0x4f88e125 // sdot v5.4s, v9.16b, v8.4b[0]
+	FMOVQ 416(R5), F9
+	WORD $0x4f88e126 // sdot v6.4s, v9.16b, v8.4b[0]
+	FMOVQ 432(R5), F9
+	WORD $0x4f88e127 // sdot v7.4s, v9.16b, v8.4b[0]
+	FMOVQ 448(R5), F9
+	WORD $0x4fa8e124 // sdot v4.4s, v9.16b, v8.4b[1]
+	FMOVQ 464(R5), F9
+	WORD $0x4fa8e125 // sdot v5.4s, v9.16b, v8.4b[1]
+	FMOVQ 480(R5), F9
+	WORD $0x4fa8e126 // sdot v6.4s, v9.16b, v8.4b[1]
+	FMOVQ 496(R5), F9
+	WORD $0x4fa8e127 // sdot v7.4s, v9.16b, v8.4b[1]
+	FMOVQ 512(R5), F9
+	WORD $0x4f88e924 // sdot v4.4s, v9.16b, v8.4b[2]
+	FMOVQ 528(R5), F9
+	WORD $0x4f88e925 // sdot v5.4s, v9.16b, v8.4b[2]
+	FMOVQ 544(R5), F9
+	WORD $0x4f88e926 // sdot v6.4s, v9.16b, v8.4b[2]
+	FMOVQ 560(R5), F9
+	WORD $0x4f88e927 // sdot v7.4s, v9.16b, v8.4b[2]
+	FMOVQ 576(R5), F9
+	WORD $0x4fa8e924 // sdot v4.4s, v9.16b, v8.4b[3]
+	FMOVQ 592(R5), F9
+	WORD $0x4fa8e925 // sdot v5.4s, v9.16b, v8.4b[3]
+	FMOVQ 608(R5), F9
+	WORD $0x4fa8e926 // sdot v6.4s, v9.16b, v8.4b[3]
+	FMOVQ 624(R5), F9
+	WORD $0x4fa8e927 // sdot v7.4s, v9.16b, v8.4b[3]
+	FMOVQ 64(R5), F8
+	FMOVQ 80(R5), F9
+	FMOVQ 96(R5), F10
+	FMOVQ 112(R5), F11
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e28cc80 // fmla v0.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e29cca1 // fmla v1.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accc2 // fmla v2.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2bcce3 // fmla v3.4s, v7.4s, v11.4s
+	FMOVS 0(R7), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f841005 // fmla v5.4s, v0.4s, v4.s[0]
+	FMOVQ F5, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $640, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop17
+
+skip16:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop12
+
+skip11:
+	RET
+
+// func multiplyUnpackedQ2_KNEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedQ2_KNEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $2, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $384, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip10
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip10:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	FMOVQ 16(R7), F8
+	FMOVQ 400(R7), F9
+	FMOVQ 256(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 272(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 288(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 304(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 320(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 336(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 352(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 368(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 384(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 400(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 416(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 432(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 448(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 464(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 480(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 496(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 0(R5), F8
+	FMOVQ 16(R5), F9
+	FMOVQ 32(R5), F10
+	FMOVQ 48(R5), F11
+	FMOVQ 128(R5), F12
+	FMOVQ 144(R5), F13
+	FMOVQ 160(R5), F14
+	FMOVQ 176(R5), F15
+	ADD $4, R7, R9
+	VLD1R (R9), [V16.S4]
+	WORD $0x6e30dd91 // fmul v17.4s, v12.4s, v16.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e28cc11 // fmla v17.4s, v0.4s, v8.4s
+	WORD $0x6e30dda0 // fmul v0.4s, v13.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e29cc20 // fmla v0.4s, v1.4s, v9.4s
+	WORD $0x6e30ddc1 // fmul v1.4s, v14.4s, v16.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e2acc41 // fmla v1.4s, v2.4s, v10.4s
+	WORD $0x6e30ddf0 // fmul v16.4s, v15.4s, v16.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e2bcc70 // fmla v16.4s, v3.4s, v11.4s
+	ADD $388, R7, R9
+	VLD1R (R9), [V2.S4]
+	WORD $0x6e22dd8c // fmul v12.4s, v12.4s, v2.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e28cc8c // fmla v12.4s, v4.4s, v8.4s
+	WORD $0x6e22ddad // fmul v13.4s, v13.4s, v2.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e29ccad // fmla v13.4s, v5.4s, v9.4s
+	WORD $0x6e22ddce // fmul v14.4s, v14.4s, v2.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2accce // fmla v14.4s, v6.4s, v10.4s
+	WORD $0x6e22ddef // fmul v15.4s, v15.4s, v2.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2bccef // fmla v15.4s, v7.4s, v11.4s
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	FMOVQ 32(R7), F10
+	FMOVQ 416(R7), F11
+	FMOVQ 512(R5), F18
+	WORD $0x4f8ae242 // sdot v2.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be246 // sdot v6.4s, v18.16b, v11.4b[0]
+	FMOVQ 528(R5), F18
+	WORD $0x4f8ae243 // sdot v3.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be247 // sdot v7.4s, v18.16b, v11.4b[0]
+	FMOVQ 544(R5), F18
+	WORD $0x4f8ae244 // sdot v4.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be248 // sdot v8.4s, v18.16b, v11.4b[0]
+	FMOVQ 560(R5), F18
+	WORD $0x4f8ae245 // sdot v5.4s, v18.16b, v10.4b[0]
+	WORD $0x4f8be249 // sdot v9.4s, v18.16b, v11.4b[0]
+	FMOVQ 576(R5), F18
+	WORD $0x4faae242 // sdot v2.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe246 // sdot v6.4s, v18.16b, v11.4b[1]
+	FMOVQ 592(R5), F18
+	WORD $0x4faae243 // sdot v3.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe247 // sdot v7.4s, v18.16b, v11.4b[1]
+	FMOVQ 608(R5), F18
+	WORD $0x4faae244 // sdot v4.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe248 // sdot v8.4s, v18.16b, v11.4b[1]
+	FMOVQ 624(R5), F18
+	WORD $0x4faae245 // sdot v5.4s, v18.16b, v10.4b[1]
+	WORD $0x4fabe249 // sdot v9.4s, v18.16b, v11.4b[1]
+	FMOVQ 640(R5), F18
+	WORD $0x4f8aea42 // sdot v2.4s, v18.16b, v10.4b[2]
+	WORD $0x4f8bea46 // sdot v6.4s, v18.16b, v11.4b[2]
+	FMOVQ 656(R5), F18
+	WORD $0x4f8aea43 // sdot v3.4s, v18.16b, v10.4b[2]
+	WORD $0x4f8bea47 // sdot v7.4s, v18.16b, v11.4b[2]
+	FMOVQ 672(R5), F18
+	WORD $0x4f8aea44 // sdot v4.4s, v18.16b, v10.4b[2]
+	WORD $0x4f8bea48 // sdot v8.4s, v18.16b, v11.4b[2]
+	FMOVQ 688(R5), F18
+	WORD $0x4f8aea45 // sdot v5.4s, v18.16b, v10.4b[2]
+	WORD $0x4f8bea49 // sdot v9.4s, v18.16b, v11.4b[2]
+	FMOVQ 704(R5), F18
+	WORD $0x4faaea42 // sdot v2.4s, v18.16b, v10.4b[3]
+	WORD $0x4fabea46 // sdot v6.4s, v18.16b, v11.4b[3]
+	FMOVQ 720(R5), F18
+	WORD $0x4faaea43 // sdot v3.4s, v18.16b, v10.4b[3]
+	WORD $0x4fabea47 // sdot v7.4s, v18.16b, v11.4b[3]
+	FMOVQ 736(R5), F18
+	WORD $0x4faaea44 // sdot v4.4s, v18.16b, v10.4b[3]
+	WORD $0x4fabea48 // sdot v8.4s, v18.16b, v11.4b[3]
+	FMOVQ 752(R5), F18
+	WORD $0x4faaea45 // sdot v5.4s, v18.16b, v10.4b[3]
+	WORD $0x4fabea49 // sdot v9.4s, v18.16b, v11.4b[3]
+	FMOVQ 64(R5), F10
+	FMOVQ 80(R5), F11
+	FMOVQ 96(R5), F18
+	FMOVQ 112(R5), F19
+	FMOVQ 192(R5), F20
+	FMOVQ 208(R5), F21
+	FMOVQ 224(R5), F22
+	FMOVQ 240(R5), F23
+	ADD $8, R7, R9
+	VLD1R (R9), [V24.S4]
+	WORD $0x4e38ce91 // fmla v17.4s, v20.4s, v24.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e2acc51 // fmla v17.4s, v2.4s, v10.4s
+	WORD $0x4e38cea0 // fmla v0.4s, v21.4s, v24.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e2bcc60 // fmla v0.4s, v3.4s, v11.4s
+	WORD $0x4e38cec1 // fmla v1.4s, v22.4s, v24.4s
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x4e32cc81 // fmla v1.4s, v4.4s, v18.4s
+	WORD $0x4e38cef0 // fmla v16.4s, v23.4s, v24.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4e33ccb0 // fmla v16.4s, v5.4s, v19.4s
+	FMOVS 0(R7), F2
+	FMOVQ 0(R6), F3
+	WORD $0x4f821223 // fmla v3.4s, v17.4s, v2.s[0]
+	FMOVQ F3, 0(R6)
+	FMOVQ 16(R6), F3
+	WORD $0x4f821003 // fmla v3.4s, v0.4s, v2.s[0]
+	FMOVQ F3, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f821020 // fmla v0.4s, v1.4s, v2.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f821200 // fmla v0.4s, v16.4s, v2.s[0]
+	FMOVQ F0, 48(R6)
+	ADD $392, R7, R9
+	VLD1R (R9), [V0.S4]
+	WORD $0x4e20ce8c // fmla v12.4s, v20.4s, v0.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4e2acccc // fmla v12.4s, v6.4s, v10.4s
+	WORD $0x4e20cead // fmla v13.4s, v21.4s, v0.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e2bcced // fmla v13.4s, v7.4s, v11.4s
+	WORD $0x4e20cece // fmla v14.4s, v22.4s, v0.4s
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e32cd0e // fmla v14.4s, v8.4s, v18.4s
+	WORD $0x4e20ceef // fmla v15.4s, v23.4s, v0.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x4e33cd2f // fmla v15.4s, v9.4s, v19.4s
+	FMOVS 384(R7), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	ADD $768, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $768, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop2
+
+skip1:
+	CMP $1, R2
+	BLT skip11
+
+loop12:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip13
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip14
+
+loop15:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop15
+
+skip14:
+
+skip13:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip16
+
+loop17:
+	MOVD a_W+16(FP), R5
+	MOVD $384, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	MOVD a_NextFrom+96(FP), R9
+	MOVD a_NextEnd+104(FP), R10
+	CMP R10, R9
+	BGE skip20
+	ADD $64, R9, R10
+	MOVD R10, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R10
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+	MOVD R10, R9
+	PRFM (R9), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R9
+	ADD R9<<0, R10, R10
+
+skip20:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 16(R7), F4
+	FMOVQ 256(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 272(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 288(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 304(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 320(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 336(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 352(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 368(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 384(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 400(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 416(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 432(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 448(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 464(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 480(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 496(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 0(R5), F4
+	FMOVQ 16(R5), F5
+	FMOVQ 32(R5), F6
+	FMOVQ 48(R5), F7
+	FMOVQ 128(R5), F8
+	FMOVQ 144(R5), F9
+	FMOVQ 160(R5), F10
+	FMOVQ 176(R5), F11
+	ADD $4, R7, R9
+	VLD1R (R9), [V12.S4]
+	WORD $0x6e2cdd08 // fmul v8.4s, v8.4s, v12.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
+	WORD $0x6e2cdd29 // fmul v9.4s, v9.4s, v12.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x6e2cdd4a // fmul v10.4s, v10.4s, v12.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
+	WORD $0x6e2cdd6b // fmul v11.4s, v11.4s, v12.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	FMOVQ 32(R7), F4
+	FMOVQ 512(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 528(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 544(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 560(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 576(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 592(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 608(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 624(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 640(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 656(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 672(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 688(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 704(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 720(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 736(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 752(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 64(R5), F4
+	FMOVQ 80(R5), F5
+	FMOVQ 96(R5), F6
+	FMOVQ 112(R5), F7
+	FMOVQ 192(R5), F12
+	FMOVQ 208(R5), F13
+	FMOVQ 224(R5), F14
+	FMOVQ 240(R5), F15
+	ADD $8, R7, R9
+	VLD1R (R9), [V16.S4]
+	WORD $0x4e30cd88 // fmla v8.4s, v12.4s, v16.4s
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x4e24cc08 // fmla v8.4s, v0.4s, v4.4s
+	WORD $0x4e30cda9 // fmla v9.4s, v13.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x4e25cc29 // fmla v9.4s, v1.4s, v5.4s
+	WORD $0x4e30cdca // fmla v10.4s, v14.4s, v16.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x4e26cc4a // fmla v10.4s, v2.4s, v6.4s
+	WORD $0x4e30cdeb // fmla v11.4s, v15.4s, v16.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x4e27cc6b // fmla v11.4s, v3.4s, v7.4s
+	FMOVS 0(R7), F0
+	FMOVQ 0(R6), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 0(R6)
+	FMOVQ 16(R6), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 16(R6)
+	FMOVQ 32(R6), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 32(R6)
+	FMOVQ 48(R6), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 48(R6)
+	ADD $768, R5, R5
+	ADD $48, R7, R7
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop17
+
+skip16:
+	ADD $384, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop12
+
+skip11:
+	RET
+
+// func multiplyUnpackedINT8NEONDot(a micro.BlockArgs)
+TEXT ·multiplyUnpackedINT8NEONDot(SB), $128-136
+	MOVD a_X+8(FP), R0
+	MOVD a_Sums+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $4, R2
+	BLT skip1
+
+loop2:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip3
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $4, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip4
+
+loop5:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop5
+
+skip4:
+
+skip3:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip6
+
+loop7:
+	MOVD a_W+16(FP), R5
+	MOVD $264, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip8
+
+loop9:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip10
+	MOVD $4, R9
+
+skip10:
+	MOVD R7, R10
+	MOVD R5, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD $64, R5, R5
+	CMP $1, R9
+	BLT skip11
+
+loop12:
+	MOVD a_NextFrom+96(FP), R12
+	MOVD a_NextEnd+104(FP), R13
+	CMP R13, R12
+	BGE skip13
+	ADD $64, R12, R13
+	MOVD R13, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R13
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+
+skip13:
+	FMOVQ 16(R7), F16
+	FMOVQ 304(R7), F17
+	FMOVQ 592(R7), F18
+	FMOVQ 880(R7), F19
+	FMOVQ 0(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 16(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 32(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 48(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 64(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 80(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 96(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 112(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 128(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 144(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 160(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 176(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 192(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 208(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 224(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 240(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	FMOVQ 32(R7), F16
+	FMOVQ 320(R7), F17
+	FMOVQ 608(R7), F18
+	FMOVQ 896(R7), F19
+	FMOVQ 256(R5), F20
+	WORD $0x4f90e280 // sdot v0.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e284 // sdot v4.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e288 // sdot v8.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28c // sdot v12.4s, v20.16b, v19.4b[0]
+	FMOVQ 272(R5), F20
+	WORD $0x4f90e281 // sdot v1.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e285 // sdot v5.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e289 // sdot v9.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28d // sdot v13.4s, v20.16b, v19.4b[0]
+	FMOVQ 288(R5), F20
+	WORD $0x4f90e282 // sdot v2.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e286 // sdot v6.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28a // sdot v10.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28e // sdot v14.4s, v20.16b, v19.4b[0]
+	FMOVQ 304(R5), F20
+	WORD $0x4f90e283 // sdot v3.4s, v20.16b, v16.4b[0]
+	WORD $0x4f91e287 // sdot v7.4s, v20.16b, v17.4b[0]
+	WORD $0x4f92e28b // sdot v11.4s, v20.16b, v18.4b[0]
+	WORD $0x4f93e28f // sdot v15.4s, v20.16b, v19.4b[0]
+	FMOVQ 320(R5), F20
+	WORD $0x4fb0e280 // sdot v0.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e284 // sdot v4.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e288 // sdot v8.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28c // sdot v12.4s, v20.16b, v19.4b[1]
+	FMOVQ 336(R5), F20
+	WORD $0x4fb0e281 // sdot v1.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e285 // sdot v5.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e289 // sdot v9.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28d // sdot v13.4s, v20.16b, v19.4b[1]
+	FMOVQ 352(R5), F20
+	WORD $0x4fb0e282 // sdot v2.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e286 // sdot v6.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28a // sdot v10.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28e // sdot v14.4s, v20.16b, v19.4b[1]
+	FMOVQ 368(R5), F20
+	WORD $0x4fb0e283 // sdot v3.4s, v20.16b, v16.4b[1]
+	WORD $0x4fb1e287 // sdot v7.4s, v20.16b, v17.4b[1]
+	WORD $0x4fb2e28b // sdot v11.4s, v20.16b, v18.4b[1]
+	WORD $0x4fb3e28f // sdot v15.4s, v20.16b, v19.4b[1]
+	FMOVQ 384(R5), F20
+	WORD $0x4f90ea80 // sdot v0.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea84 // sdot v4.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea88 // sdot v8.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8c // sdot v12.4s, v20.16b, v19.4b[2]
+	FMOVQ 400(R5), F20
+	WORD $0x4f90ea81 // sdot v1.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea85 // sdot v5.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea89 // sdot v9.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8d // sdot v13.4s, v20.16b, v19.4b[2]
+	FMOVQ 416(R5), F20
+	WORD $0x4f90ea82 // sdot v2.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea86 // sdot v6.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8a // sdot v10.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8e // sdot v14.4s, v20.16b, v19.4b[2]
+	FMOVQ 432(R5), F20
+	WORD $0x4f90ea83 // sdot v3.4s, v20.16b, v16.4b[2]
+	WORD $0x4f91ea87 // sdot v7.4s, v20.16b, v17.4b[2]
+	WORD $0x4f92ea8b // sdot v11.4s, v20.16b, v18.4b[2]
+	WORD $0x4f93ea8f // sdot v15.4s, v20.16b, v19.4b[2]
+	FMOVQ 448(R5), F20
+	WORD $0x4fb0ea80 // sdot v0.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea84 // sdot v4.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea88 // sdot v8.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8c // sdot v12.4s, v20.16b, v19.4b[3]
+	FMOVQ 464(R5), F20
+	WORD $0x4fb0ea81 // sdot v1.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea85 // sdot v5.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea89 // sdot v9.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8d // sdot v13.4s, v20.16b, v19.4b[3]
+	FMOVQ 480(R5), F20
+	WORD $0x4fb0ea82 // sdot v2.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea86 // sdot v6.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8a // sdot v10.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8e // sdot v14.4s, v20.16b, v19.4b[3]
+	FMOVQ 496(R5), F20
+	WORD $0x4fb0ea83 // sdot v3.4s, v20.16b, v16.4b[3]
+	WORD $0x4fb1ea87 // sdot v7.4s, v20.16b, v17.4b[3]
+	WORD $0x4fb2ea8b // sdot v11.4s, v20.16b, v18.4b[3]
+	WORD $0x4fb3ea8f // sdot v15.4s, v20.16b, v19.4b[3]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop12
+
+skip11:
+	ADD $16, R7, R7
+	FMOVQ 0(R11), F16
+	FMOVQ 16(R11), F17
+	FMOVQ 32(R11), F18
+	FMOVQ 48(R11), F19
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e30dc00 // fmul v0.4s, v0.4s, v16.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e31dc21 // fmul v1.4s, v1.4s, v17.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e32dc42 // fmul v2.4s, v2.4s, v18.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e33dc63 // fmul v3.4s, v3.4s, v19.4s
+	FMOVS 0(R10), F20
+	FMOVQ 0(R6), F21
+	WORD $0x4f941015 // fmla v21.4s, v0.4s, v20.s[0]
+	FMOVQ F21, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f941020 // fmla v0.4s, v1.4s, v20.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f941040 // fmla v0.4s, v2.4s, v20.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f941060 // fmla v0.4s, v3.4s, v20.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e30dc84 // fmul v4.4s, v4.4s, v16.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e31dca5 // fmul v5.4s, v5.4s, v17.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e32dcc6 // fmul v6.4s, v6.4s, v18.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e33dce7 // fmul v7.4s, v7.4s, v19.4s
+	FMOVS 288(R10), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x6e30dd08 // fmul v8.4s, v8.4s, v16.4s
+	WORD $0x4e21d929 // scvtf v9.4s, v9.4s
+	WORD $0x6e31dd29 // fmul v9.4s, v9.4s, v17.4s
+	WORD $0x4e21d94a // scvtf v10.4s, v10.4s
+	WORD $0x6e32dd4a // fmul v10.4s, v10.4s, v18.4s
+	WORD $0x4e21d96b // scvtf v11.4s, v11.4s
+	WORD $0x6e33dd6b // fmul v11.4s, v11.4s, v19.4s
+	FMOVS 576(R10), F0
+	FMOVQ 512(R6), F1
+	WORD $0x4f801101 // fmla v1.4s, v8.4s, v0.s[0]
+	FMOVQ F1, 512(R6)
+	FMOVQ 528(R6), F1
+	WORD $0x4f801121 // fmla v1.4s, v9.4s, v0.s[0]
+	FMOVQ F1, 528(R6)
+	FMOVQ 544(R6), F1
+	WORD $0x4f801141 // fmla v1.4s, v10.4s, v0.s[0]
+	FMOVQ F1, 544(R6)
+	FMOVQ 560(R6), F1
+	WORD $0x4f801161 // fmla v1.4s, v11.4s, v0.s[0]
+	FMOVQ F1, 560(R6)
+	WORD $0x4e21d98c // scvtf v12.4s, v12.4s
+	WORD $0x6e30dd8c // fmul v12.4s, v12.4s, v16.4s
+	WORD $0x4e21d9ad // scvtf v13.4s, v13.4s
+	WORD $0x6e31ddad // fmul v13.4s, v13.4s, v17.4s
+	WORD $0x4e21d9ce // scvtf v14.4s, v14.4s
+	WORD $0x6e32ddce // fmul v14.4s, v14.4s, v18.4s
+	WORD $0x4e21d9ef // scvtf v15.4s, v15.4s
+	WORD $0x6e33ddef // fmul v15.4s, v15.4s, v19.4s
+	FMOVS 864(R10), F0
+	FMOVQ 768(R6), F1
+	WORD $0x4f801181 // fmla v1.4s, v12.4s, v0.s[0]
+	FMOVQ F1, 768(R6)
+	FMOVQ 784(R6), F1
+	WORD $0x4f8011a1 // fmla v1.4s, v13.4s, v0.s[0]
+	FMOVQ F1, 784(R6)
+	FMOVQ 800(R6), F1
+	WORD $0x4f8011c1 // fmla v1.4s, v14.4s, v0.s[0]
+	FMOVQ F1, 800(R6)
+	FMOVQ 816(R6), F1
+	WORD $0x4f8011e1 // fmla v1.4s, v15.4s, v0.s[0]
+	FMOVQ F1, 816(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop9
+
+skip8:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop7
+
+skip6:
+	ADD $1152, R0, R0
+	ADD $1024, R1, R1
+	SUB $4, R2, R2
+	CMP $4, R2
+	BGE loop2
+
+skip1:
+	CMP $2, R2
+	BLT skip14
+
+loop15:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip16
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $2, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $2, R5
+	CMP $1, R5
+	BLT skip17
+
+loop18:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop18
+
+skip17:
+
+skip16:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip19
+
+loop20:
+	MOVD a_W+16(FP), R5
+	MOVD $264, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip21
+
+loop22:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip23
+	MOVD $4, R9
+
+skip23:
+	MOVD R7, R10
+	MOVD R5, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	ADD $64, R5, R5
+	CMP $1, R9
+	BLT skip24
+
+loop25:
+	MOVD a_NextFrom+96(FP), R12
+	MOVD a_NextEnd+104(FP), R13
+	CMP R13, R12
+	BGE skip26
+	ADD $64, R12, R13
+	MOVD R13, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R13
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+
+skip26:
+	FMOVQ 16(R7), F8
+	FMOVQ 304(R7), F9
+	FMOVQ 0(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 16(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 32(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 48(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 64(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 80(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 96(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 112(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 128(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 144(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 160(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 176(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 192(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 208(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 224(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 240(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	FMOVQ 32(R7), F8
+	FMOVQ 320(R7), F9
+	FMOVQ 256(R5), F10
+	WORD $0x4f88e140 // sdot v0.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e144 // sdot v4.4s, v10.16b, v9.4b[0]
+	FMOVQ 272(R5), F10
+	WORD $0x4f88e141 // sdot v1.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e145 // sdot v5.4s, v10.16b, v9.4b[0]
+	FMOVQ 288(R5), F10
+	WORD $0x4f88e142 // sdot v2.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e146 // sdot v6.4s, v10.16b, v9.4b[0]
+	FMOVQ 304(R5), F10
+	WORD $0x4f88e143 // sdot v3.4s, v10.16b, v8.4b[0]
+	WORD $0x4f89e147 // sdot v7.4s, v10.16b, v9.4b[0]
+	FMOVQ 320(R5), F10
+	WORD $0x4fa8e140 // sdot v0.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e144 // sdot v4.4s, v10.16b, v9.4b[1]
+	FMOVQ 336(R5), F10
+	WORD $0x4fa8e141 // sdot v1.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e145 // sdot v5.4s, v10.16b, v9.4b[1]
+	FMOVQ 352(R5), F10
+	WORD $0x4fa8e142 // sdot v2.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e146 // sdot v6.4s, v10.16b, v9.4b[1]
+	FMOVQ 368(R5), F10
+	WORD $0x4fa8e143 // sdot v3.4s, v10.16b, v8.4b[1]
+	WORD $0x4fa9e147 // sdot v7.4s, v10.16b, v9.4b[1]
+	FMOVQ 384(R5), F10
+	WORD $0x4f88e940 // sdot v0.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e944 // sdot v4.4s, v10.16b, v9.4b[2]
+	FMOVQ 400(R5), F10
+	WORD $0x4f88e941 // sdot v1.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e945 // sdot v5.4s, v10.16b, v9.4b[2]
+	FMOVQ 416(R5), F10
+	WORD $0x4f88e942 // sdot v2.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e946 // sdot v6.4s, v10.16b, v9.4b[2]
+	FMOVQ 432(R5), F10
+	WORD $0x4f88e943 // sdot v3.4s, v10.16b, v8.4b[2]
+	WORD $0x4f89e947 // sdot v7.4s, v10.16b, v9.4b[2]
+	FMOVQ 448(R5), F10
+	WORD $0x4fa8e940 // sdot v0.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e944 // sdot v4.4s, v10.16b, v9.4b[3]
+	FMOVQ 464(R5), F10
+	WORD $0x4fa8e941 // sdot v1.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e945 // sdot v5.4s, v10.16b, v9.4b[3]
+	FMOVQ 480(R5), F10
+	WORD $0x4fa8e942 // sdot v2.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e946 // sdot v6.4s, v10.16b, v9.4b[3]
+	FMOVQ 496(R5), F10
+	WORD $0x4fa8e943 // sdot v3.4s, v10.16b, v8.4b[3]
+	WORD $0x4fa9e947 // sdot v7.4s, v10.16b, v9.4b[3]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop25
+
+skip24:
+	ADD $16, R7, R7
+	FMOVQ 0(R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e28dc00 // fmul v0.4s, v0.4s, v8.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e29dc21 // fmul v1.4s, v1.4s, v9.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e2adc42 // fmul v2.4s, v2.4s, v10.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e2bdc63 // fmul v3.4s, v3.4s, v11.4s
+	FMOVS 0(R10), F12
+	FMOVQ 0(R6), F13
+	WORD $0x4f8c100d // fmla v13.4s, v0.4s, v12.s[0]
+	FMOVQ F13, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f8c1020 // fmla v0.4s, v1.4s, v12.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f8c1040 // fmla v0.4s, v2.4s, v12.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f8c1060 // fmla v0.4s, v3.4s, v12.s[0]
+	FMOVQ F0, 48(R6)
+	WORD $0x4e21d884 // scvtf v4.4s, v4.4s
+	WORD $0x6e28dc84 // fmul v4.4s, v4.4s, v8.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x6e29dca5 // fmul v5.4s, v5.4s, v9.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e2adcc6 // fmul v6.4s, v6.4s, v10.4s
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e2bdce7 // fmul v7.4s, v7.4s, v11.4s
+	FMOVS 288(R10), F0
+	FMOVQ 256(R6), F1
+	WORD $0x4f801081 // fmla v1.4s, v4.4s, v0.s[0]
+	FMOVQ F1, 256(R6)
+	FMOVQ 272(R6), F1
+	WORD $0x4f8010a1 // fmla v1.4s, v5.4s, v0.s[0]
+	FMOVQ F1, 272(R6)
+	FMOVQ 288(R6), F1
+	WORD $0x4f8010c1 // fmla v1.4s, v6.4s, v0.s[0]
+	FMOVQ F1, 288(R6)
+	FMOVQ 304(R6), F1
+	WORD $0x4f8010e1 // fmla v1.4s, v7.4s, v0.s[0]
+	FMOVQ F1, 304(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop22
+
+skip21:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop20
+
+skip19:
+	ADD $576, R0, R0
+	ADD $512, R1, R1
+	SUB $2, R2, R2
+	CMP $2, R2
+	BGE loop15
+
+skip14:
+	CMP $1, R2
+	BLT skip27
+
+loop28:
+	MOVD a_LaterStride+128(FP), R3
+	CMP $1, R3
+	BLT skip29
+	MOVD a_Later+112(FP), R4
+	MOVD a_LaterFrom+120(FP), R5
+	ADD R5<<2, R4, R4
+	MOVD a_LaterFrom+120(FP), R5
+	MOVD $1, R6
+	MUL R6, R3, R6
+	ADD R6, R5, R5
+	MOVD R5, a_LaterFrom+120(FP)
+	MOVD $1, R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	ADD $60, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $124, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $188, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD $252, R4, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R3<<2, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+
+skip29:
+	MOVD $0, R3
+	MOVD a_Cols+72(FP), R4
+	CMP R4, R3
+	BGE skip32
+
+loop33:
+	MOVD a_W+16(FP), R5
+	MOVD $264, R6
+	MUL R6, R3, R6
+	ADD R6<<0, R5, R5
+	ADD $0, R3, R6
+	ADD R6<<2, R1, R6
+	MOVD R0, R7
+	MOVD a_Blocks+32(FP), R8
+	CMP $1, R8
+	BLT skip34
+
+loop35:
+	MOVD R8, R9
+	CMP $4, R9
+	BLT skip36
+	MOVD $4, R9
+
+skip36:
+	MOVD R7, R10
+	MOVD R5, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	ADD $64, R5, R5
+	CMP $1, R9
+	BLT skip37
+
+loop38:
+	MOVD a_NextFrom+96(FP), R12
+	MOVD a_NextEnd+104(FP), R13
+	CMP R13, R12
+	BGE skip39
+	ADD $64, R12, R13
+	MOVD R13, a_NextFrom+96(FP)
+	MOVD a_Next+80(FP), R13
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+	MOVD R13, R12
+	PRFM (R12), PLDL2KEEP
+	MOVD a_PanelBytes+88(FP), R12
+	ADD R12<<0, R13, R13
+
+skip39:
+	FMOVQ 16(R7), F4
+	FMOVQ 0(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 16(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 32(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 48(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 64(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 80(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 96(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 112(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 128(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 144(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 160(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 176(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 192(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 208(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 224(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 240(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	FMOVQ 32(R7), F4
+	FMOVQ 256(R5), F5
+	WORD $0x4f84e0a0 // sdot v0.4s, v5.16b, v4.4b[0]
+	FMOVQ 272(R5), F5
+	WORD $0x4f84e0a1 // sdot v1.4s, v5.16b, v4.4b[0]
+	FMOVQ 288(R5), F5
+	WORD $0x4f84e0a2 // sdot v2.4s, v5.16b, v4.4b[0]
+	FMOVQ 304(R5), F5
+	WORD $0x4f84e0a3 // sdot v3.4s, v5.16b, v4.4b[0]
+	FMOVQ 320(R5), F5
+	WORD $0x4fa4e0a0 // sdot v0.4s, v5.16b, v4.4b[1]
+	FMOVQ 336(R5), F5
+	WORD $0x4fa4e0a1 // sdot v1.4s, v5.16b, v4.4b[1]
+	FMOVQ 352(R5), F5
+	WORD $0x4fa4e0a2 // sdot v2.4s, v5.16b, v4.4b[1]
+	FMOVQ 368(R5), F5
+	WORD $0x4fa4e0a3 // sdot v3.4s, v5.16b, v4.4b[1]
+	FMOVQ 384(R5), F5
+	WORD $0x4f84e8a0 // sdot v0.4s, v5.16b, v4.4b[2]
+	FMOVQ 400(R5), F5
+	WORD $0x4f84e8a1 // sdot v1.4s, v5.16b, v4.4b[2]
+	FMOVQ 416(R5), F5
+	WORD $0x4f84e8a2 // sdot v2.4s, v5.16b, v4.4b[2]
+	FMOVQ 432(R5), F5
+	WORD $0x4f84e8a3 // sdot v3.4s, v5.16b, v4.4b[2]
+	FMOVQ 448(R5), F5
+	WORD $0x4fa4e8a0 // sdot v0.4s, v5.16b, v4.4b[3]
+	FMOVQ 464(R5), F5
+	WORD $0x4fa4e8a1 // sdot v1.4s, v5.16b, v4.4b[3]
+	FMOVQ 480(R5), F5
+	WORD $0x4fa4e8a2 // sdot v2.4s, v5.16b, v4.4b[3]
+	FMOVQ 496(R5), F5
+	WORD $0x4fa4e8a3 // sdot v3.4s, v5.16b, v4.4b[3]
+	ADD $512, R5, R5
+	ADD $32, R7, R7
+	SUB $1, R9, R9
+	CMP $1, R9
+	BGE loop38
+
+skip37:
+	ADD $16, R7, R7
+	FMOVQ 0(R11), F4
+	FMOVQ 16(R11), F5
+	FMOVQ 32(R11), F6
+	FMOVQ 48(R11), F7
+	WORD $0x4e21d800 // scvtf v0.4s, v0.4s
+	WORD $0x6e24dc00 // fmul v0.4s, v0.4s, v4.4s
+	WORD $0x4e21d821 // scvtf v1.4s, v1.4s
+	WORD $0x6e25dc21 // fmul v1.4s, v1.4s, v5.4s
+	WORD $0x4e21d842 // scvtf v2.4s, v2.4s
+	WORD $0x6e26dc42 // fmul v2.4s, v2.4s, v6.4s
+	WORD $0x4e21d863 // scvtf v3.4s, v3.4s
+	WORD $0x6e27dc63 // fmul v3.4s, v3.4s, v7.4s
+	FMOVS 0(R10), F4
+	FMOVQ 0(R6), F5
+	WORD $0x4f841005 // fmla v5.4s, v0.4s, v4.s[0]
+	FMOVQ F5, 0(R6)
+	FMOVQ 16(R6), F0
+	WORD $0x4f841020 // fmla v0.4s, v1.4s, v4.s[0]
+	FMOVQ F0, 16(R6)
+	FMOVQ 32(R6), F0
+	WORD $0x4f841040 // fmla v0.4s, v2.4s, v4.s[0]
+	FMOVQ F0, 32(R6)
+	FMOVQ 48(R6), F0
+	WORD $0x4f841060 // fmla v0.4s, v3.4s, v4.s[0]
+	FMOVQ F0, 48(R6)
+	SUB $4, R8, R8
+	CMP $1, R8
+	BGE loop35
+
+skip34:
+	ADD $16, R3, R3
+	CMP R4, R3
+	BLT loop33
+
+skip32:
+	ADD $288, R0, R0
+	ADD $256, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop28
+
+skip27:
 	RET
 
 DATA iota<>+0(SB)/4, $0x00000000

@@ -1768,7 +1768,7 @@ TEXT ·dotsFloat16NEON(SB), $128-104
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
@@ -1789,12 +1789,12 @@ loop6:
 	MOVD $4, R4
 
 skip7:
-	CMP $4, R4
+	CMP $2, R4
 	BLT skip8
 
 loop9:
 	MOVD a_Dim+56(FP), R5
-	MOVD $8, R6
+	MOVD $4, R6
 	MUL R6, R5, R5
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
@@ -1852,10 +1852,10 @@ loop15:
 	ADD R8<<2, R7, R7
 	ADD R6<<3, R7, R8
 	ADD R6<<2, R8, R8
-	MOVD a_Stride+24(FP), R9
-	ADD R5<<1, R1, R10
-	ADD R9<<2, R10, R11
-	ADD R9<<1, R11, R11
+	ADD R6<<3, R8, R9
+	ADD R6<<2, R9, R9
+	MOVD a_Stride+24(FP), R10
+	ADD R5<<1, R1, R11
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1879,41 +1879,43 @@ loop15:
 	BLT skip16
 
 loop17:
-	FMOVD 0(R10), F16
+	FMOVD 0(R11), F16
 	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R9<<1, R10, R13
+	ADD R10<<1, R11, R13
 	FMOVD 0(R13), F17
 	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R9<<2, R10, R13
-	FMOVD 0(R13), F18
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	FMOVD 0(R11), F19
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
 	ADD R6<<2, R7, R13
-	FMOVQ 0(R13), F20
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
 	ADD R6<<3, R7, R13
-	FMOVQ 0(R13), F20
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	FMOVQ 0(R8), F20
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	ADD R6<<2, R8, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6<<3, R8, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	ADD R6<<2, R9, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
 	ADD $64, R7, R7
 	ADD $64, R8, R8
-	ADD $32, R10, R10
+	ADD $64, R9, R9
 	ADD $32, R11, R11
 	SUB $16, R12, R12
 	CMP $16, R12
@@ -1924,126 +1926,98 @@ skip16:
 	BLT skip18
 	SUB $12, R12, R12
 	VMOVI $0, V16.B16
-	ADD $0, R10, R26
-	CMP $0, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[0]
-	CMP $1, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[1]
-	CMP $2, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[2]
-	CMP $3, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[3]
-
-part110:
-	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
-	ADD R9<<1, R10, R13
-	VMOVI $0, V17.B16
-	ADD $0, R13, R26
-	CMP $0, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[0]
-	CMP $1, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[1]
-	CMP $2, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[2]
-	CMP $3, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[3]
-
-part111:
-	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
-	ADD R9<<2, R10, R10
-	VMOVI $0, V18.B16
-	ADD $0, R10, R26
-	CMP $0, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[0]
-	CMP $1, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[1]
-	CMP $2, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[2]
-	CMP $3, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[3]
-
-part112:
-	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
-	VMOVI $0, V19.B16
 	ADD $0, R11, R26
 	CMP $0, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[0]
+	BLE part162
+	VLD1.P 2(R26), V16.H[0]
 	CMP $1, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[1]
+	BLE part162
+	VLD1.P 2(R26), V16.H[1]
 	CMP $2, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[2]
+	BLE part162
+	VLD1.P 2(R26), V16.H[2]
 	CMP $3, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[3]
+	BLE part162
+	VLD1.P 2(R26), V16.H[3]
 
-part113:
-	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R6<<2, R7, R9
-	FMOVQ 0(R9), F20
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+part162:
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R10<<1, R11, R11
+	VMOVI $0, V17.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[3]
+
+part163:
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	FMOVQ 0(R8), F20
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	ADD R6<<2, R9, R9
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
 
 skip18:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
-	FMOVQ F2, 128(R6)
-	FMOVQ F3, 192(R6)
-	FMOVQ F4, 256(R6)
-	FMOVQ F5, 320(R6)
-	FMOVQ F6, 384(R6)
-	FMOVQ F7, 448(R6)
-	FMOVQ F8, 512(R6)
-	FMOVQ F9, 576(R6)
-	FMOVQ F10, 640(R6)
-	FMOVQ F11, 704(R6)
-	FMOVQ F12, 768(R6)
-	FMOVQ F13, 832(R6)
-	FMOVQ F14, 896(R6)
-	FMOVQ F15, 960(R6)
+	FMOVQ F2, 256(R6)
+	FMOVQ F3, 320(R6)
+	FMOVQ F4, 512(R6)
+	FMOVQ F5, 576(R6)
+	FMOVQ F6, 768(R6)
+	FMOVQ F7, 832(R6)
+	FMOVQ F8, 1024(R6)
+	FMOVQ F9, 1088(R6)
+	FMOVQ F10, 1280(R6)
+	FMOVQ F11, 1344(R6)
+	FMOVQ F12, 1536(R6)
+	FMOVQ F13, 1600(R6)
+	FMOVQ F14, 1792(R6)
+	FMOVQ F15, 1856(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop15
 
 skip14:
-	ADD $256, R3, R3
+	ADD $128, R3, R3
 	MOVD a_Stride+24(FP), R5
-	ADD R5<<3, R1, R1
-	SUB $4, R4, R4
-	CMP $4, R4
+	ADD R5<<2, R1, R1
+	SUB $2, R4, R4
+	CMP $2, R4
 	BGE loop9
 
 skip8:
@@ -2068,68 +2042,97 @@ loop22:
 	ADD R8<<2, R7, R7
 	ADD R6<<3, R7, R8
 	ADD R6<<2, R8, R8
-	ADD R5<<1, R1, R9
+	ADD R6<<3, R8, R9
+	ADD R6<<2, R9, R9
+	ADD R5<<1, R1, R10
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_Cols+48(FP), R10
-	ADD $12, R10, R10
-	SUB R5, R10, R10
-	CMP $16, R10
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $16, R11
 	BLT skip23
 
 loop24:
-	FMOVD 0(R9), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R6<<2, R7, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6<<3, R7, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 0(R8), F5
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVD 0(R10), F8
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R6<<2, R9, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD $64, R7, R7
 	ADD $64, R8, R8
-	ADD $32, R9, R9
-	SUB $16, R10, R10
-	CMP $16, R10
+	ADD $64, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
 	BGE loop24
 
 skip23:
-	CMP $13, R10
+	CMP $13, R11
 	BLT skip25
-	SUB $12, R10, R10
-	VMOVI $0, V4.B16
-	ADD $0, R9, R26
-	CMP $0, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[0]
-	CMP $1, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[1]
-	CMP $2, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[2]
-	CMP $3, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[3]
+	SUB $12, R11, R11
+	VMOVI $0, V8.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[3]
 
-part114:
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R6<<2, R7, R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+part164:
+	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F9
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 0(R8), F5
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R6<<2, R9, R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 
 skip25:
 	ADD R5<<2, R3, R6
@@ -2137,6 +2140,10 @@ skip25:
 	FMOVQ F1, 256(R6)
 	FMOVQ F2, 512(R6)
 	FMOVQ F3, 768(R6)
+	FMOVQ F4, 1024(R6)
+	FMOVQ F5, 1280(R6)
+	FMOVQ F6, 1536(R6)
+	FMOVQ F7, 1792(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop22
@@ -2161,7 +2168,7 @@ skip19:
 	MOVD a_Keys+40(FP), R5
 	SUB R2, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD $4, R5
+	MOVD $8, R5
 	CMP $1, R5
 	BLT skip26
 
@@ -2216,12 +2223,12 @@ skip26:
 	BGE loop6
 
 skip5:
-	SUB $4, R0, R0
-	CMP $4, R0
+	SUB $8, R0, R0
+	CMP $8, R0
 	BGE loop4
 
 skip3:
-	CMP $3, R0
+	CMP $6, R0
 	BLT skip28
 
 loop29:
@@ -2242,12 +2249,12 @@ loop31:
 	MOVD $4, R4
 
 skip32:
-	CMP $4, R4
+	CMP $2, R4
 	BLT skip33
 
 loop34:
 	MOVD a_Dim+56(FP), R5
-	MOVD $8, R6
+	MOVD $4, R6
 	MUL R6, R5, R5
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
@@ -2303,10 +2310,10 @@ loop40:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	MOVD a_Stride+24(FP), R8
-	ADD R5<<1, R1, R9
-	ADD R8<<2, R9, R10
-	ADD R8<<1, R10, R10
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	MOVD a_Stride+24(FP), R9
+	ADD R5<<1, R1, R10
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2326,62 +2333,62 @@ loop40:
 	BLT skip41
 
 loop42:
-	FMOVD 0(R9), F12
+	FMOVD 0(R10), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 0(R12), F13
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	ADD R8<<2, R9, R12
-	FMOVD 0(R12), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 0(R10), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	FMOVD 32(R9), F12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	FMOVD 32(R10), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 32(R12), F13
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	ADD R8<<2, R9, R12
-	FMOVD 32(R12), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 32(R10), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVQ 64(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 64(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 64(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 64(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 64(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 	ADD $128, R7, R7
-	ADD $64, R9, R9
+	ADD $128, R8, R8
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
@@ -2392,35 +2399,35 @@ skip41:
 	BLT skip43
 
 loop44:
-	FMOVD 0(R9), F12
+	FMOVD 0(R10), F12
 	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 0(R12), F13
 	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	ADD R8<<2, R9, R12
-	FMOVD 0(R12), F14
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	FMOVD 0(R10), F15
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 	ADD $64, R7, R7
-	ADD $32, R9, R9
+	ADD $64, R8, R8
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
@@ -2431,117 +2438,87 @@ skip43:
 	BLT skip45
 	SUB $12, R11, R11
 	VMOVI $0, V12.B16
-	ADD $0, R9, R26
-	CMP $0, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[0]
-	CMP $1, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[1]
-	CMP $2, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[2]
-	CMP $3, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[3]
-
-part115:
-	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
-	ADD R8<<1, R9, R12
-	VMOVI $0, V13.B16
-	ADD $0, R12, R26
-	CMP $0, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[0]
-	CMP $1, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[1]
-	CMP $2, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[2]
-	CMP $3, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[3]
-
-part116:
-	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
-	ADD R8<<2, R9, R9
-	VMOVI $0, V14.B16
-	ADD $0, R9, R26
-	CMP $0, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[0]
-	CMP $1, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[1]
-	CMP $2, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[2]
-	CMP $3, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[3]
-
-part117:
-	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
-	VMOVI $0, V15.B16
 	ADD $0, R10, R26
 	CMP $0, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[0]
+	BLE part165
+	VLD1.P 2(R26), V12.H[0]
 	CMP $1, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[1]
+	BLE part165
+	VLD1.P 2(R26), V12.H[1]
 	CMP $2, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[2]
+	BLE part165
+	VLD1.P 2(R26), V12.H[2]
 	CMP $3, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[3]
+	BLE part165
+	VLD1.P 2(R26), V12.H[3]
 
-part118:
-	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R6<<2, R7, R8
-	FMOVQ 0(R8), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+part165:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R9<<1, R10, R10
+	VMOVI $0, V13.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[3]
+
+part166:
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 
 skip45:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
-	FMOVQ F2, 128(R6)
-	FMOVQ F3, 192(R6)
-	FMOVQ F4, 256(R6)
-	FMOVQ F5, 320(R6)
-	FMOVQ F6, 384(R6)
-	FMOVQ F7, 448(R6)
-	FMOVQ F8, 512(R6)
-	FMOVQ F9, 576(R6)
-	FMOVQ F10, 640(R6)
-	FMOVQ F11, 704(R6)
+	FMOVQ F2, 256(R6)
+	FMOVQ F3, 320(R6)
+	FMOVQ F4, 512(R6)
+	FMOVQ F5, 576(R6)
+	FMOVQ F6, 768(R6)
+	FMOVQ F7, 832(R6)
+	FMOVQ F8, 1024(R6)
+	FMOVQ F9, 1088(R6)
+	FMOVQ F10, 1280(R6)
+	FMOVQ F11, 1344(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop40
 
 skip39:
-	ADD $256, R3, R3
+	ADD $128, R3, R3
 	MOVD a_Stride+24(FP), R5
-	ADD R5<<3, R1, R1
-	SUB $4, R4, R4
-	CMP $4, R4
+	ADD R5<<2, R1, R1
+	SUB $2, R4, R4
+	CMP $2, R4
 	BGE loop34
 
 skip33:
@@ -2564,68 +2541,93 @@ loop49:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	ADD R5<<1, R1, R8
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	ADD R5<<1, R1, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
-	MOVD a_Cols+48(FP), R9
-	ADD $12, R9, R9
-	SUB R5, R9, R9
-	CMP $16, R9
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $16, R10
 	BLT skip50
 
 loop51:
-	FMOVD 0(R8), F3
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R6<<2, R7, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6<<3, R7, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVD 0(R9), F6
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	ADD R6<<2, R7, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	ADD R6<<3, R7, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	ADD R6<<2, R8, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	ADD R6<<3, R8, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $64, R7, R7
-	ADD $32, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
+	ADD $64, R8, R8
+	ADD $32, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
 	BGE loop51
 
 skip50:
-	CMP $13, R9
+	CMP $13, R10
 	BLT skip52
-	SUB $12, R9, R9
-	VMOVI $0, V3.B16
-	ADD $0, R8, R26
-	CMP $0, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[0]
-	CMP $1, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[1]
-	CMP $2, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[2]
-	CMP $3, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[3]
+	SUB $12, R10, R10
+	VMOVI $0, V6.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[3]
 
-part119:
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R6<<2, R7, R8
-	FMOVQ 0(R8), F4
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+part167:
+	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 
 skip52:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	FMOVQ F2, 512(R6)
+	FMOVQ F3, 768(R6)
+	FMOVQ F4, 1024(R6)
+	FMOVQ F5, 1280(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop49
@@ -2650,7 +2652,7 @@ skip46:
 	MOVD a_Keys+40(FP), R5
 	SUB R2, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD $3, R5
+	MOVD $6, R5
 	CMP $1, R5
 	BLT skip53
 
@@ -2705,12 +2707,12 @@ skip53:
 	BGE loop31
 
 skip30:
-	SUB $3, R0, R0
-	CMP $3, R0
+	SUB $6, R0, R0
+	CMP $6, R0
 	BGE loop29
 
 skip28:
-	CMP $2, R0
+	CMP $4, R0
 	BLT skip55
 
 loop56:
@@ -2792,6 +2794,948 @@ loop67:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	MOVD a_Stride+24(FP), R9
+	ADD R5<<1, R1, R10
+	ADD R9<<2, R10, R11
+	ADD R9<<1, R11, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Cols+48(FP), R12
+	ADD $12, R12, R12
+	SUB R5, R12, R12
+	CMP $16, R12
+	BLT skip68
+
+loop69:
+	FMOVD 0(R10), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R9<<1, R10, R13
+	FMOVD 0(R13), F17
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R9<<2, R10, R13
+	FMOVD 0(R13), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 0(R11), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R13
+	FMOVQ 0(R13), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R13
+	FMOVQ 0(R13), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUB $16, R12, R12
+	CMP $16, R12
+	BGE loop69
+
+skip68:
+	CMP $13, R12
+	BLT skip70
+	SUB $12, R12, R12
+	VMOVI $0, V16.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[3]
+
+part168:
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	ADD R9<<1, R10, R13
+	VMOVI $0, V17.B16
+	ADD $0, R13, R26
+	CMP $0, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[3]
+
+part169:
+	WORD $0x0e217a31 // fcvtl v17.4s, v17.4h
+	ADD R9<<2, R10, R10
+	VMOVI $0, V18.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[0]
+	CMP $1, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[1]
+	CMP $2, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[2]
+	CMP $3, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[3]
+
+part170:
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	VMOVI $0, V19.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[0]
+	CMP $1, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[1]
+	CMP $2, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[2]
+	CMP $3, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[3]
+
+part171:
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+
+skip70:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	FMOVQ F12, 768(R6)
+	FMOVQ F13, 832(R6)
+	FMOVQ F14, 896(R6)
+	FMOVQ F15, 960(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop67
+
+skip66:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop61
+
+skip60:
+	CMP $1, R4
+	BLT skip71
+
+loop72:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip73
+
+loop74:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	ADD R5<<1, R1, R9
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $16, R10
+	BLT skip75
+
+loop76:
+	FMOVD 0(R9), F4
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R11
+	FMOVQ 0(R11), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R11
+	FMOVQ 0(R11), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $32, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop76
+
+skip75:
+	CMP $13, R10
+	BLT skip77
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[3]
+
+part172:
+	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+
+skip77:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	FMOVQ F3, 768(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop74
+
+skip73:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop72
+
+skip71:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip78
+
+loop79:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop79
+
+skip78:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop58
+
+skip57:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop56
+
+skip55:
+	CMP $3, R0
+	BLT skip80
+
+loop81:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip82
+
+loop83:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip84
+	MOVD $4, R4
+
+skip84:
+	CMP $4, R4
+	BLT skip85
+
+loop86:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip87
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip88
+
+loop89:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip90
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip90:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop89
+
+skip88:
+	MOVD R7, 0(R6)
+
+skip87:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip91
+
+loop92:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	MOVD a_Stride+24(FP), R8
+	ADD R5<<1, R1, R9
+	ADD R8<<2, R9, R10
+	ADD R8<<1, R10, R10
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $32, R11
+	BLT skip93
+
+loop94:
+	FMOVD 0(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVD 32(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 32(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 32(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 32(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 64(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $128, R7, R7
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop94
+
+skip93:
+	CMP $16, R11
+	BLT skip95
+
+loop96:
+	FMOVD 0(R9), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	FMOVD 0(R10), F15
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $64, R7, R7
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop96
+
+skip95:
+	CMP $13, R11
+	BLT skip97
+	SUB $12, R11, R11
+	VMOVI $0, V12.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[3]
+
+part173:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	ADD R8<<1, R9, R12
+	VMOVI $0, V13.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[3]
+
+part174:
+	WORD $0x0e2179ad // fcvtl v13.4s, v13.4h
+	ADD R8<<2, R9, R9
+	VMOVI $0, V14.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[0]
+	CMP $1, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[1]
+	CMP $2, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[2]
+	CMP $3, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[3]
+
+part175:
+	WORD $0x0e2179ce // fcvtl v14.4s, v14.4h
+	VMOVI $0, V15.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[0]
+	CMP $1, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[1]
+	CMP $2, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[2]
+	CMP $3, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[3]
+
+part176:
+	WORD $0x0e2179ef // fcvtl v15.4s, v15.4h
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+
+skip97:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop92
+
+skip91:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop86
+
+skip85:
+	CMP $1, R4
+	BLT skip98
+
+loop99:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip100
+
+loop101:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R5<<1, R1, R8
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
+	CMP $16, R9
+	BLT skip102
+
+loop103:
+	FMOVD 0(R8), F3
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	ADD $64, R7, R7
+	ADD $32, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop103
+
+skip102:
+	CMP $13, R9
+	BLT skip104
+	SUB $12, R9, R9
+	VMOVI $0, V3.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[0]
+	CMP $1, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[1]
+	CMP $2, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[2]
+	CMP $3, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[3]
+
+part177:
+	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip104:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop101
+
+skip100:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop99
+
+skip98:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $3, R5
+	CMP $1, R5
+	BLT skip105
+
+loop106:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop106
+
+skip105:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop83
+
+skip82:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop81
+
+skip80:
+	CMP $2, R0
+	BLT skip107
+
+loop108:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip109
+
+loop110:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip111
+	MOVD $4, R4
+
+skip111:
+	CMP $4, R4
+	BLT skip112
+
+loop113:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip114
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip115
+
+loop116:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip117
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip117:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop116
+
+skip115:
+	MOVD R7, 0(R6)
+
+skip114:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip118
+
+loop119:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
 	MOVD a_Stride+24(FP), R8
 	ADD R5<<1, R1, R9
 	ADD R8<<2, R9, R10
@@ -2808,9 +3752,9 @@ loop67:
 	ADD $12, R11, R11
 	SUB R5, R11, R11
 	CMP $32, R11
-	BLT skip68
+	BLT skip120
 
-loop69:
+loop121:
 	FMOVD 0(R9), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	ADD R8<<1, R9, R12
@@ -2858,13 +3802,13 @@ loop69:
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
-	BGE loop69
+	BGE loop121
 
-skip68:
+skip120:
 	CMP $16, R11
-	BLT skip70
+	BLT skip122
 
-loop71:
+loop123:
 	FMOVD 0(R9), F8
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	ADD R8<<1, R9, R12
@@ -2891,81 +3835,81 @@ loop71:
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
-	BGE loop71
+	BGE loop123
 
-skip70:
+skip122:
 	CMP $13, R11
-	BLT skip72
+	BLT skip124
 	SUB $12, R11, R11
 	VMOVI $0, V8.B16
 	ADD $0, R9, R26
 	CMP $0, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[0]
 	CMP $1, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[1]
 	CMP $2, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[2]
 	CMP $3, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[3]
 
-part120:
+part178:
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	ADD R8<<1, R9, R12
 	VMOVI $0, V9.B16
 	ADD $0, R12, R26
 	CMP $0, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[0]
 	CMP $1, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[1]
 	CMP $2, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[2]
 	CMP $3, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[3]
 
-part121:
+part179:
 	WORD $0x0e217929 // fcvtl v9.4s, v9.4h
 	ADD R8<<2, R9, R9
 	VMOVI $0, V10.B16
 	ADD $0, R9, R26
 	CMP $0, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[0]
 	CMP $1, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[1]
 	CMP $2, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[2]
 	CMP $3, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[3]
 
-part122:
+part180:
 	WORD $0x0e21794a // fcvtl v10.4s, v10.4h
 	VMOVI $0, V11.B16
 	ADD $0, R10, R26
 	CMP $0, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[0]
 	CMP $1, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[1]
 	CMP $2, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[2]
 	CMP $3, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[3]
 
-part123:
+part181:
 	WORD $0x0e21796b // fcvtl v11.4s, v11.4h
 	FMOVQ 0(R7), F12
 	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
@@ -2979,7 +3923,7 @@ part123:
 	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
 
-skip72:
+skip124:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -2991,26 +3935,26 @@ skip72:
 	FMOVQ F7, 448(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop67
+	BLT loop119
 
-skip66:
+skip118:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop61
+	BGE loop113
 
-skip60:
+skip112:
 	CMP $1, R4
-	BLT skip73
+	BLT skip125
 
-loop74:
+loop126:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip75
+	BGE skip127
 
-loop76:
+loop128:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -3028,9 +3972,9 @@ loop76:
 	ADD $12, R9, R9
 	SUB R5, R9, R9
 	CMP $16, R9
-	BLT skip77
+	BLT skip129
 
-loop78:
+loop130:
 	FMOVD 0(R8), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ 0(R7), F3
@@ -3042,28 +3986,28 @@ loop78:
 	ADD $32, R8, R8
 	SUB $16, R9, R9
 	CMP $16, R9
-	BGE loop78
+	BGE loop130
 
-skip77:
+skip129:
 	CMP $13, R9
-	BLT skip79
+	BLT skip131
 	SUB $12, R9, R9
 	VMOVI $0, V2.B16
 	ADD $0, R8, R26
 	CMP $0, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[0]
 	CMP $1, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[1]
 	CMP $2, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[2]
 	CMP $3, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[3]
 
-part124:
+part182:
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	FMOVQ 0(R7), F3
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -3071,23 +4015,23 @@ part124:
 	FMOVQ 0(R7), F3
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 
-skip79:
+skip131:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop76
+	BLT loop128
 
-skip75:
+skip127:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop74
+	BGE loop126
 
-skip73:
+skip125:
 	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -3101,9 +4045,9 @@ skip73:
 	ADD R5<<2, R4, R4
 	MOVD $2, R5
 	CMP $1, R5
-	BLT skip80
+	BLT skip132
 
-loop81:
+loop133:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -3146,23 +4090,23 @@ loop81:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop81
+	BGE loop133
 
-skip80:
+skip132:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop58
+	BGE loop110
 
-skip57:
+skip109:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop56
+	BGE loop108
 
-skip55:
+skip107:
 	CMP $1, R0
-	BLT skip82
+	BLT skip134
 
-loop83:
+loop135:
 	MOVD a_Data+16(FP), R1
 	MOVD a_LastGroup+64(FP), R2
 	MOVD a_GroupStride+72(FP), R3
@@ -3170,20 +4114,20 @@ loop83:
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip84
+	BLT skip136
 
-loop85:
+loop137:
 	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip86
+	BLT skip138
 	MOVD $4, R4
 
-skip86:
+skip138:
 	CMP $4, R4
-	BLT skip87
+	BLT skip139
 
-loop88:
+loop140:
 	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
@@ -3191,12 +4135,12 @@ loop88:
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip89
+	BGE skip141
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip90
+	BLT skip142
 
-loop91:
+loop143:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -3210,27 +4154,27 @@ loop91:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip92
+	BLT skip144
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip92:
+skip144:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop91
+	BGE loop143
 
-skip90:
+skip142:
 	MOVD R7, 0(R6)
 
-skip89:
+skip141:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip93
+	BGE skip145
 
-loop94:
+loop146:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -3253,9 +4197,9 @@ loop94:
 	ADD $12, R10, R10
 	SUB R5, R10, R10
 	CMP $32, R10
-	BLT skip95
+	BLT skip147
 
-loop96:
+loop148:
 	FMOVD 0(R8), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	ADD R6<<1, R8, R11
@@ -3291,13 +4235,13 @@ loop96:
 	ADD $64, R9, R9
 	SUB $32, R10, R10
 	CMP $32, R10
-	BGE loop96
+	BGE loop148
 
-skip95:
+skip147:
 	CMP $16, R10
-	BLT skip97
+	BLT skip149
 
-loop98:
+loop150:
 	FMOVD 0(R8), F4
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	ADD R6<<1, R8, R11
@@ -3318,81 +4262,81 @@ loop98:
 	ADD $32, R9, R9
 	SUB $16, R10, R10
 	CMP $16, R10
-	BGE loop98
+	BGE loop150
 
-skip97:
+skip149:
 	CMP $13, R10
-	BLT skip99
+	BLT skip151
 	SUB $12, R10, R10
 	VMOVI $0, V4.B16
 	ADD $0, R8, R26
 	CMP $0, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[0]
 	CMP $1, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[1]
 	CMP $2, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[2]
 	CMP $3, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[3]
 
-part125:
+part183:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	ADD R6<<1, R8, R11
 	VMOVI $0, V5.B16
 	ADD $0, R11, R26
 	CMP $0, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[0]
 	CMP $1, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[1]
 	CMP $2, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[2]
 	CMP $3, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[3]
 
-part126:
+part184:
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
 	ADD R6<<2, R8, R8
 	VMOVI $0, V6.B16
 	ADD $0, R8, R26
 	CMP $0, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[0]
 	CMP $1, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[1]
 	CMP $2, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[2]
 	CMP $3, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[3]
 
-part127:
+part185:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	VMOVI $0, V7.B16
 	ADD $0, R9, R26
 	CMP $0, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[0]
 	CMP $1, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[1]
 	CMP $2, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[2]
 	CMP $3, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[3]
 
-part128:
+part186:
 	WORD $0x0e2178e7 // fcvtl v7.4s, v7.4h
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -3400,7 +4344,7 @@ part128:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 
-skip99:
+skip151:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -3408,26 +4352,26 @@ skip99:
 	FMOVQ F3, 192(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop94
+	BLT loop146
 
-skip93:
+skip145:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop88
+	BGE loop140
 
-skip87:
+skip139:
 	CMP $1, R4
-	BLT skip100
+	BLT skip152
 
-loop101:
+loop153:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip102
+	BGE skip154
 
-loop103:
+loop155:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -3444,9 +4388,9 @@ loop103:
 	ADD $12, R8, R8
 	SUB R5, R8, R8
 	CMP $16, R8
-	BLT skip104
+	BLT skip156
 
-loop105:
+loop157:
 	FMOVD 0(R6), F1
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ 0(R7), F2
@@ -3455,48 +4399,48 @@ loop105:
 	ADD $32, R6, R6
 	SUB $16, R8, R8
 	CMP $16, R8
-	BGE loop105
+	BGE loop157
 
-skip104:
+skip156:
 	CMP $13, R8
-	BLT skip106
+	BLT skip158
 	SUB $12, R8, R8
 	VMOVI $0, V1.B16
 	ADD $0, R6, R26
 	CMP $0, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[0]
 	CMP $1, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[1]
 	CMP $2, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[2]
 	CMP $3, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[3]
 
-part129:
+part187:
 	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
 	FMOVQ 0(R7), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
-skip106:
+skip158:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop103
+	BLT loop155
 
-skip102:
+skip154:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop101
+	BGE loop153
 
-skip100:
+skip152:
 	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -3510,9 +4454,9 @@ skip100:
 	ADD R5<<2, R4, R4
 	MOVD $1, R5
 	CMP $1, R5
-	BLT skip107
+	BLT skip159
 
-loop108:
+loop160:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -3555,27 +4499,27 @@ loop108:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop108
+	BGE loop160
 
-skip107:
+skip159:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop85
+	BGE loop137
 
-skip84:
+skip136:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop83
+	BGE loop135
 
-skip82:
+skip134:
 	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip109
+	BLT skip161
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip109:
+skip161:
 	CMP $1, R0
 	BGE loop2
 
@@ -3589,7 +4533,7 @@ TEXT ·dotsBFloat16NEON(SB), $128-104
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
@@ -3610,12 +4554,12 @@ loop6:
 	MOVD $4, R4
 
 skip7:
-	CMP $4, R4
+	CMP $2, R4
 	BLT skip8
 
 loop9:
 	MOVD a_Dim+56(FP), R5
-	MOVD $8, R6
+	MOVD $4, R6
 	MUL R6, R5, R5
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
@@ -3673,10 +4617,10 @@ loop15:
 	ADD R8<<2, R7, R7
 	ADD R6<<3, R7, R8
 	ADD R6<<2, R8, R8
-	MOVD a_Stride+24(FP), R9
-	ADD R5<<1, R1, R10
-	ADD R9<<2, R10, R11
-	ADD R9<<1, R11, R11
+	ADD R6<<3, R8, R9
+	ADD R6<<2, R9, R9
+	MOVD a_Stride+24(FP), R10
+	ADD R5<<1, R1, R11
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3700,41 +4644,43 @@ loop15:
 	BLT skip16
 
 loop17:
-	FMOVD 0(R10), F16
+	FMOVD 0(R11), F16
 	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R9<<1, R10, R13
+	ADD R10<<1, R11, R13
 	FMOVD 0(R13), F17
 	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R9<<2, R10, R13
-	FMOVD 0(R13), F18
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	FMOVD 0(R11), F19
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
 	ADD R6<<2, R7, R13
-	FMOVQ 0(R13), F20
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
 	ADD R6<<3, R7, R13
-	FMOVQ 0(R13), F20
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	FMOVQ 0(R8), F20
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	ADD R6<<2, R8, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6<<3, R8, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	ADD R6<<2, R9, R13
+	FMOVQ 0(R13), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
 	ADD $64, R7, R7
 	ADD $64, R8, R8
-	ADD $32, R10, R10
+	ADD $64, R9, R9
 	ADD $32, R11, R11
 	SUB $16, R12, R12
 	CMP $16, R12
@@ -3745,126 +4691,98 @@ skip16:
 	BLT skip18
 	SUB $12, R12, R12
 	VMOVI $0, V16.B16
-	ADD $0, R10, R26
-	CMP $0, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[0]
-	CMP $1, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[1]
-	CMP $2, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[2]
-	CMP $3, R12
-	BLE part110
-	VLD1.P 2(R26), V16.H[3]
-
-part110:
-	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
-	ADD R9<<1, R10, R13
-	VMOVI $0, V17.B16
-	ADD $0, R13, R26
-	CMP $0, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[0]
-	CMP $1, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[1]
-	CMP $2, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[2]
-	CMP $3, R12
-	BLE part111
-	VLD1.P 2(R26), V17.H[3]
-
-part111:
-	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
-	ADD R9<<2, R10, R10
-	VMOVI $0, V18.B16
-	ADD $0, R10, R26
-	CMP $0, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[0]
-	CMP $1, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[1]
-	CMP $2, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[2]
-	CMP $3, R12
-	BLE part112
-	VLD1.P 2(R26), V18.H[3]
-
-part112:
-	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
-	VMOVI $0, V19.B16
 	ADD $0, R11, R26
 	CMP $0, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[0]
+	BLE part162
+	VLD1.P 2(R26), V16.H[0]
 	CMP $1, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[1]
+	BLE part162
+	VLD1.P 2(R26), V16.H[1]
 	CMP $2, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[2]
+	BLE part162
+	VLD1.P 2(R26), V16.H[2]
 	CMP $3, R12
-	BLE part113
-	VLD1.P 2(R26), V19.H[3]
+	BLE part162
+	VLD1.P 2(R26), V16.H[3]
 
-part113:
-	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
-	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
-	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
-	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
-	ADD R6<<2, R7, R9
-	FMOVQ 0(R9), F20
-	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
-	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
-	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
-	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+part162:
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R10<<1, R11, R11
+	VMOVI $0, V17.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part163
+	VLD1.P 2(R26), V17.H[3]
+
+part163:
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce40 // fmla v0.4s, v18.4s, v16.4s
+	WORD $0x4e31ce41 // fmla v1.4s, v18.4s, v17.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F18
+	WORD $0x4e30ce42 // fmla v2.4s, v18.4s, v16.4s
+	WORD $0x4e31ce43 // fmla v3.4s, v18.4s, v17.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F20
-	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
-	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
-	FMOVQ 0(R8), F20
-	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
-	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
-	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
-	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce44 // fmla v4.4s, v18.4s, v16.4s
+	WORD $0x4e31ce45 // fmla v5.4s, v18.4s, v17.4s
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce46 // fmla v6.4s, v18.4s, v16.4s
+	WORD $0x4e31ce47 // fmla v7.4s, v18.4s, v17.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F18
+	WORD $0x4e30ce48 // fmla v8.4s, v18.4s, v16.4s
+	WORD $0x4e31ce49 // fmla v9.4s, v18.4s, v17.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F18
+	WORD $0x4e30ce4a // fmla v10.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4b // fmla v11.4s, v18.4s, v17.4s
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4c // fmla v12.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4d // fmla v13.4s, v18.4s, v17.4s
+	ADD R6<<2, R9, R9
+	FMOVQ 0(R9), F18
+	WORD $0x4e30ce4e // fmla v14.4s, v18.4s, v16.4s
+	WORD $0x4e31ce4f // fmla v15.4s, v18.4s, v17.4s
 
 skip18:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
-	FMOVQ F2, 128(R6)
-	FMOVQ F3, 192(R6)
-	FMOVQ F4, 256(R6)
-	FMOVQ F5, 320(R6)
-	FMOVQ F6, 384(R6)
-	FMOVQ F7, 448(R6)
-	FMOVQ F8, 512(R6)
-	FMOVQ F9, 576(R6)
-	FMOVQ F10, 640(R6)
-	FMOVQ F11, 704(R6)
-	FMOVQ F12, 768(R6)
-	FMOVQ F13, 832(R6)
-	FMOVQ F14, 896(R6)
-	FMOVQ F15, 960(R6)
+	FMOVQ F2, 256(R6)
+	FMOVQ F3, 320(R6)
+	FMOVQ F4, 512(R6)
+	FMOVQ F5, 576(R6)
+	FMOVQ F6, 768(R6)
+	FMOVQ F7, 832(R6)
+	FMOVQ F8, 1024(R6)
+	FMOVQ F9, 1088(R6)
+	FMOVQ F10, 1280(R6)
+	FMOVQ F11, 1344(R6)
+	FMOVQ F12, 1536(R6)
+	FMOVQ F13, 1600(R6)
+	FMOVQ F14, 1792(R6)
+	FMOVQ F15, 1856(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop15
 
 skip14:
-	ADD $256, R3, R3
+	ADD $128, R3, R3
 	MOVD a_Stride+24(FP), R5
-	ADD R5<<3, R1, R1
-	SUB $4, R4, R4
-	CMP $4, R4
+	ADD R5<<2, R1, R1
+	SUB $2, R4, R4
+	CMP $2, R4
 	BGE loop9
 
 skip8:
@@ -3889,68 +4807,97 @@ loop22:
 	ADD R8<<2, R7, R7
 	ADD R6<<3, R7, R8
 	ADD R6<<2, R8, R8
-	ADD R5<<1, R1, R9
+	ADD R6<<3, R8, R9
+	ADD R6<<2, R9, R9
+	ADD R5<<1, R1, R10
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
 	VMOVI $0, V3.B16
-	MOVD a_Cols+48(FP), R10
-	ADD $12, R10, R10
-	SUB R5, R10, R10
-	CMP $16, R10
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $16, R11
 	BLT skip23
 
 loop24:
-	FMOVD 0(R9), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R6<<2, R7, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
-	ADD R6<<3, R7, R11
-	FMOVQ 0(R11), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 0(R8), F5
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVD 0(R10), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R6<<2, R9, R12
+	FMOVQ 0(R12), F9
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 	ADD $64, R7, R7
 	ADD $64, R8, R8
-	ADD $32, R9, R9
-	SUB $16, R10, R10
-	CMP $16, R10
+	ADD $64, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
 	BGE loop24
 
 skip23:
-	CMP $13, R10
+	CMP $13, R11
 	BLT skip25
-	SUB $12, R10, R10
-	VMOVI $0, V4.B16
-	ADD $0, R9, R26
-	CMP $0, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[0]
-	CMP $1, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[1]
-	CMP $2, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[2]
-	CMP $3, R10
-	BLE part114
-	VLD1.P 2(R26), V4.H[3]
+	SUB $12, R11, R11
+	VMOVI $0, V8.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[0]
+	CMP $1, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[1]
+	CMP $2, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[2]
+	CMP $3, R11
+	BLE part164
+	VLD1.P 2(R26), V8.H[3]
 
-part114:
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
-	ADD R6<<2, R7, R9
-	FMOVQ 0(R9), F5
-	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+part164:
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F9
+	WORD $0x4e28cd21 // fmla v1.4s, v9.4s, v8.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F5
-	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
-	FMOVQ 0(R8), F5
-	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd22 // fmla v2.4s, v9.4s, v8.4s
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd23 // fmla v3.4s, v9.4s, v8.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F9
+	WORD $0x4e28cd24 // fmla v4.4s, v9.4s, v8.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F9
+	WORD $0x4e28cd25 // fmla v5.4s, v9.4s, v8.4s
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd26 // fmla v6.4s, v9.4s, v8.4s
+	ADD R6<<2, R9, R9
+	FMOVQ 0(R9), F9
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
 
 skip25:
 	ADD R5<<2, R3, R6
@@ -3958,6 +4905,10 @@ skip25:
 	FMOVQ F1, 256(R6)
 	FMOVQ F2, 512(R6)
 	FMOVQ F3, 768(R6)
+	FMOVQ F4, 1024(R6)
+	FMOVQ F5, 1280(R6)
+	FMOVQ F6, 1536(R6)
+	FMOVQ F7, 1792(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop22
@@ -3982,7 +4933,7 @@ skip19:
 	MOVD a_Keys+40(FP), R5
 	SUB R2, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD $4, R5
+	MOVD $8, R5
 	CMP $1, R5
 	BLT skip26
 
@@ -4037,12 +4988,12 @@ skip26:
 	BGE loop6
 
 skip5:
-	SUB $4, R0, R0
-	CMP $4, R0
+	SUB $8, R0, R0
+	CMP $8, R0
 	BGE loop4
 
 skip3:
-	CMP $3, R0
+	CMP $6, R0
 	BLT skip28
 
 loop29:
@@ -4063,12 +5014,12 @@ loop31:
 	MOVD $4, R4
 
 skip32:
-	CMP $4, R4
+	CMP $2, R4
 	BLT skip33
 
 loop34:
 	MOVD a_Dim+56(FP), R5
-	MOVD $8, R6
+	MOVD $4, R6
 	MUL R6, R5, R5
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
@@ -4124,10 +5075,10 @@ loop40:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	MOVD a_Stride+24(FP), R8
-	ADD R5<<1, R1, R9
-	ADD R8<<2, R9, R10
-	ADD R8<<1, R10, R10
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	MOVD a_Stride+24(FP), R9
+	ADD R5<<1, R1, R10
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -4147,62 +5098,62 @@ loop40:
 	BLT skip41
 
 loop42:
-	FMOVD 0(R9), F12
+	FMOVD 0(R10), F12
 	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 0(R12), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	ADD R8<<2, R9, R12
-	FMOVD 0(R12), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 0(R10), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
-	FMOVD 32(R9), F12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
+	FMOVD 32(R10), F12
 	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 32(R12), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	ADD R8<<2, R9, R12
-	FMOVD 32(R12), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 32(R10), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVQ 64(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 64(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 64(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 64(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 64(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 64(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 	ADD $128, R7, R7
-	ADD $64, R9, R9
+	ADD $128, R8, R8
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
@@ -4213,35 +5164,35 @@ skip41:
 	BLT skip43
 
 loop44:
-	FMOVD 0(R9), F12
+	FMOVD 0(R10), F12
 	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	ADD R8<<1, R9, R12
+	ADD R9<<1, R10, R12
 	FMOVD 0(R12), F13
 	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	ADD R8<<2, R9, R12
-	FMOVD 0(R12), F14
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	FMOVD 0(R10), F15
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
 	ADD R6<<2, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R12
-	FMOVQ 0(R12), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R12
+	FMOVQ 0(R12), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 	ADD $64, R7, R7
-	ADD $32, R9, R9
+	ADD $64, R8, R8
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
@@ -4252,117 +5203,87 @@ skip43:
 	BLT skip45
 	SUB $12, R11, R11
 	VMOVI $0, V12.B16
-	ADD $0, R9, R26
-	CMP $0, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[0]
-	CMP $1, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[1]
-	CMP $2, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[2]
-	CMP $3, R11
-	BLE part115
-	VLD1.P 2(R26), V12.H[3]
-
-part115:
-	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
-	ADD R8<<1, R9, R12
-	VMOVI $0, V13.B16
-	ADD $0, R12, R26
-	CMP $0, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[0]
-	CMP $1, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[1]
-	CMP $2, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[2]
-	CMP $3, R11
-	BLE part116
-	VLD1.P 2(R26), V13.H[3]
-
-part116:
-	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
-	ADD R8<<2, R9, R9
-	VMOVI $0, V14.B16
-	ADD $0, R9, R26
-	CMP $0, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[0]
-	CMP $1, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[1]
-	CMP $2, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[2]
-	CMP $3, R11
-	BLE part117
-	VLD1.P 2(R26), V14.H[3]
-
-part117:
-	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
-	VMOVI $0, V15.B16
 	ADD $0, R10, R26
 	CMP $0, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[0]
+	BLE part165
+	VLD1.P 2(R26), V12.H[0]
 	CMP $1, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[1]
+	BLE part165
+	VLD1.P 2(R26), V12.H[1]
 	CMP $2, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[2]
+	BLE part165
+	VLD1.P 2(R26), V12.H[2]
 	CMP $3, R11
-	BLE part118
-	VLD1.P 2(R26), V15.H[3]
+	BLE part165
+	VLD1.P 2(R26), V12.H[3]
 
-part118:
-	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
-	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
-	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
-	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
-	ADD R6<<2, R7, R8
-	FMOVQ 0(R8), F16
-	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
-	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
-	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
-	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+part165:
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R9<<1, R10, R10
+	VMOVI $0, V13.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part166
+	VLD1.P 2(R26), V13.H[3]
+
+part166:
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc0 // fmla v0.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc1 // fmla v1.4s, v14.4s, v13.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F14
+	WORD $0x4e2ccdc2 // fmla v2.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc3 // fmla v3.4s, v14.4s, v13.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F16
-	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
-	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
-	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
-	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc4 // fmla v4.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc5 // fmla v5.4s, v14.4s, v13.4s
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdc6 // fmla v6.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc7 // fmla v7.4s, v14.4s, v13.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F14
+	WORD $0x4e2ccdc8 // fmla v8.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdc9 // fmla v9.4s, v14.4s, v13.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F14
+	WORD $0x4e2ccdca // fmla v10.4s, v14.4s, v12.4s
+	WORD $0x4e2dcdcb // fmla v11.4s, v14.4s, v13.4s
 
 skip45:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
-	FMOVQ F2, 128(R6)
-	FMOVQ F3, 192(R6)
-	FMOVQ F4, 256(R6)
-	FMOVQ F5, 320(R6)
-	FMOVQ F6, 384(R6)
-	FMOVQ F7, 448(R6)
-	FMOVQ F8, 512(R6)
-	FMOVQ F9, 576(R6)
-	FMOVQ F10, 640(R6)
-	FMOVQ F11, 704(R6)
+	FMOVQ F2, 256(R6)
+	FMOVQ F3, 320(R6)
+	FMOVQ F4, 512(R6)
+	FMOVQ F5, 576(R6)
+	FMOVQ F6, 768(R6)
+	FMOVQ F7, 832(R6)
+	FMOVQ F8, 1024(R6)
+	FMOVQ F9, 1088(R6)
+	FMOVQ F10, 1280(R6)
+	FMOVQ F11, 1344(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop40
 
 skip39:
-	ADD $256, R3, R3
+	ADD $128, R3, R3
 	MOVD a_Stride+24(FP), R5
-	ADD R5<<3, R1, R1
-	SUB $4, R4, R4
-	CMP $4, R4
+	ADD R5<<2, R1, R1
+	SUB $2, R4, R4
+	CMP $2, R4
 	BGE loop34
 
 skip33:
@@ -4385,68 +5306,93 @@ loop49:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
-	ADD R5<<1, R1, R8
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	ADD R5<<1, R1, R9
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
-	MOVD a_Cols+48(FP), R9
-	ADD $12, R9, R9
-	SUB R5, R9, R9
-	CMP $16, R9
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $16, R10
 	BLT skip50
 
 loop51:
-	FMOVD 0(R8), F3
-	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R6<<2, R7, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
-	ADD R6<<3, R7, R10
-	FMOVQ 0(R10), F4
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVD 0(R9), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	ADD R6<<2, R7, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
+	ADD R6<<3, R7, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	ADD R6<<2, R8, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	ADD R6<<3, R8, R11
+	FMOVQ 0(R11), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 	ADD $64, R7, R7
-	ADD $32, R8, R8
-	SUB $16, R9, R9
-	CMP $16, R9
+	ADD $64, R8, R8
+	ADD $32, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
 	BGE loop51
 
 skip50:
-	CMP $13, R9
+	CMP $13, R10
 	BLT skip52
-	SUB $12, R9, R9
-	VMOVI $0, V3.B16
-	ADD $0, R8, R26
-	CMP $0, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[0]
-	CMP $1, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[1]
-	CMP $2, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[2]
-	CMP $3, R9
-	BLE part119
-	VLD1.P 2(R26), V3.H[3]
+	SUB $12, R10, R10
+	VMOVI $0, V6.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[0]
+	CMP $1, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[1]
+	CMP $2, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[2]
+	CMP $3, R10
+	BLE part167
+	VLD1.P 2(R26), V6.H[3]
 
-part119:
-	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
-	ADD R6<<2, R7, R8
-	FMOVQ 0(R8), F4
-	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+part167:
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F7
+	WORD $0x4e26cce1 // fmla v1.4s, v7.4s, v6.4s
 	ADD R6<<3, R7, R7
-	FMOVQ 0(R7), F4
-	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce2 // fmla v2.4s, v7.4s, v6.4s
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce3 // fmla v3.4s, v7.4s, v6.4s
+	ADD R6<<2, R8, R7
+	FMOVQ 0(R7), F7
+	WORD $0x4e26cce4 // fmla v4.4s, v7.4s, v6.4s
+	ADD R6<<3, R8, R8
+	FMOVQ 0(R8), F7
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
 
 skip52:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	FMOVQ F2, 512(R6)
+	FMOVQ F3, 768(R6)
+	FMOVQ F4, 1024(R6)
+	FMOVQ F5, 1280(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
 	BLT loop49
@@ -4471,7 +5417,7 @@ skip46:
 	MOVD a_Keys+40(FP), R5
 	SUB R2, R5, R5
 	ADD R5<<2, R4, R4
-	MOVD $3, R5
+	MOVD $6, R5
 	CMP $1, R5
 	BLT skip53
 
@@ -4526,12 +5472,12 @@ skip53:
 	BGE loop31
 
 skip30:
-	SUB $3, R0, R0
-	CMP $3, R0
+	SUB $6, R0, R0
+	CMP $6, R0
 	BGE loop29
 
 skip28:
-	CMP $2, R0
+	CMP $4, R0
 	BLT skip55
 
 loop56:
@@ -4613,6 +5559,948 @@ loop67:
 	MUL R6, R8, R8
 	ADD R5, R8, R8
 	ADD R8<<2, R7, R7
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	MOVD a_Stride+24(FP), R9
+	ADD R5<<1, R1, R10
+	ADD R9<<2, R10, R11
+	ADD R9<<1, R11, R11
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Cols+48(FP), R12
+	ADD $12, R12, R12
+	SUB R5, R12, R12
+	CMP $16, R12
+	BLT skip68
+
+loop69:
+	FMOVD 0(R10), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R9<<1, R10, R13
+	FMOVD 0(R13), F17
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R9<<2, R10, R13
+	FMOVD 0(R13), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 0(R11), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R13
+	FMOVQ 0(R13), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R13
+	FMOVQ 0(R13), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $32, R10, R10
+	ADD $32, R11, R11
+	SUB $16, R12, R12
+	CMP $16, R12
+	BGE loop69
+
+skip68:
+	CMP $13, R12
+	BLT skip70
+	SUB $12, R12, R12
+	VMOVI $0, V16.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R12
+	BLE part168
+	VLD1.P 2(R26), V16.H[3]
+
+part168:
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	ADD R9<<1, R10, R13
+	VMOVI $0, V17.B16
+	ADD $0, R13, R26
+	CMP $0, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[0]
+	CMP $1, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[1]
+	CMP $2, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[2]
+	CMP $3, R12
+	BLE part169
+	VLD1.P 2(R26), V17.H[3]
+
+part169:
+	WORD $0x2e613a31 // shll v17.4s, v17.4h, #16
+	ADD R9<<2, R10, R10
+	VMOVI $0, V18.B16
+	ADD $0, R10, R26
+	CMP $0, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[0]
+	CMP $1, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[1]
+	CMP $2, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[2]
+	CMP $3, R12
+	BLE part170
+	VLD1.P 2(R26), V18.H[3]
+
+part170:
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	VMOVI $0, V19.B16
+	ADD $0, R11, R26
+	CMP $0, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[0]
+	CMP $1, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[1]
+	CMP $2, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[2]
+	CMP $3, R12
+	BLE part171
+	VLD1.P 2(R26), V19.H[3]
+
+part171:
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce80 // fmla v0.4s, v20.4s, v16.4s
+	WORD $0x4e31ce81 // fmla v1.4s, v20.4s, v17.4s
+	WORD $0x4e32ce82 // fmla v2.4s, v20.4s, v18.4s
+	WORD $0x4e33ce83 // fmla v3.4s, v20.4s, v19.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F20
+	WORD $0x4e30ce84 // fmla v4.4s, v20.4s, v16.4s
+	WORD $0x4e31ce85 // fmla v5.4s, v20.4s, v17.4s
+	WORD $0x4e32ce86 // fmla v6.4s, v20.4s, v18.4s
+	WORD $0x4e33ce87 // fmla v7.4s, v20.4s, v19.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F20
+	WORD $0x4e30ce88 // fmla v8.4s, v20.4s, v16.4s
+	WORD $0x4e31ce89 // fmla v9.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8a // fmla v10.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8b // fmla v11.4s, v20.4s, v19.4s
+	FMOVQ 0(R8), F20
+	WORD $0x4e30ce8c // fmla v12.4s, v20.4s, v16.4s
+	WORD $0x4e31ce8d // fmla v13.4s, v20.4s, v17.4s
+	WORD $0x4e32ce8e // fmla v14.4s, v20.4s, v18.4s
+	WORD $0x4e33ce8f // fmla v15.4s, v20.4s, v19.4s
+
+skip70:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	FMOVQ F12, 768(R6)
+	FMOVQ F13, 832(R6)
+	FMOVQ F14, 896(R6)
+	FMOVQ F15, 960(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop67
+
+skip66:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop61
+
+skip60:
+	CMP $1, R4
+	BLT skip71
+
+loop72:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip73
+
+loop74:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R6<<3, R7, R8
+	ADD R6<<2, R8, R8
+	ADD R5<<1, R1, R9
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	MOVD a_Cols+48(FP), R10
+	ADD $12, R10, R10
+	SUB R5, R10, R10
+	CMP $16, R10
+	BLT skip75
+
+loop76:
+	FMOVD 0(R9), F4
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R11
+	FMOVQ 0(R11), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R11
+	FMOVQ 0(R11), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+	ADD $64, R7, R7
+	ADD $64, R8, R8
+	ADD $32, R9, R9
+	SUB $16, R10, R10
+	CMP $16, R10
+	BGE loop76
+
+skip75:
+	CMP $13, R10
+	BLT skip77
+	SUB $12, R10, R10
+	VMOVI $0, V4.B16
+	ADD $0, R9, R26
+	CMP $0, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[0]
+	CMP $1, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[1]
+	CMP $2, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[2]
+	CMP $3, R10
+	BLE part172
+	VLD1.P 2(R26), V4.H[3]
+
+part172:
+	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca0 // fmla v0.4s, v5.4s, v4.4s
+	ADD R6<<2, R7, R9
+	FMOVQ 0(R9), F5
+	WORD $0x4e24cca1 // fmla v1.4s, v5.4s, v4.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F5
+	WORD $0x4e24cca2 // fmla v2.4s, v5.4s, v4.4s
+	FMOVQ 0(R8), F5
+	WORD $0x4e24cca3 // fmla v3.4s, v5.4s, v4.4s
+
+skip77:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	FMOVQ F3, 768(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop74
+
+skip73:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop72
+
+skip71:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $4, R5
+	CMP $1, R5
+	BLT skip78
+
+loop79:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop79
+
+skip78:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop58
+
+skip57:
+	SUB $4, R0, R0
+	CMP $4, R0
+	BGE loop56
+
+skip55:
+	CMP $3, R0
+	BLT skip80
+
+loop81:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip82
+
+loop83:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip84
+	MOVD $4, R4
+
+skip84:
+	CMP $4, R4
+	BLT skip85
+
+loop86:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip87
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip88
+
+loop89:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip90
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip90:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop89
+
+skip88:
+	MOVD R7, 0(R6)
+
+skip87:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip91
+
+loop92:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	MOVD a_Stride+24(FP), R8
+	ADD R5<<1, R1, R9
+	ADD R8<<2, R9, R10
+	ADD R8<<1, R10, R10
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Cols+48(FP), R11
+	ADD $12, R11, R11
+	SUB R5, R11, R11
+	CMP $32, R11
+	BLT skip93
+
+loop94:
+	FMOVD 0(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	FMOVD 32(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 32(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 32(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 32(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 64(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 64(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $128, R7, R7
+	ADD $64, R9, R9
+	ADD $64, R10, R10
+	SUB $32, R11, R11
+	CMP $32, R11
+	BGE loop94
+
+skip93:
+	CMP $16, R11
+	BLT skip95
+
+loop96:
+	FMOVD 0(R9), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	FMOVD 0(R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R12
+	FMOVD 0(R12), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	FMOVD 0(R10), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R12
+	FMOVQ 0(R12), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+	ADD $64, R7, R7
+	ADD $32, R9, R9
+	ADD $32, R10, R10
+	SUB $16, R11, R11
+	CMP $16, R11
+	BGE loop96
+
+skip95:
+	CMP $13, R11
+	BLT skip97
+	SUB $12, R11, R11
+	VMOVI $0, V12.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R11
+	BLE part173
+	VLD1.P 2(R26), V12.H[3]
+
+part173:
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R8<<1, R9, R12
+	VMOVI $0, V13.B16
+	ADD $0, R12, R26
+	CMP $0, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[0]
+	CMP $1, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[1]
+	CMP $2, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[2]
+	CMP $3, R11
+	BLE part174
+	VLD1.P 2(R26), V13.H[3]
+
+part174:
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	ADD R8<<2, R9, R9
+	VMOVI $0, V14.B16
+	ADD $0, R9, R26
+	CMP $0, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[0]
+	CMP $1, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[1]
+	CMP $2, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[2]
+	CMP $3, R11
+	BLE part175
+	VLD1.P 2(R26), V14.H[3]
+
+part175:
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOVI $0, V15.B16
+	ADD $0, R10, R26
+	CMP $0, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[0]
+	CMP $1, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[1]
+	CMP $2, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[2]
+	CMP $3, R11
+	BLE part176
+	VLD1.P 2(R26), V15.H[3]
+
+part176:
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce00 // fmla v0.4s, v16.4s, v12.4s
+	WORD $0x4e2dce01 // fmla v1.4s, v16.4s, v13.4s
+	WORD $0x4e2ece02 // fmla v2.4s, v16.4s, v14.4s
+	WORD $0x4e2fce03 // fmla v3.4s, v16.4s, v15.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F16
+	WORD $0x4e2cce04 // fmla v4.4s, v16.4s, v12.4s
+	WORD $0x4e2dce05 // fmla v5.4s, v16.4s, v13.4s
+	WORD $0x4e2ece06 // fmla v6.4s, v16.4s, v14.4s
+	WORD $0x4e2fce07 // fmla v7.4s, v16.4s, v15.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F16
+	WORD $0x4e2cce08 // fmla v8.4s, v16.4s, v12.4s
+	WORD $0x4e2dce09 // fmla v9.4s, v16.4s, v13.4s
+	WORD $0x4e2ece0a // fmla v10.4s, v16.4s, v14.4s
+	WORD $0x4e2fce0b // fmla v11.4s, v16.4s, v15.4s
+
+skip97:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 64(R6)
+	FMOVQ F2, 128(R6)
+	FMOVQ F3, 192(R6)
+	FMOVQ F4, 256(R6)
+	FMOVQ F5, 320(R6)
+	FMOVQ F6, 384(R6)
+	FMOVQ F7, 448(R6)
+	FMOVQ F8, 512(R6)
+	FMOVQ F9, 576(R6)
+	FMOVQ F10, 640(R6)
+	FMOVQ F11, 704(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop92
+
+skip91:
+	ADD $256, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<3, R1, R1
+	SUB $4, R4, R4
+	CMP $4, R4
+	BGE loop86
+
+skip85:
+	CMP $1, R4
+	BLT skip98
+
+loop99:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip100
+
+loop101:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
+	ADD R5<<1, R1, R8
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	MOVD a_Cols+48(FP), R9
+	ADD $12, R9, R9
+	SUB R5, R9, R9
+	CMP $16, R9
+	BLT skip102
+
+loop103:
+	FMOVD 0(R8), F3
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R10
+	FMOVQ 0(R10), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+	ADD $64, R7, R7
+	ADD $32, R8, R8
+	SUB $16, R9, R9
+	CMP $16, R9
+	BGE loop103
+
+skip102:
+	CMP $13, R9
+	BLT skip104
+	SUB $12, R9, R9
+	VMOVI $0, V3.B16
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[0]
+	CMP $1, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[1]
+	CMP $2, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[2]
+	CMP $3, R9
+	BLE part177
+	VLD1.P 2(R26), V3.H[3]
+
+part177:
+	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc80 // fmla v0.4s, v4.4s, v3.4s
+	ADD R6<<2, R7, R8
+	FMOVQ 0(R8), F4
+	WORD $0x4e23cc81 // fmla v1.4s, v4.4s, v3.4s
+	ADD R6<<3, R7, R7
+	FMOVQ 0(R7), F4
+	WORD $0x4e23cc82 // fmla v2.4s, v4.4s, v3.4s
+
+skip104:
+	ADD R5<<2, R3, R6
+	FMOVQ F0, 0(R6)
+	FMOVQ F1, 256(R6)
+	FMOVQ F2, 512(R6)
+	ADD $4, R5, R5
+	CMP $16, R5
+	BLT loop101
+
+skip100:
+	ADD $64, R3, R3
+	MOVD a_Stride+24(FP), R5
+	ADD R5<<1, R1, R1
+	SUB $1, R4, R4
+	CMP $1, R4
+	BGE loop99
+
+skip98:
+	MOVD a_Spare+88(FP), R3
+	MOVD a_Scores+0(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	ADD R5<<9, R4, R4
+	MOVD a_Keys+40(FP), R5
+	SUB R2, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD $3, R5
+	CMP $1, R5
+	BLT skip105
+
+loop106:
+	FMOVQ 0(R3), F0
+	FMOVQ 16(R3), F1
+	FMOVQ 32(R3), F2
+	FMOVQ 48(R3), F3
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 64(R3), F1
+	FMOVQ 80(R3), F2
+	FMOVQ 96(R3), F3
+	FMOVQ 112(R3), F4
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	WORD $0x4e24d442 // fadd v2.4s, v2.4s, v4.4s
+	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
+	VUZP1 V1.S4, V0.S4, V2.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d442 // fadd v2.4s, v2.4s, v0.4s
+	FMOVQ 128(R3), F0
+	FMOVQ 144(R3), F1
+	FMOVQ 160(R3), F3
+	FMOVQ 176(R3), F4
+	WORD $0x4e23d400 // fadd v0.4s, v0.4s, v3.4s
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e21d400 // fadd v0.4s, v0.4s, v1.4s
+	FMOVQ 192(R3), F1
+	FMOVQ 208(R3), F3
+	FMOVQ 224(R3), F4
+	FMOVQ 240(R3), F5
+	WORD $0x4e24d421 // fadd v1.4s, v1.4s, v4.4s
+	WORD $0x4e25d463 // fadd v3.4s, v3.4s, v5.4s
+	WORD $0x4e23d421 // fadd v1.4s, v1.4s, v3.4s
+	VUZP1 V1.S4, V0.S4, V3.S4
+	VUZP2 V1.S4, V0.S4, V0.S4
+	WORD $0x4e20d463 // fadd v3.4s, v3.4s, v0.4s
+	VUZP1 V3.S4, V2.S4, V0.S4
+	VUZP2 V3.S4, V2.S4, V2.S4
+	WORD $0x4e22d400 // fadd v0.4s, v0.4s, v2.4s
+	FMOVQ F0, 0(R4)
+	ADD $256, R3, R3
+	ADD $512, R4, R4
+	SUB $1, R5, R5
+	CMP $1, R5
+	BGE loop106
+
+skip105:
+	SUB $4, R2, R2
+	CMP $1, R2
+	BGE loop83
+
+skip82:
+	SUB $3, R0, R0
+	CMP $3, R0
+	BGE loop81
+
+skip80:
+	CMP $2, R0
+	BLT skip107
+
+loop108:
+	MOVD a_Data+16(FP), R1
+	MOVD a_LastGroup+64(FP), R2
+	MOVD a_GroupStride+72(FP), R3
+	MUL R3, R2, R2
+	ADD R2<<1, R1, R1
+	MOVD a_Keys+40(FP), R2
+	CMP $1, R2
+	BLT skip109
+
+loop110:
+	MOVD a_Spare+88(FP), R3
+	MOVD R2, R4
+	CMP $4, R4
+	BLT skip111
+	MOVD $4, R4
+
+skip111:
+	CMP $4, R4
+	BLT skip112
+
+loop113:
+	MOVD a_Dim+56(FP), R5
+	MOVD $8, R6
+	MUL R6, R5, R5
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip114
+	MOVD 24(R6), R8
+	CMP $1, R5
+	BLT skip115
+
+loop116:
+	MOVD R7, R9
+	ADD R8<<1, R9, R10
+	ADD R8<<0, R10, R10
+	MOVD R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<0, R9, R11
+	PRFM (R11), PLDL2KEEP
+	ADD R8<<1, R9, R9
+	PRFM (R9), PLDL2KEEP
+	PRFM (R10), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R9
+	CMP R9, R7
+	BLT skip117
+	MOVD 32(R6), R10
+	ADD R10, R9, R9
+	MOVD R9, 8(R6)
+	MOVD 40(R6), R10
+	SUB R10, R9, R7
+
+skip117:
+	SUB $256, R5, R5
+	CMP $1, R5
+	BGE loop116
+
+skip115:
+	MOVD R7, 0(R6)
+
+skip114:
+	MOVD $0, R5
+	CMP $16, R5
+	BGE skip118
+
+loop119:
+	MOVD a_Dim+56(FP), R6
+	MOVD a_Packed+8(FP), R7
+	MOVD a_LastGroup+64(FP), R8
+	ADD $1, R8, R8
+	MOVD a_Rows+32(FP), R9
+	MUL R9, R8, R8
+	SUB R0, R8, R8
+	MUL R6, R8, R8
+	ADD R5, R8, R8
+	ADD R8<<2, R7, R7
 	MOVD a_Stride+24(FP), R8
 	ADD R5<<1, R1, R9
 	ADD R8<<2, R9, R10
@@ -4629,9 +6517,9 @@ loop67:
 	ADD $12, R11, R11
 	SUB R5, R11, R11
 	CMP $32, R11
-	BLT skip68
+	BLT skip120
 
-loop69:
+loop121:
 	FMOVD 0(R9), F8
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	ADD R8<<1, R9, R12
@@ -4679,13 +6567,13 @@ loop69:
 	ADD $64, R10, R10
 	SUB $32, R11, R11
 	CMP $32, R11
-	BGE loop69
+	BGE loop121
 
-skip68:
+skip120:
 	CMP $16, R11
-	BLT skip70
+	BLT skip122
 
-loop71:
+loop123:
 	FMOVD 0(R9), F8
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	ADD R8<<1, R9, R12
@@ -4712,81 +6600,81 @@ loop71:
 	ADD $32, R10, R10
 	SUB $16, R11, R11
 	CMP $16, R11
-	BGE loop71
+	BGE loop123
 
-skip70:
+skip122:
 	CMP $13, R11
-	BLT skip72
+	BLT skip124
 	SUB $12, R11, R11
 	VMOVI $0, V8.B16
 	ADD $0, R9, R26
 	CMP $0, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[0]
 	CMP $1, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[1]
 	CMP $2, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[2]
 	CMP $3, R11
-	BLE part120
+	BLE part178
 	VLD1.P 2(R26), V8.H[3]
 
-part120:
+part178:
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	ADD R8<<1, R9, R12
 	VMOVI $0, V9.B16
 	ADD $0, R12, R26
 	CMP $0, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[0]
 	CMP $1, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[1]
 	CMP $2, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[2]
 	CMP $3, R11
-	BLE part121
+	BLE part179
 	VLD1.P 2(R26), V9.H[3]
 
-part121:
+part179:
 	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
 	ADD R8<<2, R9, R9
 	VMOVI $0, V10.B16
 	ADD $0, R9, R26
 	CMP $0, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[0]
 	CMP $1, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[1]
 	CMP $2, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[2]
 	CMP $3, R11
-	BLE part122
+	BLE part180
 	VLD1.P 2(R26), V10.H[3]
 
-part122:
+part180:
 	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
 	VMOVI $0, V11.B16
 	ADD $0, R10, R26
 	CMP $0, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[0]
 	CMP $1, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[1]
 	CMP $2, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[2]
 	CMP $3, R11
-	BLE part123
+	BLE part181
 	VLD1.P 2(R26), V11.H[3]
 
-part123:
+part181:
 	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
 	FMOVQ 0(R7), F12
 	WORD $0x4e28cd80 // fmla v0.4s, v12.4s, v8.4s
@@ -4800,7 +6688,7 @@ part123:
 	WORD $0x4e2acd86 // fmla v6.4s, v12.4s, v10.4s
 	WORD $0x4e2bcd87 // fmla v7.4s, v12.4s, v11.4s
 
-skip72:
+skip124:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -4812,26 +6700,26 @@ skip72:
 	FMOVQ F7, 448(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop67
+	BLT loop119
 
-skip66:
+skip118:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop61
+	BGE loop113
 
-skip60:
+skip112:
 	CMP $1, R4
-	BLT skip73
+	BLT skip125
 
-loop74:
+loop126:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip75
+	BGE skip127
 
-loop76:
+loop128:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -4849,9 +6737,9 @@ loop76:
 	ADD $12, R9, R9
 	SUB R5, R9, R9
 	CMP $16, R9
-	BLT skip77
+	BLT skip129
 
-loop78:
+loop130:
 	FMOVD 0(R8), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	FMOVQ 0(R7), F3
@@ -4863,28 +6751,28 @@ loop78:
 	ADD $32, R8, R8
 	SUB $16, R9, R9
 	CMP $16, R9
-	BGE loop78
+	BGE loop130
 
-skip77:
+skip129:
 	CMP $13, R9
-	BLT skip79
+	BLT skip131
 	SUB $12, R9, R9
 	VMOVI $0, V2.B16
 	ADD $0, R8, R26
 	CMP $0, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[0]
 	CMP $1, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[1]
 	CMP $2, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[2]
 	CMP $3, R9
-	BLE part124
+	BLE part182
 	VLD1.P 2(R26), V2.H[3]
 
-part124:
+part182:
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	FMOVQ 0(R7), F3
 	WORD $0x4e22cc60 // fmla v0.4s, v3.4s, v2.4s
@@ -4892,23 +6780,23 @@ part124:
 	FMOVQ 0(R7), F3
 	WORD $0x4e22cc61 // fmla v1.4s, v3.4s, v2.4s
 
-skip79:
+skip131:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 256(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop76
+	BLT loop128
 
-skip75:
+skip127:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop74
+	BGE loop126
 
-skip73:
+skip125:
 	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -4922,9 +6810,9 @@ skip73:
 	ADD R5<<2, R4, R4
 	MOVD $2, R5
 	CMP $1, R5
-	BLT skip80
+	BLT skip132
 
-loop81:
+loop133:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -4967,23 +6855,23 @@ loop81:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop81
+	BGE loop133
 
-skip80:
+skip132:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop58
+	BGE loop110
 
-skip57:
+skip109:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop56
+	BGE loop108
 
-skip55:
+skip107:
 	CMP $1, R0
-	BLT skip82
+	BLT skip134
 
-loop83:
+loop135:
 	MOVD a_Data+16(FP), R1
 	MOVD a_LastGroup+64(FP), R2
 	MOVD a_GroupStride+72(FP), R3
@@ -4991,20 +6879,20 @@ loop83:
 	ADD R2<<1, R1, R1
 	MOVD a_Keys+40(FP), R2
 	CMP $1, R2
-	BLT skip84
+	BLT skip136
 
-loop85:
+loop137:
 	MOVD a_Spare+88(FP), R3
 	MOVD R2, R4
 	CMP $4, R4
-	BLT skip86
+	BLT skip138
 	MOVD $4, R4
 
-skip86:
+skip138:
 	CMP $4, R4
-	BLT skip87
+	BLT skip139
 
-loop88:
+loop140:
 	MOVD a_Dim+56(FP), R5
 	MOVD $8, R6
 	MUL R6, R5, R5
@@ -5012,12 +6900,12 @@ loop88:
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip89
+	BGE skip141
 	MOVD 24(R6), R8
 	CMP $1, R5
-	BLT skip90
+	BLT skip142
 
-loop91:
+loop143:
 	MOVD R7, R9
 	ADD R8<<1, R9, R10
 	ADD R8<<0, R10, R10
@@ -5031,27 +6919,27 @@ loop91:
 	ADD $64, R7, R7
 	MOVD 8(R6), R9
 	CMP R9, R7
-	BLT skip92
+	BLT skip144
 	MOVD 32(R6), R10
 	ADD R10, R9, R9
 	MOVD R9, 8(R6)
 	MOVD 40(R6), R10
 	SUB R10, R9, R7
 
-skip92:
+skip144:
 	SUB $256, R5, R5
 	CMP $1, R5
-	BGE loop91
+	BGE loop143
 
-skip90:
+skip142:
 	MOVD R7, 0(R6)
 
-skip89:
+skip141:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip93
+	BGE skip145
 
-loop94:
+loop146:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -5074,9 +6962,9 @@ loop94:
 	ADD $12, R10, R10
 	SUB R5, R10, R10
 	CMP $32, R10
-	BLT skip95
+	BLT skip147
 
-loop96:
+loop148:
 	FMOVD 0(R8), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	ADD R6<<1, R8, R11
@@ -5112,13 +7000,13 @@ loop96:
 	ADD $64, R9, R9
 	SUB $32, R10, R10
 	CMP $32, R10
-	BGE loop96
+	BGE loop148
 
-skip95:
+skip147:
 	CMP $16, R10
-	BLT skip97
+	BLT skip149
 
-loop98:
+loop150:
 	FMOVD 0(R8), F4
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	ADD R6<<1, R8, R11
@@ -5139,81 +7027,81 @@ loop98:
 	ADD $32, R9, R9
 	SUB $16, R10, R10
 	CMP $16, R10
-	BGE loop98
+	BGE loop150
 
-skip97:
+skip149:
 	CMP $13, R10
-	BLT skip99
+	BLT skip151
 	SUB $12, R10, R10
 	VMOVI $0, V4.B16
 	ADD $0, R8, R26
 	CMP $0, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[0]
 	CMP $1, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[1]
 	CMP $2, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[2]
 	CMP $3, R10
-	BLE part125
+	BLE part183
 	VLD1.P 2(R26), V4.H[3]
 
-part125:
+part183:
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	ADD R6<<1, R8, R11
 	VMOVI $0, V5.B16
 	ADD $0, R11, R26
 	CMP $0, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[0]
 	CMP $1, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[1]
 	CMP $2, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[2]
 	CMP $3, R10
-	BLE part126
+	BLE part184
 	VLD1.P 2(R26), V5.H[3]
 
-part126:
+part184:
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
 	ADD R6<<2, R8, R8
 	VMOVI $0, V6.B16
 	ADD $0, R8, R26
 	CMP $0, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[0]
 	CMP $1, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[1]
 	CMP $2, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[2]
 	CMP $3, R10
-	BLE part127
+	BLE part185
 	VLD1.P 2(R26), V6.H[3]
 
-part127:
+part185:
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	VMOVI $0, V7.B16
 	ADD $0, R9, R26
 	CMP $0, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[0]
 	CMP $1, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[1]
 	CMP $2, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[2]
 	CMP $3, R10
-	BLE part128
+	BLE part186
 	VLD1.P 2(R26), V7.H[3]
 
-part128:
+part186:
 	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
 	FMOVQ 0(R7), F8
 	WORD $0x4e24cd00 // fmla v0.4s, v8.4s, v4.4s
@@ -5221,7 +7109,7 @@ part128:
 	WORD $0x4e26cd02 // fmla v2.4s, v8.4s, v6.4s
 	WORD $0x4e27cd03 // fmla v3.4s, v8.4s, v7.4s
 
-skip99:
+skip151:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	FMOVQ F1, 64(R6)
@@ -5229,26 +7117,26 @@ skip99:
 	FMOVQ F3, 192(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop94
+	BLT loop146
 
-skip93:
+skip145:
 	ADD $256, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<3, R1, R1
 	SUB $4, R4, R4
 	CMP $4, R4
-	BGE loop88
+	BGE loop140
 
-skip87:
+skip139:
 	CMP $1, R4
-	BLT skip100
+	BLT skip152
 
-loop101:
+loop153:
 	MOVD $0, R5
 	CMP $16, R5
-	BGE skip102
+	BGE skip154
 
-loop103:
+loop155:
 	MOVD a_Dim+56(FP), R6
 	MOVD a_Packed+8(FP), R7
 	MOVD a_LastGroup+64(FP), R8
@@ -5265,9 +7153,9 @@ loop103:
 	ADD $12, R8, R8
 	SUB R5, R8, R8
 	CMP $16, R8
-	BLT skip104
+	BLT skip156
 
-loop105:
+loop157:
 	FMOVD 0(R6), F1
 	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
 	FMOVQ 0(R7), F2
@@ -5276,48 +7164,48 @@ loop105:
 	ADD $32, R6, R6
 	SUB $16, R8, R8
 	CMP $16, R8
-	BGE loop105
+	BGE loop157
 
-skip104:
+skip156:
 	CMP $13, R8
-	BLT skip106
+	BLT skip158
 	SUB $12, R8, R8
 	VMOVI $0, V1.B16
 	ADD $0, R6, R26
 	CMP $0, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[0]
 	CMP $1, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[1]
 	CMP $2, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[2]
 	CMP $3, R8
-	BLE part129
+	BLE part187
 	VLD1.P 2(R26), V1.H[3]
 
-part129:
+part187:
 	WORD $0x2e613821 // shll v1.4s, v1.4h, #16
 	FMOVQ 0(R7), F2
 	WORD $0x4e21cc40 // fmla v0.4s, v2.4s, v1.4s
 
-skip106:
+skip158:
 	ADD R5<<2, R3, R6
 	FMOVQ F0, 0(R6)
 	ADD $4, R5, R5
 	CMP $16, R5
-	BLT loop103
+	BLT loop155
 
-skip102:
+skip154:
 	ADD $64, R3, R3
 	MOVD a_Stride+24(FP), R5
 	ADD R5<<1, R1, R1
 	SUB $1, R4, R4
 	CMP $1, R4
-	BGE loop101
+	BGE loop153
 
-skip100:
+skip152:
 	MOVD a_Spare+88(FP), R3
 	MOVD a_Scores+0(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -5331,9 +7219,9 @@ skip100:
 	ADD R5<<2, R4, R4
 	MOVD $1, R5
 	CMP $1, R5
-	BLT skip107
+	BLT skip159
 
-loop108:
+loop160:
 	FMOVQ 0(R3), F0
 	FMOVQ 16(R3), F1
 	FMOVQ 32(R3), F2
@@ -5376,27 +7264,27 @@ loop108:
 	ADD $512, R4, R4
 	SUB $1, R5, R5
 	CMP $1, R5
-	BGE loop108
+	BGE loop160
 
-skip107:
+skip159:
 	SUB $4, R2, R2
 	CMP $1, R2
-	BGE loop85
+	BGE loop137
 
-skip84:
+skip136:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop83
+	BGE loop135
 
-skip82:
+skip134:
 	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip109
+	BLT skip161
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip109:
+skip161:
 	CMP $1, R0
 	BGE loop2
 
@@ -7602,13 +9490,13 @@ TEXT ·mixFloat16NEON(SB), $128-104
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
-	SUB $15, R2, R2
+	SUB $7, R2, R2
 	CMP R2, R1
 	BGE skip5
 
@@ -7689,9 +9577,9 @@ skip10:
 skip9:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
-	CMP $32, R7
+	CMP $64, R7
 	BLT skip13
-	MOVD $32, R7
+	MOVD $64, R7
 
 skip13:
 	MOVD R4, R8
@@ -7700,6 +9588,1376 @@ skip13:
 	BLT skip14
 
 loop15:
+	FMOVQ 0(R9), F16
+	FMOVQ 512(R9), F17
+	FMOVQ 1024(R9), F18
+	FMOVQ 1536(R9), F19
+	FMOVQ 2048(R9), F20
+	FMOVQ 2560(R9), F21
+	FMOVQ 3072(R9), F22
+	FMOVQ 3584(R9), F23
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11302 // fmla v2.4s, v24.4s, v17.s[1]
+	WORD $0x4fb11323 // fmla v3.4s, v25.4s, v17.s[1]
+	WORD $0x4fb21304 // fmla v4.4s, v24.4s, v18.s[1]
+	WORD $0x4fb21325 // fmla v5.4s, v25.4s, v18.s[1]
+	WORD $0x4fb31306 // fmla v6.4s, v24.4s, v19.s[1]
+	WORD $0x4fb31327 // fmla v7.4s, v25.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb41329 // fmla v9.4s, v25.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb5132b // fmla v11.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb6132d // fmla v13.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7130e // fmla v14.4s, v24.4s, v23.s[1]
+	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901b00 // fmla v0.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b21 // fmla v1.4s, v25.4s, v16.s[2]
+	WORD $0x4f911b02 // fmla v2.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b23 // fmla v3.4s, v25.4s, v17.s[2]
+	WORD $0x4f921b04 // fmla v4.4s, v24.4s, v18.s[2]
+	WORD $0x4f921b25 // fmla v5.4s, v25.4s, v18.s[2]
+	WORD $0x4f931b06 // fmla v6.4s, v24.4s, v19.s[2]
+	WORD $0x4f931b27 // fmla v7.4s, v25.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f941b29 // fmla v9.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f951b2b // fmla v11.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f961b2d // fmla v13.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b0e // fmla v14.4s, v24.4s, v23.s[2]
+	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b21 // fmla v1.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11b02 // fmla v2.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b23 // fmla v3.4s, v25.4s, v17.s[3]
+	WORD $0x4fb21b04 // fmla v4.4s, v24.4s, v18.s[3]
+	WORD $0x4fb21b25 // fmla v5.4s, v25.4s, v18.s[3]
+	WORD $0x4fb31b06 // fmla v6.4s, v24.4s, v19.s[3]
+	WORD $0x4fb31b27 // fmla v7.4s, v25.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41b29 // fmla v9.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51b2b // fmla v11.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb61b2d // fmla v13.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b0e // fmla v14.4s, v24.4s, v23.s[3]
+	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop15
+
+skip14:
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R9), F16
+	FMOVS 512(R9), F17
+	FMOVS 1024(R9), F18
+	FMOVS 1536(R9), F19
+	FMOVS 2048(R9), F20
+	FMOVS 2560(R9), F21
+	FMOVS 3072(R9), F22
+	FMOVS 3584(R9), F23
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $256, R3, R3
+	ADD R6<<7, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V16.S4]
+	FMOVQ 0(R4), F17
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e30cc01 // fmla v1.4s, v0.4s, v16.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $24, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2c // fmla v12.4s, v1.4s, v0.4s
+	FMOVQ F12, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2d // fmla v13.4s, v1.4s, v0.4s
+	FMOVQ F13, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $28, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
+	FMOVQ F14, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2f // fmla v15.4s, v1.4s, v0.4s
+	FMOVQ F15, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop6
+
+skip5:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip18
+
+loop19:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip20
+
+loop21:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip22
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip23
+
+loop24:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip25
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip25:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop24
+
+skip23:
+	MOVD R7, 0(R6)
+
+skip22:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip26
+	MOVD $128, R7
+
+skip26:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip27
+
+loop28:
+	FMOVS 0(R9), F8
+	FMOVS 512(R9), F9
+	FMOVS 1024(R9), F10
+	FMOVS 1536(R9), F11
+	FMOVS 2048(R9), F12
+	FMOVS 2560(R9), F13
+	FMOVS 3072(R9), F14
+	FMOVS 3584(R9), F15
+	FMOVD 0(R8), F16
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop28
+
+skip27:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop21
+
+skip20:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F8
+	WORD $0x4e20cd01 // fmla v1.4s, v8.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $24, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $28, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop19
+
+skip18:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip29
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip32
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip33
+
+loop34:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip35
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip35:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop34
+
+skip33:
+	MOVD R7, 0(R6)
+
+skip32:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip36
+	MOVD $128, R7
+
+skip36:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	FMOVS 0(R9), F8
+	FMOVS 512(R9), F9
+	FMOVS 1024(R9), F10
+	FMOVS 1536(R9), F11
+	FMOVS 2048(R9), F12
+	FMOVS 2560(R9), F13
+	FMOVS 3072(R9), F14
+	FMOVS 3584(R9), F15
+	VMOVI $0, V16.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[3]
+
+part220:
+	WORD $0x0e217a10 // fcvtl v16.4s, v16.4h
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop38
+
+skip37:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V8.S4]
+	FMOVQ 0(R3), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F8
+	WORD $0x4e20cd01 // fmla v1.4s, v8.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $16, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $20, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $24, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $28, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip29:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip39
+
+loop40:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $7, R2, R2
+	CMP R2, R1
+	BGE skip41
+
+loop42:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip45
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip46
+
+loop47:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip48
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip48:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop47
+
+skip46:
+	MOVD R7, 0(R6)
+
+skip45:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip49
+	MOVD $64, R7
+
+skip49:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip50
+
+loop51:
+	FMOVQ 0(R9), F12
+	FMOVQ 512(R9), F13
+	FMOVQ 1024(R9), F14
+	FMOVQ 1536(R9), F15
+	FMOVQ 2048(R9), F16
+	FMOVQ 2560(R9), F17
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fac1261 // fmla v1.4s, v19.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4fae1265 // fmla v5.4s, v19.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4faf1267 // fmla v7.4s, v19.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01269 // fmla v9.4s, v19.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8c1a61 // fmla v1.4s, v19.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8d1a63 // fmla v3.4s, v19.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8e1a65 // fmla v5.4s, v19.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f8f1a67 // fmla v7.4s, v19.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a69 // fmla v9.4s, v19.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a6b // fmla v11.4s, v19.4s, v17.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fac1a61 // fmla v1.4s, v19.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fad1a63 // fmla v3.4s, v19.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4fae1a65 // fmla v5.4s, v19.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4faf1a67 // fmla v7.4s, v19.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a69 // fmla v9.4s, v19.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a6b // fmla v11.4s, v19.4s, v17.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop51
+
+skip50:
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R9), F12
+	FMOVS 512(R9), F13
+	FMOVS 1024(R9), F14
+	FMOVS 1536(R9), F15
+	FMOVS 2048(R9), F16
+	FMOVS 2560(R9), F17
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	ADD $256, R3, R3
+	ADD R6<<7, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop42
+
+skip41:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip54
+
+loop55:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip56
+
+loop57:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip58
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip59
+
+loop60:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip61
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip61:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop60
+
+skip59:
+	MOVD R7, 0(R6)
+
+skip58:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip62
+	MOVD $128, R7
+
+skip62:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip63
+
+loop64:
+	FMOVS 0(R9), F6
+	FMOVS 512(R9), F7
+	FMOVS 1024(R9), F8
+	FMOVS 1536(R9), F9
+	FMOVS 2048(R9), F10
+	FMOVS 2560(R9), F11
+	FMOVD 0(R8), F12
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop64
+
+skip63:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop57
+
+skip56:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V6.S4]
+	FMOVQ 0(R4), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F6
+	WORD $0x4e20ccc1 // fmla v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop55
+
+skip54:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip65
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip66
+
+loop67:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip68
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip71
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip71:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	MOVD R7, 0(R6)
+
+skip68:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip72
+	MOVD $128, R7
+
+skip72:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip73
+
+loop74:
+	FMOVS 0(R9), F6
+	FMOVS 512(R9), F7
+	FMOVS 1024(R9), F8
+	FMOVS 1536(R9), F9
+	FMOVS 2048(R9), F10
+	FMOVS 2560(R9), F11
+	VMOVI $0, V12.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[3]
+
+part221:
+	WORD $0x0e21798c // fcvtl v12.4s, v12.4h
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop74
+
+skip73:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop67
+
+skip66:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V6.S4]
+	FMOVQ 0(R3), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F6
+	WORD $0x4e20ccc1 // fmla v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $16, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $20, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip65:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop40
+
+skip39:
+	CMP $4, R0
+	BLT skip75
+
+loop76:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip77
+
+loop78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip79
+
+loop80:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip81
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip82
+
+loop83:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip84
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip84:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop83
+
+skip82:
+	MOVD R7, 0(R6)
+
+skip81:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $32, R7
+	BLT skip85
+	MOVD $32, R7
+
+skip85:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip86
+
+loop87:
 	FMOVQ 0(R9), F16
 	FMOVQ 512(R9), F17
 	FMOVQ 1024(R9), F18
@@ -7807,13 +11065,13 @@ loop15:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop15
+	BGE loop87
 
-skip14:
+skip86:
 	CMP $1, R7
-	BLT skip16
+	BLT skip88
 
-loop17:
+loop89:
 	FMOVS 0(R9), F16
 	FMOVS 512(R9), F17
 	FMOVS 1024(R9), F18
@@ -7846,16 +11104,16 @@ loop17:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop17
+	BGE loop89
 
-skip16:
+skip88:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop8
+	BGE loop80
 
-skip7:
+skip79:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -7935,15 +11193,15 @@ skip7:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop6
+	BLT loop78
 
-skip5:
+skip77:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip18
+	BGE skip90
 
-loop19:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -7963,20 +11221,20 @@ loop19:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip20
+	BLT skip92
 
-loop21:
+loop93:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip22
+	BGE skip94
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip23
+	BLT skip95
 
-loop24:
+loop96:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -7990,35 +11248,35 @@ loop24:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip25
+	BLT skip97
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip25:
+skip97:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop24
+	BGE loop96
 
-skip23:
+skip95:
 	MOVD R7, 0(R6)
 
-skip22:
+skip94:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip26
+	BLT skip98
 	MOVD $128, R7
 
-skip26:
+skip98:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip27
+	BLT skip99
 
-loop28:
+loop100:
 	FMOVS 0(R9), F4
 	FMOVS 512(R9), F5
 	FMOVS 1024(R9), F6
@@ -8033,16 +11291,16 @@ loop28:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop28
+	BGE loop100
 
-skip27:
+skip99:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop21
+	BGE loop93
 
-skip20:
+skip92:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -8086,12 +11344,12 @@ skip20:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop19
+	BLT loop91
 
-skip18:
+skip90:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip29
+	BGE skip101
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -8113,20 +11371,20 @@ skip18:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip30
+	BLT skip102
 
-loop31:
+loop103:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip32
+	BGE skip104
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip33
+	BLT skip105
 
-loop34:
+loop106:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -8140,35 +11398,35 @@ loop34:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip35
+	BLT skip107
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip35:
+skip107:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop34
+	BGE loop106
 
-skip33:
+skip105:
 	MOVD R7, 0(R6)
 
-skip32:
+skip104:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip36
+	BLT skip108
 	MOVD $128, R7
 
-skip36:
+skip108:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip37
+	BLT skip109
 
-loop38:
+loop110:
 	FMOVS 0(R9), F4
 	FMOVS 512(R9), F5
 	FMOVS 1024(R9), F6
@@ -8176,19 +11434,19 @@ loop38:
 	VMOVI $0, V8.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[0]
 	CMP $1, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[1]
 	CMP $2, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[2]
 	CMP $3, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[3]
 
-part148:
+part222:
 	WORD $0x0e217908 // fcvtl v8.4s, v8.4h
 	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
 	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
@@ -8198,16 +11456,16 @@ part148:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop38
+	BGE loop110
 
-skip37:
+skip109:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop31
+	BGE loop103
 
-skip30:
+skip102:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -8250,23 +11508,23 @@ skip30:
 	FMOVQ F3, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip29:
+skip101:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop76
 
-skip3:
+skip75:
 	CMP $3, R0
-	BLT skip39
+	BLT skip111
 
-loop40:
+loop112:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip41
+	BGE skip113
 
-loop42:
+loop114:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8294,20 +11552,20 @@ loop42:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip43
+	BLT skip115
 
-loop44:
+loop116:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip45
+	BGE skip117
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip46
+	BLT skip118
 
-loop47:
+loop119:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -8321,35 +11579,35 @@ loop47:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip48
+	BLT skip120
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip48:
+skip120:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop47
+	BGE loop119
 
-skip46:
+skip118:
 	MOVD R7, 0(R6)
 
-skip45:
+skip117:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip49
+	BLT skip121
 	MOVD $32, R7
 
-skip49:
+skip121:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip50
+	BLT skip122
 
-loop51:
+loop123:
 	FMOVQ 0(R9), F12
 	FMOVQ 512(R9), F13
 	FMOVQ 1024(R9), F14
@@ -8440,13 +11698,13 @@ loop51:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop51
+	BGE loop123
 
-skip50:
+skip122:
 	CMP $1, R7
-	BLT skip52
+	BLT skip124
 
-loop53:
+loop125:
 	FMOVS 0(R9), F12
 	FMOVS 512(R9), F13
 	FMOVS 1024(R9), F14
@@ -8474,16 +11732,16 @@ loop53:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop53
+	BGE loop125
 
-skip52:
+skip124:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop44
+	BGE loop116
 
-skip43:
+skip115:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -8548,15 +11806,15 @@ skip43:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop42
+	BLT loop114
 
-skip41:
+skip113:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip54
+	BGE skip126
 
-loop55:
+loop127:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8575,20 +11833,20 @@ loop55:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip56
+	BLT skip128
 
-loop57:
+loop129:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip130
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip59
+	BLT skip131
 
-loop60:
+loop132:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -8602,35 +11860,35 @@ loop60:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip61
+	BLT skip133
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip61:
+skip133:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop60
+	BGE loop132
 
-skip59:
+skip131:
 	MOVD R7, 0(R6)
 
-skip58:
+skip130:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip62
+	BLT skip134
 	MOVD $128, R7
 
-skip62:
+skip134:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip63
+	BLT skip135
 
-loop64:
+loop136:
 	FMOVS 0(R9), F3
 	FMOVS 512(R9), F4
 	FMOVS 1024(R9), F5
@@ -8643,16 +11901,16 @@ loop64:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop64
+	BGE loop136
 
-skip63:
+skip135:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop57
+	BGE loop129
 
-skip56:
+skip128:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -8690,12 +11948,12 @@ skip56:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop55
+	BLT loop127
 
-skip54:
+skip126:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip65
+	BGE skip137
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -8716,20 +11974,20 @@ skip54:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip66
+	BLT skip138
 
-loop67:
+loop139:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip68
+	BGE skip140
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip69
+	BLT skip141
 
-loop70:
+loop142:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -8743,54 +12001,54 @@ loop70:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip71
+	BLT skip143
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip71:
+skip143:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop70
+	BGE loop142
 
-skip69:
+skip141:
 	MOVD R7, 0(R6)
 
-skip68:
+skip140:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip72
+	BLT skip144
 	MOVD $128, R7
 
-skip72:
+skip144:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip73
+	BLT skip145
 
-loop74:
+loop146:
 	FMOVS 0(R9), F3
 	FMOVS 512(R9), F4
 	FMOVS 1024(R9), F5
 	VMOVI $0, V6.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[0]
 	CMP $1, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[1]
 	CMP $2, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[2]
 	CMP $3, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[3]
 
-part149:
+part223:
 	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
 	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
@@ -8799,16 +12057,16 @@ part149:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop74
+	BGE loop146
 
-skip73:
+skip145:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop67
+	BGE loop139
 
-skip66:
+skip138:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -8845,23 +12103,23 @@ skip66:
 	FMOVQ F2, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip65:
+skip137:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop40
+	BGE loop112
 
-skip39:
+skip111:
 	CMP $2, R0
-	BLT skip75
+	BLT skip147
 
-loop76:
+loop148:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip77
+	BGE skip149
 
-loop78:
+loop150:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -8885,20 +12143,20 @@ loop78:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip79
+	BLT skip151
 
-loop80:
+loop152:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip81
+	BGE skip153
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip82
+	BLT skip154
 
-loop83:
+loop155:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -8912,35 +12170,35 @@ loop83:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip84
+	BLT skip156
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip84:
+skip156:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop83
+	BGE loop155
 
-skip82:
+skip154:
 	MOVD R7, 0(R6)
 
-skip81:
+skip153:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip85
+	BLT skip157
 	MOVD $32, R7
 
-skip85:
+skip157:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip86
+	BLT skip158
 
-loop87:
+loop159:
 	FMOVQ 0(R9), F8
 	FMOVQ 512(R9), F9
 	FMOVD 0(R8), F10
@@ -9014,13 +12272,13 @@ loop87:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop87
+	BGE loop159
 
-skip86:
+skip158:
 	CMP $1, R7
-	BLT skip88
+	BLT skip160
 
-loop89:
+loop161:
 	FMOVS 0(R9), F8
 	FMOVS 512(R9), F9
 	FMOVD 0(R8), F10
@@ -9043,16 +12301,16 @@ loop89:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop89
+	BGE loop161
 
-skip88:
+skip160:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop80
+	BGE loop152
 
-skip79:
+skip151:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -9102,15 +12360,15 @@ skip79:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop78
+	BLT loop150
 
-skip77:
+skip149:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip90
+	BGE skip162
 
-loop91:
+loop163:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD a_Scores+0(FP), R3
@@ -9128,20 +12386,20 @@ loop91:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip92
+	BLT skip164
 
-loop93:
+loop165:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip94
+	BGE skip166
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip95
+	BLT skip167
 
-loop96:
+loop168:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -9155,35 +12413,35 @@ loop96:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip97
+	BLT skip169
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip97:
+skip169:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop96
+	BGE loop168
 
-skip95:
+skip167:
 	MOVD R7, 0(R6)
 
-skip94:
+skip166:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip98
+	BLT skip170
 	MOVD $128, R7
 
-skip98:
+skip170:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip99
+	BLT skip171
 
-loop100:
+loop172:
 	FMOVS 0(R9), F2
 	FMOVS 512(R9), F3
 	FMOVD 0(R8), F4
@@ -9194,16 +12452,16 @@ loop100:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop100
+	BGE loop172
 
-skip99:
+skip171:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop93
+	BGE loop165
 
-skip92:
+skip164:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -9235,12 +12493,12 @@ skip92:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop91
+	BLT loop163
 
-skip90:
+skip162:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip101
+	BGE skip173
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -9260,20 +12518,20 @@ skip90:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip102
+	BLT skip174
 
-loop103:
+loop175:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip104
+	BGE skip176
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip105
+	BLT skip177
 
-loop106:
+loop178:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -9287,53 +12545,53 @@ loop106:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip107
+	BLT skip179
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip107:
+skip179:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop106
+	BGE loop178
 
-skip105:
+skip177:
 	MOVD R7, 0(R6)
 
-skip104:
+skip176:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip108
+	BLT skip180
 	MOVD $128, R7
 
-skip108:
+skip180:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip109
+	BLT skip181
 
-loop110:
+loop182:
 	FMOVS 0(R9), F2
 	FMOVS 512(R9), F3
 	VMOVI $0, V4.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[0]
 	CMP $1, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[1]
 	CMP $2, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[2]
 	CMP $3, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[3]
 
-part150:
+part224:
 	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
 	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
 	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
@@ -9341,16 +12599,16 @@ part150:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop110
+	BGE loop182
 
-skip109:
+skip181:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop103
+	BGE loop175
 
-skip102:
+skip174:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -9381,23 +12639,23 @@ skip102:
 	FMOVQ F1, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip101:
+skip173:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop76
+	BGE loop148
 
-skip75:
+skip147:
 	CMP $1, R0
-	BLT skip111
+	BLT skip183
 
-loop112:
+loop184:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip113
+	BGE skip185
 
-loop114:
+loop186:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -9417,20 +12675,20 @@ loop114:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip115
+	BLT skip187
 
-loop116:
+loop188:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip117
+	BGE skip189
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip118
+	BLT skip190
 
-loop119:
+loop191:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -9444,35 +12702,35 @@ loop119:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip120
+	BLT skip192
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip120:
+skip192:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop119
+	BGE loop191
 
-skip118:
+skip190:
 	MOVD R7, 0(R6)
 
-skip117:
+skip189:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip121
+	BLT skip193
 	MOVD $32, R7
 
-skip121:
+skip193:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip122
+	BLT skip194
 
-loop123:
+loop195:
 	FMOVQ 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -9529,13 +12787,13 @@ loop123:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop123
+	BGE loop195
 
-skip122:
+skip194:
 	CMP $1, R7
-	BLT skip124
+	BLT skip196
 
-loop125:
+loop197:
 	FMOVS 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -9553,16 +12811,16 @@ loop125:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop125
+	BGE loop197
 
-skip124:
+skip196:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop116
+	BGE loop188
 
-skip115:
+skip187:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -9596,15 +12854,15 @@ skip115:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop114
+	BLT loop186
 
-skip113:
+skip185:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip126
+	BGE skip198
 
-loop127:
+loop199:
 	VMOVI $0, V0.B16
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -9621,20 +12879,20 @@ loop127:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip128
+	BLT skip200
 
-loop129:
+loop201:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip130
+	BGE skip202
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip131
+	BLT skip203
 
-loop132:
+loop204:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -9648,35 +12906,35 @@ loop132:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip133
+	BLT skip205
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip133:
+skip205:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop132
+	BGE loop204
 
-skip131:
+skip203:
 	MOVD R7, 0(R6)
 
-skip130:
+skip202:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip134
+	BLT skip206
 	MOVD $128, R7
 
-skip134:
+skip206:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip135
+	BLT skip207
 
-loop136:
+loop208:
 	FMOVS 0(R9), F1
 	FMOVD 0(R8), F2
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
@@ -9685,16 +12943,16 @@ loop136:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop136
+	BGE loop208
 
-skip135:
+skip207:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop129
+	BGE loop201
 
-skip128:
+skip200:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -9719,12 +12977,12 @@ skip128:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop127
+	BLT loop199
 
-skip126:
+skip198:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip137
+	BGE skip209
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -9743,20 +13001,20 @@ skip126:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip138
+	BLT skip210
 
-loop139:
+loop211:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip140
+	BGE skip212
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip141
+	BLT skip213
 
-loop142:
+loop214:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -9770,68 +13028,68 @@ loop142:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip143
+	BLT skip215
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip143:
+skip215:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop142
+	BGE loop214
 
-skip141:
+skip213:
 	MOVD R7, 0(R6)
 
-skip140:
+skip212:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip144
+	BLT skip216
 	MOVD $128, R7
 
-skip144:
+skip216:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip145
+	BLT skip217
 
-loop146:
+loop218:
 	FMOVS 0(R9), F1
 	VMOVI $0, V2.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[0]
 	CMP $1, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[1]
 	CMP $2, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[2]
 	CMP $3, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[3]
 
-part151:
+part225:
 	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R6<<1, R8, R8
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop146
+	BGE loop218
 
-skip145:
+skip217:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop139
+	BGE loop211
 
-skip138:
+skip210:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -9855,20 +13113,20 @@ skip138:
 	FMOVQ F0, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip137:
+skip209:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop112
+	BGE loop184
 
-skip111:
+skip183:
 	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip147
+	BLT skip219
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip147:
+skip219:
 	CMP $1, R0
 	BGE loop2
 
@@ -9882,13 +13140,13 @@ TEXT ·mixBFloat16NEON(SB), $128-104
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
-	SUB $15, R2, R2
+	SUB $7, R2, R2
 	CMP R2, R1
 	BGE skip5
 
@@ -9969,9 +13227,9 @@ skip10:
 skip9:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
-	CMP $32, R7
+	CMP $64, R7
 	BLT skip13
-	MOVD $32, R7
+	MOVD $64, R7
 
 skip13:
 	MOVD R4, R8
@@ -9980,6 +13238,1376 @@ skip13:
 	BLT skip14
 
 loop15:
+	FMOVQ 0(R9), F16
+	FMOVQ 512(R9), F17
+	FMOVQ 1024(R9), F18
+	FMOVQ 1536(R9), F19
+	FMOVQ 2048(R9), F20
+	FMOVQ 2560(R9), F21
+	FMOVQ 3072(R9), F22
+	FMOVQ 3584(R9), F23
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11302 // fmla v2.4s, v24.4s, v17.s[1]
+	WORD $0x4fb11323 // fmla v3.4s, v25.4s, v17.s[1]
+	WORD $0x4fb21304 // fmla v4.4s, v24.4s, v18.s[1]
+	WORD $0x4fb21325 // fmla v5.4s, v25.4s, v18.s[1]
+	WORD $0x4fb31306 // fmla v6.4s, v24.4s, v19.s[1]
+	WORD $0x4fb31327 // fmla v7.4s, v25.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb41329 // fmla v9.4s, v25.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb5132b // fmla v11.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb6132d // fmla v13.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7130e // fmla v14.4s, v24.4s, v23.s[1]
+	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901b00 // fmla v0.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b21 // fmla v1.4s, v25.4s, v16.s[2]
+	WORD $0x4f911b02 // fmla v2.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b23 // fmla v3.4s, v25.4s, v17.s[2]
+	WORD $0x4f921b04 // fmla v4.4s, v24.4s, v18.s[2]
+	WORD $0x4f921b25 // fmla v5.4s, v25.4s, v18.s[2]
+	WORD $0x4f931b06 // fmla v6.4s, v24.4s, v19.s[2]
+	WORD $0x4f931b27 // fmla v7.4s, v25.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f941b29 // fmla v9.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f951b2b // fmla v11.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f961b2d // fmla v13.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b0e // fmla v14.4s, v24.4s, v23.s[2]
+	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b21 // fmla v1.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11b02 // fmla v2.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b23 // fmla v3.4s, v25.4s, v17.s[3]
+	WORD $0x4fb21b04 // fmla v4.4s, v24.4s, v18.s[3]
+	WORD $0x4fb21b25 // fmla v5.4s, v25.4s, v18.s[3]
+	WORD $0x4fb31b06 // fmla v6.4s, v24.4s, v19.s[3]
+	WORD $0x4fb31b27 // fmla v7.4s, v25.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41b29 // fmla v9.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51b2b // fmla v11.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb61b2d // fmla v13.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b0e // fmla v14.4s, v24.4s, v23.s[3]
+	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop15
+
+skip14:
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R9), F16
+	FMOVS 512(R9), F17
+	FMOVS 1024(R9), F18
+	FMOVS 1536(R9), F19
+	FMOVS 2048(R9), F20
+	FMOVS 2560(R9), F21
+	FMOVS 3072(R9), F22
+	FMOVS 3584(R9), F23
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $256, R3, R3
+	ADD R6<<7, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop8
+
+skip7:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V16.S4]
+	FMOVQ 0(R4), F17
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e30cc01 // fmla v1.4s, v0.4s, v16.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $24, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2c // fmla v12.4s, v1.4s, v0.4s
+	FMOVQ F12, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2d // fmla v13.4s, v1.4s, v0.4s
+	FMOVQ F13, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $28, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
+	FMOVQ F14, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2f // fmla v15.4s, v1.4s, v0.4s
+	FMOVQ F15, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop6
+
+skip5:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip18
+
+loop19:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip20
+
+loop21:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip22
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip23
+
+loop24:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip25
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip25:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop24
+
+skip23:
+	MOVD R7, 0(R6)
+
+skip22:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip26
+	MOVD $128, R7
+
+skip26:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip27
+
+loop28:
+	FMOVS 0(R9), F8
+	FMOVS 512(R9), F9
+	FMOVS 1024(R9), F10
+	FMOVS 1536(R9), F11
+	FMOVS 2048(R9), F12
+	FMOVS 2560(R9), F13
+	FMOVS 3072(R9), F14
+	FMOVS 3584(R9), F15
+	FMOVD 0(R8), F16
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop28
+
+skip27:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop21
+
+skip20:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V8.S4]
+	FMOVQ 0(R4), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F8
+	WORD $0x4e20cd01 // fmla v1.4s, v8.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $24, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $28, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop19
+
+skip18:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip29
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip30
+
+loop31:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip32
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip33
+
+loop34:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip35
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip35:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop34
+
+skip33:
+	MOVD R7, 0(R6)
+
+skip32:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip36
+	MOVD $128, R7
+
+skip36:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	FMOVS 0(R9), F8
+	FMOVS 512(R9), F9
+	FMOVS 1024(R9), F10
+	FMOVS 1536(R9), F11
+	FMOVS 2048(R9), F12
+	FMOVS 2560(R9), F13
+	FMOVS 3072(R9), F14
+	FMOVS 3584(R9), F15
+	VMOVI $0, V16.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[0]
+	CMP $1, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[1]
+	CMP $2, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[2]
+	CMP $3, R2
+	BLE part220
+	VLD1.P 2(R26), V16.H[3]
+
+part220:
+	WORD $0x2e613a10 // shll v16.4s, v16.4h, #16
+	WORD $0x4f881200 // fmla v0.4s, v16.4s, v8.s[0]
+	WORD $0x4f891201 // fmla v1.4s, v16.4s, v9.s[0]
+	WORD $0x4f8a1202 // fmla v2.4s, v16.4s, v10.s[0]
+	WORD $0x4f8b1203 // fmla v3.4s, v16.4s, v11.s[0]
+	WORD $0x4f8c1204 // fmla v4.4s, v16.4s, v12.s[0]
+	WORD $0x4f8d1205 // fmla v5.4s, v16.4s, v13.s[0]
+	WORD $0x4f8e1206 // fmla v6.4s, v16.4s, v14.s[0]
+	WORD $0x4f8f1207 // fmla v7.4s, v16.4s, v15.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop38
+
+skip37:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop31
+
+skip30:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V8.S4]
+	FMOVQ 0(R3), F9
+	WORD $0x4e28cd20 // fmla v0.4s, v9.4s, v8.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F8
+	WORD $0x4e20cd01 // fmla v1.4s, v8.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $16, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $20, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $24, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $28, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip29:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip39
+
+loop40:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $7, R2, R2
+	CMP R2, R1
+	BGE skip41
+
+loop42:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip45
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip46
+
+loop47:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip48
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip48:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop47
+
+skip46:
+	MOVD R7, 0(R6)
+
+skip45:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $64, R7
+	BLT skip49
+	MOVD $64, R7
+
+skip49:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip50
+
+loop51:
+	FMOVQ 0(R9), F12
+	FMOVQ 512(R9), F13
+	FMOVQ 1024(R9), F14
+	FMOVQ 1536(R9), F15
+	FMOVQ 2048(R9), F16
+	FMOVQ 2560(R9), F17
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fac1261 // fmla v1.4s, v19.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4fae1265 // fmla v5.4s, v19.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4faf1267 // fmla v7.4s, v19.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01269 // fmla v9.4s, v19.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8c1a61 // fmla v1.4s, v19.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8d1a63 // fmla v3.4s, v19.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8e1a65 // fmla v5.4s, v19.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f8f1a67 // fmla v7.4s, v19.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a69 // fmla v9.4s, v19.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a6b // fmla v11.4s, v19.4s, v17.s[2]
+	ADD R6<<1, R8, R8
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fac1a61 // fmla v1.4s, v19.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fad1a63 // fmla v3.4s, v19.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4fae1a65 // fmla v5.4s, v19.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4faf1a67 // fmla v7.4s, v19.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a69 // fmla v9.4s, v19.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a6b // fmla v11.4s, v19.4s, v17.s[3]
+	ADD R6<<1, R8, R8
+	ADD $16, R9, R9
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop51
+
+skip50:
+	CMP $1, R7
+	BLT skip52
+
+loop53:
+	FMOVS 0(R9), F12
+	FMOVS 512(R9), F13
+	FMOVS 1024(R9), F14
+	FMOVS 1536(R9), F15
+	FMOVS 2048(R9), F16
+	FMOVS 2560(R9), F17
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop53
+
+skip52:
+	ADD $256, R3, R3
+	ADD R6<<7, R4, R4
+	SUB $64, R5, R5
+	CMP $1, R5
+	BGE loop44
+
+skip43:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop42
+
+skip41:
+	MOVD a_Cols+48(FP), R2
+	SUB $3, R2, R2
+	CMP R2, R1
+	BGE skip54
+
+loop55:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip56
+
+loop57:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip58
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip59
+
+loop60:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip61
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip61:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop60
+
+skip59:
+	MOVD R7, 0(R6)
+
+skip58:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip62
+	MOVD $128, R7
+
+skip62:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip63
+
+loop64:
+	FMOVS 0(R9), F6
+	FMOVS 512(R9), F7
+	FMOVS 1024(R9), F8
+	FMOVS 1536(R9), F9
+	FMOVS 2048(R9), F10
+	FMOVS 2560(R9), F11
+	FMOVD 0(R8), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop64
+
+skip63:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop57
+
+skip56:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V6.S4]
+	FMOVQ 0(R4), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	FMOVQ F0, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F6
+	WORD $0x4e20ccc1 // fmla v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R1, R1
+	CMP R2, R1
+	BLT loop55
+
+skip54:
+	MOVD a_Cols+48(FP), R2
+	CMP R2, R1
+	BGE skip65
+	MOVD a_Cols+48(FP), R2
+	SUB R1, R2, R2
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip66
+
+loop67:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip68
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip69
+
+loop70:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip71
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip71:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop70
+
+skip69:
+	MOVD R7, 0(R6)
+
+skip68:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $128, R7
+	BLT skip72
+	MOVD $128, R7
+
+skip72:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $1, R7
+	BLT skip73
+
+loop74:
+	FMOVS 0(R9), F6
+	FMOVS 512(R9), F7
+	FMOVS 1024(R9), F8
+	FMOVS 1536(R9), F9
+	FMOVS 2048(R9), F10
+	FMOVS 2560(R9), F11
+	VMOVI $0, V12.B16
+	ADD $0, R8, R26
+	CMP $0, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[0]
+	CMP $1, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[1]
+	CMP $2, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[2]
+	CMP $3, R2
+	BLE part221
+	VLD1.P 2(R26), V12.H[3]
+
+part221:
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	WORD $0x4f861180 // fmla v0.4s, v12.4s, v6.s[0]
+	WORD $0x4f871181 // fmla v1.4s, v12.4s, v7.s[0]
+	WORD $0x4f881182 // fmla v2.4s, v12.4s, v8.s[0]
+	WORD $0x4f891183 // fmla v3.4s, v12.4s, v9.s[0]
+	WORD $0x4f8a1184 // fmla v4.4s, v12.4s, v10.s[0]
+	WORD $0x4f8b1185 // fmla v5.4s, v12.4s, v11.s[0]
+	ADD R6<<1, R8, R8
+	ADD $4, R9, R9
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop74
+
+skip73:
+	ADD $512, R3, R3
+	ADD R6<<8, R4, R4
+	SUB $128, R5, R5
+	CMP $1, R5
+	BGE loop67
+
+skip66:
+	MOVD a_Dim+56(FP), R2
+	MOVD a_Packed+8(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	MUL R2, R4, R4
+	ADD R1, R4, R4
+	ADD R4<<2, R3, R3
+	MOVD a_Decay+80(FP), R1
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<2, R1, R1
+	MOVD R1, R4
+	VLD1R (R4), [V6.S4]
+	FMOVQ 0(R3), F7
+	WORD $0x4e26cce0 // fmla v0.4s, v7.4s, v6.4s
+	FMOVQ F0, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $4, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F6
+	WORD $0x4e20ccc1 // fmla v1.4s, v6.4s, v0.4s
+	FMOVQ F1, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $8, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $12, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $16, R1, R4
+	VLD1R (R4), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R3)
+	ADD R2<<2, R3, R3
+	ADD $20, R1, R1
+	VLD1R (R1), [V0.S4]
+	FMOVQ 0(R3), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 0(R3)
+	ADD R2<<2, R3, R3
+
+skip65:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop40
+
+skip39:
+	CMP $4, R0
+	BLT skip75
+
+loop76:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip77
+
+loop78:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<1, R4, R4
+	ADD R1<<1, R4, R4
+	MOVD a_Keys+40(FP), R5
+	CMP $1, R5
+	BLT skip79
+
+loop80:
+	MOVD a_Ahead+96(FP), R6
+	MOVD 0(R6), R7
+	MOVD 16(R6), R8
+	CMP R8, R7
+	BGE skip81
+	MOVD $1024, R8
+	MOVD 24(R6), R9
+	CMP $1, R8
+	BLT skip82
+
+loop83:
+	MOVD R7, R10
+	ADD R9<<1, R10, R11
+	ADD R9<<0, R11, R11
+	MOVD R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<0, R10, R12
+	PRFM (R12), PLDL2KEEP
+	ADD R9<<1, R10, R10
+	PRFM (R10), PLDL2KEEP
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R7, R7
+	MOVD 8(R6), R10
+	CMP R10, R7
+	BLT skip84
+	MOVD 32(R6), R11
+	ADD R11, R10, R10
+	MOVD R10, 8(R6)
+	MOVD 40(R6), R11
+	SUB R11, R10, R7
+
+skip84:
+	SUB $256, R8, R8
+	CMP $1, R8
+	BGE loop83
+
+skip82:
+	MOVD R7, 0(R6)
+
+skip81:
+	MOVD a_Stride+24(FP), R6
+	MOVD R5, R7
+	CMP $32, R7
+	BLT skip85
+	MOVD $32, R7
+
+skip85:
+	MOVD R4, R8
+	MOVD R3, R9
+	CMP $4, R7
+	BLT skip86
+
+loop87:
 	FMOVQ 0(R9), F16
 	FMOVQ 512(R9), F17
 	FMOVQ 1024(R9), F18
@@ -10087,13 +14715,13 @@ loop15:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop15
+	BGE loop87
 
-skip14:
+skip86:
 	CMP $1, R7
-	BLT skip16
+	BLT skip88
 
-loop17:
+loop89:
 	FMOVS 0(R9), F16
 	FMOVS 512(R9), F17
 	FMOVS 1024(R9), F18
@@ -10126,16 +14754,16 @@ loop17:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop17
+	BGE loop89
 
-skip16:
+skip88:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop8
+	BGE loop80
 
-skip7:
+skip79:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -10215,15 +14843,15 @@ skip7:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop6
+	BLT loop78
 
-skip5:
+skip77:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip18
+	BGE skip90
 
-loop19:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -10243,20 +14871,20 @@ loop19:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip20
+	BLT skip92
 
-loop21:
+loop93:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip22
+	BGE skip94
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip23
+	BLT skip95
 
-loop24:
+loop96:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -10270,35 +14898,35 @@ loop24:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip25
+	BLT skip97
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip25:
+skip97:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop24
+	BGE loop96
 
-skip23:
+skip95:
 	MOVD R7, 0(R6)
 
-skip22:
+skip94:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip26
+	BLT skip98
 	MOVD $128, R7
 
-skip26:
+skip98:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip27
+	BLT skip99
 
-loop28:
+loop100:
 	FMOVS 0(R9), F4
 	FMOVS 512(R9), F5
 	FMOVS 1024(R9), F6
@@ -10313,16 +14941,16 @@ loop28:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop28
+	BGE loop100
 
-skip27:
+skip99:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop21
+	BGE loop93
 
-skip20:
+skip92:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -10366,12 +14994,12 @@ skip20:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop19
+	BLT loop91
 
-skip18:
+skip90:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip29
+	BGE skip101
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -10393,20 +15021,20 @@ skip18:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip30
+	BLT skip102
 
-loop31:
+loop103:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip32
+	BGE skip104
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip33
+	BLT skip105
 
-loop34:
+loop106:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -10420,35 +15048,35 @@ loop34:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip35
+	BLT skip107
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip35:
+skip107:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop34
+	BGE loop106
 
-skip33:
+skip105:
 	MOVD R7, 0(R6)
 
-skip32:
+skip104:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip36
+	BLT skip108
 	MOVD $128, R7
 
-skip36:
+skip108:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip37
+	BLT skip109
 
-loop38:
+loop110:
 	FMOVS 0(R9), F4
 	FMOVS 512(R9), F5
 	FMOVS 1024(R9), F6
@@ -10456,19 +15084,19 @@ loop38:
 	VMOVI $0, V8.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[0]
 	CMP $1, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[1]
 	CMP $2, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[2]
 	CMP $3, R2
-	BLE part148
+	BLE part222
 	VLD1.P 2(R26), V8.H[3]
 
-part148:
+part222:
 	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
 	WORD $0x4f841100 // fmla v0.4s, v8.4s, v4.s[0]
 	WORD $0x4f851101 // fmla v1.4s, v8.4s, v5.s[0]
@@ -10478,16 +15106,16 @@ part148:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop38
+	BGE loop110
 
-skip37:
+skip109:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop31
+	BGE loop103
 
-skip30:
+skip102:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -10530,23 +15158,23 @@ skip30:
 	FMOVQ F3, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip29:
+skip101:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop76
 
-skip3:
+skip75:
 	CMP $3, R0
-	BLT skip39
+	BLT skip111
 
-loop40:
+loop112:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip41
+	BGE skip113
 
-loop42:
+loop114:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -10574,20 +15202,20 @@ loop42:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip43
+	BLT skip115
 
-loop44:
+loop116:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip45
+	BGE skip117
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip46
+	BLT skip118
 
-loop47:
+loop119:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -10601,35 +15229,35 @@ loop47:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip48
+	BLT skip120
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip48:
+skip120:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop47
+	BGE loop119
 
-skip46:
+skip118:
 	MOVD R7, 0(R6)
 
-skip45:
+skip117:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip49
+	BLT skip121
 	MOVD $32, R7
 
-skip49:
+skip121:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip50
+	BLT skip122
 
-loop51:
+loop123:
 	FMOVQ 0(R9), F12
 	FMOVQ 512(R9), F13
 	FMOVQ 1024(R9), F14
@@ -10720,13 +15348,13 @@ loop51:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop51
+	BGE loop123
 
-skip50:
+skip122:
 	CMP $1, R7
-	BLT skip52
+	BLT skip124
 
-loop53:
+loop125:
 	FMOVS 0(R9), F12
 	FMOVS 512(R9), F13
 	FMOVS 1024(R9), F14
@@ -10754,16 +15382,16 @@ loop53:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop53
+	BGE loop125
 
-skip52:
+skip124:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop44
+	BGE loop116
 
-skip43:
+skip115:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -10828,15 +15456,15 @@ skip43:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop42
+	BLT loop114
 
-skip41:
+skip113:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip54
+	BGE skip126
 
-loop55:
+loop127:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -10855,20 +15483,20 @@ loop55:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip56
+	BLT skip128
 
-loop57:
+loop129:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip58
+	BGE skip130
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip59
+	BLT skip131
 
-loop60:
+loop132:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -10882,35 +15510,35 @@ loop60:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip61
+	BLT skip133
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip61:
+skip133:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop60
+	BGE loop132
 
-skip59:
+skip131:
 	MOVD R7, 0(R6)
 
-skip58:
+skip130:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip62
+	BLT skip134
 	MOVD $128, R7
 
-skip62:
+skip134:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip63
+	BLT skip135
 
-loop64:
+loop136:
 	FMOVS 0(R9), F3
 	FMOVS 512(R9), F4
 	FMOVS 1024(R9), F5
@@ -10923,16 +15551,16 @@ loop64:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop64
+	BGE loop136
 
-skip63:
+skip135:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop57
+	BGE loop129
 
-skip56:
+skip128:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -10970,12 +15598,12 @@ skip56:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop55
+	BLT loop127
 
-skip54:
+skip126:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip65
+	BGE skip137
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -10996,20 +15624,20 @@ skip54:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip66
+	BLT skip138
 
-loop67:
+loop139:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip68
+	BGE skip140
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip69
+	BLT skip141
 
-loop70:
+loop142:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11023,54 +15651,54 @@ loop70:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip71
+	BLT skip143
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip71:
+skip143:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop70
+	BGE loop142
 
-skip69:
+skip141:
 	MOVD R7, 0(R6)
 
-skip68:
+skip140:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip72
+	BLT skip144
 	MOVD $128, R7
 
-skip72:
+skip144:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip73
+	BLT skip145
 
-loop74:
+loop146:
 	FMOVS 0(R9), F3
 	FMOVS 512(R9), F4
 	FMOVS 1024(R9), F5
 	VMOVI $0, V6.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[0]
 	CMP $1, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[1]
 	CMP $2, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[2]
 	CMP $3, R2
-	BLE part149
+	BLE part223
 	VLD1.P 2(R26), V6.H[3]
 
-part149:
+part223:
 	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
 	WORD $0x4f8310c0 // fmla v0.4s, v6.4s, v3.s[0]
 	WORD $0x4f8410c1 // fmla v1.4s, v6.4s, v4.s[0]
@@ -11079,16 +15707,16 @@ part149:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop74
+	BGE loop146
 
-skip73:
+skip145:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop67
+	BGE loop139
 
-skip66:
+skip138:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -11125,23 +15753,23 @@ skip66:
 	FMOVQ F2, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip65:
+skip137:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop40
+	BGE loop112
 
-skip39:
+skip111:
 	CMP $2, R0
-	BLT skip75
+	BLT skip147
 
-loop76:
+loop148:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip77
+	BGE skip149
 
-loop78:
+loop150:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -11165,20 +15793,20 @@ loop78:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip79
+	BLT skip151
 
-loop80:
+loop152:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip81
+	BGE skip153
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip82
+	BLT skip154
 
-loop83:
+loop155:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11192,35 +15820,35 @@ loop83:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip84
+	BLT skip156
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip84:
+skip156:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop83
+	BGE loop155
 
-skip82:
+skip154:
 	MOVD R7, 0(R6)
 
-skip81:
+skip153:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip85
+	BLT skip157
 	MOVD $32, R7
 
-skip85:
+skip157:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip86
+	BLT skip158
 
-loop87:
+loop159:
 	FMOVQ 0(R9), F8
 	FMOVQ 512(R9), F9
 	FMOVD 0(R8), F10
@@ -11294,13 +15922,13 @@ loop87:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop87
+	BGE loop159
 
-skip86:
+skip158:
 	CMP $1, R7
-	BLT skip88
+	BLT skip160
 
-loop89:
+loop161:
 	FMOVS 0(R9), F8
 	FMOVS 512(R9), F9
 	FMOVD 0(R8), F10
@@ -11323,16 +15951,16 @@ loop89:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop89
+	BGE loop161
 
-skip88:
+skip160:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop80
+	BGE loop152
 
-skip79:
+skip151:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -11382,15 +16010,15 @@ skip79:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop78
+	BLT loop150
 
-skip77:
+skip149:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip90
+	BGE skip162
 
-loop91:
+loop163:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	MOVD a_Scores+0(FP), R3
@@ -11408,20 +16036,20 @@ loop91:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip92
+	BLT skip164
 
-loop93:
+loop165:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip94
+	BGE skip166
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip95
+	BLT skip167
 
-loop96:
+loop168:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11435,35 +16063,35 @@ loop96:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip97
+	BLT skip169
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip97:
+skip169:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop96
+	BGE loop168
 
-skip95:
+skip167:
 	MOVD R7, 0(R6)
 
-skip94:
+skip166:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip98
+	BLT skip170
 	MOVD $128, R7
 
-skip98:
+skip170:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip99
+	BLT skip171
 
-loop100:
+loop172:
 	FMOVS 0(R9), F2
 	FMOVS 512(R9), F3
 	FMOVD 0(R8), F4
@@ -11474,16 +16102,16 @@ loop100:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop100
+	BGE loop172
 
-skip99:
+skip171:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop93
+	BGE loop165
 
-skip92:
+skip164:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -11515,12 +16143,12 @@ skip92:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop91
+	BLT loop163
 
-skip90:
+skip162:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip101
+	BGE skip173
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -11540,20 +16168,20 @@ skip90:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip102
+	BLT skip174
 
-loop103:
+loop175:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip104
+	BGE skip176
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip105
+	BLT skip177
 
-loop106:
+loop178:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11567,53 +16195,53 @@ loop106:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip107
+	BLT skip179
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip107:
+skip179:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop106
+	BGE loop178
 
-skip105:
+skip177:
 	MOVD R7, 0(R6)
 
-skip104:
+skip176:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip108
+	BLT skip180
 	MOVD $128, R7
 
-skip108:
+skip180:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip109
+	BLT skip181
 
-loop110:
+loop182:
 	FMOVS 0(R9), F2
 	FMOVS 512(R9), F3
 	VMOVI $0, V4.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[0]
 	CMP $1, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[1]
 	CMP $2, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[2]
 	CMP $3, R2
-	BLE part150
+	BLE part224
 	VLD1.P 2(R26), V4.H[3]
 
-part150:
+part224:
 	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
 	WORD $0x4f821080 // fmla v0.4s, v4.4s, v2.s[0]
 	WORD $0x4f831081 // fmla v1.4s, v4.4s, v3.s[0]
@@ -11621,16 +16249,16 @@ part150:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop110
+	BGE loop182
 
-skip109:
+skip181:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop103
+	BGE loop175
 
-skip102:
+skip174:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -11661,23 +16289,23 @@ skip102:
 	FMOVQ F1, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip101:
+skip173:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop76
+	BGE loop148
 
-skip75:
+skip147:
 	CMP $1, R0
-	BLT skip111
+	BLT skip183
 
-loop112:
+loop184:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip113
+	BGE skip185
 
-loop114:
+loop186:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -11697,20 +16325,20 @@ loop114:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip115
+	BLT skip187
 
-loop116:
+loop188:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip117
+	BGE skip189
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip118
+	BLT skip190
 
-loop119:
+loop191:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11724,35 +16352,35 @@ loop119:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip120
+	BLT skip192
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip120:
+skip192:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop119
+	BGE loop191
 
-skip118:
+skip190:
 	MOVD R7, 0(R6)
 
-skip117:
+skip189:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $32, R7
-	BLT skip121
+	BLT skip193
 	MOVD $32, R7
 
-skip121:
+skip193:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $4, R7
-	BLT skip122
+	BLT skip194
 
-loop123:
+loop195:
 	FMOVQ 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -11809,13 +16437,13 @@ loop123:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop123
+	BGE loop195
 
-skip122:
+skip194:
 	CMP $1, R7
-	BLT skip124
+	BLT skip196
 
-loop125:
+loop197:
 	FMOVS 0(R9), F4
 	FMOVD 0(R8), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -11833,16 +16461,16 @@ loop125:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop125
+	BGE loop197
 
-skip124:
+skip196:
 	ADD $128, R3, R3
 	ADD R6<<6, R4, R4
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop116
+	BGE loop188
 
-skip115:
+skip187:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -11876,15 +16504,15 @@ skip115:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop114
+	BLT loop186
 
-skip113:
+skip185:
 	MOVD a_Cols+48(FP), R2
 	SUB $3, R2, R2
 	CMP R2, R1
-	BGE skip126
+	BGE skip198
 
-loop127:
+loop199:
 	VMOVI $0, V0.B16
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -11901,20 +16529,20 @@ loop127:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip128
+	BLT skip200
 
-loop129:
+loop201:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip130
+	BGE skip202
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip131
+	BLT skip203
 
-loop132:
+loop204:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -11928,35 +16556,35 @@ loop132:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip133
+	BLT skip205
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip133:
+skip205:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop132
+	BGE loop204
 
-skip131:
+skip203:
 	MOVD R7, 0(R6)
 
-skip130:
+skip202:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip134
+	BLT skip206
 	MOVD $128, R7
 
-skip134:
+skip206:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip135
+	BLT skip207
 
-loop136:
+loop208:
 	FMOVS 0(R9), F1
 	FMOVD 0(R8), F2
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
@@ -11965,16 +16593,16 @@ loop136:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop136
+	BGE loop208
 
-skip135:
+skip207:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop129
+	BGE loop201
 
-skip128:
+skip200:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -11999,12 +16627,12 @@ skip128:
 	ADD R3<<2, R4, R4
 	ADD $4, R1, R1
 	CMP R2, R1
-	BLT loop127
+	BLT loop199
 
-skip126:
+skip198:
 	MOVD a_Cols+48(FP), R2
 	CMP R2, R1
-	BGE skip137
+	BGE skip209
 	MOVD a_Cols+48(FP), R2
 	SUB R1, R2, R2
 	VMOVI $0, V0.B16
@@ -12023,20 +16651,20 @@ skip126:
 	ADD R1<<1, R4, R4
 	MOVD a_Keys+40(FP), R5
 	CMP $1, R5
-	BLT skip138
+	BLT skip210
 
-loop139:
+loop211:
 	MOVD a_Ahead+96(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip140
+	BGE skip212
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip141
+	BLT skip213
 
-loop142:
+loop214:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -12050,68 +16678,68 @@ loop142:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip143
+	BLT skip215
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip143:
+skip215:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop142
+	BGE loop214
 
-skip141:
+skip213:
 	MOVD R7, 0(R6)
 
-skip140:
+skip212:
 	MOVD a_Stride+24(FP), R6
 	MOVD R5, R7
 	CMP $128, R7
-	BLT skip144
+	BLT skip216
 	MOVD $128, R7
 
-skip144:
+skip216:
 	MOVD R4, R8
 	MOVD R3, R9
 	CMP $1, R7
-	BLT skip145
+	BLT skip217
 
-loop146:
+loop218:
 	FMOVS 0(R9), F1
 	VMOVI $0, V2.B16
 	ADD $0, R8, R26
 	CMP $0, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[0]
 	CMP $1, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[1]
 	CMP $2, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[2]
 	CMP $3, R2
-	BLE part151
+	BLE part225
 	VLD1.P 2(R26), V2.H[3]
 
-part151:
+part225:
 	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
 	WORD $0x4f811040 // fmla v0.4s, v2.4s, v1.s[0]
 	ADD R6<<1, R8, R8
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop146
+	BGE loop218
 
-skip145:
+skip217:
 	ADD $512, R3, R3
 	ADD R6<<8, R4, R4
 	SUB $128, R5, R5
 	CMP $1, R5
-	BGE loop139
+	BGE loop211
 
-skip138:
+skip210:
 	MOVD a_Dim+56(FP), R2
 	MOVD a_Packed+8(FP), R3
 	MOVD a_LastGroup+64(FP), R4
@@ -12135,20 +16763,20 @@ skip138:
 	FMOVQ F0, 0(R3)
 	ADD R2<<2, R3, R3
 
-skip137:
+skip209:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop112
+	BGE loop184
 
-skip111:
+skip183:
 	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip147
+	BLT skip219
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip147:
+skip219:
 	CMP $1, R0
 	BGE loop2
 
@@ -12162,13 +16790,13 @@ TEXT ·mixInt8NEON(SB), $128-104
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
-	SUB $15, R2, R2
+	SUB $7, R2, R2
 	CMP R2, R1
 	BGE skip5
 
@@ -12264,9 +16892,9 @@ skip12:
 skip11:
 	MOVD a_Stride+24(FP), R7
 	MOVD R6, R8
-	CMP $64, R8
+	CMP $128, R8
 	BLT skip15
-	MOVD $64, R8
+	MOVD $128, R8
 
 skip15:
 	MOVD R4, R9
@@ -12275,6 +16903,756 @@ skip15:
 	BLT skip16
 
 loop17:
+	FMOVQ 0(R10), F16
+	FMOVQ 512(R10), F17
+	FMOVQ 1024(R10), F18
+	FMOVQ 1536(R10), F19
+	FMOVQ 2048(R10), F20
+	FMOVQ 2560(R10), F21
+	FMOVQ 3072(R10), F22
+	FMOVQ 3584(R10), F23
+	MOVD R5, R11
+	VLD1R (R11), [V24.S4]
+	FMOVS 0(R9), F25
+	WORD $0x0f08a739 // sxtl v25.8h, v25.8b
+	WORD $0x0f10a739 // sxtl v25.4s, v25.4h
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	FMOVS 4(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	WORD $0x4f901320 // fmla v0.4s, v25.4s, v16.s[0]
+	WORD $0x4f901341 // fmla v1.4s, v26.4s, v16.s[0]
+	WORD $0x4f911322 // fmla v2.4s, v25.4s, v17.s[0]
+	WORD $0x4f911343 // fmla v3.4s, v26.4s, v17.s[0]
+	WORD $0x4f921324 // fmla v4.4s, v25.4s, v18.s[0]
+	WORD $0x4f921345 // fmla v5.4s, v26.4s, v18.s[0]
+	WORD $0x4f931326 // fmla v6.4s, v25.4s, v19.s[0]
+	WORD $0x4f931347 // fmla v7.4s, v26.4s, v19.s[0]
+	WORD $0x4f941328 // fmla v8.4s, v25.4s, v20.s[0]
+	WORD $0x4f941349 // fmla v9.4s, v26.4s, v20.s[0]
+	WORD $0x4f95132a // fmla v10.4s, v25.4s, v21.s[0]
+	WORD $0x4f95134b // fmla v11.4s, v26.4s, v21.s[0]
+	WORD $0x4f96132c // fmla v12.4s, v25.4s, v22.s[0]
+	WORD $0x4f96134d // fmla v13.4s, v26.4s, v22.s[0]
+	WORD $0x4f97132e // fmla v14.4s, v25.4s, v23.s[0]
+	WORD $0x4f97134f // fmla v15.4s, v26.4s, v23.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V24.S4]
+	FMOVS 0(R9), F25
+	WORD $0x0f08a739 // sxtl v25.8h, v25.8b
+	WORD $0x0f10a739 // sxtl v25.4s, v25.4h
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	FMOVS 4(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	WORD $0x4fb01320 // fmla v0.4s, v25.4s, v16.s[1]
+	WORD $0x4fb01341 // fmla v1.4s, v26.4s, v16.s[1]
+	WORD $0x4fb11322 // fmla v2.4s, v25.4s, v17.s[1]
+	WORD $0x4fb11343 // fmla v3.4s, v26.4s, v17.s[1]
+	WORD $0x4fb21324 // fmla v4.4s, v25.4s, v18.s[1]
+	WORD $0x4fb21345 // fmla v5.4s, v26.4s, v18.s[1]
+	WORD $0x4fb31326 // fmla v6.4s, v25.4s, v19.s[1]
+	WORD $0x4fb31347 // fmla v7.4s, v26.4s, v19.s[1]
+	WORD $0x4fb41328 // fmla v8.4s, v25.4s, v20.s[1]
+	WORD $0x4fb41349 // fmla v9.4s, v26.4s, v20.s[1]
+	WORD $0x4fb5132a // fmla v10.4s, v25.4s, v21.s[1]
+	WORD $0x4fb5134b // fmla v11.4s, v26.4s, v21.s[1]
+	WORD $0x4fb6132c // fmla v12.4s, v25.4s, v22.s[1]
+	WORD $0x4fb6134d // fmla v13.4s, v26.4s, v22.s[1]
+	WORD $0x4fb7132e // fmla v14.4s, v25.4s, v23.s[1]
+	WORD $0x4fb7134f // fmla v15.4s, v26.4s, v23.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V24.S4]
+	FMOVS 0(R9), F25
+	WORD $0x0f08a739 // sxtl v25.8h, v25.8b
+	WORD $0x0f10a739 // sxtl v25.4s, v25.4h
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	FMOVS 4(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	WORD $0x4f901b20 // fmla v0.4s, v25.4s, v16.s[2]
+	WORD $0x4f901b41 // fmla v1.4s, v26.4s, v16.s[2]
+	WORD $0x4f911b22 // fmla v2.4s, v25.4s, v17.s[2]
+	WORD $0x4f911b43 // fmla v3.4s, v26.4s, v17.s[2]
+	WORD $0x4f921b24 // fmla v4.4s, v25.4s, v18.s[2]
+	WORD $0x4f921b45 // fmla v5.4s, v26.4s, v18.s[2]
+	WORD $0x4f931b26 // fmla v6.4s, v25.4s, v19.s[2]
+	WORD $0x4f931b47 // fmla v7.4s, v26.4s, v19.s[2]
+	WORD $0x4f941b28 // fmla v8.4s, v25.4s, v20.s[2]
+	WORD $0x4f941b49 // fmla v9.4s, v26.4s, v20.s[2]
+	WORD $0x4f951b2a // fmla v10.4s, v25.4s, v21.s[2]
+	WORD $0x4f951b4b // fmla v11.4s, v26.4s, v21.s[2]
+	WORD $0x4f961b2c // fmla v12.4s, v25.4s, v22.s[2]
+	WORD $0x4f961b4d // fmla v13.4s, v26.4s, v22.s[2]
+	WORD $0x4f971b2e // fmla v14.4s, v25.4s, v23.s[2]
+	WORD $0x4f971b4f // fmla v15.4s, v26.4s, v23.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V24.S4]
+	FMOVS 0(R9), F25
+	WORD $0x0f08a739 // sxtl v25.8h, v25.8b
+	WORD $0x0f10a739 // sxtl v25.4s, v25.4h
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	FMOVS 4(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	WORD $0x4fb01b20 // fmla v0.4s, v25.4s, v16.s[3]
+	WORD $0x4fb01b41 // fmla v1.4s, v26.4s, v16.s[3]
+	WORD $0x4fb11b22 // fmla v2.4s, v25.4s, v17.s[3]
+	WORD $0x4fb11b43 // fmla v3.4s, v26.4s, v17.s[3]
+	WORD $0x4fb21b24 // fmla v4.4s, v25.4s, v18.s[3]
+	WORD $0x4fb21b45 // fmla v5.4s, v26.4s, v18.s[3]
+	WORD $0x4fb31b26 // fmla v6.4s, v25.4s, v19.s[3]
+	WORD $0x4fb31b47 // fmla v7.4s, v26.4s, v19.s[3]
+	WORD $0x4fb41b28 // fmla v8.4s, v25.4s, v20.s[3]
+	WORD $0x4fb41b49 // fmla v9.4s, v26.4s, v20.s[3]
+	WORD $0x4fb51b2a // fmla v10.4s, v25.4s, v21.s[3]
+	WORD $0x4fb51b4b // fmla v11.4s, v26.4s, v21.s[3]
+	WORD $0x4fb61b2c // fmla v12.4s, v25.4s, v22.s[3]
+	WORD $0x4fb61b4d // fmla v13.4s, v26.4s, v22.s[3]
+	WORD $0x4fb71b2e // fmla v14.4s, v25.4s, v23.s[3]
+	WORD $0x4fb71b4f // fmla v15.4s, v26.4s, v23.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop17
+
+skip16:
+	CMP $1, R8
+	BLT skip18
+
+loop19:
+	FMOVS 0(R10), F16
+	FMOVS 512(R10), F17
+	FMOVS 1024(R10), F18
+	FMOVS 1536(R10), F19
+	FMOVS 2048(R10), F20
+	FMOVS 2560(R10), F21
+	FMOVS 3072(R10), F22
+	FMOVS 3584(R10), F23
+	MOVD R5, R11
+	VLD1R (R11), [V24.S4]
+	FMOVS 0(R9), F25
+	WORD $0x0f08a739 // sxtl v25.8h, v25.8b
+	WORD $0x0f10a739 // sxtl v25.4s, v25.4h
+	WORD $0x4e21db39 // scvtf v25.4s, v25.4s
+	WORD $0x6e38df39 // fmul v25.4s, v25.4s, v24.4s
+	FMOVS 4(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e38df5a // fmul v26.4s, v26.4s, v24.4s
+	WORD $0x4f901320 // fmla v0.4s, v25.4s, v16.s[0]
+	WORD $0x4f901341 // fmla v1.4s, v26.4s, v16.s[0]
+	WORD $0x4f911322 // fmla v2.4s, v25.4s, v17.s[0]
+	WORD $0x4f911343 // fmla v3.4s, v26.4s, v17.s[0]
+	WORD $0x4f921324 // fmla v4.4s, v25.4s, v18.s[0]
+	WORD $0x4f921345 // fmla v5.4s, v26.4s, v18.s[0]
+	WORD $0x4f931326 // fmla v6.4s, v25.4s, v19.s[0]
+	WORD $0x4f931347 // fmla v7.4s, v26.4s, v19.s[0]
+	WORD $0x4f941328 // fmla v8.4s, v25.4s, v20.s[0]
+	WORD $0x4f941349 // fmla v9.4s, v26.4s, v20.s[0]
+	WORD $0x4f95132a // fmla v10.4s, v25.4s, v21.s[0]
+	WORD $0x4f95134b // fmla v11.4s, v26.4s, v21.s[0]
+	WORD $0x4f96132c // fmla v12.4s, v25.4s, v22.s[0]
+	WORD $0x4f96134d // fmla v13.4s, v26.4s, v22.s[0]
+	WORD $0x4f97132e // fmla v14.4s, v25.4s, v23.s[0]
+	WORD $0x4f97134f // fmla v15.4s, v26.4s, v23.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop19
+
+skip18:
+	ADD $512, R3, R3
+	ADD R7<<7, R4, R4
+	SUB $128, R6, R6
+	CMP $1, R6
+	BGE loop10
+
+skip9:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V16.S4]
+	FMOVQ 0(R4), F17
+	WORD $0x4e30ce20 // fmla v0.4s, v17.4s, v16.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e30cc01 // fmla v1.4s, v0.4s, v16.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $24, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2c // fmla v12.4s, v1.4s, v0.4s
+	FMOVQ F12, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2d // fmla v13.4s, v1.4s, v0.4s
+	FMOVQ F13, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $28, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2e // fmla v14.4s, v1.4s, v0.4s
+	FMOVQ F14, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2f // fmla v15.4s, v1.4s, v0.4s
+	FMOVQ F15, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop6
+
+skip5:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip20
+
+loop21:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $7, R2, R2
+	CMP R2, R1
+	BGE skip22
+
+loop23:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip24
+
+loop25:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop25
+
+skip24:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip26
+
+loop27:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip28
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip29
+
+loop30:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip31
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip31:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop30
+
+skip29:
+	MOVD R8, 0(R7)
+
+skip28:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $128, R8
+	BLT skip32
+	MOVD $128, R8
+
+skip32:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip33
+
+loop34:
+	FMOVQ 0(R10), F12
+	FMOVQ 512(R10), F13
+	FMOVQ 1024(R10), F14
+	FMOVQ 1536(R10), F15
+	FMOVQ 2048(R10), F16
+	FMOVQ 2560(R10), F17
+	MOVD R5, R11
+	VLD1R (R11), [V18.S4]
+	FMOVS 0(R9), F19
+	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
+	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVS 4(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4f8c1260 // fmla v0.4s, v19.4s, v12.s[0]
+	WORD $0x4f8c1281 // fmla v1.4s, v20.4s, v12.s[0]
+	WORD $0x4f8d1262 // fmla v2.4s, v19.4s, v13.s[0]
+	WORD $0x4f8d1283 // fmla v3.4s, v20.4s, v13.s[0]
+	WORD $0x4f8e1264 // fmla v4.4s, v19.4s, v14.s[0]
+	WORD $0x4f8e1285 // fmla v5.4s, v20.4s, v14.s[0]
+	WORD $0x4f8f1266 // fmla v6.4s, v19.4s, v15.s[0]
+	WORD $0x4f8f1287 // fmla v7.4s, v20.4s, v15.s[0]
+	WORD $0x4f901268 // fmla v8.4s, v19.4s, v16.s[0]
+	WORD $0x4f901289 // fmla v9.4s, v20.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128b // fmla v11.4s, v20.4s, v17.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R11
+	VLD1R (R11), [V18.S4]
+	FMOVS 0(R9), F19
+	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
+	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVS 4(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4fac1260 // fmla v0.4s, v19.4s, v12.s[1]
+	WORD $0x4fac1281 // fmla v1.4s, v20.4s, v12.s[1]
+	WORD $0x4fad1262 // fmla v2.4s, v19.4s, v13.s[1]
+	WORD $0x4fad1283 // fmla v3.4s, v20.4s, v13.s[1]
+	WORD $0x4fae1264 // fmla v4.4s, v19.4s, v14.s[1]
+	WORD $0x4fae1285 // fmla v5.4s, v20.4s, v14.s[1]
+	WORD $0x4faf1266 // fmla v6.4s, v19.4s, v15.s[1]
+	WORD $0x4faf1287 // fmla v7.4s, v20.4s, v15.s[1]
+	WORD $0x4fb01268 // fmla v8.4s, v19.4s, v16.s[1]
+	WORD $0x4fb01289 // fmla v9.4s, v20.4s, v16.s[1]
+	WORD $0x4fb1126a // fmla v10.4s, v19.4s, v17.s[1]
+	WORD $0x4fb1128b // fmla v11.4s, v20.4s, v17.s[1]
+	ADD R7<<0, R9, R9
+	ADD $8, R5, R11
+	VLD1R (R11), [V18.S4]
+	FMOVS 0(R9), F19
+	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
+	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVS 4(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4f8c1a60 // fmla v0.4s, v19.4s, v12.s[2]
+	WORD $0x4f8c1a81 // fmla v1.4s, v20.4s, v12.s[2]
+	WORD $0x4f8d1a62 // fmla v2.4s, v19.4s, v13.s[2]
+	WORD $0x4f8d1a83 // fmla v3.4s, v20.4s, v13.s[2]
+	WORD $0x4f8e1a64 // fmla v4.4s, v19.4s, v14.s[2]
+	WORD $0x4f8e1a85 // fmla v5.4s, v20.4s, v14.s[2]
+	WORD $0x4f8f1a66 // fmla v6.4s, v19.4s, v15.s[2]
+	WORD $0x4f8f1a87 // fmla v7.4s, v20.4s, v15.s[2]
+	WORD $0x4f901a68 // fmla v8.4s, v19.4s, v16.s[2]
+	WORD $0x4f901a89 // fmla v9.4s, v20.4s, v16.s[2]
+	WORD $0x4f911a6a // fmla v10.4s, v19.4s, v17.s[2]
+	WORD $0x4f911a8b // fmla v11.4s, v20.4s, v17.s[2]
+	ADD R7<<0, R9, R9
+	ADD $12, R5, R11
+	VLD1R (R11), [V18.S4]
+	FMOVS 0(R9), F19
+	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
+	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVS 4(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4fac1a60 // fmla v0.4s, v19.4s, v12.s[3]
+	WORD $0x4fac1a81 // fmla v1.4s, v20.4s, v12.s[3]
+	WORD $0x4fad1a62 // fmla v2.4s, v19.4s, v13.s[3]
+	WORD $0x4fad1a83 // fmla v3.4s, v20.4s, v13.s[3]
+	WORD $0x4fae1a64 // fmla v4.4s, v19.4s, v14.s[3]
+	WORD $0x4fae1a85 // fmla v5.4s, v20.4s, v14.s[3]
+	WORD $0x4faf1a66 // fmla v6.4s, v19.4s, v15.s[3]
+	WORD $0x4faf1a87 // fmla v7.4s, v20.4s, v15.s[3]
+	WORD $0x4fb01a68 // fmla v8.4s, v19.4s, v16.s[3]
+	WORD $0x4fb01a89 // fmla v9.4s, v20.4s, v16.s[3]
+	WORD $0x4fb11a6a // fmla v10.4s, v19.4s, v17.s[3]
+	WORD $0x4fb11a8b // fmla v11.4s, v20.4s, v17.s[3]
+	ADD R7<<0, R9, R9
+	ADD $16, R5, R5
+	ADD $16, R10, R10
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop34
+
+skip33:
+	CMP $1, R8
+	BLT skip35
+
+loop36:
+	FMOVS 0(R10), F12
+	FMOVS 512(R10), F13
+	FMOVS 1024(R10), F14
+	FMOVS 1536(R10), F15
+	FMOVS 2048(R10), F16
+	FMOVS 2560(R10), F17
+	MOVD R5, R11
+	VLD1R (R11), [V18.S4]
+	FMOVS 0(R9), F19
+	WORD $0x0f08a673 // sxtl v19.8h, v19.8b
+	WORD $0x0f10a673 // sxtl v19.4s, v19.4h
+	WORD $0x4e21da73 // scvtf v19.4s, v19.4s
+	WORD $0x6e32de73 // fmul v19.4s, v19.4s, v18.4s
+	FMOVS 4(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e32de94 // fmul v20.4s, v20.4s, v18.4s
+	WORD $0x4f8c1260 // fmla v0.4s, v19.4s, v12.s[0]
+	WORD $0x4f8c1281 // fmla v1.4s, v20.4s, v12.s[0]
+	WORD $0x4f8d1262 // fmla v2.4s, v19.4s, v13.s[0]
+	WORD $0x4f8d1283 // fmla v3.4s, v20.4s, v13.s[0]
+	WORD $0x4f8e1264 // fmla v4.4s, v19.4s, v14.s[0]
+	WORD $0x4f8e1285 // fmla v5.4s, v20.4s, v14.s[0]
+	WORD $0x4f8f1266 // fmla v6.4s, v19.4s, v15.s[0]
+	WORD $0x4f8f1287 // fmla v7.4s, v20.4s, v15.s[0]
+	WORD $0x4f901268 // fmla v8.4s, v19.4s, v16.s[0]
+	WORD $0x4f901289 // fmla v9.4s, v20.4s, v16.s[0]
+	WORD $0x4f91126a // fmla v10.4s, v19.4s, v17.s[0]
+	WORD $0x4f91128b // fmla v11.4s, v20.4s, v17.s[0]
+	ADD R7<<0, R9, R9
+	ADD $4, R5, R5
+	ADD $4, R10, R10
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop36
+
+skip35:
+	ADD $512, R3, R3
+	ADD R7<<7, R4, R4
+	SUB $128, R6, R6
+	CMP $1, R6
+	BGE loop27
+
+skip26:
+	MOVD a_Dim+56(FP), R3
+	MOVD a_Packed+8(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R1, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Decay+80(FP), R5
+	MOVD a_LastGroup+64(FP), R6
+	ADD $1, R6, R6
+	MOVD a_Rows+32(FP), R7
+	MUL R7, R6, R6
+	SUB R0, R6, R6
+	ADD R6<<2, R5, R5
+	MOVD R5, R6
+	VLD1R (R6), [V12.S4]
+	FMOVQ 0(R4), F13
+	WORD $0x4e2ccda0 // fmla v0.4s, v13.4s, v12.4s
+	FMOVQ F0, 0(R4)
+	FMOVQ 16(R4), F0
+	WORD $0x4e2ccc01 // fmla v1.4s, v0.4s, v12.4s
+	FMOVQ F1, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $4, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc22 // fmla v2.4s, v1.4s, v0.4s
+	FMOVQ F2, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc23 // fmla v3.4s, v1.4s, v0.4s
+	FMOVQ F3, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc24 // fmla v4.4s, v1.4s, v0.4s
+	FMOVQ F4, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc25 // fmla v5.4s, v1.4s, v0.4s
+	FMOVQ F5, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $12, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc26 // fmla v6.4s, v1.4s, v0.4s
+	FMOVQ F6, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc27 // fmla v7.4s, v1.4s, v0.4s
+	FMOVQ F7, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $16, R5, R6
+	VLD1R (R6), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc28 // fmla v8.4s, v1.4s, v0.4s
+	FMOVQ F8, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc29 // fmla v9.4s, v1.4s, v0.4s
+	FMOVQ F9, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $20, R5, R5
+	VLD1R (R5), [V0.S4]
+	FMOVQ 0(R4), F1
+	WORD $0x4e20cc2a // fmla v10.4s, v1.4s, v0.4s
+	FMOVQ F10, 0(R4)
+	FMOVQ 16(R4), F1
+	WORD $0x4e20cc2b // fmla v11.4s, v1.4s, v0.4s
+	FMOVQ F11, 16(R4)
+	ADD R3<<2, R4, R4
+	ADD $8, R1, R1
+	CMP R2, R1
+	BLT loop23
+
+skip22:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop21
+
+skip20:
+	CMP $4, R0
+	BLT skip37
+
+loop38:
+	MOVD $0, R1
+	MOVD a_Cols+48(FP), R2
+	SUB $15, R2, R2
+	CMP R2, R1
+	BGE skip39
+
+loop40:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+64(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	MOVD a_Data+16(FP), R4
+	MOVD a_LastGroup+64(FP), R5
+	MOVD a_GroupStride+72(FP), R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R4
+	MOVD a_Stride+24(FP), R5
+	MOVD $64, R6
+	MUL R6, R5, R5
+	ADD R5<<0, R4, R5
+	MOVD R1, R6
+	CMP $32, R6
+	BLT skip41
+
+loop42:
+	ADD $256, R5, R5
+	SUB $32, R6, R6
+	CMP $32, R6
+	BGE loop42
+
+skip41:
+	ADD R1<<0, R4, R4
+	MOVD a_Keys+40(FP), R6
+	CMP $1, R6
+	BLT skip43
+
+loop44:
+	MOVD a_Ahead+96(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip45
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip46
+
+loop47:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip48
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip48:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop47
+
+skip46:
+	MOVD R8, 0(R7)
+
+skip45:
+	MOVD a_Stride+24(FP), R7
+	MOVD R6, R8
+	CMP $64, R8
+	BLT skip49
+	MOVD $64, R8
+
+skip49:
+	MOVD R4, R9
+	MOVD R3, R10
+	CMP $4, R8
+	BLT skip50
+
+loop51:
 	FMOVQ 0(R10), F16
 	FMOVQ 512(R10), F17
 	FMOVQ 1024(R10), F18
@@ -12439,13 +17817,13 @@ loop17:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop17
+	BGE loop51
 
-skip16:
+skip50:
 	CMP $1, R8
-	BLT skip18
+	BLT skip52
 
-loop19:
+loop53:
 	FMOVS 0(R10), F16
 	FMOVS 512(R10), F17
 	FMOVS 1024(R10), F18
@@ -12493,16 +17871,16 @@ loop19:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop19
+	BGE loop53
 
-skip18:
+skip52:
 	ADD $256, R3, R3
 	ADD R7<<6, R4, R4
 	SUB $64, R6, R6
 	CMP $1, R6
-	BGE loop10
+	BGE loop44
 
-skip9:
+skip43:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -12582,25 +17960,25 @@ skip9:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop6
+	BLT loop40
 
-skip5:
+skip39:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop38
 
-skip3:
+skip37:
 	CMP $3, R0
-	BLT skip20
+	BLT skip54
 
-loop21:
+loop55:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip22
+	BGE skip56
 
-loop23:
+loop57:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -12631,32 +18009,32 @@ loop23:
 	ADD R5<<0, R4, R5
 	MOVD R1, R6
 	CMP $32, R6
-	BLT skip24
+	BLT skip58
 
-loop25:
+loop59:
 	ADD $256, R5, R5
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop25
+	BGE loop59
 
-skip24:
+skip58:
 	ADD R1<<0, R4, R4
 	MOVD a_Keys+40(FP), R6
 	CMP $1, R6
-	BLT skip26
+	BLT skip60
 
-loop27:
+loop61:
 	MOVD a_Ahead+96(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip28
+	BGE skip62
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip29
+	BLT skip63
 
-loop30:
+loop64:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -12670,35 +18048,35 @@ loop30:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip31
+	BLT skip65
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip31:
+skip65:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop30
+	BGE loop64
 
-skip29:
+skip63:
 	MOVD R8, 0(R7)
 
-skip28:
+skip62:
 	MOVD a_Stride+24(FP), R7
 	MOVD R6, R8
 	CMP $64, R8
-	BLT skip32
+	BLT skip66
 	MOVD $64, R8
 
-skip32:
+skip66:
 	MOVD R4, R9
 	MOVD R3, R10
 	CMP $4, R8
-	BLT skip33
+	BLT skip67
 
-loop34:
+loop68:
 	FMOVQ 0(R10), F12
 	FMOVQ 512(R10), F13
 	FMOVQ 1024(R10), F14
@@ -12846,13 +18224,13 @@ loop34:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop34
+	BGE loop68
 
-skip33:
+skip67:
 	CMP $1, R8
-	BLT skip35
+	BLT skip69
 
-loop36:
+loop70:
 	FMOVS 0(R10), F12
 	FMOVS 512(R10), F13
 	FMOVS 1024(R10), F14
@@ -12895,16 +18273,16 @@ loop36:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop36
+	BGE loop70
 
-skip35:
+skip69:
 	ADD $256, R3, R3
 	ADD R7<<6, R4, R4
 	SUB $64, R6, R6
 	CMP $1, R6
-	BGE loop27
+	BGE loop61
 
-skip26:
+skip60:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -12969,25 +18347,25 @@ skip26:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop23
+	BLT loop57
 
-skip22:
+skip56:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop21
+	BGE loop55
 
-skip20:
+skip54:
 	CMP $2, R0
-	BLT skip37
+	BLT skip71
 
-loop38:
+loop72:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip39
+	BGE skip73
 
-loop40:
+loop74:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -13014,32 +18392,32 @@ loop40:
 	ADD R5<<0, R4, R5
 	MOVD R1, R6
 	CMP $32, R6
-	BLT skip41
+	BLT skip75
 
-loop42:
+loop76:
 	ADD $256, R5, R5
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop42
+	BGE loop76
 
-skip41:
+skip75:
 	ADD R1<<0, R4, R4
 	MOVD a_Keys+40(FP), R6
 	CMP $1, R6
-	BLT skip43
+	BLT skip77
 
-loop44:
+loop78:
 	MOVD a_Ahead+96(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip45
+	BGE skip79
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip46
+	BLT skip80
 
-loop47:
+loop81:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -13053,35 +18431,35 @@ loop47:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip48
+	BLT skip82
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip48:
+skip82:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop47
+	BGE loop81
 
-skip46:
+skip80:
 	MOVD R8, 0(R7)
 
-skip45:
+skip79:
 	MOVD a_Stride+24(FP), R7
 	MOVD R6, R8
 	CMP $64, R8
-	BLT skip49
+	BLT skip83
 	MOVD $64, R8
 
-skip49:
+skip83:
 	MOVD R4, R9
 	MOVD R3, R10
 	CMP $4, R8
-	BLT skip50
+	BLT skip84
 
-loop51:
+loop85:
 	FMOVQ 0(R10), F8
 	FMOVQ 512(R10), F9
 	MOVD R5, R11
@@ -13212,13 +18590,13 @@ loop51:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop51
+	BGE loop85
 
-skip50:
+skip84:
 	CMP $1, R8
-	BLT skip52
+	BLT skip86
 
-loop53:
+loop87:
 	FMOVS 0(R10), F8
 	FMOVS 512(R10), F9
 	MOVD R5, R11
@@ -13256,16 +18634,16 @@ loop53:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop53
+	BGE loop87
 
-skip52:
+skip86:
 	ADD $256, R3, R3
 	ADD R7<<6, R4, R4
 	SUB $64, R6, R6
 	CMP $1, R6
-	BGE loop44
+	BGE loop78
 
-skip43:
+skip77:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -13315,25 +18693,25 @@ skip43:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop40
+	BLT loop74
 
-skip39:
+skip73:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop38
+	BGE loop72
 
-skip37:
+skip71:
 	CMP $1, R0
-	BLT skip54
+	BLT skip88
 
-loop55:
+loop89:
 	MOVD $0, R1
 	MOVD a_Cols+48(FP), R2
 	SUB $15, R2, R2
 	CMP R2, R1
-	BGE skip56
+	BGE skip90
 
-loop57:
+loop91:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -13356,32 +18734,32 @@ loop57:
 	ADD R5<<0, R4, R5
 	MOVD R1, R6
 	CMP $32, R6
-	BLT skip58
+	BLT skip92
 
-loop59:
+loop93:
 	ADD $256, R5, R5
 	SUB $32, R6, R6
 	CMP $32, R6
-	BGE loop59
+	BGE loop93
 
-skip58:
+skip92:
 	ADD R1<<0, R4, R4
 	MOVD a_Keys+40(FP), R6
 	CMP $1, R6
-	BLT skip60
+	BLT skip94
 
-loop61:
+loop95:
 	MOVD a_Ahead+96(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip62
+	BGE skip96
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip63
+	BLT skip97
 
-loop64:
+loop98:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -13395,35 +18773,35 @@ loop64:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip65
+	BLT skip99
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip65:
+skip99:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop64
+	BGE loop98
 
-skip63:
+skip97:
 	MOVD R8, 0(R7)
 
-skip62:
+skip96:
 	MOVD a_Stride+24(FP), R7
 	MOVD R6, R8
 	CMP $64, R8
-	BLT skip66
+	BLT skip100
 	MOVD $64, R8
 
-skip66:
+skip100:
 	MOVD R4, R9
 	MOVD R3, R10
 	CMP $4, R8
-	BLT skip67
+	BLT skip101
 
-loop68:
+loop102:
 	FMOVQ 0(R10), F4
 	MOVD R5, R11
 	VLD1R (R11), [V5.S4]
@@ -13537,13 +18915,13 @@ loop68:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop68
+	BGE loop102
 
-skip67:
+skip101:
 	CMP $1, R8
-	BLT skip69
+	BLT skip103
 
-loop70:
+loop104:
 	FMOVS 0(R10), F4
 	MOVD R5, R11
 	VLD1R (R11), [V5.S4]
@@ -13576,16 +18954,16 @@ loop70:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop70
+	BGE loop104
 
-skip69:
+skip103:
 	ADD $256, R3, R3
 	ADD R7<<6, R4, R4
 	SUB $64, R6, R6
 	CMP $1, R6
-	BGE loop61
+	BGE loop95
 
-skip60:
+skip94:
 	MOVD a_Dim+56(FP), R3
 	MOVD a_Packed+8(FP), R4
 	MOVD a_LastGroup+64(FP), R5
@@ -13619,22 +18997,22 @@ skip60:
 	ADD R3<<2, R4, R4
 	ADD $16, R1, R1
 	CMP R2, R1
-	BLT loop57
+	BLT loop91
 
-skip56:
+skip90:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop55
+	BGE loop89
 
-skip54:
+skip88:
 	MOVD a_LastGroup+64(FP), R1
 	CMP $1, R1
-	BLT skip71
+	BLT skip105
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+64(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip71:
+skip105:
 	CMP $1, R0
 	BGE loop2
 

@@ -934,14 +934,14 @@ TEXT ·pageDotsFloat16NEON(SB), $128-80
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
-	ADD $15, R2, R2
-	CMP $16, R2
+	ADD $7, R2, R2
+	CMP $8, R2
 	BLT skip5
 
 loop6:
@@ -1022,19 +1022,567 @@ skip10:
 
 skip9:
 	MOVD R6, R7
-	CMP $32, R7
+	CMP $64, R7
 	BLT skip13
-	MOVD $32, R7
+	MOVD $64, R7
 
 skip13:
 	MOVD R5, R8
 	MOVD R4, R9
 	ADD R3<<3, R9, R10
 	ADD R3<<2, R10, R10
+	ADD R3<<3, R10, R11
+	ADD R3<<2, R11, R11
 	CMP $4, R7
 	BLT skip14
 
 loop15:
+	FMOVQ 0(R9), F16
+	ADD R3<<2, R9, R12
+	FMOVQ 0(R12), F17
+	ADD R3<<3, R9, R12
+	FMOVQ 0(R12), F18
+	FMOVQ 0(R10), F19
+	ADD R3<<2, R10, R12
+	FMOVQ 0(R12), F20
+	ADD R3<<3, R10, R12
+	FMOVQ 0(R12), F21
+	FMOVQ 0(R11), F22
+	ADD R3<<2, R11, R12
+	FMOVQ 0(R12), F23
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	FMOVD 128(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 136(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11302 // fmla v2.4s, v24.4s, v17.s[1]
+	WORD $0x4fb11323 // fmla v3.4s, v25.4s, v17.s[1]
+	WORD $0x4fb21304 // fmla v4.4s, v24.4s, v18.s[1]
+	WORD $0x4fb21325 // fmla v5.4s, v25.4s, v18.s[1]
+	WORD $0x4fb31306 // fmla v6.4s, v24.4s, v19.s[1]
+	WORD $0x4fb31327 // fmla v7.4s, v25.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb41329 // fmla v9.4s, v25.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb5132b // fmla v11.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb6132d // fmla v13.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7130e // fmla v14.4s, v24.4s, v23.s[1]
+	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	FMOVD 256(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 264(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901b00 // fmla v0.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b21 // fmla v1.4s, v25.4s, v16.s[2]
+	WORD $0x4f911b02 // fmla v2.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b23 // fmla v3.4s, v25.4s, v17.s[2]
+	WORD $0x4f921b04 // fmla v4.4s, v24.4s, v18.s[2]
+	WORD $0x4f921b25 // fmla v5.4s, v25.4s, v18.s[2]
+	WORD $0x4f931b06 // fmla v6.4s, v24.4s, v19.s[2]
+	WORD $0x4f931b27 // fmla v7.4s, v25.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f941b29 // fmla v9.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f951b2b // fmla v11.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f961b2d // fmla v13.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b0e // fmla v14.4s, v24.4s, v23.s[2]
+	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	FMOVD 384(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 392(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b21 // fmla v1.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11b02 // fmla v2.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b23 // fmla v3.4s, v25.4s, v17.s[3]
+	WORD $0x4fb21b04 // fmla v4.4s, v24.4s, v18.s[3]
+	WORD $0x4fb21b25 // fmla v5.4s, v25.4s, v18.s[3]
+	WORD $0x4fb31b06 // fmla v6.4s, v24.4s, v19.s[3]
+	WORD $0x4fb31b27 // fmla v7.4s, v25.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41b29 // fmla v9.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51b2b // fmla v11.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb61b2d // fmla v13.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b0e // fmla v14.4s, v24.4s, v23.s[3]
+	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	ADD $512, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop15
+
+skip14:
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R9), F16
+	ADD R3<<2, R9, R12
+	FMOVS 0(R12), F17
+	ADD R3<<3, R9, R12
+	FMOVS 0(R12), F18
+	FMOVS 0(R10), F19
+	ADD R3<<2, R10, R12
+	FMOVS 0(R12), F20
+	ADD R3<<3, R10, R12
+	FMOVS 0(R12), F21
+	FMOVS 0(R11), F22
+	ADD R3<<2, R11, R12
+	FMOVS 0(R12), F23
+	FMOVD 0(R8), F24
+	WORD $0x0e217b18 // fcvtl v24.4s, v24.4h
+	FMOVD 8(R8), F25
+	WORD $0x0e217b39 // fcvtl v25.4s, v25.4h
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD $128, R8, R8
+	ADD $4, R9, R9
+	ADD $4, R10, R10
+	ADD $4, R11, R11
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $256, R4, R4
+	ADD $8192, R5, R5
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop8
+
+skip7:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	FMOVQ F12, 3072(R3)
+	FMOVQ F13, 3088(R3)
+	FMOVQ F14, 3584(R3)
+	FMOVQ F15, 3600(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop6
+
+skip5:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip18
+
+loop19:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $7, R2, R2
+	CMP $8, R2
+	BLT skip20
+
+loop21:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<1, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD a_Dim+48(FP), R6
+	CMP $1, R6
+	BLT skip22
+
+loop23:
+	MOVD a_Ahead+72(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip24
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip25
+
+loop26:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip27
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip27:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop26
+
+skip25:
+	MOVD R8, 0(R7)
+
+skip24:
+	MOVD R6, R7
+	CMP $64, R7
+	BLT skip28
+	MOVD $64, R7
+
+skip28:
+	MOVD R5, R8
+	MOVD R4, R9
+	ADD R3<<3, R9, R10
+	ADD R3<<2, R10, R10
+	CMP $4, R7
+	BLT skip29
+
+loop30:
+	FMOVQ 0(R9), F12
+	ADD R3<<2, R9, R11
+	FMOVQ 0(R11), F13
+	ADD R3<<3, R9, R11
+	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F15
+	ADD R3<<2, R10, R11
+	FMOVQ 0(R11), F16
+	ADD R3<<3, R10, R11
+	FMOVQ 0(R11), F17
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	FMOVD 128(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 136(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fac1261 // fmla v1.4s, v19.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4fae1265 // fmla v5.4s, v19.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4faf1267 // fmla v7.4s, v19.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01269 // fmla v9.4s, v19.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	FMOVD 256(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 264(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8c1a61 // fmla v1.4s, v19.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8d1a63 // fmla v3.4s, v19.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8e1a65 // fmla v5.4s, v19.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f8f1a67 // fmla v7.4s, v19.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a69 // fmla v9.4s, v19.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a6b // fmla v11.4s, v19.4s, v17.s[2]
+	FMOVD 384(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 392(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fac1a61 // fmla v1.4s, v19.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fad1a63 // fmla v3.4s, v19.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4fae1a65 // fmla v5.4s, v19.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4faf1a67 // fmla v7.4s, v19.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a69 // fmla v9.4s, v19.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a6b // fmla v11.4s, v19.4s, v17.s[3]
+	ADD $512, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop30
+
+skip29:
+	CMP $1, R7
+	BLT skip31
+
+loop32:
+	FMOVS 0(R9), F12
+	ADD R3<<2, R9, R11
+	FMOVS 0(R11), F13
+	ADD R3<<3, R9, R11
+	FMOVS 0(R11), F14
+	FMOVS 0(R10), F15
+	ADD R3<<2, R10, R11
+	FMOVS 0(R11), F16
+	ADD R3<<3, R10, R11
+	FMOVS 0(R11), F17
+	FMOVD 0(R8), F18
+	WORD $0x0e217a52 // fcvtl v18.4s, v18.4h
+	FMOVD 8(R8), F19
+	WORD $0x0e217a73 // fcvtl v19.4s, v19.4h
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD $128, R8, R8
+	ADD $4, R9, R9
+	ADD $4, R10, R10
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop32
+
+skip31:
+	ADD $256, R4, R4
+	ADD $8192, R5, R5
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop23
+
+skip22:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop21
+
+skip20:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop19
+
+skip18:
+	CMP $4, R0
+	BLT skip33
+
+loop34:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $15, R2, R2
+	CMP $16, R2
+	BLT skip35
+
+loop36:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<1, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD a_Dim+48(FP), R6
+	CMP $1, R6
+	BLT skip37
+
+loop38:
+	MOVD a_Ahead+72(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip39
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip40
+
+loop41:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip42
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip42:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop41
+
+skip40:
+	MOVD R8, 0(R7)
+
+skip39:
+	MOVD R6, R7
+	CMP $32, R7
+	BLT skip43
+	MOVD $32, R7
+
+skip43:
+	MOVD R5, R8
+	MOVD R4, R9
+	ADD R3<<3, R9, R10
+	ADD R3<<2, R10, R10
+	CMP $4, R7
+	BLT skip44
+
+loop45:
 	FMOVQ 0(R9), F16
 	ADD R3<<2, R9, R11
 	FMOVQ 0(R11), F17
@@ -1142,13 +1690,13 @@ loop15:
 	ADD $16, R10, R10
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop15
+	BGE loop45
 
-skip14:
+skip44:
 	CMP $1, R7
-	BLT skip16
+	BLT skip46
 
-loop17:
+loop47:
 	FMOVS 0(R9), F16
 	ADD R3<<2, R9, R11
 	FMOVS 0(R11), F17
@@ -1184,16 +1732,16 @@ loop17:
 	ADD $4, R10, R10
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop17
+	BGE loop47
 
-skip16:
+skip46:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop8
+	BGE loop38
 
-skip7:
+skip37:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -1221,25 +1769,25 @@ skip7:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop6
+	BGE loop36
 
-skip5:
+skip35:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop34
 
-skip3:
+skip33:
 	CMP $3, R0
-	BLT skip18
+	BLT skip48
 
-loop19:
+loop49:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip20
+	BLT skip50
 
-loop21:
+loop51:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1269,20 +1817,20 @@ loop21:
 	ADD R1<<1, R5, R5
 	MOVD a_Dim+48(FP), R6
 	CMP $1, R6
-	BLT skip22
+	BLT skip52
 
-loop23:
+loop53:
 	MOVD a_Ahead+72(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip24
+	BGE skip54
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip25
+	BLT skip55
 
-loop26:
+loop56:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -1296,34 +1844,34 @@ loop26:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip27
+	BLT skip57
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip27:
+skip57:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop26
+	BGE loop56
 
-skip25:
+skip55:
 	MOVD R8, 0(R7)
 
-skip24:
+skip54:
 	MOVD R6, R7
 	CMP $32, R7
-	BLT skip28
+	BLT skip58
 	MOVD $32, R7
 
-skip28:
+skip58:
 	MOVD R5, R8
 	MOVD R4, R9
 	CMP $4, R7
-	BLT skip29
+	BLT skip59
 
-loop30:
+loop60:
 	FMOVQ 0(R9), F12
 	ADD R3<<2, R9, R10
 	FMOVQ 0(R10), F13
@@ -1413,13 +1961,13 @@ loop30:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop30
+	BGE loop60
 
-skip29:
+skip59:
 	CMP $1, R7
-	BLT skip31
+	BLT skip61
 
-loop32:
+loop62:
 	FMOVS 0(R9), F12
 	ADD R3<<2, R9, R10
 	FMOVS 0(R10), F13
@@ -1449,16 +1997,16 @@ loop32:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop32
+	BGE loop62
 
-skip31:
+skip61:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop23
+	BGE loop53
 
-skip22:
+skip52:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -1482,25 +2030,25 @@ skip22:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop21
+	BGE loop51
 
-skip20:
+skip50:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop19
+	BGE loop49
 
-skip18:
+skip48:
 	CMP $2, R0
-	BLT skip33
+	BLT skip63
 
-loop34:
+loop64:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip35
+	BLT skip65
 
-loop36:
+loop66:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1526,20 +2074,20 @@ loop36:
 	ADD R1<<1, R5, R5
 	MOVD a_Dim+48(FP), R6
 	CMP $1, R6
-	BLT skip37
+	BLT skip67
 
-loop38:
+loop68:
 	MOVD a_Ahead+72(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip39
+	BGE skip69
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip40
+	BLT skip70
 
-loop41:
+loop71:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -1553,34 +2101,34 @@ loop41:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip42
+	BLT skip72
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip42:
+skip72:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop41
+	BGE loop71
 
-skip40:
+skip70:
 	MOVD R8, 0(R7)
 
-skip39:
+skip69:
 	MOVD R6, R7
 	CMP $32, R7
-	BLT skip43
+	BLT skip73
 	MOVD $32, R7
 
-skip43:
+skip73:
 	MOVD R5, R8
 	MOVD R4, R9
 	CMP $4, R7
-	BLT skip44
+	BLT skip74
 
-loop45:
+loop75:
 	FMOVQ 0(R9), F8
 	ADD R3<<2, R9, R10
 	FMOVQ 0(R10), F9
@@ -1652,13 +2200,13 @@ loop45:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop45
+	BGE loop75
 
-skip44:
+skip74:
 	CMP $1, R7
-	BLT skip46
+	BLT skip76
 
-loop47:
+loop77:
 	FMOVS 0(R9), F8
 	ADD R3<<2, R9, R10
 	FMOVS 0(R10), F9
@@ -1682,16 +2230,16 @@ loop47:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop47
+	BGE loop77
 
-skip46:
+skip76:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop38
+	BGE loop68
 
-skip37:
+skip67:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -1711,25 +2259,25 @@ skip37:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop36
+	BGE loop66
 
-skip35:
+skip65:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop34
+	BGE loop64
 
-skip33:
+skip63:
 	CMP $1, R0
-	BLT skip48
+	BLT skip78
 
-loop49:
+loop79:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip50
+	BLT skip80
 
-loop51:
+loop81:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -1751,20 +2299,20 @@ loop51:
 	ADD R1<<1, R3, R3
 	MOVD a_Dim+48(FP), R5
 	CMP $1, R5
-	BLT skip52
+	BLT skip82
 
-loop53:
+loop83:
 	MOVD a_Ahead+72(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip54
+	BGE skip84
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip55
+	BLT skip85
 
-loop56:
+loop86:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -1778,34 +2326,34 @@ loop56:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip57
+	BLT skip87
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip57:
+skip87:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop56
+	BGE loop86
 
-skip55:
+skip85:
 	MOVD R7, 0(R6)
 
-skip54:
+skip84:
 	MOVD R5, R6
 	CMP $32, R6
-	BLT skip58
+	BLT skip88
 	MOVD $32, R6
 
-skip58:
+skip88:
 	MOVD R3, R7
 	MOVD R4, R8
 	CMP $4, R6
-	BLT skip59
+	BLT skip89
 
-loop60:
+loop90:
 	FMOVQ 0(R8), F4
 	FMOVD 0(R7), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -1859,13 +2407,13 @@ loop60:
 	ADD $16, R8, R8
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop60
+	BGE loop90
 
-skip59:
+skip89:
 	CMP $1, R6
-	BLT skip61
+	BLT skip91
 
-loop62:
+loop92:
 	FMOVS 0(R8), F4
 	FMOVD 0(R7), F5
 	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
@@ -1883,16 +2431,16 @@ loop62:
 	ADD $4, R8, R8
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop62
+	BGE loop92
 
-skip61:
+skip91:
 	ADD $128, R4, R4
 	ADD $4096, R3, R3
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop53
+	BGE loop83
 
-skip52:
+skip82:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -1908,22 +2456,22 @@ skip52:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop51
+	BGE loop81
 
-skip50:
+skip80:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop49
+	BGE loop79
 
-skip48:
+skip78:
 	MOVD a_LastGroup+56(FP), R1
 	CMP $1, R1
-	BLT skip63
+	BLT skip93
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+56(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip63:
+skip93:
 	CMP $1, R0
 	BGE loop2
 
@@ -1937,14 +2485,14 @@ TEXT ·pageDotsBFloat16NEON(SB), $128-80
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
-	ADD $15, R2, R2
-	CMP $16, R2
+	ADD $7, R2, R2
+	CMP $8, R2
 	BLT skip5
 
 loop6:
@@ -2025,19 +2573,567 @@ skip10:
 
 skip9:
 	MOVD R6, R7
-	CMP $32, R7
+	CMP $64, R7
 	BLT skip13
-	MOVD $32, R7
+	MOVD $64, R7
 
 skip13:
 	MOVD R5, R8
 	MOVD R4, R9
 	ADD R3<<3, R9, R10
 	ADD R3<<2, R10, R10
+	ADD R3<<3, R10, R11
+	ADD R3<<2, R11, R11
 	CMP $4, R7
 	BLT skip14
 
 loop15:
+	FMOVQ 0(R9), F16
+	ADD R3<<2, R9, R12
+	FMOVQ 0(R12), F17
+	ADD R3<<3, R9, R12
+	FMOVQ 0(R12), F18
+	FMOVQ 0(R10), F19
+	ADD R3<<2, R10, R12
+	FMOVQ 0(R12), F20
+	ADD R3<<3, R10, R12
+	FMOVQ 0(R12), F21
+	FMOVQ 0(R11), F22
+	ADD R3<<2, R11, R12
+	FMOVQ 0(R12), F23
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	FMOVD 128(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 136(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4fb01300 // fmla v0.4s, v24.4s, v16.s[1]
+	WORD $0x4fb01321 // fmla v1.4s, v25.4s, v16.s[1]
+	WORD $0x4fb11302 // fmla v2.4s, v24.4s, v17.s[1]
+	WORD $0x4fb11323 // fmla v3.4s, v25.4s, v17.s[1]
+	WORD $0x4fb21304 // fmla v4.4s, v24.4s, v18.s[1]
+	WORD $0x4fb21325 // fmla v5.4s, v25.4s, v18.s[1]
+	WORD $0x4fb31306 // fmla v6.4s, v24.4s, v19.s[1]
+	WORD $0x4fb31327 // fmla v7.4s, v25.4s, v19.s[1]
+	WORD $0x4fb41308 // fmla v8.4s, v24.4s, v20.s[1]
+	WORD $0x4fb41329 // fmla v9.4s, v25.4s, v20.s[1]
+	WORD $0x4fb5130a // fmla v10.4s, v24.4s, v21.s[1]
+	WORD $0x4fb5132b // fmla v11.4s, v25.4s, v21.s[1]
+	WORD $0x4fb6130c // fmla v12.4s, v24.4s, v22.s[1]
+	WORD $0x4fb6132d // fmla v13.4s, v25.4s, v22.s[1]
+	WORD $0x4fb7130e // fmla v14.4s, v24.4s, v23.s[1]
+	WORD $0x4fb7132f // fmla v15.4s, v25.4s, v23.s[1]
+	FMOVD 256(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 264(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901b00 // fmla v0.4s, v24.4s, v16.s[2]
+	WORD $0x4f901b21 // fmla v1.4s, v25.4s, v16.s[2]
+	WORD $0x4f911b02 // fmla v2.4s, v24.4s, v17.s[2]
+	WORD $0x4f911b23 // fmla v3.4s, v25.4s, v17.s[2]
+	WORD $0x4f921b04 // fmla v4.4s, v24.4s, v18.s[2]
+	WORD $0x4f921b25 // fmla v5.4s, v25.4s, v18.s[2]
+	WORD $0x4f931b06 // fmla v6.4s, v24.4s, v19.s[2]
+	WORD $0x4f931b27 // fmla v7.4s, v25.4s, v19.s[2]
+	WORD $0x4f941b08 // fmla v8.4s, v24.4s, v20.s[2]
+	WORD $0x4f941b29 // fmla v9.4s, v25.4s, v20.s[2]
+	WORD $0x4f951b0a // fmla v10.4s, v24.4s, v21.s[2]
+	WORD $0x4f951b2b // fmla v11.4s, v25.4s, v21.s[2]
+	WORD $0x4f961b0c // fmla v12.4s, v24.4s, v22.s[2]
+	WORD $0x4f961b2d // fmla v13.4s, v25.4s, v22.s[2]
+	WORD $0x4f971b0e // fmla v14.4s, v24.4s, v23.s[2]
+	WORD $0x4f971b2f // fmla v15.4s, v25.4s, v23.s[2]
+	FMOVD 384(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 392(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4fb01b00 // fmla v0.4s, v24.4s, v16.s[3]
+	WORD $0x4fb01b21 // fmla v1.4s, v25.4s, v16.s[3]
+	WORD $0x4fb11b02 // fmla v2.4s, v24.4s, v17.s[3]
+	WORD $0x4fb11b23 // fmla v3.4s, v25.4s, v17.s[3]
+	WORD $0x4fb21b04 // fmla v4.4s, v24.4s, v18.s[3]
+	WORD $0x4fb21b25 // fmla v5.4s, v25.4s, v18.s[3]
+	WORD $0x4fb31b06 // fmla v6.4s, v24.4s, v19.s[3]
+	WORD $0x4fb31b27 // fmla v7.4s, v25.4s, v19.s[3]
+	WORD $0x4fb41b08 // fmla v8.4s, v24.4s, v20.s[3]
+	WORD $0x4fb41b29 // fmla v9.4s, v25.4s, v20.s[3]
+	WORD $0x4fb51b0a // fmla v10.4s, v24.4s, v21.s[3]
+	WORD $0x4fb51b2b // fmla v11.4s, v25.4s, v21.s[3]
+	WORD $0x4fb61b0c // fmla v12.4s, v24.4s, v22.s[3]
+	WORD $0x4fb61b2d // fmla v13.4s, v25.4s, v22.s[3]
+	WORD $0x4fb71b0e // fmla v14.4s, v24.4s, v23.s[3]
+	WORD $0x4fb71b2f // fmla v15.4s, v25.4s, v23.s[3]
+	ADD $512, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop15
+
+skip14:
+	CMP $1, R7
+	BLT skip16
+
+loop17:
+	FMOVS 0(R9), F16
+	ADD R3<<2, R9, R12
+	FMOVS 0(R12), F17
+	ADD R3<<3, R9, R12
+	FMOVS 0(R12), F18
+	FMOVS 0(R10), F19
+	ADD R3<<2, R10, R12
+	FMOVS 0(R12), F20
+	ADD R3<<3, R10, R12
+	FMOVS 0(R12), F21
+	FMOVS 0(R11), F22
+	ADD R3<<2, R11, R12
+	FMOVS 0(R12), F23
+	FMOVD 0(R8), F24
+	WORD $0x2e613b18 // shll v24.4s, v24.4h, #16
+	FMOVD 8(R8), F25
+	WORD $0x2e613b39 // shll v25.4s, v25.4h, #16
+	WORD $0x4f901300 // fmla v0.4s, v24.4s, v16.s[0]
+	WORD $0x4f901321 // fmla v1.4s, v25.4s, v16.s[0]
+	WORD $0x4f911302 // fmla v2.4s, v24.4s, v17.s[0]
+	WORD $0x4f911323 // fmla v3.4s, v25.4s, v17.s[0]
+	WORD $0x4f921304 // fmla v4.4s, v24.4s, v18.s[0]
+	WORD $0x4f921325 // fmla v5.4s, v25.4s, v18.s[0]
+	WORD $0x4f931306 // fmla v6.4s, v24.4s, v19.s[0]
+	WORD $0x4f931327 // fmla v7.4s, v25.4s, v19.s[0]
+	WORD $0x4f941308 // fmla v8.4s, v24.4s, v20.s[0]
+	WORD $0x4f941329 // fmla v9.4s, v25.4s, v20.s[0]
+	WORD $0x4f95130a // fmla v10.4s, v24.4s, v21.s[0]
+	WORD $0x4f95132b // fmla v11.4s, v25.4s, v21.s[0]
+	WORD $0x4f96130c // fmla v12.4s, v24.4s, v22.s[0]
+	WORD $0x4f96132d // fmla v13.4s, v25.4s, v22.s[0]
+	WORD $0x4f97130e // fmla v14.4s, v24.4s, v23.s[0]
+	WORD $0x4f97132f // fmla v15.4s, v25.4s, v23.s[0]
+	ADD $128, R8, R8
+	ADD $4, R9, R9
+	ADD $4, R10, R10
+	ADD $4, R11, R11
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop17
+
+skip16:
+	ADD $256, R4, R4
+	ADD $8192, R5, R5
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop8
+
+skip7:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	FMOVQ F12, 3072(R3)
+	FMOVQ F13, 3088(R3)
+	FMOVQ F14, 3584(R3)
+	FMOVQ F15, 3600(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop6
+
+skip5:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip18
+
+loop19:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $7, R2, R2
+	CMP $8, R2
+	BLT skip20
+
+loop21:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<1, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD a_Dim+48(FP), R6
+	CMP $1, R6
+	BLT skip22
+
+loop23:
+	MOVD a_Ahead+72(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip24
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip25
+
+loop26:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip27
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip27:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop26
+
+skip25:
+	MOVD R8, 0(R7)
+
+skip24:
+	MOVD R6, R7
+	CMP $64, R7
+	BLT skip28
+	MOVD $64, R7
+
+skip28:
+	MOVD R5, R8
+	MOVD R4, R9
+	ADD R3<<3, R9, R10
+	ADD R3<<2, R10, R10
+	CMP $4, R7
+	BLT skip29
+
+loop30:
+	FMOVQ 0(R9), F12
+	ADD R3<<2, R9, R11
+	FMOVQ 0(R11), F13
+	ADD R3<<3, R9, R11
+	FMOVQ 0(R11), F14
+	FMOVQ 0(R10), F15
+	ADD R3<<2, R10, R11
+	FMOVQ 0(R11), F16
+	ADD R3<<3, R10, R11
+	FMOVQ 0(R11), F17
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	FMOVD 128(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 136(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4fac1240 // fmla v0.4s, v18.4s, v12.s[1]
+	WORD $0x4fac1261 // fmla v1.4s, v19.4s, v12.s[1]
+	WORD $0x4fad1242 // fmla v2.4s, v18.4s, v13.s[1]
+	WORD $0x4fad1263 // fmla v3.4s, v19.4s, v13.s[1]
+	WORD $0x4fae1244 // fmla v4.4s, v18.4s, v14.s[1]
+	WORD $0x4fae1265 // fmla v5.4s, v19.4s, v14.s[1]
+	WORD $0x4faf1246 // fmla v6.4s, v18.4s, v15.s[1]
+	WORD $0x4faf1267 // fmla v7.4s, v19.4s, v15.s[1]
+	WORD $0x4fb01248 // fmla v8.4s, v18.4s, v16.s[1]
+	WORD $0x4fb01269 // fmla v9.4s, v19.4s, v16.s[1]
+	WORD $0x4fb1124a // fmla v10.4s, v18.4s, v17.s[1]
+	WORD $0x4fb1126b // fmla v11.4s, v19.4s, v17.s[1]
+	FMOVD 256(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 264(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1a40 // fmla v0.4s, v18.4s, v12.s[2]
+	WORD $0x4f8c1a61 // fmla v1.4s, v19.4s, v12.s[2]
+	WORD $0x4f8d1a42 // fmla v2.4s, v18.4s, v13.s[2]
+	WORD $0x4f8d1a63 // fmla v3.4s, v19.4s, v13.s[2]
+	WORD $0x4f8e1a44 // fmla v4.4s, v18.4s, v14.s[2]
+	WORD $0x4f8e1a65 // fmla v5.4s, v19.4s, v14.s[2]
+	WORD $0x4f8f1a46 // fmla v6.4s, v18.4s, v15.s[2]
+	WORD $0x4f8f1a67 // fmla v7.4s, v19.4s, v15.s[2]
+	WORD $0x4f901a48 // fmla v8.4s, v18.4s, v16.s[2]
+	WORD $0x4f901a69 // fmla v9.4s, v19.4s, v16.s[2]
+	WORD $0x4f911a4a // fmla v10.4s, v18.4s, v17.s[2]
+	WORD $0x4f911a6b // fmla v11.4s, v19.4s, v17.s[2]
+	FMOVD 384(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 392(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4fac1a40 // fmla v0.4s, v18.4s, v12.s[3]
+	WORD $0x4fac1a61 // fmla v1.4s, v19.4s, v12.s[3]
+	WORD $0x4fad1a42 // fmla v2.4s, v18.4s, v13.s[3]
+	WORD $0x4fad1a63 // fmla v3.4s, v19.4s, v13.s[3]
+	WORD $0x4fae1a44 // fmla v4.4s, v18.4s, v14.s[3]
+	WORD $0x4fae1a65 // fmla v5.4s, v19.4s, v14.s[3]
+	WORD $0x4faf1a46 // fmla v6.4s, v18.4s, v15.s[3]
+	WORD $0x4faf1a67 // fmla v7.4s, v19.4s, v15.s[3]
+	WORD $0x4fb01a48 // fmla v8.4s, v18.4s, v16.s[3]
+	WORD $0x4fb01a69 // fmla v9.4s, v19.4s, v16.s[3]
+	WORD $0x4fb11a4a // fmla v10.4s, v18.4s, v17.s[3]
+	WORD $0x4fb11a6b // fmla v11.4s, v19.4s, v17.s[3]
+	ADD $512, R8, R8
+	ADD $16, R9, R9
+	ADD $16, R10, R10
+	SUB $4, R7, R7
+	CMP $4, R7
+	BGE loop30
+
+skip29:
+	CMP $1, R7
+	BLT skip31
+
+loop32:
+	FMOVS 0(R9), F12
+	ADD R3<<2, R9, R11
+	FMOVS 0(R11), F13
+	ADD R3<<3, R9, R11
+	FMOVS 0(R11), F14
+	FMOVS 0(R10), F15
+	ADD R3<<2, R10, R11
+	FMOVS 0(R11), F16
+	ADD R3<<3, R10, R11
+	FMOVS 0(R11), F17
+	FMOVD 0(R8), F18
+	WORD $0x2e613a52 // shll v18.4s, v18.4h, #16
+	FMOVD 8(R8), F19
+	WORD $0x2e613a73 // shll v19.4s, v19.4h, #16
+	WORD $0x4f8c1240 // fmla v0.4s, v18.4s, v12.s[0]
+	WORD $0x4f8c1261 // fmla v1.4s, v19.4s, v12.s[0]
+	WORD $0x4f8d1242 // fmla v2.4s, v18.4s, v13.s[0]
+	WORD $0x4f8d1263 // fmla v3.4s, v19.4s, v13.s[0]
+	WORD $0x4f8e1244 // fmla v4.4s, v18.4s, v14.s[0]
+	WORD $0x4f8e1265 // fmla v5.4s, v19.4s, v14.s[0]
+	WORD $0x4f8f1246 // fmla v6.4s, v18.4s, v15.s[0]
+	WORD $0x4f8f1267 // fmla v7.4s, v19.4s, v15.s[0]
+	WORD $0x4f901248 // fmla v8.4s, v18.4s, v16.s[0]
+	WORD $0x4f901269 // fmla v9.4s, v19.4s, v16.s[0]
+	WORD $0x4f91124a // fmla v10.4s, v18.4s, v17.s[0]
+	WORD $0x4f91126b // fmla v11.4s, v19.4s, v17.s[0]
+	ADD $128, R8, R8
+	ADD $4, R9, R9
+	ADD $4, R10, R10
+	SUB $1, R7, R7
+	CMP $1, R7
+	BGE loop32
+
+skip31:
+	ADD $256, R4, R4
+	ADD $8192, R5, R5
+	SUB $64, R6, R6
+	CMP $1, R6
+	BGE loop23
+
+skip22:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop21
+
+skip20:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop19
+
+skip18:
+	CMP $4, R0
+	BLT skip33
+
+loop34:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $15, R2, R2
+	CMP $16, R2
+	BLT skip35
+
+loop36:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<1, R5, R5
+	ADD R1<<1, R5, R5
+	MOVD a_Dim+48(FP), R6
+	CMP $1, R6
+	BLT skip37
+
+loop38:
+	MOVD a_Ahead+72(FP), R7
+	MOVD 0(R7), R8
+	MOVD 16(R7), R9
+	CMP R9, R8
+	BGE skip39
+	MOVD $1024, R9
+	MOVD 24(R7), R10
+	CMP $1, R9
+	BLT skip40
+
+loop41:
+	MOVD R8, R11
+	ADD R10<<1, R11, R12
+	ADD R10<<0, R12, R12
+	MOVD R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<0, R11, R13
+	PRFM (R13), PLDL2KEEP
+	ADD R10<<1, R11, R11
+	PRFM (R11), PLDL2KEEP
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R8, R8
+	MOVD 8(R7), R11
+	CMP R11, R8
+	BLT skip42
+	MOVD 32(R7), R12
+	ADD R12, R11, R11
+	MOVD R11, 8(R7)
+	MOVD 40(R7), R12
+	SUB R12, R11, R8
+
+skip42:
+	SUB $256, R9, R9
+	CMP $1, R9
+	BGE loop41
+
+skip40:
+	MOVD R8, 0(R7)
+
+skip39:
+	MOVD R6, R7
+	CMP $32, R7
+	BLT skip43
+	MOVD $32, R7
+
+skip43:
+	MOVD R5, R8
+	MOVD R4, R9
+	ADD R3<<3, R9, R10
+	ADD R3<<2, R10, R10
+	CMP $4, R7
+	BLT skip44
+
+loop45:
 	FMOVQ 0(R9), F16
 	ADD R3<<2, R9, R11
 	FMOVQ 0(R11), F17
@@ -2145,13 +3241,13 @@ loop15:
 	ADD $16, R10, R10
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop15
+	BGE loop45
 
-skip14:
+skip44:
 	CMP $1, R7
-	BLT skip16
+	BLT skip46
 
-loop17:
+loop47:
 	FMOVS 0(R9), F16
 	ADD R3<<2, R9, R11
 	FMOVS 0(R11), F17
@@ -2187,16 +3283,16 @@ loop17:
 	ADD $4, R10, R10
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop17
+	BGE loop47
 
-skip16:
+skip46:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop8
+	BGE loop38
 
-skip7:
+skip37:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -2224,25 +3320,25 @@ skip7:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop6
+	BGE loop36
 
-skip5:
+skip35:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop34
 
-skip3:
+skip33:
 	CMP $3, R0
-	BLT skip18
+	BLT skip48
 
-loop19:
+loop49:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip20
+	BLT skip50
 
-loop21:
+loop51:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2272,20 +3368,20 @@ loop21:
 	ADD R1<<1, R5, R5
 	MOVD a_Dim+48(FP), R6
 	CMP $1, R6
-	BLT skip22
+	BLT skip52
 
-loop23:
+loop53:
 	MOVD a_Ahead+72(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip24
+	BGE skip54
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip25
+	BLT skip55
 
-loop26:
+loop56:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -2299,34 +3395,34 @@ loop26:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip27
+	BLT skip57
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip27:
+skip57:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop26
+	BGE loop56
 
-skip25:
+skip55:
 	MOVD R8, 0(R7)
 
-skip24:
+skip54:
 	MOVD R6, R7
 	CMP $32, R7
-	BLT skip28
+	BLT skip58
 	MOVD $32, R7
 
-skip28:
+skip58:
 	MOVD R5, R8
 	MOVD R4, R9
 	CMP $4, R7
-	BLT skip29
+	BLT skip59
 
-loop30:
+loop60:
 	FMOVQ 0(R9), F12
 	ADD R3<<2, R9, R10
 	FMOVQ 0(R10), F13
@@ -2416,13 +3512,13 @@ loop30:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop30
+	BGE loop60
 
-skip29:
+skip59:
 	CMP $1, R7
-	BLT skip31
+	BLT skip61
 
-loop32:
+loop62:
 	FMOVS 0(R9), F12
 	ADD R3<<2, R9, R10
 	FMOVS 0(R10), F13
@@ -2452,16 +3548,16 @@ loop32:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop32
+	BGE loop62
 
-skip31:
+skip61:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop23
+	BGE loop53
 
-skip22:
+skip52:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -2485,25 +3581,25 @@ skip22:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop21
+	BGE loop51
 
-skip20:
+skip50:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop19
+	BGE loop49
 
-skip18:
+skip48:
 	CMP $2, R0
-	BLT skip33
+	BLT skip63
 
-loop34:
+loop64:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip35
+	BLT skip65
 
-loop36:
+loop66:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2529,20 +3625,20 @@ loop36:
 	ADD R1<<1, R5, R5
 	MOVD a_Dim+48(FP), R6
 	CMP $1, R6
-	BLT skip37
+	BLT skip67
 
-loop38:
+loop68:
 	MOVD a_Ahead+72(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip39
+	BGE skip69
 	MOVD $1024, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip40
+	BLT skip70
 
-loop41:
+loop71:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -2556,34 +3652,34 @@ loop41:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip42
+	BLT skip72
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip42:
+skip72:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop41
+	BGE loop71
 
-skip40:
+skip70:
 	MOVD R8, 0(R7)
 
-skip39:
+skip69:
 	MOVD R6, R7
 	CMP $32, R7
-	BLT skip43
+	BLT skip73
 	MOVD $32, R7
 
-skip43:
+skip73:
 	MOVD R5, R8
 	MOVD R4, R9
 	CMP $4, R7
-	BLT skip44
+	BLT skip74
 
-loop45:
+loop75:
 	FMOVQ 0(R9), F8
 	ADD R3<<2, R9, R10
 	FMOVQ 0(R10), F9
@@ -2655,13 +3751,13 @@ loop45:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop45
+	BGE loop75
 
-skip44:
+skip74:
 	CMP $1, R7
-	BLT skip46
+	BLT skip76
 
-loop47:
+loop77:
 	FMOVS 0(R9), F8
 	ADD R3<<2, R9, R10
 	FMOVS 0(R10), F9
@@ -2685,16 +3781,16 @@ loop47:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop47
+	BGE loop77
 
-skip46:
+skip76:
 	ADD $128, R4, R4
 	ADD $4096, R5, R5
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop38
+	BGE loop68
 
-skip37:
+skip67:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -2714,25 +3810,25 @@ skip37:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop36
+	BGE loop66
 
-skip35:
+skip65:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop34
+	BGE loop64
 
-skip33:
+skip63:
 	CMP $1, R0
-	BLT skip48
+	BLT skip78
 
-loop49:
+loop79:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip50
+	BLT skip80
 
-loop51:
+loop81:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -2754,20 +3850,20 @@ loop51:
 	ADD R1<<1, R3, R3
 	MOVD a_Dim+48(FP), R5
 	CMP $1, R5
-	BLT skip52
+	BLT skip82
 
-loop53:
+loop83:
 	MOVD a_Ahead+72(FP), R6
 	MOVD 0(R6), R7
 	MOVD 16(R6), R8
 	CMP R8, R7
-	BGE skip54
+	BGE skip84
 	MOVD $1024, R8
 	MOVD 24(R6), R9
 	CMP $1, R8
-	BLT skip55
+	BLT skip85
 
-loop56:
+loop86:
 	MOVD R7, R10
 	ADD R9<<1, R10, R11
 	ADD R9<<0, R11, R11
@@ -2781,34 +3877,34 @@ loop56:
 	ADD $64, R7, R7
 	MOVD 8(R6), R10
 	CMP R10, R7
-	BLT skip57
+	BLT skip87
 	MOVD 32(R6), R11
 	ADD R11, R10, R10
 	MOVD R10, 8(R6)
 	MOVD 40(R6), R11
 	SUB R11, R10, R7
 
-skip57:
+skip87:
 	SUB $256, R8, R8
 	CMP $1, R8
-	BGE loop56
+	BGE loop86
 
-skip55:
+skip85:
 	MOVD R7, 0(R6)
 
-skip54:
+skip84:
 	MOVD R5, R6
 	CMP $32, R6
-	BLT skip58
+	BLT skip88
 	MOVD $32, R6
 
-skip58:
+skip88:
 	MOVD R3, R7
 	MOVD R4, R8
 	CMP $4, R6
-	BLT skip59
+	BLT skip89
 
-loop60:
+loop90:
 	FMOVQ 0(R8), F4
 	FMOVD 0(R7), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -2862,13 +3958,13 @@ loop60:
 	ADD $16, R8, R8
 	SUB $4, R6, R6
 	CMP $4, R6
-	BGE loop60
+	BGE loop90
 
-skip59:
+skip89:
 	CMP $1, R6
-	BLT skip61
+	BLT skip91
 
-loop62:
+loop92:
 	FMOVS 0(R8), F4
 	FMOVD 0(R7), F5
 	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
@@ -2886,16 +3982,16 @@ loop62:
 	ADD $4, R8, R8
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop62
+	BGE loop92
 
-skip61:
+skip91:
 	ADD $128, R4, R4
 	ADD $4096, R3, R3
 	SUB $32, R5, R5
 	CMP $1, R5
-	BGE loop53
+	BGE loop83
 
-skip52:
+skip82:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -2911,22 +4007,22 @@ skip52:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop51
+	BGE loop81
 
-skip50:
+skip80:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop49
+	BGE loop79
 
-skip48:
+skip78:
 	MOVD a_LastGroup+56(FP), R1
 	CMP $1, R1
-	BLT skip63
+	BLT skip93
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+56(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip63:
+skip93:
 	CMP $1, R0
 	BGE loop2
 
@@ -2940,14 +4036,14 @@ TEXT ·pageDotsInt8NEON(SB), $128-80
 	BLT skip1
 
 loop2:
-	CMP $4, R0
+	CMP $8, R0
 	BLT skip3
 
 loop4:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
-	ADD $15, R2, R2
-	CMP $16, R2
+	ADD $7, R2, R2
+	CMP $8, R2
 	BLT skip5
 
 loop6:
@@ -2997,7 +4093,7 @@ loop8:
 	MOVD 16(R8), R10
 	CMP R10, R9
 	BGE skip9
-	MOVD $512, R10
+	MOVD $256, R10
 	MOVD 24(R8), R11
 	CMP $1, R10
 	BLT skip10
@@ -3034,8 +4130,6 @@ skip10:
 skip9:
 	FMOVQ 0(R6), F16
 	FMOVQ 16(R6), F17
-	FMOVQ 32(R6), F18
-	FMOVQ 48(R6), F19
 	ADD $256, R6, R6
 	MOVD R7, R8
 	CMP $32, R8
@@ -3047,10 +4141,636 @@ skip13:
 	MOVD R4, R10
 	ADD R3<<3, R10, R11
 	ADD R3<<2, R11, R11
+	ADD R3<<3, R11, R12
+	ADD R3<<2, R12, R12
 	CMP $4, R8
 	BLT skip14
 
 loop15:
+	FMOVQ 0(R10), F18
+	ADD R3<<2, R10, R13
+	FMOVQ 0(R13), F19
+	ADD R3<<3, R10, R13
+	FMOVQ 0(R13), F20
+	FMOVQ 0(R11), F21
+	ADD R3<<2, R11, R13
+	FMOVQ 0(R13), F22
+	ADD R3<<3, R11, R13
+	FMOVQ 0(R13), F23
+	FMOVQ 0(R12), F24
+	ADD R3<<2, R12, R13
+	FMOVQ 0(R13), F25
+	FMOVS 0(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	FMOVS 4(R9), F27
+	WORD $0x0f08a77b // sxtl v27.8h, v27.8b
+	WORD $0x0f10a77b // sxtl v27.4s, v27.4h
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
+	WORD $0x4f921340 // fmla v0.4s, v26.4s, v18.s[0]
+	WORD $0x4f921361 // fmla v1.4s, v27.4s, v18.s[0]
+	WORD $0x4f931342 // fmla v2.4s, v26.4s, v19.s[0]
+	WORD $0x4f931363 // fmla v3.4s, v27.4s, v19.s[0]
+	WORD $0x4f941344 // fmla v4.4s, v26.4s, v20.s[0]
+	WORD $0x4f941365 // fmla v5.4s, v27.4s, v20.s[0]
+	WORD $0x4f951346 // fmla v6.4s, v26.4s, v21.s[0]
+	WORD $0x4f951367 // fmla v7.4s, v27.4s, v21.s[0]
+	WORD $0x4f961348 // fmla v8.4s, v26.4s, v22.s[0]
+	WORD $0x4f961369 // fmla v9.4s, v27.4s, v22.s[0]
+	WORD $0x4f97134a // fmla v10.4s, v26.4s, v23.s[0]
+	WORD $0x4f97136b // fmla v11.4s, v27.4s, v23.s[0]
+	WORD $0x4f98134c // fmla v12.4s, v26.4s, v24.s[0]
+	WORD $0x4f98136d // fmla v13.4s, v27.4s, v24.s[0]
+	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	FMOVS 64(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	FMOVS 68(R9), F27
+	WORD $0x0f08a77b // sxtl v27.8h, v27.8b
+	WORD $0x0f10a77b // sxtl v27.4s, v27.4h
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
+	WORD $0x4fb21340 // fmla v0.4s, v26.4s, v18.s[1]
+	WORD $0x4fb21361 // fmla v1.4s, v27.4s, v18.s[1]
+	WORD $0x4fb31342 // fmla v2.4s, v26.4s, v19.s[1]
+	WORD $0x4fb31363 // fmla v3.4s, v27.4s, v19.s[1]
+	WORD $0x4fb41344 // fmla v4.4s, v26.4s, v20.s[1]
+	WORD $0x4fb41365 // fmla v5.4s, v27.4s, v20.s[1]
+	WORD $0x4fb51346 // fmla v6.4s, v26.4s, v21.s[1]
+	WORD $0x4fb51367 // fmla v7.4s, v27.4s, v21.s[1]
+	WORD $0x4fb61348 // fmla v8.4s, v26.4s, v22.s[1]
+	WORD $0x4fb61369 // fmla v9.4s, v27.4s, v22.s[1]
+	WORD $0x4fb7134a // fmla v10.4s, v26.4s, v23.s[1]
+	WORD $0x4fb7136b // fmla v11.4s, v27.4s, v23.s[1]
+	WORD $0x4fb8134c // fmla v12.4s, v26.4s, v24.s[1]
+	WORD $0x4fb8136d // fmla v13.4s, v27.4s, v24.s[1]
+	WORD $0x4fb9134e // fmla v14.4s, v26.4s, v25.s[1]
+	WORD $0x4fb9136f // fmla v15.4s, v27.4s, v25.s[1]
+	FMOVS 128(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	FMOVS 132(R9), F27
+	WORD $0x0f08a77b // sxtl v27.8h, v27.8b
+	WORD $0x0f10a77b // sxtl v27.4s, v27.4h
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
+	WORD $0x4f921b40 // fmla v0.4s, v26.4s, v18.s[2]
+	WORD $0x4f921b61 // fmla v1.4s, v27.4s, v18.s[2]
+	WORD $0x4f931b42 // fmla v2.4s, v26.4s, v19.s[2]
+	WORD $0x4f931b63 // fmla v3.4s, v27.4s, v19.s[2]
+	WORD $0x4f941b44 // fmla v4.4s, v26.4s, v20.s[2]
+	WORD $0x4f941b65 // fmla v5.4s, v27.4s, v20.s[2]
+	WORD $0x4f951b46 // fmla v6.4s, v26.4s, v21.s[2]
+	WORD $0x4f951b67 // fmla v7.4s, v27.4s, v21.s[2]
+	WORD $0x4f961b48 // fmla v8.4s, v26.4s, v22.s[2]
+	WORD $0x4f961b69 // fmla v9.4s, v27.4s, v22.s[2]
+	WORD $0x4f971b4a // fmla v10.4s, v26.4s, v23.s[2]
+	WORD $0x4f971b6b // fmla v11.4s, v27.4s, v23.s[2]
+	WORD $0x4f981b4c // fmla v12.4s, v26.4s, v24.s[2]
+	WORD $0x4f981b6d // fmla v13.4s, v27.4s, v24.s[2]
+	WORD $0x4f991b4e // fmla v14.4s, v26.4s, v25.s[2]
+	WORD $0x4f991b6f // fmla v15.4s, v27.4s, v25.s[2]
+	FMOVS 192(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	FMOVS 196(R9), F27
+	WORD $0x0f08a77b // sxtl v27.8h, v27.8b
+	WORD $0x0f10a77b // sxtl v27.4s, v27.4h
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
+	WORD $0x4fb21b40 // fmla v0.4s, v26.4s, v18.s[3]
+	WORD $0x4fb21b61 // fmla v1.4s, v27.4s, v18.s[3]
+	WORD $0x4fb31b42 // fmla v2.4s, v26.4s, v19.s[3]
+	WORD $0x4fb31b63 // fmla v3.4s, v27.4s, v19.s[3]
+	WORD $0x4fb41b44 // fmla v4.4s, v26.4s, v20.s[3]
+	WORD $0x4fb41b65 // fmla v5.4s, v27.4s, v20.s[3]
+	WORD $0x4fb51b46 // fmla v6.4s, v26.4s, v21.s[3]
+	WORD $0x4fb51b67 // fmla v7.4s, v27.4s, v21.s[3]
+	WORD $0x4fb61b48 // fmla v8.4s, v26.4s, v22.s[3]
+	WORD $0x4fb61b69 // fmla v9.4s, v27.4s, v22.s[3]
+	WORD $0x4fb71b4a // fmla v10.4s, v26.4s, v23.s[3]
+	WORD $0x4fb71b6b // fmla v11.4s, v27.4s, v23.s[3]
+	WORD $0x4fb81b4c // fmla v12.4s, v26.4s, v24.s[3]
+	WORD $0x4fb81b6d // fmla v13.4s, v27.4s, v24.s[3]
+	WORD $0x4fb91b4e // fmla v14.4s, v26.4s, v25.s[3]
+	WORD $0x4fb91b6f // fmla v15.4s, v27.4s, v25.s[3]
+	ADD $256, R9, R9
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	ADD $16, R12, R12
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop15
+
+skip14:
+	CMP $1, R8
+	BLT skip16
+
+loop17:
+	FMOVS 0(R10), F18
+	ADD R3<<2, R10, R13
+	FMOVS 0(R13), F19
+	ADD R3<<3, R10, R13
+	FMOVS 0(R13), F20
+	FMOVS 0(R11), F21
+	ADD R3<<2, R11, R13
+	FMOVS 0(R13), F22
+	ADD R3<<3, R11, R13
+	FMOVS 0(R13), F23
+	FMOVS 0(R12), F24
+	ADD R3<<2, R12, R13
+	FMOVS 0(R13), F25
+	FMOVS 0(R9), F26
+	WORD $0x0f08a75a // sxtl v26.8h, v26.8b
+	WORD $0x0f10a75a // sxtl v26.4s, v26.4h
+	WORD $0x4e21db5a // scvtf v26.4s, v26.4s
+	WORD $0x6e30df5a // fmul v26.4s, v26.4s, v16.4s
+	FMOVS 4(R9), F27
+	WORD $0x0f08a77b // sxtl v27.8h, v27.8b
+	WORD $0x0f10a77b // sxtl v27.4s, v27.4h
+	WORD $0x4e21db7b // scvtf v27.4s, v27.4s
+	WORD $0x6e31df7b // fmul v27.4s, v27.4s, v17.4s
+	WORD $0x4f921340 // fmla v0.4s, v26.4s, v18.s[0]
+	WORD $0x4f921361 // fmla v1.4s, v27.4s, v18.s[0]
+	WORD $0x4f931342 // fmla v2.4s, v26.4s, v19.s[0]
+	WORD $0x4f931363 // fmla v3.4s, v27.4s, v19.s[0]
+	WORD $0x4f941344 // fmla v4.4s, v26.4s, v20.s[0]
+	WORD $0x4f941365 // fmla v5.4s, v27.4s, v20.s[0]
+	WORD $0x4f951346 // fmla v6.4s, v26.4s, v21.s[0]
+	WORD $0x4f951367 // fmla v7.4s, v27.4s, v21.s[0]
+	WORD $0x4f961348 // fmla v8.4s, v26.4s, v22.s[0]
+	WORD $0x4f961369 // fmla v9.4s, v27.4s, v22.s[0]
+	WORD $0x4f97134a // fmla v10.4s, v26.4s, v23.s[0]
+	WORD $0x4f97136b // fmla v11.4s, v27.4s, v23.s[0]
+	WORD $0x4f98134c // fmla v12.4s, v26.4s, v24.s[0]
+	WORD $0x4f98136d // fmla v13.4s, v27.4s, v24.s[0]
+	WORD $0x4f99134e // fmla v14.4s, v26.4s, v25.s[0]
+	WORD $0x4f99136f // fmla v15.4s, v27.4s, v25.s[0]
+	ADD $64, R9, R9
+	ADD $4, R10, R10
+	ADD $4, R11, R11
+	ADD $4, R12, R12
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop17
+
+skip16:
+	ADD $128, R4, R4
+	ADD $2048, R5, R5
+	SUB $32, R7, R7
+	CMP $1, R7
+	BGE loop8
+
+skip7:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	FMOVQ F12, 3072(R3)
+	FMOVQ F13, 3088(R3)
+	FMOVQ F14, 3584(R3)
+	FMOVQ F15, 3600(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop6
+
+skip5:
+	SUB $8, R0, R0
+	CMP $8, R0
+	BGE loop4
+
+skip3:
+	CMP $6, R0
+	BLT skip18
+
+loop19:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $7, R2, R2
+	CMP $8, R2
+	BLT skip20
+
+loop21:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<0, R5, R5
+	MOVD a_Dim+48(FP), R6
+	MOVD $64, R7
+	MUL R7, R6, R6
+	ADD R6<<0, R5, R6
+	ADD R1<<2, R6, R6
+	ADD R1<<0, R5, R5
+	MOVD a_Dim+48(FP), R7
+	CMP $1, R7
+	BLT skip22
+
+loop23:
+	MOVD a_Ahead+72(FP), R8
+	MOVD 0(R8), R9
+	MOVD 16(R8), R10
+	CMP R10, R9
+	BGE skip24
+	MOVD $256, R10
+	MOVD 24(R8), R11
+	CMP $1, R10
+	BLT skip25
+
+loop26:
+	MOVD R9, R12
+	ADD R11<<1, R12, R13
+	ADD R11<<0, R13, R13
+	MOVD R12, R14
+	PRFM (R14), PLDL2KEEP
+	ADD R11<<0, R12, R14
+	PRFM (R14), PLDL2KEEP
+	ADD R11<<1, R12, R12
+	PRFM (R12), PLDL2KEEP
+	PRFM (R13), PLDL2KEEP
+	ADD $64, R9, R9
+	MOVD 8(R8), R12
+	CMP R12, R9
+	BLT skip27
+	MOVD 32(R8), R13
+	ADD R13, R12, R12
+	MOVD R12, 8(R8)
+	MOVD 40(R8), R13
+	SUB R13, R12, R9
+
+skip27:
+	SUB $256, R10, R10
+	CMP $1, R10
+	BGE loop26
+
+skip25:
+	MOVD R9, 0(R8)
+
+skip24:
+	FMOVQ 0(R6), F12
+	FMOVQ 16(R6), F13
+	ADD $256, R6, R6
+	MOVD R7, R8
+	CMP $32, R8
+	BLT skip28
+	MOVD $32, R8
+
+skip28:
+	MOVD R5, R9
+	MOVD R4, R10
+	ADD R3<<3, R10, R11
+	ADD R3<<2, R11, R11
+	CMP $4, R8
+	BLT skip29
+
+loop30:
+	FMOVQ 0(R10), F14
+	ADD R3<<2, R10, R12
+	FMOVQ 0(R12), F15
+	ADD R3<<3, R10, R12
+	FMOVQ 0(R12), F16
+	FMOVQ 0(R11), F17
+	ADD R3<<2, R11, R12
+	FMOVQ 0(R12), F18
+	ADD R3<<3, R11, R12
+	FMOVQ 0(R12), F19
+	FMOVS 0(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	FMOVS 4(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x4f8e1280 // fmla v0.4s, v20.4s, v14.s[0]
+	WORD $0x4f8e12a1 // fmla v1.4s, v21.4s, v14.s[0]
+	WORD $0x4f8f1282 // fmla v2.4s, v20.4s, v15.s[0]
+	WORD $0x4f8f12a3 // fmla v3.4s, v21.4s, v15.s[0]
+	WORD $0x4f901284 // fmla v4.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a5 // fmla v5.4s, v21.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	FMOVS 64(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	FMOVS 68(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x4fae1280 // fmla v0.4s, v20.4s, v14.s[1]
+	WORD $0x4fae12a1 // fmla v1.4s, v21.4s, v14.s[1]
+	WORD $0x4faf1282 // fmla v2.4s, v20.4s, v15.s[1]
+	WORD $0x4faf12a3 // fmla v3.4s, v21.4s, v15.s[1]
+	WORD $0x4fb01284 // fmla v4.4s, v20.4s, v16.s[1]
+	WORD $0x4fb012a5 // fmla v5.4s, v21.4s, v16.s[1]
+	WORD $0x4fb11286 // fmla v6.4s, v20.4s, v17.s[1]
+	WORD $0x4fb112a7 // fmla v7.4s, v21.4s, v17.s[1]
+	WORD $0x4fb21288 // fmla v8.4s, v20.4s, v18.s[1]
+	WORD $0x4fb212a9 // fmla v9.4s, v21.4s, v18.s[1]
+	WORD $0x4fb3128a // fmla v10.4s, v20.4s, v19.s[1]
+	WORD $0x4fb312ab // fmla v11.4s, v21.4s, v19.s[1]
+	FMOVS 128(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	FMOVS 132(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x4f8e1a80 // fmla v0.4s, v20.4s, v14.s[2]
+	WORD $0x4f8e1aa1 // fmla v1.4s, v21.4s, v14.s[2]
+	WORD $0x4f8f1a82 // fmla v2.4s, v20.4s, v15.s[2]
+	WORD $0x4f8f1aa3 // fmla v3.4s, v21.4s, v15.s[2]
+	WORD $0x4f901a84 // fmla v4.4s, v20.4s, v16.s[2]
+	WORD $0x4f901aa5 // fmla v5.4s, v21.4s, v16.s[2]
+	WORD $0x4f911a86 // fmla v6.4s, v20.4s, v17.s[2]
+	WORD $0x4f911aa7 // fmla v7.4s, v21.4s, v17.s[2]
+	WORD $0x4f921a88 // fmla v8.4s, v20.4s, v18.s[2]
+	WORD $0x4f921aa9 // fmla v9.4s, v21.4s, v18.s[2]
+	WORD $0x4f931a8a // fmla v10.4s, v20.4s, v19.s[2]
+	WORD $0x4f931aab // fmla v11.4s, v21.4s, v19.s[2]
+	FMOVS 192(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	FMOVS 196(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x4fae1a80 // fmla v0.4s, v20.4s, v14.s[3]
+	WORD $0x4fae1aa1 // fmla v1.4s, v21.4s, v14.s[3]
+	WORD $0x4faf1a82 // fmla v2.4s, v20.4s, v15.s[3]
+	WORD $0x4faf1aa3 // fmla v3.4s, v21.4s, v15.s[3]
+	WORD $0x4fb01a84 // fmla v4.4s, v20.4s, v16.s[3]
+	WORD $0x4fb01aa5 // fmla v5.4s, v21.4s, v16.s[3]
+	WORD $0x4fb11a86 // fmla v6.4s, v20.4s, v17.s[3]
+	WORD $0x4fb11aa7 // fmla v7.4s, v21.4s, v17.s[3]
+	WORD $0x4fb21a88 // fmla v8.4s, v20.4s, v18.s[3]
+	WORD $0x4fb21aa9 // fmla v9.4s, v21.4s, v18.s[3]
+	WORD $0x4fb31a8a // fmla v10.4s, v20.4s, v19.s[3]
+	WORD $0x4fb31aab // fmla v11.4s, v21.4s, v19.s[3]
+	ADD $256, R9, R9
+	ADD $16, R10, R10
+	ADD $16, R11, R11
+	SUB $4, R8, R8
+	CMP $4, R8
+	BGE loop30
+
+skip29:
+	CMP $1, R8
+	BLT skip31
+
+loop32:
+	FMOVS 0(R10), F14
+	ADD R3<<2, R10, R12
+	FMOVS 0(R12), F15
+	ADD R3<<3, R10, R12
+	FMOVS 0(R12), F16
+	FMOVS 0(R11), F17
+	ADD R3<<2, R11, R12
+	FMOVS 0(R12), F18
+	ADD R3<<3, R11, R12
+	FMOVS 0(R12), F19
+	FMOVS 0(R9), F20
+	WORD $0x0f08a694 // sxtl v20.8h, v20.8b
+	WORD $0x0f10a694 // sxtl v20.4s, v20.4h
+	WORD $0x4e21da94 // scvtf v20.4s, v20.4s
+	WORD $0x6e2cde94 // fmul v20.4s, v20.4s, v12.4s
+	FMOVS 4(R9), F21
+	WORD $0x0f08a6b5 // sxtl v21.8h, v21.8b
+	WORD $0x0f10a6b5 // sxtl v21.4s, v21.4h
+	WORD $0x4e21dab5 // scvtf v21.4s, v21.4s
+	WORD $0x6e2ddeb5 // fmul v21.4s, v21.4s, v13.4s
+	WORD $0x4f8e1280 // fmla v0.4s, v20.4s, v14.s[0]
+	WORD $0x4f8e12a1 // fmla v1.4s, v21.4s, v14.s[0]
+	WORD $0x4f8f1282 // fmla v2.4s, v20.4s, v15.s[0]
+	WORD $0x4f8f12a3 // fmla v3.4s, v21.4s, v15.s[0]
+	WORD $0x4f901284 // fmla v4.4s, v20.4s, v16.s[0]
+	WORD $0x4f9012a5 // fmla v5.4s, v21.4s, v16.s[0]
+	WORD $0x4f911286 // fmla v6.4s, v20.4s, v17.s[0]
+	WORD $0x4f9112a7 // fmla v7.4s, v21.4s, v17.s[0]
+	WORD $0x4f921288 // fmla v8.4s, v20.4s, v18.s[0]
+	WORD $0x4f9212a9 // fmla v9.4s, v21.4s, v18.s[0]
+	WORD $0x4f93128a // fmla v10.4s, v20.4s, v19.s[0]
+	WORD $0x4f9312ab // fmla v11.4s, v21.4s, v19.s[0]
+	ADD $64, R9, R9
+	ADD $4, R10, R10
+	ADD $4, R11, R11
+	SUB $1, R8, R8
+	CMP $1, R8
+	BGE loop32
+
+skip31:
+	ADD $128, R4, R4
+	ADD $2048, R5, R5
+	SUB $32, R7, R7
+	CMP $1, R7
+	BGE loop23
+
+skip22:
+	MOVD a_Scores+0(FP), R3
+	MOVD a_LastGroup+56(FP), R4
+	ADD $1, R4, R4
+	MOVD a_Rows+32(FP), R5
+	MUL R5, R4, R4
+	SUB R0, R4, R4
+	ADD R4<<9, R3, R3
+	ADD R1<<2, R3, R3
+	FMOVQ F0, 0(R3)
+	FMOVQ F1, 16(R3)
+	FMOVQ F2, 512(R3)
+	FMOVQ F3, 528(R3)
+	FMOVQ F4, 1024(R3)
+	FMOVQ F5, 1040(R3)
+	FMOVQ F6, 1536(R3)
+	FMOVQ F7, 1552(R3)
+	FMOVQ F8, 2048(R3)
+	FMOVQ F9, 2064(R3)
+	FMOVQ F10, 2560(R3)
+	FMOVQ F11, 2576(R3)
+	ADD $8, R1, R1
+	SUB $8, R2, R2
+	CMP $8, R2
+	BGE loop21
+
+skip20:
+	SUB $6, R0, R0
+	CMP $6, R0
+	BGE loop19
+
+skip18:
+	CMP $4, R0
+	BLT skip33
+
+loop34:
+	MOVD $0, R1
+	MOVD a_Keys+40(FP), R2
+	ADD $15, R2, R2
+	CMP $16, R2
+	BLT skip35
+
+loop36:
+	VMOVI $0, V0.B16
+	VMOVI $0, V1.B16
+	VMOVI $0, V2.B16
+	VMOVI $0, V3.B16
+	VMOVI $0, V4.B16
+	VMOVI $0, V5.B16
+	VMOVI $0, V6.B16
+	VMOVI $0, V7.B16
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD a_QueryStride+16(FP), R3
+	MOVD a_Queries+8(FP), R4
+	MOVD a_LastGroup+56(FP), R5
+	ADD $1, R5, R5
+	MOVD a_Rows+32(FP), R6
+	MUL R6, R5, R5
+	SUB R0, R5, R5
+	MUL R3, R5, R5
+	ADD R5<<2, R4, R4
+	MOVD a_Data+24(FP), R5
+	MOVD a_LastGroup+56(FP), R6
+	MOVD a_GroupStride+64(FP), R7
+	MUL R7, R6, R6
+	ADD R6<<0, R5, R5
+	MOVD a_Dim+48(FP), R6
+	MOVD $64, R7
+	MUL R7, R6, R6
+	ADD R6<<0, R5, R6
+	ADD R1<<2, R6, R6
+	ADD R1<<0, R5, R5
+	MOVD a_Dim+48(FP), R7
+	CMP $1, R7
+	BLT skip37
+
+loop38:
+	MOVD a_Ahead+72(FP), R8
+	MOVD 0(R8), R9
+	MOVD 16(R8), R10
+	CMP R10, R9
+	BGE skip39
+	MOVD $512, R10
+	MOVD 24(R8), R11
+	CMP $1, R10
+	BLT skip40
+
+loop41:
+	MOVD R9, R12
+	ADD R11<<1, R12, R13
+	ADD R11<<0, R13, R13
+	MOVD R12, R14
+	PRFM (R14), PLDL2KEEP
+	ADD R11<<0, R12, R14
+	PRFM (R14), PLDL2KEEP
+	ADD R11<<1, R12, R12
+	PRFM (R12), PLDL2KEEP
+	PRFM (R13), PLDL2KEEP
+	ADD $64, R9, R9
+	MOVD 8(R8), R12
+	CMP R12, R9
+	BLT skip42
+	MOVD 32(R8), R13
+	ADD R13, R12, R12
+	MOVD R12, 8(R8)
+	MOVD 40(R8), R13
+	SUB R13, R12, R9
+
+skip42:
+	SUB $256, R10, R10
+	CMP $1, R10
+	BGE loop41
+
+skip40:
+	MOVD R9, 0(R8)
+
+skip39:
+	FMOVQ 0(R6), F16
+	FMOVQ 16(R6), F17
+	FMOVQ 32(R6), F18
+	FMOVQ 48(R6), F19
+	ADD $256, R6, R6
+	MOVD R7, R8
+	CMP $32, R8
+	BLT skip43
+	MOVD $32, R8
+
+skip43:
+	MOVD R5, R9
+	MOVD R4, R10
+	ADD R3<<3, R10, R11
+	ADD R3<<2, R11, R11
+	CMP $4, R8
+	BLT skip44
+
+loop45:
 	FMOVQ 0(R10), F20
 	ADD R3<<2, R10, R12
 	FMOVQ 0(R12), F21
@@ -3206,13 +4926,13 @@ loop15:
 	ADD $16, R11, R11
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop15
+	BGE loop45
 
-skip14:
+skip44:
 	CMP $1, R8
-	BLT skip16
+	BLT skip46
 
-loop17:
+loop47:
 	FMOVS 0(R10), F20
 	ADD R3<<2, R10, R12
 	FMOVS 0(R12), F21
@@ -3260,16 +4980,16 @@ loop17:
 	ADD $4, R11, R11
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop17
+	BGE loop47
 
-skip16:
+skip46:
 	ADD $128, R4, R4
 	ADD $2048, R5, R5
 	SUB $32, R7, R7
 	CMP $1, R7
-	BGE loop8
+	BGE loop38
 
-skip7:
+skip37:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -3297,25 +5017,25 @@ skip7:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop6
+	BGE loop36
 
-skip5:
+skip35:
 	SUB $4, R0, R0
 	CMP $4, R0
-	BGE loop4
+	BGE loop34
 
-skip3:
+skip33:
 	CMP $3, R0
-	BLT skip18
+	BLT skip48
 
-loop19:
+loop49:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip20
+	BLT skip50
 
-loop21:
+loop51:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3350,20 +5070,20 @@ loop21:
 	ADD R1<<0, R5, R5
 	MOVD a_Dim+48(FP), R7
 	CMP $1, R7
-	BLT skip22
+	BLT skip52
 
-loop23:
+loop53:
 	MOVD a_Ahead+72(FP), R8
 	MOVD 0(R8), R9
 	MOVD 16(R8), R10
 	CMP R10, R9
-	BGE skip24
+	BGE skip54
 	MOVD $512, R10
 	MOVD 24(R8), R11
 	CMP $1, R10
-	BLT skip25
+	BLT skip55
 
-loop26:
+loop56:
 	MOVD R9, R12
 	ADD R11<<1, R12, R13
 	ADD R11<<0, R13, R13
@@ -3377,22 +5097,22 @@ loop26:
 	ADD $64, R9, R9
 	MOVD 8(R8), R12
 	CMP R12, R9
-	BLT skip27
+	BLT skip57
 	MOVD 32(R8), R13
 	ADD R13, R12, R12
 	MOVD R12, 8(R8)
 	MOVD 40(R8), R13
 	SUB R13, R12, R9
 
-skip27:
+skip57:
 	SUB $256, R10, R10
 	CMP $1, R10
-	BGE loop26
+	BGE loop56
 
-skip25:
+skip55:
 	MOVD R9, 0(R8)
 
-skip24:
+skip54:
 	FMOVQ 0(R6), F12
 	FMOVQ 16(R6), F13
 	FMOVQ 32(R6), F14
@@ -3400,16 +5120,16 @@ skip24:
 	ADD $256, R6, R6
 	MOVD R7, R8
 	CMP $32, R8
-	BLT skip28
+	BLT skip58
 	MOVD $32, R8
 
-skip28:
+skip58:
 	MOVD R5, R9
 	MOVD R4, R10
 	CMP $4, R8
-	BLT skip29
+	BLT skip59
 
-loop30:
+loop60:
 	FMOVQ 0(R10), F16
 	ADD R3<<2, R10, R11
 	FMOVQ 0(R11), F17
@@ -3547,13 +5267,13 @@ loop30:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop30
+	BGE loop60
 
-skip29:
+skip59:
 	CMP $1, R8
-	BLT skip31
+	BLT skip61
 
-loop32:
+loop62:
 	FMOVS 0(R10), F16
 	ADD R3<<2, R10, R11
 	FMOVS 0(R11), F17
@@ -3595,16 +5315,16 @@ loop32:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop32
+	BGE loop62
 
-skip31:
+skip61:
 	ADD $128, R4, R4
 	ADD $2048, R5, R5
 	SUB $32, R7, R7
 	CMP $1, R7
-	BGE loop23
+	BGE loop53
 
-skip22:
+skip52:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -3628,25 +5348,25 @@ skip22:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop21
+	BGE loop51
 
-skip20:
+skip50:
 	SUB $3, R0, R0
 	CMP $3, R0
-	BGE loop19
+	BGE loop49
 
-skip18:
+skip48:
 	CMP $2, R0
-	BLT skip33
+	BLT skip63
 
-loop34:
+loop64:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip35
+	BLT skip65
 
-loop36:
+loop66:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3677,20 +5397,20 @@ loop36:
 	ADD R1<<0, R5, R5
 	MOVD a_Dim+48(FP), R7
 	CMP $1, R7
-	BLT skip37
+	BLT skip67
 
-loop38:
+loop68:
 	MOVD a_Ahead+72(FP), R8
 	MOVD 0(R8), R9
 	MOVD 16(R8), R10
 	CMP R10, R9
-	BGE skip39
+	BGE skip69
 	MOVD $512, R10
 	MOVD 24(R8), R11
 	CMP $1, R10
-	BLT skip40
+	BLT skip70
 
-loop41:
+loop71:
 	MOVD R9, R12
 	ADD R11<<1, R12, R13
 	ADD R11<<0, R13, R13
@@ -3704,22 +5424,22 @@ loop41:
 	ADD $64, R9, R9
 	MOVD 8(R8), R12
 	CMP R12, R9
-	BLT skip42
+	BLT skip72
 	MOVD 32(R8), R13
 	ADD R13, R12, R12
 	MOVD R12, 8(R8)
 	MOVD 40(R8), R13
 	SUB R13, R12, R9
 
-skip42:
+skip72:
 	SUB $256, R10, R10
 	CMP $1, R10
-	BGE loop41
+	BGE loop71
 
-skip40:
+skip70:
 	MOVD R9, 0(R8)
 
-skip39:
+skip69:
 	FMOVQ 0(R6), F8
 	FMOVQ 16(R6), F9
 	FMOVQ 32(R6), F10
@@ -3727,16 +5447,16 @@ skip39:
 	ADD $256, R6, R6
 	MOVD R7, R8
 	CMP $32, R8
-	BLT skip43
+	BLT skip73
 	MOVD $32, R8
 
-skip43:
+skip73:
 	MOVD R5, R9
 	MOVD R4, R10
 	CMP $4, R8
-	BLT skip44
+	BLT skip74
 
-loop45:
+loop75:
 	FMOVQ 0(R10), F12
 	ADD R3<<2, R10, R11
 	FMOVQ 0(R11), F13
@@ -3856,13 +5576,13 @@ loop45:
 	ADD $16, R10, R10
 	SUB $4, R8, R8
 	CMP $4, R8
-	BGE loop45
+	BGE loop75
 
-skip44:
+skip74:
 	CMP $1, R8
-	BLT skip46
+	BLT skip76
 
-loop47:
+loop77:
 	FMOVS 0(R10), F12
 	ADD R3<<2, R10, R11
 	FMOVS 0(R11), F13
@@ -3898,16 +5618,16 @@ loop47:
 	ADD $4, R10, R10
 	SUB $1, R8, R8
 	CMP $1, R8
-	BGE loop47
+	BGE loop77
 
-skip46:
+skip76:
 	ADD $128, R4, R4
 	ADD $2048, R5, R5
 	SUB $32, R7, R7
 	CMP $1, R7
-	BGE loop38
+	BGE loop68
 
-skip37:
+skip67:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -3927,25 +5647,25 @@ skip37:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop36
+	BGE loop66
 
-skip35:
+skip65:
 	SUB $2, R0, R0
 	CMP $2, R0
-	BGE loop34
+	BGE loop64
 
-skip33:
+skip63:
 	CMP $1, R0
-	BLT skip48
+	BLT skip78
 
-loop49:
+loop79:
 	MOVD $0, R1
 	MOVD a_Keys+40(FP), R2
 	ADD $15, R2, R2
 	CMP $16, R2
-	BLT skip50
+	BLT skip80
 
-loop51:
+loop81:
 	VMOVI $0, V0.B16
 	VMOVI $0, V1.B16
 	VMOVI $0, V2.B16
@@ -3972,20 +5692,20 @@ loop51:
 	ADD R1<<0, R3, R3
 	MOVD a_Dim+48(FP), R6
 	CMP $1, R6
-	BLT skip52
+	BLT skip82
 
-loop53:
+loop83:
 	MOVD a_Ahead+72(FP), R7
 	MOVD 0(R7), R8
 	MOVD 16(R7), R9
 	CMP R9, R8
-	BGE skip54
+	BGE skip84
 	MOVD $512, R9
 	MOVD 24(R7), R10
 	CMP $1, R9
-	BLT skip55
+	BLT skip85
 
-loop56:
+loop86:
 	MOVD R8, R11
 	ADD R10<<1, R11, R12
 	ADD R10<<0, R12, R12
@@ -3999,22 +5719,22 @@ loop56:
 	ADD $64, R8, R8
 	MOVD 8(R7), R11
 	CMP R11, R8
-	BLT skip57
+	BLT skip87
 	MOVD 32(R7), R12
 	ADD R12, R11, R11
 	MOVD R11, 8(R7)
 	MOVD 40(R7), R12
 	SUB R12, R11, R8
 
-skip57:
+skip87:
 	SUB $256, R9, R9
 	CMP $1, R9
-	BGE loop56
+	BGE loop86
 
-skip55:
+skip85:
 	MOVD R8, 0(R7)
 
-skip54:
+skip84:
 	FMOVQ 0(R5), F4
 	FMOVQ 16(R5), F5
 	FMOVQ 32(R5), F6
@@ -4022,16 +5742,16 @@ skip54:
 	ADD $256, R5, R5
 	MOVD R6, R7
 	CMP $32, R7
-	BLT skip58
+	BLT skip88
 	MOVD $32, R7
 
-skip58:
+skip88:
 	MOVD R3, R8
 	MOVD R4, R9
 	CMP $4, R7
-	BLT skip59
+	BLT skip89
 
-loop60:
+loop90:
 	FMOVQ 0(R9), F8
 	FMOVS 0(R8), F9
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
@@ -4133,13 +5853,13 @@ loop60:
 	ADD $16, R9, R9
 	SUB $4, R7, R7
 	CMP $4, R7
-	BGE loop60
+	BGE loop90
 
-skip59:
+skip89:
 	CMP $1, R7
-	BLT skip61
+	BLT skip91
 
-loop62:
+loop92:
 	FMOVS 0(R9), F8
 	FMOVS 0(R8), F9
 	WORD $0x0f08a529 // sxtl v9.8h, v9.8b
@@ -4169,16 +5889,16 @@ loop62:
 	ADD $4, R9, R9
 	SUB $1, R7, R7
 	CMP $1, R7
-	BGE loop62
+	BGE loop92
 
-skip61:
+skip91:
 	ADD $128, R4, R4
 	ADD $2048, R3, R3
 	SUB $32, R6, R6
 	CMP $1, R6
-	BGE loop53
+	BGE loop83
 
-skip52:
+skip82:
 	MOVD a_Scores+0(FP), R3
 	MOVD a_LastGroup+56(FP), R4
 	ADD $1, R4, R4
@@ -4194,22 +5914,22 @@ skip52:
 	ADD $16, R1, R1
 	SUB $16, R2, R2
 	CMP $16, R2
-	BGE loop51
+	BGE loop81
 
-skip50:
+skip80:
 	SUB $1, R0, R0
 	CMP $1, R0
-	BGE loop49
+	BGE loop79
 
-skip48:
+skip78:
 	MOVD a_LastGroup+56(FP), R1
 	CMP $1, R1
-	BLT skip63
+	BLT skip93
 	SUB $1, R1, R1
 	MOVD R1, a_LastGroup+56(FP)
 	MOVD a_Rows+32(FP), R0
 
-skip63:
+skip93:
 	CMP $1, R0
 	BGE loop2
 

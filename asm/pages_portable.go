@@ -26,7 +26,7 @@ func pageDotsFloat32Portable(a micro.PageDotsArgs) {
 		for n1 >= 4 {
 			n2 := 0
 			n3 := a.Keys
-			n4 := n3 + 15
+			n4 := n3 + 1
 			n5 := n4
 			for n5 >= 2 {
 				x6 := float32(0)
@@ -185,7 +185,7 @@ func pageDotsFloat32Portable(a micro.PageDotsArgs) {
 		for n1 >= 3 {
 			n120 := 0
 			n121 := a.Keys
-			n122 := n121 + 15
+			n122 := n121 + 1
 			n123 := n122
 			for n123 >= 2 {
 				x124 := float32(0)
@@ -319,7 +319,7 @@ func pageDotsFloat32Portable(a micro.PageDotsArgs) {
 		for n1 >= 2 {
 			n219 := 0
 			n220 := a.Keys
-			n221 := n220 + 15
+			n221 := n220 + 3
 			n222 := n221
 			for n222 >= 4 {
 				x223 := float32(0)
@@ -472,7 +472,7 @@ func pageDotsFloat32Portable(a micro.PageDotsArgs) {
 		for n1 >= 1 {
 			n335 := 0
 			n336 := a.Keys
-			n337 := n336 + 15
+			n337 := n336 + 3
 			n338 := n337
 			for n338 >= 4 {
 				x339 := float32(0)
@@ -604,7 +604,7 @@ func pageDotsFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 4 {
 			n2 := 0
 			n3 := a.Keys
-			n4 := n3 + 15
+			n4 := n3 + 1
 			n5 := n4
 			for n5 >= 2 {
 				x6 := float32(0)
@@ -763,7 +763,7 @@ func pageDotsFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 3 {
 			n120 := 0
 			n121 := a.Keys
-			n122 := n121 + 15
+			n122 := n121 + 1
 			n123 := n122
 			for n123 >= 2 {
 				x124 := float32(0)
@@ -897,7 +897,7 @@ func pageDotsFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 2 {
 			n219 := 0
 			n220 := a.Keys
-			n221 := n220 + 15
+			n221 := n220 + 3
 			n222 := n221
 			for n222 >= 4 {
 				x223 := float32(0)
@@ -1050,7 +1050,7 @@ func pageDotsFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 1 {
 			n335 := 0
 			n336 := a.Keys
-			n337 := n336 + 15
+			n337 := n336 + 3
 			n338 := n337
 			for n338 >= 4 {
 				x339 := float32(0)
@@ -1182,7 +1182,7 @@ func pageDotsBFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 4 {
 			n2 := 0
 			n3 := a.Keys
-			n4 := n3 + 15
+			n4 := n3 + 1
 			n5 := n4
 			for n5 >= 2 {
 				x6 := float32(0)
@@ -1341,7 +1341,7 @@ func pageDotsBFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 3 {
 			n120 := 0
 			n121 := a.Keys
-			n122 := n121 + 15
+			n122 := n121 + 1
 			n123 := n122
 			for n123 >= 2 {
 				x124 := float32(0)
@@ -1475,7 +1475,7 @@ func pageDotsBFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 2 {
 			n219 := 0
 			n220 := a.Keys
-			n221 := n220 + 15
+			n221 := n220 + 3
 			n222 := n221
 			for n222 >= 4 {
 				x223 := float32(0)
@@ -1628,7 +1628,7 @@ func pageDotsBFloat16Portable(a micro.PageDotsArgs) {
 		for n1 >= 1 {
 			n335 := 0
 			n336 := a.Keys
-			n337 := n336 + 15
+			n337 := n336 + 3
 			n338 := n337
 			for n338 >= 4 {
 				x339 := float32(0)
@@ -1760,7 +1760,7 @@ func pageDotsInt8Portable(a micro.PageDotsArgs) {
 		for n1 >= 4 {
 			n2 := 0
 			n3 := a.Keys
-			n4 := n3 + 15
+			n4 := n3 + 1
 			n5 := n4
 			for n5 >= 2 {
 				x6 := float32(0)
@@ -1948,7 +1948,7 @@ func pageDotsInt8Portable(a micro.PageDotsArgs) {
 		for n1 >= 3 {
 			n146 := 0
 			n147 := a.Keys
-			n148 := n147 + 15
+			n148 := n147 + 1
 			n149 := n148
 			for n149 >= 2 {
 				x150 := float32(0)
@@ -2111,7 +2111,7 @@ func pageDotsInt8Portable(a micro.PageDotsArgs) {
 		for n1 >= 2 {
 			n271 := 0
 			n272 := a.Keys
-			n273 := n272 + 15
+			n273 := n272 + 3
 			n274 := n273
 			for n274 >= 4 {
 				x275 := float32(0)
@@ -2315,7 +2315,7 @@ func pageDotsInt8Portable(a micro.PageDotsArgs) {
 		for n1 >= 1 {
 			n435 := 0
 			n436 := a.Keys
-			n437 := n436 + 15
+			n437 := n436 + 3
 			n438 := n437
 			for n438 >= 4 {
 				x439 := float32(0)

@@ -10,362 +10,475 @@ TEXT ·peakMultiplyBytesAVXVNNI(SB), $128-32
 	MOVQ    a_X+8(FP), AX
 	VMOVUPS (AX), Y0
 	VMOVUPS 4(AX), Y1
-	VMOVUPS 8(AX), Y2
-	VMOVUPS 12(AX), Y3
-	VMOVUPS 16(AX), Y4
-	VMOVUPS 20(AX), Y5
-	VMOVUPS 24(AX), Y6
-	VMOVUPS 28(AX), Y7
-	VXORPS  Y8, Y8, Y8
+	VXORPS  Y2, Y2, Y2
 	MOVQ    a_Count+24(FP), CX
 	CMPQ    CX, $+1
 	JL      skip1
-	VXORPS  Y9, Y9, Y9
 
 loop2:
-	VPBROADCASTD (AX), Y10
-	VMOVAPS      Y9, Y11
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xda
-	VPBROADCASTD 32(AX), Y10
-	VMOVAPS      Y9, Y12
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 64(AX), Y10
-	VMOVAPS      Y9, Y13
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xea
-	VPBROADCASTD 96(AX), Y10
-	VMOVAPS      Y9, Y14
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm14
-	LONG         $0x507d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 4(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xda
-	VPBROADCASTD 36(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe2
-	VPBROADCASTD 68(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xea
-	VPBROADCASTD 100(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm14
-	LONG         $0x507542c4
-	BYTE         $0xf2
-	VPBROADCASTD 8(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xda
-	VPBROADCASTD 40(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 72(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xea
-	VPBROADCASTD 104(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm14
-	LONG         $0x506d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 12(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xda
-	VPBROADCASTD 44(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe2
-	VPBROADCASTD 76(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xea
-	VPBROADCASTD 108(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm14
-	LONG         $0x506542c4
-	BYTE         $0xf2
-	VPBROADCASTD 16(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm11
-	LONG         $0x505d42c4
-	BYTE         $0xda
-	VPBROADCASTD 48(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm12
-	LONG         $0x505d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 80(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm13
-	LONG         $0x505d42c4
-	BYTE         $0xea
-	VPBROADCASTD 112(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm14
-	LONG         $0x505d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 20(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xda
-	VPBROADCASTD 52(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe2
-	VPBROADCASTD 84(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xea
-	VPBROADCASTD 116(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm14
-	LONG         $0x505542c4
-	BYTE         $0xf2
-	VPBROADCASTD 24(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xda
-	VPBROADCASTD 56(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 88(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xea
-	VPBROADCASTD 120(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm14
-	LONG         $0x504d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 28(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xda
-	VPBROADCASTD 60(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe2
-	VPBROADCASTD 92(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xea
-	VPBROADCASTD 124(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm14
-	LONG         $0x504542c4
-	BYTE         $0xf2
-	VORPS        Y11, Y8, Y8
-	VORPS        Y12, Y8, Y8
-	VORPS        Y13, Y8, Y8
-	VORPS        Y14, Y8, Y8
-	VPBROADCASTD 128(AX), Y10
-	VMOVAPS      Y9, Y11
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm11
-	LONG         $0x507d42c4
-	BYTE         $0xda
-	VPBROADCASTD 160(AX), Y10
-	VMOVAPS      Y9, Y12
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm12
-	LONG         $0x507d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 192(AX), Y10
-	VMOVAPS      Y9, Y13
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm13
-	LONG         $0x507d42c4
-	BYTE         $0xea
-	VPBROADCASTD 224(AX), Y10
-	VMOVAPS      Y9, Y14
-
-	// {vex} vpdpbusd %ymm10, %ymm0, %ymm14
-	LONG         $0x507d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 132(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm11
-	LONG         $0x507542c4
-	BYTE         $0xda
-	VPBROADCASTD 164(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm12
-	LONG         $0x507542c4
-	BYTE         $0xe2
-	VPBROADCASTD 196(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm13
-	LONG         $0x507542c4
-	BYTE         $0xea
-	VPBROADCASTD 228(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm1, %ymm14
-	LONG         $0x507542c4
-	BYTE         $0xf2
-	VPBROADCASTD 136(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm11
-	LONG         $0x506d42c4
-	BYTE         $0xda
-	VPBROADCASTD 168(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm12
-	LONG         $0x506d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 200(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm13
-	LONG         $0x506d42c4
-	BYTE         $0xea
-	VPBROADCASTD 232(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm2, %ymm14
-	LONG         $0x506d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 140(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm11
-	LONG         $0x506542c4
-	BYTE         $0xda
-	VPBROADCASTD 172(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm12
-	LONG         $0x506542c4
-	BYTE         $0xe2
-	VPBROADCASTD 204(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm13
-	LONG         $0x506542c4
-	BYTE         $0xea
-	VPBROADCASTD 236(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm3, %ymm14
-	LONG         $0x506542c4
-	BYTE         $0xf2
-	VPBROADCASTD 144(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm11
-	LONG         $0x505d42c4
-	BYTE         $0xda
-	VPBROADCASTD 176(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm12
-	LONG         $0x505d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 208(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm13
-	LONG         $0x505d42c4
-	BYTE         $0xea
-	VPBROADCASTD 240(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm4, %ymm14
-	LONG         $0x505d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 148(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm11
-	LONG         $0x505542c4
-	BYTE         $0xda
-	VPBROADCASTD 180(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm12
-	LONG         $0x505542c4
-	BYTE         $0xe2
-	VPBROADCASTD 212(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm13
-	LONG         $0x505542c4
-	BYTE         $0xea
-	VPBROADCASTD 244(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm5, %ymm14
-	LONG         $0x505542c4
-	BYTE         $0xf2
-	VPBROADCASTD 152(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm11
-	LONG         $0x504d42c4
-	BYTE         $0xda
-	VPBROADCASTD 184(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm12
-	LONG         $0x504d42c4
-	BYTE         $0xe2
-	VPBROADCASTD 216(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm13
-	LONG         $0x504d42c4
-	BYTE         $0xea
-	VPBROADCASTD 248(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm6, %ymm14
-	LONG         $0x504d42c4
-	BYTE         $0xf2
-	VPBROADCASTD 156(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm11
-	LONG         $0x504542c4
-	BYTE         $0xda
-	VPBROADCASTD 188(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm12
-	LONG         $0x504542c4
-	BYTE         $0xe2
-	VPBROADCASTD 220(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm13
-	LONG         $0x504542c4
-	BYTE         $0xea
-	VPBROADCASTD 252(AX), Y10
-
-	// {vex} vpdpbusd %ymm10, %ymm7, %ymm14
-	LONG  $0x504542c4
-	BYTE  $0xf2
-	VORPS Y11, Y8, Y8
-	VORPS Y12, Y8, Y8
-	VORPS Y13, Y8, Y8
-	VORPS Y14, Y8, Y8
+	VPBROADCASTD (AX), Y3
+	VXORPS       Y4, Y4, Y4
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG   $0x507de2c4
+	BYTE   $0xe3
+	VXORPS Y5, Y5, Y5
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 32(AX), Y3
+	VXORPS       Y6, Y6, Y6
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG   $0x507de2c4
+	BYTE   $0xf3
+	VXORPS Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 64(AX), Y3
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG   $0x507d62c4
+	BYTE   $0xc3
+	VXORPS Y9, Y9, Y9
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 4(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 36(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 68(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 8(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 40(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 72(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 12(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 44(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 76(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 16(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 48(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 80(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 20(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 52(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 84(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 24(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 56(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 88(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 28(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 60(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 92(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VORPS        Y4, Y2, Y2
+	VORPS        Y5, Y2, Y2
+	VORPS        Y6, Y2, Y2
+	VORPS        Y7, Y2, Y2
+	VORPS        Y8, Y2, Y2
+	VORPS        Y9, Y2, Y2
+	VPBROADCASTD 96(AX), Y3
+	VXORPS       Y4, Y4, Y4
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG   $0x507de2c4
+	BYTE   $0xe3
+	VXORPS Y5, Y5, Y5
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 128(AX), Y3
+	VXORPS       Y6, Y6, Y6
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG   $0x507de2c4
+	BYTE   $0xf3
+	VXORPS Y7, Y7, Y7
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 160(AX), Y3
+	VXORPS       Y8, Y8, Y8
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG   $0x507d62c4
+	BYTE   $0xc3
+	VXORPS Y9, Y9, Y9
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 100(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 132(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 164(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 104(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 136(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 168(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 108(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 140(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 172(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 112(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 144(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 176(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 116(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 148(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 180(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 120(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 152(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 184(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG         $0x507562c4
+	BYTE         $0xcb
+	VPBROADCASTD 124(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm4
+	LONG $0x507de2c4
+	BYTE $0xe3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm5
+	LONG         $0x5075e2c4
+	BYTE         $0xeb
+	VPBROADCASTD 156(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm6
+	LONG $0x507de2c4
+	BYTE $0xf3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm7
+	LONG         $0x5075e2c4
+	BYTE         $0xfb
+	VPBROADCASTD 188(AX), Y3
+
+	// {vex} vpdpbusd %ymm3, %ymm0, %ymm8
+	LONG $0x507d62c4
+	BYTE $0xc3
+
+	// {vex} vpdpbusd %ymm3, %ymm1, %ymm9
+	LONG  $0x507562c4
+	BYTE  $0xcb
+	VORPS Y4, Y2, Y2
+	VORPS Y5, Y2, Y2
+	VORPS Y6, Y2, Y2
+	VORPS Y7, Y2, Y2
+	VORPS Y8, Y2, Y2
+	VORPS Y9, Y2, Y2
 	LEAQ  -1(CX), CX
 	CMPQ  CX, $+1
 	JGE   loop2
 
 skip1:
 	MOVQ   a_Out+0(FP), AX
-	VMOVSS X8, (AX)
+	VMOVSS X2, (AX)
 	VZEROUPPER
 	RET
 

@@ -179,257 +179,355 @@ TEXT ·peakMultiplyBytesNEON(SB), $128-32
 	MOVD a_X+8(FP), R0
 	FMOVQ 0(R0), F0
 	FMOVQ 4(R0), F1
-	FMOVQ 8(R0), F2
-	FMOVQ 12(R0), F3
-	FMOVQ 16(R0), F4
-	FMOVQ 20(R0), F5
-	FMOVQ 24(R0), F6
-	FMOVQ 28(R0), F7
-	FMOVQ 32(R0), F8
-	FMOVQ 36(R0), F9
-	FMOVQ 40(R0), F10
-	FMOVQ 44(R0), F11
-	FMOVQ 48(R0), F12
-	FMOVQ 52(R0), F13
-	FMOVQ 56(R0), F14
-	FMOVQ 60(R0), F15
-	VMOVI $0, V16.B16
+	VMOVI $0, V2.B16
 	MOVD a_Count+24(FP), R1
 	CMP $1, R1
 	BLT skip1
 
 loop2:
 	MOVD R0, R2
-	VLD1R (R2), [V17.S4]
-	WORD $0x0e31c012 // smull v18.8h, v0.8b, v17.8b
-	WORD $0x4e31c013 // smull2 v19.8h, v0.16b, v17.16b
-	WORD $0x0e31c114 // smull v20.8h, v8.8b, v17.8b
-	WORD $0x4e31c111 // smull2 v17.8h, v8.16b, v17.16b
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c004 // smull v4.8h, v0.8b, v3.8b
+	WORD $0x4e23c005 // smull2 v5.8h, v0.16b, v3.16b
+	WORD $0x0e23c026 // smull v6.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
 	ADD $4, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358032 // smlal v18.8h, v1.8b, v21.8b
-	WORD $0x4e358033 // smlal2 v19.8h, v1.16b, v21.16b
-	WORD $0x0e358134 // smlal v20.8h, v9.8b, v21.8b
-	WORD $0x4e358131 // smlal2 v17.8h, v9.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $8, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358052 // smlal v18.8h, v2.8b, v21.8b
-	WORD $0x4e358053 // smlal2 v19.8h, v2.16b, v21.16b
-	WORD $0x0e358154 // smlal v20.8h, v10.8b, v21.8b
-	WORD $0x4e358151 // smlal2 v17.8h, v10.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $12, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358072 // smlal v18.8h, v3.8b, v21.8b
-	WORD $0x4e358073 // smlal2 v19.8h, v3.16b, v21.16b
-	WORD $0x0e358174 // smlal v20.8h, v11.8b, v21.8b
-	WORD $0x4e358171 // smlal2 v17.8h, v11.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $16, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358092 // smlal v18.8h, v4.8b, v21.8b
-	WORD $0x4e358093 // smlal2 v19.8h, v4.16b, v21.16b
-	WORD $0x0e358194 // smlal v20.8h, v12.8b, v21.8b
-	WORD $0x4e358191 // smlal2 v17.8h, v12.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $20, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580b2 // smlal v18.8h, v5.8b, v21.8b
-	WORD $0x4e3580b3 // smlal2 v19.8h, v5.16b, v21.16b
-	WORD $0x0e3581b4 // smlal v20.8h, v13.8b, v21.8b
-	WORD $0x4e3581b1 // smlal2 v17.8h, v13.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $24, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580d2 // smlal v18.8h, v6.8b, v21.8b
-	WORD $0x4e3580d3 // smlal2 v19.8h, v6.16b, v21.16b
-	WORD $0x0e3581d4 // smlal v20.8h, v14.8b, v21.8b
-	WORD $0x4e3581d1 // smlal2 v17.8h, v14.16b, v21.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $28, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580f2 // smlal v18.8h, v7.8b, v21.8b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4e3580f3 // smlal2 v19.8h, v7.16b, v21.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x0e3581f4 // smlal v20.8h, v15.8b, v21.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e3581f1 // smlal2 v17.8h, v15.16b, v21.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	VADDP V19.S4, V18.S4, V18.S4
-	VADDP V17.S4, V20.S4, V20.S4
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V3.S4, V6.S4, V6.S4
 	ADD $32, R0, R2
-	VLD1R (R2), [V17.S4]
-	WORD $0x0e31c013 // smull v19.8h, v0.8b, v17.8b
-	WORD $0x4e31c015 // smull2 v21.8h, v0.16b, v17.16b
-	WORD $0x0e31c116 // smull v22.8h, v8.8b, v17.8b
-	WORD $0x4e31c111 // smull2 v17.8h, v8.16b, v17.16b
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c005 // smull v5.8h, v0.8b, v3.8b
+	WORD $0x4e23c007 // smull2 v7.8h, v0.16b, v3.16b
+	WORD $0x0e23c028 // smull v8.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
 	ADD $36, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378033 // smlal v19.8h, v1.8b, v23.8b
-	WORD $0x4e378035 // smlal2 v21.8h, v1.16b, v23.16b
-	WORD $0x0e378136 // smlal v22.8h, v9.8b, v23.8b
-	WORD $0x4e378131 // smlal2 v17.8h, v9.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $40, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378053 // smlal v19.8h, v2.8b, v23.8b
-	WORD $0x4e378055 // smlal2 v21.8h, v2.16b, v23.16b
-	WORD $0x0e378156 // smlal v22.8h, v10.8b, v23.8b
-	WORD $0x4e378151 // smlal2 v17.8h, v10.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $44, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378073 // smlal v19.8h, v3.8b, v23.8b
-	WORD $0x4e378075 // smlal2 v21.8h, v3.16b, v23.16b
-	WORD $0x0e378176 // smlal v22.8h, v11.8b, v23.8b
-	WORD $0x4e378171 // smlal2 v17.8h, v11.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $48, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378093 // smlal v19.8h, v4.8b, v23.8b
-	WORD $0x4e378095 // smlal2 v21.8h, v4.16b, v23.16b
-	WORD $0x0e378196 // smlal v22.8h, v12.8b, v23.8b
-	WORD $0x4e378191 // smlal2 v17.8h, v12.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $52, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780b3 // smlal v19.8h, v5.8b, v23.8b
-	WORD $0x4e3780b5 // smlal2 v21.8h, v5.16b, v23.16b
-	WORD $0x0e3781b6 // smlal v22.8h, v13.8b, v23.8b
-	WORD $0x4e3781b1 // smlal2 v17.8h, v13.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $56, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780d3 // smlal v19.8h, v6.8b, v23.8b
-	WORD $0x4e3780d5 // smlal2 v21.8h, v6.16b, v23.16b
-	WORD $0x0e3781d6 // smlal v22.8h, v14.8b, v23.8b
-	WORD $0x4e3781d1 // smlal2 v17.8h, v14.16b, v23.16b
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
 	ADD $60, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780f3 // smlal v19.8h, v7.8b, v23.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e3780f5 // smlal2 v21.8h, v7.16b, v23.16b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x0e3781f6 // smlal v22.8h, v15.8b, v23.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3781f1 // smlal2 v17.8h, v15.16b, v23.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	VADDP V21.S4, V19.S4, V19.S4
-	VADDP V17.S4, V22.S4, V22.S4
-	VORR V18.B16, V16.B16, V16.B16
-	VORR V20.B16, V16.B16, V16.B16
-	VORR V19.B16, V16.B16, V16.B16
-	VORR V22.B16, V16.B16, V16.B16
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V7.S4, V5.S4, V5.S4
+	VADDP V3.S4, V8.S4, V8.S4
 	ADD $64, R0, R2
-	VLD1R (R2), [V17.S4]
-	WORD $0x0e31c012 // smull v18.8h, v0.8b, v17.8b
-	WORD $0x4e31c013 // smull2 v19.8h, v0.16b, v17.16b
-	WORD $0x0e31c114 // smull v20.8h, v8.8b, v17.8b
-	WORD $0x4e31c111 // smull2 v17.8h, v8.16b, v17.16b
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c007 // smull v7.8h, v0.8b, v3.8b
+	WORD $0x4e23c009 // smull2 v9.8h, v0.16b, v3.16b
+	WORD $0x0e23c02a // smull v10.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
 	ADD $68, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358032 // smlal v18.8h, v1.8b, v21.8b
-	WORD $0x4e358033 // smlal2 v19.8h, v1.16b, v21.16b
-	WORD $0x0e358134 // smlal v20.8h, v9.8b, v21.8b
-	WORD $0x4e358131 // smlal2 v17.8h, v9.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $72, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358052 // smlal v18.8h, v2.8b, v21.8b
-	WORD $0x4e358053 // smlal2 v19.8h, v2.16b, v21.16b
-	WORD $0x0e358154 // smlal v20.8h, v10.8b, v21.8b
-	WORD $0x4e358151 // smlal2 v17.8h, v10.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $76, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358072 // smlal v18.8h, v3.8b, v21.8b
-	WORD $0x4e358073 // smlal2 v19.8h, v3.16b, v21.16b
-	WORD $0x0e358174 // smlal v20.8h, v11.8b, v21.8b
-	WORD $0x4e358171 // smlal2 v17.8h, v11.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $80, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e358092 // smlal v18.8h, v4.8b, v21.8b
-	WORD $0x4e358093 // smlal2 v19.8h, v4.16b, v21.16b
-	WORD $0x0e358194 // smlal v20.8h, v12.8b, v21.8b
-	WORD $0x4e358191 // smlal2 v17.8h, v12.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $84, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580b2 // smlal v18.8h, v5.8b, v21.8b
-	WORD $0x4e3580b3 // smlal2 v19.8h, v5.16b, v21.16b
-	WORD $0x0e3581b4 // smlal v20.8h, v13.8b, v21.8b
-	WORD $0x4e3581b1 // smlal2 v17.8h, v13.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $88, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580d2 // smlal v18.8h, v6.8b, v21.8b
-	WORD $0x4e3580d3 // smlal2 v19.8h, v6.16b, v21.16b
-	WORD $0x0e3581d4 // smlal v20.8h, v14.8b, v21.8b
-	WORD $0x4e3581d1 // smlal2 v17.8h, v14.16b, v21.16b
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
 	ADD $92, R0, R2
-	VLD1R (R2), [V21.S4]
-	WORD $0x0e3580f2 // smlal v18.8h, v7.8b, v21.8b
-	WORD $0x4e602a52 // saddlp v18.4s, v18.8h
-	WORD $0x4e3580f3 // smlal2 v19.8h, v7.16b, v21.16b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x0e3581f4 // smlal v20.8h, v15.8b, v21.8b
-	WORD $0x4e602a94 // saddlp v20.4s, v20.8h
-	WORD $0x4e3581f1 // smlal2 v17.8h, v15.16b, v21.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	VADDP V19.S4, V18.S4, V18.S4
-	VADDP V17.S4, V20.S4, V20.S4
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V9.S4, V7.S4, V7.S4
+	VADDP V3.S4, V10.S4, V10.S4
+	VORR V4.B16, V2.B16, V2.B16
+	VORR V6.B16, V2.B16, V2.B16
+	VORR V5.B16, V2.B16, V2.B16
+	VORR V8.B16, V2.B16, V2.B16
+	VORR V7.B16, V2.B16, V2.B16
+	VORR V10.B16, V2.B16, V2.B16
 	ADD $96, R0, R2
-	VLD1R (R2), [V17.S4]
-	WORD $0x0e31c013 // smull v19.8h, v0.8b, v17.8b
-	WORD $0x4e31c015 // smull2 v21.8h, v0.16b, v17.16b
-	WORD $0x0e31c116 // smull v22.8h, v8.8b, v17.8b
-	WORD $0x4e31c111 // smull2 v17.8h, v8.16b, v17.16b
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c004 // smull v4.8h, v0.8b, v3.8b
+	WORD $0x4e23c005 // smull2 v5.8h, v0.16b, v3.16b
+	WORD $0x0e23c026 // smull v6.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
 	ADD $100, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378033 // smlal v19.8h, v1.8b, v23.8b
-	WORD $0x4e378035 // smlal2 v21.8h, v1.16b, v23.16b
-	WORD $0x0e378136 // smlal v22.8h, v9.8b, v23.8b
-	WORD $0x4e378131 // smlal2 v17.8h, v9.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $104, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378053 // smlal v19.8h, v2.8b, v23.8b
-	WORD $0x4e378055 // smlal2 v21.8h, v2.16b, v23.16b
-	WORD $0x0e378156 // smlal v22.8h, v10.8b, v23.8b
-	WORD $0x4e378151 // smlal2 v17.8h, v10.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $108, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378073 // smlal v19.8h, v3.8b, v23.8b
-	WORD $0x4e378075 // smlal2 v21.8h, v3.16b, v23.16b
-	WORD $0x0e378176 // smlal v22.8h, v11.8b, v23.8b
-	WORD $0x4e378171 // smlal2 v17.8h, v11.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $112, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e378093 // smlal v19.8h, v4.8b, v23.8b
-	WORD $0x4e378095 // smlal2 v21.8h, v4.16b, v23.16b
-	WORD $0x0e378196 // smlal v22.8h, v12.8b, v23.8b
-	WORD $0x4e378191 // smlal2 v17.8h, v12.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $116, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780b3 // smlal v19.8h, v5.8b, v23.8b
-	WORD $0x4e3780b5 // smlal2 v21.8h, v5.16b, v23.16b
-	WORD $0x0e3781b6 // smlal v22.8h, v13.8b, v23.8b
-	WORD $0x4e3781b1 // smlal2 v17.8h, v13.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $120, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780d3 // smlal v19.8h, v6.8b, v23.8b
-	WORD $0x4e3780d5 // smlal2 v21.8h, v6.16b, v23.16b
-	WORD $0x0e3781d6 // smlal v22.8h, v14.8b, v23.8b
-	WORD $0x4e3781d1 // smlal2 v17.8h, v14.16b, v23.16b
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
 	ADD $124, R0, R2
-	VLD1R (R2), [V23.S4]
-	WORD $0x0e3780f3 // smlal v19.8h, v7.8b, v23.8b
-	WORD $0x4e602a73 // saddlp v19.4s, v19.8h
-	WORD $0x4e3780f5 // smlal2 v21.8h, v7.16b, v23.16b
-	WORD $0x4e602ab5 // saddlp v21.4s, v21.8h
-	WORD $0x0e3781f6 // smlal v22.8h, v15.8b, v23.8b
-	WORD $0x4e602ad6 // saddlp v22.4s, v22.8h
-	WORD $0x4e3781f1 // smlal2 v17.8h, v15.16b, v23.16b
-	WORD $0x4e602a31 // saddlp v17.4s, v17.8h
-	VADDP V21.S4, V19.S4, V19.S4
-	VADDP V17.S4, V22.S4, V22.S4
-	VORR V18.B16, V16.B16, V16.B16
-	VORR V20.B16, V16.B16, V16.B16
-	VORR V19.B16, V16.B16, V16.B16
-	VORR V22.B16, V16.B16, V16.B16
+	VLD1R (R2), [V7.S4]
+	WORD $0x0e278004 // smlal v4.8h, v0.8b, v7.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x4e278005 // smlal2 v5.8h, v0.16b, v7.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x0e278026 // smlal v6.8h, v1.8b, v7.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x4e278023 // smlal2 v3.8h, v1.16b, v7.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V5.S4, V4.S4, V4.S4
+	VADDP V3.S4, V6.S4, V6.S4
+	ADD $128, R0, R2
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c005 // smull v5.8h, v0.8b, v3.8b
+	WORD $0x4e23c007 // smull2 v7.8h, v0.16b, v3.16b
+	WORD $0x0e23c028 // smull v8.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
+	ADD $132, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $136, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $140, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $144, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $148, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $152, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	ADD $156, R0, R2
+	VLD1R (R2), [V9.S4]
+	WORD $0x0e298005 // smlal v5.8h, v0.8b, v9.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x4e298007 // smlal2 v7.8h, v0.16b, v9.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x0e298028 // smlal v8.8h, v1.8b, v9.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x4e298023 // smlal2 v3.8h, v1.16b, v9.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V7.S4, V5.S4, V5.S4
+	VADDP V3.S4, V8.S4, V8.S4
+	ADD $160, R0, R2
+	VLD1R (R2), [V3.S4]
+	WORD $0x0e23c007 // smull v7.8h, v0.8b, v3.8b
+	WORD $0x4e23c009 // smull2 v9.8h, v0.16b, v3.16b
+	WORD $0x0e23c02a // smull v10.8h, v1.8b, v3.8b
+	WORD $0x4e23c023 // smull2 v3.8h, v1.16b, v3.16b
+	ADD $164, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $168, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $172, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $176, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $180, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $184, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	ADD $188, R0, R2
+	VLD1R (R2), [V11.S4]
+	WORD $0x0e2b8007 // smlal v7.8h, v0.8b, v11.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x4e2b8009 // smlal2 v9.8h, v0.16b, v11.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e2b802a // smlal v10.8h, v1.8b, v11.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x4e2b8023 // smlal2 v3.8h, v1.16b, v11.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	VADDP V9.S4, V7.S4, V7.S4
+	VADDP V3.S4, V10.S4, V10.S4
+	VORR V4.B16, V2.B16, V2.B16
+	VORR V6.B16, V2.B16, V2.B16
+	VORR V5.B16, V2.B16, V2.B16
+	VORR V8.B16, V2.B16, V2.B16
+	VORR V7.B16, V2.B16, V2.B16
+	VORR V10.B16, V2.B16, V2.B16
 	SUB $1, R1, R1
 	CMP $1, R1
 	BGE loop2
 
 skip1:
 	MOVD a_Out+0(FP), R0
-	FMOVS F16, 0(R0)
+	FMOVS F2, 0(R0)
 	RET
 
 DATA iota<>+0(SB)/4, $0x00000000

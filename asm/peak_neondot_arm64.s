@@ -9,122 +9,151 @@ TEXT ·peakMultiplyBytesNEONDot(SB), $128-32
 	MOVD a_X+8(FP), R0
 	FMOVQ 0(R0), F0
 	FMOVQ 4(R0), F1
-	FMOVQ 8(R0), F2
-	FMOVQ 12(R0), F3
-	FMOVQ 16(R0), F4
-	FMOVQ 20(R0), F5
-	FMOVQ 24(R0), F6
-	FMOVQ 28(R0), F7
-	FMOVQ 32(R0), F8
-	FMOVQ 36(R0), F9
-	FMOVQ 40(R0), F10
-	FMOVQ 44(R0), F11
-	FMOVQ 48(R0), F12
-	FMOVQ 52(R0), F13
-	FMOVQ 56(R0), F14
-	FMOVQ 60(R0), F15
-	VMOVI $0, V16.B16
+	VMOVI $0, V2.B16
 	MOVD a_Count+24(FP), R1
 	CMP $1, R1
 	BLT skip1
-	VMOVI $0, V17.B16
 
 loop2:
-	FMOVQ 0(R0), F18
-	FMOVQ 32(R0), F19
-	FMOVQ 64(R0), F20
-	FMOVQ 96(R0), F21
-	VMOV V17.B16, V22.B16
-	WORD $0x4f92e016 // sdot v22.4s, v0.16b, v18.4b[0]
-	VMOV V17.B16, V23.B16
-	WORD $0x4f92e117 // sdot v23.4s, v8.16b, v18.4b[0]
-	VMOV V17.B16, V24.B16
-	WORD $0x4f93e018 // sdot v24.4s, v0.16b, v19.4b[0]
-	VMOV V17.B16, V25.B16
-	WORD $0x4f93e119 // sdot v25.4s, v8.16b, v19.4b[0]
-	VMOV V17.B16, V26.B16
-	WORD $0x4f94e01a // sdot v26.4s, v0.16b, v20.4b[0]
-	VMOV V17.B16, V27.B16
-	WORD $0x4f94e11b // sdot v27.4s, v8.16b, v20.4b[0]
-	VMOV V17.B16, V28.B16
-	WORD $0x4f95e01c // sdot v28.4s, v0.16b, v21.4b[0]
-	VMOV V17.B16, V29.B16
-	WORD $0x4f95e11d // sdot v29.4s, v8.16b, v21.4b[0]
-	WORD $0x4fb2e036 // sdot v22.4s, v1.16b, v18.4b[1]
-	WORD $0x4fb2e137 // sdot v23.4s, v9.16b, v18.4b[1]
-	WORD $0x4fb3e038 // sdot v24.4s, v1.16b, v19.4b[1]
-	WORD $0x4fb3e139 // sdot v25.4s, v9.16b, v19.4b[1]
-	WORD $0x4fb4e03a // sdot v26.4s, v1.16b, v20.4b[1]
-	WORD $0x4fb4e13b // sdot v27.4s, v9.16b, v20.4b[1]
-	WORD $0x4fb5e03c // sdot v28.4s, v1.16b, v21.4b[1]
-	WORD $0x4fb5e13d // sdot v29.4s, v9.16b, v21.4b[1]
-	WORD $0x4f92e856 // sdot v22.4s, v2.16b, v18.4b[2]
-	WORD $0x4f92e957 // sdot v23.4s, v10.16b, v18.4b[2]
-	WORD $0x4f93e858 // sdot v24.4s, v2.16b, v19.4b[2]
-	WORD $0x4f93e959 // sdot v25.4s, v10.16b, v19.4b[2]
-	WORD $0x4f94e85a // sdot v26.4s, v2.16b, v20.4b[2]
-	WORD $0x4f94e95b // sdot v27.4s, v10.16b, v20.4b[2]
-	WORD $0x4f95e85c // sdot v28.4s, v2.16b, v21.4b[2]
-	WORD $0x4f95e95d // sdot v29.4s, v10.16b, v21.4b[2]
-	WORD $0x4fb2e876 // sdot v22.4s, v3.16b, v18.4b[3]
-	WORD $0x4fb2e977 // sdot v23.4s, v11.16b, v18.4b[3]
-	WORD $0x4fb3e878 // sdot v24.4s, v3.16b, v19.4b[3]
-	WORD $0x4fb3e979 // sdot v25.4s, v11.16b, v19.4b[3]
-	WORD $0x4fb4e87a // sdot v26.4s, v3.16b, v20.4b[3]
-	WORD $0x4fb4e97b // sdot v27.4s, v11.16b, v20.4b[3]
-	WORD $0x4fb5e87c // sdot v28.4s, v3.16b, v21.4b[3]
-	WORD $0x4fb5e97d // sdot v29.4s, v11.16b, v21.4b[3]
-	FMOVQ 16(R0), F18
-	FMOVQ 48(R0), F19
-	FMOVQ 80(R0), F20
-	FMOVQ 112(R0), F21
-	WORD $0x4f92e096 // sdot v22.4s, v4.16b, v18.4b[0]
-	WORD $0x4f92e197 // sdot v23.4s, v12.16b, v18.4b[0]
-	WORD $0x4f93e098 // sdot v24.4s, v4.16b, v19.4b[0]
-	WORD $0x4f93e199 // sdot v25.4s, v12.16b, v19.4b[0]
-	WORD $0x4f94e09a // sdot v26.4s, v4.16b, v20.4b[0]
-	WORD $0x4f94e19b // sdot v27.4s, v12.16b, v20.4b[0]
-	WORD $0x4f95e09c // sdot v28.4s, v4.16b, v21.4b[0]
-	WORD $0x4f95e19d // sdot v29.4s, v12.16b, v21.4b[0]
-	WORD $0x4fb2e0b6 // sdot v22.4s, v5.16b, v18.4b[1]
-	WORD $0x4fb2e1b7 // sdot v23.4s, v13.16b, v18.4b[1]
-	WORD $0x4fb3e0b8 // sdot v24.4s, v5.16b, v19.4b[1]
-	WORD $0x4fb3e1b9 // sdot v25.4s, v13.16b, v19.4b[1]
-	WORD $0x4fb4e0ba // sdot v26.4s, v5.16b, v20.4b[1]
-	WORD $0x4fb4e1bb // sdot v27.4s, v13.16b, v20.4b[1]
-	WORD $0x4fb5e0bc // sdot v28.4s, v5.16b, v21.4b[1]
-	WORD $0x4fb5e1bd // sdot v29.4s, v13.16b, v21.4b[1]
-	WORD $0x4f92e8d6 // sdot v22.4s, v6.16b, v18.4b[2]
-	WORD $0x4f92e9d7 // sdot v23.4s, v14.16b, v18.4b[2]
-	WORD $0x4f93e8d8 // sdot v24.4s, v6.16b, v19.4b[2]
-	WORD $0x4f93e9d9 // sdot v25.4s, v14.16b, v19.4b[2]
-	WORD $0x4f94e8da // sdot v26.4s, v6.16b, v20.4b[2]
-	WORD $0x4f94e9db // sdot v27.4s, v14.16b, v20.4b[2]
-	WORD $0x4f95e8dc // sdot v28.4s, v6.16b, v21.4b[2]
-	WORD $0x4f95e9dd // sdot v29.4s, v14.16b, v21.4b[2]
-	WORD $0x4fb2e8f6 // sdot v22.4s, v7.16b, v18.4b[3]
-	WORD $0x4fb2e9f7 // sdot v23.4s, v15.16b, v18.4b[3]
-	WORD $0x4fb3e8f8 // sdot v24.4s, v7.16b, v19.4b[3]
-	WORD $0x4fb3e9f9 // sdot v25.4s, v15.16b, v19.4b[3]
-	WORD $0x4fb4e8fa // sdot v26.4s, v7.16b, v20.4b[3]
-	WORD $0x4fb4e9fb // sdot v27.4s, v15.16b, v20.4b[3]
-	WORD $0x4fb5e8fc // sdot v28.4s, v7.16b, v21.4b[3]
-	WORD $0x4fb5e9fd // sdot v29.4s, v15.16b, v21.4b[3]
-	VORR V22.B16, V16.B16, V16.B16
-	VORR V23.B16, V16.B16, V16.B16
-	VORR V24.B16, V16.B16, V16.B16
-	VORR V25.B16, V16.B16, V16.B16
-	VORR V26.B16, V16.B16, V16.B16
-	VORR V27.B16, V16.B16, V16.B16
-	VORR V28.B16, V16.B16, V16.B16
-	VORR V29.B16, V16.B16, V16.B16
+	FMOVQ 0(R0), F3
+	FMOVQ 32(R0), F4
+	FMOVQ 64(R0), F5
+	FMOVQ 96(R0), F6
+	FMOVQ 128(R0), F7
+	FMOVQ 160(R0), F8
+	VMOVI $0, V9.B16
+	WORD $0x4f83e009 // sdot v9.4s, v0.16b, v3.4b[0]
+	VMOVI $0, V10.B16
+	WORD $0x4f84e00a // sdot v10.4s, v0.16b, v4.4b[0]
+	VMOVI $0, V11.B16
+	WORD $0x4f85e00b // sdot v11.4s, v0.16b, v5.4b[0]
+	VMOVI $0, V12.B16
+	WORD $0x4f86e00c // sdot v12.4s, v0.16b, v6.4b[0]
+	VMOVI $0, V13.B16
+	WORD $0x4f87e00d // sdot v13.4s, v0.16b, v7.4b[0]
+	VMOVI $0, V14.B16
+	WORD $0x4f88e00e // sdot v14.4s, v0.16b, v8.4b[0]
+	VMOVI $0, V15.B16
+	WORD $0x4f83e02f // sdot v15.4s, v1.16b, v3.4b[0]
+	VMOVI $0, V16.B16
+	WORD $0x4f84e030 // sdot v16.4s, v1.16b, v4.4b[0]
+	VMOVI $0, V17.B16
+	WORD $0x4f85e031 // sdot v17.4s, v1.16b, v5.4b[0]
+	VMOVI $0, V18.B16
+	WORD $0x4f86e032 // sdot v18.4s, v1.16b, v6.4b[0]
+	VMOVI $0, V19.B16
+	WORD $0x4f87e033 // sdot v19.4s, v1.16b, v7.4b[0]
+	VMOVI $0, V20.B16
+	WORD $0x4f88e034 // sdot v20.4s, v1.16b, v8.4b[0]
+	WORD $0x4fa3e009 // sdot v9.4s, v0.16b, v3.4b[1]
+	WORD $0x4fa4e00a // sdot v10.4s, v0.16b, v4.4b[1]
+	WORD $0x4fa5e00b // sdot v11.4s, v0.16b, v5.4b[1]
+	WORD $0x4fa6e00c // sdot v12.4s, v0.16b, v6.4b[1]
+	WORD $0x4fa7e00d // sdot v13.4s, v0.16b, v7.4b[1]
+	WORD $0x4fa8e00e // sdot v14.4s, v0.16b, v8.4b[1]
+	WORD $0x4fa3e02f // sdot v15.4s, v1.16b, v3.4b[1]
+	WORD $0x4fa4e030 // sdot v16.4s, v1.16b, v4.4b[1]
+	WORD $0x4fa5e031 // sdot v17.4s, v1.16b, v5.4b[1]
+	WORD $0x4fa6e032 // sdot v18.4s, v1.16b, v6.4b[1]
+	WORD $0x4fa7e033 // sdot v19.4s, v1.16b, v7.4b[1]
+	WORD $0x4fa8e034 // sdot v20.4s, v1.16b, v8.4b[1]
+	WORD $0x4f83e809 // sdot v9.4s, v0.16b, v3.4b[2]
+	WORD $0x4f84e80a // sdot v10.4s, v0.16b, v4.4b[2]
+	WORD $0x4f85e80b // sdot v11.4s, v0.16b, v5.4b[2]
+	WORD $0x4f86e80c // sdot v12.4s, v0.16b, v6.4b[2]
+	WORD $0x4f87e80d // sdot v13.4s, v0.16b, v7.4b[2]
+	WORD $0x4f88e80e // sdot v14.4s, v0.16b, v8.4b[2]
+	WORD $0x4f83e82f // sdot v15.4s, v1.16b, v3.4b[2]
+	WORD $0x4f84e830 // sdot v16.4s, v1.16b, v4.4b[2]
+	WORD $0x4f85e831 // sdot v17.4s, v1.16b, v5.4b[2]
+	WORD $0x4f86e832 // sdot v18.4s, v1.16b, v6.4b[2]
+	WORD $0x4f87e833 // sdot v19.4s, v1.16b, v7.4b[2]
+	WORD $0x4f88e834 // sdot v20.4s, v1.16b, v8.4b[2]
+	WORD $0x4fa3e809 // sdot v9.4s, v0.16b, v3.4b[3]
+	WORD $0x4fa4e80a // sdot v10.4s, v0.16b, v4.4b[3]
+	WORD $0x4fa5e80b // sdot v11.4s, v0.16b, v5.4b[3]
+	WORD $0x4fa6e80c // sdot v12.4s, v0.16b, v6.4b[3]
+	WORD $0x4fa7e80d // sdot v13.4s, v0.16b, v7.4b[3]
+	WORD $0x4fa8e80e // sdot v14.4s, v0.16b, v8.4b[3]
+	WORD $0x4fa3e82f // sdot v15.4s, v1.16b, v3.4b[3]
+	WORD $0x4fa4e830 // sdot v16.4s, v1.16b, v4.4b[3]
+	WORD $0x4fa5e831 // sdot v17.4s, v1.16b, v5.4b[3]
+	WORD $0x4fa6e832 // sdot v18.4s, v1.16b, v6.4b[3]
+	WORD $0x4fa7e833 // sdot v19.4s, v1.16b, v7.4b[3]
+	WORD $0x4fa8e834 // sdot v20.4s, v1.16b, v8.4b[3]
+	FMOVQ 16(R0), F3
+	FMOVQ 48(R0), F4
+	FMOVQ 80(R0), F5
+	FMOVQ 112(R0), F6
+	FMOVQ 144(R0), F7
+	FMOVQ 176(R0), F8
+	WORD $0x4f83e009 // sdot v9.4s, v0.16b, v3.4b[0]
+	WORD $0x4f84e00a // sdot v10.4s, v0.16b, v4.4b[0]
+	WORD $0x4f85e00b // sdot v11.4s, v0.16b, v5.4b[0]
+	WORD $0x4f86e00c // sdot v12.4s, v0.16b, v6.4b[0]
+	WORD $0x4f87e00d // sdot v13.4s, v0.16b, v7.4b[0]
+	WORD $0x4f88e00e // sdot v14.4s, v0.16b, v8.4b[0]
+	WORD $0x4f83e02f // sdot v15.4s, v1.16b, v3.4b[0]
+	WORD $0x4f84e030 // sdot v16.4s, v1.16b, v4.4b[0]
+	WORD $0x4f85e031 // sdot v17.4s, v1.16b, v5.4b[0]
+	WORD $0x4f86e032 // sdot v18.4s, v1.16b, v6.4b[0]
+	WORD $0x4f87e033 // sdot v19.4s, v1.16b, v7.4b[0]
+	WORD $0x4f88e034 // sdot v20.4s, v1.16b, v8.4b[0]
+	WORD $0x4fa3e009 // sdot v9.4s, v0.16b, v3.4b[1]
+	WORD $0x4fa4e00a // sdot v10.4s, v0.16b, v4.4b[1]
+	WORD $0x4fa5e00b // sdot v11.4s, v0.16b, v5.4b[1]
+	WORD $0x4fa6e00c // sdot v12.4s, v0.16b, v6.4b[1]
+	WORD $0x4fa7e00d // sdot v13.4s, v0.16b, v7.4b[1]
+	WORD $0x4fa8e00e // sdot v14.4s, v0.16b, v8.4b[1]
+	WORD $0x4fa3e02f // sdot v15.4s, v1.16b, v3.4b[1]
+	WORD $0x4fa4e030 // sdot v16.4s, v1.16b, v4.4b[1]
+	WORD $0x4fa5e031 // sdot v17.4s, v1.16b, v5.4b[1]
+	WORD $0x4fa6e032 // sdot v18.4s, v1.16b, v6.4b[1]
+	WORD $0x4fa7e033 // sdot v19.4s, v1.16b, v7.4b[1]
+	WORD $0x4fa8e034 // sdot v20.4s, v1.16b, v8.4b[1]
+	WORD $0x4f83e809 // sdot v9.4s, v0.16b, v3.4b[2]
+	WORD $0x4f84e80a // sdot v10.4s, v0.16b, v4.4b[2]
+	WORD $0x4f85e80b // sdot v11.4s, v0.16b, v5.4b[2]
+	WORD $0x4f86e80c // sdot v12.4s, v0.16b, v6.4b[2]
+	WORD $0x4f87e80d // sdot v13.4s, v0.16b, v7.4b[2]
+	WORD $0x4f88e80e // sdot v14.4s, v0.16b, v8.4b[2]
+	WORD $0x4f83e82f // sdot v15.4s, v1.16b, v3.4b[2]
+	WORD $0x4f84e830 // sdot v16.4s, v1.16b, v4.4b[2]
+	WORD $0x4f85e831 // sdot v17.4s, v1.16b, v5.4b[2]
+	WORD $0x4f86e832 // sdot v18.4s, v1.16b, v6.4b[2]
+	WORD $0x4f87e833 // sdot v19.4s, v1.16b, v7.4b[2]
+	WORD $0x4f88e834 // sdot v20.4s, v1.16b, v8.4b[2]
+	WORD $0x4fa3e809 // sdot v9.4s, v0.16b, v3.4b[3]
+	WORD $0x4fa4e80a // sdot v10.4s, v0.16b, v4.4b[3]
+	WORD $0x4fa5e80b // sdot v11.4s, v0.16b, v5.4b[3]
+	WORD $0x4fa6e80c // sdot v12.4s, v0.16b, v6.4b[3]
+	WORD $0x4fa7e80d // sdot v13.4s, v0.16b, v7.4b[3]
+	WORD $0x4fa8e80e // sdot v14.4s, v0.16b, v8.4b[3]
+	WORD $0x4fa3e82f // sdot v15.4s, v1.16b, v3.4b[3]
+	WORD $0x4fa4e830 // sdot v16.4s, v1.16b, v4.4b[3]
+	WORD $0x4fa5e831 // sdot v17.4s, v1.16b, v5.4b[3]
+	WORD $0x4fa6e832 // sdot v18.4s, v1.16b, v6.4b[3]
+	WORD $0x4fa7e833 // sdot v19.4s, v1.16b, v7.4b[3]
+	WORD $0x4fa8e834 // sdot v20.4s, v1.16b, v8.4b[3]
+	VORR V9.B16, V2.B16, V2.B16
+	VORR V15.B16, V2.B16, V2.B16
+	VORR V10.B16, V2.B16, V2.B16
+	VORR V16.B16, V2.B16, V2.B16
+	VORR V11.B16, V2.B16, V2.B16
+	VORR V17.B16, V2.B16, V2.B16
+	VORR V12.B16, V2.B16, V2.B16
+	VORR V18.B16, V2.B16, V2.B16
+	VORR V13.B16, V2.B16, V2.B16
+	VORR V19.B16, V2.B16, V2.B16
+	VORR V14.B16, V2.B16, V2.B16
+	VORR V20.B16, V2.B16, V2.B16
 	SUB $1, R1, R1
 	CMP $1, R1
 	BGE loop2
 
 skip1:
 	MOVD a_Out+0(FP), R0
-	FMOVS F16, 0(R0)
+	FMOVS F2, 0(R0)
 	RET
 
 DATA iota<>+0(SB)/4, $0x00000000

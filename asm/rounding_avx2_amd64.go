@@ -9,28 +9,40 @@ import (
 )
 
 func init() {
-	micro.AVX2.RoundBlocks = roundBlocksAVX2
-	micro.AVX2.QuantizePanel[micro.Q8_0] = quantizePanelQ8_0AVX2
-	micro.AVX2.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0AVX2
-	micro.AVX2.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32AVX2
-	micro.AVX2.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16AVX2
-	micro.AVX2.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16AVX2
+	micro.AVX2.RoundBlocks[micro.Q8_0] = roundBlocksQ8_0AVX2
+	micro.AVX2.RoundBlocks[micro.Q4_0] = roundBlocksQ4_0AVX2
+	micro.AVX2.RoundBlocks[micro.Q4_1] = roundBlocksQ4_1AVX2
+	micro.AVX2.RoundBlocks[micro.Q5_0] = roundBlocksQ4_0AVX2
+	micro.AVX2.RoundBlocks[micro.Q5_1] = roundBlocksQ4_1AVX2
+	micro.AVX2.RoundBlocks[micro.Q4_K] = roundBlocksQ4_1AVX2
+	micro.AVX2.RoundBlocks[micro.Q5_K] = roundBlocksQ4_1AVX2
+	micro.AVX2.RoundBlocks[micro.Q6_K] = roundBlocksQ6_KAVX2
+	micro.AVX2.RoundBlocks[micro.Q2_K] = roundBlocksQ2_KAVX2
+	micro.AVX2.RoundBlocks[micro.Q3_K] = roundBlocksQ6_KAVX2
+	micro.AVX2.RoundBlocks[micro.IQ4_NL] = roundBlocksQ8_0AVX2
+	micro.AVX2.RoundBlocks[micro.IQ4_XS] = roundBlocksQ8_0AVX2
+	micro.AVX2.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX2
+	micro.AVX2.RoundBlocks[micro.INT8] = roundBlocksINT8AVX2
+	micro.AVX2.RoundBlocks[micro.BF16] = roundBlocksBF16AVX2
 }
 
 //go:noescape
-func roundBlocksAVX2(a micro.RoundArgs)
+func roundBlocksQ8_0AVX2(a micro.RoundArgs)
 
 //go:noescape
-func quantizePanelQ8_0AVX2(a micro.QuantizeArgs)
+func roundBlocksQ4_0AVX2(a micro.RoundArgs)
 
 //go:noescape
-func quantizePanelQ4_0AVX2(a micro.QuantizeArgs)
+func roundBlocksQ4_1AVX2(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeFloat32AVX2(a micro.CopyArgs)
+func roundBlocksQ6_KAVX2(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeFloat16AVX2(a micro.CopyArgs)
+func roundBlocksQ2_KAVX2(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeBFloat16AVX2(a micro.CopyArgs)
+func roundBlocksINT8AVX2(a micro.RoundArgs)
+
+//go:noescape
+func roundBlocksBF16AVX2(a micro.RoundArgs)

@@ -4,52 +4,46 @@
 
 #include "textflag.h"
 
-// func roundBlocksAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Blocks int; Bytes int; Halves int; MinusZero float32})
+// func roundBlocksQ8_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
 // Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksAVX2(SB), $128-64
-	MOVQ  a_X+8(FP), AX
-	MOVQ  a_Out+0(FP), CX
-	MOVQ  a_Rows+24(FP), DX
-	MOVQ  a_Bytes+40(FP), BX
-	IMULQ DX, BX
-	MOVQ  a_Rows+24(FP), DX
-	CMPQ  DX, $+1
-	JL    skip1
+TEXT ·roundBlocksQ8_0AVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
 
 loop2:
-	MOVQ         AX, SI
-	MOVQ         CX, DI
-	MOVQ         a_Blocks+32(FP), R8
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
 	CMPQ         R8, $+2
-	JL           skip3
+	JL           skip6
 	VBROADCASTSS constants<>+32(SB), Y0
 	VBROADCASTSS constants<>+36(SB), Y1
 	VBROADCASTSS constants<>+40(SB), Y2
 	VBROADCASTSS constants<>+44(SB), Y3
-	VBROADCASTSS a_MinusZero+56(FP), Y4
-	VBROADCASTSS constants<>+48(SB), Y5
-	VBROADCASTSS constants<>+52(SB), Y6
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+52(SB), Y5
+	VBROADCASTSS constants<>+56(SB), Y6
+	VBROADCASTSS a_MinusZero+48(FP), Y7
 
-loop4:
-	MOVQ         DI, R9
-	LEAQ         (DI)(BX*1), DI
-	MOVQ         DI, R10
-	LEAQ         (DI)(BX*1), DI
-	VMOVUPS      (SI), Y7
-	VMOVUPS      32(SI), Y8
-	VMOVUPS      64(SI), Y9
-	VMOVUPS      96(SI), Y10
-	VANDPS       Y1, Y7, Y7
-	VANDPS       Y1, Y8, Y8
-	VANDPS       Y1, Y9, Y9
-	VANDPS       Y1, Y10, Y10
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y10, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
-	VMOVUPS      128(SI), Y8
-	VMOVUPS      160(SI), Y9
-	VMOVUPS      192(SI), Y10
-	VMOVUPS      224(SI), Y11
+loop7:
+	VMOVUPS      (BX), Y8
+	VMOVUPS      32(BX), Y9
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y11
 	VANDPS       Y1, Y8, Y8
 	VANDPS       Y1, Y9, Y9
 	VANDPS       Y1, Y10, Y10
@@ -57,332 +51,230 @@ loop4:
 	VPMAXSD      Y10, Y8, Y8
 	VPMAXSD      Y11, Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
-	VPERM2F128   $0x20, Y7, Y7, Y9
-	VPERM2F128   $0x31, Y7, Y7, Y7
-	VPMAXSD      Y7, Y9, Y9
-	VPERM2F128   $0x20, Y8, Y8, Y7
+	VMOVUPS      128(BX), Y9
+	VMOVUPS      160(BX), Y10
+	VMOVUPS      192(BX), Y11
+	VMOVUPS      224(BX), Y12
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VANDPS       Y1, Y12, Y12
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VPERM2F128   $0x20, Y8, Y8, Y10
 	VPERM2F128   $0x31, Y8, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
-	VSHUFPS      $0x88, Y9, Y9, Y8
-	VSHUFPS      $0xdd, Y9, Y9, Y9
+	VPMAXSD      Y8, Y10, Y10
+	VPERM2F128   $0x20, Y9, Y9, Y8
+	VPERM2F128   $0x31, Y9, Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
-	VSHUFPS      $0x88, Y7, Y7, Y9
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPMAXSD      Y7, Y9, Y9
-	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0x88, Y10, Y10, Y9
+	VSHUFPS      $0xdd, Y10, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VSHUFPS      $0x88, Y8, Y8, Y10
 	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
+	VPMAXSD      Y8, Y10, Y10
 	VSHUFPS      $0x88, Y9, Y9, Y8
 	VSHUFPS      $0xdd, Y9, Y9, Y9
 	VPMAXSD      Y9, Y8, Y8
-	VBROADCASTSS constants<>+56(SB), Y9
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y9, Y8, Y8
-	VDIVPS       Y7, Y5, Y9
-	VDIVPS       Y8, Y5, Y10
-	VSUBPS       Y7, Y7, Y11
-	VFMADD231PS  Y6, Y7, Y11
-	VMOVSS       X11, (R9)
-	VSUBPS       Y8, Y8, Y7
-	VFMADD231PS  Y6, Y8, Y7
-	VMOVSS       X7, (R10)
-	VBROADCASTSS constants<>+60(SB), Y7
-	VMOVUPS      (SI), Y8
-	VMOVUPS      32(SI), Y11
-	VMOVUPS      64(SI), Y12
-	VMOVUPS      96(SI), Y13
-	VFMADD213PS  Y7, Y9, Y8
-	VPSUBD       Y7, Y8, Y8
-	VFMADD213PS  Y7, Y9, Y11
-	VPSUBD       Y7, Y11, Y11
-	VFMADD213PS  Y7, Y9, Y12
-	VPSUBD       Y7, Y12, Y12
-	VFMADD213PS  Y7, Y9, Y13
-	VPSUBD       Y7, Y13, Y13
-	MOVQ         a_Bytes+40(FP), R11
-	CMPQ         R11, $+48
-	JNE          skip5
-	VEXTRACTI128 $0x01, Y8, X7
-	VPACKSSDW    Y7, Y8, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 16(R9)
-	VEXTRACTI128 $0x01, Y11, X7
-	VPACKSSDW    Y7, Y11, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 24(R9)
-	VEXTRACTI128 $0x01, Y12, X7
-	VPACKSSDW    Y7, Y12, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 32(R9)
-	VEXTRACTI128 $0x01, Y13, X7
-	VPACKSSDW    Y7, Y13, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 40(R9)
-	JMP          done6
-
-skip5:
-	VPADDD       Y2, Y8, Y7
-	VANDPS       Y3, Y7, Y9
-	VPSUBD       Y0, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X14
-	VPACKSSDW    Y14, Y9, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 16(R9)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X9
-	VPACKSSDW    Y9, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 48(R9)
-	VPADDD       Y2, Y11, Y7
-	VANDPS       Y3, Y7, Y9
-	VPSUBD       Y0, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X14
-	VPACKSSDW    Y14, Y9, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 24(R9)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X9
-	VPACKSSDW    Y9, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 56(R9)
-	VPADDD       Y2, Y12, Y7
-	VANDPS       Y3, Y7, Y9
-	VPSUBD       Y0, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X14
-	VPACKSSDW    Y14, Y9, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 32(R9)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X9
-	VPACKSSDW    Y9, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 64(R9)
-	VPADDD       Y2, Y13, Y7
-	VANDPS       Y3, Y7, Y9
-	VPSUBD       Y0, Y9, Y9
-	VEXTRACTI128 $0x01, Y9, X14
-	VPACKSSDW    Y14, Y9, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 40(R9)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X9
-	VPACKSSDW    Y9, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 72(R9)
-
-done6:
-	VPADDD       Y11, Y8, Y8
-	VPADDD       Y13, Y12, Y12
-	VBROADCASTSS constants<>+60(SB), Y7
-	VMOVUPS      128(SI), Y9
-	VMOVUPS      160(SI), Y11
-	VMOVUPS      192(SI), Y13
-	VMOVUPS      224(SI), Y14
-	VFMADD213PS  Y7, Y10, Y9
-	VPSUBD       Y7, Y9, Y9
-	VFMADD213PS  Y7, Y10, Y11
-	VPSUBD       Y7, Y11, Y11
-	VFMADD213PS  Y7, Y10, Y13
-	VPSUBD       Y7, Y13, Y13
-	VFMADD213PS  Y7, Y10, Y14
-	VPSUBD       Y7, Y14, Y14
-	MOVQ         a_Bytes+40(FP), R11
-	CMPQ         R11, $+48
-	JNE          skip7
-	VEXTRACTI128 $0x01, Y9, X7
-	VPACKSSDW    Y7, Y9, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 16(R10)
-	VEXTRACTI128 $0x01, Y11, X7
-	VPACKSSDW    Y7, Y11, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 24(R10)
-	VEXTRACTI128 $0x01, Y13, X7
-	VPACKSSDW    Y7, Y13, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 32(R10)
-	VEXTRACTI128 $0x01, Y14, X7
-	VPACKSSDW    Y7, Y14, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 40(R10)
-	JMP          done8
-
-skip7:
-	VPADDD       Y2, Y9, Y7
-	VANDPS       Y3, Y7, Y10
+	VSHUFPS      $0x88, Y10, Y10, Y9
+	VSHUFPS      $0xdd, Y10, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VBROADCASTSS constants<>+60(SB), Y10
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y10, Y9, Y9
+	VDIVPS       Y8, Y4, Y10
+	VDIVPS       Y9, Y4, Y11
+	VSUBPS       Y8, Y8, Y12
+	VFMADD231PS  Y5, Y8, Y12
+	VMOVSS       X12, (R9)
+	VSUBPS       Y9, Y9, Y8
+	VFMADD231PS  Y5, Y9, Y8
+	VMOVSS       X8, 80(R9)
+	VMOVUPS      (BX), Y8
+	VMOVUPS      32(BX), Y9
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VFMADD213PS  Y6, Y10, Y8
+	VPSUBD       Y6, Y8, Y8
+	VFMADD213PS  Y6, Y10, Y9
+	VPSUBD       Y6, Y9, Y9
+	VFMADD213PS  Y6, Y10, Y12
+	VPSUBD       Y6, Y12, Y12
+	VFMADD213PS  Y6, Y10, Y13
+	VPSUBD       Y6, Y13, Y13
+	VPADDD       Y2, Y8, Y10
+	VANDPS       Y3, Y10, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 16(R9)
+	VPSRLD       $0x04, Y10, Y10
 	VPSUBD       Y0, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X15
-	VPACKSSDW    Y15, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X14
+	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
-	VMOVQ        X10, 16(R10)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X10
-	VPACKSSDW    Y10, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 48(R10)
-	VPADDD       Y2, Y11, Y7
-	VANDPS       Y3, Y7, Y10
+	VMOVQ        X10, 48(R9)
+	VPADDD       Y2, Y9, Y10
+	VANDPS       Y3, Y10, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 24(R9)
+	VPSRLD       $0x04, Y10, Y10
 	VPSUBD       Y0, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X15
-	VPACKSSDW    Y15, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X14
+	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
-	VMOVQ        X10, 24(R10)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X10
-	VPACKSSDW    Y10, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 56(R10)
-	VPADDD       Y2, Y13, Y7
-	VANDPS       Y3, Y7, Y10
+	VMOVQ        X10, 56(R9)
+	VPADDD       Y2, Y12, Y10
+	VANDPS       Y3, Y10, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 32(R9)
+	VPSRLD       $0x04, Y10, Y10
 	VPSUBD       Y0, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X15
-	VPACKSSDW    Y15, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X14
+	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
-	VMOVQ        X10, 32(R10)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X10
-	VPACKSSDW    Y10, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 64(R10)
-	VPADDD       Y2, Y14, Y7
-	VANDPS       Y3, Y7, Y10
+	VMOVQ        X10, 64(R9)
+	VPADDD       Y2, Y13, Y10
+	VANDPS       Y3, Y10, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 40(R9)
+	VPSRLD       $0x04, Y10, Y10
 	VPSUBD       Y0, Y10, Y10
-	VEXTRACTI128 $0x01, Y10, X15
-	VPACKSSDW    Y15, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X14
+	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
-	VMOVQ        X10, 40(R10)
-	VPSRLD       $0x04, Y7, Y7
-	VPSUBD       Y0, Y7, Y7
-	VEXTRACTI128 $0x01, Y7, X10
-	VPACKSSDW    Y10, Y7, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 72(R10)
+	VMOVQ        X10, 72(R9)
+	VPADDD       Y12, Y8, Y8
+	VPADDD       Y13, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      128(BX), Y9
+	VMOVUPS      160(BX), Y10
+	VMOVUPS      192(BX), Y12
+	VMOVUPS      224(BX), Y13
+	VFMADD213PS  Y6, Y11, Y9
+	VPSUBD       Y6, Y9, Y9
+	VFMADD213PS  Y6, Y11, Y10
+	VPSUBD       Y6, Y10, Y10
+	VFMADD213PS  Y6, Y11, Y12
+	VPSUBD       Y6, Y12, Y12
+	VFMADD213PS  Y6, Y11, Y13
+	VPSUBD       Y6, Y13, Y13
+	VPADDD       Y2, Y9, Y11
+	VANDPS       Y3, Y11, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 96(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X14
+	VPACKSSDW    Y14, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 128(R9)
+	VPADDD       Y2, Y10, Y11
+	VANDPS       Y3, Y11, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 104(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X14
+	VPACKSSDW    Y14, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 136(R9)
+	VPADDD       Y2, Y12, Y11
+	VANDPS       Y3, Y11, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 112(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X14
+	VPACKSSDW    Y14, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 144(R9)
+	VPADDD       Y2, Y13, Y11
+	VANDPS       Y3, Y11, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 120(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X14
+	VPACKSSDW    Y14, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 152(R9)
+	VPADDD       Y12, Y9, Y9
+	VPADDD       Y13, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VPERM2F128   $0x20, Y8, Y8, Y10
+	VPERM2F128   $0x31, Y8, Y8, Y8
+	VPADDD       Y8, Y10, Y10
+	VPERM2F128   $0x20, Y9, Y9, Y8
+	VPERM2F128   $0x31, Y9, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VSHUFPS      $0x88, Y10, Y10, Y9
+	VSHUFPS      $0xdd, Y10, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VSHUFPS      $0x88, Y8, Y8, Y10
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y10, Y10
+	VSHUFPS      $0x88, Y9, Y9, Y8
+	VSHUFPS      $0xdd, Y9, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VSHUFPS      $0x88, Y10, Y10, Y9
+	VSHUFPS      $0xdd, Y10, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VCVTDQ2PS    Y8, Y8
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y7, Y8, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VMOVSS       X8, 4(R9)
+	VMULPS       Y7, Y9, Y9
+	VCVTTPS2DQ   Y9, Y9
+	VMOVSS       X9, 84(R9)
+	LEAQ         256(BX), BX
+	LEAQ         160(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
 
-done8:
-	VPADDD     Y11, Y9, Y9
-	VPADDD     Y14, Y13, Y13
-	MOVQ       a_Halves+48(FP), R11
-	CMPQ       R11, $+0
-	JNE        skip9
-	VPADDD     Y12, Y8, Y7
-	VPADDD     Y13, Y9, Y10
-	VPERM2F128 $0x20, Y7, Y7, Y11
-	VPERM2F128 $0x31, Y7, Y7, Y7
-	VPADDD     Y7, Y11, Y11
-	VPERM2F128 $0x20, Y10, Y10, Y7
-	VPERM2F128 $0x31, Y10, Y10, Y10
-	VPADDD     Y10, Y7, Y7
-	VSHUFPS    $0x88, Y11, Y11, Y10
-	VSHUFPS    $0xdd, Y11, Y11, Y11
-	VPADDD     Y11, Y10, Y10
-	VSHUFPS    $0x88, Y7, Y7, Y11
-	VSHUFPS    $0xdd, Y7, Y7, Y7
-	VPADDD     Y7, Y11, Y11
-	VSHUFPS    $0x88, Y10, Y10, Y7
-	VSHUFPS    $0xdd, Y10, Y10, Y10
-	VPADDD     Y10, Y7, Y7
-	VSHUFPS    $0x88, Y11, Y11, Y10
-	VSHUFPS    $0xdd, Y11, Y11, Y11
-	VPADDD     Y11, Y10, Y10
-	VCVTDQ2PS  Y7, Y7
-	VCVTDQ2PS  Y10, Y10
-	VMULPS     Y4, Y7, Y11
-	VCVTTPS2DQ Y11, Y11
-	VMOVSS     X11, 4(R9)
-	VMULPS     Y4, Y10, Y11
-	VCVTTPS2DQ Y11, Y11
-	VMOVSS     X11, 4(R10)
-	VMOVSS     X7, 12(R9)
-	VMOVSS     X10, 12(R10)
-	JMP        done10
-
-skip9:
-	VPERM2F128 $0x20, Y8, Y8, Y7
-	VPERM2F128 $0x31, Y8, Y8, Y8
-	VPADDD     Y8, Y7, Y7
-	VPERM2F128 $0x20, Y9, Y9, Y8
-	VPERM2F128 $0x31, Y9, Y9, Y9
-	VPADDD     Y9, Y8, Y8
-	VSHUFPS    $0x88, Y7, Y7, Y9
-	VSHUFPS    $0xdd, Y7, Y7, Y7
-	VPADDD     Y7, Y9, Y9
-	VSHUFPS    $0x88, Y8, Y8, Y7
-	VSHUFPS    $0xdd, Y8, Y8, Y8
-	VPADDD     Y8, Y7, Y7
-	VSHUFPS    $0x88, Y9, Y9, Y8
-	VSHUFPS    $0xdd, Y9, Y9, Y9
-	VPADDD     Y9, Y8, Y8
-	VSHUFPS    $0x88, Y7, Y7, Y9
-	VSHUFPS    $0xdd, Y7, Y7, Y7
-	VPADDD     Y7, Y9, Y9
-	VCVTDQ2PS  Y8, Y8
-	VCVTDQ2PS  Y9, Y9
-	VMULPS     Y4, Y8, Y8
-	VCVTTPS2DQ Y8, Y8
-	VMOVSS     X8, 4(R9)
-	VMULPS     Y4, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VMOVSS     X9, 4(R10)
-	VPERM2F128 $0x20, Y12, Y12, Y7
-	VPERM2F128 $0x31, Y12, Y12, Y12
-	VPADDD     Y12, Y7, Y7
-	VPERM2F128 $0x20, Y13, Y13, Y8
-	VPERM2F128 $0x31, Y13, Y13, Y13
-	VPADDD     Y13, Y8, Y8
-	VSHUFPS    $0x88, Y7, Y7, Y9
-	VSHUFPS    $0xdd, Y7, Y7, Y7
-	VPADDD     Y7, Y9, Y9
-	VSHUFPS    $0x88, Y8, Y8, Y7
-	VSHUFPS    $0xdd, Y8, Y8, Y8
-	VPADDD     Y8, Y7, Y7
-	VSHUFPS    $0x88, Y9, Y9, Y8
-	VSHUFPS    $0xdd, Y9, Y9, Y9
-	VPADDD     Y9, Y8, Y8
-	VSHUFPS    $0x88, Y7, Y7, Y9
-	VSHUFPS    $0xdd, Y7, Y7, Y7
-	VPADDD     Y7, Y9, Y9
-	VCVTDQ2PS  Y8, Y8
-	VCVTDQ2PS  Y9, Y9
-	VMULPS     Y4, Y8, Y8
-	VCVTTPS2DQ Y8, Y8
-	VMOVSS     X8, 8(R9)
-	VMULPS     Y4, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VMOVSS     X9, 8(R10)
-
-done10:
-	LEAQ 256(SI), SI
-	LEAQ -2(R8), R8
-	CMPQ R8, $+2
-	JGE  loop4
-
-skip3:
+skip6:
 	CMPQ         R8, $+1
-	JL           skip11
+	JL           skip8
 	VBROADCASTSS constants<>+32(SB), Y0
 	VBROADCASTSS constants<>+36(SB), Y1
 	VBROADCASTSS constants<>+40(SB), Y2
 	VBROADCASTSS constants<>+44(SB), Y3
-	VBROADCASTSS a_MinusZero+56(FP), Y4
-	VBROADCASTSS constants<>+56(SB), Y5
-	VBROADCASTSS constants<>+48(SB), Y6
-	VBROADCASTSS constants<>+52(SB), Y7
-	VBROADCASTSS constants<>+60(SB), Y8
+	VBROADCASTSS constants<>+60(SB), Y4
+	VBROADCASTSS constants<>+48(SB), Y5
+	VBROADCASTSS constants<>+52(SB), Y6
+	VBROADCASTSS constants<>+56(SB), Y7
+	VBROADCASTSS a_MinusZero+48(FP), Y8
 
-loop12:
-	MOVQ         DI, R9
-	LEAQ         (DI)(BX*1), DI
-	VMOVUPS      (SI), Y9
-	VMOVUPS      32(SI), Y10
-	VMOVUPS      64(SI), Y11
-	VMOVUPS      96(SI), Y12
+loop9:
+	VMOVUPS      (BX), Y9
+	VMOVUPS      32(BX), Y10
+	VMOVUPS      64(BX), Y11
+	VMOVUPS      96(BX), Y12
 	VANDPS       Y1, Y9, Y9
 	VANDPS       Y1, Y10, Y10
 	VANDPS       Y1, Y11, Y11
@@ -399,45 +291,23 @@ loop12:
 	VSHUFPS      $0x88, Y9, Y9, Y10
 	VSHUFPS      $0xdd, Y9, Y9, Y9
 	VPMAXSD      Y9, Y10, Y10
-	VPMAXSD      Y5, Y10, Y10
-	VDIVPS       Y10, Y6, Y9
+	VPMAXSD      Y4, Y10, Y10
+	VDIVPS       Y10, Y5, Y9
 	VSUBPS       Y10, Y10, Y11
-	VFMADD231PS  Y7, Y10, Y11
+	VFMADD231PS  Y6, Y10, Y11
 	VMOVSS       X11, (R9)
-	VMOVUPS      (SI), Y10
-	VMOVUPS      32(SI), Y11
-	VMOVUPS      64(SI), Y12
-	VMOVUPS      96(SI), Y13
-	VFMADD213PS  Y8, Y9, Y10
-	VPSUBD       Y8, Y10, Y10
-	VFMADD213PS  Y8, Y9, Y11
-	VPSUBD       Y8, Y11, Y11
-	VFMADD213PS  Y8, Y9, Y12
-	VPSUBD       Y8, Y12, Y12
-	VFMADD213PS  Y8, Y9, Y13
-	VPSUBD       Y8, Y13, Y13
-	MOVQ         a_Bytes+40(FP), R10
-	CMPQ         R10, $+48
-	JNE          skip13
-	VEXTRACTI128 $0x01, Y10, X9
-	VPACKSSDW    Y9, Y10, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 16(R9)
-	VEXTRACTI128 $0x01, Y11, X9
-	VPACKSSDW    Y9, Y11, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 24(R9)
-	VEXTRACTI128 $0x01, Y12, X9
-	VPACKSSDW    Y9, Y12, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 32(R9)
-	VEXTRACTI128 $0x01, Y13, X9
-	VPACKSSDW    Y9, Y13, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 40(R9)
-	JMP          done14
-
-skip13:
+	VMOVUPS      (BX), Y10
+	VMOVUPS      32(BX), Y11
+	VMOVUPS      64(BX), Y12
+	VMOVUPS      96(BX), Y13
+	VFMADD213PS  Y7, Y9, Y10
+	VPSUBD       Y7, Y10, Y10
+	VFMADD213PS  Y7, Y9, Y11
+	VPSUBD       Y7, Y11, Y11
+	VFMADD213PS  Y7, Y9, Y12
+	VPSUBD       Y7, Y12, Y12
+	VFMADD213PS  Y7, Y9, Y13
+	VPSUBD       Y7, Y13, Y13
 	VPADDD       Y2, Y10, Y9
 	VANDPS       Y3, Y9, Y14
 	VPSUBD       Y0, Y14, Y14
@@ -490,69 +360,39 @@ skip13:
 	VPACKSSDW    Y14, Y9, Y9
 	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 72(R9)
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
+	VPADDD       Y11, Y10, Y10
+	VPERM2F128   $0x20, Y10, Y10, Y9
+	VPERM2F128   $0x31, Y10, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VSHUFPS      $0x88, Y9, Y9, Y10
+	VSHUFPS      $0xdd, Y9, Y9, Y9
+	VPADDD       Y9, Y10, Y10
+	VSHUFPS      $0x88, Y10, Y10, Y9
+	VSHUFPS      $0xdd, Y10, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VCVTDQ2PS    Y9, Y9
+	VMULPS       Y8, Y9, Y9
+	VCVTTPS2DQ   Y9, Y9
+	VMOVSS       X9, 4(R9)
+	LEAQ         128(BX), BX
+	LEAQ         80(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
 
-done14:
-	VPADDD     Y11, Y10, Y10
-	VPADDD     Y13, Y12, Y12
-	MOVQ       a_Halves+48(FP), R10
-	CMPQ       R10, $+0
-	JNE        skip15
-	VPADDD     Y12, Y10, Y9
-	VPERM2F128 $0x20, Y9, Y9, Y11
-	VPERM2F128 $0x31, Y9, Y9, Y9
-	VPADDD     Y9, Y11, Y11
-	VSHUFPS    $0x88, Y11, Y11, Y9
-	VSHUFPS    $0xdd, Y11, Y11, Y11
-	VPADDD     Y11, Y9, Y9
-	VSHUFPS    $0x88, Y9, Y9, Y11
-	VSHUFPS    $0xdd, Y9, Y9, Y9
-	VPADDD     Y9, Y11, Y11
-	VCVTDQ2PS  Y11, Y11
-	VMULPS     Y4, Y11, Y9
-	VCVTTPS2DQ Y9, Y9
-	VMOVSS     X9, 4(R9)
-	VMOVSS     X11, 12(R9)
-	JMP        done16
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
 
-skip15:
-	VPERM2F128 $0x20, Y10, Y10, Y9
-	VPERM2F128 $0x31, Y10, Y10, Y10
-	VPADDD     Y10, Y9, Y9
-	VSHUFPS    $0x88, Y9, Y9, Y10
-	VSHUFPS    $0xdd, Y9, Y9, Y9
-	VPADDD     Y9, Y10, Y10
-	VSHUFPS    $0x88, Y10, Y10, Y9
-	VSHUFPS    $0xdd, Y10, Y10, Y10
-	VPADDD     Y10, Y9, Y9
-	VCVTDQ2PS  Y9, Y9
-	VMULPS     Y4, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VMOVSS     X9, 4(R9)
-	VPERM2F128 $0x20, Y12, Y12, Y9
-	VPERM2F128 $0x31, Y12, Y12, Y12
-	VPADDD     Y12, Y9, Y9
-	VSHUFPS    $0x88, Y9, Y9, Y10
-	VSHUFPS    $0xdd, Y9, Y9, Y9
-	VPADDD     Y9, Y10, Y10
-	VSHUFPS    $0x88, Y10, Y10, Y9
-	VSHUFPS    $0xdd, Y10, Y10, Y10
-	VPADDD     Y10, Y9, Y9
-	VCVTDQ2PS  Y9, Y9
-	VMULPS     Y4, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VMOVSS     X9, 8(R9)
-
-done16:
-	LEAQ 128(SI), SI
-	LEAQ -1(R8), R8
-	CMPQ R8, $+1
-	JGE  loop12
-
-skip11:
-	MOVQ a_XStride+16(FP), SI
-	LEAQ (AX)(SI*4), AX
-	MOVQ a_Bytes+40(FP), SI
-	LEAQ (CX)(SI*1), CX
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 640(CX), CX
 	LEAQ -1(DX), DX
 	CMPQ DX, $+1
 	JGE  loop2
@@ -561,1212 +401,2497 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func quantizePanelQ8_0AVX2(a struct{Out *byte; X *float32; Blocks int})
-// Requires: AVX, AVX2, F16C
-TEXT ·quantizePanelQ8_0AVX2(SB), $128-24
-	MOVQ a_Out+0(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Blocks+16(FP), DX
+// func roundBlocksQ4_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ4_0AVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
 	CMPQ DX, $+1
 	JL   skip1
 
 loop2:
-	MOVQ         $+0, BX
-	CMPQ         BX, $+16
-	JGE          skip3
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VBROADCASTSS a_MinusZero+48(FP), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+
+loop7:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VANDPS       Y0, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y5, Y7, Y7
+	VDIVPS       Y6, Y1, Y8
+	VDIVPS       Y7, Y1, Y9
+	VSUBPS       Y6, Y6, Y10
+	VFMADD231PS  Y2, Y6, Y10
+	VMOVSS       X10, (R9)
+	VSUBPS       Y7, Y7, Y6
+	VFMADD231PS  Y2, Y7, Y6
+	VMOVSS       X6, 48(R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y11
+	VFMADD213PS  Y3, Y8, Y6
+	VPSUBD       Y3, Y6, Y6
+	VFMADD213PS  Y3, Y8, Y7
+	VPSUBD       Y3, Y7, Y7
+	VFMADD213PS  Y3, Y8, Y10
+	VPSUBD       Y3, Y10, Y10
+	VFMADD213PS  Y3, Y8, Y11
+	VPSUBD       Y3, Y11, Y11
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 24(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 32(R9)
+	VEXTRACTI128 $0x01, Y11, X8
+	VPACKSSDW    Y8, Y11, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 40(R9)
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y11, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y10
+	VMOVUPS      224(BX), Y11
+	VFMADD213PS  Y3, Y9, Y7
+	VPSUBD       Y3, Y7, Y7
+	VFMADD213PS  Y3, Y9, Y8
+	VPSUBD       Y3, Y8, Y8
+	VFMADD213PS  Y3, Y9, Y10
+	VPSUBD       Y3, Y10, Y10
+	VFMADD213PS  Y3, Y9, Y11
+	VPSUBD       Y3, Y11, Y11
+	VEXTRACTI128 $0x01, Y7, X9
+	VPACKSSDW    Y9, Y7, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 64(R9)
+	VEXTRACTI128 $0x01, Y8, X9
+	VPACKSSDW    Y9, Y8, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 72(R9)
+	VEXTRACTI128 $0x01, Y10, X9
+	VPACKSSDW    Y9, Y10, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 80(R9)
+	VEXTRACTI128 $0x01, Y11, X9
+	VPACKSSDW    Y9, Y11, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 88(R9)
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y11, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y4, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	VMULPS       Y4, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 52(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS a_MinusZero+48(FP), Y5
+
+loop9:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VPMAXSD      Y1, Y7, Y7
+	VDIVPS       Y7, Y2, Y6
+	VSUBPS       Y7, Y7, Y8
+	VFMADD231PS  Y3, Y7, Y8
+	VMOVSS       X8, (R9)
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y4, Y6, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y6, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y6, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y6, Y10
+	VPSUBD       Y4, Y10, Y10
+	VEXTRACTI128 $0x01, Y7, X6
+	VPACKSSDW    Y6, Y7, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 16(R9)
+	VEXTRACTI128 $0x01, Y8, X6
+	VPACKSSDW    Y6, Y8, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X6
+	VPACKSSDW    Y6, Y9, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X6
+	VPACKSSDW    Y6, Y10, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 40(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y5, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksQ4_1AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ4_1AVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VBROADCASTSS constants<>+60(SB), Y4
+
+loop7:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPMAXSD      Y4, Y5, Y5
+	VPMAXSD      Y4, Y6, Y6
+	VDIVPS       Y5, Y1, Y7
+	VDIVPS       Y6, Y1, Y8
+	VSUBPS       Y5, Y5, Y9
+	VFMADD231PS  Y2, Y5, Y9
+	VMOVSS       X9, (R9)
+	VSUBPS       Y6, Y6, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVSS       X5, 48(R9)
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y3, Y7, Y5
+	VPSUBD       Y3, Y5, Y5
+	VFMADD213PS  Y3, Y7, Y6
+	VPSUBD       Y3, Y6, Y6
+	VFMADD213PS  Y3, Y7, Y9
+	VPSUBD       Y3, Y9, Y9
+	VFMADD213PS  Y3, Y7, Y10
+	VPSUBD       Y3, Y10, Y10
+	VEXTRACTI128 $0x01, Y5, X7
+	VPACKSSDW    Y7, Y5, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 16(R9)
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKSSDW    Y7, Y6, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X7
+	VPACKSSDW    Y7, Y9, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X7
+	VPACKSSDW    Y7, Y10, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 40(R9)
+	VPADDD       Y9, Y5, Y5
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VFMADD213PS  Y3, Y8, Y6
+	VPSUBD       Y3, Y6, Y6
+	VFMADD213PS  Y3, Y8, Y7
+	VPSUBD       Y3, Y7, Y7
+	VFMADD213PS  Y3, Y8, Y9
+	VPSUBD       Y3, Y9, Y9
+	VFMADD213PS  Y3, Y8, Y10
+	VPSUBD       Y3, Y10, Y10
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 64(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 72(R9)
+	VEXTRACTI128 $0x01, Y9, X8
+	VPACKSSDW    Y8, Y9, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 80(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 88(R9)
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMOVSS       X5, 4(R9)
+	VMOVSS       X6, 52(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+
+loop9:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VPERM2F128   $0x20, Y5, Y5, Y6
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y1, Y6, Y6
+	VDIVPS       Y6, Y2, Y5
+	VSUBPS       Y6, Y6, Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVSS       X7, (R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VFMADD213PS  Y4, Y5, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y5, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y5, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y5, Y9
+	VPSUBD       Y4, Y9, Y9
+	VEXTRACTI128 $0x01, Y6, X5
+	VPACKSSDW    Y5, Y6, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X5
+	VPACKSSDW    Y5, Y7, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 24(R9)
+	VEXTRACTI128 $0x01, Y8, X5
+	VPACKSSDW    Y5, Y8, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 32(R9)
+	VEXTRACTI128 $0x01, Y9, X5
+	VPACKSSDW    Y5, Y9, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 40(R9)
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVSS       X5, 4(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksQ6_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ6_KAVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS a_MinusZero+48(FP), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+
+loop7:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VANDPS       Y0, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y5, Y7, Y7
+	VDIVPS       Y6, Y2, Y8
+	VDIVPS       Y7, Y2, Y9
+	VSUBPS       Y6, Y6, Y10
+	VFMADD231PS  Y3, Y6, Y10
+	VMOVSS       X10, (R9)
+	VSUBPS       Y7, Y7, Y6
+	VFMADD231PS  Y3, Y7, Y6
+	VMOVSS       X6, 48(R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y11
+	VFMADD213PS  Y4, Y8, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y8, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y8, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y8, Y11
+	VPSUBD       Y4, Y11, Y11
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 24(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 32(R9)
+	VEXTRACTI128 $0x01, Y11, X8
+	VPACKSSDW    Y8, Y11, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 40(R9)
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y11, Y10, Y10
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y11
+	VMOVUPS      224(BX), Y12
+	VFMADD213PS  Y4, Y9, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y9, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y9, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y9, Y12
+	VPSUBD       Y4, Y12, Y12
+	VEXTRACTI128 $0x01, Y7, X9
+	VPACKSSDW    Y9, Y7, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 64(R9)
+	VEXTRACTI128 $0x01, Y8, X9
+	VPACKSSDW    Y9, Y8, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 72(R9)
+	VEXTRACTI128 $0x01, Y11, X9
+	VPACKSSDW    Y9, Y11, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 80(R9)
+	VEXTRACTI128 $0x01, Y12, X9
+	VPACKSSDW    Y9, Y12, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 88(R9)
+	VPADDD       Y8, Y7, Y7
+	VPADDD       Y12, Y11, Y11
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y1, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	VMULPS       Y1, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 52(R9)
+	VPERM2F128   $0x20, Y10, Y10, Y6
+	VPERM2F128   $0x31, Y10, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPERM2F128   $0x20, Y11, Y11, Y7
+	VPERM2F128   $0x31, Y11, Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y1, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 8(R9)
+	VMULPS       Y1, Y8, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VMOVSS       X8, 56(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS a_MinusZero+48(FP), Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VBROADCASTSS constants<>+48(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+
+loop9:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VPMAXSD      Y2, Y7, Y7
+	VDIVPS       Y7, Y3, Y6
+	VSUBPS       Y7, Y7, Y8
+	VFMADD231PS  Y4, Y7, Y8
+	VMOVSS       X8, (R9)
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y5, Y6, Y7
+	VPSUBD       Y5, Y7, Y7
+	VFMADD213PS  Y5, Y6, Y8
+	VPSUBD       Y5, Y8, Y8
+	VFMADD213PS  Y5, Y6, Y9
+	VPSUBD       Y5, Y9, Y9
+	VFMADD213PS  Y5, Y6, Y10
+	VPSUBD       Y5, Y10, Y10
+	VEXTRACTI128 $0x01, Y7, X6
+	VPACKSSDW    Y6, Y7, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 16(R9)
+	VEXTRACTI128 $0x01, Y8, X6
+	VPACKSSDW    Y6, Y8, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X6
+	VPACKSSDW    Y6, Y9, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X6
+	VPACKSSDW    Y6, Y10, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 40(R9)
+	VPADDD       Y8, Y7, Y7
+	VPADDD       Y10, Y9, Y9
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y1, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	VPERM2F128   $0x20, Y9, Y9, Y6
+	VPERM2F128   $0x31, Y9, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y1, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 8(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksQ2_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ2_KAVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+48(SB), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VBROADCASTSS constants<>+60(SB), Y4
+
+loop7:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPMAXSD      Y4, Y5, Y5
+	VPMAXSD      Y4, Y6, Y6
+	VDIVPS       Y5, Y1, Y7
+	VDIVPS       Y6, Y1, Y8
+	VSUBPS       Y5, Y5, Y9
+	VFMADD231PS  Y2, Y5, Y9
+	VMOVSS       X9, (R9)
+	VSUBPS       Y6, Y6, Y5
+	VFMADD231PS  Y2, Y6, Y5
+	VMOVSS       X5, 48(R9)
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y3, Y7, Y5
+	VPSUBD       Y3, Y5, Y5
+	VFMADD213PS  Y3, Y7, Y6
+	VPSUBD       Y3, Y6, Y6
+	VFMADD213PS  Y3, Y7, Y9
+	VPSUBD       Y3, Y9, Y9
+	VFMADD213PS  Y3, Y7, Y10
+	VPSUBD       Y3, Y10, Y10
+	VEXTRACTI128 $0x01, Y5, X7
+	VPACKSSDW    Y7, Y5, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 16(R9)
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKSSDW    Y7, Y6, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X7
+	VPACKSSDW    Y7, Y9, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X7
+	VPACKSSDW    Y7, Y10, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 40(R9)
+	VPADDD       Y6, Y5, Y5
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y10
+	VMOVUPS      224(BX), Y11
+	VFMADD213PS  Y3, Y8, Y6
+	VPSUBD       Y3, Y6, Y6
+	VFMADD213PS  Y3, Y8, Y7
+	VPSUBD       Y3, Y7, Y7
+	VFMADD213PS  Y3, Y8, Y10
+	VPSUBD       Y3, Y10, Y10
+	VFMADD213PS  Y3, Y8, Y11
+	VPSUBD       Y3, Y11, Y11
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 64(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 72(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 80(R9)
+	VEXTRACTI128 $0x01, Y11, X8
+	VPACKSSDW    Y8, Y11, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 88(R9)
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y11, Y10, Y10
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMOVSS       X5, 4(R9)
+	VMOVSS       X6, 52(R9)
+	VPERM2F128   $0x20, Y9, Y9, Y5
+	VPERM2F128   $0x31, Y9, Y9, Y9
+	VPADDD       Y9, Y5, Y5
+	VPERM2F128   $0x20, Y10, Y10, Y6
+	VPERM2F128   $0x31, Y10, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMOVSS       X6, 8(R9)
+	VMOVSS       X7, 56(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+60(SB), Y1
+	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+
+loop9:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VPERM2F128   $0x20, Y5, Y5, Y6
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y1, Y6, Y6
+	VDIVPS       Y6, Y2, Y5
+	VSUBPS       Y6, Y6, Y7
+	VFMADD231PS  Y3, Y6, Y7
+	VMOVSS       X7, (R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VFMADD213PS  Y4, Y5, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y5, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y5, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y5, Y9
+	VPSUBD       Y4, Y9, Y9
+	VEXTRACTI128 $0x01, Y6, X5
+	VPACKSSDW    Y5, Y6, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X5
+	VPACKSSDW    Y5, Y7, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 24(R9)
+	VEXTRACTI128 $0x01, Y8, X5
+	VPACKSSDW    Y5, Y8, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 32(R9)
+	VEXTRACTI128 $0x01, Y9, X5
+	VPACKSSDW    Y5, Y9, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 40(R9)
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y9, Y8, Y8
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVSS       X5, 4(R9)
+	VPERM2F128   $0x20, Y8, Y8, Y5
+	VPERM2F128   $0x31, Y8, Y8, Y8
+	VPADDD       Y8, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVSS       X5, 8(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksINT8AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksINT8AVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+2
+	JL   skip5
+	MOVQ $+2, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+
+loop7:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y1, Y5, Y5
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      256(BX), Y7
+	VMOVUPS      288(BX), Y8
+	VMOVUPS      320(BX), Y9
+	VMOVUPS      352(BX), Y10
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      384(BX), Y8
+	VMOVUPS      416(BX), Y9
+	VMOVUPS      448(BX), Y10
+	VMOVUPS      480(BX), Y11
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      512(BX), Y6
+	VMOVUPS      544(BX), Y7
+	VMOVUPS      576(BX), Y8
+	VMOVUPS      608(BX), Y9
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      640(BX), Y7
+	VMOVUPS      672(BX), Y8
+	VMOVUPS      704(BX), Y9
+	VMOVUPS      736(BX), Y10
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      768(BX), Y8
+	VMOVUPS      800(BX), Y9
+	VMOVUPS      832(BX), Y10
+	VMOVUPS      864(BX), Y11
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VMOVUPS      896(BX), Y9
+	VMOVUPS      928(BX), Y10
+	VMOVUPS      960(BX), Y11
+	VMOVUPS      992(BX), Y12
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VANDPS       Y1, Y12, Y12
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VBROADCASTSS constants<>+60(SB), Y7
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y7, Y6, Y6
+	VBROADCASTSS constants<>+48(SB), Y7
+	VDIVPS       Y5, Y7, Y7
+	VBROADCASTSS constants<>+48(SB), Y8
+	VDIVPS       Y6, Y8, Y8
+	VSUBPS       Y5, Y5, Y9
+	VBROADCASTSS constants<>+52(SB), Y10
+	VFMADD231PS  Y10, Y5, Y9
+	VMOVSS       X9, (R9)
+	VSUBPS       Y6, Y6, Y5
+	VBROADCASTSS constants<>+52(SB), Y9
+	VFMADD231PS  Y9, Y6, Y5
+	VMOVSS       X5, 272(R9)
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y4, Y7, Y5
+	VPSUBD       Y4, Y5, Y5
+	VFMADD213PS  Y4, Y7, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y7, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y7, Y10
+	VPSUBD       Y4, Y10, Y10
+	VPADDD       Y2, Y5, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 16(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 48(R9)
+	VPADDD       Y2, Y6, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 24(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 56(R9)
+	VPADDD       Y2, Y9, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 32(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 64(R9)
+	VPADDD       Y2, Y10, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 40(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 72(R9)
+	VPADDD       Y9, Y5, Y5
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y9
+	VMOVUPS      192(BX), Y10
+	VMOVUPS      224(BX), Y11
+	VFMADD213PS  Y4, Y7, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y7, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y7, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y7, Y11
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y2, Y6, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 80(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 112(R9)
+	VPADDD       Y2, Y9, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 88(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 120(R9)
+	VPADDD       Y2, Y10, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 96(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 128(R9)
+	VPADDD       Y2, Y11, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 104(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 136(R9)
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VMOVUPS      256(BX), Y9
+	VMOVUPS      288(BX), Y10
+	VMOVUPS      320(BX), Y11
+	VMOVUPS      352(BX), Y12
+	VFMADD213PS  Y4, Y7, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y7, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y7, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y7, Y12
+	VPSUBD       Y4, Y12, Y12
+	VPADDD       Y2, Y9, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 144(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 176(R9)
+	VPADDD       Y2, Y10, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 152(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 184(R9)
+	VPADDD       Y2, Y11, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 160(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 192(R9)
+	VPADDD       Y2, Y12, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 168(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 200(R9)
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      384(BX), Y10
+	VMOVUPS      416(BX), Y11
+	VMOVUPS      448(BX), Y12
+	VMOVUPS      480(BX), Y13
+	VFMADD213PS  Y4, Y7, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y7, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y7, Y12
+	VPSUBD       Y4, Y12, Y12
+	VFMADD213PS  Y4, Y7, Y13
+	VPSUBD       Y4, Y13, Y13
+	VPADDD       Y2, Y10, Y7
+	VANDPS       Y3, Y7, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 208(R9)
+	VPSRLD       $0x04, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X14
+	VPACKSSDW    Y14, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 240(R9)
+	VPADDD       Y2, Y11, Y7
+	VANDPS       Y3, Y7, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 216(R9)
+	VPSRLD       $0x04, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X14
+	VPACKSSDW    Y14, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 248(R9)
+	VPADDD       Y2, Y12, Y7
+	VANDPS       Y3, Y7, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 224(R9)
+	VPSRLD       $0x04, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X14
+	VPACKSSDW    Y14, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 256(R9)
+	VPADDD       Y2, Y13, Y7
+	VANDPS       Y3, Y7, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 232(R9)
+	VPSRLD       $0x04, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X14
+	VPACKSSDW    Y14, Y7, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 264(R9)
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
+	VPADDD       Y11, Y10, Y10
+	VPADDD       Y9, Y5, Y5
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      512(BX), Y6
+	VMOVUPS      544(BX), Y7
+	VMOVUPS      576(BX), Y9
+	VMOVUPS      608(BX), Y10
+	VFMADD213PS  Y4, Y8, Y6
+	VPSUBD       Y4, Y6, Y6
+	VFMADD213PS  Y4, Y8, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y8, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y8, Y10
+	VPSUBD       Y4, Y10, Y10
+	VPADDD       Y2, Y6, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 288(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 320(R9)
+	VPADDD       Y2, Y7, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 296(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 328(R9)
+	VPADDD       Y2, Y9, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 304(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 336(R9)
+	VPADDD       Y2, Y10, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 312(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 344(R9)
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VMOVUPS      640(BX), Y7
+	VMOVUPS      672(BX), Y9
+	VMOVUPS      704(BX), Y10
+	VMOVUPS      736(BX), Y11
+	VFMADD213PS  Y4, Y8, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y8, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y8, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y8, Y11
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y2, Y7, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 352(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 384(R9)
+	VPADDD       Y2, Y9, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 360(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 392(R9)
+	VPADDD       Y2, Y10, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 368(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 400(R9)
+	VPADDD       Y2, Y11, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 376(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 408(R9)
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y7, Y7
+	VMOVUPS      768(BX), Y9
+	VMOVUPS      800(BX), Y10
+	VMOVUPS      832(BX), Y11
+	VMOVUPS      864(BX), Y12
+	VFMADD213PS  Y4, Y8, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y8, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y8, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y8, Y12
+	VPSUBD       Y4, Y12, Y12
+	VPADDD       Y2, Y9, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 416(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 448(R9)
+	VPADDD       Y2, Y10, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 424(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 456(R9)
+	VPADDD       Y2, Y11, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 432(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 464(R9)
+	VPADDD       Y2, Y12, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 440(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 472(R9)
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      896(BX), Y10
+	VMOVUPS      928(BX), Y11
+	VMOVUPS      960(BX), Y12
+	VMOVUPS      992(BX), Y13
+	VFMADD213PS  Y4, Y8, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y8, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y8, Y12
+	VPSUBD       Y4, Y12, Y12
+	VFMADD213PS  Y4, Y8, Y13
+	VPSUBD       Y4, Y13, Y13
+	VPADDD       Y2, Y10, Y8
+	VANDPS       Y3, Y8, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 480(R9)
+	VPSRLD       $0x04, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X14
+	VPACKSSDW    Y14, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 512(R9)
+	VPADDD       Y2, Y11, Y8
+	VANDPS       Y3, Y8, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 488(R9)
+	VPSRLD       $0x04, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X14
+	VPACKSSDW    Y14, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 520(R9)
+	VPADDD       Y2, Y12, Y8
+	VANDPS       Y3, Y8, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 496(R9)
+	VPSRLD       $0x04, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X14
+	VPACKSSDW    Y14, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 528(R9)
+	VPADDD       Y2, Y13, Y8
+	VANDPS       Y3, Y8, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 504(R9)
+	VPSRLD       $0x04, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VEXTRACTI128 $0x01, Y8, X14
+	VPACKSSDW    Y14, Y8, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 536(R9)
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
+	VPADDD       Y11, Y10, Y10
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS a_MinusZero+48(FP), Y7
+	VMULPS       Y7, Y5, Y5
+	VCVTTPS2DQ   Y5, Y5
+	VMOVSS       X5, 4(R9)
+	VBROADCASTSS a_MinusZero+48(FP), Y5
+	VMULPS       Y5, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 276(R9)
+	LEAQ         1024(BX), BX
+	LEAQ         544(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+32(SB), Y0
+	VBROADCASTSS constants<>+36(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y2
+	VBROADCASTSS constants<>+44(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+
+loop9:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y1, Y6, Y6
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VANDPS       Y1, Y7, Y7
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      256(BX), Y8
+	VMOVUPS      288(BX), Y9
+	VMOVUPS      320(BX), Y10
+	VMOVUPS      352(BX), Y11
+	VANDPS       Y1, Y8, Y8
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VMOVUPS      384(BX), Y9
+	VMOVUPS      416(BX), Y10
+	VMOVUPS      448(BX), Y11
+	VMOVUPS      480(BX), Y12
+	VANDPS       Y1, Y9, Y9
+	VANDPS       Y1, Y10, Y10
+	VANDPS       Y1, Y11, Y11
+	VANDPS       Y1, Y12, Y12
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VPMAXSD      Y5, Y7, Y7
+	VBROADCASTSS constants<>+48(SB), Y6
+	VDIVPS       Y7, Y6, Y6
+	VSUBPS       Y7, Y7, Y8
+	VBROADCASTSS constants<>+52(SB), Y9
+	VFMADD231PS  Y9, Y7, Y8
+	VMOVSS       X8, (R9)
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y4, Y6, Y7
+	VPSUBD       Y4, Y7, Y7
+	VFMADD213PS  Y4, Y6, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y6, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y6, Y10
+	VPSUBD       Y4, Y10, Y10
+	VPADDD       Y2, Y7, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 16(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 48(R9)
+	VPADDD       Y2, Y8, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 24(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 56(R9)
+	VPADDD       Y2, Y9, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 32(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 64(R9)
+	VPADDD       Y2, Y10, Y11
+	VANDPS       Y3, Y11, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 40(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 72(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMOVUPS      128(BX), Y8
+	VMOVUPS      160(BX), Y9
+	VMOVUPS      192(BX), Y10
+	VMOVUPS      224(BX), Y11
+	VFMADD213PS  Y4, Y6, Y8
+	VPSUBD       Y4, Y8, Y8
+	VFMADD213PS  Y4, Y6, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y6, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y6, Y11
+	VPSUBD       Y4, Y11, Y11
+	VPADDD       Y2, Y8, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 80(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 112(R9)
+	VPADDD       Y2, Y9, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 88(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 120(R9)
+	VPADDD       Y2, Y10, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 96(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 128(R9)
+	VPADDD       Y2, Y11, Y12
+	VANDPS       Y3, Y12, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 104(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 136(R9)
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      256(BX), Y9
+	VMOVUPS      288(BX), Y10
+	VMOVUPS      320(BX), Y11
+	VMOVUPS      352(BX), Y12
+	VFMADD213PS  Y4, Y6, Y9
+	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y4, Y6, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y6, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y6, Y12
+	VPSUBD       Y4, Y12, Y12
+	VPADDD       Y2, Y9, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 144(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 176(R9)
+	VPADDD       Y2, Y10, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 152(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 184(R9)
+	VPADDD       Y2, Y11, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 160(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 192(R9)
+	VPADDD       Y2, Y12, Y13
+	VANDPS       Y3, Y13, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 168(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y0, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 200(R9)
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VMOVUPS      384(BX), Y10
+	VMOVUPS      416(BX), Y11
+	VMOVUPS      448(BX), Y12
+	VMOVUPS      480(BX), Y13
+	VFMADD213PS  Y4, Y6, Y10
+	VPSUBD       Y4, Y10, Y10
+	VFMADD213PS  Y4, Y6, Y11
+	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y4, Y6, Y12
+	VPSUBD       Y4, Y12, Y12
+	VFMADD213PS  Y4, Y6, Y13
+	VPSUBD       Y4, Y13, Y13
+	VPADDD       Y2, Y10, Y6
+	VANDPS       Y3, Y6, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 208(R9)
+	VPSRLD       $0x04, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X14
+	VPACKSSDW    Y14, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 240(R9)
+	VPADDD       Y2, Y11, Y6
+	VANDPS       Y3, Y6, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 216(R9)
+	VPSRLD       $0x04, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X14
+	VPACKSSDW    Y14, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 248(R9)
+	VPADDD       Y2, Y12, Y6
+	VANDPS       Y3, Y6, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 224(R9)
+	VPSRLD       $0x04, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X14
+	VPACKSSDW    Y14, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 256(R9)
+	VPADDD       Y2, Y13, Y6
+	VANDPS       Y3, Y6, Y14
+	VPSUBD       Y0, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 232(R9)
+	VPSRLD       $0x04, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VEXTRACTI128 $0x01, Y6, X14
+	VPACKSSDW    Y14, Y6, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 264(R9)
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y13, Y11, Y11
+	VPADDD       Y11, Y10, Y10
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS a_MinusZero+48(FP), Y7
+	VMULPS       Y7, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	LEAQ         512(BX), BX
+	LEAQ         272(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 544(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksBF16AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// Requires: AVX, AVX2
+TEXT ·roundBlocksBF16AVX2(SB), $128-56
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+2
+	JL   skip5
+	MOVQ $+2, R8
+
+skip5:
+	MOVQ SI, R9
+	CMPQ R8, $+1
+	JL   skip6
+
+loop7:
+	MOVQ         $+0, R10
+	MOVQ         $+128, R11
+	LEAQ         -31(R11), R11
+	CMPQ         R10, R11
+	JGE          skip8
 	VBROADCASTSS constants<>+36(SB), Y0
 	VBROADCASTSS constants<>+64(SB), Y1
-	VBROADCASTSS constants<>+68(SB), Y2
-	VBROADCASTSS constants<>+72(SB), Y3
-	VXORPS       Y4, Y4, Y4
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS constants<>+68(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y5
+	VBROADCASTSS constants<>+80(SB), Y6
 
-loop4:
-	LEAQ         (CX)(BX*4), SI
-	VMOVUPS      (SI), Y5
-	VANDPS       Y0, Y4, Y6
-	VANDPS       Y0, Y5, Y7
-	VCMPPS       $0x11, Y7, Y6, Y6
-	VBLENDVPS    Y6, Y5, Y4, Y5
-	VMOVUPS      64(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      128(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      192(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      256(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      320(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      384(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      448(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      512(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      576(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      640(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      704(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      768(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      832(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      896(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      960(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1024(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1088(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1152(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1216(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1280(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1344(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1408(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1472(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1536(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1600(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1664(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1728(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1792(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1856(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1920(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VMOVUPS      1984(SI), Y6
-	VANDPS       Y0, Y5, Y7
-	VANDPS       Y0, Y6, Y8
-	VCMPPS       $0x11, Y8, Y7, Y7
-	VBLENDVPS    Y7, Y6, Y5, Y5
-	VANDPS       Y0, Y5, Y5
-	VBROADCASTSS constants<>+48(SB), Y6
-	VDIVPS       Y6, Y5, Y5
-	LEAQ         (AX)(BX*2), DI
-	LEAQ         32(AX)(BX*4), R8
-	VCVTPS2PH    $0x00, Y5, X6
-	VMOVUPS      X6, (DI)
-	VANDPS       Y0, Y5, Y6
-	VBROADCASTSS constants<>+56(SB), Y7
-	VCMPPS       $0x11, Y7, Y6, Y6
-	VBROADCASTSS constants<>+4(SB), Y7
-	VDIVPS       Y5, Y7, Y7
-	VBLENDVPS    Y6, Y4, Y7, Y7
-	VMOVUPS      (SI), Y5
-	VMULPS       Y7, Y5, Y5
-	VANDPS       Y1, Y5, Y6
-	VORPS        Y2, Y6, Y6
-	VADDPS       Y6, Y5, Y5
-	VCVTTPS2DQ   Y5, Y5
-	VPADDD       Y3, Y5, Y5
-	VORPS        Y5, Y4, Y5
-	VMOVUPS      64(SI), Y6
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y1, Y6, Y8
-	VORPS        Y2, Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VPADDD       Y3, Y6, Y6
-	VPSLLD       $0x08, Y6, Y6
-	VORPS        Y6, Y5, Y5
-	VMOVUPS      128(SI), Y6
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y1, Y6, Y8
-	VORPS        Y2, Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VPADDD       Y3, Y6, Y6
-	VPSLLD       $0x10, Y6, Y6
-	VORPS        Y6, Y5, Y5
-	VMOVUPS      192(SI), Y6
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y1, Y6, Y8
-	VORPS        Y2, Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VPADDD       Y3, Y6, Y6
-	VPSLLD       $0x18, Y6, Y6
-	VORPS        Y6, Y5, Y5
-	VMOVUPS      256(SI), Y6
-	VMULPS       Y7, Y6, Y6
-	VANDPS       Y1, Y6, Y8
-	VORPS        Y2, Y8, Y8
-	VADDPS       Y8, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VPADDD       Y3, Y6, Y6
-	VORPS        Y6, Y4, Y6
-	VMOVUPS      320(SI), Y8
-	VMULPS       Y7, Y8, Y8
-	VANDPS       Y1, Y8, Y9
-	VORPS        Y2, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y3, Y8, Y8
-	VPSLLD       $0x08, Y8, Y8
-	VORPS        Y8, Y6, Y6
-	VMOVUPS      384(SI), Y8
-	VMULPS       Y7, Y8, Y8
-	VANDPS       Y1, Y8, Y9
-	VORPS        Y2, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y3, Y8, Y8
-	VPSLLD       $0x10, Y8, Y8
-	VORPS        Y8, Y6, Y6
-	VMOVUPS      448(SI), Y8
-	VMULPS       Y7, Y8, Y8
-	VANDPS       Y1, Y8, Y9
-	VORPS        Y2, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y3, Y8, Y8
-	VPSLLD       $0x18, Y8, Y8
-	VORPS        Y8, Y6, Y6
-	VMOVUPS      512(SI), Y8
-	VMULPS       Y7, Y8, Y8
-	VANDPS       Y1, Y8, Y9
-	VORPS        Y2, Y9, Y9
-	VADDPS       Y9, Y8, Y8
-	VCVTTPS2DQ   Y8, Y8
-	VPADDD       Y3, Y8, Y8
-	VORPS        Y8, Y4, Y8
-	VMOVUPS      576(SI), Y9
-	VMULPS       Y7, Y9, Y9
-	VANDPS       Y1, Y9, Y10
-	VORPS        Y2, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VCVTTPS2DQ   Y9, Y9
-	VPADDD       Y3, Y9, Y9
-	VPSLLD       $0x08, Y9, Y9
-	VORPS        Y9, Y8, Y8
-	VMOVUPS      640(SI), Y9
-	VMULPS       Y7, Y9, Y9
-	VANDPS       Y1, Y9, Y10
-	VORPS        Y2, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VCVTTPS2DQ   Y9, Y9
-	VPADDD       Y3, Y9, Y9
-	VPSLLD       $0x10, Y9, Y9
-	VORPS        Y9, Y8, Y8
-	VMOVUPS      704(SI), Y9
-	VMULPS       Y7, Y9, Y9
-	VANDPS       Y1, Y9, Y10
-	VORPS        Y2, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VCVTTPS2DQ   Y9, Y9
-	VPADDD       Y3, Y9, Y9
-	VPSLLD       $0x18, Y9, Y9
-	VORPS        Y9, Y8, Y8
-	VMOVUPS      768(SI), Y9
-	VMULPS       Y7, Y9, Y9
-	VANDPS       Y1, Y9, Y10
-	VORPS        Y2, Y10, Y10
-	VADDPS       Y10, Y9, Y9
-	VCVTTPS2DQ   Y9, Y9
-	VPADDD       Y3, Y9, Y9
-	VORPS        Y9, Y4, Y9
-	VMOVUPS      832(SI), Y10
-	VMULPS       Y7, Y10, Y10
-	VANDPS       Y1, Y10, Y11
-	VORPS        Y2, Y11, Y11
-	VADDPS       Y11, Y10, Y10
-	VCVTTPS2DQ   Y10, Y10
-	VPADDD       Y3, Y10, Y10
-	VPSLLD       $0x08, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VMOVUPS      896(SI), Y10
-	VMULPS       Y7, Y10, Y10
-	VANDPS       Y1, Y10, Y11
-	VORPS        Y2, Y11, Y11
-	VADDPS       Y11, Y10, Y10
-	VCVTTPS2DQ   Y10, Y10
-	VPADDD       Y3, Y10, Y10
-	VPSLLD       $0x10, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VMOVUPS      960(SI), Y10
-	VMULPS       Y7, Y10, Y10
-	VANDPS       Y1, Y10, Y11
-	VORPS        Y2, Y11, Y11
-	VADDPS       Y11, Y10, Y10
-	VCVTTPS2DQ   Y10, Y10
-	VPADDD       Y3, Y10, Y10
-	VPSLLD       $0x18, Y10, Y10
-	VORPS        Y10, Y9, Y9
-	VMOVUPS      1024(SI), Y10
-	VMULPS       Y7, Y10, Y10
-	VANDPS       Y1, Y10, Y11
-	VORPS        Y2, Y11, Y11
-	VADDPS       Y11, Y10, Y10
-	VCVTTPS2DQ   Y10, Y10
-	VPADDD       Y3, Y10, Y10
-	VORPS        Y10, Y4, Y10
-	VMOVUPS      1088(SI), Y11
-	VMULPS       Y7, Y11, Y11
-	VANDPS       Y1, Y11, Y12
-	VORPS        Y2, Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VCVTTPS2DQ   Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VPSLLD       $0x08, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VMOVUPS      1152(SI), Y11
-	VMULPS       Y7, Y11, Y11
-	VANDPS       Y1, Y11, Y12
-	VORPS        Y2, Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VCVTTPS2DQ   Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VPSLLD       $0x10, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VMOVUPS      1216(SI), Y11
-	VMULPS       Y7, Y11, Y11
-	VANDPS       Y1, Y11, Y12
-	VORPS        Y2, Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VCVTTPS2DQ   Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VPSLLD       $0x18, Y11, Y11
-	VORPS        Y11, Y10, Y10
-	VMOVUPS      1280(SI), Y11
-	VMULPS       Y7, Y11, Y11
-	VANDPS       Y1, Y11, Y12
-	VORPS        Y2, Y12, Y12
-	VADDPS       Y12, Y11, Y11
-	VCVTTPS2DQ   Y11, Y11
-	VPADDD       Y3, Y11, Y11
-	VORPS        Y11, Y4, Y11
-	VMOVUPS      1344(SI), Y12
-	VMULPS       Y7, Y12, Y12
-	VANDPS       Y1, Y12, Y13
-	VORPS        Y2, Y13, Y13
-	VADDPS       Y13, Y12, Y12
-	VCVTTPS2DQ   Y12, Y12
-	VPADDD       Y3, Y12, Y12
-	VPSLLD       $0x08, Y12, Y12
-	VORPS        Y12, Y11, Y11
-	VMOVUPS      1408(SI), Y12
-	VMULPS       Y7, Y12, Y12
-	VANDPS       Y1, Y12, Y13
-	VORPS        Y2, Y13, Y13
-	VADDPS       Y13, Y12, Y12
-	VCVTTPS2DQ   Y12, Y12
-	VPADDD       Y3, Y12, Y12
-	VPSLLD       $0x10, Y12, Y12
-	VORPS        Y12, Y11, Y11
-	VMOVUPS      1472(SI), Y12
-	VMULPS       Y7, Y12, Y12
-	VANDPS       Y1, Y12, Y13
-	VORPS        Y2, Y13, Y13
-	VADDPS       Y13, Y12, Y12
-	VCVTTPS2DQ   Y12, Y12
-	VPADDD       Y3, Y12, Y12
-	VPSLLD       $0x18, Y12, Y12
-	VORPS        Y12, Y11, Y11
-	VMOVUPS      1536(SI), Y12
-	VMULPS       Y7, Y12, Y12
-	VANDPS       Y1, Y12, Y13
-	VORPS        Y2, Y13, Y13
-	VADDPS       Y13, Y12, Y12
-	VCVTTPS2DQ   Y12, Y12
-	VPADDD       Y3, Y12, Y12
-	VORPS        Y12, Y4, Y12
-	VMOVUPS      1600(SI), Y13
-	VMULPS       Y7, Y13, Y13
-	VANDPS       Y1, Y13, Y14
-	VORPS        Y2, Y14, Y14
-	VADDPS       Y14, Y13, Y13
-	VCVTTPS2DQ   Y13, Y13
-	VPADDD       Y3, Y13, Y13
-	VPSLLD       $0x08, Y13, Y13
-	VORPS        Y13, Y12, Y12
-	VMOVUPS      1664(SI), Y13
-	VMULPS       Y7, Y13, Y13
-	VANDPS       Y1, Y13, Y14
-	VORPS        Y2, Y14, Y14
-	VADDPS       Y14, Y13, Y13
-	VCVTTPS2DQ   Y13, Y13
-	VPADDD       Y3, Y13, Y13
-	VPSLLD       $0x10, Y13, Y13
-	VORPS        Y13, Y12, Y12
-	VMOVUPS      1728(SI), Y13
-	VMULPS       Y7, Y13, Y13
-	VANDPS       Y1, Y13, Y14
-	VORPS        Y2, Y14, Y14
-	VADDPS       Y14, Y13, Y13
-	VCVTTPS2DQ   Y13, Y13
-	VPADDD       Y3, Y13, Y13
-	VPSLLD       $0x18, Y13, Y13
-	VORPS        Y13, Y12, Y12
-	VMOVUPS      1792(SI), Y13
-	VMULPS       Y7, Y13, Y13
-	VANDPS       Y1, Y13, Y14
-	VORPS        Y2, Y14, Y14
-	VADDPS       Y14, Y13, Y13
-	VCVTTPS2DQ   Y13, Y13
-	VPADDD       Y3, Y13, Y13
-	VORPS        Y13, Y4, Y13
-	VMOVUPS      1856(SI), Y14
-	VMULPS       Y7, Y14, Y14
-	VANDPS       Y1, Y14, Y15
-	VORPS        Y2, Y15, Y15
-	VADDPS       Y15, Y14, Y14
-	VCVTTPS2DQ   Y14, Y14
-	VPADDD       Y3, Y14, Y14
-	VPSLLD       $0x08, Y14, Y14
-	VORPS        Y14, Y13, Y13
-	VMOVUPS      1920(SI), Y14
-	VMULPS       Y7, Y14, Y14
-	VANDPS       Y1, Y14, Y15
-	VORPS        Y2, Y15, Y15
-	VADDPS       Y15, Y14, Y14
-	VCVTTPS2DQ   Y14, Y14
-	VPADDD       Y3, Y14, Y14
-	VPSLLD       $0x10, Y14, Y14
-	VORPS        Y14, Y13, Y13
-	VMOVUPS      1984(SI), Y14
-	VMULPS       Y7, Y14, Y14
-	VANDPS       Y1, Y14, Y7
-	VORPS        Y2, Y7, Y7
-	VADDPS       Y7, Y14, Y14
-	VCVTTPS2DQ   Y14, Y14
-	VPADDD       Y3, Y14, Y14
-	VPSLLD       $0x18, Y14, Y14
-	VORPS        Y14, Y13, Y13
-	VMOVUPS      Y5, (R8)
-	VMOVUPS      Y6, 64(R8)
-	VMOVUPS      Y8, 128(R8)
-	VMOVUPS      Y9, 192(R8)
-	VMOVUPS      Y10, 256(R8)
-	VMOVUPS      Y11, 320(R8)
-	VMOVUPS      Y12, 384(R8)
-	VMOVUPS      Y13, 448(R8)
-	LEAQ         8(BX), BX
-	CMPQ         BX, $+16
-	JL           loop4
+loop9:
+	LEAQ      (BX)(R10*4), R12
+	VMOVUPS   (R12), Y7
+	VMOVUPS   32(R12), Y8
+	VMOVUPS   64(R12), Y9
+	VMOVUPS   96(R12), Y10
+	VANDPS    Y0, Y7, Y11
+	VCMPPS    $0x11, Y1, Y11, Y11
+	VPSRLD    $0x10, Y7, Y12
+	VANDPS    Y3, Y12, Y12
+	VPADDD    Y4, Y12, Y12
+	VPADDD    Y12, Y7, Y12
+	VCMPPS    $0x00, Y7, Y7, Y13
+	VORPS     Y5, Y7, Y7
+	VBLENDVPS Y13, Y12, Y7, Y7
+	VANDPS    Y6, Y7, Y7
+	VBLENDVPS Y11, Y2, Y7, Y7
+	VANDPS    Y0, Y8, Y11
+	VCMPPS    $0x11, Y1, Y11, Y11
+	VPSRLD    $0x10, Y8, Y12
+	VANDPS    Y3, Y12, Y12
+	VPADDD    Y4, Y12, Y12
+	VPADDD    Y12, Y8, Y12
+	VCMPPS    $0x00, Y8, Y8, Y13
+	VORPS     Y5, Y8, Y8
+	VBLENDVPS Y13, Y12, Y8, Y8
+	VANDPS    Y6, Y8, Y8
+	VBLENDVPS Y11, Y2, Y8, Y8
+	VANDPS    Y0, Y9, Y11
+	VCMPPS    $0x11, Y1, Y11, Y11
+	VPSRLD    $0x10, Y9, Y12
+	VANDPS    Y3, Y12, Y12
+	VPADDD    Y4, Y12, Y12
+	VPADDD    Y12, Y9, Y12
+	VCMPPS    $0x00, Y9, Y9, Y13
+	VORPS     Y5, Y9, Y9
+	VBLENDVPS Y13, Y12, Y9, Y9
+	VANDPS    Y6, Y9, Y9
+	VBLENDVPS Y11, Y2, Y9, Y9
+	VANDPS    Y0, Y10, Y11
+	VCMPPS    $0x11, Y1, Y11, Y11
+	VPSRLD    $0x10, Y10, Y12
+	VANDPS    Y3, Y12, Y12
+	VPADDD    Y4, Y12, Y12
+	VPADDD    Y12, Y10, Y12
+	VCMPPS    $0x00, Y10, Y10, Y13
+	VORPS     Y5, Y10, Y10
+	VBLENDVPS Y13, Y12, Y10, Y10
+	VANDPS    Y6, Y10, Y10
+	VBLENDVPS Y11, Y2, Y10, Y10
+	LEAQ      (R9)(R10*4), R12
+	VMOVUPS   Y7, (R12)
+	VMOVUPS   Y8, 32(R12)
+	VMOVUPS   Y9, 64(R12)
+	VMOVUPS   Y10, 96(R12)
+	LEAQ      32(R10), R10
+	CMPQ      R10, R11
+	JL        loop9
 
-skip3:
-	LEAQ 544(AX), AX
-	LEAQ 2048(CX), CX
-	LEAQ -1(DX), DX
-	CMPQ DX, $+1
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func quantizePanelQ4_0AVX2(a struct{Out *byte; X *float32; Blocks int})
-// Requires: AVX, AVX2, F16C
-TEXT ·quantizePanelQ4_0AVX2(SB), $128-24
-	MOVQ a_Out+0(FP), AX
-	MOVQ a_X+8(FP), CX
-	MOVQ a_Blocks+16(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	MOVQ         $+0, BX
-	CMPQ         BX, $+16
-	JGE          skip3
+skip8:
+	MOVQ         $+128, R11
+	LEAQ         -7(R11), R11
+	CMPQ         R10, R11
+	JGE          skip10
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+76(SB), Y1
-	VBROADCASTSS constants<>+80(SB), Y2
-	VXORPS       Y3, Y3, Y3
-	VBROADCASTSS constants<>+84(SB), Y4
-	VBROADCASTSS constants<>+56(SB), Y5
-	VBROADCASTSS constants<>+4(SB), Y6
+	VBROADCASTSS constants<>+64(SB), Y1
+	VXORPS       Y2, Y2, Y2
+	VBROADCASTSS constants<>+68(SB), Y3
+	VBROADCASTSS constants<>+72(SB), Y4
+	VBROADCASTSS constants<>+76(SB), Y5
+	VBROADCASTSS constants<>+80(SB), Y6
 
-loop4:
-	LEAQ       (CX)(BX*4), SI
-	VMOVUPS    (SI), Y7
-	VANDPS     Y0, Y3, Y8
-	VANDPS     Y0, Y7, Y9
-	VCMPPS     $0x11, Y9, Y8, Y8
-	VBLENDVPS  Y8, Y7, Y3, Y7
-	VMOVUPS    64(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    128(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    192(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    256(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    320(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    384(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    448(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    512(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    576(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    640(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    704(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    768(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    832(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    896(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    960(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1024(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1088(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1152(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1216(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1280(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1344(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1408(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1472(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1536(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1600(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1664(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1728(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1792(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1856(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1920(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VMOVUPS    1984(SI), Y8
-	VANDPS     Y0, Y7, Y9
-	VANDPS     Y0, Y8, Y10
-	VCMPPS     $0x11, Y10, Y9, Y9
-	VBLENDVPS  Y9, Y8, Y7, Y7
-	VDIVPS     Y4, Y7, Y7
-	LEAQ       (AX)(BX*2), DI
-	LEAQ       32(AX)(BX*4), R8
-	VCVTPS2PH  $0x00, Y7, X8
-	VMOVUPS    X8, (DI)
-	VANDPS     Y0, Y7, Y8
-	VCMPPS     $0x11, Y5, Y8, Y8
-	VDIVPS     Y7, Y6, Y7
-	VBLENDVPS  Y8, Y3, Y7, Y7
-	VMOVUPS    (SI), Y8
-	VMULPS     Y7, Y8, Y8
-	VADDPS     Y1, Y8, Y8
-	VMINPS     Y2, Y8, Y8
-	VCVTTPS2DQ Y8, Y8
-	VORPS      Y8, Y3, Y8
-	VMOVUPS    64(SI), Y9
-	VMULPS     Y7, Y9, Y9
-	VADDPS     Y1, Y9, Y9
-	VMINPS     Y2, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VPSLLD     $0x08, Y9, Y9
-	VORPS      Y9, Y8, Y8
-	VMOVUPS    128(SI), Y9
-	VMULPS     Y7, Y9, Y9
-	VADDPS     Y1, Y9, Y9
-	VMINPS     Y2, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VPSLLD     $0x10, Y9, Y9
-	VORPS      Y9, Y8, Y8
-	VMOVUPS    192(SI), Y9
-	VMULPS     Y7, Y9, Y9
-	VADDPS     Y1, Y9, Y9
-	VMINPS     Y2, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VPSLLD     $0x18, Y9, Y9
-	VORPS      Y9, Y8, Y8
-	VMOVUPS    256(SI), Y9
-	VMULPS     Y7, Y9, Y9
-	VADDPS     Y1, Y9, Y9
-	VMINPS     Y2, Y9, Y9
-	VCVTTPS2DQ Y9, Y9
-	VORPS      Y9, Y3, Y9
-	VMOVUPS    320(SI), Y10
-	VMULPS     Y7, Y10, Y10
-	VADDPS     Y1, Y10, Y10
-	VMINPS     Y2, Y10, Y10
-	VCVTTPS2DQ Y10, Y10
-	VPSLLD     $0x08, Y10, Y10
-	VORPS      Y10, Y9, Y9
-	VMOVUPS    384(SI), Y10
-	VMULPS     Y7, Y10, Y10
-	VADDPS     Y1, Y10, Y10
-	VMINPS     Y2, Y10, Y10
-	VCVTTPS2DQ Y10, Y10
-	VPSLLD     $0x10, Y10, Y10
-	VORPS      Y10, Y9, Y9
-	VMOVUPS    448(SI), Y10
-	VMULPS     Y7, Y10, Y10
-	VADDPS     Y1, Y10, Y10
-	VMINPS     Y2, Y10, Y10
-	VCVTTPS2DQ Y10, Y10
-	VPSLLD     $0x18, Y10, Y10
-	VORPS      Y10, Y9, Y9
-	VMOVUPS    512(SI), Y10
-	VMULPS     Y7, Y10, Y10
-	VADDPS     Y1, Y10, Y10
-	VMINPS     Y2, Y10, Y10
-	VCVTTPS2DQ Y10, Y10
-	VORPS      Y10, Y3, Y10
-	VMOVUPS    576(SI), Y11
-	VMULPS     Y7, Y11, Y11
-	VADDPS     Y1, Y11, Y11
-	VMINPS     Y2, Y11, Y11
-	VCVTTPS2DQ Y11, Y11
-	VPSLLD     $0x08, Y11, Y11
-	VORPS      Y11, Y10, Y10
-	VMOVUPS    640(SI), Y11
-	VMULPS     Y7, Y11, Y11
-	VADDPS     Y1, Y11, Y11
-	VMINPS     Y2, Y11, Y11
-	VCVTTPS2DQ Y11, Y11
-	VPSLLD     $0x10, Y11, Y11
-	VORPS      Y11, Y10, Y10
-	VMOVUPS    704(SI), Y11
-	VMULPS     Y7, Y11, Y11
-	VADDPS     Y1, Y11, Y11
-	VMINPS     Y2, Y11, Y11
-	VCVTTPS2DQ Y11, Y11
-	VPSLLD     $0x18, Y11, Y11
-	VORPS      Y11, Y10, Y10
-	VMOVUPS    768(SI), Y11
-	VMULPS     Y7, Y11, Y11
-	VADDPS     Y1, Y11, Y11
-	VMINPS     Y2, Y11, Y11
-	VCVTTPS2DQ Y11, Y11
-	VORPS      Y11, Y3, Y11
-	VMOVUPS    832(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x08, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    896(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x10, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    960(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x18, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    1024(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x04, Y12, Y12
-	VORPS      Y12, Y8, Y8
-	VMOVUPS    1088(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x0c, Y12, Y12
-	VORPS      Y12, Y8, Y8
-	VMOVUPS    1152(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x14, Y12, Y12
-	VORPS      Y12, Y8, Y8
-	VMOVUPS    1216(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x1c, Y12, Y12
-	VORPS      Y12, Y8, Y8
-	VMOVUPS    1280(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x04, Y12, Y12
-	VORPS      Y12, Y9, Y9
-	VMOVUPS    1344(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x0c, Y12, Y12
-	VORPS      Y12, Y9, Y9
-	VMOVUPS    1408(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x14, Y12, Y12
-	VORPS      Y12, Y9, Y9
-	VMOVUPS    1472(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x1c, Y12, Y12
-	VORPS      Y12, Y9, Y9
-	VMOVUPS    1536(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x04, Y12, Y12
-	VORPS      Y12, Y10, Y10
-	VMOVUPS    1600(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x0c, Y12, Y12
-	VORPS      Y12, Y10, Y10
-	VMOVUPS    1664(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x14, Y12, Y12
-	VORPS      Y12, Y10, Y10
-	VMOVUPS    1728(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x1c, Y12, Y12
-	VORPS      Y12, Y10, Y10
-	VMOVUPS    1792(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x04, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    1856(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x0c, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    1920(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x14, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    1984(SI), Y12
-	VMULPS     Y7, Y12, Y12
-	VADDPS     Y1, Y12, Y12
-	VMINPS     Y2, Y12, Y12
-	VCVTTPS2DQ Y12, Y12
-	VPSLLD     $0x1c, Y12, Y12
-	VORPS      Y12, Y11, Y11
-	VMOVUPS    Y8, (R8)
-	VMOVUPS    Y9, 64(R8)
-	VMOVUPS    Y10, 128(R8)
-	VMOVUPS    Y11, 192(R8)
-	LEAQ       8(BX), BX
-	CMPQ       BX, $+16
-	JL         loop4
+loop11:
+	LEAQ      (BX)(R10*4), R12
+	VMOVUPS   (R12), Y7
+	VANDPS    Y0, Y7, Y8
+	VCMPPS    $0x11, Y1, Y8, Y8
+	VPSRLD    $0x10, Y7, Y9
+	VANDPS    Y3, Y9, Y9
+	VPADDD    Y4, Y9, Y9
+	VPADDD    Y9, Y7, Y9
+	VCMPPS    $0x00, Y7, Y7, Y10
+	VORPS     Y5, Y7, Y7
+	VBLENDVPS Y10, Y9, Y7, Y7
+	VANDPS    Y6, Y7, Y7
+	VBLENDVPS Y8, Y2, Y7, Y7
+	LEAQ      (R9)(R10*4), R12
+	VMOVUPS   Y7, (R12)
+	LEAQ      8(R10), R10
+	CMPQ      R10, R11
+	JL        loop11
+
+skip10:
+	CMPQ         R10, $+128
+	JGE          skip12
+	MOVQ         $+128, R11
+	SUBQ         R10, R11
+	VMOVUPS      constants<>+0(SB), Y0
+	VMOVQ        R11, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	VCMPPS       $0x11, Y1, Y0, Y0
+	LEAQ         (BX)(R10*4), R11
+	VMASKMOVPS   (R11), Y0, Y1
+	VBROADCASTSS constants<>+36(SB), Y2
+	VANDPS       Y2, Y1, Y2
+	VBROADCASTSS constants<>+64(SB), Y3
+	VCMPPS       $0x11, Y3, Y2, Y2
+	VXORPS       Y3, Y3, Y3
+	VPSRLD       $0x10, Y1, Y4
+	VBROADCASTSS constants<>+68(SB), Y5
+	VANDPS       Y5, Y4, Y4
+	VBROADCASTSS constants<>+72(SB), Y5
+	VPADDD       Y5, Y4, Y4
+	VPADDD       Y4, Y1, Y4
+	VCMPPS       $0x00, Y1, Y1, Y5
+	VBROADCASTSS constants<>+76(SB), Y6
+	VORPS        Y6, Y1, Y1
+	VBLENDVPS    Y5, Y4, Y1, Y1
+	VBROADCASTSS constants<>+80(SB), Y4
+	VANDPS       Y4, Y1, Y1
+	VBLENDVPS    Y2, Y3, Y1, Y1
+	LEAQ         (R9)(R10*4), R10
+	VMASKMOVPS   Y1, Y0, (R10)
+
+skip12:
+	LEAQ 512(BX), BX
+	LEAQ 512(R9), R9
+	LEAQ -1(R8), R8
+	CMPQ R8, $+1
+	JGE  loop7
+
+skip6:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
 
 skip3:
-	LEAQ 288(AX), AX
-	LEAQ 2048(CX), CX
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 1024(CX), CX
 	LEAQ -1(DX), DX
 	CMPQ DX, $+1
 	JGE  loop2
 
 skip1:
-	VZEROUPPER
-	RET
-
-// func largestMagnitudeFloat32AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX2
-TEXT ·largestMagnitudeFloat32AVX2(SB), $128-48
-	MOVQ         a_X+8(FP), AX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         a_Cols+40(FP), CX
-	MOVQ         $+0, DX
-	LEAQ         -31(CX), BX
-	CMPQ         DX, BX
-	JGE          skip1
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop2:
-	LEAQ    (AX)(DX*4), SI
-	VMOVUPS (SI), Y3
-	VMOVUPS 32(SI), Y4
-	VMOVUPS 64(SI), Y5
-	VMOVUPS 96(SI), Y6
-	VANDPS  Y2, Y3, Y3
-	VANDPS  Y2, Y4, Y4
-	VANDPS  Y2, Y5, Y5
-	VANDPS  Y2, Y6, Y6
-	VPMAXSD Y3, Y0, Y0
-	VPMAXSD Y4, Y1, Y1
-	VPMAXSD Y5, Y0, Y0
-	VPMAXSD Y6, Y1, Y1
-	LEAQ    32(DX), DX
-	CMPQ    DX, BX
-	JL      loop2
-
-skip1:
-	LEAQ         -7(CX), BX
-	CMPQ         DX, BX
-	JGE          skip3
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop4:
-	LEAQ    (AX)(DX*4), SI
-	VMOVUPS (SI), Y3
-	VANDPS  Y2, Y3, Y3
-	VPMAXSD Y3, Y0, Y0
-	LEAQ    8(DX), DX
-	CMPQ    DX, BX
-	JL      loop4
-
-skip3:
-	CMPQ         DX, CX
-	JGE          skip5
-	SUBQ         DX, CX
-	VMOVUPS      constants<>+0(SB), Y2
-	VMOVQ        CX, X3
-	VPBROADCASTD X3, Y3
-	VCVTDQ2PS    Y3, Y3
-	VCMPPS       $0x11, Y3, Y2, Y2
-	LEAQ         (AX)(DX*4), AX
-	VMASKMOVPS   (AX), Y2, Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VPMAXSD      Y2, Y0, Y0
-
-skip5:
-	MOVQ       a_Out+0(FP), AX
-	VPMAXSD    Y1, Y0, Y0
-	VPERM2F128 $0x20, Y0, Y0, Y1
-	VPERM2F128 $0x31, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y1, Y0
-	VSHUFPS    $0xdd, Y1, Y1, Y1
-	VPMAXSD    Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y0, Y1
-	VSHUFPS    $0xdd, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VMOVSS     X1, (AX)
-	VZEROUPPER
-	RET
-
-// func largestMagnitudeFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX2, F16C
-TEXT ·largestMagnitudeFloat16AVX2(SB), $128-48
-	MOVQ         a_X+8(FP), AX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         a_Cols+40(FP), CX
-	MOVQ         $+0, DX
-	LEAQ         -31(CX), BX
-	CMPQ         DX, BX
-	JGE          skip1
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop2:
-	LEAQ      (AX)(DX*2), SI
-	VCVTPH2PS (SI), Y3
-	VCVTPH2PS 16(SI), Y4
-	VCVTPH2PS 32(SI), Y5
-	VCVTPH2PS 48(SI), Y6
-	VANDPS    Y2, Y3, Y3
-	VANDPS    Y2, Y4, Y4
-	VANDPS    Y2, Y5, Y5
-	VANDPS    Y2, Y6, Y6
-	VPMAXSD   Y3, Y0, Y0
-	VPMAXSD   Y4, Y1, Y1
-	VPMAXSD   Y5, Y0, Y0
-	VPMAXSD   Y6, Y1, Y1
-	LEAQ      32(DX), DX
-	CMPQ      DX, BX
-	JL        loop2
-
-skip1:
-	LEAQ         -7(CX), BX
-	CMPQ         DX, BX
-	JGE          skip3
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop4:
-	LEAQ      (AX)(DX*2), SI
-	VCVTPH2PS (SI), Y3
-	VANDPS    Y2, Y3, Y3
-	VPMAXSD   Y3, Y0, Y0
-	LEAQ      8(DX), DX
-	CMPQ      DX, BX
-	JL        loop4
-
-skip3:
-	CMPQ    DX, CX
-	JGE     skip5
-	SUBQ    DX, CX
-	LEAQ    (AX)(DX*2), AX
-	VPXOR   X2, X2, X2
-	CMPQ    CX, $+0
-	JLE     part6
-	VPINSRW $0x00, (AX), X2, X2
-	CMPQ    CX, $+1
-	JLE     part6
-	VPINSRW $0x01, 2(AX), X2, X2
-	CMPQ    CX, $+2
-	JLE     part6
-	VPINSRW $0x02, 4(AX), X2, X2
-	CMPQ    CX, $+3
-	JLE     part6
-	VPINSRW $0x03, 6(AX), X2, X2
-	CMPQ    CX, $+4
-	JLE     part6
-	VPINSRW $0x04, 8(AX), X2, X2
-	CMPQ    CX, $+5
-	JLE     part6
-	VPINSRW $0x05, 10(AX), X2, X2
-	CMPQ    CX, $+6
-	JLE     part6
-	VPINSRW $0x06, 12(AX), X2, X2
-	CMPQ    CX, $+7
-	JLE     part6
-	VPINSRW $0x07, 14(AX), X2, X2
-
-part6:
-	VCVTPH2PS    X2, Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VPMAXSD      Y2, Y0, Y0
-
-skip5:
-	MOVQ       a_Out+0(FP), AX
-	VPMAXSD    Y1, Y0, Y0
-	VPERM2F128 $0x20, Y0, Y0, Y1
-	VPERM2F128 $0x31, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y1, Y0
-	VSHUFPS    $0xdd, Y1, Y1, Y1
-	VPMAXSD    Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y0, Y1
-	VSHUFPS    $0xdd, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VMOVSS     X1, (AX)
-	VZEROUPPER
-	RET
-
-// func largestMagnitudeBFloat16AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
-// Requires: AVX, AVX2
-TEXT ·largestMagnitudeBFloat16AVX2(SB), $128-48
-	MOVQ         a_X+8(FP), AX
-	VXORPS       Y0, Y0, Y0
-	VXORPS       Y1, Y1, Y1
-	MOVQ         a_Cols+40(FP), CX
-	MOVQ         $+0, DX
-	LEAQ         -31(CX), BX
-	CMPQ         DX, BX
-	JGE          skip1
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop2:
-	LEAQ      (AX)(DX*2), SI
-	VPMOVZXWD (SI), Y3
-	VPSLLD    $0x10, Y3, Y3
-	VPMOVZXWD 16(SI), Y4
-	VPSLLD    $0x10, Y4, Y4
-	VPMOVZXWD 32(SI), Y5
-	VPSLLD    $0x10, Y5, Y5
-	VPMOVZXWD 48(SI), Y6
-	VPSLLD    $0x10, Y6, Y6
-	VANDPS    Y2, Y3, Y3
-	VANDPS    Y2, Y4, Y4
-	VANDPS    Y2, Y5, Y5
-	VANDPS    Y2, Y6, Y6
-	VPMAXSD   Y3, Y0, Y0
-	VPMAXSD   Y4, Y1, Y1
-	VPMAXSD   Y5, Y0, Y0
-	VPMAXSD   Y6, Y1, Y1
-	LEAQ      32(DX), DX
-	CMPQ      DX, BX
-	JL        loop2
-
-skip1:
-	LEAQ         -7(CX), BX
-	CMPQ         DX, BX
-	JGE          skip3
-	VBROADCASTSS constants<>+36(SB), Y2
-
-loop4:
-	LEAQ      (AX)(DX*2), SI
-	VPMOVZXWD (SI), Y3
-	VPSLLD    $0x10, Y3, Y3
-	VANDPS    Y2, Y3, Y3
-	VPMAXSD   Y3, Y0, Y0
-	LEAQ      8(DX), DX
-	CMPQ      DX, BX
-	JL        loop4
-
-skip3:
-	CMPQ    DX, CX
-	JGE     skip5
-	SUBQ    DX, CX
-	LEAQ    (AX)(DX*2), AX
-	VPXOR   X2, X2, X2
-	CMPQ    CX, $+0
-	JLE     part6
-	VPINSRW $0x00, (AX), X2, X2
-	CMPQ    CX, $+1
-	JLE     part6
-	VPINSRW $0x01, 2(AX), X2, X2
-	CMPQ    CX, $+2
-	JLE     part6
-	VPINSRW $0x02, 4(AX), X2, X2
-	CMPQ    CX, $+3
-	JLE     part6
-	VPINSRW $0x03, 6(AX), X2, X2
-	CMPQ    CX, $+4
-	JLE     part6
-	VPINSRW $0x04, 8(AX), X2, X2
-	CMPQ    CX, $+5
-	JLE     part6
-	VPINSRW $0x05, 10(AX), X2, X2
-	CMPQ    CX, $+6
-	JLE     part6
-	VPINSRW $0x06, 12(AX), X2, X2
-	CMPQ    CX, $+7
-	JLE     part6
-	VPINSRW $0x07, 14(AX), X2, X2
-
-part6:
-	VPMOVZXWD    X2, Y2
-	VPSLLD       $0x10, Y2, Y2
-	VBROADCASTSS constants<>+36(SB), Y3
-	VANDPS       Y3, Y2, Y2
-	VPMAXSD      Y2, Y0, Y0
-
-skip5:
-	MOVQ       a_Out+0(FP), AX
-	VPMAXSD    Y1, Y0, Y0
-	VPERM2F128 $0x20, Y0, Y0, Y1
-	VPERM2F128 $0x31, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VSHUFPS    $0x88, Y1, Y1, Y0
-	VSHUFPS    $0xdd, Y1, Y1, Y1
-	VPMAXSD    Y1, Y0, Y0
-	VSHUFPS    $0x88, Y0, Y0, Y1
-	VSHUFPS    $0xdd, Y0, Y0, Y0
-	VPMAXSD    Y0, Y1, Y1
-	VMOVSS     X1, (AX)
 	VZEROUPPER
 	RET
 
@@ -1784,12 +2909,11 @@ DATA constants<>+40(SB)/4, $0x00000088
 DATA constants<>+44(SB)/4, $0x0000000f
 DATA constants<>+48(SB)/4, $0x42fe0000
 DATA constants<>+52(SB)/4, $0x3c010204
-DATA constants<>+56(SB)/4, $0x04000000
-DATA constants<>+60(SB)/4, $0x4b400000
-DATA constants<>+64(SB)/4, $0x80000000
-DATA constants<>+68(SB)/4, $0x3effffff
-DATA constants<>+72(SB)/4, $0x00000080
-DATA constants<>+76(SB)/4, $0x41080000
-DATA constants<>+80(SB)/4, $0x41700000
-DATA constants<>+84(SB)/4, $0xc1000000
-GLOBL constants<>(SB), RODATA|NOPTR, $88
+DATA constants<>+56(SB)/4, $0x4b400000
+DATA constants<>+60(SB)/4, $0x04000000
+DATA constants<>+64(SB)/4, $0x23800000
+DATA constants<>+68(SB)/4, $0x00000001
+DATA constants<>+72(SB)/4, $0x00007fff
+DATA constants<>+76(SB)/4, $0x00400000
+DATA constants<>+80(SB)/4, $0xffff0000
+GLOBL constants<>(SB), RODATA|NOPTR, $84

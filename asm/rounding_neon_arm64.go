@@ -9,28 +9,40 @@ import (
 )
 
 func init() {
-	micro.NEON.RoundBlocks = roundBlocksNEON
-	micro.NEON.QuantizePanel[micro.Q8_0] = quantizePanelQ8_0NEON
-	micro.NEON.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0NEON
-	micro.NEON.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32NEON
-	micro.NEON.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16NEON
-	micro.NEON.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16NEON
+	micro.NEON.RoundBlocks[micro.Q8_0] = roundBlocksQ8_0NEON
+	micro.NEON.RoundBlocks[micro.Q4_0] = roundBlocksQ4_0NEON
+	micro.NEON.RoundBlocks[micro.Q4_1] = roundBlocksQ4_1NEON
+	micro.NEON.RoundBlocks[micro.Q5_0] = roundBlocksQ4_0NEON
+	micro.NEON.RoundBlocks[micro.Q5_1] = roundBlocksQ4_1NEON
+	micro.NEON.RoundBlocks[micro.Q4_K] = roundBlocksQ4_1NEON
+	micro.NEON.RoundBlocks[micro.Q5_K] = roundBlocksQ4_1NEON
+	micro.NEON.RoundBlocks[micro.Q6_K] = roundBlocksQ6_KNEON
+	micro.NEON.RoundBlocks[micro.Q2_K] = roundBlocksQ2_KNEON
+	micro.NEON.RoundBlocks[micro.Q3_K] = roundBlocksQ6_KNEON
+	micro.NEON.RoundBlocks[micro.IQ4_NL] = roundBlocksQ8_0NEON
+	micro.NEON.RoundBlocks[micro.IQ4_XS] = roundBlocksQ8_0NEON
+	micro.NEON.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0NEON
+	micro.NEON.RoundBlocks[micro.INT8] = roundBlocksINT8NEON
+	micro.NEON.RoundBlocks[micro.BF16] = roundBlocksBF16NEON
 }
 
 //go:noescape
-func roundBlocksNEON(a micro.RoundArgs)
+func roundBlocksQ8_0NEON(a micro.RoundArgs)
 
 //go:noescape
-func quantizePanelQ8_0NEON(a micro.QuantizeArgs)
+func roundBlocksQ4_0NEON(a micro.RoundArgs)
 
 //go:noescape
-func quantizePanelQ4_0NEON(a micro.QuantizeArgs)
+func roundBlocksQ4_1NEON(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeFloat32NEON(a micro.CopyArgs)
+func roundBlocksQ6_KNEON(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeFloat16NEON(a micro.CopyArgs)
+func roundBlocksQ2_KNEON(a micro.RoundArgs)
 
 //go:noescape
-func largestMagnitudeBFloat16NEON(a micro.CopyArgs)
+func roundBlocksINT8NEON(a micro.RoundArgs)
+
+//go:noescape
+func roundBlocksBF16NEON(a micro.RoundArgs)

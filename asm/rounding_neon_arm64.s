@@ -4,49 +4,74 @@
 
 #include "textflag.h"
 
-// func roundBlocksNEON(a micro.RoundArgs)
-TEXT ·roundBlocksNEON(SB), $128-64
+// func roundBlocksQ8_0NEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ8_0NEON(SB), $128-56
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
-	MOVD a_Bytes+40(FP), R3
-	MUL R3, R2, R2
-	MOVD a_Rows+24(FP), R3
-	CMP $1, R3
+	CMP $1, R2
 	BLT skip1
 
 loop2:
-	MOVD R0, R4
-	MOVD R1, R5
-	MOVD a_Blocks+32(FP), R6
-	CMP $2, R6
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
 	BLT skip3
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	FMOVS a_MinusZero+56(FP), F1
-	VDUP V1.S[0], V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V4.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V5.S4
 
 loop4:
-	MOVD R5, R7
-	ADD R2<<0, R5, R5
-	MOVD R5, R8
-	ADD R2<<0, R5, R5
-	FMOVQ 0(R4), F6
-	FMOVQ 16(R4), F7
-	FMOVQ 32(R4), F8
-	FMOVQ 48(R4), F9
-	FMOVQ 64(R4), F10
-	FMOVQ 80(R4), F11
-	FMOVQ 96(R4), F12
-	FMOVQ 112(R4), F13
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V1.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V3.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V4.S4
+
+loop7:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
 	VAND V0.B16, V6.B16, V6.B16
 	VAND V0.B16, V7.B16, V7.B16
 	VAND V0.B16, V8.B16, V8.B16
@@ -62,14 +87,1149 @@ loop4:
 	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
 	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
 	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	FMOVQ 128(R4), F7
-	FMOVQ 144(R4), F8
-	FMOVQ 160(R4), F9
-	FMOVQ 176(R4), F10
-	FMOVQ 192(R4), F11
-	FMOVQ 208(R4), F12
-	FMOVQ 224(R4), F13
-	FMOVQ 240(R4), F14
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
+	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
+	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
+	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
+	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
+	FMOVS F9, 0(R7)
+	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVS F6, 48(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V3.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V3.S4, V15.S4, V15.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F15, 16(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 28(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 32(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 36(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 40(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 44(R7)
+	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F6
+	FMOVQ 160(R3), F7
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VMOV V3.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V3.S4, V14.S4, V14.S4
+	VMOV V3.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V3.S4, V5.S4, V5.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 64(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 68(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 72(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 76(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 80(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 84(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 88(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 92(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V4.S4
+
+loop9:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
+	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
+	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
+	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	FMOVS F7, 0(R7)
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VMOV V4.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V4.S4, V14.S4, V14.S4
+	VMOV V4.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V4.S4, V5.S4, V5.S4
+	VMOV V4.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V4.S4, V7.S4, V7.S4
+	VMOV V4.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V4.S4, V8.S4, V8.S4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V4.S4, V9.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V4.S4, V10.S4, V10.S4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V4.S4, V11.S4, V11.S4
+	VMOV V4.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V4.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 16(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 20(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 28(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 32(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 36(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 40(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 44(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundBlocksQ4_0NEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ4_0NEON(SB), $128-56
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V1.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V3.S4
+	FMOVS a_MinusZero+48(FP), F4
+	VDUP V4.S[0], V4.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V5.S4
+
+loop7:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 128(R3), F7
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V8.S4, V8.S4, V7.S4
+	VUZP2 V8.S4, V8.S4, V8.S4
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea56508 // smax v8.4s, v8.4s, v5.4s
+	WORD $0x6e27fc26 // fdiv v6.4s, v1.4s, v7.4s
+	WORD $0x6e28fc29 // fdiv v9.4s, v1.4s, v8.4s
+	WORD $0x4ea7d4ea // fsub v10.4s, v7.4s, v7.4s
+	WORD $0x4e22ccea // fmla v10.4s, v7.4s, v2.4s
+	FMOVS F10, 0(R7)
+	WORD $0x4ea8d507 // fsub v7.4s, v8.4s, v8.4s
+	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
+	FMOVS F7, 48(R7)
+	FMOVQ 0(R3), F7
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 64(R3), F12
+	FMOVQ 80(R3), F13
+	FMOVQ 96(R3), F14
+	FMOVQ 112(R3), F15
+	VMOV V3.B16, V16.B16
+	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
+	VSUB V3.S4, V16.S4, V16.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V8.B16
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	VSUB V3.S4, V8.S4, V8.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	VMOV V3.B16, V14.B16
+	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
+	VSUB V3.S4, V14.S4, V14.S4
+	WORD $0x0e612a06 // xtn v6.4h, v16.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e612906 // xtn v6.4h, v8.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(R7)
+	WORD $0x0e612946 // xtn v6.4h, v10.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 28(R7)
+	WORD $0x0e612966 // xtn v6.4h, v11.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 32(R7)
+	WORD $0x0e612986 // xtn v6.4h, v12.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 36(R7)
+	WORD $0x0e6129a6 // xtn v6.4h, v13.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 40(R7)
+	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 44(R7)
+	VADD V11.S4, V16.S4, V16.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V8.S4, V8.S4
+	VADD V14.S4, V10.S4, V10.S4
+	VADD V8.S4, V16.S4, V16.S4
+	VADD V10.S4, V7.S4, V7.S4
+	VADD V7.S4, V16.S4, V16.S4
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VMOV V3.B16, V15.B16
+	WORD $0x4e29cccf // fmla v15.4s, v6.4s, v9.4s
+	VSUB V3.S4, V15.S4, V15.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V8.B16
+	WORD $0x4e29cd48 // fmla v8.4s, v10.4s, v9.4s
+	VSUB V3.S4, V8.S4, V8.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e29cdac // fmla v12.4s, v13.4s, v9.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e29cdcd // fmla v13.4s, v14.4s, v9.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	WORD $0x0e6129e9 // xtn v9.4h, v15.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 64(R7)
+	WORD $0x0e6128c9 // xtn v9.4h, v6.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 68(R7)
+	WORD $0x0e6128e9 // xtn v9.4h, v7.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 72(R7)
+	WORD $0x0e612909 // xtn v9.4h, v8.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 76(R7)
+	WORD $0x0e612949 // xtn v9.4h, v10.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 80(R7)
+	WORD $0x0e612969 // xtn v9.4h, v11.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 84(R7)
+	WORD $0x0e612989 // xtn v9.4h, v12.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 88(R7)
+	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 92(R7)
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V8.S4, V8.S4
+	VADD V7.S4, V15.S4, V15.S4
+	VADD V8.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	VUZP1 V16.S4, V16.S4, V6.S4
+	VUZP2 V16.S4, V16.S4, V16.S4
+	VADD V16.S4, V6.S4, V6.S4
+	VUZP1 V15.S4, V15.S4, V7.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V8.S4, V8.S4
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	VADD V7.S4, V6.S4, V6.S4
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	FMOVS F8, 4(R7)
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	FMOVS F6, 52(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V4.S4
+	FMOVS a_MinusZero+48(FP), F5
+	VDUP V5.S[0], V5.S4
+
+loop9:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664e7 // smax v7.4s, v7.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	WORD $0x4ea164c6 // smax v6.4s, v6.4s, v1.4s
+	WORD $0x6e26fc47 // fdiv v7.4s, v2.4s, v6.4s
+	WORD $0x4ea6d4c8 // fsub v8.4s, v6.4s, v6.4s
+	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
+	FMOVS F8, 0(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V4.B16, V15.B16
+	WORD $0x4e27cccf // fmla v15.4s, v6.4s, v7.4s
+	VSUB V4.S4, V15.S4, V15.S4
+	VMOV V4.B16, V6.B16
+	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
+	VSUB V4.S4, V6.S4, V6.S4
+	VMOV V4.B16, V8.B16
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	VSUB V4.S4, V8.S4, V8.S4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	VSUB V4.S4, V9.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
+	VSUB V4.S4, V10.S4, V10.S4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	VSUB V4.S4, V11.S4, V11.S4
+	VMOV V4.B16, V12.B16
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	VSUB V4.S4, V12.S4, V12.S4
+	VMOV V4.B16, V13.B16
+	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
+	VSUB V4.S4, V13.S4, V13.S4
+	WORD $0x0e6129e7 // xtn v7.4h, v15.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 16(R7)
+	WORD $0x0e6128c7 // xtn v7.4h, v6.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 20(R7)
+	WORD $0x0e612907 // xtn v7.4h, v8.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612927 // xtn v7.4h, v9.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 28(R7)
+	WORD $0x0e612947 // xtn v7.4h, v10.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 32(R7)
+	WORD $0x0e612967 // xtn v7.4h, v11.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 36(R7)
+	WORD $0x0e612987 // xtn v7.4h, v12.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 40(R7)
+	WORD $0x0e6129a7 // xtn v7.4h, v13.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 44(R7)
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V8.S4, V8.S4
+	VADD V13.S4, V9.S4, V9.S4
+	VADD V8.S4, V15.S4, V15.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	VUZP1 V15.S4, V15.S4, V6.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V6.S4, V6.S4
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V7.S4, V7.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	FMOVS F7, 4(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundBlocksQ4_1NEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ4_1NEON(SB), $128-56
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V1.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V3.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V4.S4
+
+loop7:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
+	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
+	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
+	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
+	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
+	FMOVS F9, 0(R7)
+	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVS F6, 48(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V3.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V3.S4, V15.S4, V15.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	WORD $0x0e6129e5 // xtn v5.4h, v15.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 16(R7)
+	WORD $0x0e6128c5 // xtn v5.4h, v6.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 20(R7)
+	WORD $0x0e6128e5 // xtn v5.4h, v7.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 24(R7)
+	WORD $0x0e612925 // xtn v5.4h, v9.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 28(R7)
+	WORD $0x0e612945 // xtn v5.4h, v10.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 32(R7)
+	WORD $0x0e612965 // xtn v5.4h, v11.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 36(R7)
+	WORD $0x0e612985 // xtn v5.4h, v12.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 40(R7)
+	WORD $0x0e6129a5 // xtn v5.4h, v13.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 44(R7)
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V9.S4, V9.S4
+	VADD V7.S4, V15.S4, V15.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F6
+	FMOVQ 160(R3), F7
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VMOV V3.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V3.S4, V14.S4, V14.S4
+	VMOV V3.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V3.S4, V5.S4, V5.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	WORD $0x0e6129c8 // xtn v8.4h, v14.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 64(R7)
+	WORD $0x0e6128a8 // xtn v8.4h, v5.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 68(R7)
+	WORD $0x0e6128c8 // xtn v8.4h, v6.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 72(R7)
+	WORD $0x0e6128e8 // xtn v8.4h, v7.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 76(R7)
+	WORD $0x0e612928 // xtn v8.4h, v9.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 80(R7)
+	WORD $0x0e612948 // xtn v8.4h, v10.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 84(R7)
+	WORD $0x0e612968 // xtn v8.4h, v11.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 88(R7)
+	WORD $0x0e612988 // xtn v8.4h, v12.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 92(R7)
+	VADD V9.S4, V14.S4, V14.S4
+	VADD V10.S4, V5.S4, V5.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V6.S4, V14.S4, V14.S4
+	VADD V7.S4, V5.S4, V5.S4
+	VADD V5.S4, V14.S4, V14.S4
+	VUZP1 V15.S4, V15.S4, V5.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V5.S4, V5.S4
+	VUZP1 V14.S4, V14.S4, V6.S4
+	VUZP2 V14.S4, V14.S4, V14.S4
+	VADD V14.S4, V6.S4, V6.S4
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V5.S4, V5.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS F7, 4(R7)
+	FMOVS F5, 52(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V4.S4
+
+loop9:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
+	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
+	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
+	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	FMOVS F7, 0(R7)
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VMOV V4.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V4.S4, V14.S4, V14.S4
+	VMOV V4.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V4.S4, V5.S4, V5.S4
+	VMOV V4.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V4.S4, V7.S4, V7.S4
+	VMOV V4.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V4.S4, V8.S4, V8.S4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V4.S4, V9.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V4.S4, V10.S4, V10.S4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V4.S4, V11.S4, V11.S4
+	VMOV V4.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V4.S4, V12.S4, V12.S4
+	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128a6 // xtn v6.4h, v5.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(R7)
+	WORD $0x0e612906 // xtn v6.4h, v8.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 28(R7)
+	WORD $0x0e612926 // xtn v6.4h, v9.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 32(R7)
+	WORD $0x0e612946 // xtn v6.4h, v10.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 36(R7)
+	WORD $0x0e612966 // xtn v6.4h, v11.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 40(R7)
+	WORD $0x0e612986 // xtn v6.4h, v12.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 44(R7)
+	VADD V9.S4, V14.S4, V14.S4
+	VADD V10.S4, V5.S4, V5.S4
+	VADD V11.S4, V7.S4, V7.S4
+	VADD V12.S4, V8.S4, V8.S4
+	VADD V7.S4, V14.S4, V14.S4
+	VADD V8.S4, V5.S4, V5.S4
+	VADD V5.S4, V14.S4, V14.S4
+	VUZP1 V14.S4, V14.S4, V5.S4
+	VUZP2 V14.S4, V14.S4, V14.S4
+	VADD V14.S4, V5.S4, V5.S4
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V6.S4, V6.S4
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS F6, 4(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundBlocksQ6_KNEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ6_KNEON(SB), $128-56
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	FMOVS a_MinusZero+48(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V4.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V5.S4
+
+loop7:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 128(R3), F7
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
 	VAND V0.B16, V7.B16, V7.B16
 	VAND V0.B16, V8.B16, V8.B16
 	VAND V0.B16, V9.B16, V9.B16
@@ -106,15 +1266,15 @@ loop4:
 	FMOVS F10, 0(R7)
 	WORD $0x4ea8d507 // fsub v7.4s, v8.4s, v8.4s
 	WORD $0x4e23cd07 // fmla v7.4s, v8.4s, v3.4s
-	FMOVS F7, 0(R8)
-	FMOVQ 0(R4), F7
-	FMOVQ 16(R4), F8
-	FMOVQ 32(R4), F10
-	FMOVQ 48(R4), F11
-	FMOVQ 64(R4), F12
-	FMOVQ 80(R4), F13
-	FMOVQ 96(R4), F14
-	FMOVQ 112(R4), F15
+	FMOVS F7, 48(R7)
+	FMOVQ 0(R3), F7
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 64(R3), F12
+	FMOVQ 80(R3), F13
+	FMOVQ 96(R3), F14
+	FMOVQ 112(R3), F15
 	VMOV V4.B16, V16.B16
 	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
 	VSUB V4.S4, V16.S4, V16.S4
@@ -169,14 +1329,14 @@ loop4:
 	VADD V13.S4, V11.S4, V11.S4
 	VADD V14.S4, V12.S4, V12.S4
 	VADD V12.S4, V11.S4, V11.S4
-	FMOVQ 128(R4), F6
-	FMOVQ 144(R4), F7
-	FMOVQ 160(R4), F8
-	FMOVQ 176(R4), F10
-	FMOVQ 192(R4), F12
-	FMOVQ 208(R4), F13
-	FMOVQ 224(R4), F14
-	FMOVQ 240(R4), F15
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F12
+	FMOVQ 208(R3), F13
+	FMOVQ 224(R3), F14
+	FMOVQ 240(R3), F15
 	VMOV V4.B16, V17.B16
 	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
 	VSUB V4.S4, V17.S4, V17.S4
@@ -203,64 +1363,34 @@ loop4:
 	VSUB V4.S4, V14.S4, V14.S4
 	WORD $0x0e612a29 // xtn v9.4h, v17.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 16(R8)
+	FMOVS F9, 64(R7)
 	WORD $0x0e6128c9 // xtn v9.4h, v6.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 20(R8)
+	FMOVS F9, 68(R7)
 	WORD $0x0e6128e9 // xtn v9.4h, v7.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 24(R8)
+	FMOVS F9, 72(R7)
 	WORD $0x0e612909 // xtn v9.4h, v8.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 28(R8)
+	FMOVS F9, 76(R7)
 	WORD $0x0e612949 // xtn v9.4h, v10.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 32(R8)
+	FMOVS F9, 80(R7)
 	WORD $0x0e612989 // xtn v9.4h, v12.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 36(R8)
+	FMOVS F9, 84(R7)
 	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 40(R8)
+	FMOVS F9, 88(R7)
 	WORD $0x0e6129c9 // xtn v9.4h, v14.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 44(R8)
+	FMOVS F9, 92(R7)
 	VADD V7.S4, V17.S4, V17.S4
 	VADD V8.S4, V6.S4, V6.S4
 	VADD V6.S4, V17.S4, V17.S4
 	VADD V13.S4, V10.S4, V10.S4
 	VADD V14.S4, V12.S4, V12.S4
 	VADD V12.S4, V10.S4, V10.S4
-	MOVD a_Halves+48(FP), R9
-	CMP $0, R9
-	BNE skip5
-	VADD V11.S4, V16.S4, V6.S4
-	VADD V10.S4, V17.S4, V7.S4
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V8.S4, V8.S4
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	VADD V7.S4, V6.S4, V6.S4
-	VUZP1 V8.S4, V8.S4, V7.S4
-	VUZP2 V8.S4, V8.S4, V8.S4
-	VADD V8.S4, V7.S4, V7.S4
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V8.S4, V8.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x6e21dce6 // fmul v6.4s, v7.4s, v1.4s
-	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 4(R7)
-	WORD $0x6e21dd06 // fmul v6.4s, v8.4s, v1.4s
-	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 4(R8)
-	FMOVS F7, 12(R7)
-	FMOVS F8, 12(R8)
-	B done6
-
-skip5:
 	VUZP1 V16.S4, V16.S4, V6.S4
 	VUZP2 V16.S4, V16.S4, V16.S4
 	VADD V16.S4, V6.S4, V6.S4
@@ -280,7 +1410,7 @@ skip5:
 	FMOVS F8, 4(R7)
 	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
 	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 4(R8)
+	FMOVS F6, 52(R7)
 	VUZP1 V11.S4, V11.S4, V6.S4
 	VUZP2 V11.S4, V11.S4, V11.S4
 	VADD V11.S4, V6.S4, V6.S4
@@ -300,20 +1430,19 @@ skip5:
 	FMOVS F8, 8(R7)
 	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
 	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 8(R8)
-
-done6:
-	ADD $256, R4, R4
+	FMOVS F6, 56(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
 	SUB $2, R6, R6
 	CMP $2, R6
-	BGE loop4
+	BGE loop7
 
-skip3:
+skip6:
 	CMP $1, R6
-	BLT skip7
+	BLT skip8
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	FMOVS a_MinusZero+56(FP), F1
+	FMOVS a_MinusZero+48(FP), F1
 	VDUP V1.S[0], V1.S4
 	MOVW $0x4000000, R26
 	VDUP R26, V2.S4
@@ -324,17 +1453,15 @@ skip3:
 	MOVW $0x4b400000, R26
 	VDUP R26, V5.S4
 
-loop8:
-	MOVD R5, R7
-	ADD R2<<0, R5, R5
-	FMOVQ 0(R4), F6
-	FMOVQ 16(R4), F7
-	FMOVQ 32(R4), F8
-	FMOVQ 48(R4), F9
-	FMOVQ 64(R4), F10
-	FMOVQ 80(R4), F11
-	FMOVQ 96(R4), F12
-	FMOVQ 112(R4), F13
+loop9:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
 	VAND V0.B16, V6.B16, V6.B16
 	VAND V0.B16, V7.B16, V7.B16
 	VAND V0.B16, V8.B16, V8.B16
@@ -361,14 +1488,14 @@ loop8:
 	WORD $0x4ea6d4c8 // fsub v8.4s, v6.4s, v6.4s
 	WORD $0x4e24ccc8 // fmla v8.4s, v6.4s, v4.4s
 	FMOVS F8, 0(R7)
-	FMOVQ 0(R4), F6
-	FMOVQ 16(R4), F8
-	FMOVQ 32(R4), F9
-	FMOVQ 48(R4), F10
-	FMOVQ 64(R4), F11
-	FMOVQ 80(R4), F12
-	FMOVQ 96(R4), F13
-	FMOVQ 112(R4), F14
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
 	VMOV V5.B16, V15.B16
 	WORD $0x4e27cccf // fmla v15.4s, v6.4s, v7.4s
 	VSUB V5.S4, V15.S4, V15.S4
@@ -423,24 +1550,6 @@ loop8:
 	VADD V12.S4, V10.S4, V10.S4
 	VADD V13.S4, V11.S4, V11.S4
 	VADD V11.S4, V10.S4, V10.S4
-	MOVD a_Halves+48(FP), R8
-	CMP $0, R8
-	BNE skip9
-	VADD V10.S4, V15.S4, V6.S4
-	VUZP1 V6.S4, V6.S4, V7.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V7.S4, V7.S4
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	VADD V7.S4, V6.S4, V6.S4
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e21dcc7 // fmul v7.4s, v6.4s, v1.4s
-	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
-	FMOVS F7, 4(R7)
-	FMOVS F6, 12(R7)
-	B done10
-
-skip9:
 	VUZP1 V15.S4, V15.S4, V6.S4
 	VUZP2 V15.S4, V15.S4, V15.S4
 	VADD V15.S4, V6.S4, V6.S4
@@ -461,521 +1570,441 @@ skip9:
 	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
 	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
 	FMOVS F7, 8(R7)
-
-done10:
-	ADD $128, R4, R4
+	ADD $128, R3, R3
+	ADD $48, R7, R7
 	SUB $1, R6, R6
 	CMP $1, R6
-	BGE loop8
+	BGE loop9
 
-skip7:
-	MOVD a_XStride+16(FP), R4
-	ADD R4<<2, R0, R0
-	MOVD a_Bytes+40(FP), R4
-	ADD R4<<0, R1, R1
-	SUB $1, R3, R3
-	CMP $1, R3
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
 	BGE loop2
 
 skip1:
 	RET
 
-// func quantizePanelQ8_0NEON(a micro.QuantizeArgs)
-TEXT ·quantizePanelQ8_0NEON(SB), $128-24
-	MOVD a_Out+0(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Blocks+16(FP), R2
+// func roundBlocksQ2_KNEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ2_KNEON(SB), $128-56
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	MOVD $0, R3
-	CMP $16, R3
-	BGE skip3
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x80000000, R26
-	VDUP R26, V1.S4
-	MOVW $0x3effffff, R26
-	VDUP R26, V2.S4
-	MOVW $0x80, R26
-	VDUP R26, V3.S4
-	VMOVI $0, V4.B16
 	MOVW $0x42fe0000, R26
-	VDUP R26, V5.S4
+	VDUP R26, V1.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V2.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V3.S4
 	MOVW $0x4000000, R26
-	VDUP R26, V6.S4
-	MOVW $0x3f800000, R26
-	VDUP R26, V7.S4
+	VDUP R26, V4.S4
 
-loop4:
-	ADD R3<<2, R1, R4
-	FMOVQ 0(R4), F8
-	VAND V0.B16, V4.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIF V10.B16, V4.B16, V8.B16
-	FMOVQ 64(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 128(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 192(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 256(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 320(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 384(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 448(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 512(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 576(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 640(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 704(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 768(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 832(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 896(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 960(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1024(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1088(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1152(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1216(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1280(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1344(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1408(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1472(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1536(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1600(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1664(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1728(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1792(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1856(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1920(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
-	FMOVQ 1984(R4), F9
-	VAND V0.B16, V8.B16, V10.B16
-	VAND V0.B16, V9.B16, V11.B16
-	WORD $0x6eaae56b // fcmgt v11.4s, v11.4s, v10.4s
-	VBIT V11.B16, V9.B16, V8.B16
+loop7:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
 	VAND V0.B16, V8.B16, V8.B16
-	WORD $0x6e25fd08 // fdiv v8.4s, v8.4s, v5.4s
-	ADD R3<<1, R0, R5
-	ADD R3<<2, R0, R6
-	ADD $32, R6, R6
-	WORD $0x0e216909 // fcvtn v9.4h, v8.4s
-	FMOVD F9, 0(R5)
-	VAND V0.B16, V8.B16, V9.B16
-	WORD $0x6ea9e4c9 // fcmgt v9.4s, v6.4s, v9.4s
-	WORD $0x6e28fce8 // fdiv v8.4s, v7.4s, v8.4s
-	VBIT V9.B16, V4.B16, V8.B16
-	FMOVQ 0(R4), F9
-	WORD $0x6e28dd29 // fmul v9.4s, v9.4s, v8.4s
-	VAND V1.B16, V9.B16, V10.B16
-	VORR V2.B16, V10.B16, V10.B16
-	WORD $0x4e2ad529 // fadd v9.4s, v9.4s, v10.4s
-	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
-	VADD V3.S4, V9.S4, V9.S4
-	VORR V9.B16, V4.B16, V9.B16
-	FMOVQ 64(R4), F10
-	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	VAND V1.B16, V10.B16, V11.B16
-	VORR V2.B16, V11.B16, V11.B16
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VADD V3.S4, V10.S4, V10.S4
-	VSHL $8, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 128(R4), F10
-	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	VAND V1.B16, V10.B16, V11.B16
-	VORR V2.B16, V11.B16, V11.B16
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VADD V3.S4, V10.S4, V10.S4
-	VSHL $16, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 192(R4), F10
-	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	VAND V1.B16, V10.B16, V11.B16
-	VORR V2.B16, V11.B16, V11.B16
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VADD V3.S4, V10.S4, V10.S4
-	VSHL $24, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 256(R4), F10
-	WORD $0x6e28dd4a // fmul v10.4s, v10.4s, v8.4s
-	VAND V1.B16, V10.B16, V11.B16
-	VORR V2.B16, V11.B16, V11.B16
-	WORD $0x4e2bd54a // fadd v10.4s, v10.4s, v11.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VADD V3.S4, V10.S4, V10.S4
-	VORR V10.B16, V4.B16, V10.B16
-	FMOVQ 320(R4), F11
-	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
-	VAND V1.B16, V11.B16, V12.B16
-	VORR V2.B16, V12.B16, V12.B16
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VADD V3.S4, V11.S4, V11.S4
-	VSHL $8, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 384(R4), F11
-	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
-	VAND V1.B16, V11.B16, V12.B16
-	VORR V2.B16, V12.B16, V12.B16
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VADD V3.S4, V11.S4, V11.S4
-	VSHL $16, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 448(R4), F11
-	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
-	VAND V1.B16, V11.B16, V12.B16
-	VORR V2.B16, V12.B16, V12.B16
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VADD V3.S4, V11.S4, V11.S4
-	VSHL $24, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 512(R4), F11
-	WORD $0x6e28dd6b // fmul v11.4s, v11.4s, v8.4s
-	VAND V1.B16, V11.B16, V12.B16
-	VORR V2.B16, V12.B16, V12.B16
-	WORD $0x4e2cd56b // fadd v11.4s, v11.4s, v12.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VADD V3.S4, V11.S4, V11.S4
-	VORR V11.B16, V4.B16, V11.B16
-	FMOVQ 576(R4), F12
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	VAND V1.B16, V12.B16, V13.B16
-	VORR V2.B16, V13.B16, V13.B16
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VADD V3.S4, V12.S4, V12.S4
-	VSHL $8, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 640(R4), F12
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	VAND V1.B16, V12.B16, V13.B16
-	VORR V2.B16, V13.B16, V13.B16
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VADD V3.S4, V12.S4, V12.S4
-	VSHL $16, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 704(R4), F12
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	VAND V1.B16, V12.B16, V13.B16
-	VORR V2.B16, V13.B16, V13.B16
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VADD V3.S4, V12.S4, V12.S4
-	VSHL $24, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 768(R4), F12
-	WORD $0x6e28dd8c // fmul v12.4s, v12.4s, v8.4s
-	VAND V1.B16, V12.B16, V13.B16
-	VORR V2.B16, V13.B16, V13.B16
-	WORD $0x4e2dd58c // fadd v12.4s, v12.4s, v13.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VADD V3.S4, V12.S4, V12.S4
-	VORR V12.B16, V4.B16, V12.B16
-	FMOVQ 832(R4), F13
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	VAND V1.B16, V13.B16, V14.B16
-	VORR V2.B16, V14.B16, V14.B16
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x4ea1b9ad // fcvtzs v13.4s, v13.4s
-	VADD V3.S4, V13.S4, V13.S4
-	VSHL $8, V13.S4, V13.S4
-	VORR V13.B16, V12.B16, V12.B16
-	FMOVQ 896(R4), F13
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	VAND V1.B16, V13.B16, V14.B16
-	VORR V2.B16, V14.B16, V14.B16
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x4ea1b9ad // fcvtzs v13.4s, v13.4s
-	VADD V3.S4, V13.S4, V13.S4
-	VSHL $16, V13.S4, V13.S4
-	VORR V13.B16, V12.B16, V12.B16
-	FMOVQ 960(R4), F13
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	VAND V1.B16, V13.B16, V14.B16
-	VORR V2.B16, V14.B16, V14.B16
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x4ea1b9ad // fcvtzs v13.4s, v13.4s
-	VADD V3.S4, V13.S4, V13.S4
-	VSHL $24, V13.S4, V13.S4
-	VORR V13.B16, V12.B16, V12.B16
-	FMOVQ 1024(R4), F13
-	WORD $0x6e28ddad // fmul v13.4s, v13.4s, v8.4s
-	VAND V1.B16, V13.B16, V14.B16
-	VORR V2.B16, V14.B16, V14.B16
-	WORD $0x4e2ed5ad // fadd v13.4s, v13.4s, v14.4s
-	WORD $0x4ea1b9ad // fcvtzs v13.4s, v13.4s
-	VADD V3.S4, V13.S4, V13.S4
-	VORR V13.B16, V4.B16, V13.B16
-	FMOVQ 1088(R4), F14
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	VAND V1.B16, V14.B16, V15.B16
-	VORR V2.B16, V15.B16, V15.B16
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x4ea1b9ce // fcvtzs v14.4s, v14.4s
-	VADD V3.S4, V14.S4, V14.S4
-	VSHL $8, V14.S4, V14.S4
-	VORR V14.B16, V13.B16, V13.B16
-	FMOVQ 1152(R4), F14
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	VAND V1.B16, V14.B16, V15.B16
-	VORR V2.B16, V15.B16, V15.B16
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x4ea1b9ce // fcvtzs v14.4s, v14.4s
-	VADD V3.S4, V14.S4, V14.S4
-	VSHL $16, V14.S4, V14.S4
-	VORR V14.B16, V13.B16, V13.B16
-	FMOVQ 1216(R4), F14
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	VAND V1.B16, V14.B16, V15.B16
-	VORR V2.B16, V15.B16, V15.B16
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x4ea1b9ce // fcvtzs v14.4s, v14.4s
-	VADD V3.S4, V14.S4, V14.S4
-	VSHL $24, V14.S4, V14.S4
-	VORR V14.B16, V13.B16, V13.B16
-	FMOVQ 1280(R4), F14
-	WORD $0x6e28ddce // fmul v14.4s, v14.4s, v8.4s
-	VAND V1.B16, V14.B16, V15.B16
-	VORR V2.B16, V15.B16, V15.B16
-	WORD $0x4e2fd5ce // fadd v14.4s, v14.4s, v15.4s
-	WORD $0x4ea1b9ce // fcvtzs v14.4s, v14.4s
-	VADD V3.S4, V14.S4, V14.S4
-	VORR V14.B16, V4.B16, V14.B16
-	FMOVQ 1344(R4), F15
-	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
-	VAND V1.B16, V15.B16, V16.B16
-	VORR V2.B16, V16.B16, V16.B16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x4ea1b9ef // fcvtzs v15.4s, v15.4s
-	VADD V3.S4, V15.S4, V15.S4
-	VSHL $8, V15.S4, V15.S4
-	VORR V15.B16, V14.B16, V14.B16
-	FMOVQ 1408(R4), F15
-	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
-	VAND V1.B16, V15.B16, V16.B16
-	VORR V2.B16, V16.B16, V16.B16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x4ea1b9ef // fcvtzs v15.4s, v15.4s
-	VADD V3.S4, V15.S4, V15.S4
-	VSHL $16, V15.S4, V15.S4
-	VORR V15.B16, V14.B16, V14.B16
-	FMOVQ 1472(R4), F15
-	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
-	VAND V1.B16, V15.B16, V16.B16
-	VORR V2.B16, V16.B16, V16.B16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x4ea1b9ef // fcvtzs v15.4s, v15.4s
-	VADD V3.S4, V15.S4, V15.S4
-	VSHL $24, V15.S4, V15.S4
-	VORR V15.B16, V14.B16, V14.B16
-	FMOVQ 1536(R4), F15
-	WORD $0x6e28ddef // fmul v15.4s, v15.4s, v8.4s
-	VAND V1.B16, V15.B16, V16.B16
-	VORR V2.B16, V16.B16, V16.B16
-	WORD $0x4e30d5ef // fadd v15.4s, v15.4s, v16.4s
-	WORD $0x4ea1b9ef // fcvtzs v15.4s, v15.4s
-	VADD V3.S4, V15.S4, V15.S4
-	VORR V15.B16, V4.B16, V15.B16
-	FMOVQ 1600(R4), F16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	VAND V1.B16, V16.B16, V17.B16
-	VORR V2.B16, V17.B16, V17.B16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x4ea1ba10 // fcvtzs v16.4s, v16.4s
-	VADD V3.S4, V16.S4, V16.S4
-	VSHL $8, V16.S4, V16.S4
-	VORR V16.B16, V15.B16, V15.B16
-	FMOVQ 1664(R4), F16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	VAND V1.B16, V16.B16, V17.B16
-	VORR V2.B16, V17.B16, V17.B16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x4ea1ba10 // fcvtzs v16.4s, v16.4s
-	VADD V3.S4, V16.S4, V16.S4
-	VSHL $16, V16.S4, V16.S4
-	VORR V16.B16, V15.B16, V15.B16
-	FMOVQ 1728(R4), F16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	VAND V1.B16, V16.B16, V17.B16
-	VORR V2.B16, V17.B16, V17.B16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x4ea1ba10 // fcvtzs v16.4s, v16.4s
-	VADD V3.S4, V16.S4, V16.S4
-	VSHL $24, V16.S4, V16.S4
-	VORR V16.B16, V15.B16, V15.B16
-	FMOVQ 1792(R4), F16
-	WORD $0x6e28de10 // fmul v16.4s, v16.4s, v8.4s
-	VAND V1.B16, V16.B16, V17.B16
-	VORR V2.B16, V17.B16, V17.B16
-	WORD $0x4e31d610 // fadd v16.4s, v16.4s, v17.4s
-	WORD $0x4ea1ba10 // fcvtzs v16.4s, v16.4s
-	VADD V3.S4, V16.S4, V16.S4
-	VORR V16.B16, V4.B16, V16.B16
-	FMOVQ 1856(R4), F17
-	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
-	VAND V1.B16, V17.B16, V18.B16
-	VORR V2.B16, V18.B16, V18.B16
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4ea1ba31 // fcvtzs v17.4s, v17.4s
-	VADD V3.S4, V17.S4, V17.S4
-	VSHL $8, V17.S4, V17.S4
-	VORR V17.B16, V16.B16, V16.B16
-	FMOVQ 1920(R4), F17
-	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
-	VAND V1.B16, V17.B16, V18.B16
-	VORR V2.B16, V18.B16, V18.B16
-	WORD $0x4e32d631 // fadd v17.4s, v17.4s, v18.4s
-	WORD $0x4ea1ba31 // fcvtzs v17.4s, v17.4s
-	VADD V3.S4, V17.S4, V17.S4
-	VSHL $16, V17.S4, V17.S4
-	VORR V17.B16, V16.B16, V16.B16
-	FMOVQ 1984(R4), F17
-	WORD $0x6e28de31 // fmul v17.4s, v17.4s, v8.4s
-	VAND V1.B16, V17.B16, V8.B16
-	VORR V2.B16, V8.B16, V8.B16
-	WORD $0x4e28d631 // fadd v17.4s, v17.4s, v8.4s
-	WORD $0x4ea1ba31 // fcvtzs v17.4s, v17.4s
-	VADD V3.S4, V17.S4, V17.S4
-	VSHL $24, V17.S4, V17.S4
-	VORR V17.B16, V16.B16, V16.B16
-	FMOVQ F9, 0(R6)
-	FMOVQ F10, 64(R6)
-	FMOVQ F11, 128(R6)
-	FMOVQ F12, 192(R6)
-	FMOVQ F13, 256(R6)
-	FMOVQ F14, 320(R6)
-	FMOVQ F15, 384(R6)
-	FMOVQ F16, 448(R6)
-	ADD $4, R3, R3
-	CMP $16, R3
-	BLT loop4
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
+	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
+	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
+	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
+	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
+	FMOVS F9, 0(R7)
+	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
+	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	FMOVS F6, 48(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V3.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V3.S4, V15.S4, V15.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V3.S4, V10.S4, V10.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	WORD $0x0e6129e5 // xtn v5.4h, v15.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 16(R7)
+	WORD $0x0e6128c5 // xtn v5.4h, v6.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 20(R7)
+	WORD $0x0e6128e5 // xtn v5.4h, v7.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 24(R7)
+	WORD $0x0e612925 // xtn v5.4h, v9.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 28(R7)
+	WORD $0x0e612945 // xtn v5.4h, v10.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 32(R7)
+	WORD $0x0e612965 // xtn v5.4h, v11.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 36(R7)
+	WORD $0x0e612985 // xtn v5.4h, v12.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 40(R7)
+	WORD $0x0e6129a5 // xtn v5.4h, v13.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 44(R7)
+	VADD V7.S4, V15.S4, V15.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	VADD V12.S4, V10.S4, V10.S4
+	VADD V13.S4, V11.S4, V11.S4
+	VADD V11.S4, V10.S4, V10.S4
+	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F6
+	FMOVQ 160(R3), F7
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VMOV V3.B16, V16.B16
+	WORD $0x4e28ccb0 // fmla v16.4s, v5.4s, v8.4s
+	VSUB V3.S4, V16.S4, V16.S4
+	VMOV V3.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V3.S4, V5.S4, V5.S4
+	VMOV V3.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V3.S4, V6.S4, V6.S4
+	VMOV V3.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V3.S4, V7.S4, V7.S4
+	VMOV V3.B16, V9.B16
+	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
+	VSUB V3.S4, V9.S4, V9.S4
+	VMOV V3.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V3.S4, V11.S4, V11.S4
+	VMOV V3.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V3.S4, V12.S4, V12.S4
+	VMOV V3.B16, V13.B16
+	WORD $0x4e28cdcd // fmla v13.4s, v14.4s, v8.4s
+	VSUB V3.S4, V13.S4, V13.S4
+	WORD $0x0e612a08 // xtn v8.4h, v16.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 64(R7)
+	WORD $0x0e6128a8 // xtn v8.4h, v5.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 68(R7)
+	WORD $0x0e6128c8 // xtn v8.4h, v6.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 72(R7)
+	WORD $0x0e6128e8 // xtn v8.4h, v7.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 76(R7)
+	WORD $0x0e612928 // xtn v8.4h, v9.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 80(R7)
+	WORD $0x0e612968 // xtn v8.4h, v11.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 84(R7)
+	WORD $0x0e612988 // xtn v8.4h, v12.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 88(R7)
+	WORD $0x0e6129a8 // xtn v8.4h, v13.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 92(R7)
+	VADD V6.S4, V16.S4, V16.S4
+	VADD V7.S4, V5.S4, V5.S4
+	VADD V5.S4, V16.S4, V16.S4
+	VADD V12.S4, V9.S4, V9.S4
+	VADD V13.S4, V11.S4, V11.S4
+	VADD V11.S4, V9.S4, V9.S4
+	VUZP1 V15.S4, V15.S4, V5.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V5.S4, V5.S4
+	VUZP1 V16.S4, V16.S4, V6.S4
+	VUZP2 V16.S4, V16.S4, V16.S4
+	VADD V16.S4, V6.S4, V6.S4
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V5.S4, V5.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS F7, 4(R7)
+	FMOVS F5, 52(R7)
+	VUZP1 V10.S4, V10.S4, V5.S4
+	VUZP2 V10.S4, V10.S4, V10.S4
+	VADD V10.S4, V5.S4, V5.S4
+	VUZP1 V9.S4, V9.S4, V6.S4
+	VUZP2 V9.S4, V9.S4, V9.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V5.S4, V5.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS F7, 8(R7)
+	FMOVS F5, 56(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V4.S4
+
+loop9:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
+	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
+	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
+	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	FMOVS F7, 0(R7)
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VMOV V4.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V4.S4, V14.S4, V14.S4
+	VMOV V4.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V4.S4, V5.S4, V5.S4
+	VMOV V4.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V4.S4, V7.S4, V7.S4
+	VMOV V4.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V4.S4, V8.S4, V8.S4
+	VMOV V4.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V4.S4, V9.S4, V9.S4
+	VMOV V4.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V4.S4, V10.S4, V10.S4
+	VMOV V4.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V4.S4, V11.S4, V11.S4
+	VMOV V4.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V4.S4, V12.S4, V12.S4
+	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128a6 // xtn v6.4h, v5.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(R7)
+	WORD $0x0e612906 // xtn v6.4h, v8.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 28(R7)
+	WORD $0x0e612926 // xtn v6.4h, v9.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 32(R7)
+	WORD $0x0e612946 // xtn v6.4h, v10.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 36(R7)
+	WORD $0x0e612966 // xtn v6.4h, v11.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 40(R7)
+	WORD $0x0e612986 // xtn v6.4h, v12.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 44(R7)
+	VADD V7.S4, V14.S4, V14.S4
+	VADD V8.S4, V5.S4, V5.S4
+	VADD V5.S4, V14.S4, V14.S4
+	VADD V11.S4, V9.S4, V9.S4
+	VADD V12.S4, V10.S4, V10.S4
+	VADD V10.S4, V9.S4, V9.S4
+	VUZP1 V14.S4, V14.S4, V5.S4
+	VUZP2 V14.S4, V14.S4, V14.S4
+	VADD V14.S4, V5.S4, V5.S4
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V6.S4, V6.S4
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS F6, 4(R7)
+	VUZP1 V9.S4, V9.S4, V5.S4
+	VUZP2 V9.S4, V9.S4, V9.S4
+	VADD V9.S4, V5.S4, V5.S4
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V6.S4, V6.S4
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS F6, 8(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
 
 skip3:
-	ADD $544, R0, R0
-	ADD $2048, R1, R1
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
 	SUB $1, R2, R2
 	CMP $1, R2
 	BGE loop2
@@ -983,435 +2012,1071 @@ skip3:
 skip1:
 	RET
 
-// func quantizePanelQ4_0NEON(a micro.QuantizeArgs)
-TEXT ·quantizePanelQ4_0NEON(SB), $128-24
-	MOVD a_Out+0(FP), R0
-	MOVD a_X+8(FP), R1
-	MOVD a_Blocks+16(FP), R2
+// func roundBlocksINT8NEON(a micro.RoundArgs)
+TEXT ·roundBlocksINT8NEON(SB), $128-56
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
 	CMP $1, R2
 	BLT skip1
 
 loop2:
-	MOVD $0, R3
-	CMP $16, R3
-	BGE skip3
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	MOVW $0x41080000, R26
-	VDUP R26, V1.S4
-	MOVW $0x41700000, R26
-	VDUP R26, V2.S4
-	VMOVI $0, V3.B16
-	MOVW $0xc1000000, R26
-	VDUP R26, V4.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V5.S4
-	MOVW $0x3f800000, R26
-	VDUP R26, V6.S4
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
 
 loop4:
-	ADD R3<<2, R1, R4
-	FMOVQ 0(R4), F7
-	VAND V0.B16, V3.B16, V8.B16
-	VAND V0.B16, V7.B16, V9.B16
-	WORD $0x6ea8e529 // fcmgt v9.4s, v9.4s, v8.4s
-	VBIF V9.B16, V3.B16, V7.B16
-	FMOVQ 64(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 128(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 192(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 256(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 320(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 384(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 448(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 512(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 576(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 640(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 704(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 768(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 832(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 896(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 960(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1024(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1088(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1152(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1216(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1280(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1344(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1408(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1472(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1536(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1600(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1664(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1728(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1792(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1856(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1920(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	FMOVQ 1984(R4), F8
-	VAND V0.B16, V7.B16, V9.B16
-	VAND V0.B16, V8.B16, V10.B16
-	WORD $0x6ea9e54a // fcmgt v10.4s, v10.4s, v9.4s
-	VBIT V10.B16, V8.B16, V7.B16
-	WORD $0x6e24fce7 // fdiv v7.4s, v7.4s, v4.4s
-	ADD R3<<1, R0, R5
-	ADD R3<<2, R0, R6
-	ADD $32, R6, R6
-	WORD $0x0e2168e8 // fcvtn v8.4h, v7.4s
-	FMOVD F8, 0(R5)
-	VAND V0.B16, V7.B16, V8.B16
-	WORD $0x6ea8e4a8 // fcmgt v8.4s, v5.4s, v8.4s
-	WORD $0x6e27fcc7 // fdiv v7.4s, v6.4s, v7.4s
-	VBIT V8.B16, V3.B16, V7.B16
-	FMOVQ 0(R4), F8
-	WORD $0x6e27dd08 // fmul v8.4s, v8.4s, v7.4s
-	WORD $0x4e21d508 // fadd v8.4s, v8.4s, v1.4s
-	WORD $0x4ea2f508 // fmin v8.4s, v8.4s, v2.4s
-	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
-	VORR V8.B16, V3.B16, V8.B16
-	FMOVQ 64(R4), F9
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4ea2f529 // fmin v9.4s, v9.4s, v2.4s
-	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
-	VSHL $8, V9.S4, V9.S4
-	VORR V9.B16, V8.B16, V8.B16
-	FMOVQ 128(R4), F9
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4ea2f529 // fmin v9.4s, v9.4s, v2.4s
-	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
-	VSHL $16, V9.S4, V9.S4
-	VORR V9.B16, V8.B16, V8.B16
-	FMOVQ 192(R4), F9
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4ea2f529 // fmin v9.4s, v9.4s, v2.4s
-	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
-	VSHL $24, V9.S4, V9.S4
-	VORR V9.B16, V8.B16, V8.B16
-	FMOVQ 256(R4), F9
-	WORD $0x6e27dd29 // fmul v9.4s, v9.4s, v7.4s
-	WORD $0x4e21d529 // fadd v9.4s, v9.4s, v1.4s
-	WORD $0x4ea2f529 // fmin v9.4s, v9.4s, v2.4s
-	WORD $0x4ea1b929 // fcvtzs v9.4s, v9.4s
-	VORR V9.B16, V3.B16, V9.B16
-	FMOVQ 320(R4), F10
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VSHL $8, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 384(R4), F10
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VSHL $16, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 448(R4), F10
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VSHL $24, V10.S4, V10.S4
-	VORR V10.B16, V9.B16, V9.B16
-	FMOVQ 512(R4), F10
-	WORD $0x6e27dd4a // fmul v10.4s, v10.4s, v7.4s
-	WORD $0x4e21d54a // fadd v10.4s, v10.4s, v1.4s
-	WORD $0x4ea2f54a // fmin v10.4s, v10.4s, v2.4s
-	WORD $0x4ea1b94a // fcvtzs v10.4s, v10.4s
-	VORR V10.B16, V3.B16, V10.B16
-	FMOVQ 576(R4), F11
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x4ea2f56b // fmin v11.4s, v11.4s, v2.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VSHL $8, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 640(R4), F11
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x4ea2f56b // fmin v11.4s, v11.4s, v2.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VSHL $16, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 704(R4), F11
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x4ea2f56b // fmin v11.4s, v11.4s, v2.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VSHL $24, V11.S4, V11.S4
-	VORR V11.B16, V10.B16, V10.B16
-	FMOVQ 768(R4), F11
-	WORD $0x6e27dd6b // fmul v11.4s, v11.4s, v7.4s
-	WORD $0x4e21d56b // fadd v11.4s, v11.4s, v1.4s
-	WORD $0x4ea2f56b // fmin v11.4s, v11.4s, v2.4s
-	WORD $0x4ea1b96b // fcvtzs v11.4s, v11.4s
-	VORR V11.B16, V3.B16, V11.B16
-	FMOVQ 832(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $8, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 896(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $16, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 960(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $24, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 1024(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $4, V12.S4, V12.S4
-	VORR V12.B16, V8.B16, V8.B16
-	FMOVQ 1088(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $12, V12.S4, V12.S4
-	VORR V12.B16, V8.B16, V8.B16
-	FMOVQ 1152(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $20, V12.S4, V12.S4
-	VORR V12.B16, V8.B16, V8.B16
-	FMOVQ 1216(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $28, V12.S4, V12.S4
-	VORR V12.B16, V8.B16, V8.B16
-	FMOVQ 1280(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $4, V12.S4, V12.S4
-	VORR V12.B16, V9.B16, V9.B16
-	FMOVQ 1344(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $12, V12.S4, V12.S4
-	VORR V12.B16, V9.B16, V9.B16
-	FMOVQ 1408(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $20, V12.S4, V12.S4
-	VORR V12.B16, V9.B16, V9.B16
-	FMOVQ 1472(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $28, V12.S4, V12.S4
-	VORR V12.B16, V9.B16, V9.B16
-	FMOVQ 1536(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $4, V12.S4, V12.S4
-	VORR V12.B16, V10.B16, V10.B16
-	FMOVQ 1600(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $12, V12.S4, V12.S4
-	VORR V12.B16, V10.B16, V10.B16
-	FMOVQ 1664(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $20, V12.S4, V12.S4
-	VORR V12.B16, V10.B16, V10.B16
-	FMOVQ 1728(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $28, V12.S4, V12.S4
-	VORR V12.B16, V10.B16, V10.B16
-	FMOVQ 1792(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $4, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 1856(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $12, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 1920(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $20, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ 1984(R4), F12
-	WORD $0x6e27dd8c // fmul v12.4s, v12.4s, v7.4s
-	WORD $0x4e21d58c // fadd v12.4s, v12.4s, v1.4s
-	WORD $0x4ea2f58c // fmin v12.4s, v12.4s, v2.4s
-	WORD $0x4ea1b98c // fcvtzs v12.4s, v12.4s
-	VSHL $28, V12.S4, V12.S4
-	VORR V12.B16, V11.B16, V11.B16
-	FMOVQ F8, 0(R6)
-	FMOVQ F9, 64(R6)
-	FMOVQ F10, 128(R6)
-	FMOVQ F11, 192(R6)
-	ADD $4, R3, R3
-	CMP $16, R3
-	BLT loop4
+	MOVD R5, R6
+	CMP $2, R6
+	BLT skip5
+	MOVD $2, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V4.S4
+
+loop7:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 256(R3), F7
+	FMOVQ 272(R3), F8
+	FMOVQ 288(R3), F9
+	FMOVQ 304(R3), F10
+	FMOVQ 320(R3), F11
+	FMOVQ 336(R3), F12
+	FMOVQ 352(R3), F13
+	FMOVQ 368(R3), F14
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 384(R3), F8
+	FMOVQ 400(R3), F9
+	FMOVQ 416(R3), F10
+	FMOVQ 432(R3), F11
+	FMOVQ 448(R3), F12
+	FMOVQ 464(R3), F13
+	FMOVQ 480(R3), F14
+	FMOVQ 496(R3), F15
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 512(R3), F6
+	FMOVQ 528(R3), F7
+	FMOVQ 544(R3), F8
+	FMOVQ 560(R3), F9
+	FMOVQ 576(R3), F10
+	FMOVQ 592(R3), F11
+	FMOVQ 608(R3), F12
+	FMOVQ 624(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 640(R3), F7
+	FMOVQ 656(R3), F8
+	FMOVQ 672(R3), F9
+	FMOVQ 688(R3), F10
+	FMOVQ 704(R3), F11
+	FMOVQ 720(R3), F12
+	FMOVQ 736(R3), F13
+	FMOVQ 752(R3), F14
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 768(R3), F8
+	FMOVQ 784(R3), F9
+	FMOVQ 800(R3), F10
+	FMOVQ 816(R3), F11
+	FMOVQ 832(R3), F12
+	FMOVQ 848(R3), F13
+	FMOVQ 864(R3), F14
+	FMOVQ 880(R3), F15
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	FMOVQ 896(R3), F9
+	FMOVQ 912(R3), F10
+	FMOVQ 928(R3), F11
+	FMOVQ 944(R3), F12
+	FMOVQ 960(R3), F13
+	FMOVQ 976(R3), F14
+	FMOVQ 992(R3), F15
+	FMOVQ 1008(R3), F16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	VAND V0.B16, V15.B16, V15.B16
+	VAND V0.B16, V16.B16, V16.B16
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4eaa6529 // smax v9.4s, v9.4s, v10.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
+	WORD $0x6e26fc45 // fdiv v5.4s, v2.4s, v6.4s
+	WORD $0x6e27fc48 // fdiv v8.4s, v2.4s, v7.4s
+	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
+	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
+	FMOVS F9, 0(R7)
+	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVS F6, 144(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F15, 16(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 28(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 32(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 36(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 40(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 44(R7)
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F15, 48(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 52(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 56(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 60(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 64(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 68(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 72(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 76(R7)
+	FMOVQ 256(R3), F6
+	FMOVQ 272(R3), F7
+	FMOVQ 288(R3), F9
+	FMOVQ 304(R3), F10
+	FMOVQ 320(R3), F11
+	FMOVQ 336(R3), F12
+	FMOVQ 352(R3), F13
+	FMOVQ 368(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F15, 80(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 84(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 88(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 92(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 96(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 100(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 104(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 108(R7)
+	FMOVQ 384(R3), F6
+	FMOVQ 400(R3), F7
+	FMOVQ 416(R3), F9
+	FMOVQ 432(R3), F10
+	FMOVQ 448(R3), F11
+	FMOVQ 464(R3), F12
+	FMOVQ 480(R3), F13
+	FMOVQ 496(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129ef // xtn v15.4h, v15.4s
+	WORD $0x0e2129ef // xtn v15.8b, v15.8h
+	FMOVS F15, 112(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 116(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 120(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 124(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 128(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 132(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 136(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 140(R7)
+	FMOVQ 512(R3), F5
+	FMOVQ 528(R3), F6
+	FMOVQ 544(R3), F7
+	FMOVQ 560(R3), F9
+	FMOVQ 576(R3), F10
+	FMOVQ 592(R3), F11
+	FMOVQ 608(R3), F12
+	FMOVQ 624(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 160(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 164(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 168(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 172(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 176(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 180(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 184(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 188(R7)
+	FMOVQ 640(R3), F5
+	FMOVQ 656(R3), F6
+	FMOVQ 672(R3), F7
+	FMOVQ 688(R3), F9
+	FMOVQ 704(R3), F10
+	FMOVQ 720(R3), F11
+	FMOVQ 736(R3), F12
+	FMOVQ 752(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 192(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 196(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 200(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 204(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 208(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 212(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 216(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 220(R7)
+	FMOVQ 768(R3), F5
+	FMOVQ 784(R3), F6
+	FMOVQ 800(R3), F7
+	FMOVQ 816(R3), F9
+	FMOVQ 832(R3), F10
+	FMOVQ 848(R3), F11
+	FMOVQ 864(R3), F12
+	FMOVQ 880(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 224(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 228(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 232(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 236(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 240(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 244(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 248(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 252(R7)
+	FMOVQ 896(R3), F5
+	FMOVQ 912(R3), F6
+	FMOVQ 928(R3), F7
+	FMOVQ 944(R3), F9
+	FMOVQ 960(R3), F10
+	FMOVQ 976(R3), F11
+	FMOVQ 992(R3), F12
+	FMOVQ 1008(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 256(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 260(R7)
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 264(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 268(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 272(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 276(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 280(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 284(R7)
+	ADD $1024, R3, R3
+	ADD $288, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V2.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V3.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V4.S4
+
+loop9:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 256(R3), F7
+	FMOVQ 272(R3), F8
+	FMOVQ 288(R3), F9
+	FMOVQ 304(R3), F10
+	FMOVQ 320(R3), F11
+	FMOVQ 336(R3), F12
+	FMOVQ 352(R3), F13
+	FMOVQ 368(R3), F14
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 384(R3), F8
+	FMOVQ 400(R3), F9
+	FMOVQ 416(R3), F10
+	FMOVQ 432(R3), F11
+	FMOVQ 448(R3), F12
+	FMOVQ 464(R3), F13
+	FMOVQ 480(R3), F14
+	FMOVQ 496(R3), F15
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	VAND V0.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x4ea264a5 // smax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
+	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
+	FMOVS F7, 0(R7)
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 16(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 20(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 28(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 32(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 36(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 40(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 44(R7)
+	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 48(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 52(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 56(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 60(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 64(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 68(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 72(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 76(R7)
+	FMOVQ 256(R3), F5
+	FMOVQ 272(R3), F7
+	FMOVQ 288(R3), F8
+	FMOVQ 304(R3), F9
+	FMOVQ 320(R3), F10
+	FMOVQ 336(R3), F11
+	FMOVQ 352(R3), F12
+	FMOVQ 368(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 80(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 84(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 88(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 92(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 96(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 100(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 104(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 108(R7)
+	FMOVQ 384(R3), F5
+	FMOVQ 400(R3), F7
+	FMOVQ 416(R3), F8
+	FMOVQ 432(R3), F9
+	FMOVQ 448(R3), F10
+	FMOVQ 464(R3), F11
+	FMOVQ 480(R3), F12
+	FMOVQ 496(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129ce // xtn v14.4h, v14.4s
+	WORD $0x0e2129ce // xtn v14.8b, v14.8h
+	FMOVS F14, 112(R7)
+	WORD $0x0e6128a5 // xtn v5.4h, v5.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 116(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 120(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 124(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 128(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 132(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 136(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 140(R7)
+	ADD $512, R3, R3
+	ADD $144, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $2, R5, R5
+	CMP $1, R5
+	BGE loop4
 
 skip3:
-	ADD $288, R0, R0
-	ADD $2048, R1, R1
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $288, R1, R1
 	SUB $1, R2, R2
 	CMP $1, R2
 	BGE loop2
@@ -1419,274 +3084,237 @@ skip3:
 skip1:
 	RET
 
-// func largestMagnitudeFloat32NEON(a micro.CopyArgs)
-TEXT ·largestMagnitudeFloat32NEON(SB), $128-48
+// func roundBlocksBF16NEON(a micro.RoundArgs)
+TEXT ·roundBlocksBF16NEON(SB), $128-56
 	MOVD a_X+8(FP), R0
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD a_Cols+40(FP), R1
-	MOVD $0, R2
-	SUB $15, R1, R3
-	CMP R3, R2
-	BGE skip1
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
 
 loop2:
-	ADD R2<<2, R0, R4
-	FMOVQ 0(R4), F3
-	FMOVQ 16(R4), F4
-	FMOVQ 32(R4), F5
-	FMOVQ 48(R4), F6
-	VAND V2.B16, V3.B16, V3.B16
-	VAND V2.B16, V4.B16, V4.B16
-	VAND V2.B16, V5.B16, V5.B16
-	VAND V2.B16, V6.B16, V6.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
-	WORD $0x4ea56400 // smax v0.4s, v0.4s, v5.4s
-	WORD $0x4ea66421 // smax v1.4s, v1.4s, v6.4s
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT loop2
-
-skip1:
-	SUB $3, R1, R3
-	CMP R3, R2
-	BGE skip3
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
 
 loop4:
-	ADD R2<<2, R0, R4
-	FMOVQ 0(R4), F3
-	VAND V2.B16, V3.B16, V3.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R2
-	CMP R3, R2
-	BLT loop4
-
-skip3:
-	CMP R1, R2
-	BGE skip5
-	SUB R2, R1, R1
-	SUB $0, R1, R1
-	ADD R2<<2, R0, R0
-	VMOVI $0, V2.B16
-	ADD $0, R0, R26
-	CMP $0, R1
-	BLE part6
-	VLD1.P 4(R26), V2.S[0]
-	CMP $1, R1
-	BLE part6
-	VLD1.P 4(R26), V2.S[1]
-	CMP $2, R1
-	BLE part6
-	VLD1.P 4(R26), V2.S[2]
-	CMP $3, R1
-	BLE part6
-	VLD1.P 4(R26), V2.S[3]
-
-part6:
-	MOVW $0x7fffffff, R26
-	VDUP R26, V3.S4
-	VAND V3.B16, V2.B16, V2.B16
-	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
+	MOVD R5, R6
+	CMP $2, R6
+	BLT skip5
+	MOVD $2, R6
 
 skip5:
-	MOVD a_Out+0(FP), R0
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	VUZP1 V0.S4, V0.S4, V1.S4
-	VUZP2 V0.S4, V0.S4, V0.S4
-	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	VUZP1 V1.S4, V1.S4, V0.S4
-	VUZP2 V1.S4, V1.S4, V1.S4
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	RET
+	MOVD R4, R7
+	CMP $1, R6
+	BLT skip6
 
-// func largestMagnitudeFloat16NEON(a micro.CopyArgs)
-TEXT ·largestMagnitudeFloat16NEON(SB), $128-48
-	MOVD a_X+8(FP), R0
+loop7:
+	MOVD $0, R8
+	MOVD $128, R9
+	SUB $15, R9, R9
+	CMP R9, R8
+	BGE skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x23800000, R26
+	VDUP R26, V1.S4
+	VMOVI $0, V2.B16
+	MOVW $0x1, R26
+	VDUP R26, V3.S4
+	MOVW $0x7fff, R26
+	VDUP R26, V4.S4
+	MOVW $0x400000, R26
+	VDUP R26, V5.S4
+	MOVW $0xffff0000, R26
+	VDUP R26, V6.S4
+
+loop9:
+	ADD R8<<2, R3, R10
+	FMOVQ 0(R10), F7
+	FMOVQ 16(R10), F8
+	FMOVQ 32(R10), F9
+	FMOVQ 48(R10), F10
+	VAND V0.B16, V7.B16, V11.B16
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	VUSHR $16, V7.S4, V12.S4
+	VAND V3.B16, V12.B16, V12.B16
+	VADD V4.S4, V12.S4, V12.S4
+	VADD V12.S4, V7.S4, V12.S4
+	WORD $0x4e27e4ed // fcmeq v13.4s, v7.4s, v7.4s
+	VORR V5.B16, V7.B16, V7.B16
+	VBIT V13.B16, V12.B16, V7.B16
+	VAND V6.B16, V7.B16, V7.B16
+	VBIT V11.B16, V2.B16, V7.B16
+	VAND V0.B16, V8.B16, V11.B16
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	VUSHR $16, V8.S4, V12.S4
+	VAND V3.B16, V12.B16, V12.B16
+	VADD V4.S4, V12.S4, V12.S4
+	VADD V12.S4, V8.S4, V12.S4
+	WORD $0x4e28e50d // fcmeq v13.4s, v8.4s, v8.4s
+	VORR V5.B16, V8.B16, V8.B16
+	VBIT V13.B16, V12.B16, V8.B16
+	VAND V6.B16, V8.B16, V8.B16
+	VBIT V11.B16, V2.B16, V8.B16
+	VAND V0.B16, V9.B16, V11.B16
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	VUSHR $16, V9.S4, V12.S4
+	VAND V3.B16, V12.B16, V12.B16
+	VADD V4.S4, V12.S4, V12.S4
+	VADD V12.S4, V9.S4, V12.S4
+	WORD $0x4e29e52d // fcmeq v13.4s, v9.4s, v9.4s
+	VORR V5.B16, V9.B16, V9.B16
+	VBIT V13.B16, V12.B16, V9.B16
+	VAND V6.B16, V9.B16, V9.B16
+	VBIT V11.B16, V2.B16, V9.B16
+	VAND V0.B16, V10.B16, V11.B16
+	WORD $0x6eabe42b // fcmgt v11.4s, v1.4s, v11.4s
+	VUSHR $16, V10.S4, V12.S4
+	VAND V3.B16, V12.B16, V12.B16
+	VADD V4.S4, V12.S4, V12.S4
+	VADD V12.S4, V10.S4, V12.S4
+	WORD $0x4e2ae54d // fcmeq v13.4s, v10.4s, v10.4s
+	VORR V5.B16, V10.B16, V10.B16
+	VBIT V13.B16, V12.B16, V10.B16
+	VAND V6.B16, V10.B16, V10.B16
+	VBIT V11.B16, V2.B16, V10.B16
+	ADD R8<<2, R7, R10
+	FMOVQ F7, 0(R10)
+	FMOVQ F8, 16(R10)
+	FMOVQ F9, 32(R10)
+	FMOVQ F10, 48(R10)
+	ADD $16, R8, R8
+	CMP R9, R8
+	BLT loop9
+
+skip8:
+	MOVD $128, R9
+	SUB $3, R9, R9
+	CMP R9, R8
+	BGE skip10
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x23800000, R26
+	VDUP R26, V1.S4
+	VMOVI $0, V2.B16
+	MOVW $0x1, R26
+	VDUP R26, V3.S4
+	MOVW $0x7fff, R26
+	VDUP R26, V4.S4
+	MOVW $0x400000, R26
+	VDUP R26, V5.S4
+	MOVW $0xffff0000, R26
+	VDUP R26, V6.S4
+
+loop11:
+	ADD R8<<2, R3, R10
+	FMOVQ 0(R10), F7
+	VAND V0.B16, V7.B16, V8.B16
+	WORD $0x6ea8e428 // fcmgt v8.4s, v1.4s, v8.4s
+	VUSHR $16, V7.S4, V9.S4
+	VAND V3.B16, V9.B16, V9.B16
+	VADD V4.S4, V9.S4, V9.S4
+	VADD V9.S4, V7.S4, V9.S4
+	WORD $0x4e27e4ea // fcmeq v10.4s, v7.4s, v7.4s
+	VORR V5.B16, V7.B16, V7.B16
+	VBIT V10.B16, V9.B16, V7.B16
+	VAND V6.B16, V7.B16, V7.B16
+	VBIT V8.B16, V2.B16, V7.B16
+	ADD R8<<2, R7, R10
+	FMOVQ F7, 0(R10)
+	ADD $4, R8, R8
+	CMP R9, R8
+	BLT loop11
+
+skip10:
+	CMP $128, R8
+	BGE skip12
+	MOVD $128, R9
+	SUB R8, R9, R9
+	SUB $0, R9, R9
+	ADD R8<<2, R3, R10
 	VMOVI $0, V0.B16
+	ADD $0, R10, R26
+	CMP $0, R9
+	BLE part13
+	VLD1.P 4(R26), V0.S[0]
+	CMP $1, R9
+	BLE part13
+	VLD1.P 4(R26), V0.S[1]
+	CMP $2, R9
+	BLE part13
+	VLD1.P 4(R26), V0.S[2]
+	CMP $3, R9
+	BLE part13
+	VLD1.P 4(R26), V0.S[3]
+
+part13:
+	MOVW $0x7fffffff, R26
+	VDUP R26, V1.S4
+	VAND V1.B16, V0.B16, V1.B16
+	MOVW $0x23800000, R26
+	VDUP R26, V2.S4
+	WORD $0x6ea1e442 // fcmgt v2.4s, v2.4s, v1.4s
 	VMOVI $0, V1.B16
-	MOVD a_Cols+40(FP), R1
-	MOVD $0, R2
-	SUB $15, R1, R3
-	CMP R3, R2
-	BGE skip1
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
+	VUSHR $16, V0.S4, V3.S4
+	MOVW $0x1, R26
+	VDUP R26, V4.S4
+	VAND V4.B16, V3.B16, V3.B16
+	MOVW $0x7fff, R26
+	VDUP R26, V4.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VADD V3.S4, V0.S4, V3.S4
+	WORD $0x4e20e404 // fcmeq v4.4s, v0.4s, v0.4s
+	MOVW $0x400000, R26
+	VDUP R26, V5.S4
+	VORR V5.B16, V0.B16, V0.B16
+	VBIT V4.B16, V3.B16, V0.B16
+	MOVW $0xffff0000, R26
+	VDUP R26, V3.S4
+	VAND V3.B16, V0.B16, V0.B16
+	VBIT V2.B16, V1.B16, V0.B16
+	ADD R8<<2, R7, R8
+	ADD $0, R8, R26
+	CMP $0, R9
+	BLE part14
+	VST1.P V0.S[0], 4(R26)
+	CMP $1, R9
+	BLE part14
+	VST1.P V0.S[1], 4(R26)
+	CMP $2, R9
+	BLE part14
+	VST1.P V0.S[2], 4(R26)
+	CMP $3, R9
+	BLE part14
+	VST1.P V0.S[3], 4(R26)
 
-loop2:
-	ADD R2<<1, R0, R4
-	FMOVD 0(R4), F3
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	FMOVD 8(R4), F4
-	WORD $0x0e217884 // fcvtl v4.4s, v4.4h
-	FMOVD 16(R4), F5
-	WORD $0x0e2178a5 // fcvtl v5.4s, v5.4h
-	FMOVD 24(R4), F6
-	WORD $0x0e2178c6 // fcvtl v6.4s, v6.4h
-	VAND V2.B16, V3.B16, V3.B16
-	VAND V2.B16, V4.B16, V4.B16
-	VAND V2.B16, V5.B16, V5.B16
-	VAND V2.B16, V6.B16, V6.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
-	WORD $0x4ea56400 // smax v0.4s, v0.4s, v5.4s
-	WORD $0x4ea66421 // smax v1.4s, v1.4s, v6.4s
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT loop2
+part14:
 
-skip1:
-	SUB $3, R1, R3
-	CMP R3, R2
-	BGE skip3
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
+skip12:
+	ADD $512, R3, R3
+	ADD $512, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop7
 
-loop4:
-	ADD R2<<1, R0, R4
-	FMOVD 0(R4), F3
-	WORD $0x0e217863 // fcvtl v3.4s, v3.4h
-	VAND V2.B16, V3.B16, V3.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R2
-	CMP R3, R2
-	BLT loop4
+skip6:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $2, R5, R5
+	CMP $1, R5
+	BGE loop4
 
 skip3:
-	CMP R1, R2
-	BGE skip5
-	SUB R2, R1, R1
-	SUB $0, R1, R1
-	ADD R2<<1, R0, R0
-	VMOVI $0, V2.B16
-	ADD $0, R0, R26
-	CMP $0, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[0]
-	CMP $1, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[1]
-	CMP $2, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[2]
-	CMP $3, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[3]
-
-part6:
-	WORD $0x0e217842 // fcvtl v2.4s, v2.4h
-	MOVW $0x7fffffff, R26
-	VDUP R26, V3.S4
-	VAND V3.B16, V2.B16, V2.B16
-	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
-
-skip5:
-	MOVD a_Out+0(FP), R0
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	VUZP1 V0.S4, V0.S4, V1.S4
-	VUZP2 V0.S4, V0.S4, V0.S4
-	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	VUZP1 V1.S4, V1.S4, V0.S4
-	VUZP2 V1.S4, V1.S4, V1.S4
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
-	RET
-
-// func largestMagnitudeBFloat16NEON(a micro.CopyArgs)
-TEXT ·largestMagnitudeBFloat16NEON(SB), $128-48
-	MOVD a_X+8(FP), R0
-	VMOVI $0, V0.B16
-	VMOVI $0, V1.B16
-	MOVD a_Cols+40(FP), R1
-	MOVD $0, R2
-	SUB $15, R1, R3
-	CMP R3, R2
-	BGE skip1
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
-
-loop2:
-	ADD R2<<1, R0, R4
-	FMOVD 0(R4), F3
-	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
-	FMOVD 8(R4), F4
-	WORD $0x2e613884 // shll v4.4s, v4.4h, #16
-	FMOVD 16(R4), F5
-	WORD $0x2e6138a5 // shll v5.4s, v5.4h, #16
-	FMOVD 24(R4), F6
-	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
-	VAND V2.B16, V3.B16, V3.B16
-	VAND V2.B16, V4.B16, V4.B16
-	VAND V2.B16, V5.B16, V5.B16
-	VAND V2.B16, V6.B16, V6.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	WORD $0x4ea46421 // smax v1.4s, v1.4s, v4.4s
-	WORD $0x4ea56400 // smax v0.4s, v0.4s, v5.4s
-	WORD $0x4ea66421 // smax v1.4s, v1.4s, v6.4s
-	ADD $16, R2, R2
-	CMP R3, R2
-	BLT loop2
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $1024, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
 
 skip1:
-	SUB $3, R1, R3
-	CMP R3, R2
-	BGE skip3
-	MOVW $0x7fffffff, R26
-	VDUP R26, V2.S4
-
-loop4:
-	ADD R2<<1, R0, R4
-	FMOVD 0(R4), F3
-	WORD $0x2e613863 // shll v3.4s, v3.4h, #16
-	VAND V2.B16, V3.B16, V3.B16
-	WORD $0x4ea36400 // smax v0.4s, v0.4s, v3.4s
-	ADD $4, R2, R2
-	CMP R3, R2
-	BLT loop4
-
-skip3:
-	CMP R1, R2
-	BGE skip5
-	SUB R2, R1, R1
-	SUB $0, R1, R1
-	ADD R2<<1, R0, R0
-	VMOVI $0, V2.B16
-	ADD $0, R0, R26
-	CMP $0, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[0]
-	CMP $1, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[1]
-	CMP $2, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[2]
-	CMP $3, R1
-	BLE part6
-	VLD1.P 2(R26), V2.H[3]
-
-part6:
-	WORD $0x2e613842 // shll v2.4s, v2.4h, #16
-	MOVW $0x7fffffff, R26
-	VDUP R26, V3.S4
-	VAND V3.B16, V2.B16, V2.B16
-	WORD $0x4ea26400 // smax v0.4s, v0.4s, v2.4s
-
-skip5:
-	MOVD a_Out+0(FP), R0
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	VUZP1 V0.S4, V0.S4, V1.S4
-	VUZP2 V0.S4, V0.S4, V0.S4
-	WORD $0x4ea06421 // smax v1.4s, v1.4s, v0.4s
-	VUZP1 V1.S4, V1.S4, V0.S4
-	VUZP2 V1.S4, V1.S4, V1.S4
-	WORD $0x4ea16400 // smax v0.4s, v0.4s, v1.4s
-	FMOVS F0, 0(R0)
 	RET
 
 DATA iota<>+0(SB)/4, $0x00000000

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"go/format"
 	"log"
@@ -31,10 +32,12 @@ type target struct {
 var targets = []target{
 	{"AVX512", &micro.AVX512, "amd64", x86.File},
 	{"AVX512VNNI", &micro.AVX512VNNI, "amd64", x86.File},
+	{"AVX512BF16", &micro.AVX512BF16, "amd64", x86.File},
 	{"AVX2", &micro.AVX2, "amd64", x86.File},
 	{"AVXVNNI", &micro.AVXVNNI, "amd64", x86.File},
 	{"NEON", &micro.NEON, "arm64", neon.File},
 	{"NEONDot", &micro.NEONDot, "arm64", neon.File},
+	{"NEONI8MM", &micro.NEONI8MM, "arm64", neon.File},
 	{"Portable", &micro.Portable, "", nil},
 }
 
@@ -87,8 +90,9 @@ func generate() (map[string][]byte, error) {
 		return nil, err
 	}
 	for _, family := range kernel.Families {
+		twins := map[string]string{}
 		for _, t := range targets {
-			if err := t.generate(files, family); err != nil {
+			if err := t.generate(files, family, twins); err != nil {
 				return nil, fmt.Errorf("%s on %s: %w", family.Name, t.table.Name, err)
 			}
 		}
@@ -96,7 +100,9 @@ func generate() (map[string][]byte, error) {
 	return files, nil
 }
 
-func (t target) generate(files map[string][]byte, family kernel.Family) (err error) {
+// generate adds a family's files. Formats and tiers often have the same code for a slot, and
+// then share a function: twins holds the first name for each such code.
+func (t target) generate(files map[string][]byte, family kernel.Family, twins map[string]string) (err error) {
 	var functions []vec.Function
 	var fill, stubs strings.Builder
 	for _, k := range family.Kernels {
@@ -104,7 +110,8 @@ func (t target) generate(files map[string][]byte, family kernel.Family) (err err
 		if !ok {
 			return fmt.Errorf("micro.Table has no field %s", k.Slot)
 		}
-		if _, replaced := reflect.TypeFor[micro.IntegerProducts]().FieldByName(k.Slot); t.table.Base != nil && !replaced {
+		_, replaced := reflect.TypeFor[micro.BlockProducts]().FieldByName(k.Slot)
+		if t.table.Base != nil && !replaced {
 			continue
 		}
 		signature, element := slot.Type, ""
@@ -112,25 +119,46 @@ func (t target) generate(files map[string][]byte, family kernel.Family) (err err
 			signature, element = signature.Elem(), "[micro."+k.Storage+"]"
 		}
 		f := vec.Function{Name: strings.ToLower(k.Slot[:1]) + k.Slot[1:] + k.Storage + t.variable, Args: signature.In(0), Body: k.Body}
-		functions = append(functions, f)
-		fmt.Fprintf(&fill, "micro.%s.%s%s = %s\n", t.variable, k.Slot, element, f.Name)
-		fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(a %v)\n", f.Name, f.Args)
+		name := f.Name
+		if replaced {
+			code, err := t.code([]vec.Function{{Name: k.Slot, Args: f.Args, Body: f.Body}})
+			if err != nil {
+				return fmt.Errorf("%s: %w", k.Storage, err)
+			}
+			name = cmp.Or(twins[string(code)], name)
+			twins[string(code)] = name
+		}
+		fmt.Fprintf(&fill, "micro.%s.%s%s = %s\n", t.variable, k.Slot, element, name)
+		if name == f.Name {
+			functions = append(functions, f)
+			fmt.Fprintf(&stubs, "\n//go:noescape\nfunc %s(a %v)\n", f.Name, f.Args)
+		}
 	}
-	if functions == nil {
+	if fill.Len() == 0 {
 		return nil
 	}
 
-	base, init := family.Name+"_"+t.table.Name, "\nfunc init() {\n"+fill.String()+"}\n"
-	if t.assemble == nil {
-		files[base+".go"], err = goFile("", init+portable.Functions(t.table, functions))
+	code, err := t.code(functions)
+	if err != nil {
 		return err
 	}
-	base += "_" + t.arch
-	if files[base+".s"], err = t.assemble(t.table, functions); err != nil {
+	base, init := family.Name+"_"+t.table.Name, "\nfunc init() {\n"+fill.String()+"}\n"
+	if t.assemble == nil {
+		files[base+".go"], err = goFile("", init+string(code))
 		return err
+	}
+	if base += "_" + t.arch; functions != nil {
+		files[base+".s"] = code
 	}
 	files[base+".go"], err = goFile("//go:build !purego\n\n", init+stubs.String())
 	return err
+}
+
+func (t target) code(functions []vec.Function) ([]byte, error) {
+	if t.assemble == nil {
+		return []byte(portable.Functions(t.table, functions)), nil
+	}
+	return t.assemble(t.table, functions)
 }
 
 // goFile completes declarations to a file of package asm.

@@ -15,7 +15,7 @@ import (
 //
 // It is the first of those that the processor supports. Setting the environment variable HEED_ISA
 // to one of the names rules out the ones before it. HEED_ISA also takes the tiers that speed up
-// quantised weights, each just before its instruction set: "avx512vnni", "avxvnni" and "neondot".
+// quantised weights, each just before its instruction set: "avx512bf16", "avx512vnni", "avxvnni", "neoni8mm" and "neondot".
 // Any other value rules out none.
 func ISA() string {
 	table := isa.Active()

@@ -5,9 +5,7 @@ import (
 	"fmt"
 
 	"github.com/heed/heed/internal/check"
-	"github.com/heed/heed/internal/driver/dense"
-	"github.com/heed/heed/internal/driver/quant"
-	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/driver/linear"
 	"github.com/heed/heed/tensor"
 )
 
@@ -33,28 +31,21 @@ type LinearOptions struct {
 // A weight of a magnitude below 2⁻¹²⁶ counts as zero, since some processors are slow to multiply it.
 // A row's result has the same bits alone as in any batch. out must not overlap x.
 //
-// If w is quantised, x is first rounded to 8 bits in blocks of 32, each in steps of its largest
-// magnitude over 127. A NaN or an infinity in a row of x makes all of that row's sums NaN.
+// If w is quantised, x is first rounded to 8 bits in blocks of 32, or of 128 for [INT8], each in steps
+// of its largest magnitude over 127. A NaN or an infinity in a row of x makes all of that row's sums NaN.
+// For [BF16], x is rounded to bfloat16, and an input or a weight below 2⁻⁵⁶ counts as zero.
 func Linear(out, x tensor.Matrix[float32], w *Weights, opts LinearOptions) error {
 	if err := check.Named("linear", checkLinear(out, x, w, &opts), opts.Activation.check(), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
-	if w.blocks != nil {
-		p := quant.Product{
-			Table: isa.Active(), Out: out, X: x, W: w.blocks,
-			Bias: opts.Bias, Activation: int(opts.Activation), Residual: opts.Residual, Before: opts.PreActivation,
-		}
-		p.Run(opts.Threads)
-		return nil
-	}
-	p := dense.Product{
-		Table: isa.Active(), Rows: x.Rows, Cols: w.Rows(), Depth: w.Cols(), Alpha: 1,
-		Out: dense.View(out, false), A: dense.View(x, false), Packed: &w.packed,
-		Bias: opts.Bias, Activation: int(opts.Activation),
-		Residual: dense.View(opts.Residual, false), Before: dense.View(opts.PreActivation, false),
-	}
-	p.Run(opts.Threads)
+	l := w.layer(opts.Bias, opts.Activation)
+	l.Residual, l.Before = opts.Residual, opts.PreActivation
+	l.Apply(out, x, opts.Threads)
 	return nil
+}
+
+func (w *Weights) layer(bias []float32, f Activation) linear.Layer {
+	return linear.Layer{Floats: &w.packed, Blocks: w.blocks, Bias: bias, Activation: int(f)}
 }
 
 func checkLinear(out, x tensor.Matrix[float32], w *Weights, opts *LinearOptions) error {

@@ -65,7 +65,7 @@ func EmbedBackward(dw, dout tensor.Matrix[float32], ids []int, opts Options) err
 	if err == nil && (dout.Rows != len(ids) || dout.Cols != dw.Cols) {
 		err = fmt.Errorf("dout is %d × %d, but must be %d × %d: a row of dw for each id", dout.Rows, dout.Cols, len(ids), dw.Cols)
 	}
-	if err := check.Named("embed backward", err, checkIDs(ids, dw.Rows), check.Threads(opts.Threads)); err != nil {
+	if err := check.Named("embed backward", err, checkIDs("ids", ids, dw.Rows), check.Threads(opts.Threads)); err != nil {
 		return err
 	}
 	elementwise.AddToRows(dw, dout, ids, opts.Threads)

@@ -13,42 +13,57 @@ import (
 	"github.com/heed/heed/tensor"
 )
 
-// Format is one of GGUF's ways to store weights as blocks of small integers. The zero value is none,
-// and the numbers are not GGUF's.
+// Format is a way to store weights in few bits, and to round the inputs that they multiply.
+// The zero value is none, and the numbers are not GGUF's.
 type Format int
 
-// The formats. A row must be whole blocks: 32 weights each, or 256 in those that end in K.
+// The formats. All but the last two are GGUF's, in which a row must be whole blocks: 32 weights each,
+// or 256 in those that end in K or XS. INT8 and BF16 take any width.
 //
 //nolint:revive // GGUF's own names
 const (
-	Q8_0 Format = iota + 1 // 8.5 bits a weight; [PackRows] can make it from floats
-	Q4_0                   // 4.5 bits; [PackRows] can make it from floats
-	Q4_1                   // 5 bits
-	Q5_0                   // 5.5 bits
-	Q5_1                   // 6 bits
-	Q4_K                   // 4.5 bits
-	Q5_K                   // 5.5 bits
-	Q6_K                   // 6.5625 bits
+	Q8_0   Format = iota + 1 // 8.5 bits a weight; [PackRows] can make it from floats
+	Q4_0                     // 4.5 bits; [PackRows] can make it from floats
+	Q4_1                     // 5 bits
+	Q5_0                     // 5.5 bits
+	Q5_1                     // 6 bits
+	Q4_K                     // 4.5 bits
+	Q5_K                     // 5.5 bits
+	Q6_K                     // 6.5625 bits
+	Q2_K                     // 2.625 bits
+	Q3_K                     // 3.4375 bits
+	IQ4_NL                   // 4.5 bits, on a scale that is finer near zero
+	IQ4_XS                   // 4.25 bits, on the same scale
+	MXFP4                    // 4.25 bits: floats of four bits, and a power of two for each block
+	INT8                     // 8.25 bits, with a scale for each 128 weights and inputs: the fastest for many rows. [PackRows] makes it.
+	BF16                     // weights and inputs as bfloat16, with float32 sums. [PackRows] makes it.
 )
 
-func (f Format) index() micro.Format { return micro.Format(f - Q8_0) }
-func (f Format) known() bool         { return Q8_0 <= f && f <= Q6_K }
+func (f Format) index() micro.Format   { return micro.Format(f - Q8_0) }
+func (f Format) known() bool           { return Q8_0 <= f && f <= BF16 }
+func (f Format) layout() *micro.Layout { return &micro.Layouts[f.index()] }
+
+// FromFloats reports whether [PackRows] can make the format.
+func (f Format) FromFloats() bool { return f.known() && f.layout().FromFloats }
 
 // String returns the format's name, such as "Q4_K".
 func (f Format) String() string {
 	if !f.known() {
 		return fmt.Sprintf("Format(%d)", int(f))
 	}
-	return micro.Layouts[f.index()].Name
+	return f.layout().Name
 }
 
 // RowBytes returns how many bytes a GGUF file takes for a row of cols weights.
 // It fails unless those are whole blocks.
 func (f Format) RowBytes(cols int) (int, error) {
 	if !f.known() {
-		return 0, fmt.Errorf("%v is unknown; use one of the constants from Q8_0 to Q6_K", f)
+		return 0, fmt.Errorf("%v is unknown; use one of the constants from Q8_0 to BF16", f)
 	}
-	size, bytes := micro.Layouts[f.index()].GroupSize(), quant.SourceBytes(f.index())
+	if f.layout().Long {
+		return 0, fmt.Errorf("%v is none of GGUF's block formats; PackRows makes it from floats", f)
+	}
+	size, bytes := f.layout().GroupSize(), quant.SourceBytes(f.index())
 	switch {
 	case cols < 0 || cols%size != 0:
 		return 0, fmt.Errorf("a row has %d columns, but %v needs a multiple of %d", cols, f, size)
@@ -59,9 +74,14 @@ func (f Format) RowBytes(cols int) (int, error) {
 }
 
 // NewQuantizedWeights returns rows × cols zeros in a format, for [PackBlocks] or [PackRows] to fill.
-// cols must be whole blocks, and the limit on the size is that of [NewWeights].
+// In GGUF's formats cols must be whole blocks. The limit on the size is that of [NewWeights].
 func NewQuantizedWeights(format Format, rows, cols int) (*Weights, error) {
-	_, err := format.RowBytes(cols)
+	var err error
+	if !format.known() || !format.layout().Long {
+		_, err = format.RowBytes(cols)
+	} else if cols > 0 && cols < micro.BlockSize {
+		err = checkWeightsShape(rows, micro.BlockSize) // as it is padded
+	}
 	if err := check.Named("weights", checkWeightsShape(rows, cols), err); err != nil {
 		return nil, err
 	}
@@ -81,7 +101,10 @@ func PackBlocks(w *Weights, first int, blocks []byte) error {
 	if w.blocks == nil {
 		return errors.New(name + ": w holds floats; make it with NewQuantizedWeights")
 	}
-	rowBytes, _ := w.format().RowBytes(w.Cols()) // w could not have been made otherwise
+	rowBytes, err := w.format().RowBytes(w.Cols())
+	if err != nil {
+		return check.Named(name, err)
+	}
 	rows := len(blocks) / max(rowBytes, 1)
 	if rows*rowBytes != len(blocks) {
 		return fmt.Errorf("%s: blocks has %d bytes, but must be whole rows of %d: that is %d columns of %v", name, len(blocks), rowBytes, w.Cols(), w.format())
@@ -98,13 +121,13 @@ func (w *Weights) format() Format { return Q8_0 + Format(w.blocks.Format) }
 
 // quantizeRows is PackRows for quantised weights, once the shapes are checked.
 func quantizeRows[T tensor.Float](w *Weights, first int, band tensor.Matrix[T]) error {
-	if w.blocks.Format >= micro.FormatsFromFloats {
-		return fmt.Errorf("w was made for %v, but floats can be quantised only to Q8_0 and Q4_0; use PackBlocks", w.format())
+	if !w.format().FromFloats() {
+		return fmt.Errorf("w was made for %v, but floats can be quantised only to Q8_0, Q4_0, INT8 and BF16; use PackBlocks", w.format())
 	}
 	table := isa.Active()
 	x := quant.Floats{First: unsafe.Pointer(unsafe.SliceData(band.Data)), Storage: micro.StorageOf[T](), Rows: band.Rows, Stride: band.Stride}
 	if row, col, value, found := w.blocks.FirstUnfit(table, x); found {
-		return fmt.Errorf("band has %v in row %d, column %d, but weights for %v must be finite and within ±%.0f", value, row, col, w.format(), w.blocks.Limit())
+		return fmt.Errorf("band has %v in row %d, column %d, but weights for %v must be finite and within ±%.7g", value, row, col, w.format(), w.blocks.Limit())
 	}
 	w.blocks.SetRows(table, first, x)
 	return nil

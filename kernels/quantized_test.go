@@ -9,13 +9,19 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/testing/reference"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
 
-var formats = []kernels.Format{kernels.Q8_0, kernels.Q4_0, kernels.Q4_1, kernels.Q5_0, kernels.Q5_1, kernels.Q4_K, kernels.Q5_K, kernels.Q6_K}
+var formats = []kernels.Format{
+	kernels.Q8_0, kernels.Q4_0, kernels.Q4_1, kernels.Q5_0, kernels.Q5_1, kernels.Q4_K, kernels.Q5_K, kernels.Q6_K,
+	kernels.Q2_K, kernels.Q3_K, kernels.IQ4_NL, kernels.IQ4_XS, kernels.MXFP4,
+}
+
+var allFormats = append(slices.Clone(formats), kernels.INT8, kernels.BF16)
 
 func blockFormat(f kernels.Format) reference.BlockFormat { return reference.BlockFormats[f.String()] }
 
@@ -70,35 +76,49 @@ func inBands(t *testing.T, s testkit.Source, rows int, pack func(first, rows int
 	group.Wait()
 }
 
-// snap moves each block of x to multiples of one step, so that rounding it to 8 bits loses nothing.
-func snap(x tensor.Matrix[float32]) tensor.Matrix[float32] {
+// snap moves x to values that the format's rounding leaves as they are.
+func snap(f kernels.Format, x tensor.Matrix[float32]) tensor.Matrix[float32] {
 	for r := range x.Rows {
 		row := x.Row(r)
-		for k, step := range reference.RoundingSteps(reference.Widen(row)) {
-			row[k] = float32(math.Round(float64(row[k])/step) * step)
+		for k, step := range reference.RoundingSteps(reference.Widen(row), reference.Span(f.String())) {
+			if row[k] = float32(math.Round(float64(row[k])/step) * step); f == kernels.BF16 {
+				row[k] = tensor.ToBFloat16(row[k]).Float32()
+			}
 		}
 	}
 	return x
 }
 
+// randomWeights returns weights in any format, packed in bands, and what they stand for.
+func randomWeights(t *testing.T, s testkit.Source, f kernels.Format, rows, cols int) (w *kernels.Weights, values []float64) {
+	w = newQuantized(t, f, rows, cols)
+	if rowBytes, err := f.RowBytes(cols); err == nil {
+		blocks := randomBlocks(t, s, f, rows*cols)
+		inBands(t, s, rows, func(first, n int) error { return kernels.PackBlocks(w, first, blocks[first*rowBytes:][:n*rowBytes]) })
+		return w, blockFormat(f).Decode(blocks)
+	}
+	floats := testkit.Matrix[float32](s, rows, cols)
+	testkit.Must(t, kernels.PackRows(w, 0, floats))
+	for r := range rows {
+		values = append(values, reference.Quantize(f.String(), floats.Row(r))...)
+	}
+	return w, values
+}
+
 func FuzzQuantizedLinear(f *testing.F) {
-	for seed := range testkit.Rounds(160) {
+	for seed := range testkit.Rounds(240) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
 		testkit.Procs(t, 4)
-		s, format := testkit.Seed(t, seed), formats[uint(seed)%uint(len(formats))]
+		s, format := testkit.Seed(t, seed), allFormats[uint(seed)%uint(len(allFormats))]
 		rows, cols, depth := productShape(s)
-		unit := blockFormat(format).Weights
+		unit := max(blockFormat(format).Weights, 1)
 		depth = (depth + unit - 1) / unit * unit
-		blocks, w := randomBlocks(t, s, format, cols*depth), newQuantized(t, format, cols, depth)
-		rowBytes, err := format.RowBytes(depth)
-		testkit.Must(t, err)
-		inBands(t, s, cols, func(first, n int) error { return kernels.PackBlocks(w, first, blocks[first*rowBytes:][:n*rowBytes]) })
-		weights := blockFormat(format).Decode(blocks)
+		w, weights := randomWeights(t, s, format, cols, depth)
 		testkit.Close(t, "weights", readBack(t, w), weights, 0, 1e-7)
 
-		x, bias := snap(testkit.Matrix[float32](s, rows, depth)), testkit.Slice[float32](s, cols)
+		x, bias := snap(format, testkit.Matrix[float32](s, rows, depth)), testkit.Slice[float32](s, cols)
 		var want, magnitudes []float64
 		for _, inputs := range rowsOf(x) {
 			for c := range cols {
@@ -129,17 +149,17 @@ func FuzzQuantizedLinear(f *testing.F) {
 // The shapes cross the edges of tiles of rows, bands of rows, strips and calls.
 func TestQuantizedRowsAreTheSameAloneAndTogether(t *testing.T) {
 	testkit.Procs(t, 4)
-	shapes := [][3]int{{7, 256, 81}, {67, 2304, 17}, {139, 8192, 3}, {2, 1<<20 + 256, 1}}
+	shapes := [][3]int{{23, 256, 81}, {67, 2304, 17}, {139, 8192, 3}, {2, 1<<20 + 256, 1}, {607, 512, 65}}
 	if testing.Short() {
 		shapes = shapes[:2]
 	}
 	s := testkit.Seed(t, 1)
-	for i, format := range formats {
+	for i, format := range slices.Concat(allFormats, allFormats[len(formats)-1:]) {
 		shape := shapes[i%len(shapes)]
 		rows, depth, cols := shape[0], shape[1], shape[2]
-		blocks, x := randomBlocks(t, s, format, cols*depth), testkit.Matrix[float32](s, rows, depth)
-		w := packedBlocks(t, format, cols, depth, blocks)
-		last, size := reference.SumOfProducts(reference.Widen(x.Row(rows-1)), blockFormat(format).Decode(blocks)[(cols-1)*depth:])
+		w, weights := randomWeights(t, s, format, cols, depth)
+		x := testkit.Matrix[float32](s, rows, depth)
+		last, size := reference.SumOfProducts(reference.Widen(x.Row(rows-1)), weights[(cols-1)*depth:])
 		testkit.EachISA(t, func(t *testing.T) {
 			together := applied(t, x, w, kernels.LinearOptions{Threads: 4})
 			testkit.Close(t, "the last output", together.Data[rows*cols-1:], []float64{last}, 0.05*size/math.Sqrt(float64(depth)), 0)
@@ -151,18 +171,18 @@ func TestQuantizedRowsAreTheSameAloneAndTogether(t *testing.T) {
 	}
 }
 
-func TestQuantizedBitsWithEitherPrefetch(t *testing.T) {
-	defer func(before bool) { isa.StreamsNear = before }(isa.StreamsNear)
+func TestQuantizedBitsWithAnyPrefetch(t *testing.T) {
+	defer func(before int) { isa.StreamPrefetch = before }(isa.StreamPrefetch)
 	testkit.EachISA(t, func(t *testing.T) {
 		s := testkit.Seed(t, 1)
 		for _, format := range formats {
 			const rows, depth, cols = 3, 512, 83
 			w, x := packedBlocks(t, format, cols, depth, randomBlocks(t, s, format, cols*depth)), testkit.Matrix[float32](s, rows, depth)
-			with := func(near bool) []float32 {
-				isa.StreamsNear = near
+			with := func(prefetch int) []float32 {
+				isa.StreamPrefetch = prefetch
 				return applied(t, x, w, kernels.LinearOptions{}).Data
 			}
-			testkit.SameBits(t, format.String(), with(true), with(false))
+			testkit.SameBits(t, format.String(), slices.Concat(with(micro.PrefetchNear), with(micro.PrefetchFar)), slices.Repeat(with(micro.PrefetchNone), 2))
 		}
 	})
 }
@@ -184,13 +204,68 @@ func TestQuantizedDigests(t *testing.T) {
 	})
 }
 
+// The depths end in part of a span, and in part of a block. Products of 2⁻⁵⁶ cancel to the least that BF16's sums can be.
+func TestQuantizedOwnFormatDigests(t *testing.T) {
+	testkit.Digests(t, "quantized-own", func(t *testing.T, record func(string, []float32)) {
+		s := testkit.Seed(t, 1)
+		for _, format := range []kernels.Format{kernels.INT8, kernels.BF16} {
+			for _, depth := range []int{5, 576, 301} {
+				const rows, cols = 23, 83
+				sizes := []float32{0, 1e-42, 1e-37, 0x1p-56, 0x1p-54, 1e30, 3e37}
+				floats, x := testkit.Matrix[float32](s, cols, depth), testkit.Matrix[float32](s, rows, depth)
+				for i, size := range sizes {
+					for k := range depth {
+						floats.Row(i)[k] *= size
+						x.Row(i)[k] *= size
+					}
+				}
+				w := newQuantized(t, format, cols, depth)
+				testkit.Must(t, kernels.PackRows(w, 0, floats))
+				name := fmt.Sprint(format, " of depth ", depth)
+				record(name+", weights", readBack(t, w))
+				record(name, applied(t, x, w, kernels.LinearOptions{}).Data)
+				record(name+", few rows", applied(t, x.SliceRows(2, 9), w, kernels.LinearOptions{Bias: testkit.Slice[float32](s, cols)}).Data)
+			}
+		}
+	})
+}
+
+func TestQuantizedOwnFormatsRoundTheirInputs(t *testing.T) {
+	testkit.EachISA(t, func(t *testing.T) {
+		product := func(f kernels.Format, weights, inputs []float32) []float32 {
+			w := newQuantized(t, f, 1, len(weights))
+			testkit.Must(t, kernels.PackRows(w, 0, tensor.RowMajor(weights, 1, len(weights))))
+			return applied(t, tensor.RowMajor(inputs, 1, len(inputs)), w, kernels.LinearOptions{}).Data
+		}
+		for input, want := range map[float32]float32{1 + 0x1p-8: 1, 1 + 0x3p-8: 1 + 0x1p-6, 0x1p-56: 0x1p-56, 0x1.fp-57: 0, testkit.Inf: testkit.Inf} {
+			testkit.SameBits(t, fmt.Sprint("BF16 of ", input), product(kernels.BF16, []float32{1}, []float32{input}), []float32{want})
+		}
+		// The first input coarsens its own 128, and no more.
+		inputs := slices.Repeat([]float32{0.25}, 130)
+		inputs[0] = 127
+		testkit.Close(t, "INT8", product(kernels.INT8, slices.Repeat([]float32{127}, 130), inputs), []float64{127 * 127.5}, 0, 1e-6)
+		extremes := slices.Repeat([]float32{-127}, 128)
+		testkit.Close(t, "INT8 at its extremes", product(kernels.INT8, extremes, extremes), []float64{128 * 127 * 127}, 0, 0)
+		inputs[129] = testkit.NaN
+		for _, f := range []kernels.Format{kernels.INT8, kernels.BF16} {
+			testkit.SameBits(t, "NaN in the tail", product(f, make([]float32, 130), inputs), []float32{testkit.NaN})
+		}
+	})
+}
+
 // uniformBlock returns a block whose bytes are all the same, but for a scale of 1 and an offset of 0.
 func uniformBlock(f kernels.Format, fill byte) []byte {
 	block := bytes.Repeat([]byte{fill}, blockFormat(f).Bytes)
 	switch one := []byte{0x00, 0x3C}; f {
 	case kernels.Q6_K:
 		copy(block[208:], one)
-	case kernels.Q8_0, kernels.Q4_0, kernels.Q5_0:
+	case kernels.Q3_K:
+		copy(block[108:], one)
+	case kernels.Q2_K:
+		copy(block[80:], append(one, 0, 0))
+	case kernels.MXFP4:
+		block[0] = 128
+	case kernels.Q8_0, kernels.Q4_0, kernels.Q5_0, kernels.IQ4_NL, kernels.IQ4_XS:
 		copy(block, one)
 	default:
 		copy(block, append(one, 0, 0))
@@ -200,7 +275,7 @@ func uniformBlock(f kernels.Format, fill byte) []byte {
 
 func TestQuantizedSumsNeverSaturate(t *testing.T) {
 	testkit.EachISA(t, func(t *testing.T) {
-		for _, rows := range []int{1, 7} {
+		for _, rows := range []int{1, 7, 25} {
 			check := func(f kernels.Format, fill byte, input float32, want float64) {
 				depth := blockFormat(f).Weights
 				x := tensor.RowMajor(slices.Repeat([]float32{input}, rows*depth), rows, depth)
@@ -248,7 +323,7 @@ func TestQuantizedRowSpoilsNoOther(t *testing.T) {
 }
 
 func FuzzQuantize(f *testing.F) {
-	for seed := range testkit.Rounds(100) {
+	for seed := range testkit.Rounds(160) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, seed int) {
@@ -260,7 +335,10 @@ func FuzzQuantize(f *testing.F) {
 }
 
 func randomQuantize[T tensor.Float](t *testing.T, s testkit.Source) {
-	format, rows, cols := testkit.Pick(s, kernels.Q8_0, kernels.Q4_0), s.Between(0, 50), 32*testkit.Pick(s, 0, 1, 3, 8, 9)
+	format, rows, cols := testkit.Pick(s, kernels.Q8_0, kernels.Q4_0, kernels.INT8, kernels.BF16), s.Between(0, 50), 32*testkit.Pick(s, 0, 1, 3, 8, 9)
+	if format >= kernels.INT8 {
+		cols += s.IntN(32)
+	}
 	x := testkit.Matrix[T](s, rows, cols)
 	var want []float64
 	for r := range rows {
@@ -269,7 +347,7 @@ func randomQuantize[T tensor.Float](t *testing.T, s testkit.Source) {
 		for k := range widened {
 			value := s.Normal() * size
 			if ties { // the step is 1, and both signs reach the largest magnitude
-				top := map[kernels.Format]int{kernels.Q8_0: 127, kernels.Q4_0: 8}[format]
+				top := map[kernels.Format]int{kernels.Q8_0: 127, kernels.Q4_0: 8, kernels.INT8: 127, kernels.BF16: 255}[format]
 				value = float32(testkit.Pick(s, 2*top, -2*top, s.Between(-2*top, 2*top))) / 2
 			}
 			x.Row(r)[k] = testkit.Round[T](value)
@@ -308,7 +386,7 @@ func TestQuantizedWeightsRefuse(t *testing.T) {
 		return err
 	}
 	testkit.Refused(t, create(0, 1, 32), "Format(0) is unknown")
-	testkit.Refused(t, create(kernels.Q6_K+1, 1, 256), "Format(9) is unknown")
+	testkit.Refused(t, create(kernels.BF16+1, 1, 256), "Format(16) is unknown")
 	testkit.Refused(t, create(kernels.Q4_0, 1, 48), "48 columns", "Q4_0", "multiple of 32")
 	testkit.Refused(t, create(kernels.Q4_K, 1, 288), "288 columns", "Q4_K", "multiple of 256")
 	testkit.Refused(t, create(kernels.Q8_0, -1, 32), "negative")
@@ -327,7 +405,8 @@ func TestQuantizedWeightsRefuse(t *testing.T) {
 	testkit.Refused(t, kernels.PackBlocks(w, -1, blocks[:36]), "from row -1")
 	testkit.Refused(t, kernels.PackRows(w, 1, band), "3 rows from row 1")
 	testkit.Refused(t, kernels.PackRows(w, 0, testkit.Matrix[float32](s, 3, 32)), "32 columns")
-	testkit.Refused(t, kernels.PackRows(newQuantized(t, kernels.Q5_0, 3, 64), 0, band), "Q5_0", "only to Q8_0 and Q4_0")
+	testkit.Refused(t, kernels.PackRows(newQuantized(t, kernels.Q5_0, 3, 64), 0, band), "Q5_0", "only to Q8_0, Q4_0, INT8 and BF16")
+	testkit.Refused(t, kernels.PackBlocks(newQuantized(t, kernels.INT8, 3, 64), 0, blocks), "INT8", "PackRows")
 	testkit.EachISA(t, func(t *testing.T) {
 		for _, bad := range []float32{testkit.NaN, testkit.Inf, -testkit.Inf, -524033} {
 			band.Row(2)[37] = bad

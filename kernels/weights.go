@@ -80,8 +80,8 @@ func checkWeightsShape(rows, cols int) error {
 }
 
 // PackRows copies band to the rows of w from first on. T must be the type that w was made with.
-// If w is in the format [Q8_0] or [Q4_0], T may be any, and band is quantised as ggml would do it.
-// Its values must then be finite.
+// If w is in a format that can be made [Format.FromFloats], T may be any, and band is quantised: to
+// [Q8_0] and [Q4_0] as ggml would do it. Its values must then be finite.
 //
 // It lets a loader pack a tensor piece by piece as it reads it, or join several tensors, such as the
 // query, key and value projections, into one. Calls for different rows may run at once.
@@ -118,7 +118,7 @@ func Embed(out tensor.Matrix[float32], w *Weights, ids []int, opts Options) erro
 	if out.Rows != len(ids) || out.Cols != w.Cols() {
 		return fmt.Errorf("%s: out is %d × %d, but must be %d × %d: a row of w for each id", name, out.Rows, out.Cols, len(ids), w.Cols())
 	}
-	if err := check.Named(name, checkIDs(ids, w.Rows())); err != nil {
+	if err := check.Named(name, checkIDs("ids", ids, w.Rows())); err != nil {
 		return err
 	}
 	if w.blocks != nil {
@@ -129,10 +129,10 @@ func Embed(out tensor.Matrix[float32], w *Weights, ids []int, opts Options) erro
 	return nil
 }
 
-func checkIDs(ids []int, rows int) error {
+func checkIDs(name string, ids []int, rows int) error {
 	for i, id := range ids {
 		if id < 0 || id >= rows {
-			return fmt.Errorf("ids[%d] is %d, but must be from 0 to %d", i, id, rows-1)
+			return fmt.Errorf("%s[%d] is %d, but must be from 0 to %d", name, i, id, rows-1)
 		}
 	}
 	return nil

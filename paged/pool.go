@@ -116,7 +116,7 @@ func (p *Pool) Bytes() int {
 func (p *Pool) takePage() *attention.Page {
 	page := p.freePages.take()
 	if page == nil {
-		page = &attention.Page{Data: make([]byte, p.layout.Bytes())}
+		page = attention.NewPage(&p.layout)
 	}
 	page.Owners = 1
 	p.usedPages++

@@ -26,6 +26,8 @@ type Sampling struct {
 	TopP float32
 	// MinP drops the tokens that have less than this share of the likeliest one's probability.
 	MinP float32
+	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's. It changes no draw.
+	Threads int
 }
 
 // Err returns what [Sample] would say of settings that are out of range, or nil.
@@ -41,7 +43,8 @@ func (s Sampling) Err() error {
 		within("Temperature", s.Temperature, math.MaxFloat32, "finite, and 0 or more"),
 		within("TopK", float32(s.TopK), math.MaxFloat32, "0 (for all) or more"),
 		within("TopP", s.TopP, 1, "from 0 to 1"),
-		within("MinP", s.MinP, 1, "from 0 to 1"))
+		within("MinP", s.MinP, 1, "from 0 to 1"),
+		check.Threads(s.Threads))
 }
 
 // Sample draws an index from the softmax of the logits, which it leaves as they are. history lists the

@@ -166,3 +166,18 @@ func TestSampleAllocatesNothing(t *testing.T) {
 		return err
 	})
 }
+
+func TestThreadsChangeNoDraw(t *testing.T) {
+	testkit.Procs(t, 8)
+	logits := testkit.Slice[float32](testkit.Seed(t, 1), 250_001)
+	for seed := range uint64(testkit.Rounds(20)) {
+		draw := func(threads int) int {
+			token, err := softmax.Sample(logits, nil, rand.NewPCG(seed, 0), softmax.Sampling{TopP: 0.5, Threads: threads})
+			testkit.Must(t, err)
+			return token
+		}
+		if alone, shared := draw(1), draw(0); alone != shared {
+			t.Errorf("seed %d draws %d on one thread, and %d on eight", seed, alone, shared)
+		}
+	}
+}

@@ -1,41 +1,54 @@
 package workload
 
 import (
-	"cmp"
-	"unsafe"
-
 	"github.com/heed/heed/internal/testing/reference"
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
 
 func init() {
-	register(linear[float32]("linear-512", Compute, 512, 768, 3072))
-	register(linear[float32]("linear-1", Read, 1, 4096, 4096))
-	register(linear[tensor.BFloat16]("bf16-512", Compute, 512, 768, 3072))
+	register(linear(Workload{Name: "linear-512", Limit: Compute}, 0, 512, 768, 3072))
+	register(linear(Workload{Name: "linear-1", Limit: Read}, 0, 1, 4096, 4096))
+	register(linear(Workload{Name: "int8-512", Limit: Integer, Tolerance: 0.02}, kernels.INT8, 512, 768, 3072))
+	register(linear(Workload{Name: "bf16-512", Limit: Compute, Tolerance: 0.01}, kernels.BF16, 512, 768, 3072))
 }
 
-// linear is a layer whose weights are stored as T.
-func linear[T tensor.Float](name string, limit Limit, rows, inputs, outputs int) Workload {
-	prepare := func() (*Problem, error) {
+// linear completes the workload of a layer whose weights are float32, or quantised from that to a format.
+func linear(load Workload, format kernels.Format, rows, inputs, outputs int) Workload {
+	load.Prepare = func() (*Problem, error) {
 		x := tensor.RowMajor(normal(1, rows*inputs), rows, inputs)
 		w, bias := tensor.RowMajor(normal(2, outputs*inputs), outputs, inputs), normal(3, outputs)
-		out, stored := tensor.RowMajor(output(rows*outputs), rows, outputs), tensor.RowMajor(make([]T, outputs*inputs), outputs, inputs)
-		if err := cmp.Or(kernels.Narrow(stored, w, kernels.Options{}), kernels.Widen(w, stored, kernels.Options{})); err != nil {
-			return nil, err
-		}
-		packed, err := kernels.PackWeights(stored)
+		out := tensor.RowMajor(output(rows*outputs), rows, outputs)
+		packed, err := packAs(format, w)
 		p := linearProblem(out, x, w, bias, func(threads int) error {
 			return kernels.Linear(out, x, packed, kernels.LinearOptions{Bias: bias, Threads: threads})
 		})
-		p.Operands = Linear{x, w, bias}
+		if format == 0 {
+			p.Operands = Linear{x, w, bias}
+		}
 		return p, err
 	}
-	return Workload{
-		Name: name, Limit: limit, Prepare: prepare,
-		Flops: 2 * int64(rows) * int64(inputs) * int64(outputs),
-		Bytes: 4*int64(rows*inputs+rows*outputs+outputs) + int64(outputs*inputs)*int64(unsafe.Sizeof(*new(T))),
+	perOutput := map[kernels.Format]int{0: 4 * inputs, kernels.BF16: 2 * inputs, kernels.INT8: inputs + 4}[format] // as the peers count
+	load.Flops, load.Bytes = 2*int64(rows)*int64(inputs)*int64(outputs), int64(4*(rows*inputs+rows*outputs+outputs)+outputs*perOutput)
+	return load
+}
+
+// packAs also sets w to the weights that the result stands for.
+func packAs(format kernels.Format, w tensor.Matrix[float32]) (*kernels.Weights, error) {
+	if format == 0 {
+		return kernels.PackWeights(w)
 	}
+	packed, err := kernels.NewQuantizedWeights(format, w.Rows, w.Cols)
+	if err != nil {
+		return nil, err
+	}
+	err = kernels.PackRows(packed, 0, w)
+	for r := range w.Rows {
+		for k, weight := range reference.Quantize(format.String(), w.Row(r)) {
+			w.Row(r)[k] = float32(weight)
+		}
+	}
+	return packed, err
 }
 
 // linearProblem returns the problem of a call that sets out to x·wᵀ + bias.

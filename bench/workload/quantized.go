@@ -19,7 +19,6 @@ func init() {
 		{name: "q8-512", format: kernels.Q8_0, matrices: 1, rows: 512, inputs: 2048, outputs: 2048},
 		{name: "q4-512", format: kernels.Q4_0, matrices: 1, rows: 512, inputs: 2048, outputs: 2048},
 		{name: "q4k-512", format: kernels.Q4_K, matrices: 1, rows: 512, inputs: 2048, outputs: 2048},
-		{name: "int8-512", format: kernels.Q8_0, matrices: 1, rows: 512, inputs: 768, outputs: 3072, int8Layer: true},
 	} {
 		register(q.workload())
 	}
@@ -30,8 +29,6 @@ type quantized struct {
 	name                            string
 	format                          kernels.Format
 	matrices, rows, inputs, outputs int
-	// int8Layer has a bias, and one scale for each output, which heed repeats in each of its blocks.
-	int8Layer bool
 }
 
 func (q quantized) blockFormat() reference.BlockFormat {
@@ -44,28 +41,17 @@ func (q quantized) workload() Workload {
 	if q.matrices > 1 {
 		w.Limit = Read
 	}
-	perOutput := q.rowBytes()
-	if q.int8Layer {
-		perOutput = q.inputs + 2*4
-	}
 	w.Flops = 2 * int64(q.matrices*q.rows) * int64(q.inputs*q.outputs)
-	w.Bytes = int64(q.matrices * (q.outputs*perOutput + 4*q.rows*(q.inputs+q.outputs)))
+	w.Bytes = int64(q.matrices * (q.outputs*q.rowBytes() + 4*q.rows*(q.inputs+q.outputs)))
 	return w
 }
 
 func (q quantized) prepare() (*Problem, error) {
 	// Every matrix is a copy of the same blocks, which saves time and changes nothing for the caches.
-	format, rowBytes := q.blockFormat(), q.rowBytes()
-	blocks := make([]byte, q.outputs*rowBytes)
+	format := q.blockFormat()
+	blocks := make([]byte, q.outputs*q.rowBytes())
 	format.Randomize(blocks, rand.NewPCG(2, 0))
 	bias, opts := make([]float32, q.outputs), kernels.LinearOptions{}
-	if q.int8Layer {
-		bias = normal(3, q.outputs)
-		opts.Bias = bias
-		for at := 0; at < len(blocks); at += format.Bytes {
-			copy(blocks[at:at+2], blocks[at/rowBytes*rowBytes:])
-		}
-	}
 	matrices := make([]*kernels.Weights, q.matrices)
 	for i := range matrices {
 		var err error
@@ -76,13 +62,7 @@ func (q quantized) prepare() (*Problem, error) {
 			return nil, err
 		}
 	}
-	w := tensor.RowMajor(make([]float32, q.outputs*q.inputs), q.outputs, q.inputs)
-	for c := range q.outputs {
-		for k, weight := range format.Decode(blocks[c*rowBytes:][:rowBytes]) {
-			w.Row(c)[k] = float32(weight)
-		}
-	}
-
+	w := narrowed(format.Decode(blocks), q.inputs)
 	rows := q.matrices * q.rows
 	x, out := tensor.RowMajor(normal(1, rows*q.inputs), rows, q.inputs), tensor.RowMajor(output(rows*q.outputs), rows, q.outputs)
 	return linearProblem(out, x, w, bias, func(threads int) error {

@@ -18,6 +18,7 @@ var names = []string{
 	"softmax-1k", "softmax-vocab", "rope-512", "localmax-4k", "segmax-4k",
 	"linear-512", "linear-1", "layernorm-512", "gelu-512",
 	"q8-1", "q4-1", "q4k-1", "q8-8", "q4-8", "q8-512", "q4-512", "q4k-512", "int8-512", "bf16-512",
+	"experts-1", "experts-512", "delta-512", "causalconv-512", "conv-3k",
 	"train-enc-512", "train-causal-2k", "train-swa-8k",
 }
 

@@ -38,9 +38,9 @@ func decode(e Emitter, codes Ptr, scale Vec) Vec {
 }
 
 func pageDots(e Emitter, storage vec.Elem) {
-	eachPass(e, func(queries int, first func() Int) {
+	eachPass(e, storage, func(queries int, first func() Int) {
 		widths, key := tileWidths(e, queries), e.NewInt(vec.N(0))
-		e.Chunks(e.AddInt(e.Int("Keys"), vec.N(micro.RowUnit-1)), widths, func(width int) {
+		e.Chunks(e.AddInt(e.Int("Keys"), vec.N(widths[len(widths)-1]-1)), widths, func(width int) {
 			tile, stride := newTile(e, queries, width/e.Lanes), e.Int("QueryStride")
 			q := e.Pointer(e.Ptr("Queries").Plus(e.MulInt(first(), stride), 1))
 			p := product{a: q, aStride: stride, bStride: vec.N(pageTokens), rolled: width < widths[0]}

@@ -23,11 +23,15 @@ var fewQueriesFamily = Family{"fewqueries", slices.Concat(
 
 // eachPass emits body for each number of queries that one pass over a group's keys can serve.
 // The index of the pass's first query is worked out on demand, which saves a register.
-func eachPass(e Emitter, body func(queries int, first func() Int)) {
+func eachPass(e Emitter, storage vec.Elem, body func(queries int, first func() Int)) {
+	sizes := []int{4, 3, 2, 1}
+	if e.Lanes == 4 && storage != vec.F32 { // NEON widens on the pipes that multiply, so each vector must serve more
+		sizes = []int{8, 6, 4, 3, 2, 1}
+	}
 	left := e.Int("Rows")
 	first := func() Int { return e.SubInt(e.MulInt(e.AddInt(e.Int("LastGroup"), vec.N(1)), e.Int("Rows")), left) }
 	e.While(left.AtLeast(vec.N(1)), func() {
-		for _, queries := range []int{4, 3, 2, 1} {
+		for _, queries := range sizes {
 			e.Consume(left, queries, func() { body(queries, first) })
 		}
 		group := e.Int("LastGroup")
@@ -57,7 +61,7 @@ func tileSide(e Emitter, queries int) int {
 func dots(e Emitter, storage vec.Elem) {
 	group := e.Group() * e.Lanes
 	batch := max(e.Lanes, 4)
-	eachPass(e, func(queries int, first func() Int) {
+	eachPass(e, storage, func(queries int, first func() Int) {
 		keys, left := groupData(e, storage), e.Int("Keys")
 		e.While(left.AtLeast(vec.N(1)), func() {
 			spare := e.Ptr("Spare")
@@ -166,7 +170,7 @@ func streamProduct(e Emitter, p product, tile [][]Vec, depth Int, steps int, pre
 }
 
 func mix(e Emitter, storage vec.Elem) {
-	eachPass(e, func(queries int, first func() Int) {
+	eachPass(e, storage, func(queries int, first func() Int) {
 		widths, column := tileWidths(e, queries), e.NewInt(vec.N(0))
 		ragged := storage != vec.Int8 // pages pad their values
 		if ragged && widths[len(widths)-1] > e.Lanes {

@@ -11,6 +11,7 @@ var (
 		{Slot: "Sqrt", Body: func(e Emitter) { activateRows(e, activation{apply: squareRoot}) }},
 		{Slot: "Erf", Body: func(e Emitter) { activateRows(e, activation{apply: erf}) }},
 		{Slot: "Log", Body: func(e Emitter) { activateRows(e, activation{apply: logarithm}) }},
+		{Slot: "GatedWithin", Body: gateRowsWithin},
 		{Slot: "Clamp", Body: clampRows},
 	}}
 )
@@ -40,6 +41,18 @@ func activateRows(e Emitter, f activation) {
 func gateRows(e Emitter, f activation) {
 	x, y := strided(e, "X", vec.F32), strided(e, "Y", vec.F32)
 	fillRows(e, func(s Step) []Vec { return vec.Zip(e.Mul, f.apply(e, s.Load(x.Ptr)), s.Load(y.Ptr)) }, x, y)
+}
+
+func gateRowsWithin(e Emitter) {
+	const gain = 1.702
+	x, y := strided(e, "X", vec.F32), strided(e, "Y", vec.F32)
+	cut := func(x Vec) Vec { return e.Min(e.Float("Alpha"), x) }
+	fillRows(e, func(s Step) []Vec {
+		gates := silu.apply(e, vec.Map(s.Load(x.Ptr), func(x Vec) Vec { return e.Mul(cut(x), e.Const(gain)) }))
+		return vec.Zip(func(gate, y Vec) Vec {
+			return e.Mul(gate, e.MulAdd(e.Max(e.Sub(e.Zero(), e.Float("Alpha")), cut(y)), e.Const(1/gain), e.Const(1/gain)))
+		}, gates, s.Load(y.Ptr))
+	}, x, y)
 }
 
 func addScaledRows(e Emitter) {

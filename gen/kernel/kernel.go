@@ -31,6 +31,8 @@ var Families = []Family{
 	packingFamily,
 	normFamily,
 	reduceFamily,
+	recurrenceFamily,
+	quantizingFamily,
 	roundingFamily,
 	blocksFamily,
 }

@@ -33,16 +33,19 @@ func peakMulAdd(e Emitter) {
 }
 
 func peakMultiplyBytes(e Emitter) {
-	const bits = 4
-	w, x, vectors := e.Words(), e.Ptr("X").As(vec.Int8), tileVectors(e)
-	multiply := w.Multiplier(vec.Make(vectors, func(v int) []vec.Words {
-		return vec.Make(micro.BlockQuads, func(q int) vec.Words { return w.Load(x.As(vec.Word).At(v*micro.BlockQuads + q)) })
-	}), bits)
-	total, height := e.Var(e.Zero()), tileHeights(e)[0]
+	w, x, vectors := e.Words(), e.Ptr("X").As(vec.Int8), min(e.Lanes, 2)
+	codes := vec.Make(vectors, func(v int) vec.Words { return w.Load(x.As(vec.Word).At(v)) })
+	p := vec.ByteProduct{Bits: 4, Quads: micro.BlockQuads, Codes: func(v, _ int) vec.Words { return codes[v] }}
+	total, height := e.Var(e.Zero()), 3
+	if e.DotProducts {
+		height = min(e.Registers/5, micro.PeakByteRows/vectors)
+	}
 	e.Repeat(e.Int("Count"), func() {
 		for first := 0; first < micro.PeakByteRows/vectors; first += height {
-			rows := vec.Make(height, func(r int) Ptr { return x.At((first + r) * micro.BlockSize) })
-			for _, sum := range slices.Concat(multiply(rows, nil)...) {
+			p.Rows = vec.Make(height, func(r int) Ptr { return x.At((first + r) * micro.BlockSize) })
+			sums := noSums(height, vectors)
+			w.AddProducts(sums, p)
+			for _, sum := range slices.Concat(sums...) {
 				e.Set(total, e.Or(total, w.AsFloats(sum)))
 			}
 		}

@@ -1,247 +1,201 @@
 package kernel
 
 import (
-	"unsafe"
+	"slices"
 
 	"github.com/heed/heed/gen/vec"
 	"github.com/heed/heed/internal/micro"
 )
 
-var blocksFamily = Family{"blocks", perFormat("MultiplyBlocks", micro.Formats, multiplyBlocks)}
+var blocksFamily = Family{"blocks", slices.Concat(
+	perFormat("MultiplyPacked", multiplyPacked),
+	perFormat("UnpackSlab", unpackSlab),
+	perFormat("MultiplyUnpacked", multiplyUnpacked),
+)}
 
-// perFormat returns a kernel's version for each of the first n formats.
-func perFormat(slot string, n micro.Format, body func(Emitter, *micro.Layout)) []Kernel {
-	return vec.Make(int(n), func(i int) Kernel {
+// perFormat returns a kernel's version for each format.
+func perFormat(slot string, body func(Emitter, *micro.Layout)) []Kernel {
+	return vec.Make(int(micro.Formats), func(i int) Kernel {
 		l := &micro.Layouts[i]
 		return Kernel{Slot: slot, Storage: l.Name, Body: func(e Emitter) { body(e, l) }}
 	})
 }
 
-// The offsets of the fields of a micro.Rounded.
-const (
-	roundedCodes  = int(unsafe.Offsetof(micro.Rounded{}.Codes))
-	roundedScale  = int(unsafe.Offsetof(micro.Rounded{}.Scale))
-	roundedStarts = int(unsafe.Offsetof(micro.Rounded{}.Starts))
-	roundedSum    = int(unsafe.Offsetof(micro.Rounded{}.Sum))
-)
-
-// multiplyBlocks holds the weights still, where float products hold the sums. It unpacks one block of
-// a few columns into registers, and takes all the rows past it, so unpacking costs the same for any
-// number of rows and one loop serves them all. The sums wait in the first-level cache.
-func multiplyBlocks(e Emitter, l *micro.Layout) {
-	group, x := e.Ptr("W").As(vec.Byte), e.Ptr("X").As(vec.Int8)
-	e.Repeat(e.Int("Groups"), func() {
-		block := e.Pointer(group.At(l.HeaderBytes()))
-		step := func() {
-			unpackTiles(e, l, group, block, func(t weightTile, sums Ptr) { t.multiply(e, x, sums) })
-			e.Move(x, x.Plus(e.Int("Rows"), e.RoundedBytes(l)))
-			e.Advance(block, vec.N(l.BlockBytes()))
-		}
-		if l.Blocks == 1 {
-			step()
-		} else {
-			e.Repeat(vec.N(l.Blocks), step)
-		}
-		e.Move(group, block)
+// inPieces cuts n into pieces of a size, of which the last may be smaller.
+func inPieces(e Emitter, n Int, size int, body func(piece Int)) {
+	left := e.NewInt(n)
+	e.While(left.AtLeast(vec.N(1)), func() {
+		body(minInt(e, left, size))
+		e.SetInt(left, e.SubInt(left, vec.N(size)))
 	})
 }
 
-// tileVectors returns how many vectors of columns fill half the registers with a block's codes.
-func tileVectors(e Emitter) int { return e.Registers / (2 * micro.BlockQuads) }
-
-// tileHeights returns how many rows go past those codes at once, most first. Dot products need many
-// sums in flight, while other multiplies need more registers for each.
-func tileHeights(e Emitter) []int {
-	if e.DotProducts {
-		return []int{4, 2, 1}
+// settled returns p without an index, in a new register only if it has one.
+func settled(e Emitter, p Ptr) Ptr {
+	if p.Times == 0 {
+		return p
 	}
-	return []int{2, 1}
+	return e.Pointer(p)
 }
 
-// A weightTile is one block of a few vectors of columns, unpacked.
-type weightTile struct {
-	*micro.Layout
-	parts   []blockPart // the whole block, or its halves
-	offsets []Vec       // nil if the format has none
-}
-
-// A blockPart is the codes that share a scale.
-type blockPart struct {
-	multiply vec.Multiplier
-	scales   []Vec
-}
-
-// unpackTiles unpacks one block of every panel, a tile at a time, and passes each with its first sum.
-func unpackTiles(e Emitter, l *micro.Layout, group, block Ptr, body func(t weightTile, sums Ptr)) {
-	vectors, counts := tileVectors(e), []int{1}
-	if most := vectors * e.Lanes / panelWidth; most > 1 {
-		counts = []int{most, 1}
-	}
-	sums, distance := e.Ptr("Sums"), e.NewInt(vec.N(0))
-	e.Chunks(e.Int("Panels"), counts, func(count int) {
-		panels := vec.Make(count, func(int) blockColumns {
-			panel := blockColumns{e.Pointer(group.Plus(distance, 1)), e.Pointer(block.Plus(distance, 1))}
-			e.SetInt(distance, e.AddInt(distance, e.Int("PanelBytes")))
-			return panel
-		})
-		prefetchBlocks(e, l, panels)
-		width := min(vectors*e.Lanes, count*panelWidth)
-		acrossPanel(e, width, func(column Int) {
-			body(unpackTile(e, l, vec.Make(width/e.Lanes, func(v int) lanesOf {
-				return panels[v*e.Lanes/panelWidth].lanes(e, column, v*e.Lanes%panelWidth)
-			})), sums)
-			e.Advance(sums, vec.N(width))
-		})
-	})
-}
-
-// prefetchBlocks asks for a later block of each panel.
-func prefetchBlocks(e Emitter, l *micro.Layout, panels []blockColumns) {
-	if e.Lanes == 1 {
-		return // plain Go cannot prefetch
-	}
-	ahead := 2048 // bytes
-	if l.Bits == 8 {
-		ahead = 1024 // further ahead is no faster for these
-	}
-	with := func(prefetch func(Ptr)) func() {
-		return func() {
-			for _, panel := range panels {
-				for i := 0; i < l.HeaderBytes()+l.BlockBytes(); i += lineBytes {
-					prefetch(panel.block.At(ahead + i))
-				}
-			}
-		}
-	}
-	e.If(e.Int("Near").Is(vec.N(1)), with(e.Prefetch), with(e.PrefetchFar))
-}
-
-// acrossPanel runs body for every width-th column of a panel.
-func acrossPanel(e Emitter, width int, body func(column Int)) {
-	if width >= panelWidth {
-		body(vec.N(0))
-		return
-	}
-	column := e.NewInt(vec.N(0))
-	e.While(column.Below(vec.N(panelWidth)), func() {
-		body(column)
-		e.SetInt(column, e.AddInt(column, vec.N(width)))
-	})
-}
-
-// blockColumns is one block of a panel, and the group that it belongs to.
-type blockColumns struct{ group, block Ptr }
-
-// lanesOf is a vector's columns within a block: the addresses of their first value of each type.
-type lanesOf struct{ halves, factors, words Ptr }
-
-func (b blockColumns) lanes(e Emitter, column Int, past int) lanesOf {
-	at := func(p Ptr, t vec.Elem) Ptr { return e.Pointer(p.As(t).Plus(column, 1)).At(past) }
-	return lanesOf{at(b.group, vec.F16), at(b.block, vec.Int8), at(b.block, vec.Word)}
-}
-
-func unpackTile(e Emitter, l *micro.Layout, vectors []lanesOf) weightTile {
-	w, t := e.Words(), weightTile{Layout: l}
-	codes := vec.Make(len(vectors), func(v int) []vec.Words {
-		return unpackCodes(w, l, vectors[v].words.At(l.FactorBytes()/vec.Word.Size()))
-	})
-	// scaled returns one of the group's two numbers times one of the block's two factors.
-	scaled := func(number, factor int) []Vec {
-		return vec.Make(len(vectors), func(v int) Vec {
-			x := e.Load(vectors[v].halves.At(number * panelWidth))
-			if l.Blocks == 1 {
-				return x
-			}
-			return e.Mul(x, w.Floats(w.Load(vectors[v].factors.At(factor*panelWidth))))
-		})
-	}
-	quads := micro.BlockQuads
-	if l.Halves {
-		quads /= 2
-	}
-	t.parts = vec.Make(micro.BlockQuads/quads, func(part int) blockPart {
-		ofPart := vec.Make(len(codes), func(v int) []vec.Words { return codes[v][part*quads:][:quads] })
-		return blockPart{w.Multiplier(ofPart, l.Bits), scaled(0, part)}
-	})
-	if l.Offset {
-		t.offsets = scaled(1, 1)
-	}
-	return t
-}
-
-// unpackCodes returns a block's codes, a byte for each.
-func unpackCodes(w vec.WordOps, l *micro.Layout, p Ptr) []vec.Words {
-	words := vec.Make(l.Bits, func(i int) vec.Words { return w.Load(p.At(i * panelWidth)) })
-	masks := map[uint32]vec.Words{}
-	return vec.Make(micro.BlockQuads, func(quad int) (codes vec.Words) {
-		for i, f := range l.Fields(quad) {
-			field := shift(w, words[f.Word], f.To-f.From)
-			if f.Width < 8 {
-				if _, loaded := masks[f.Mask()]; !loaded {
-					masks[f.Mask()] = w.Const(f.Mask())
-				}
-				field = w.And(field, masks[f.Mask()])
-			}
-			if i > 0 {
-				field = w.Or(codes, field)
-			}
-			codes = field
-		}
-		return codes
-	})
-}
-
-// shift moves bits up by n, which may be negative.
-func shift(w vec.WordOps, a vec.Words, n int) vec.Words {
+// tileShape returns the rows and the vectors of columns whose sums fill the registers.
+func tileShape(e Emitter, l *micro.Layout) (rows, vectors int) {
 	switch {
-	case n > 0:
-		return w.ShiftLeft(a, n)
-	case n < 0:
-		return w.ShiftRight(a, -n)
+	case l.Floats():
+		return e.TileRows, e.TileVectors
+	case e.Lanes == 1:
+		return 4, 1
+	case e.SignedBytes && e.DotProducts: // each row also takes a register
+		return 4 / l.Parts(), 4
+	case e.SignedBytes: // each vector takes four more
+		return 4, 2
 	}
-	return a
+	sets, spare := l.Parts(), 4
+	if !e.DotProducts && l.CodeBits() > 4 { // sums of 16 bits do not last through a block
+		sets++
+	}
+	if l.Offset && (sets == 1 || l.Halves) {
+		spare += 2
+	}
+	most := 3 // without dot products, taller tiles measure no faster
+	if e.DotProducts {
+		most = 6
+	}
+	return min((e.Registers-spare)/sets/2, most), 2
 }
 
-// multiply adds the tile's products with every row to their sums.
-func (t weightTile) multiply(e Emitter, x, sums Ptr) {
-	x, sums = e.Pointer(x), e.Pointer(sums)
-	heights := tileHeights(e)[len(t.parts)-1:] // a second part needs registers for the first one's terms
+// eachHeight cuts the rows into tiles of up to a height. It passes their activations and their sums.
+func eachHeight(e Emitter, l *micro.Layout, x Ptr, most int, body func(x Ptr, sums Ptr, height int)) {
+	x, sums := e.Pointer(x), e.Ptr("Sums")
+	heights := append([]int{most}, slices.DeleteFunc([]int{4, 2, 1}, func(n int) bool { return n >= most })...)
 	e.Chunks(e.Int("Rows"), heights, func(height int) {
-		rows := vec.Make(height, func(r int) Ptr { return x.At(r * e.RoundedBytes(t.Layout)) })
-		for r, terms := range t.terms(e, rows) {
-			scale := e.Scalars(rows[r].At(roundedScale).As(vec.F32), 1)(0)
-			for v, term := range terms {
-				sum := sums.At(r*micro.StripWidth + v*e.Lanes)
-				e.Store(sum, e.MulAdd(scale, term, e.Load(sum)))
-			}
-		}
-		e.Advance(x, vec.N(height*e.RoundedBytes(t.Layout)))
+		body(x, sums, height)
+		e.Advance(x, vec.N(height*e.RoundedBytes(l)))
 		e.Advance(sums, vec.N(height*micro.StripWidth))
 	})
 }
 
-// terms returns the products of the tile's weights and the codes of some rows.
-func (t weightTile) terms(e Emitter, rows []Ptr) [][]Vec {
-	terms := make([][]Vec, len(rows))
-	for i, part := range t.parts {
-		codes := vec.Make(len(rows), func(r int) Ptr { return rows[r].At(roundedCodes + i*micro.BlockSize/2) })
-		var starts []Ptr
-		if t.Zero != 0 {
-			starts = vec.Make(len(rows), func(r int) Ptr { return rows[r].At(roundedStarts).As(vec.Word).At(i) })
-		}
-		for r, products := range part.multiply(codes, starts) {
-			before := terms[r]
-			if t.Offset {
-				before = vec.MapWith(e.Mul, t.offsets, e.Broadcast(rows[r].At(roundedSum).As(vec.F32)))
+// multiplyPacked has too few rows to repay a copy of the weights, and waits on memory.
+func multiplyPacked(e Emitter, l *micro.Layout) {
+	slab, x := e.Ptr("W").As(vec.Byte), e.Ptr("X").As(vec.Int8)
+	rows, vectors := tileShape(e, l)
+	switch vectors = min(vectors, panelWidth/e.Lanes); {
+	case e.DotProducts && (vectors == 1 || !l.Long):
+		rows = e.FewRows() / l.Parts()
+	case !l.Long:
+		rows = 2
+	}
+	blocks, left := func() Int { return minInt(e, e.Int("Blocks"), micro.SlabBlocks) }, e.Int("Blocks")
+	e.While(left.AtLeast(vec.N(1)), func() {
+		eachHeight(e, l, x, rows, func(x, sums Ptr, height int) {
+			if l.Long {
+				acrossPanel(e, vectors*e.Lanes, func(column Int) {
+					t := blockTile{Layout: l, height: height, vectors: vectors, x: e.Pointer(x), sums: settled(e, sums.Plus(column, 1)), packed: true}
+					t.addSlab(e, slab.As(vec.Word).Plus(column, 1), blocks(), func(w Ptr, bytes int) { prefetchStream(e, w, bytes) })
+				})
+				return
 			}
-			terms[r] = vec.Make(len(products), func(v int) Vec {
-				product := e.Words().Floats(products[v])
-				if before == nil {
-					return e.Mul(product, part.scales[v])
-				}
-				return e.MulAdd(product, part.scales[v], before[v])
-			})
+			t := blockTile{Layout: l, height: height, vectors: 1, x: e.Pointer(x), sums: sums}
+			addBlocks := func() {
+				eachPackedBlock(e, l, slab, blocks(), func(b blockColumns) {
+					prefetchStream(e, b.block, l.GroupBytes()/l.Blocks)
+					acrossPanel(e, e.Lanes, func(column Int) {
+						block := packedBlock(e, l, b.lanes(e, column))
+						t.sums = settled(e, sums.Plus(column, 1))
+						t.addBlock(e, block)
+					})
+					e.Advance(t.x, vec.N(spanBytes(e, l)))
+				})
+			}
+			if e.Lanes == panelWidth { // a block is then over before a stored sum can be loaded again
+				t.hold(e, addBlocks)
+			} else {
+				addBlocks()
+			}
+		})
+		e.Advance(x, e.Int("SlabStep"))
+		e.Advance(slab, vec.N(l.Bytes(micro.SlabBlocks)))
+		e.SetInt(left, e.SubInt(left, vec.N(micro.SlabBlocks)))
+		e.SetArg("Blocks", left)
+	})
+}
+
+// prefetchStream asks for as many bytes as are about to be read at p, from further on.
+func prefetchStream(e Emitter, p Ptr, bytes int) {
+	const ahead = 8192
+	with := func(prefetch func(Ptr)) func() {
+		return func() {
+			for i := 0; i < bytes; i += lineBytes {
+				prefetch(p.As(vec.Byte).At(ahead + i))
+			}
 		}
 	}
-	return terms
+	if e.Lanes > 1 { // plain Go cannot prefetch
+		kind := e.Int("Prefetch")
+		e.If(kind.Is(vec.N(micro.PrefetchNone)).Not(), func() {
+			e.If(kind.Is(vec.N(micro.PrefetchNear)), with(e.Prefetch), with(e.PrefetchFar))
+		}, nil)
+	}
+}
+
+// multiplyUnpacked holds a slab of a strip in the first-level cache, and takes all the rows past it.
+func multiplyUnpacked(e Emitter, l *micro.Layout) {
+	if e.MatrixProducts && !l.Floats() {
+		multiplySquares(e, l)
+		return
+	}
+	rows, vectors := tileShape(e, l)
+	eachHeight(e, l, e.Ptr("X").As(vec.Int8), rows, func(x, sums Ptr, height int) {
+		prefetchLater(e, height)
+		eachColumns(e, l, vectors*e.Lanes, sums, func(weights, sums Ptr) {
+			t := blockTile{Layout: l, height: height, vectors: vectors, x: e.Pointer(x), sums: sums}
+			t.addSlab(e, weights, e.Int("Blocks"), func(Ptr, int) { prefetchNext(e) })
+		})
+	})
+}
+
+// eachColumns cuts the strip into tiles of a width. It passes their unpacked weights and their sums.
+func eachColumns(e Emitter, l *micro.Layout, width int, sums Ptr, body func(weights, sums Ptr)) {
+	col := e.NewInt(vec.N(0))
+	e.While(col.Below(e.Int("Cols")), func() {
+		acrossPanel(e, width, func(column Int) {
+			panel := e.Pointer(e.Ptr("W").As(vec.Byte).Plus(col, e.UnpackedBytes(l)/panelWidth))
+			body(panel.As(vec.Word).Plus(column, 1), e.Pointer(sums.Plus(e.AddInt(col, column), 1)))
+		})
+		e.SetInt(col, e.AddInt(col, vec.N(max(width, panelWidth))))
+	})
+}
+
+// prefetchNext asks for a line of each panel's next slab, until it has them all.
+func prefetchNext(e Emitter) {
+	if e.Lanes == 1 {
+		return
+	}
+	at := e.Int("NextFrom")
+	e.If(at.Below(e.Int("NextEnd")), func() {
+		e.SetArg("NextFrom", e.AddInt(at, vec.N(lineBytes)))
+		p := e.Pointer(e.Ptr("Next").As(vec.Byte).Plus(at, 1))
+		for range micro.StripPanels {
+			e.PrefetchFar(p)
+			e.Advance(p, e.Int("PanelBytes"))
+		}
+	}, nil)
+}
+
+// prefetchLater asks for the next rows of what the driver reads or writes once the sums are done.
+func prefetchLater(e Emitter, rows int) {
+	if e.Lanes == 1 {
+		return
+	}
+	stride := e.Int("LaterStride")
+	e.If(stride.AtLeast(vec.N(1)), func() {
+		p := e.Pointer(e.Ptr("Later").Plus(e.Int("LaterFrom"), 1))
+		e.SetArg("LaterFrom", e.AddInt(e.Int("LaterFrom"), e.MulInt(stride, vec.N(rows))))
+		e.Repeat(vec.N(rows), func() {
+			for c := 0; c < micro.StripWidth; c += panelWidth {
+				e.PrefetchFar(p.At(c + panelWidth - 1))
+			}
+			e.Advance(p, stride)
+		})
+	}, nil)
 }

@@ -1,17 +1,20 @@
 package kernel
 
 import (
-	"slices"
+	"unsafe"
 
 	"github.com/heed/heed/gen/vec"
 	"github.com/heed/heed/internal/micro"
 )
 
-var roundingFamily = Family{"rounding", slices.Concat(
-	[]Kernel{{Slot: "RoundBlocks", Body: roundBlocks}},
-	perFormat("QuantizePanel", micro.FormatsFromFloats, quantizePanel),
-	perStorage("LargestMagnitude", largestMagnitude),
-)}
+var roundingFamily = Family{"rounding", perFormat("RoundBlocks", roundBlocks)}
+
+// The offsets of the fields of a micro.Rounded, and of the codes that follow it.
+const (
+	roundedScale = int(unsafe.Offsetof(micro.Rounded{}.Scale))
+	roundedSums  = int(unsafe.Offsetof(micro.Rounded{}.Sums))
+	roundedCodes = int(unsafe.Sizeof(micro.Rounded{}))
+)
 
 // tiniest is the least magnitude that a block is scaled by. Its 127th is still a normal number.
 const tiniest = 0x1p-119
@@ -19,132 +22,99 @@ const tiniest = 0x1p-119
 // largerMagnitude compares magnitudes by their bits, which puts NaN above all others.
 func largerMagnitude(e Emitter) func(a, b Vec) Vec { return e.OnBits(e.Words().Max) }
 
-func roundBlocks(e Emitter) {
-	x, out := strided(e, "X", vec.F32), cursor{e.Ptr("Out").As(vec.Int8), func() Int { return e.Int("Bytes") }}
-	counts := []int{1}
-	if most := min(e.Registers*e.Lanes/2/micro.BlockSize, 4); most > 1 { // fills half the registers at most
+// spanBytes returns the size of a span of rounded activations.
+func spanBytes(e Emitter, l *micro.Layout) int { return e.RoundedBytes(l) * l.Span() / micro.SlabSize }
+
+func roundBlocks(e Emitter, l *micro.Layout) {
+	x, out := strided(e, "X", vec.F32), cursor{e.Ptr("Out").As(vec.Int8), func() Int { return vec.N(e.RoundedBytes(l)) }}
+	perSlab, counts, round := micro.SlabSize/l.Span(), []int{1}, roundSideBySide
+	if l.Floats() {
+		round = roundToPairs
+	} else if most := min(e.Registers*e.Lanes/2/micro.BlockSize, 4, perSlab); most > 1 { // fills half the registers at most
 		counts = []int{most, 1}
 	}
-	step := e.MulInt(e.Int("Rows"), out.step())
 	eachRow(e, func() {
-		from, to := e.Pointer(x.Ptr), e.Pointer(out.Ptr)
-		e.Chunks(e.Int("Blocks"), counts, func(count int) {
-			roundSideBySide(e, from, vec.Make(count, func(int) Ptr {
-				defer e.Advance(to, step)
-				return e.Pointer(to)
-			}))
-			e.Advance(from, vec.N(count*micro.BlockSize))
+		from, slab := e.Pointer(x.Ptr), e.Pointer(out.Ptr)
+		inPieces(e, e.Int("Spans"), perSlab, func(spans Int) {
+			to := e.Pointer(slab)
+			e.Chunks(spans, counts, func(count int) {
+				round(e, l, from, vec.Make(count, func(i int) Ptr { return to.At(i * spanBytes(e, l)) }))
+				e.Advance(from, vec.N(count*l.Span()))
+				e.Advance(to, vec.N(count*spanBytes(e, l)))
+			})
+			e.Advance(slab, e.Int("SlabStep"))
 		})
 	}, x, out)
 }
 
-// roundSideBySide takes a few blocks through each step in turn, since one is a long chain of waits.
-func roundSideBySide(e Emitter, from Ptr, tos []Ptr) {
-	w, larger, vectors := e.Words(), largerMagnitude(e), micro.BlockSize/e.Lanes
-	load := func(b int) []Vec {
-		return vec.Make(vectors, func(i int) Vec { return e.Load(from.At(b*micro.BlockSize + i*e.Lanes)) })
+// brainFactor rounds to bfloat16. What lies below 2⁻⁵⁶ becomes zero, so that no sum of products of
+// such factors is subnormal: VDPBF16PS would flush it, and other multiply-adds would not.
+func brainFactor(e Emitter, x Vec) Vec {
+	return e.Select(e.Less(e.Abs(x), e.Const(0x1p-56)), e.Zero(), e.And(roundToBrain(e, x), e.ConstBits(0xFFFF0000)))
+}
+
+func roundToPairs(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
+	to := tos[0].As(vec.F32)
+	if e.PairProducts {
+		to = to.As(vec.BF16)
 	}
-	tops := vec.Make(len(tos), func(b int) Vec { return vec.Fold(larger, vec.Map(load(b), e.Abs)) })
+	e.Sweep(vec.N(l.Span()), 4, func(s Step) {
+		s.Store(to, vec.Map(s.Load(from), func(x Vec) Vec { return brainFactor(e, x) }))
+	})
+}
+
+// roundSideBySide takes a few spans through each step in turn, since one is a long chain of waits.
+func roundSideBySide(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
+	w, larger, vectors, blocks := e.Words(), largerMagnitude(e), micro.BlockSize/e.Lanes, l.Span()/micro.BlockSize
+	load := func(span, block int) []Vec {
+		return vec.Make(vectors, func(i int) Vec { return e.Load(from.At(span*l.Span() + block*micro.BlockSize + i*e.Lanes)) })
+	}
+	tops := vec.Make(len(tos), func(span int) Vec {
+		return vec.Fold(larger, vec.Make(blocks, func(b int) Vec { return vec.Fold(larger, vec.Map(load(span, b), e.Abs)) }))
+	})
 	tops = vec.MapWith(larger, e.ReduceEach(larger, tops), e.Const(tiniest))
 	inverses := vec.Map(tops, func(top Vec) Vec { return e.Div(e.Const(127), top) })
-	for b, top := range tops {
+	for span, top := range tops {
 		nanIfInfinite := e.Sub(top, top)
-		e.StoreFirst(tos[b].At(roundedScale).As(vec.F32), e.MulAdd(top, e.Const(1.0/127), nanIfInfinite))
+		e.StoreFirst(tos[span].At(roundedScale).As(vec.F32), e.MulAdd(top, e.Const(1.0/127), nanIfInfinite))
 	}
 
-	var lower, upper []Vec // the sums of each half, still spread over the lanes
-	for b, to := range tos {
-		shifter := e.Const(0x1.8p23) // a sum this large has no bits left for a fraction
-		codes := vec.Map(load(b), func(x Vec) Vec { return e.SubBits(e.MulAdd(x, inverses[b], shifter), shifter) })
-		storeCodes(e, to.At(roundedCodes), codes)
-		lower, upper = append(lower, vec.Fold(e.AddBits, codes[:vectors/2])), append(upper, vec.Fold(e.AddBits, codes[vectors/2:]))
-	}
-	// start completes the sums, and stores that start for each.
-	start := func(i int, spread []Vec) []Vec {
-		sums := vec.Map(e.ReduceEach(e.AddBits, spread), e.ToFloat)
-		for b, sum := range sums {
-			w.StoreFirst(tos[b].At(roundedStarts).As(vec.Word).At(i), w.Truncate(e.Mul(sum, e.Float("MinusZero"))))
+	parts := make([][]Vec, l.Parts()) // the sums of each part of each span, still spread over the lanes
+	for span, to := range tos {
+		sums := make([][]Vec, len(parts))
+		for b := range blocks {
+			shifter := e.Const(0x1.8p23) // a sum this large has no bits left for a fraction
+			codes := vec.Map(load(span, b), func(x Vec) Vec { return e.SubBits(e.MulAdd(x, inverses[span], shifter), shifter) })
+			storeCodes(e, l, to.At(roundedCodes+b*e.RoundedBlockBytes(l)), codes)
+			for i := range sums {
+				sums[i] = append(sums[i], vec.Fold(e.AddBits, codes[i*vectors/len(sums):][:vectors/len(sums)]))
+			}
 		}
-		return sums
-	}
-	e.If(e.Int("Halves").Is(vec.N(0)), func() {
-		for b, sum := range start(0, vec.Zip(e.AddBits, lower, upper)) {
-			e.StoreFirst(tos[b].At(roundedSum).As(vec.F32), sum)
+		for i := range parts {
+			parts[i] = append(parts[i], vec.Fold(e.AddBits, sums[i]))
 		}
-	}, func() {
-		start(0, lower)
-		start(1, upper)
-	})
+	}
+	for i, spread := range parts {
+		for span, sum := range vec.Map(e.ReduceEach(e.AddBits, spread), e.ToFloat) {
+			if hasStart(e, l) {
+				w.StoreFirst(tos[span].At(roundedSums).As(vec.Word).At(i), w.Truncate(e.Mul(sum, e.Float("MinusZero"))))
+			} else if l.Offset {
+				e.StoreFirst(tos[span].At(roundedSums).As(vec.F32).At(i), sum)
+			}
+		}
+	}
 }
 
-// storeCodes stores a block's codes whole, or as two digits where there is room for them.
-func storeCodes(e Emitter, to Ptr, codes []Vec) {
+// storeCodes stores a block's codes whole, or as two digits.
+func storeCodes(e Emitter, l *micro.Layout, to Ptr, codes []Vec) {
 	w := e.Words()
-	whole := func() {
-		for i, code := range codes {
+	for i, code := range codes {
+		if !e.Splits(l) {
 			w.Store(to.At(i*e.Lanes), w.Bits(code))
+			continue
 		}
+		raised := w.Add(w.Bits(code), w.Const(8+16*8)) // so that neither digit is negative
+		w.Store(to.At(i*e.Lanes), w.Sub(w.And(raised, w.Const(15)), w.Const(8)))
+		w.Store(to.At(micro.BlockSize+i*e.Lanes), w.Sub(w.ShiftRight(raised, 4), w.Const(8)))
 	}
-	if !e.SplitsBytes {
-		whole()
-		return
-	}
-	e.If(e.Int("Bytes").Is(vec.N(roundedCodes+micro.BlockSize)), whole, func() {
-		for i, code := range codes {
-			raised := w.Add(w.Bits(code), w.Const(8+16*8)) // so that neither digit is negative
-			w.Store(to.At(i*e.Lanes), w.Sub(w.And(raised, w.Const(15)), w.Const(8)))
-			w.Store(to.At(micro.BlockSize+i*e.Lanes), w.Sub(w.ShiftRight(raised, 4), w.Const(8)))
-		}
-	})
-}
-
-// quantizePanel has a row of weights in each lane, so nothing crosses lanes.
-func quantizePanel(e Emitter, l *micro.Layout) {
-	w, out, x := e.Words(), e.Ptr("Out").As(vec.Byte), e.Ptr("X")
-	e.Repeat(e.Int("Blocks"), func() {
-		acrossPanel(e, e.Lanes, func(column Int) {
-			from := e.Pointer(x.Plus(column, 1))
-			weight := func(k int) Vec { return e.Load(from.At(k * panelWidth)) }
-			extreme := e.Zero() // the first weight of the largest magnitude
-			for k := range micro.BlockSize {
-				y := weight(k)
-				extreme = e.Select(e.Less(e.Abs(extreme), e.Abs(y)), y, extreme)
-			}
-			scale, code := quantizer(e, l, extreme)
-			to := blockColumns{out, out.At(l.HeaderBytes())}.lanes(e, column, 0)
-			e.Store(to.halves, scale)
-
-			inverse := e.Select(e.Less(e.Abs(scale), e.Const(tiniest)), e.Zero(), e.Div(e.Const(1), scale))
-			words := vec.Make(l.Bits, func(int) vec.Words { return w.Const(0) })
-			for k := range micro.BlockSize {
-				f := l.Fields(k / 4)[0]
-				words[f.Word] = w.Or(words[f.Word], shift(w, code(e.Mul(weight(k), inverse)), k%4*8+f.From))
-			}
-			for i, word := range words {
-				w.Store(to.words.At(i*panelWidth), word)
-			}
-		})
-		e.Advance(out, vec.N(l.GroupBytes()))
-		e.Advance(x, vec.N(micro.BlockSize*panelWidth))
-	})
-}
-
-// quantizer returns a block's scale, and what makes the code of a weight that is divided by it.
-func quantizer(e Emitter, l *micro.Layout, extreme Vec) (scale Vec, code func(y Vec) vec.Words) {
-	w, zero := e.Words(), float32(l.Zero)
-	if l.Bits < 8 { // the extreme gets code 0, and its opposite is cut to fit
-		return e.Div(extreme, e.Const(-zero)), func(y Vec) vec.Words {
-			return w.Truncate(e.Min(e.Add(y, e.Const(zero+0.5)), e.Const(2*zero-1)))
-		}
-	}
-	const nearlyHalf = 0.5 - 0x1p-25 // rounds ties away from zero, and nothing just below a tie
-	return e.Div(e.Abs(extreme), e.Const(zero-1)), func(y Vec) vec.Words {
-		return w.Add(w.Truncate(e.Add(y, e.Or(e.Sign(y), e.Const(nearlyHalf)))), w.Const(uint32(l.Zero)))
-	}
-}
-
-func largestMagnitude(e Emitter, storage vec.Elem) {
-	x, tops, larger := e.Ptr("X").As(storage), zeros(e, 2), largerMagnitude(e)
-	e.Sweep(e.Int("Cols"), 4, func(s Step) { e.Accumulate(larger, tops, vec.Map(s.Load(x), e.Abs)) })
-	e.StoreFirst(e.Ptr("Out"), e.Reduce(larger, tops))
 }

@@ -59,6 +59,11 @@ func sdotByLane(d, n, m vector, lane int) word {
 	return byLane(0x4F80E000, "sdot v%d.4s, v%d.16b, v%d.4b[%d]", d, n, m, lane)
 }
 
+// smmla adds to d the product of the two rows of eight signed bytes in n and the two such columns in m.
+func smmla(d, n, m vector) word {
+	return word{0x4E80A400 | uint32(m<<16|n<<5|d), fmt.Sprintf("smmla v%d.4s, v%d.16b, v%d.16b", d, n, m)}
+}
+
 // A widening multiplies half the signed bytes of two vectors into 16 bits each.
 type widening struct {
 	syntax string

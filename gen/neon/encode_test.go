@@ -57,12 +57,13 @@ func llvmDecodes(t *testing.T, words []word) {
 	for i, w := range words {
 		instructions[i] = llvmtest.Instruction{Code: binary.LittleEndian.AppendUint32(nil, w.bits), Meaning: w.meaning}
 	}
-	llvmtest.Decodes(t, instructions, "-triple=aarch64", "-mattr=+dotprod")
+	llvmtest.Decodes(t, instructions, "-triple=aarch64", "-mattr=+dotprod,+i8mm")
 }
 
-func TestSDOTOverAllRegisters(t *testing.T) {
+func TestByteProductsOverAllRegisters(t *testing.T) {
 	var all []word
 	for i := range vector(32 * 32 * 32) {
+		all = append(all, smmla(i/1024, i/32%32, i%32))
 		for lane := range lanes {
 			all = append(all, sdotByLane(i/1024, i/32%32, i%32, lane))
 		}
@@ -98,7 +99,7 @@ func TestEveryWordIsWhatItsCommentSays(t *testing.T) {
 			t.Fatalf("%q does not say what it means", line)
 		}
 		bits, _ := strconv.ParseUint(parts[1], 16, 32)
-		if w := (word{uint32(bits), parts[2]}); strings.HasPrefix(w.meaning, "sdot") {
+		if w := (word{uint32(bits), parts[2]}); strings.HasPrefix(w.meaning, "sdot") || strings.HasPrefix(w.meaning, "smmla") {
 			dotProducts = append(dotProducts, w)
 		} else {
 			decodes(t, w)
@@ -108,7 +109,7 @@ func TestEveryWordIsWhatItsCommentSays(t *testing.T) {
 	if words == 0 {
 		t.Error("found no WORD")
 	}
-	t.Run("sdot", func(t *testing.T) { llvmDecodes(t, dotProducts) })
+	t.Run("products of bytes", func(t *testing.T) { llvmDecodes(t, dotProducts) })
 }
 
 func TestReservedRegistersAreLeftAlone(t *testing.T) {

@@ -40,3 +40,12 @@ func (w words) Mul(a, b vec.Words) vec.Words {
 func (w words) Max(a, b vec.Words) vec.Words {
 	return w.Bits(w.m.binary(smax, w.AsFloats(a), w.AsFloats(b)))
 }
+
+func (w words) Lookup(table vec.Ptr) func(vec.Words) vec.Words {
+	entries := w.Load(table.As(vec.Word))
+	return func(indexes vec.Words) vec.Words {
+		return w.Bits(w.m.newVec(plain, func(r named, dst vector) {
+			w.m.line("VTBL %s.B16, [%s.B16], %s.B16", r.vector(indexes.ID), r.vector(entries.ID), dst)
+		}, indexes.ID, entries.ID))
+	}
+}

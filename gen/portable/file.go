@@ -26,6 +26,10 @@ func pick(condition bool, yes, no float32) float32 {
 	return no
 }
 
+func lookup(table *[16]byte, x uint32) uint32 {
+	return uint32(table[x&15]) | uint32(table[x>>8&15])<<8 | uint32(table[x>>16&15])<<16 | uint32(table[x>>24&15])<<24
+}
+
 func bits(x float32) uint32  { return math.Float32bits(x) }
 func float(x uint32) float32 { return math.Float32frombits(x) }
 func sqrt(x float32) float32 { return float32(math.Sqrt(float64(x))) }

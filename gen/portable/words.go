@@ -39,25 +39,33 @@ func (w words) Store(p vec.Ptr, a vec.Words) {
 	w.m.line("*%s = %s(%s)", address(p), goTypes[p.Elem], word(a))
 }
 
-// Multiplier takes the codes apart once, for all rows.
-func (w words) Multiplier(codes [][]vec.Words, _ int) vec.Multiplier {
-	n := 4 * len(codes[0])
-	series := vec.Make(len(codes), func(v int) []vec.Words {
-		return vec.Make(n, func(k int) vec.Words { return w.newWords("uint32(byte(%s >> %d))", word(codes[v][k/4]), k%4*8) })
+func (w words) Lookup(table vec.Ptr) func(vec.Words) vec.Words {
+	return func(indexes vec.Words) vec.Words {
+		return w.newWords("lookup(at[[16]byte](%s), %s)", place(table), word(indexes))
+	}
+}
+
+func (w words) Broadcast(p vec.Ptr) vec.Words { return w.Load(p) }
+
+// AddProducts takes the codes apart once, for all rows.
+func (w words) AddProducts(sums [][]vec.Words, p vec.ByteProduct) {
+	rows := vec.Make(len(sums), func(r int) expression {
+		return variable("p", w.m.newValue("p", compose("at[[%d]int8](%s)", 4*p.Quads, place(p.Rows[r]))))
 	})
-	return func(rows, starts []vec.Ptr) [][]vec.Words {
-		return vec.Make(len(rows), func(r int) []vec.Words {
-			row := variable("p", w.m.newValue("p", compose("at[[%d]int8](%s)", n, place(rows[r]))))
-			return vec.Make(len(series), func(v int) vec.Words {
-				sum := w.Const(0)
-				if starts != nil {
-					sum = w.Load(starts[r])
+	for v := range sums[0] {
+		for q := range p.Quads {
+			quad := p.Codes(v, q)
+			codes := vec.Make(4, func(i int) vec.Words { return w.newWords("uint32(byte(%s >> %d))", word(quad), 8*i) })
+			for r, row := range rows {
+				if sums[r][v].ID == 0 {
+					sums[r][v] = w.Const(0)
 				}
-				for k, code := range series[v] {
-					sum = w.newWords("%s + %s*uint32(%s[%d])", word(sum), word(code), row, k)
+				sum := word(sums[r][v])
+				for i, code := range codes {
+					sum = compose("%s + %s*uint32(%s[%d])", sum, word(code), row, 4*q+i)
 				}
-				return sum
-			})
-		})
+				w.m.assign(word(sums[r][v]), sum)
+			}
+		}
 	}
 }

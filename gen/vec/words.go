@@ -42,19 +42,41 @@ type WordOps interface {
 	ShiftLeft(a Words, n int) Words
 	ShiftRight(a Words, n int) Words
 
-	// Multiplier readies codes to be multiplied many times over. Each byte of them is an unsigned
-	// number of the given bits, and the lanes of codes[v][q] hold numbers 4q to 4q+3 of their series.
-	Multiplier(codes [][]Words, bits int) Multiplier
+	// AddProducts adds p to sums[r][v], exactly and in place. It first fills in those that are no value yet.
+	AddProducts(sums [][]Words, p ByteProduct)
+	// Lookup readies the 16 bytes at table. The result replaces each byte, which is below 16, by its entry.
+	Lookup(table Ptr) func(indexes Words) Words
+	// Broadcast returns one Word in every lane.
+	Broadcast(p Ptr) Words
 }
 
-// A Multiplier returns exact sums of products, for each of its vectors v and each of the rows r:
+// A ByteProduct is a sum for each row r and each lane of each vector v:
 //
-//	sums[r][v] = Σ (code k of the lane's series − z)·rows[r][k]
-//
-// The rows hold Int8 from −127 to 127. starts[r] points to the Word −z·Σ rows[r][k], and starts is
-// nil if z is 0. For codes of 8 bits, z must be 128, and on a table that SplitsBytes a row is
-// its low digits followed by its high ones: see micro.Shape.
-type Multiplier func(rows, starts []Ptr) (sums [][]Words)
+//	Σ (code k of the lane)·Rows[r][k]
+type ByteProduct struct {
+	// Codes returns codes 4·quad to 4·quad + 3 of each lane. They are unsigned numbers of the given
+	// Bits, but whole bytes are signed on a table with SignedBytes.
+	Codes       func(v, quad int) Words
+	Bits, Quads int
+	// Rows hold Int8 from −127 to 127, or their two digits where micro.Shape.Splits says so.
+	Rows []Ptr
+}
+
+// PairOps is what the [ISA] of a table with PairProducts has too.
+type PairOps interface {
+	// MulAddPairs adds the product of the upper bfloat16 of a and b to c, and then that of the lower ones.
+	// It gives the bits of two MulAdd, unless a number is subnormal.
+	MulAddPairs(a, b Words, c Vec) Vec
+}
+
+// MatrixOps is what the [ISA] of a table with MatrixProducts has too. Its vectors have four lanes.
+type MatrixOps interface {
+	// MulAddBytes takes a as two rows of eight signed bytes and b as two such columns. It adds their
+	// product to c, whose lanes are the first row's two sums and then the second's.
+	MulAddBytes(a, b, c Words) Words
+	// Zip takes runs of one or two lanes from a and b in turn.
+	Zip(a, b Words, lanes int) (low, high Words)
+}
 
 // ProductsInInt16 returns how many products of up to the given magnitude add up within 16 bits,
 // rounded down to a power of two.

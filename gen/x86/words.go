@@ -59,3 +59,15 @@ func (w words) Store(p vec.Ptr, a vec.Words) {
 	bytes := w.binary(m.avo.VPACKSSWB, halves, halves)
 	m.Append(m.instr(func(r named) { m.avo.VMOVQ(r.xmm(bytes.ID), r.memory(p)) }, p.ID, p.Index.ID, bytes.ID))
 }
+
+func (w words) Lookup(table vec.Ptr) func(vec.Words) vec.Words {
+	m := w.m
+	entries := w.Bits(m.vector(func(r named, dst int) {
+		if m.is512() {
+			m.avo.VBROADCASTI32X4(r.memory(table), r.vector(dst))
+		} else {
+			m.avo.VBROADCASTI128(r.memory(table), r.vector(dst))
+		}
+	}, table.ID))
+	return func(indexes vec.Words) vec.Words { return w.binary(m.avo.VPSHUFB, entries, indexes) }
+}

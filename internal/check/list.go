@@ -30,3 +30,16 @@ func Apart(name string, list [][]float32) (err error) {
 	})
 	return err
 }
+
+// Boundaries checks a list of where sequences start, which ends in the tokens of the named argument.
+func Boundaries(what string, starts []int, name string, tokens int) error {
+	if len(starts) == 0 || starts[0] != 0 || starts[len(starts)-1] != tokens {
+		return fmt.Errorf("%s must start at 0 and end at %s's %d tokens", what, name, tokens)
+	}
+	for i := 1; i < len(starts); i++ {
+		if starts[i] < starts[i-1] {
+			return fmt.Errorf("%s must not fall, but goes from %d to %d at index %d", what, starts[i-1], starts[i], i)
+		}
+	}
+	return nil
+}

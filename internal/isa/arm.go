@@ -1,13 +1,11 @@
 package isa
 
 // armHas joins what the two libraries say of an optional Arm feature. Only the system knows those,
-// and a library that cannot ask it has no say.
+// and cpuid can ask only Linux and macOS.
 func armHas(system string, byCPUID, bySys bool) bool {
 	switch system {
-	case "linux", "android":
+	case "linux", "android", "darwin":
 		return byCPUID && bySys
-	case "darwin", "ios":
-		return byCPUID
 	}
 	return bySys
 }

@@ -32,6 +32,8 @@ func hasFeature(name string) bool {
 		return cpuid.CPU.Has(cpuid.AVX512VL) && cpu.X86.HasAVX512VL
 	case "AVX512VNNI":
 		return cpuid.CPU.Has(cpuid.AVX512VNNI) && cpu.X86.HasAVX512VNNI
+	case "AVX512BF16":
+		return cpuid.CPU.Has(cpuid.AVX512BF16) && cpu.X86.HasAVX512BF16
 	case "AVXVNNI":
 		return cpuid.CPU.Has(cpuid.AVXVNNI) && cpu.X86.HasAVXVNNI
 	}
@@ -41,7 +43,7 @@ func hasFeature(name string) bool {
 // supported returns the tables whose every feature is there.
 func supported(has func(feature string) bool) []*micro.Table {
 	var tables []*micro.Table
-	for _, table := range []*micro.Table{&micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2} {
+	for _, table := range []*micro.Table{&micro.AVX512BF16, &micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2} {
 		complete := true
 		for _, feature := range table.Features {
 			complete = complete && has(feature)

@@ -13,8 +13,10 @@ import (
 )
 
 func TestOneMissingFeatureRulesAnISAOut(t *testing.T) {
+	defer func(before bool) { fastPairs = before }(fastPairs)
+	fastPairs = true
 	for missing, want := range map[string]string{
-		"nothing": "avx512vnni", "AVXVNNI": "avx512vnni", "AVX512VNNI": "avx512",
+		"nothing": "avx512bf16", "AVXVNNI": "avx512bf16", "AVX512BF16": "avx512vnni", "AVX512VNNI": "avx512",
 		"AVX512F": "avxvnni", "AVX512DQ": "avxvnni", "AVX512BW": "avxvnni", "AVX512VL": "avxvnni",
 		"AVX512F AVXVNNI": "avx2",
 		"AVX":             "portable", "AVX2": "portable", "FMA3": "portable", "F16C": "portable",

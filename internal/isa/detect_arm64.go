@@ -13,8 +13,12 @@ import (
 
 // Every arm64 processor has NEON.
 func assembled() []*micro.Table {
-	if armHas(runtime.GOOS, cpuid.CPU.Has(cpuid.ASIMDDP), cpu.ARM64.HasASIMDDP) {
-		return []*micro.Table{&micro.NEONDot, &micro.NEON}
+	tables := []*micro.Table{&micro.NEONI8MM, &micro.NEONDot, &micro.NEON}
+	switch {
+	case !armHas(runtime.GOOS, cpuid.CPU.Has(cpuid.ASIMDDP), cpu.ARM64.HasASIMDDP):
+		return tables[2:]
+	case !armHas(runtime.GOOS, cpuid.CPU.Has(cpuid.I8MM), hasI8MM()):
+		return tables[1:]
 	}
-	return []*micro.Table{&micro.NEON}
+	return tables
 }

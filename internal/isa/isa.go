@@ -14,7 +14,7 @@ import (
 
 // ranking lists the tables from fastest to slowest. HEED_ISA rules out those before the one it names.
 var ranking = []*micro.Table{
-	&micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2, &micro.NEONDot, &micro.NEON, &micro.Portable,
+	&micro.AVX512BF16, &micro.AVX512VNNI, &micro.AVX512, &micro.AVXVNNI, &micro.AVX2, &micro.NEONI8MM, &micro.NEONDot, &micro.NEON, &micro.Portable,
 }
 
 var active atomic.Pointer[micro.Table]
@@ -71,6 +71,9 @@ func rank(name string) int {
 }
 
 // choose returns the first available table that does not outrank limit. An unknown limit is none.
+// It takes a tier that is no gain on this processor only if limit names it.
 func choose(available []*micro.Table, limit string) *micro.Table {
-	return available[slices.IndexFunc(available, func(t *micro.Table) bool { return rank(t.Name) >= rank(limit) })]
+	return available[slices.IndexFunc(available, func(t *micro.Table) bool {
+		return t.Name == limit || rank(t.Name) > rank(limit) && (!t.PairProducts || fastPairs)
+	})]
 }

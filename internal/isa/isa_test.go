@@ -44,6 +44,17 @@ func TestLimitCapsTheChoice(t *testing.T) {
 	}
 }
 
+func TestPairProductsAreChosenWhereFastOrNamed(t *testing.T) {
+	defer func(before bool) { fastPairs = before }(fastPairs)
+	available := []*micro.Table{&micro.AVX512BF16, &micro.AVX512VNNI, &micro.Portable}
+	for fast, want := range map[bool]string{true: "avx512bf16", false: "avx512vnni"} {
+		fastPairs = fast
+		if usual, named := choose(available, "").Name, choose(available, "avx512bf16").Name; usual != want || named != "avx512bf16" {
+			t.Errorf("with fast pairs %v, the choice is %s, and %s by name", fast, usual, named)
+		}
+	}
+}
+
 func TestRequested(t *testing.T) {
 	request := func(name string) ([]*micro.Table, error) {
 		t.Setenv("HEED_ISA", name)
@@ -74,7 +85,9 @@ func TestEverySlotIsFilled(t *testing.T) {
 			}
 		case reflect.Array:
 			for i := range v.Len() {
-				visit(name, v.Index(i))
+				if !strings.HasSuffix(name, ".QuantizePanel") || micro.Layouts[i].FromFloats {
+					visit(name, v.Index(i))
+				}
 			}
 		case reflect.Struct:
 			for i := range v.NumField() {

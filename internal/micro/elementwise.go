@@ -7,6 +7,8 @@ type Elementwise struct {
 	Activate [Activations]func(ElementArgs)
 	// Gated sets Out = f(X)·Y.
 	Gated [Activations]func(ElementArgs)
+	// GatedWithin sets Out = g·σ(1.702·g)·(v + 1), where g is X cut at Alpha, and v is Y cut at ±Alpha.
+	GatedWithin func(ElementArgs)
 	// ActivateBackward sets Out = f′(X)·Y.
 	ActivateBackward [Activations]func(ElementArgs)
 	// GatedBackward sets DGate = f′(Gate)·X·DOut and DX = f(Gate)·DOut. Either may be any of the inputs.

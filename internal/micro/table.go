@@ -21,7 +21,7 @@ import (
 type Table struct {
 	Name     string
 	Features []string // that dispatch insists on; the generator refuses code that needs others
-	Base     *Table   // of a tier: the table whose kernels it shares, all but IntegerProducts
+	Base     *Table   // of a tier: the table whose kernels it shares, all but BlockProducts
 	Shape
 
 	Convert
@@ -44,8 +44,9 @@ type Table struct {
 	Packing
 	Norm
 	Reduce
-	Rounding
-	IntegerProducts
+	Recurrence
+	Quantizing
+	BlockProducts
 }
 
 // Shape is what a driver may know about an instruction set.
@@ -53,6 +54,12 @@ type Shape struct {
 	Lanes       int  // float32 values in a vector
 	Registers   int  // that hold vectors
 	DotProducts bool // one instruction adds four products of bytes to each lane
+	// PairProducts means that one instruction adds two products of bfloat16 to each lane.
+	PairProducts bool
+	// MatrixProducts means that one instruction multiplies two rows of eight bytes by two columns.
+	MatrixProducts bool
+	// SignedBytes means that products of bytes are signed on both sides, and not only the activations'.
+	SignedBytes bool
 	// SplitsBytes means that products of whole bytes would saturate. For weights of 8 bits, each code
 	// of an activation then comes as two digits from −8 to 8: low + 16·high.
 	SplitsBytes bool
@@ -76,20 +83,23 @@ var (
 		Features: []string{"AVX", "AVX2", "FMA3", "F16C"},
 		Shape:    Shape{Lanes: 8, Registers: 16, SplitsBytes: true, TileRows: 6, TileVectors: 2},
 	}
-	NEON     = Table{Name: "neon", Shape: Shape{Lanes: 4, Registers: 32, TileRows: 4, TileVectors: 4}}
+	NEON     = Table{Name: "neon", Shape: Shape{Lanes: 4, Registers: 32, SignedBytes: true, TileRows: 4, TileVectors: 4}}
 	Portable = Table{Name: "portable", Shape: Shape{Lanes: 1, Registers: 16, TileRows: 2, TileVectors: 4}}
 )
 
-// The tiers, which add dot products of bytes to an instruction set.
+// The tiers, which add dot products of bytes to an instruction set, and perhaps more.
 var (
 	AVX512VNNI = tier(&AVX512, "avx512vnni", "AVX512VNNI")
+	AVX512BF16 = tier(&AVX512, "avx512bf16", "AVX512VNNI", "AVX512BF16")
 	AVXVNNI    = tier(&AVX2, "avxvnni", "AVXVNNI")
 	NEONDot    = tier(&NEON, "neondot", "ASIMDDP")
+	NEONI8MM   = tier(&NEON, "neoni8mm", "ASIMDDP", "I8MM")
 )
 
-func tier(base *Table, name, feature string) Table {
-	t := Table{Name: name, Features: append(slices.Clone(base.Features), feature), Base: base, Shape: base.Shape}
+func tier(base *Table, name string, features ...string) Table {
+	t := Table{Name: name, Features: slices.Concat(base.Features, features), Base: base, Shape: base.Shape}
 	t.DotProducts, t.SplitsBytes = true, false
+	t.PairProducts, t.MatrixProducts = slices.Contains(features, "AVX512BF16"), slices.Contains(features, "I8MM")
 	return t
 }
 
@@ -97,7 +107,7 @@ func tier(base *Table, name, feature string) Table {
 func (t *Table) Inherit() {
 	if own := *t; own.Base != nil {
 		*t = *own.Base
-		t.Name, t.Features, t.Base, t.Shape, t.IntegerProducts = own.Name, own.Features, own.Base, own.Shape, own.IntegerProducts
+		t.Name, t.Features, t.Base, t.Shape, t.BlockProducts = own.Name, own.Features, own.Base, own.Shape, own.BlockProducts
 	}
 }
 

@@ -52,7 +52,7 @@ func (l loop) count(work *regexp.Regexp) (n int) {
 
 // cycles returns how many one round takes once the loop is under way.
 func (l loop) cycles(triple, processor string) (float64, error) {
-	const rounds = 1000
+	const rounds = 200
 	mca := exec.Command("llvm-mca-19", "-mtriple="+triple, "-mcpu="+processor, fmt.Sprint("-iterations=", rounds))
 	mca.Stdin = strings.NewReader("again:\n" + strings.Join(l, "\n") + "\n")
 	report, err := output(mca)

@@ -77,7 +77,7 @@ func run(root string) error {
 	if short != nil {
 		return fmt.Errorf("below the required share: %s", strings.Join(short, ", "))
 	}
-	return reportQuantized(heed)
+	return reportQuantized(heed, root)
 }
 
 // report prints the target's table, and returns the loops that fall short.

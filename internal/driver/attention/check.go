@@ -139,22 +139,10 @@ func (p *Problem) checkPacking() error {
 	if len(p.KeyStarts) != len(p.QueryStarts) {
 		return fmt.Errorf("option Packed has %d boundaries of keys, but %d of queries", len(p.KeyStarts), len(p.QueryStarts))
 	}
-	if err := checkBoundaries("option Packed.Queries", p.QueryStarts, "q", p.Q.Tokens); err != nil {
+	if err := check.Boundaries("option Packed.Queries", p.QueryStarts, "q", p.Q.Tokens); err != nil {
 		return err
 	}
-	return checkBoundaries("option Packed.Keys", p.KeyStarts, "k", p.keys)
-}
-
-func checkBoundaries(what string, starts []int, name string, tokens int) error {
-	if len(starts) == 0 || starts[0] != 0 || starts[len(starts)-1] != tokens {
-		return fmt.Errorf("%s must start at 0 and end at %s's %d tokens", what, name, tokens)
-	}
-	for i := 1; i < len(starts); i++ {
-		if starts[i] < starts[i-1] {
-			return fmt.Errorf("%s must not fall, but goes from %d to %d at index %d", what, starts[i-1], starts[i], i)
-		}
-	}
-	return nil
+	return check.Boundaries("option Packed.Keys", p.KeyStarts, "k", p.keys)
 }
 
 // broadcast checks the shape of a mask or bias, and makes its axes of size 1 repeat.

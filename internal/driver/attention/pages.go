@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"unsafe"
 
+	"github.com/heed/heed/internal/check"
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/tensor"
@@ -21,6 +23,13 @@ const MaxPagedDim = 1 << 16 / micro.PageTokens
 type Page struct {
 	Data   []byte // starts as zeros, which the padding of values remains
 	Owners int
+}
+
+// NewPage returns an empty page.
+func NewPage(l *PageLayout) *Page {
+	data := make([]byte, l.Bytes()) // whole cache lines, and so aligned
+	memory.WillStream(data)
+	return &Page{Data: data}
 }
 
 // A History is the pages of one sequence.
@@ -83,7 +92,7 @@ func (p *Problem) CheckPaged(l *PageLayout, k, v *tensor.View[float32], bounds [
 	case k.Tokens != p.Q.Tokens:
 		return fmt.Errorf("k has %d tokens, but q has %d", k.Tokens, p.Q.Tokens)
 	}
-	if err := checkBoundaries("bounds", bounds, "q", k.Tokens); err != nil {
+	if err := check.Boundaries("bounds", bounds, "q", k.Tokens); err != nil {
 		return err
 	}
 	p.layout, p.storage, p.kvHeads, p.valueDim, p.Left, p.Right = l, l.storage, l.heads, l.valueDim, Unlimited, 0

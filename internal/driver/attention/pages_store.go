@@ -82,14 +82,14 @@ func (w *wave) store(k, v *tensor.View[float32]) {
 func (j *storeJob) do(task int, scratch *parallel.Scratch) {
 	first, end := task*j.rows, min((task+1)*j.rows, j.k.Tokens)
 	room := parallel.Take[float32](scratch, micro.PageTokens*(max(j.dim, j.valueDim)+micro.BlockSize))
-	var blocks []micro.Rounded
+	var slabs []roundedSlab
 	if j.storage == micro.Int8 {
-		blocks = parallel.Take[micro.Rounded](scratch, len(room)/micro.BlockSize)
+		slabs = parallel.Take[roundedSlab](scratch, micro.PageTokens*parallel.Pieces(max(j.dim, padded(j.valueDim)), micro.SlabSize))
 	}
 	for row := first; row < end; {
 		i := sort.SearchInts(j.bounds, row+1) - 1
 		position := j.histories[i].Tokens + row - j.bounds[i]
-		r := run{slot: position % micro.PageTokens, room: room, blocks: blocks}
+		r := run{slot: position % micro.PageTokens, room: room, slabs: slabs}
 		r.tokens = min(micro.PageTokens-r.slot, j.bounds[i+1]-row)
 		if r.slot == 0 || row == j.bounds[i] {
 			page := j.histories[i].pageAt(position)
@@ -106,7 +106,7 @@ func (j *storeJob) do(task int, scratch *parallel.Scratch) {
 type run struct {
 	slot, tokens int
 	room         []float32
-	blocks       []micro.Rounded
+	slabs        []roundedSlab
 }
 
 func rowsOf(x *tensor.View[float32], head, token int) matrix {
@@ -158,23 +158,29 @@ func (j *storeJob) storeValues(page, v matrix, r *run) {
 	})
 }
 
+// A roundedSlab is what RoundBlocks makes of a slab of one row.
+type roundedSlab [micro.SlabBlocks]struct {
+	micro.Rounded
+	codes [micro.BlockSize]int8
+}
+
 // eachBlock rounds x to 8 bits. It stores the scales, and leaves each block's codes to place.
 func (j *storeJob) eachBlock(x matrix, r *run, scales unsafe.Pointer, place func(token, first int, codes []int8)) {
 	blocks := parallel.Pieces(x.dim, micro.BlockSize)
-	args := micro.RoundArgs{Out: unsafe.Pointer(&r.blocks[0]), X: x.row(0), XStride: x.stride, Rows: r.tokens, Blocks: blocks}
-	args.Bytes = int(unsafe.Sizeof(r.blocks[0]))
+	args := micro.RoundArgs{Out: unsafe.Pointer(&r.slabs[0]), X: x.row(0), XStride: x.stride, Rows: r.tokens, Spans: blocks}
+	args.SlabStep = r.tokens * int(unsafe.Sizeof(r.slabs[0]))
 	if size := blocks * micro.BlockSize; size != x.dim {
 		clear(r.room[:r.tokens*size])
 		j.table.Widen[micro.Float32](x.copyArgs(unsafe.Pointer(&r.room[0]), size, r.tokens))
 		args.X, args.XStride = &r.room[0], size
 	}
-	j.table.RoundBlocks(args)
+	j.table.RoundBlocks[micro.Q4_0](args) // for such weights, codes are whole on every table
 	for block := range blocks {
 		first := block * micro.BlockSize
 		for token := range r.tokens {
-			rounded := &r.blocks[block*r.tokens+token]
+			rounded := &r.slabs[block/micro.SlabBlocks*r.tokens+token][block%micro.SlabBlocks]
 			*(*float32)(micro.Float32.Skip(scales, block*micro.PageTokens+r.slot+token)) = rounded.Scale
-			place(token, first, rounded.Codes[:min(x.dim-first, micro.BlockSize)])
+			place(token, first, rounded.codes[:min(x.dim-first, micro.BlockSize)])
 		}
 	}
 }

@@ -27,7 +27,7 @@ func (t *task) readyB(args *micro.ProductArgs, k int) (func(micro.ProductArgs), 
 		return panels, lookahead{}
 	}
 	if p := t.Packed; p != nil {
-		args.B, args.BStride = p.at(t.col, k), p.panelStride()
+		args.B, args.BStride = p.at(t.First+t.col, k), p.panelStride()
 		return t.Table.MultiplyPanels[p.Storage], t.lookAhead(k)
 	}
 	b := t.B.from(k, t.col)
@@ -74,7 +74,7 @@ func (t *task) widens() bool {
 func (t *task) widen(k, depth int) int {
 	p, stride := t.Packed, (depth+1)*panelWidth
 	t.Table.Widen[p.Storage](micro.CopyArgs{
-		Out: t.panels.first, OutStride: stride, X: p.at(t.col, k), XStride: p.panelStride(), Rows: t.width / panelWidth, Cols: depth * panelWidth,
+		Out: t.panels.first, OutStride: stride, X: p.at(t.First+t.col, k), XStride: p.panelStride(), Rows: t.width / panelWidth, Cols: depth * panelWidth,
 	})
 	return stride
 }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"unsafe"
 
+	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 )
@@ -28,8 +29,7 @@ func Fits(rows, cols int) bool {
 // NewPacked returns zeros, in a shape that fits.
 func NewPacked(storage micro.Storage, rows, cols int) Packed {
 	p := Packed{Rows: rows, Cols: cols, Storage: storage, aside: new(subnormals)}
-	memory := make([]byte, p.Bytes()+micro.UnpackSlack*storage.Size()+cacheLine)
-	p.first = unsafe.Pointer(&memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine])
+	p.first = unsafe.Pointer(&memory.Streamed[byte](p.Bytes() + micro.UnpackSlack*storage.Size())[0])
 	return p
 }
 

@@ -50,6 +50,7 @@ type Product struct {
 	Rows, Cols, Depth int
 	Out, A, B         Operand
 	Packed            *Packed // if not nil, it takes the place of B
+	First             int     // the row of a Packed that is not Flipped, and of Bias, that makes Out's first column; it starts a panel
 	Flipped           bool    // Packed's rows run along the depth, as in a backward pass
 	Alpha, Beta       float64 // with a Beta of zero, Out is not read
 	Bias              []float32
@@ -115,7 +116,10 @@ func (j *job) combinesColumns() bool { return j.Packed == nil && j.B.colStep != 
 
 // nanoseconds estimates one thread's time.
 func (j *job) nanoseconds() float64 {
-	const loadingB = 3 // costs as much as this many rows of arithmetic
+	loadingB := 3.0 // costs as much as this many rows of arithmetic
+	if j.Packed != nil {
+		loadingB = 8 // a model's weights come from memory
+	}
 	perTerm := 2 / float64(j.Table.Lanes*j.panel)
 	return (float64(j.Rows) + loadingB) * float64(j.Cols) * (float64(j.Depth) + 1) * perTerm
 }
@@ -156,6 +160,8 @@ func (j *job) cut(threads int) {
 			j.taskCols = roundUp(j.taskCols/2, stripCols)
 		case tall:
 			j.taskRows = roundUp(j.taskRows/2, rowUnit)
+		case j.Rows <= fewRows && j.taskCols > j.panel && !j.combinesRows() && j.tasks() < threads: // slower tiles beat idle cores
+			j.taskCols = roundUp(j.taskCols/2, j.panel)
 		default:
 			return
 		}

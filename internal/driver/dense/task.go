@@ -55,7 +55,7 @@ func (t *task) prepare(scratch *parallel.Scratch) {
 		t.start = take(1, t.width)
 		t.start.clear(t.width)
 		if t.Bias != nil {
-			copy(t.start.floats(t.cols), t.Bias[t.col:][:t.cols])
+			copy(t.start.floats(t.cols), t.Bias[t.First+t.col:][:t.cols])
 		}
 		t.start.rowStep = 0
 	case inPlace:

@@ -3,6 +3,7 @@ package quant
 import (
 	"unsafe"
 
+	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 )
@@ -14,30 +15,30 @@ const (
 
 // Packed is a matrix of quantised weights, in panels as [micro.Layout] describes them.
 type Packed struct {
-	Rows, Cols int
-	Format     micro.Format
-	first      unsafe.Pointer
+	Rows, Cols            int
+	Format                micro.Format
+	first                 unsafe.Pointer
+	panelBytes, slabBytes int
 }
 
-// NewPacked returns zeros. cols is a multiple of the format's group.
+// NewPacked returns zeros. Unless the format is Long, cols is a multiple of its group.
 func NewPacked(format micro.Format, rows, cols int) *Packed {
-	const cacheLine = 64
 	p := &Packed{Rows: rows, Cols: cols, Format: format}
-	memory := make([]byte, p.Bytes()+cacheLine)
-	p.first = unsafe.Pointer(&memory[-uintptr(unsafe.Pointer(&memory[0]))%cacheLine])
+	p.panelBytes, p.slabBytes = p.layout().Bytes(p.blocks()), p.layout().Bytes(micro.SlabBlocks)
+	p.first = unsafe.Pointer(unsafe.SliceData(memory.Streamed[byte](p.Bytes())))
 	return p
 }
 
 // Bytes returns the size of the panels.
-func (p *Packed) Bytes() int { return parallel.Pieces(p.Rows, panelWidth) * p.panelBytes() }
+func (p *Packed) Bytes() int { return parallel.Pieces(p.Rows, panelWidth) * p.panelBytes }
 
 func (p *Packed) layout() *micro.Layout { return &micro.Layouts[p.Format] }
-func (p *Packed) groups() int           { return p.Cols / p.layout().GroupSize() }
-func (p *Packed) panelBytes() int       { return p.groups() * p.layout().GroupBytes() }
+func (p *Packed) blocks() int           { return parallel.Pieces(p.Cols, blockSize) }
+func (p *Packed) groups() int           { return parallel.Pieces(p.blocks(), p.layout().Blocks) }
 
-// at returns a group of the panel that holds a row.
-func (p *Packed) at(row, group int) unsafe.Pointer {
-	return unsafe.Add(p.first, row/panelWidth*p.panelBytes()+group*p.layout().GroupBytes())
+// at returns a slab of the panel that holds a row.
+func (p *Packed) at(row, slab int) unsafe.Pointer {
+	return unsafe.Add(p.first, row/panelWidth*p.panelBytes+slab*p.slabBytes)
 }
 
 // eachPanel cuts rows from first on where panels end. done counts the rows before each piece.

@@ -14,14 +14,13 @@ func TestKernelCallsStayShort(t *testing.T) {
 		rows, depth := shape[0], shape[1]
 		table, w := *isa.Active(), NewPacked(micro.Q4_K, micro.StripWidth, depth)
 		var longest, total int
-		table.RoundBlocks = func(a micro.RoundArgs) { longest = max(longest, a.Rows*a.Blocks) }
-		table.MultiplyBlocks[w.Format] = func(a micro.BlockArgs) {
-			blocks := a.Rows * a.Groups * w.layout().Blocks
-			longest, total = max(longest, blocks), total+blocks
-		}
+		table.RoundBlocks[w.Format] = func(a micro.RoundArgs) { longest = max(longest, a.Rows*a.Spans) }
+		count := func(blocks int) { longest, total = max(longest, blocks/micro.StripPanels), total+blocks }
+		table.MultiplyPacked[w.Format] = func(a micro.BlockArgs) { count(a.Rows * a.Blocks) }
+		table.MultiplyUnpacked[w.Format] = func(a micro.BlockArgs) { count(a.Rows * a.Blocks * micro.StripPanels) }
 		x, out := tensor.RowMajor(make([]float32, rows*depth), rows, depth), tensor.RowMajor(make([]float32, rows*w.Rows), rows, w.Rows)
 		(&Product{Table: &table, Out: out, X: x, W: w}).Run(1)
-		if want := rows * depth / blockSize; total != want || longest > 3072 {
+		if want := rows * depth / blockSize * micro.StripPanels; total != want || longest > 3072 {
 			t.Errorf("%d × %d: the calls cover %d of %d blocks, and the longest %d", rows, depth, total, want, longest)
 		}
 	}

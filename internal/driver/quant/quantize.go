@@ -16,10 +16,13 @@ type Floats struct {
 
 func (x Floats) at(row, col int) unsafe.Pointer { return x.Storage.Skip(x.First, row*x.Stride+col) }
 
-// Limit returns the largest magnitude that p's format can be made from, since scales are float16.
+// Limit returns the largest magnitude that p's format can be made from. GGUF's scales are float16.
 func (p *Packed) Limit() float32 {
-	const largestHalf = 65504
-	if l := p.layout(); l.Bits < 8 {
+	const largestHalf, largestBrain = 65504, 0x1.FEp127
+	switch l := p.layout(); {
+	case l.Long:
+		return largestBrain
+	case l.Bits < 8:
 		return largestHalf * float32(l.Zero)
 	}
 	return largestHalf * 127
@@ -53,11 +56,11 @@ func (p *Packed) FirstUnfit(table *micro.Table, x Floats) (row, col int, value f
 
 // SetRows quantises x, which is fit for that, to p's rows from first on.
 func (p *Packed) SetRows(table *micro.Table, first int, x Floats) {
-	const callCols = 256 // keeps the copies below in the first-level cache
+	const callCols = micro.SlabSize // keeps the copies below in the first-level cache
 	l := p.layout()
 	parallel.Hold(func(scratch *parallel.Scratch) {
 		wide, panel := parallel.Take[float32](scratch, panelWidth*callCols), parallel.Take[float32](scratch, panelWidth*callCols)
-		spare := unsafe.Pointer(&parallel.Take[byte](scratch, callCols/blockSize*l.GroupBytes())[0])
+		spare := unsafe.Pointer(&parallel.Take[byte](scratch, l.Bytes(callCols/blockSize))[0])
 		clear(panel)
 		eachPanel(first, x.Rows, func(done, rows int) {
 			row := first + done
@@ -72,8 +75,9 @@ func (p *Packed) SetRows(table *micro.Table, first int, x Floats) {
 				copying.Out, copying.OutStride = unsafe.Pointer(&panel[row%panelWidth]), panelWidth
 				table.Transpose[micro.Float32](copying)
 
-				to := p.at(row, col/blockSize)
-				args := micro.QuantizeArgs{Out: to, X: &panel[0], Blocks: cols / blockSize}
+				to := p.at(row, col/micro.SlabSize)
+				args := micro.QuantizeArgs{Out: to, X: &panel[0], Blocks: parallel.Pieces(cols, blockSize)}
+				clear(panel[cols*panelWidth : args.Blocks*blockSize*panelWidth])
 				if rows < panelWidth { // the panel's other rows may be another goroutine's
 					args.Out = spare
 				}
@@ -86,14 +90,16 @@ func (p *Packed) SetRows(table *micro.Table, first int, x Floats) {
 	})
 }
 
-// copyRows copies some rows from one panel to another, in a format whose groups are a scale and a block.
-func copyRows(l *micro.Layout, to, from unsafe.Pointer, groups, first, rows int) {
-	for g := range groups {
-		to, from := unsafe.Add(to, g*l.GroupBytes()), unsafe.Add(from, g*l.GroupBytes())
-		copy(unsafe.Slice(lane[uint16](to, 0, first), rows), unsafe.Slice(lane[uint16](from, 0, first), rows))
-		to, from = unsafe.Add(to, halfItem), unsafe.Add(from, halfItem)
-		for i := range l.Bits {
-			copy(unsafe.Slice(lane[uint32](to, i, first), rows), unsafe.Slice(lane[uint32](from, i, first), rows))
+// copyRows copies some rows of the first blocks from one panel to another, in a format without factors or offsets.
+func copyRows(l *micro.Layout, to, from unsafe.Pointer, blocks, first, rows int) {
+	for at, end := 0, l.Bytes(blocks); at < end; {
+		to, from := unsafe.Add(to, at), unsafe.Add(from, at)
+		if !l.Long && at%l.GroupBytes() == 0 {
+			copy(unsafe.Slice(lane[uint16](to, 0, first), rows), unsafe.Slice(lane[uint16](from, 0, first), rows))
+			at += halfItem
+		} else {
+			copy(unsafe.Slice(lane[uint32](to, 0, first), rows), unsafe.Slice(lane[uint32](from, 0, first), rows))
+			at += wordItem
 		}
 	}
 }

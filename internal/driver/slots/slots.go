@@ -5,13 +5,14 @@ import (
 	"unsafe"
 
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/memory"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/tensor"
 )
 
 // Line is the bytes in a cache line. Each head starts on one.
-const Line = 64
+const Line = memory.Line
 
 // Layout returns a head-major view, still without its data, and the elements that it needs.
 func Layout[T tensor.Float](batch, heads, tokens, dim int) (v tensor.View[T], elements int) {
@@ -25,9 +26,7 @@ func Layout[T tensor.Float](batch, heads, tokens, dim int) (v tensor.View[T], el
 // New returns a Layout in new memory.
 func New[T tensor.Float](batch, heads, tokens, dim int) tensor.View[T] {
 	v, elements := Layout[T](batch, heads, tokens, dim)
-	size := micro.StorageOf[T]().Size()
-	data := make([]T, elements+Line/size)
-	v.Data = data[int(-uintptr(unsafe.Pointer(&data[0]))%Line)/size:][:elements]
+	v.Data = memory.Streamed[T](elements)
 	return v
 }
 

@@ -16,6 +16,7 @@ type Sampling struct {
 	RepetitionPenalty, Temperature float32
 	TopK                           int
 	TopP, MinP                     float32
+	Threads                        int
 }
 
 // Penalises reports whether the history matters.
@@ -27,7 +28,7 @@ func Sample(logits []float32, history []int, random rand.Source, s Sampling) (to
 		if s.Penalises() {
 			logits = penalised(logits, history, s.RepetitionPenalty, scratch)
 		}
-		token = reduce.Argmax(logits, 1)
+		token = reduce.Argmax(logits, s.Threads)
 		if largest = logits[token]; s.Temperature > 0 && max(largest, -largest) <= math.MaxFloat32 {
 			token = drawFiltered(logits, token, random, s, scratch)
 		}
@@ -67,6 +68,7 @@ type lottery struct {
 	blocks  []float32 // the weight in each
 	total   float64
 	weights []float32 // of the tokens of one block
+	threads int
 }
 
 // drawFiltered draws an index from the softmax of the logits, whose largest is the finite one at best.
@@ -76,6 +78,7 @@ type lottery struct {
 // next draw is among those before.
 func drawFiltered(logits []float32, best int, random rand.Source, f Sampling, scratch *parallel.Scratch) int {
 	l := newLottery(logits, logits[best], f.Temperature, scratch)
+	l.threads = parallel.Threads(f.Threads, nanosPerElement*float64(len(logits)))
 	kept := cut{float32(math.Inf(-1)), len(logits)}
 	if 0 < f.TopK && f.TopK < len(logits) {
 		top := parallel.Take[int](scratch, f.TopK)
@@ -124,28 +127,36 @@ func (l *lottery) narrow(c cut) {
 		return
 	}
 	l.cut, l.total = c, 0
-	above := math.Nextafter32(c.floor, float32(math.Inf(1)))
-	for i, weight := range l.blocks {
-		if weight > 0 {
-			start, end := l.bounds(i)
-			middle := min(max(c.end, start), end)
-			l.blocks[i] = l.weigh(start, middle, c.floor) + l.weigh(middle, end, above)
-			l.total += float64(l.blocks[i])
-		}
+	weighLoop.Run(l, parallel.Pieces(len(l.blocks), blocksPerTask), l.threads)
+	for _, weight := range l.blocks {
+		l.total += float64(weight)
 	}
 }
+
+const blocksPerTask = 8
+
+var weighLoop = parallel.NewLoop(func(l *lottery, task int, scratch *parallel.Scratch) {
+	args, above := l.args, math.Nextafter32(l.cut.floor, float32(math.Inf(1)))
+	args.Sum = &parallel.Take[float32](scratch, 1)[0]
+	weigh := func(start, end int, floor float32) float32 {
+		if start == end {
+			return 0
+		}
+		args.X, args.Cols, args.Floor = &l.logits[start], end-start, floor
+		l.table.ExpSumFrom(args)
+		return *args.Sum
+	}
+	for i := task * blocksPerTask; i < min((task+1)*blocksPerTask, len(l.blocks)); i++ {
+		if l.blocks[i] > 0 {
+			start, end := l.bounds(i)
+			middle := min(max(l.cut.end, start), end)
+			l.blocks[i] = weigh(start, middle, l.cut.floor) + weigh(middle, end, above)
+		}
+	}
+})
 
 func (l *lottery) bounds(block int) (start, end int) {
 	return block * sampleBlock, min((block+1)*sampleBlock, len(l.logits))
-}
-
-func (l *lottery) weigh(start, end int, floor float32) float32 {
-	if start == end {
-		return 0
-	}
-	l.args.X, l.args.Cols, l.args.Floor = &l.logits[start], end-start, floor
-	l.table.ExpSumFrom(l.args)
-	return *l.args.Sum
 }
 
 func (l *lottery) draw(random rand.Source) int {

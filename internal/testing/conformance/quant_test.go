@@ -14,7 +14,7 @@ func init() { runners["quant"] = runQuant }
 
 func runQuant(t *testing.T, c *testCase) {
 	var format kernels.Format
-	for f := kernels.Q8_0; f <= kernels.Q6_K; f++ {
+	for f := kernels.Q8_0; f < kernels.INT8; f++ {
 		if f.String() == c.meta["format"] {
 			format = f
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/heed/heed/tensor"
 )
@@ -60,7 +61,25 @@ var BlockFormats = map[string]BlockFormat{
 	"Q6_K": {256, 210, []int{208}, 1400, func(b block, i int) float64 {
 		return b.half(208) * float64(int8(b[192+i/16])) * (b.field(4, 64, i) + 16*b[128:].field(2, 32, i) - 32)
 	}},
+	"Q2_K": {256, 84, []int{80, 82}, 60, func(b block, i int) float64 {
+		return b.half(80)*float64(b[i/16]%16)*b[16:].field(2, 32, i) - b.half(82)*float64(b[i/16]/16)
+	}},
+	"Q3_K": {256, 110, []int{108}, 44, func(b block, i int) float64 {
+		factor := b[96:].field(4, 8, i/16) + 16*b[104:].field(2, 4, i/16) - 32
+		return b.half(108) * factor * (b[32:].field(2, 32, i) + 4*b.field(1, 32, i) - 4)
+	}},
+	"IQ4_NL": {32, 18, []int{0}, 68, func(b block, i int) float64 { return b.half(0) * nonLinear[int(b[2:].field(4, 16, i))] }},
+	"IQ4_XS": {256, 136, []int{0}, 1260, func(b block, i int) float64 {
+		factor := b[4:].field(4, 1, i/32) + 16*b[2:].field(2, 1, i/32) - 32
+		return b.half(0) * factor * nonLinear[int(b[8:].field(4, 16, i))]
+	}},
+	"MXFP4": {32, 17, nil, 0, func(b block, i int) float64 {
+		code := int(b[1:].field(4, 16, i))
+		return math.Ldexp([]float64{0, 0.5, 1, 1.5, 2, 3, 4, 6}[code%8]*float64(1-code/8*2), int(b[0])-127)
+	}},
 }
+
+var nonLinear = []float64{-127, -104, -83, -65, -49, -35, -22, -10, 1, 13, 25, 38, 53, 69, 89, 113}
 
 // Decode returns the weights that whole blocks stand for.
 func (f BlockFormat) Decode(blocks []byte) []float64 {
@@ -78,6 +97,9 @@ func (f BlockFormat) Randomize(blocks []byte, random rand.Source) {
 		binary.LittleEndian.PutUint64(word[:], random.Uint64())
 	}
 	for ; len(blocks) > 0; blocks = blocks[f.Bytes:] {
+		if f.halves == nil { // the scale is a power of two
+			blocks[0] = 124 + blocks[0]%3
+		}
 		scale := float64(512+random.Uint64()%1024) / 1024 / f.spread
 		for _, at := range f.halves {
 			binary.LittleEndian.PutUint16(blocks[at:], uint16(tensor.ToFloat16(float32(scale))))
@@ -86,13 +108,24 @@ func (f BlockFormat) Randomize(blocks []byte, random rand.Source) {
 	}
 }
 
-// Quantize returns the weights that ggml's reference quantiser makes of whole blocks, in "Q8_0" or
-// "Q4_0". That is defined in float32.
+// Span returns how many inputs a format rounds together.
+func Span(format string) int {
+	if format == "INT8" {
+		return 128
+	}
+	return 32
+}
+
+// Quantize returns the weights that a row becomes in "INT8" or "BF16", or that ggml's reference
+// quantiser makes of it in "Q8_0" or "Q4_0". That is defined in float32.
 func Quantize(format string, weights []float32) []float64 {
 	var rounded []float64
-	for ; len(weights) > 0; weights = weights[32:] {
+	if format == "BF16" {
+		return BrainFactors(Widen(weights))
+	}
+	for span := range slices.Chunk(weights, Span(format)) {
 		var extreme float32
-		for _, w := range weights[:32] {
+		for _, w := range span {
 			if math.Abs(float64(w)) > math.Abs(float64(extreme)) {
 				extreme = w
 			}
@@ -101,26 +134,38 @@ func Quantize(format string, weights []float32) []float64 {
 		if format == "Q4_0" {
 			step, code = extreme/-8, func(y float32) float64 { return min(math.Trunc(float64(y+8.5)), 15) - 8 }
 		}
-		scale := float64(tensor.ToFloat16(step).Float32())
-		for _, w := range weights[:32] {
+		scale := tensor.ToFloat16(step).Float32()
+		if format == "INT8" && step >= 0x1p-119 {
+			scale = step
+		}
+		for _, w := range span {
 			if scale == 0 {
 				rounded = append(rounded, 0)
 			} else {
-				rounded = append(rounded, scale*code(float32(w*(1/step))))
+				rounded = append(rounded, float64(scale*float32(code(float32(w*(1/step))))))
 			}
 		}
 	}
 	return rounded
 }
 
-// RoundingSteps returns for each activation the step that it is rounded in: the largest magnitude
-// in its block of 32, over 127.
-func RoundingSteps(x []float64) []float64 {
-	steps := make([]float64, len(x))
-	for i := range steps {
-		for _, neighbour := range x[i/32*32:][:32] {
-			steps[i] = max(steps[i], math.Abs(neighbour)/127)
+// BrainFactors returns numbers as BF16 multiplies them: to 8 significant bits, and zero below 2⁻⁵⁶.
+func BrainFactors(x []float64) []float64 {
+	rounded := make([]float64, len(x))
+	for i, value := range x {
+		if fraction, exponent := math.Frexp(value); !(math.Abs(value) < 0x1p-56) {
+			rounded[i] = math.Ldexp(math.RoundToEven(256*fraction), exponent-8)
 		}
+	}
+	return rounded
+}
+
+// RoundingSteps returns for each activation the step that it is rounded in: the largest magnitude
+// in its span, over 127.
+func RoundingSteps(x []float64, span int) (steps []float64) {
+	for neighbours := range slices.Chunk(x, span) {
+		step := max(slices.Max(neighbours), -slices.Min(neighbours)) / 127
+		steps = append(steps, slices.Repeat([]float64{step}, len(neighbours))...)
 	}
 	return steps
 }

@@ -17,7 +17,7 @@ func FuzzQuantizedLinear(f *testing.F) {
 
 // tryBlocks packs a band of GGUF's blocks, and then uses it.
 func tryBlocks(t *trial) {
-	usual := kernels.Q8_0 + kernels.Format(t.next()%8)
+	usual := kernels.Q8_0 + kernels.Format(t.next()%len(reference.BlockFormats))
 	layout, rows, across := reference.BlockFormats[usual.String()], t.next()%40, t.next()%3
 	blocks := testkit.Guarded[byte](t, rows*across*layout.Bytes, true)
 	layout.Randomize(blocks, rand.NewPCG(t.bits(), 0))
@@ -35,7 +35,7 @@ func tryBlocks(t *trial) {
 
 // tryQuantizing does the same with a band of floats.
 func tryQuantizing[T tensor.Float](t *trial) {
-	format := kernels.Format(t.int(int(pick(t, kernels.Q8_0, kernels.Q4_0))))
+	format := kernels.Format(t.int(int(pick(t, kernels.Q8_0, kernels.Q4_0, kernels.INT8, kernels.BF16))))
 	source := matrix[T](t, t.between(0, 40), 32*t.between(0, 5))
 	if product(source.Rows, source.Cols) > affordable {
 		t.Skip("too much work for a trial")
@@ -83,11 +83,11 @@ func tryQuantized(t *trial, format kernels.Format, rows, cols int, pack func(w *
 		tryEmbed(t, w, weightRow)
 		return
 	}
-	tryQuantizedLinear(t, w, weightRow)
+	tryQuantizedLinear(t, format, w, weightRow)
 }
 
 // tryQuantizedLinear allows each output what rounding every input by half a step could do to it.
-func tryQuantizedLinear(t *trial, w *kernels.Weights, weightRow func(int) []float64) {
+func tryQuantizedLinear(t *trial, format kernels.Format, w *kernels.Weights, weightRow func(int) []float64) {
 	rows := t.between(0, 12)
 	x := matrix[float32](t, rows, w.Cols())
 	opts := kernels.LinearOptions{Bias: optional[float32](t, w.Rows()), Threads: t.threads()}
@@ -98,7 +98,10 @@ func tryQuantizedLinear(t *trial, w *kernels.Weights, weightRow func(int) []floa
 	t.judge(func() error { return kernels.Linear(out, x, w, opts) }, func() {
 		for r := 0; r < out.Rows && out.Cols > 0; r++ {
 			inputs := row(x, r)
-			steps := reference.RoundingSteps(inputs)
+			steps := reference.RoundingSteps(inputs, reference.Span(format.String()))
+			if format == kernels.BF16 {
+				inputs, steps = reference.BrainFactors(inputs), make([]float64, len(inputs))
+			}
 			for c := range out.Cols {
 				weights := weightRow(c)
 				want, _ := reference.SumOfProducts(inputs, weights)
