@@ -60,7 +60,7 @@ func (c *Cache) Step(streams []*Stream, opts Options) ([]Token, error) {
 	c.pages.Next(p, logits, c.texts)
 	for i := 0; i < len(streams) && p.OK(); i++ {
 		var err error
-		if tokens[i].ID, err = streams[i].choose(logits.Row(i)); err != nil {
+		if tokens[i].ID, err = streams[i].choose(logits.Row(i), opts.Threads); err != nil {
 			p.Check(&InputError{i, err})
 		}
 	}

@@ -20,7 +20,7 @@ import (
 
 // LoadOptions adjusts loading. The zero value is the usual case.
 type LoadOptions struct {
-	// Quantize, if it is [kernels.Q8_0] or [kernels.Q4_0], packs the layers' float weights in that
+	// Quantize, if it is [kernels.BF16], [kernels.INT8], [kernels.Q8_0] or [kernels.Q4_0], packs the layers' float weights in that
 	// format as they are read. Word embeddings and the output layer get Q8_0 either way. Small heads,
 	// and layers whose width is no multiple of 32, stay floats.
 	Quantize kernels.Format

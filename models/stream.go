@@ -213,13 +213,15 @@ func (s *Stream) limit() int {
 }
 
 // choose picks the next token. It changes only the logits.
-func (s *Stream) choose(logits []float32) (int, error) {
+func (s *Stream) choose(logits []float32, threads int) (int, error) {
 	var seed [32]byte
 	binary.LittleEndian.PutUint64(seed[:], s.writing.Seed)
 	binary.LittleEndian.PutUint64(seed[8:], uint64(s.Len()))
 	s.cache.random.Seed(seed)
 	s.cache.model.net.Rules.Apply(logits, s.text.IDs, s.reply.tokens, s.limit())
-	return softmax.Sample(logits, s.text.IDs, &s.cache.random, s.writing.Sampling)
+	sampling := s.writing.Sampling
+	sampling.Threads = cmp.Or(sampling.Threads, threads)
+	return softmax.Sample(logits, s.text.IDs, &s.cache.random, sampling)
 }
 
 func (s *Stream) accept(id int) Token {

@@ -30,7 +30,7 @@ type modelFlags struct {
 
 const modelUsage = "read the `MODEL`: a Hugging Face folder, a .gguf file, or hf:OWNER/NAME to download one (required)"
 
-const quantizeUsage = "quantise float weights to `FORMAT` as they are read: q8_0 or q4_0"
+const quantizeUsage = "quantise float weights to `FORMAT` as they are read: bf16, int8, q8_0 or q4_0"
 
 func defineModelFlags(flags *flag.FlagSet) *modelFlags {
 	m := &modelFlags{set: flags}
@@ -41,12 +41,12 @@ func defineModelFlags(flags *flag.FlagSet) *modelFlags {
 }
 
 func (m *modelFlags) setFormat(name string) error {
-	for _, m.format = range []kernels.Format{kernels.Q8_0, kernels.Q4_0} {
+	for _, m.format = range []kernels.Format{kernels.BF16, kernels.INT8, kernels.Q8_0, kernels.Q4_0} {
 		if strings.EqualFold(name, m.format.String()) {
 			return nil
 		}
 	}
-	return errors.New("it must be q8_0 or q4_0")
+	return errors.New("it must be bf16, int8, q8_0 or q4_0")
 }
 
 // withIDs is for the commands that can do without a tokenizer.

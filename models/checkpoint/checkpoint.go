@@ -29,7 +29,7 @@ type Options struct {
 	// then has the weights too. Its settings and tensors are presented as in the folder that it was
 	// made from, so one description reads both.
 	File string
-	// Quantize, if it is [kernels.Q8_0] or [kernels.Q4_0], packs float weights in that format.
+	// Quantize, if it is a format that can be made [kernels.Format.FromFloats], packs float weights in that format.
 	// Those whose rows are no whole blocks stay floats.
 	Quantize kernels.Format
 }
@@ -79,8 +79,8 @@ func Load[M any](folder fs.FS, opts Options, build func(*Checkpoint) M) (model M
 }
 
 func (c *Checkpoint) open() error {
-	if format := c.opts.Quantize; format != 0 && format != kernels.Q8_0 && format != kernels.Q4_0 {
-		return fmt.Errorf("option Quantize is %v, but must be Q8_0 or Q4_0", format)
+	if format := c.opts.Quantize; format != 0 && !format.FromFloats() {
+		return fmt.Errorf("option Quantize is %v, but must be Q8_0, Q4_0, INT8 or BF16", format)
 	}
 	if c.refuseAdapter(); c.Failed() {
 		return c.err

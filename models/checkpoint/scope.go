@@ -58,7 +58,7 @@ func (s Scope) AtLeast(bits int) Scope {
 	switch {
 	case bits > 8:
 		s.quantize = 0
-	case bits > 4 && s.quantize != 0:
+	case bits > 4 && s.quantize == kernels.Q4_0:
 		s.quantize = kernels.Q8_0
 	}
 	return s

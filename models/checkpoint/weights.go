@@ -133,9 +133,7 @@ func (s Scope) packBlocks(run []matrix, rows, cols int) (*kernels.Weights, error
 }
 
 func packFloats[T tensor.Float](s Scope, run []matrix, rows, cols int) (w *kernels.Weights, err error) {
-	if _, unfit := s.quantize.RowBytes(cols); unfit == nil {
-		w, err = kernels.NewQuantizedWeights(s.quantize, rows, cols)
-	} else {
+	if w, err = kernels.NewQuantizedWeights(s.quantize, rows, cols); err != nil { // none, or one that the width does not suit
 		w, err = kernels.NewWeights[T](rows, cols)
 	}
 	if err != nil {

@@ -207,7 +207,7 @@ func (r *run) writeLosses(w io.Writer) error {
 // probe keeps weights that no longer work from replacing those that did.
 func (r *run) probe() error {
 	for _, p := range r.model.parameters {
-		if !nn.Finite(tensor.RowMajor(p.Values, 1, len(p.Values))) {
+		if !nn.Finite(tensor.RowMajor(p.Values, 1, len(p.Values)), 1) {
 			return ErrDiverged
 		}
 	}

@@ -29,7 +29,7 @@ type Tensor struct {
 
 // Format returns the block format that a type is, or 0 for any other.
 func Format(typeName string) kernels.Format {
-	for format := kernels.Q8_0; format <= kernels.Q6_K; format++ {
+	for format := kernels.Q8_0; format < kernels.INT8; format++ {
 		if format.String() == typeName {
 			return format
 		}
@@ -47,7 +47,7 @@ func RowBytes(typeName string, cols int) (int, error) {
 	case format != 0:
 		return format.RowBytes(cols)
 	}
-	return 0, Unsupportedf("its type is %s, but only F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q4_K, Q5_K and Q6_K are supported", typeName)
+	return 0, Unsupportedf("its type is %s, but only F32, F16, BF16, Q8_0, Q4_0, Q4_1, Q5_0, Q5_1, Q2_K to Q6_K, IQ4_NL, IQ4_XS and MXFP4 are supported", typeName)
 }
 
 // Tensors are those of all a model's files, by name.

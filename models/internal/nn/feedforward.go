@@ -52,14 +52,28 @@ func (f *FeedForward) Forward(p *Pass, to Residual, x Matrix, _ *Batch) {
 	x = to.Rows(p, x)
 	for start := 0; start < x.Rows && p.OK(); start += BandRows {
 		mark, end := p.Mark(), min(start+BandRows, x.Rows)
-		inner := p.Project(x.SliceRows(start, end), f.Up)
-		if f.Gate != kernels.Identity && p.OK() {
-			inner = p.gated(inner, f.Gate)
-		}
+		inner := f.inner(p, x.SliceRows(start, end))
 		p.Dropout(inner, AtInner)
 		to.Add(p, start, inner, f.Down, AtFeedForward)
 		p.Release(mark)
 	}
+}
+
+// inner returns what Down reads.
+func (f *FeedForward) inner(p *Pass, x Matrix) Matrix {
+	if f.Gate == kernels.Identity {
+		return p.Project(x, f.Up)
+	}
+	if up, plain := f.Up.(Linear); plain && len(up.Weights) == 1 && !p.Training() { // the backward pass needs both halves
+		out := p.Scratch(x.Rows, up.Outputs()/2)
+		p.Check(kernels.GatedLinear(out, x, up.Weights[0], f.Gate, kernels.GatedLinearOptions{Bias: up.Bias, Threads: p.Threads}))
+		return out
+	}
+	both := p.Project(x, f.Up)
+	if !p.OK() {
+		return both
+	}
+	return p.gated(both, f.Gate)
 }
 
 // gated returns f of the first half of each row times the second half.
