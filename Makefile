@@ -23,7 +23,6 @@ PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2
 # For "make compare". With no WORKLOADS, it takes all.
 ROUNDS = 3
 THREADS = 1 2
-PYTHON = python3
 REDRAW = go -C bench/peers run ./cmd/compare -page ../../docs/performance.md -chart ../../docs/ratios.svg '$(CURDIR)'/.cache/times/*.tsv
 export PEERS_ENV ?= $(CURDIR)/.cache/peers
 
@@ -49,16 +48,18 @@ test-purego: ## test a build without assembly
 
 test-emulated: test-arm64 test-old-x86 ## test NEON, and dispatch on older x86 processors (needs qemu-user)
 
-# Cortex-A72 lacks the dot products of the tier neondot, which replaces only the quantised kernels.
+# Cortex-A72 lacks the features of the tiers, which replace only the quantised kernels.
 test-arm64:
 	GOARCH=arm64 HEED_ISA=neon HEED_EXPECT_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' $(filter-out ./models/%,$(ISA_PACKAGES))
 	GOARCH=arm64 HEED_ISA=neon $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu cortex-a72' -run '$(ISA_MODEL_TESTS)' $(filter ./models/%,$(ISA_PACKAGES))
 	GOARCH=arm64 HEED_ISA=neondot HEED_EXPECT_ISA=neondot $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu neoverse-n1' \
 		-run 'ExpectedISA|Quantized' ./internal/isa ./kernels
+	GOARCH=arm64 HEED_ISA=neoni8mm HEED_EXPECT_ISA=neoni8mm $(EMULATED_TEST) -exec 'qemu-aarch64 -cpu max' \
+		-run 'ExpectedISA|Quantized' ./internal/isa ./kernels
 
-test-cases: ## run only the cases of HEED_VECTORS here, and on Arm with and without dot products (needs qemu-user)
+test-cases: ## run only the cases of HEED_VECTORS here, and on Arm with no tier and with all (needs qemu-user)
 	go test -run Conformance ./internal/testing/conformance
-	set -e; for pair in cortex-a72/neon neoverse-n1/neondot; do GOARCH=arm64 HEED_EXPECT_ISA=$${pair#*/} $(EMULATED_TEST) \
+	set -e; for pair in cortex-a72/neon max/neoni8mm; do GOARCH=arm64 HEED_EXPECT_ISA=$${pair#*/} $(EMULATED_TEST) \
 		-exec "qemu-aarch64 -cpu $${pair%/*}" -run 'ExpectedISA|Conformance' ./internal/isa ./internal/testing/conformance; done
 
 # QEMU 7.2 reads the lanes that VMASKMOVPS leaves out, which faults beside an unmapped page where
@@ -102,11 +103,11 @@ compare: ## time heed against the native peers, and redraw the table and the cha
 	bench/native/run alternate --heed .cache/heed --out .cache/times --rounds $(ROUNDS) $(THREADS:%=--threads %) $(WORKLOADS)
 	$(REDRAW)
 
-compare-models: ## the same for whole models; needs a PYTHON with PyTorch, transformers and ONNX Runtime
+compare-models: ## the same for whole models
 	bench/native/setup
 	go build -o .cache/heed ./cmd/heed
 	bench/native/run decoders --heed .cache/heed --out .cache/times --models .cache/llamas --rounds $(ROUNDS) $(THREADS:%=--threads %)
-	set -e; for script in embeddings training; do $(PYTHON) bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
+	set -e; for script in embeddings training; do '$(PEERS_ENV)'/python/bin/python bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
 	$(REDRAW)
 
 vet: ## build and vet every module for amd64 and arm64

@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from kernels import HERE, PEERS
+from peers import HERE, PEERS
 
 USAGE_ERROR = 2  # heed's status for a workload that it lacks
 CONTENDER = 1.5  # a peer this many times slower than the fastest sits out the later rounds

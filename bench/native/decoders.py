@@ -4,16 +4,15 @@ import argparse
 import subprocess
 from pathlib import Path
 
-from generate import rates
-from kernels import HERE
+from peers import HERE
 
 FORMATS = ["q4_k_m", "q4_0", "q8_0"]
 
 
-def with_heed(heed: Path, model: Path, threads: int) -> tuple[float, float]:
-    command = [str(heed), "bench", "-tsv", "-model", str(model), "-threads", str(threads)]
-    prompt, new = subprocess.check_output(command, text=True).split()[-2:]
-    return float(prompt), float(new)
+def rates(*command: object) -> list[tuple[float, float]]:
+    """Returns the last two columns of what a command prints under its header."""
+    lines = subprocess.check_output(list(map(str, command)), text=True).splitlines()[1:]
+    return [(float(line.split()[-2]), float(line.split()[-1])) for line in lines]
 
 
 def main() -> None:
@@ -27,6 +26,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, action="append", metavar="N", help="repeatable")
     parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
     args = parser.parse_args()
+    heed = args.heed.resolve()
     for folder in args.out, args.models:
         folder.mkdir(parents=True, exist_ok=True)
     for name in args.formats:
@@ -36,10 +36,9 @@ def main() -> None:
         for threads in args.threads or [1]:
             lines = []
             for _ in range(args.rounds):
-                sides = [("heed", with_heed(args.heed.resolve(), model, threads))]
-                sides += [
-                    ("llama.cpp", max(rates(model, threads, flash, 1))) for flash in (True, False)
-                ]
+                ours = rates(heed, "bench", "-tsv", "-model", model, "-threads", threads)
+                theirs = rates(HERE / "run", "generate", "--rounds=1", "--threads", threads, model)
+                sides = [("heed", ours[0]), *(("llama.cpp", pair) for pair in theirs)]
                 for peer, pair in sides:
                     print(
                         name, peer, threads, *(f"{rate:.1f}" for rate in pair), sep="\t", flush=True

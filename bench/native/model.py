@@ -23,7 +23,7 @@ MIXTURES = {
 
 def matrix(kind: Type, rows: int, dim: int, rng: np.random.Generator) -> Array:
     """Returns the bytes of a matrix whose rows are drawn from 509 that ggml has quantised."""
-    library = Path(os.environ["PEERS_ENV"], "ggml-headers/lib/libggml-base.so")
+    library = Path(os.environ["PEERS_ENV"], "ggml/libggml-base.so")
     quantise = ctypes.CDLL(str(library)).ggml_quantize_chunk
     pointer, count = ctypes.c_void_p, ctypes.c_int64
     quantise.argtypes = [ctypes.c_int, pointer, pointer, count, count, count, pointer]

@@ -20,15 +20,11 @@ Step = tuple[str, list[Argument], Array]  # a function of ggml_peer.c, its argum
 
 
 def load_ggml() -> str:
-    """Loads the CPU variant that ggml itself scores highest, and describes it."""
-    folder = ROOT / "ggml/lib/ollama"
-    ctypes.CDLL(str(folder / "libggml-base.so"), ctypes.RTLD_GLOBAL)
-    variant = "haswell" if os.environ["PEERS_ISA"] == "avx2" else "*"
-    paths = folder.glob(f"libggml-cpu-{variant}.so")
-    best = max(paths, key=lambda path: ctypes.CDLL(str(path)).ggml_backend_score())
-    cpu = ctypes.CDLL(str(best), ctypes.RTLD_GLOBAL)
+    """Loads the library, which is built for this processor, and describes it."""
+    ctypes.CDLL(str(ROOT / "ggml/libggml-base.so"), ctypes.RTLD_GLOBAL)
+    cpu = ctypes.CDLL(str(ROOT / "ggml/libggml-cpu.so"), ctypes.RTLD_GLOBAL)
     features = (f for f in ("avx2", "avx512", "llamafile") if getattr(cpu, f"ggml_cpu_has_{f}")())
-    return " ".join([best.name, *features])
+    return " ".join(["ggml", *features])
 
 
 VERSION = load_ggml()

@@ -170,6 +170,16 @@ def bf16_linear(w: Workload, x: Inputs) -> Iterator[Formulation]:
         yield returning("onednn-prepacked", lambda: onednn(a.bfloat16(), *args).float())
 
 
+def delta_rule(x: Inputs) -> Iterator[Formulation]:
+    """Times the two forms that transformers runs on a CPU."""
+    from transformers.models.qwen3_next import modeling_qwen3_next as model
+
+    args = [torch.from_numpy(x[name])[None] for name in ("q", "k", "v", "g", "beta")]
+    state: dict[str, Any] = {"initial_state": None, "output_final_state": True}
+    yield returning("chunked", lambda: model.torch_chunk_gated_delta_rule(*args, **state)[0])
+    yield returning("recurrent", lambda: model.torch_recurrent_gated_delta_rule(*args, **state)[0])
+
+
 def rowwise(w: Workload, x: Inputs) -> dict[str, Callable[[], Tensor]]:
     t = {name: torch.from_numpy(a) for name, a in x.items()}
     a = t["x"]
@@ -222,6 +232,8 @@ def formulations(w: Workload, x: Inputs, threads: int) -> Iterator[Formulation]:
             yield from attention(w, x)
         elif w.op == "xl":
             yield from xl(w, x)
+        elif w.op == "delta":
+            yield from delta_rule(x)
         elif w.op == "train":
             yield from train(w, x)
         elif w.weights == "int8":

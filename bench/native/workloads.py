@@ -127,6 +127,11 @@ def inputs(w: Workload) -> Inputs:
         case "matmuls":
             a = normal(w.matrices, w.rows, w.dim)
             return {"x": a, "w": stored(w.weights, w.matrices, w.cols, w.dim)}
+        case "delta":
+            x = {name: normal(w.rows, w.heads, w.dim) for name in "qkv"}
+            x["k"] *= w.dim**-0.5
+            gates = normal(2, w.rows, w.heads)
+            return x | {"g": -(gates[0] ** 2) / 10, "beta": 0.5 + gates[1].clip(-3, 3) / 8}
         case "layernorm":
             return {"x": normal(w.rows, w.cols), "w": normal(w.cols), "b": normal(w.cols)}
     return {"x": normal(w.rows, w.cols)}
@@ -153,10 +158,20 @@ def gradients(w: Workload, x: Inputs, head: int, token: int) -> Array:
     return np.hstack([out[member, i], dq, dk, np.tensordot(p[..., j], dout)])
 
 
+def delta_rule(w: Workload, x: Inputs, token: int) -> Array:
+    state = np.zeros((w.heads, w.dim, w.dim))
+    for k, v, g, beta in zip(*(x[n][: token + 1, :, None] for n in ("k", "v", "g", "beta"))):
+        state *= np.exp(g)[..., None]
+        state += k.swapaxes(1, 2) * (beta[..., None] * (v - k @ state))
+    return np.ravel(x["q"][token, :, None] @ state * w.dim**-0.5)
+
+
 def reference(w: Workload, x: Inputs, row: int) -> Array:
     """Returns one row of the output in float64."""
     if w.op == "train":
         return gradients(w, x, *divmod(row, w.queries))
+    if w.op == "delta":
+        return delta_rule(w, x, row)
     if w.op == "matmuls":
         matrix, i = divmod(row, w.rows)
         return np.hstack(

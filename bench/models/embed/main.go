@@ -1,4 +1,4 @@
-// Embed is heed's side of embeddings.py. It loads the model that it is given, and answers each JSON
+// Embed is heed's side of embeddings.py. It loads the model that it is given, in float32, bf16 or int8, and answers each JSON
 // request on standard input with a line of JSON.
 package main
 
@@ -26,12 +26,8 @@ type reply struct {
 }
 
 func main() {
-	quantize := flag.Bool("q8_0", false, "quantise the weights")
 	flag.Parse()
-	var opts models.LoadOptions
-	if *quantize {
-		opts.Quantize = kernels.Q8_0
-	}
+	opts := models.LoadOptions{Quantize: map[string]kernels.Format{"bf16": kernels.BF16, "int8": kernels.INT8}[flag.Arg(1)]}
 	model, err := models.Load(flag.Arg(0), opts)
 	for in, out := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout); err == nil; {
 		err = answer(model, in, out)

@@ -21,14 +21,13 @@ def environment(threads: int, isa: str) -> dict[str, str]:
         "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
         # Give the inputs the same kind of pages as a Go slice gets.
         "NUMPY_MADVISE_HUGEPAGE": "0",
-        "PEERS_ISA": isa,
     }
     if isa == "avx2":
         env |= {
             "ATEN_CPU_CAPABILITY": "avx2",
             "FBGEMM_ENABLE_INSTRUCTIONS": "AVX2",
             "ONEDNN_MAX_CPU_ISA": "AVX2",
-            "OPENBLAS_CORETYPE": "Haswell",
+            "MKL_ENABLE_INSTRUCTIONS": "AVX2",
         }
     return env
 
@@ -59,8 +58,8 @@ def main() -> int:
         names = [n for n in args.workloads or known if peer in known[n].get("peers", PEERS)]
         if not names:
             continue
-        if peer == "ort" and args.isa != "native":
-            print("ort skipped: it has no switch for the instruction set", file=sys.stderr)
+        if peer != "torch" and args.isa != "native":
+            print(f"{peer} skipped: it has no switch for the instruction set", file=sys.stderr)
             continue
         command = [sys.executable, "-B", "-E", "-s", str(HERE / "measure.py"), peer]
         command += [str(args.threads), str(int(args.verbose)), *names]
