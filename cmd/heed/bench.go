@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed/bench/peak"
 	"github.com/heed/heed/bench/workload"
 	"github.com/heed/heed/internal/isa"
+	"github.com/heed/heed/internal/parallel"
 )
 
 var benchCommand = command{
@@ -34,18 +35,24 @@ With -model it times a language model instead, on prompts of 512 tokens and 64 n
 		flags.Func("quantize", quantizeUsage, model.setFormat)
 		cache, texts := defineCacheFlag(flags), flags.Int("streams", 1, "give the model `N` texts at once")
 		tsv := flags.Bool("tsv", false, "print only times, as tab-separated values; nothing is estimated, so it can take longer")
+		curve := flags.Bool("scaling", false, "time on 1, 2, 4 and more threads, up to all or -threads, and print the gains")
 		return func(std streams, names []string) (err error) {
+			if *curve && !model.isSet("threads") {
+				model.threads = 0
+			}
 			switch model.threads, err = usableThreads(std, model.threads); {
 			case err != nil:
 				return err
 			case model.name == "" && slices.ContainsFunc([]string{"streams", "quantize", "cache"}, model.isSet):
 				return usagef("-streams, -quantize and -cache need -model")
+			case model.name == "" && *curve:
+				return workloadCurves(std, names, model.threads)
 			case model.name == "":
 				return bench(std, names, model.threads, *tsv)
 			case len(names) > 0:
 				return usagef("-model does not go with the names of workloads")
 			}
-			return benchModel(std, model, *cache, *texts, *tsv)
+			return benchModel(std, model, *cache, *texts, *tsv, *curve)
 		}
 	},
 }
@@ -65,22 +72,30 @@ func workloadNames() string {
 }
 
 func usableThreads(std streams, threads int) (int, error) {
-	procs := runtime.GOMAXPROCS(0)
+	procs := parallel.Cores()
 	if threads > procs {
-		fmt.Fprintf(std.err, "heed bench: -threads is lowered from %d to GOMAXPROCS, which is %d\n", threads, procs)
+		fmt.Fprintf(std.err, "heed bench: -threads is lowered from %d to the %d that GOMAXPROCS and the processors allow\n", threads, procs)
 	}
 	return min(cmp.Or(threads, procs), procs), checkThreads(threads)
 }
 
-func bench(std streams, names []string, threads int, tsv bool) (err error) {
-	workloads := workload.All()
-	if len(names) > 0 {
-		workloads = make([]workload.Workload, len(names))
-		for i, name := range names {
-			if workloads[i], err = workload.Named(name); err != nil {
-				return usageError{err}
-			}
+func workloadsNamed(names []string) (workloads []workload.Workload, err error) {
+	if len(names) == 0 {
+		return workload.All(), nil
+	}
+	workloads = make([]workload.Workload, len(names))
+	for i, name := range names {
+		if workloads[i], err = workload.Named(name); err != nil {
+			return nil, usageError{err}
 		}
+	}
+	return workloads, nil
+}
+
+func bench(std streams, names []string, threads int, tsv bool) error {
+	workloads, err := workloadsNamed(names)
+	if err != nil {
+		return err
 	}
 	if tsv {
 		return printTSV(std.out, workloads, threads)
@@ -118,7 +133,7 @@ error        the worst in sampled rows against a float64 reference, over the row
 func printReport(out io.Writer, workloads []workload.Workload, threads int) error {
 	processor := cmp.Or(strings.TrimSpace(cpuid.CPU.BrandName), "unnamed")
 	fmt.Fprintf(out, "processor  %s (%s/%s)\n", processor, runtime.GOOS, runtime.GOARCH)
-	fmt.Fprintf(out, "ISA        %s\nthreads    %d of %d\n", isa.Active().Name, threads, runtime.GOMAXPROCS(0))
+	fmt.Fprintf(out, "ISA        %s\nthreads    %d of %d\n", isa.Active().Name, threads, parallel.Cores())
 	gflops := peak.MulAdd(threads, 300*time.Millisecond)
 	fmt.Fprintf(out, "peak       %.1f GFLOP/s, measured with this ISA and these threads\n\n", gflops)
 

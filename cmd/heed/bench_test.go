@@ -37,6 +37,15 @@ func TestBenchTSV(t *testing.T) {
 		`^workload\tpeer\tthreads\tmedian_ms\tmin_ms\nsoftmax-vocab\theed\t2`+times+`softmax-1k\theed\t2`+times+`$`)
 }
 
+func TestCurveDoublesTheThreadsUpToAll(t *testing.T) {
+	var out strings.Builder
+	testkit.Must(t, printCurve(&out, []string{"a"}, 6, func(threads int) ([]float64, error) { return []float64{0.012 / float64(threads)}, nil }))
+	if want := "a\t1\t12.0000\t1.00\na\t2\t6.0000\t2.00\na\t4\t3.0000\t4.00\na\t6\t2.0000\t6.00\n"; out.String() != want {
+		t.Errorf("got %q", out.String())
+	}
+	fails(t, 2, `no workload "softmax-2k"`, "bench", "-scaling", "softmax-2k")
+}
+
 func TestBenchRefusesBeforeItRuns(t *testing.T) {
 	fails(t, 2, `no workload "softmax-2k"`, "bench", "softmax-1k", "softmax-2k")
 	fails(t, 2, "-threads is -1", "bench", "-threads", "-1")

@@ -9,13 +9,20 @@ import (
 
 const maxStreams = 256
 
-func benchModel(std streams, flags *modelFlags, cacheOptions models.CacheOptions, count int, tsv bool) error {
+func benchModel(std streams, flags *modelFlags, cacheOptions models.CacheOptions, count int, tsv, curve bool) error {
 	if count < 1 || count > maxStreams {
 		return usagef("-streams is %d, but must be from 1 to %d", count, maxStreams)
 	}
 	model, err := flags.load(std, models.Generation)
 	if err != nil {
 		return err
+	}
+	if curve {
+		fmt.Fprint(std.out, curveHeader)
+		return printCurve(std.out, []string{"prompt", "generate"}, flags.threads, func(threads int) ([]float64, error) {
+			rates, err := decoding.Measure(model, cacheOptions, count, models.Options{Threads: threads})
+			return []float64{1 / rates.Prompt, 1 / rates.Generate}, err
+		})
 	}
 	rates, err := decoding.Measure(model, cacheOptions, count, flags.options())
 	if err != nil {
