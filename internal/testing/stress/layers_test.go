@@ -82,6 +82,9 @@ func tryNorm(t *trial) {
 		return kernels.RMSNorm(out, x, weight, epsilon, opts)
 	}, func() {
 		t.expectRows(out, 1e-5, func(r int) (want []float64) {
+			if len(weight) == 0 {
+				weight = slices.Repeat([]float32{1}, x.Cols)
+			}
 			for head := range slices.Chunk(row(x, r), x.Cols/max(opts.Heads, 1)) {
 				part := func(s []float32) []float64 { return reference.Widen(s[len(want)%len(s):][:len(head)]) }
 				switch {

@@ -3,6 +3,7 @@ package stress
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/heed/heed/internal/testing/reference"
@@ -49,7 +50,12 @@ func tryQuantizing[T tensor.Float](t *trial) {
 	}
 	tryQuantized(t, format, source.Rows, t.int(source.Cols),
 		func(w *kernels.Weights, first int) error { return kernels.PackRows(w, first, source) },
-		func() []float64 { return reference.Quantize(format.String(), weights) })
+		func() (all []float64) {
+			for row := range slices.Chunk(weights, max(source.Cols, 1)) {
+				all = append(all, reference.Quantize(format.String(), row)...)
+			}
+			return all
+		})
 }
 
 // tryQuantized packs a band of the given rows into new weights, which must then hold what band returns.
