@@ -99,7 +99,8 @@ func (l Loop) replay() time.Duration {
 }
 
 var wait = parallel.NewLoop(func(span *time.Duration, _ int, _ *parallel.Scratch) {
-	for start := time.Now(); time.Since(start) < *span; {
+	for start, passed := time.Now(), time.Duration(0); passed < *span; {
+		passed = time.Since(start)
 	}
 })
 

@@ -12,7 +12,7 @@ func clock() time.Duration { return time.Since(epoch) }
 
 var cores struct {
 	count atomic.Int32
-	spare atomic.Bool // GOMAXPROCS is higher, so other goroutines need no turns from the workers
+	spare atomic.Bool  // GOMAXPROCS is higher, so other goroutines need no turns from the workers
 	until atomic.Int64 // asking the runtime takes its global lock, so an answer serves for a while
 }
 

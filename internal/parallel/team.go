@@ -133,9 +133,11 @@ func (t *team) drain(p plan, own int, scratch *Scratch) (done int) {
 			next := p.count(before)
 			if t.round.Load() != p.round {
 				return done
-			} else if next == size {
+			}
+			if next == size {
 				break
-			} else if !taken.CompareAndSwap(before, p.stamp(next+1)) {
+			}
+			if !taken.CompareAndSwap(before, p.stamp(next+1)) {
 				continue
 			}
 			if t.work.run(first+next, scratch); len(scratch.memory) != t.level && !t.uneven.Load() {

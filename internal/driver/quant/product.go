@@ -91,14 +91,12 @@ func (b *band) run(option int) {
 	}
 	threads := parallel.Threads(option, nanosPerProduct*float64(b.rows+unpacking)*float64(b.W.blocks()+1)*vectors)
 	b.tileRows, b.stripCols = evenly(b.rows, mostTileRows), micro.StripWidth
-	for threads > 1 && b.tiles()*b.strips() < tasksPerThread*threads {
-		if b.tileRows >= 2*fewestTileRows {
-			b.tileRows = evenly(b.rows, b.tileRows/2)
-		} else if b.rows <= b.Table.FewRows() && b.stripCols > panelWidth {
-			b.stripCols /= 2
-		} else {
-			break
-		}
+	tooFew := func() bool { return threads > 1 && b.tiles()*b.strips() < tasksPerThread*threads }
+	for tooFew() && b.tileRows >= 2*fewestTileRows {
+		b.tileRows = evenly(b.rows, b.tileRows/2)
+	}
+	for tooFew() && b.rows <= b.Table.FewRows() && b.stripCols > panelWidth {
+		b.stripCols /= 2
 	}
 	b.roundRows = max(callBlocks/4/max(b.W.blocks(), 1), 1)
 	roundLoop.Run(b, parallel.Pieces(b.rows, b.roundRows), parallel.Threads(option, nanosToRound*float64(b.rows*b.W.blocks())))
