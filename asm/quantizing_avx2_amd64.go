@@ -13,6 +13,7 @@ func init() {
 	micro.AVX2.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0AVX2
 	micro.AVX2.QuantizePanel[micro.INT8] = quantizePanelINT8AVX2
 	micro.AVX2.QuantizePanel[micro.BF16] = quantizePanelBF16AVX2
+	micro.AVX2.ScaleCodes = scaleCodesAVX2
 	micro.AVX2.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32AVX2
 	micro.AVX2.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16AVX2
 	micro.AVX2.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16AVX2
@@ -29,6 +30,9 @@ func quantizePanelINT8AVX2(a micro.QuantizeArgs)
 
 //go:noescape
 func quantizePanelBF16AVX2(a micro.QuantizeArgs)
+
+//go:noescape
+func scaleCodesAVX2(a micro.ScaleArgs)
 
 //go:noescape
 func largestMagnitudeFloat32AVX2(a micro.CopyArgs)

@@ -1615,6 +1615,78 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func scaleCodesAVX2(a struct{Out *float32; Scales *float32; Offsets *float32; Codes *uint32; Quads int; Zero float32; Signed int})
+// Requires: AVX, AVX2, FMA3
+TEXT ·scaleCodesAVX2(SB), $128-56
+	VXORPS       Y0, Y0, Y0
+	MOVQ         a_Signed+48(FP), AX
+	CMPQ         AX, $+1
+	JNE          skip1
+	VBROADCASTSS constants<>+88(SB), Y0
+
+skip1:
+	MOVQ $+0, AX
+	CMPQ AX, $+16
+	JGE  skip2
+
+loop3:
+	MOVQ         a_Out+0(FP), CX
+	LEAQ         (CX)(AX*4), CX
+	MOVQ         a_Codes+24(FP), DX
+	LEAQ         (DX)(AX*4), DX
+	MOVQ         a_Scales+8(FP), BX
+	LEAQ         (BX)(AX*4), BX
+	VMOVUPS      (BX), Y1
+	MOVQ         a_Offsets+16(FP), BX
+	LEAQ         (BX)(AX*4), BX
+	VMOVUPS      (BX), Y2
+	MOVQ         a_Quads+32(FP), BX
+	CMPQ         BX, $+1
+	JL           skip4
+	VBROADCASTSS constants<>+92(SB), Y3
+	VBROADCASTSS a_Zero+40(FP), Y4
+
+loop5:
+	VMOVUPS     (DX), Y5
+	VXORPS      Y0, Y5, Y5
+	VANDPS      Y3, Y5, Y6
+	VCVTDQ2PS   Y6, Y6
+	VSUBPS      Y4, Y6, Y6
+	VFMADD213PS Y2, Y1, Y6
+	VMOVUPS     Y6, (CX)
+	VPSRLD      $0x08, Y5, Y6
+	VANDPS      Y3, Y6, Y6
+	VCVTDQ2PS   Y6, Y6
+	VSUBPS      Y4, Y6, Y6
+	VFMADD213PS Y2, Y1, Y6
+	VMOVUPS     Y6, 64(CX)
+	VPSRLD      $0x10, Y5, Y6
+	VANDPS      Y3, Y6, Y6
+	VCVTDQ2PS   Y6, Y6
+	VSUBPS      Y4, Y6, Y6
+	VFMADD213PS Y2, Y1, Y6
+	VMOVUPS     Y6, 128(CX)
+	VPSRLD      $0x18, Y5, Y5
+	VANDPS      Y3, Y5, Y5
+	VCVTDQ2PS   Y5, Y5
+	VSUBPS      Y4, Y5, Y5
+	VFMADD213PS Y2, Y1, Y5
+	VMOVUPS     Y5, 192(CX)
+	LEAQ        256(CX), CX
+	LEAQ        64(DX), DX
+	LEAQ        -1(BX), BX
+	CMPQ        BX, $+1
+	JGE         loop5
+
+skip4:
+	LEAQ 8(AX), AX
+	CMPQ AX, $+16
+	JL   loop3
+
+skip2:
+	VZEROUPPER
+	RET
+
 // func largestMagnitudeFloat32AVX2(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
 // Requires: AVX, AVX2
 TEXT ·largestMagnitudeFloat32AVX2(SB), $128-48
@@ -1918,4 +1990,6 @@ DATA constants<>+72(SB)/4, $0x00000001
 DATA constants<>+76(SB)/4, $0x00007fff
 DATA constants<>+80(SB)/4, $0x00400000
 DATA constants<>+84(SB)/4, $0xffff0000
-GLOBL constants<>(SB), RODATA|NOPTR, $88
+DATA constants<>+88(SB)/4, $0x80808080
+DATA constants<>+92(SB)/4, $0x000000ff
+GLOBL constants<>(SB), RODATA|NOPTR, $96

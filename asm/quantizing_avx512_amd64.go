@@ -13,6 +13,7 @@ func init() {
 	micro.AVX512.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0AVX512
 	micro.AVX512.QuantizePanel[micro.INT8] = quantizePanelINT8AVX512
 	micro.AVX512.QuantizePanel[micro.BF16] = quantizePanelBF16AVX512
+	micro.AVX512.ScaleCodes = scaleCodesAVX512
 	micro.AVX512.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32AVX512
 	micro.AVX512.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16AVX512
 	micro.AVX512.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16AVX512
@@ -29,6 +30,9 @@ func quantizePanelINT8AVX512(a micro.QuantizeArgs)
 
 //go:noescape
 func quantizePanelBF16AVX512(a micro.QuantizeArgs)
+
+//go:noescape
+func scaleCodesAVX512(a micro.ScaleArgs)
 
 //go:noescape
 func largestMagnitudeFloat32AVX512(a micro.CopyArgs)

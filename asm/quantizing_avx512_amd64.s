@@ -1570,6 +1570,64 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func scaleCodesAVX512(a struct{Out *float32; Scales *float32; Offsets *float32; Codes *uint32; Quads int; Zero float32; Signed int})
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·scaleCodesAVX512(SB), $128-56
+	VXORPS       Z0, Z0, Z0
+	MOVQ         a_Signed+48(FP), AX
+	CMPQ         AX, $+1
+	JNE          skip1
+	VBROADCASTSS constants<>+116(SB), Z0
+
+skip1:
+	MOVQ         a_Out+0(FP), AX
+	MOVQ         a_Codes+24(FP), CX
+	MOVQ         a_Scales+8(FP), DX
+	VMOVUPS      (DX), Z1
+	MOVQ         a_Offsets+16(FP), DX
+	VMOVUPS      (DX), Z2
+	MOVQ         a_Quads+32(FP), DX
+	CMPQ         DX, $+1
+	JL           skip2
+	VBROADCASTSS constants<>+120(SB), Z3
+	VBROADCASTSS a_Zero+40(FP), Z4
+
+loop3:
+	VMOVUPS     (CX), Z5
+	VXORPS      Z0, Z5, Z5
+	VANDPS      Z3, Z5, Z6
+	VCVTDQ2PS   Z6, Z6
+	VSUBPS      Z4, Z6, Z6
+	VFMADD213PS Z2, Z1, Z6
+	VMOVUPS     Z6, (AX)
+	VPSRLD      $0x08, Z5, Z6
+	VANDPS      Z3, Z6, Z6
+	VCVTDQ2PS   Z6, Z6
+	VSUBPS      Z4, Z6, Z6
+	VFMADD213PS Z2, Z1, Z6
+	VMOVUPS     Z6, 64(AX)
+	VPSRLD      $0x10, Z5, Z6
+	VANDPS      Z3, Z6, Z6
+	VCVTDQ2PS   Z6, Z6
+	VSUBPS      Z4, Z6, Z6
+	VFMADD213PS Z2, Z1, Z6
+	VMOVUPS     Z6, 128(AX)
+	VPSRLD      $0x18, Z5, Z5
+	VANDPS      Z3, Z5, Z5
+	VCVTDQ2PS   Z5, Z5
+	VSUBPS      Z4, Z5, Z5
+	VFMADD213PS Z2, Z1, Z5
+	VMOVUPS     Z5, 192(AX)
+	LEAQ        256(AX), AX
+	LEAQ        64(CX), CX
+	LEAQ        -1(DX), DX
+	CMPQ        DX, $+1
+	JGE         loop3
+
+skip2:
+	VZEROUPPER
+	RET
+
 // func largestMagnitudeFloat32AVX512(a struct{Out *byte; X *byte; OutStride int; XStride int; Rows int; Cols int})
 // Requires: AVX, AVX512DQ, AVX512F
 TEXT ·largestMagnitudeFloat32AVX512(SB), $128-48
@@ -1844,4 +1902,6 @@ DATA constants<>+100(SB)/4, $0x00000001
 DATA constants<>+104(SB)/4, $0x00007fff
 DATA constants<>+108(SB)/4, $0x00400000
 DATA constants<>+112(SB)/4, $0xffff0000
-GLOBL constants<>(SB), RODATA|NOPTR, $116
+DATA constants<>+116(SB)/4, $0x80808080
+DATA constants<>+120(SB)/4, $0x000000ff
+GLOBL constants<>(SB), RODATA|NOPTR, $124

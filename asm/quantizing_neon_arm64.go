@@ -13,6 +13,7 @@ func init() {
 	micro.NEON.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0NEON
 	micro.NEON.QuantizePanel[micro.INT8] = quantizePanelINT8NEON
 	micro.NEON.QuantizePanel[micro.BF16] = quantizePanelBF16NEON
+	micro.NEON.ScaleCodes = scaleCodesNEON
 	micro.NEON.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32NEON
 	micro.NEON.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16NEON
 	micro.NEON.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16NEON
@@ -29,6 +30,9 @@ func quantizePanelINT8NEON(a micro.QuantizeArgs)
 
 //go:noescape
 func quantizePanelBF16NEON(a micro.QuantizeArgs)
+
+//go:noescape
+func scaleCodesNEON(a micro.ScaleArgs)
 
 //go:noescape
 func largestMagnitudeFloat32NEON(a micro.CopyArgs)

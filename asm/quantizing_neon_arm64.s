@@ -1641,6 +1641,83 @@ skip4:
 skip1:
 	RET
 
+// func scaleCodesNEON(a micro.ScaleArgs)
+TEXT ·scaleCodesNEON(SB), $128-56
+	VMOVI $0, V0.B16
+	MOVD a_Signed+48(FP), R0
+	CMP $1, R0
+	BNE skip1
+	MOVW $0x80808080, R26
+	VDUP R26, V0.S4
+
+skip1:
+	MOVD $0, R0
+	CMP $16, R0
+	BGE skip2
+
+loop3:
+	MOVD a_Out+0(FP), R1
+	ADD R0<<2, R1, R1
+	MOVD a_Codes+24(FP), R2
+	ADD R0<<2, R2, R2
+	MOVD a_Scales+8(FP), R3
+	ADD R0<<2, R3, R3
+	FMOVQ 0(R3), F1
+	MOVD a_Offsets+16(FP), R3
+	ADD R0<<2, R3, R3
+	FMOVQ 0(R3), F2
+	MOVD a_Quads+32(FP), R3
+	CMP $1, R3
+	BLT skip4
+	MOVW $0xff, R26
+	VDUP R26, V3.S4
+	FMOVS a_Zero+40(FP), F4
+	VDUP V4.S[0], V4.S4
+
+loop5:
+	FMOVQ 0(R2), F5
+	VEOR V0.B16, V5.B16, V5.B16
+	VAND V3.B16, V5.B16, V6.B16
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ F7, 0(R1)
+	VUSHR $8, V5.S4, V6.S4
+	VAND V3.B16, V6.B16, V6.B16
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ F7, 64(R1)
+	VUSHR $16, V5.S4, V6.S4
+	VAND V3.B16, V6.B16, V6.B16
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x4ea4d4c6 // fsub v6.4s, v6.4s, v4.4s
+	VMOV V2.B16, V7.B16
+	WORD $0x4e21ccc7 // fmla v7.4s, v6.4s, v1.4s
+	FMOVQ F7, 128(R1)
+	VUSHR $24, V5.S4, V5.S4
+	VAND V3.B16, V5.B16, V5.B16
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	WORD $0x4ea4d4a5 // fsub v5.4s, v5.4s, v4.4s
+	VMOV V2.B16, V6.B16
+	WORD $0x4e21cca6 // fmla v6.4s, v5.4s, v1.4s
+	FMOVQ F6, 192(R1)
+	ADD $256, R1, R1
+	ADD $64, R2, R2
+	SUB $1, R3, R3
+	CMP $1, R3
+	BGE loop5
+
+skip4:
+	ADD $4, R0, R0
+	CMP $16, R0
+	BLT loop3
+
+skip2:
+	RET
+
 // func largestMagnitudeFloat32NEON(a micro.CopyArgs)
 TEXT ·largestMagnitudeFloat32NEON(SB), $128-48
 	MOVD a_X+8(FP), R0

@@ -12,6 +12,7 @@ func init() {
 	micro.Portable.QuantizePanel[micro.Q4_0] = quantizePanelQ4_0Portable
 	micro.Portable.QuantizePanel[micro.INT8] = quantizePanelINT8Portable
 	micro.Portable.QuantizePanel[micro.BF16] = quantizePanelBF16Portable
+	micro.Portable.ScaleCodes = scaleCodesPortable
 	micro.Portable.LargestMagnitude[micro.Float32] = largestMagnitudeFloat32Portable
 	micro.Portable.LargestMagnitude[micro.Float16] = largestMagnitudeFloat16Portable
 	micro.Portable.LargestMagnitude[micro.BFloat16] = largestMagnitudeBFloat16Portable
@@ -3027,6 +3028,78 @@ func quantizePanelBF16Portable(a micro.QuantizeArgs) {
 		n1 = n1 + 4096
 		n2 = n2 + 8192
 		n4 = n4 - 4
+	}
+}
+
+func scaleCodesPortable(a micro.ScaleArgs) {
+	x1 := float32(0)
+	x2 := x1
+	n3 := a.Signed
+	if n3 == 1 {
+		x2 = float(0x80808080)
+	}
+	n5 := 0
+	for n5 < 16 {
+		p6 := unsafe.Pointer(a.Out)
+		n6 := 0
+		p7 := p6
+		n7 := n6 + 4*n5
+		p8 := unsafe.Pointer(a.Codes)
+		n8 := 0
+		p9 := p8
+		n9 := n8 + 4*n5
+		p10 := unsafe.Pointer(a.Scales)
+		n10 := 0
+		p11 := p10
+		n11 := n10 + 4*n5
+		x12 := *at[float32](p11, n11)
+		p13 := unsafe.Pointer(a.Offsets)
+		n13 := 0
+		p14 := p13
+		n14 := n13 + 4*n5
+		x15 := *at[float32](p14, n14)
+		n16 := a.Quads
+		n17 := n16
+		for n17 >= 1 {
+			w18 := uint32(*at[uint32](p9, n9))
+			w19 := bits(x2)
+			w20 := w18 ^ w19
+			w21 := uint32(0xff)
+			w22 := w20 & w21
+			x23 := float32(int32(w22))
+			x24 := a.Zero
+			x25 := x23 - x24
+			x26 := x25*x12 + x15
+			*at[float32](p7, n7) = x26
+			w27 := w20 >> 8
+			w28 := uint32(0xff)
+			w29 := w27 & w28
+			x30 := float32(int32(w29))
+			x31 := a.Zero
+			x32 := x30 - x31
+			x33 := x32*x12 + x15
+			*at[float32](p7, n7+64) = x33
+			w34 := w20 >> 16
+			w35 := uint32(0xff)
+			w36 := w34 & w35
+			x37 := float32(int32(w36))
+			x38 := a.Zero
+			x39 := x37 - x38
+			x40 := x39*x12 + x15
+			*at[float32](p7, n7+128) = x40
+			w41 := w20 >> 24
+			w42 := uint32(0xff)
+			w43 := w41 & w42
+			x44 := float32(int32(w43))
+			x45 := a.Zero
+			x46 := x44 - x45
+			x47 := x46*x12 + x15
+			*at[float32](p7, n7+192) = x47
+			n7 = n7 + 256
+			n9 = n9 + 64
+			n17 = n17 - 1
+		}
+		n5 = n5 + 1
 	}
 }
 

@@ -19,7 +19,8 @@ import (
 //	dbias[c] += Σ d[r][c]
 //
 // A gradient that is the zero Matrix, or nil, is not computed. None may overlap another argument.
-// The gradient of Residual is dout itself. w must hold floats.
+// The gradient of Residual is dout itself. If w is quantised, there is no dw, and dx is that of floats
+// with the same values: it takes no account of the rounding of x.
 //
 // opts are those of the forward call. If they have an Activation but no PreActivation, that is
 // computed again, which takes as long as the forward call did.
@@ -33,7 +34,7 @@ func LinearBackward(dx, dw tensor.Matrix[float32], dbias []float32, dout, x tens
 	if err != nil {
 		return err
 	}
-	l.Table, l.W = isa.Active(), &w.packed
+	l.Table, l.W, l.Blocks = isa.Active(), &w.packed, w.blocks
 	l.Backward(dout, opts.Threads)
 	return nil
 }
@@ -47,8 +48,8 @@ func checkGradientShapes(l *dense.Layer, w *Weights) error {
 	switch {
 	case w == nil:
 		return errNoWeights
-	case w.blocks != nil:
-		return fmt.Errorf("w is quantised to %v, but training needs weights that hold floats", w.format())
+	case w.blocks != nil && given(l.DW):
+		return fmt.Errorf("w is quantised to %v, but dw needs weights that hold floats", w.format())
 	case l.DBias != nil && len(l.DBias) != w.Rows():
 		return fmt.Errorf("dbias has %d values, but w has %d outputs", len(l.DBias), w.Rows())
 	}

@@ -150,3 +150,27 @@ func embedCase(_ *testing.T, s testkit.Source) layerCase {
 		},
 	}
 }
+
+func TestQuantizedWeightsPassTheGradientAsTheirFloatsDo(t *testing.T) {
+	testkit.Procs(t, 4)
+	for seed, format := range allFormats {
+		s := testkit.Seed(t, seed)
+		rows, outputs, inputs := s.Between(1, 9), testkit.Pick(s, 0, 5, 270, 513), max(blockFormat(format).Weights, 1)
+		inputs = (301 + inputs - 1) / inputs * inputs
+		w, _ := randomWeights(t, s, format, outputs, inputs)
+		floats := packed(t, tensor.RowMajor(readBack(t, w), outputs, inputs))
+		x, dout, dx := testkit.Matrix[float32](s, rows, inputs), testkit.Matrix[float32](s, rows, outputs), testkit.Matrix[float32](s, rows, inputs)
+		back := func(w *kernels.Weights, opts kernels.LinearOptions) error {
+			return kernels.LinearBackward(dx, tensor.Matrix[float32]{}, nil, dout, x, w, opts)
+		}
+		testkit.EachISA(t, func(t *testing.T) {
+			testkit.Must(t, back(floats, kernels.LinearOptions{Activation: kernels.SiLU, PreActivation: applied(t, x, w, kernels.LinearOptions{})}))
+			want := elementsOf(dx)
+			testkit.OnlyWrites(t, dx.SplitHeads(1), func() error { return back(w, kernels.LinearOptions{Activation: kernels.SiLU}) })
+			testkit.SameBits(t, format.String(), elementsOf(dx), want)
+		})
+		if format == kernels.Q4_K && !testing.Short() { // under the race detector a sync.Pool forgets
+			testkit.NoAllocs(t, func() error { return back(w, kernels.LinearOptions{}) })
+		}
+	}
+}

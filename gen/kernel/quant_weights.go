@@ -11,6 +11,7 @@ var quantizingFamily = Family{"quantizing", slices.Concat(
 	slices.DeleteFunc(perFormat("QuantizePanel", quantizePanel), func(k Kernel) bool {
 		return slices.ContainsFunc(micro.Layouts[:], func(l micro.Layout) bool { return l.Name == k.Storage && !l.FromFloats })
 	}),
+	[]Kernel{{Slot: "ScaleCodes", Body: scaleCodes}},
 	perStorage("LargestMagnitude", largestMagnitude),
 )}
 
@@ -85,6 +86,24 @@ func quantizer(e Emitter, l *micro.Layout, extreme Vec) (scale Vec, code func(y 
 	return e.Div(e.Abs(extreme), e.Const(zero-1)), func(y Vec) vec.Words {
 		return w.Add(w.Truncate(e.Add(y, e.Or(e.Sign(y), e.Const(nearlyHalf)))), w.Const(uint32(l.Zero)))
 	}
+}
+
+func scaleCodes(e Emitter) {
+	w, signs := e.Words(), e.Var(e.Zero())
+	e.If(e.Int("Signed").Is(vec.N(1)), func() { e.Set(signs, e.ConstBits(0x80808080)) }, nil)
+	acrossPanel(e, e.Lanes, func(column Int) {
+		at := func(name string) Ptr { return e.Pointer(e.Ptr(name).Plus(column, 1)) }
+		out, codes, scale, offset := at("Out"), at("Codes"), e.Load(at("Scales")), e.Load(at("Offsets"))
+		e.Repeat(e.Int("Quads"), func() {
+			quad := w.Xor(w.Load(codes), w.Bits(signs))
+			for i := range 4 {
+				code := e.Sub(w.Floats(w.And(shift(w, quad, -8*i), w.Const(255))), e.Float("Zero"))
+				e.Store(out.At(i*panelWidth), e.MulAdd(code, scale, offset))
+			}
+			e.Advance(out, vec.N(4*panelWidth))
+			e.Advance(codes, vec.N(panelWidth))
+		})
+	})
 }
 
 func largestMagnitude(e Emitter, storage vec.Elem) {

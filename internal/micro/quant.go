@@ -7,6 +7,8 @@ type Quantizing struct {
 	// QuantizePanel makes Blocks blocks of a panel at Out, from a panel of float32 at X. Only formats
 	// that are FromFloats have one. GGUF's round as ggml's reference quantiser does, and their scales must fit float16.
 	QuantizePanel [Formats]func(QuantizeArgs)
+	// ScaleCodes turns Quads items of unpacked codes into rows of a panel of float32.
+	ScaleCodes func(ScaleArgs)
 	// LargestMagnitude sets the one float32 at Out to the largest magnitude in a row of X, or to NaN if there is one.
 	LargestMagnitude [Storages]func(CopyArgs)
 }
@@ -16,6 +18,15 @@ type QuantizeArgs struct {
 	Out    unsafe.Pointer
 	X      *float32
 	Blocks int
+}
+
+// ScaleArgs names codes that share their scales. A weight is Scales·(code − Zero) + Offsets.
+type ScaleArgs struct {
+	Out, Scales, Offsets *float32
+	Codes                *uint32
+	Quads                int
+	Zero                 float32
+	Signed               int // 1 if the codes are signed bytes, and so have lost a Zero of 128
 }
 
 // BlockProducts holds the kernels that a tier replaces. The two that multiply give the same bits.

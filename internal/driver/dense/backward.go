@@ -1,7 +1,11 @@
 package dense
 
 import (
+	"sync"
+	"unsafe"
+
 	"github.com/heed/heed/internal/driver/elementwise"
+	"github.com/heed/heed/internal/driver/quant"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 	"github.com/heed/heed/tensor"
@@ -12,6 +16,7 @@ type Layer struct {
 	Table      *micro.Table
 	X          tensor.Matrix[float32]
 	W          *Packed
+	Blocks     *quant.Packed          // if not nil, it takes the place of W
 	Bias       []float32              // may be nil
 	Activation int                    // an index of the table's Activate
 	Before     tensor.Matrix[float32] // what was activated; if it has no rows, that is computed again
@@ -22,6 +27,11 @@ type Layer struct {
 
 // Sums sets out to X·Wᵀ + Bias. The option is the caller's Threads.
 func (l *Layer) Sums(out tensor.Matrix[float32], option int) {
+	if l.Blocks != nil {
+		p := quant.Product{Table: l.Table, Out: out, X: l.X, W: l.Blocks, Bias: l.Bias}
+		p.Run(option)
+		return
+	}
 	p := Product{
 		Table: l.Table, Rows: l.X.Rows, Cols: l.W.Rows, Depth: l.W.Cols, Alpha: 1,
 		Out: View(out, false), A: View(l.X, false), Packed: l.W, Bias: l.Bias,
@@ -73,10 +83,14 @@ func (l *Layer) backFromSums(dsums tensor.Matrix[float32], option int) {
 		return
 	}
 	inputs := Product{
-		Table: l.Table, Rows: l.DX.Rows, Cols: l.W.Cols, Depth: l.W.Rows, Alpha: 1,
+		Table: l.Table, Rows: l.DX.Rows, Cols: l.X.Cols, Depth: dsums.Cols, Alpha: 1,
 		Out: View(l.DX, false), A: View(dsums, false), Packed: l.W, Flipped: true,
 	}
-	inputs.Run(option)
+	if l.Blocks == nil || inputs.Rows == 0 || inputs.Cols == 0 || inputs.Depth == 0 {
+		inputs.Run(option)
+	} else {
+		l.throughBlocks(inputs, option)
+	}
 	weights := Product{
 		Table: l.Table, Rows: l.DW.Rows, Cols: l.W.Cols, Depth: dsums.Rows, Alpha: 1, Beta: 1,
 		Out: View(l.DW, false), A: View(dsums, true), B: View(l.X, false),
@@ -84,6 +98,26 @@ func (l *Layer) backFromSums(dsums tensor.Matrix[float32], option int) {
 	weights.Run(option)
 	AddRows(l.Table, l.DBias, dsums, option)
 }
+
+// throughBlocks computes a product with flipped weights that are quantised. It widens a block of their rows
+// at a time, and so gives the bits that floats of the same values would.
+func (l *Layer) throughBlocks(p Product, option int) {
+	parallel.Hold(func(scratch *parallel.Scratch) {
+		wide := widened.Get().(*Packed)
+		defer func() { wide.first = nil; widened.Put(wide) }()
+		wide.Rows, wide.Cols, p.Packed = min(blockDepth, l.Blocks.Rows), roundUp(l.Blocks.Cols, micro.SlabSize), wide
+		memory, a := parallel.Take[float32](scratch, wide.Bytes()/single), p.A
+		wide.first = unsafe.Pointer(&memory[0])
+		for first := 0; first < l.Blocks.Rows; first += blockDepth {
+			p.A, p.Depth, p.Beta = a.from(0, first), min(blockDepth, l.Blocks.Rows-first), float64(min(first, 1))
+			widening := quant.Widening{Table: l.Table, Out: memory, PanelStride: wide.panelStride(), W: l.Blocks, First: first, Rows: p.Depth}
+			widening.Run(option)
+			p.Run(option)
+		}
+	})
+}
+
+var widened = sync.Pool{New: func() any { return new(Packed) }}
 
 var one = []float32{1}
 
