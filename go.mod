@@ -22,5 +22,6 @@ require (
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
 	github.com/tidwall/pretty v1.3.1 // indirect
+	github.com/tphakala/go-wav v1.1.1 // indirect
 	golang.org/x/term v0.28.0 // indirect
 )

@@ -44,6 +44,12 @@ type AttentionOptions struct {
 	// ALiBi holds a slope for each query head, such as [ALiBiSlopes] gives. Each score is lowered
 	// by the slope times the distance between the query's position and the key's.
 	ALiBi []float32
+	// DistanceBias is T5's relative bias: a table for each query head, one after the other, all of the same
+	// odd length. A score gets the middle entry for the key at the query's own position, earlier entries for
+	// earlier keys, and the first or last for all keys farther away. The entries must be finite.
+	//
+	//	table {a, b, c}, query at position 2:   a a b c c
+	DistanceBias []float32
 	// Sinks holds a score for each query head that takes part in the softmax, but has no value.
 	Sinks []float32
 	// Dropout drops weights after the softmax, as [Dropout] would from a matrix of them with a row
@@ -139,6 +145,7 @@ func pose[T tensor.Float](p *attention.Problem, out, q *tensor.View[float32], k,
 	p.Mask, p.KeyLengths, p.QueryStarts, p.KeyStarts = o.Mask, o.KeyLengths, o.Packed.Queries, o.Packed.Keys
 	p.Distances, p.ContentBias, p.PositionBias = o.Relative.Distances, o.Relative.ContentBias, o.Relative.PositionBias
 	p.Softcap, p.Bias, p.ALiBi, p.Sinks = o.Softcap, o.Bias, o.ALiBi, o.Sinks
+	p.DistanceBias = o.DistanceBias
 	p.Dropout, p.LogSumExp, p.Context, p.Threads = dropout.Drop(o.Dropout), o.LogSumExp, o.Context, o.Threads
 	attention.AddKeys(p, k, v)
 	return o.Window.Err()

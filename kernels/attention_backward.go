@@ -13,7 +13,7 @@ import (
 type AttentionGradients struct {
 	Q, K, V tensor.View[float32]
 
-	Sinks []float32
+	Sinks, DistanceBias []float32
 	// Bias adds up along the axes on which the bias repeats.
 	Bias tensor.View[float32]
 	// Relative holds the gradients of the distances and of the two biases.
@@ -36,7 +36,7 @@ func AttentionBackward[T tensor.Float](grads AttentionGradients, dout, out, q te
 	err := pose(&p, &out, &q, &k, &v, &opts)
 	if err == nil {
 		err = p.Backward(&attention.Gradients{
-			Out: dout, Q: grads.Q, K: grads.K, V: grads.V, Sinks: grads.Sinks, Bias: grads.Bias,
+			Out: dout, Q: grads.Q, K: grads.K, V: grads.V, Sinks: grads.Sinks, Bias: grads.Bias, DistanceBias: grads.DistanceBias,
 			Distances: grads.Relative.Distances, ContentBias: grads.Relative.ContentBias, PositionBias: grads.Relative.PositionBias,
 		}, check.View("k", k), check.View("v", v))
 	}

@@ -29,6 +29,7 @@ type answers struct {
 		Candidates [][]models.Candidate
 	}
 	Decoding *decoding
+	ZeroShot *zeroShot
 
 	tolerance, logitTolerance float64
 }
@@ -94,6 +95,7 @@ func (a *answers) check(t *testing.T, model *models.Model) {
 	}{
 		{a.Embeddings != nil, a.checkEmbeddings}, {a.Logits != nil, a.checkClasses}, {a.Ranks != nil, a.checkRanks},
 		{a.Tags != nil, a.checkTags}, {a.Masks != nil, a.checkMasks}, {a.Decoding != nil, a.checkDecoding},
+		{a.ZeroShot != nil, a.checkZeroShot},
 	} {
 		if checked = checked || part.present; part.present {
 			part.check(t, model)

@@ -77,12 +77,36 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 
 func (m *Model) sequenceLogits(p *nn.Pass, inputs []Input, limits tokenizer.Options, opts Options) nn.Matrix {
 	batch := m.prepare(p, len(inputs), opts, func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
-	logits, pooled := p.Result(len(inputs), len(m.classifier.labels)), p.Scratch(1, m.net.Width())
-	for i, states := range m.net.States(p, batch) {
-		m.net.Pool(p, pooled, states, 0, m.net.ClassPooling)
-		m.net.Heads[nn.TextClass].Logits(p, logits.SliceRows(i, i+1), pooled)
+	return m.classLogits(p, batch)
+}
+
+func (m *Model) classLogits(p *nn.Pass, batch []nn.Sequence) nn.Matrix {
+	logits, pooled := p.Result(len(batch), len(m.classifier.labels)), p.Scratch(1, m.net.Width())
+	for i, states := range m.net.Reader().States(p, batch) {
+		mark := p.Mark()
+		if m.Translates() {
+			states = m.decodeToClassToken(p, batch[i].IDs, states)
+		}
+		if p.OK() {
+			m.net.Pool(p, pooled, states, 0, m.net.ClassPooling)
+			m.net.Heads[nn.TextClass].Logits(p, logits.SliceRows(i, i+1), pooled)
+		}
+		p.Release(mark)
 	}
 	return logits
+}
+
+// decodeToClassToken has BART's decoder read the text too, one place later, and returns the state that its head reads.
+func (m *Model) decodeToClassToken(p *nn.Pass, ids []int, encoded nn.Matrix) nn.Matrix {
+	last := len(ids) - 1
+	for ids[last] != m.net.ClassToken {
+		last--
+	}
+	var b nn.Batch
+	b.Reset()
+	b.Add(slices.Concat([]int{m.net.Rules.Start}, ids[:last]), 0, last+1)
+	b.Sources, b.SourceBounds, b.Wanted = encoded, []int{0, encoded.Rows}, []int{last}
+	return m.net.Read(p, &b)
 }
 
 // A Rank is a document's place among those given, and how well it answers the query.

@@ -13,11 +13,12 @@ import (
 
 // decoding is a text's scores, and what follows its first few tokens.
 type decoding struct {
-	Text        []int
-	Prompt, New int
-	Scores      []float32
-	Greedy      []int
-	Beams       []struct {
+	Text         []int
+	Prompt, New  int
+	Scores       []float32
+	Greedy       []int
+	TargetScores []float32 // of the rest of the text, with the prompt as its source
+	Beams        []struct {
 		Width   int     `json:"num_beams"`
 		Penalty float64 `json:"length_penalty"`
 		IDs     []int
@@ -43,7 +44,12 @@ func (a *answers) checkDecoding(t *testing.T, model *models.Model) {
 			t.Errorf("%d beams find %v, want %v", want.Width, replies[0].IDs, want.IDs)
 		}
 	}
-	if strings.HasPrefix(a.Model, families) {
+	if d.TargetScores != nil {
+		_, scores, err := model.Score(models.IDs(d.Text[d.Prompt:]), models.ScoreOptions{Source: &prompt})
+		testkit.Must(t, err)
+		testkit.Close(t, "the target's scores", scores[1:], d.TargetScores, a.logitTolerance, 0)
+	}
+	if strings.HasPrefix(a.Model, families) && (!model.Translates() || model.Type() == "marian") {
 		a.checkInReleasedPackages(t, model.Type() == "marian")
 	}
 }

@@ -73,7 +73,7 @@ func TestGGUFRefusals(t *testing.T) {
 		"claims 9 axes":        {patched(good, words, 0, uint32(9)), false},
 		"claims the shape":     {patched(good, words, 12, uint64(1<<63)), false},
 		"truncated: tensor":    {patched(good, words, 12, uint64(1<<24)), false},
-		"IQ2_XXS": {patched(good, words, 20, uint32(16)), true},
+		"IQ2_XXS":              {patched(good, words, 20, uint32(16)), true},
 		"begins at byte":       {patched(good, words, 24, uint64(1<<40)), false},
 		"attn_x":               {bytes.ReplaceAll(good, []byte("attn_v."), []byte("attn_x.")), true},
 		"freq_bass":            {bytes.ReplaceAll(good, []byte("freq_base"), []byte("freq_bass")), true},

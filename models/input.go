@@ -3,6 +3,7 @@ package models
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
@@ -98,7 +99,7 @@ func (m *Model) prepare(p *nn.Pass, count int, opts Options, tokens func(i int) 
 		var s nn.Sequence
 		t, err := tokens(i)
 		if err == nil {
-			s, err = m.net.Prepare(nn.Tokens{IDs: t.IDs, Types: t.Types, Special: m.framing(t)})
+			s, err = m.sequence(t)
 		}
 		if batch = append(batch, s); err != nil {
 			p.Check(&InputError{i, err})
@@ -107,6 +108,13 @@ func (m *Model) prepare(p *nn.Pass, count int, opts Options, tokens func(i int) 
 		}
 	}
 	return batch
+}
+
+func (m *Model) sequence(t tokenizer.Encoding) (nn.Sequence, error) {
+	if m.Translates() && m.net.Heads[nn.TextClass] != nil && !slices.Contains(t.IDs, m.net.ClassToken) {
+		return nn.Sequence{}, fmt.Errorf("the classifier reads the end token, id %d, and there is none", m.net.ClassToken)
+	}
+	return m.net.Reader().Prepare(nn.Tokens{IDs: t.IDs, Types: t.Types, Special: m.framing(t)})
 }
 
 func (opts Options) report(input int, t tokenizer.Encoding) {

@@ -67,6 +67,9 @@ var ErrTooLong = tokenizer.ErrTooLong
 // Type returns the model_type of the configuration, such as "bert".
 func (m *Model) Type() string { return m.net.Type }
 
+// Translates reports whether the model is an encoder and a decoder, whose prompt is a source and no part of its text.
+func (m *Model) Translates() bool { return m.net.Kind == family.EncoderDecoder }
+
 // MaxTokens returns how many positions the model has, or 0 for Transformer-XL, which has no limit.
 // A task may read fewer: see [Model.InputLimit].
 func (m *Model) MaxTokens() int { return m.net.MaxTokens }
@@ -131,8 +134,10 @@ func (m *Model) Can(task Task) error {
 	case task == Scoring && kind == family.SegmentDecoder:
 		return nil
 	case task == Scoring:
-		return cmp.Or(lacks(kind == family.Decoder, "does not score a text alone"), m.Can(Generation))
-	case kind != family.Encoder:
+		return cmp.Or(lacks(kind == family.Decoder || kind == family.EncoderDecoder, "does not score texts"), m.Can(Generation))
+	case task == Embedding && m.net.Type == family.T5:
+		return nil
+	case kind != family.Encoder && heads[nn.TextClass] == nil, kind != family.Encoder && task == Embedding:
 		return lacks(false, "is not an encoder")
 	case task == Classification:
 		return lacks(heads[nn.TextClass] != nil, "has no head that classifies texts by the labels of config.json")

@@ -18,6 +18,8 @@ type Options struct {
 	Softcap float32
 	// ALiBi holds a slope for each query head.
 	ALiBi []float32
+	// DistanceBias holds a table for each query head, with the query's own position in the middle.
+	DistanceBias []float32
 	// Sinks holds a score for each query head that takes part in the softmax, but has no value.
 	Sinks []float32
 	// LogSumExp, if not nil, receives ln Σ exp(score) for each [head, token].
@@ -44,7 +46,7 @@ type Options struct {
 // [Sequence.Truncate] can always undo the last one. A refused call, as for [ErrFull], changes nothing.
 func (p *Pool) Attend(out, q, k, v tensor.View[float32], sequences []*Sequence, bounds []int, opts Options) error {
 	problem := attention.Problem{
-		Out: out, Q: q, Scale: opts.Scale, Softcap: opts.Softcap, ALiBi: opts.ALiBi, Sinks: opts.Sinks,
+		Out: out, Q: q, Scale: opts.Scale, Softcap: opts.Softcap, ALiBi: opts.ALiBi, Sinks: opts.Sinks, DistanceBias: opts.DistanceBias,
 		LogSumExp: opts.LogSumExp, Context: opts.Context, Threads: opts.Threads,
 	}
 	return check.Named("paged attention", p.attend(&problem, &k, &v, batch{sequences, bounds}))

@@ -12,7 +12,7 @@ var generateCommand = command{
 	name:      "generate",
 	arguments: "[PROMPT...]",
 	oneText:   true,
-	summary:   "continue a text with a language model, or translate one with Marian",
+	summary:   "continue a text with a language model, or rewrite one with T5, BART or Marian",
 	help: `Prints the prompt and then the likeliest token at each step, unless it is asked to sample,
 until the model ends the text, and reports the speed on standard error. The prompt is the
 arguments or, without any, what is piped to standard input; it may be empty. With -ids, and
@@ -79,7 +79,7 @@ func (g *generation) run(std streams, args []string) error {
 		return fmt.Errorf("%d tokens and %d new ones are more than the model's %d positions", used, g.MaxNew, model.MaxTokens())
 	}
 	out := &tokenPrinter{out: std.out, codec: codec}
-	if model.Type() != "marian" {
+	if !model.Translates() {
 		out.prompt = stream.IDs()
 	}
 	if g.beams > 0 {

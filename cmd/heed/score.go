@@ -31,6 +31,7 @@ any, standard input, from which Transformer-XL takes any number of ids in consta
 		s := scoring{flags: defineModelFlags(flags).withIDs(), cache: defineCacheFlag(flags)}
 		flags.BoolVar(&s.each, "each", false, "first print a line for each token: its id, its log-probability and any text")
 		flags.BoolVar(&s.flags.literal, "literal", false, literalUsage)
+		flags.StringVar(&s.source, "source", "", "score the text as T5's, BART's or Marian's answer to this `TEXT`")
 		flags.IntVar(&s.chunk, "chunk", 0, "give a decoder `N` tokens at a time, which changes no result; 0 means many")
 		flags.IntVar(&s.lengths.SegmentLength, "segment", 0, "give Transformer-XL `N` tokens at a time; 0 means its tgt_len")
 		flags.IntVar(&s.lengths.MemoryLength, "memory", 0, "let Transformer-XL remember `N` tokens; 0 means its mem_len")
@@ -44,6 +45,7 @@ type scoring struct {
 	chunk   int
 	lengths transformerxl.StreamConfig
 	each    bool
+	source  string
 }
 
 func (s *scoring) run(std streams, args []string) error {
@@ -62,6 +64,17 @@ func (s *scoring) run(std streams, args []string) error {
 	if err != nil {
 		return err
 	}
+	opts := models.ScoreOptions{Chunk: s.chunk, Cache: *s.cache, Options: s.flags.options()}
+	if model.Translates() != s.flags.isSet("source") {
+		return usagef("a model that translates needs -source, and other models take none")
+	}
+	if model.Translates() {
+		source, err := codec.input(s.source)
+		if err != nil {
+			return fmt.Errorf("-source: %w", err)
+		}
+		opts.Source = &source
+	}
 	out, tokens, total := bufio.NewWriter(std.out), int64(0), 0.0
 	quote := codec.quoteInTurn()
 	add := func(ids []int, scores []float32, err error) error {
@@ -77,7 +90,7 @@ func (s *scoring) run(std streams, args []string) error {
 	} else if input, unread := codec.whole(std, args); unread != nil {
 		return unread
 	} else {
-		err = add(model.Score(input, models.ScoreOptions{Chunk: s.chunk, Cache: *s.cache, Options: s.flags.options()}))
+		err = add(model.Score(input, opts))
 	}
 	if err != nil {
 		return err

@@ -65,5 +65,5 @@ func TestScoreRefuses(t *testing.T) {
 	fails(t, 1, "needs 2 or more", "score", "-model", cohere2Folder, "-ids", "1")
 	fails(t, 1, "needs 2 or more", "score", "-model", xlFolder, "-ids")
 	fails(t, 1, "512 positions", "score", "-model", cohere2Folder, "-ids", fmt.Sprint(make([]int, 513)))
-	fails(t, 1, "heed generate", "score", "-model", marianFolder, "-ids", "1", "2")
+	fails(t, 2, "needs -source", "score", "-model", marianFolder, "-ids", "1", "2")
 }

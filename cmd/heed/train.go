@@ -21,7 +21,7 @@ var trainCommand = command{
 	summary: "train a model by its own objective, or as a classifier",
 	help: `Trains a checkpoint, or a folder with a config.json alone, on plain lines, TSV, CSV or JSON Lines,
 and leaves that folder with new weights. Encoders predict masked tokens, decoders the next token,
-and Marian translates a source into a target. With -classify, each row has a label and a text.
+and T5, BART and Marian turn a source into a target. With -classify, each row has a label and a text.
 
 It saves as it goes. The same command resumes a run that was stopped, with the same result.
 

@@ -26,7 +26,9 @@ type Scope struct {
 // Root opens the weights, and returns the scope of all tensors. Ask it for names without the model's
 // prefix, such as "roberta" or "model": it finds them whether or not the file has that.
 func (c *Checkpoint) Root(prefix string) Scope {
-	c.prefix = prefix + "."
+	if c.prefix = prefix; prefix != "" {
+		c.prefix += "."
+	}
 	if c.Has("quantization_config") {
 		c.Unsupported("quantization_config", "safetensors must hold float32, float16 or bfloat16")
 	}
@@ -104,6 +106,9 @@ func (s Scope) Contains(name string, shape ...int) bool {
 	t := s.find(name)
 	return t != nil && (shape == nil || hasShape(t, shape)) || t == nil && s.c.trainable != nil && s.c.trainable.Adds(s.path+name)
 }
+
+// Stores reports whether the file itself has a tensor, which [Scope.Contains] also says of one that training would add.
+func (s Scope) Stores(name string) bool { return s.find(name) != nil }
 
 func hasShape(t *files.Tensor, shape []int) bool {
 	return slices.EqualFunc(t.Shape, shape, func(got uint64, want int) bool { return got <= math.MaxInt && int(got) == want })

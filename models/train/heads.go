@@ -21,7 +21,7 @@ var (
 	classHeads = []string{"classifier.", "pre_classifier.", "head.", "pooler."}
 	orderHeads = []string{"cls.seq_relationship.", "pooler."}
 	// A task's head is of no use once the layers under it have been trained without it.
-	taskHeads = []string{"classifier.", "pre_classifier.", "qa_outputs.", "score."}
+	taskHeads = []string{"classifier.", "pre_classifier.", "qa_outputs.", "score.", "classification_head."}
 	allHeads  = slices.Concat(wordHeads, classHeads, orderHeads, taskHeads)
 )
 

@@ -38,7 +38,7 @@ func (o origin) usualObjective(classify bool) Objective {
 		return classification{}
 	case o.modelType == "ponet":
 		return sentenceOrder{}
-	case o.modelType == family.Marian:
+	case o.family.Translates:
 		return translation{}
 	case o.modelType == family.TransformerXL:
 		return segments{}

@@ -24,7 +24,7 @@ def load(auto: str, source: str) -> Any:
 
 def run(model: Any, tokenizer: Any, *texts: str) -> Any:
     inputs = tokenizer(*texts, truncation=True, return_tensors="pt")
-    if model.config.model_type in ("distilbert", "modernbert", "mpnet"):
+    if model.config.model_type in ("distilbert", "modernbert", "mpnet", "bart"):
         inputs.pop("token_type_ids", None)
     return model(**inputs).logits[0]
 
@@ -69,6 +69,16 @@ def classes(source: str, texts: list[str], pairs: list[list[str]]) -> Answers:
             {"index": rank["corpus_id"], "score": numbers(rank["score"])} for rank in ranks
         ]
     return answers
+
+
+def zero_shot(source: str, text: str, labels: list[str]) -> Answers:
+    model, tokenizer = load("AutoModelForSequenceClassification", source), tokenizer_of(source)
+    pipeline = transformers.pipeline("zero-shot-classification", model=model, tokenizer=tokenizer)
+    found: Answers = {"text": text, "labels": labels}
+    for key, multi_label in ("together", False), ("each", True):
+        result: Any = pipeline(text, labels, multi_label=multi_label)
+        found[key] = [numbers(result["scores"][result["labels"].index(name)]) for name in labels]
+    return {"zeroShot": found}
 
 
 def tags(source: str, texts: list[str]) -> Answers:
@@ -155,6 +165,10 @@ def continuation(
     if not translates:
         logits = load(auto, source)(torch.tensor([ids])).logits[0, :-1]
         answers["scores"] = numbers(logits.log_softmax(1)[range(len(ids) - 1), ids[1:]])
+    else:
+        target = torch.tensor([ids[prompt:]])
+        logits = load(auto, source)(torch.tensor([ids[:prompt]]), labels=target).logits[0]
+        answers["targetScores"] = numbers(logits.log_softmax(1).gather(1, target.T)[:, 0])
     return {"decoding": answers}
 
 

@@ -134,6 +134,18 @@ def classifier(folder: Path, model_type: str, settings: dict[str, Any]) -> answe
     return found | answers.classes(str(folder), TEXTS, PAIRS)
 
 
+def entailment(folder: Path, settings: dict[str, Any]) -> answers.Answers:
+    labels = {"id2label": {0: "contradiction", 1: "neutral", 2: "entailment"}}
+    sizes = {"vocab_size": len(VOCABULARY), "max_position_embeddings": POSITIONS}
+    found = classifier(folder, "bart", settings | labels | sizes)
+    return found | answers.zero_shot(str(folder), TEXTS[0], ["cat", "on the quay", "x"])
+
+
+def t5_encoder(folder: Path, settings: dict[str, Any]) -> answers.Answers:
+    found = save_encoder(folder, "AutoModelForTextEncoding", "t5", settings)
+    return found | answers.embeddings(str(folder), TEXTS)
+
+
 def tagger(folder: Path, model_type: str, settings: dict[str, Any]) -> answers.Answers:
     labels = dict(enumerate(["O", "B-X", "I-X", "I-Y"]))
     save_encoder(
@@ -173,7 +185,7 @@ def decoder(
     folder: Path, model_type: str, settings: dict[str, Any], older: dict[str, Any] | None = None
 ) -> answers.Answers:
     """The settings of older replace those that newer files have in their place."""
-    translates = model_type == "marian"
+    translates = model_type in ("marian", "bart", "t5")
     save(
         folder,
         "AutoModelForSeq2SeqLM" if translates else "AutoModelForCausalLM",
@@ -410,6 +422,16 @@ def cases() -> dict[str, Callable[[Path], answers.Answers]]:
             "forced_eos_token_id": 2,
         },
     )
+    bart = marian | {"pad_token_id": 1, "eos_token_id": 2, "decoder_start_token_id": 2}
+    add("bart", decoder, "bart", bart)
+    add("bart-classify", entailment, bart)
+    t5: dict[str, Any] = {"d_model": 8, "d_kv": 3, "d_ff": 12, "num_heads": 2, "num_layers": 2}
+    t5 |= {"vocab_size": 40, "decoder_start_token_id": 0}
+    add("t5", decoder, "t5", t5)
+    near = {"relative_attention_num_buckets": 8, "relative_attention_max_distance": 7}
+    gated = {"feed_forward_proj": "gated-gelu", "num_decoder_layers": 1, "tie_word_embeddings": False}
+    add("t5-gated", decoder, "t5", t5 | near | gated, {"tie_word_embeddings": False})
+    add("t5-encoder", t5_encoder, t5 | {"vocab_size": len(VOCABULARY)})
     return found
 
 

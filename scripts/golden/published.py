@@ -32,6 +32,15 @@ def answer(task: str, repository: str) -> answers.Answers:
         return answers.token_ids(repository, TEXTS) | answers.continuation(
             repository, ids, 12, 24, [{"num_beams": 3, "length_penalty": 1.0}]
         )
+    if task == "translate":
+        tokenizer = answers.tokenizer_of(repository)
+        source = tokenizer("translate English to German: " + TEXTS[0])["input_ids"]
+        ids = source + tokenizer("Ada Lovelace schrieb das erste Programm.")["input_ids"]
+        return answers.token_ids(repository, TEXTS) | answers.continuation(
+            repository, ids, len(source), 16, [{"num_beams": 3, "length_penalty": 1.0}]
+        )
+    if task == "entail":
+        return answers.zero_shot(repository, TEXTS[0], ["history", "cooking"])
     if task == "tag":
         return answers.token_ids(repository, TEXTS) | answers.tags(repository, TEXTS)
     texts = [*TEXTS, LONG]
@@ -55,6 +64,9 @@ TASKS = {
     "FacebookAI/roberta-base": "mask",
     "FacebookAI/xlm-roberta-base": "mask",
     "dslim/bert-base-NER": "tag",
+    "google-t5/t5-small": "translate",
+    "google/flan-t5-small": "translate",
+    "facebook/bart-large-mnli": "entail",
     "openai-community/gpt2": "generate",
     "HuggingFaceTB/SmolLM2-135M-Instruct": "generate",
 }

@@ -16,7 +16,7 @@ import (
 type Gradients struct {
 	Out, Q, K, V              tensor.View[float32]
 	Bias, Distances           tensor.View[float32]
-	Sinks                     []float32
+	Sinks, DistanceBias       []float32
 	ContentBias, PositionBias []float32
 }
 
@@ -112,7 +112,7 @@ func (b *backward) planTasks(scratch *parallel.Scratch) {
 		repeats(bias.Heads, 1, &bias.HeadStride)
 		repeats(bias.Tokens, 1, &bias.TokenStride)
 	}
-	if b.pooled = b.pooled || b.relative; b.pooled {
+	if b.pooled = b.pooled || b.relative || len(b.grads.DistanceBias) > 0; b.pooled {
 		b.threads = min(b.threads, b.kvHeads)
 	}
 }
@@ -149,6 +149,7 @@ func (b *backward) runTask(_ int, scratch *parallel.Scratch) {
 	}
 	t.listRows(p.group, 1, p.row, p.rows, b.table.Lanes)
 	t.differentiate()
+	t.finishDistanceBias()
 }
 
 // waitUntil waits for the forerunner to pass a key, and reports whether the call still goes on.

@@ -11,15 +11,16 @@ import (
 
 // checkGradients checks g against p, which is prepared. k and v are the memory of its keys and values.
 func (p *Problem) checkGradients(g *Gradients, k, v check.Region) error {
-	const outputs = 8
+	const outputs = 9
 	regions := [...]check.Region{
 		check.View("grads.Q", g.Q), check.View("grads.K", g.K), check.View("grads.V", g.V),
 		check.Slice("grads.Sinks", g.Sinks), check.View("grads.Bias", g.Bias), check.View("grads.Relative.Distances", g.Distances),
 		check.Slice("grads.Relative.ContentBias", g.ContentBias), check.Slice("grads.Relative.PositionBias", g.PositionBias),
+		check.Slice("grads.DistanceBias", g.DistanceBias),
 
 		check.View("dout", g.Out), check.View("out", p.Out), check.View("q", p.Q), k, v, check.Slice("LogSumExp", p.LogSumExp),
 		check.View("Mask", p.Mask), check.View("Bias", p.Bias), check.Slice("ALiBi", p.ALiBi), check.Slice("Sinks", p.Sinks),
-		check.View("Relative.Distances", p.Distances),
+		check.View("Relative.Distances", p.Distances), check.Slice("DistanceBias", p.DistanceBias),
 		check.Slice("Relative.ContentBias", p.ContentBias), check.Slice("Relative.PositionBias", p.PositionBias),
 	}
 	if err := check.Outputs(outputs, regions[:]...); err != nil {
@@ -32,6 +33,7 @@ func (p *Problem) checkGradients(g *Gradients, k, v check.Region) error {
 		sameShape("grads.Q", &g.Q, "q", shapeOf(q)),
 		sameShape("grads.K", &g.K, "k", [4]int{q.Batch, p.kvHeads, p.keys, q.Dim}),
 		sameShape("grads.V", &g.V, "v", [4]int{q.Batch, p.kvHeads, p.keys, p.valueDim}),
+		sameLength("DistanceBias", g.DistanceBias, p.DistanceBias),
 		sameLength("Sinks", g.Sinks, p.Sinks),
 		sameLength("Relative.ContentBias", g.ContentBias, p.ContentBias),
 		sameLength("Relative.PositionBias", g.PositionBias, p.PositionBias))

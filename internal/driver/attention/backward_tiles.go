@@ -101,6 +101,10 @@ func (t *gradientTask) setUpGradients() {
 	if g.Bias.Dim > 0 {
 		t.biasGradientRows, t.biasGradientBuffer = offsets(&t.task, &g.Bias), t.floats(t.block*width)
 	}
+	if d := &t.byDistance; len(g.DistanceBias) > 0 {
+		d.gradient, t.biasGradientBuffer = t.floats(len(d.padded)), t.floats(t.block*width)
+		clear(d.gradient)
+	}
 	if t.relative && dim > 0 {
 		t.setUpDistanceGradients()
 	}
@@ -167,6 +171,9 @@ func (t *gradientTask) differentiateScores(tile *tile, keys keyRange) {
 	reweigh(args)
 	if t.biasGradientRows != nil {
 		t.addToBias(tile, keys)
+	}
+	if t.byDistance.gradient != nil {
+		t.addToDistanceBias(tile, keys)
 	}
 	if t.Softcap != 0 {
 		t.table.SoftcapSlope(micro.AdjustArgs{Scores: &t.dScores[0], Data: unsafe.Pointer(&t.capped[0]), Count: count, Cap: t.Softcap})

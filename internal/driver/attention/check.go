@@ -34,6 +34,9 @@ func (p *Problem) prepare(outTokens, outDim int, reason string) error {
 	if err == nil && p.biased {
 		err = broadcast("Bias", &p.Bias, p)
 	}
+	if err == nil && p.DistanceBias != nil {
+		err = p.checkDistanceBias()
+	}
 	if err == nil && p.relative {
 		err = p.checkRelative()
 	}
@@ -58,13 +61,13 @@ func given[T tensor.Element](v *tensor.View[T]) bool {
 
 // checkMemory checks the layout of the options' tensors, and that no output overlaps them.
 func (p *Problem) checkMemory() error {
-	if !p.masked && !p.biased && !p.relative && p.ALiBi == nil && p.Sinks == nil && p.LogSumExp == nil {
+	if !p.masked && !p.biased && !p.relative && p.ALiBi == nil && p.DistanceBias == nil && p.Sinks == nil && p.LogSumExp == nil {
 		return nil
 	}
 	out := check.View("out", p.Out)
 	inputs := []check.Region{
 		check.View("Mask", p.Mask), check.View("Bias", p.Bias), check.Slice("ALiBi", p.ALiBi), check.Slice("Sinks", p.Sinks),
-		check.View("Relative.Distances", p.Distances),
+		check.View("Relative.Distances", p.Distances), check.Slice("DistanceBias", p.DistanceBias),
 		check.Slice("Relative.ContentBias", p.ContentBias), check.Slice("Relative.PositionBias", p.PositionBias),
 		check.View("q", p.Q), out,
 	}

@@ -47,6 +47,7 @@ type Problem struct {
 
 	Softcap      float32
 	ALiBi, Sinks []float32
+	DistanceBias []float32
 
 	Distances                 tensor.View[float32]
 	ContentBias, PositionBias []float32

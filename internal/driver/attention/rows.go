@@ -120,7 +120,7 @@ func (t *rowTask) adjustAll(b *block, masked bool) {
 	common := t.seenByAll(&t.seq, t.query[0], t.query[len(t.query)-1])
 	if masked || t.biased || common.within(b.keyRange) != b.keyRange {
 		t.hiding = true
-	} else if !t.relative && t.Softcap == 0 && t.ALiBi == nil {
+	} else if !t.relative && t.Softcap == 0 && t.ALiBi == nil && t.DistanceBias == nil {
 		return
 	}
 	for row := range t.head {
@@ -162,6 +162,9 @@ func (t *rowTask) adjust(b *block, row int, masked bool) {
 	if t.ALiBi != nil {
 		args.Slope, args.Distance = t.ALiBi[t.head[row]], float32(t.seq.position(query)-seen.first)
 		t.table.RowALiBi(args)
+	}
+	if t.DistanceBias != nil {
+		t.add(args.Scores, args.Scores, &t.byDistance.padded[t.distanceOffset(row, seen.first)], seen.len())
 	}
 	if t.biased {
 		args.Data = unsafe.Pointer(&t.Bias.Data[t.biasRows[row]+key])

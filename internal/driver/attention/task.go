@@ -32,6 +32,7 @@ type task struct {
 
 	// Where each row of the mask and of the bias starts.
 	maskRows, biasRows []int
+	byDistance         distanceTables
 
 	narrowed []uint16 // see rounded
 
@@ -72,6 +73,9 @@ func (t *task) listRows(group, groups, row, rows, unit int) {
 	}
 	if t.biased {
 		t.biasRows = offsets(t, &t.Bias)
+	}
+	if t.DistanceBias != nil {
+		t.padDistanceBias(group*size, groups*size)
 	}
 }
 

@@ -75,7 +75,7 @@ func (t *tileTask) setUp() {
 	}
 
 	t.scores, t.lanes = t.floats(block*width), t.floats(2*width)
-	if t.masked || t.biased || t.relative {
+	if t.masked || t.biased || t.relative || t.DistanceBias != nil {
 		t.bias = t.floats((block + lanes) * width)
 	}
 	t.stagedK, t.stagedV = t.floats(block*t.Q.Dim), t.floats(block*size)
@@ -207,6 +207,9 @@ func (t *tileTask) shift(tile *tile, keys keyRange) {
 	all := micro.AdjustArgs{Scores: &t.scores[0], Count: keys.len() * tile.width}
 	if t.ALiBi != nil {
 		t.subtractALiBi(tile, keys)
+	}
+	if t.DistanceBias != nil {
+		t.addDistanceBias(tile, keys)
 	}
 
 	key := t.seq.firstKey + keys.first

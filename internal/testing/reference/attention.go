@@ -55,6 +55,10 @@ func AttentionWeights[T tensor.Float](q tensor.View[float32], k tensor.View[T], 
 		if o.ALiBi != nil {
 			score -= float64(o.ALiBi[head]) * math.Abs(float64(back))
 		}
+		if o.DistanceBias != nil {
+			size := len(o.DistanceBias) / q.Heads
+			score += float64(o.DistanceBias[head*size+min(max(size/2-back, 0), size-1)])
+		}
 		scores, visible = append(scores, score+bias), append(visible, key)
 	}
 	if o.Sinks != nil {

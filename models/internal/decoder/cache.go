@@ -101,11 +101,10 @@ func (c *Cache) Next(p *nn.Pass, logits nn.Matrix, streams []*Stream) {
 	}
 }
 
-// Score reads a text so many tokens at a time, and returns the log-probability of each. The first gets 0.
-func (c *Cache) Score(p *nn.Pass, ids []int, rows int) []float32 {
-	s, scores := c.NewStream(), make([]float32, len(ids))
-	s.IDs = ids
-	c.read(p, []*Stream{s}, 0, rows, scorer(p, c.head(p), scores, ids))
+// Score reads an unread text so many tokens at a time, and returns the log-probability of each. The first gets 0.
+func (c *Cache) Score(p *nn.Pass, s *Stream, rows int) []float32 {
+	scores := make([]float32, len(s.IDs))
+	c.read(p, []*Stream{s}, 0, rows, scorer(p, c.head(p), scores, s.IDs))
 	return scores
 }
 

@@ -3,6 +3,7 @@
 package family
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,6 +34,8 @@ type Model struct {
 	Rules         decoder.Rules // of generating
 	Labels        []string      // of a classifier
 	SegmentLength int           // of a SegmentDecoder
+	ClassToken    int           // an EncoderDecoder's classifier reads the state at the last of these
+	encoderOnly   bool          // the checkpoint is the encoder of an EncoderDecoder
 }
 
 // newModel returns one with room for its blocks and heads.
@@ -40,6 +43,9 @@ func newModel(tokens nn.TokenInput, layers, maxTokens int) *Model {
 	stack := nn.Stack{Tokens: tokens, Blocks: make([]nn.Block, layers), MaxTokens: maxTokens}
 	return &Model{Model: nn.Model{Stack: stack, Heads: map[nn.Task]nn.Head{}, ClassPooling: nn.First}}
 }
+
+// Reader returns the stack that reads a task's input: the encoder, if there is one.
+func (m *Model) Reader() *nn.Stack { return cmp.Or(m.Encoder, &m.Stack) }
 
 // NewCache returns an empty cache for a model that is no Encoder.
 func (m *Model) NewCache(store state.Store) (*decoder.Cache, error) {
@@ -67,7 +73,7 @@ var families = map[string]family{}
 func register(modelType string, f family) {
 	families[modelType] = f
 	if f.training.Class != "" {
-		f.training.Encodes = f.kind == Encoder
+		f.training.Encodes, f.training.Translates = f.kind == Encoder, f.kind == EncoderDecoder
 		Trained[modelType] = f.training
 	}
 }
@@ -97,7 +103,9 @@ func Read(c *checkpoint.Checkpoint) *Model {
 		return new(Model)
 	}
 	m := f.read(c)
-	m.Type, m.Kind = name, f.kind
+	if m.Type, m.Kind = name, f.kind; m.encoderOnly {
+		m.Kind = Encoder
+	}
 	return m
 }
 

@@ -9,10 +9,7 @@ import (
 )
 
 func init() {
-	register(Marian, family{kind: EncoderDecoder, read: marian, training: Training{Class: "MarianMTModel", PadID: 58100, dropouts: [nn.Sites]rate{
-		nn.AtEmbeddings: key(0.1, "dropout"), nn.AtWeights: key(0, "attention_dropout"), nn.AtAttention: key(0.1, "dropout"),
-		nn.AtInner: key(0, "activation_dropout"), nn.AtFeedForward: key(0.1, "dropout"),
-	}}})
+	register(Marian, family{kind: EncoderDecoder, read: marian, training: Training{Class: "MarianMTModel", PadID: 58100, dropouts: fairseqDropouts}})
 }
 
 // Marian is the model_type of the original Transformer.
@@ -28,24 +25,14 @@ func marian(c *checkpoint.Checkpoint) *Model {
 	c.Require("is_encoder_decoder", true)
 	c.Require("sliding_window")
 
-	side := func(name string) keys {
-		return keys{"d_model", name + "_ffn_dim", name + "_layers", name + "_attention_heads", usualKeys.positions}
-	}
-	root, encoderKeys, decoderKeys := c.Root("model"), side("encoder").aliased(c), side("decoder")
-	decoderKeys.width = encoderKeys.width
+	root := c.Root("model")
+	encoderKeys, decoderKeys := sideKeys(c)
 	encoder, m := marianSide(c, root.In("encoder"), encoderKeys, false), marianSide(c, root.In("decoder"), decoderKeys, true)
 	head := new(nn.LinearHead)
 	m.Encoder, m.Rules, m.Heads[nn.NextToken] = &encoder.Stack, readRules(c), head
 	words := marianEmbeddings(c, root, encoder.Embeddings(), m.Embeddings(), head, marianDefaults.read(c, encoderKeys))
-	const start, usualStart = "decoder_start_token_id", 58100
-	file := c.ReadConfig(generationFile)
-	if !file.Has(start) {
-		file = c.Config
-	}
-	m.Rules.Start = file.Int(start, usualStart, 0, words-1)
-	if root.Contains("final_logits_bias") {
-		head.Output.Bias = root.Frozen().As(checkpoint.Bias).Floats("final_logits_bias", 1, words)
-	}
+	m.Rules.Start = startToken(c, 58100, words)
+	readLogitsBias(root, head, words)
 	return m
 }
 
@@ -78,7 +65,7 @@ func marianEmbeddings(c *checkpoint.Checkpoint, root checkpoint.Scope, e, d *nn.
 
 // marianSide reads the encoder or the decoder, without its words.
 func marianSide(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, decodes bool) *Model {
-	const epsilon, positions = 1e-5, "embed_positions.weight"
+	const positions = "embed_positions.weight"
 	s := marianDefaults.read(c, k)
 	e := new(nn.Embeddings)
 	m := newModel(e, s.layers, s.positions)
@@ -91,29 +78,6 @@ func marianSide(c *checkpoint.Checkpoint, side checkpoint.Scope, k keys, decodes
 	} else if e.Sinusoids, err = rope.New(rope.Config{Dim: s.width}); err != nil {
 		c.Refuse(k.width, "the sinusoids cannot have that width: %v", err)
 	}
-	headSize, activation := s.headSize(c, k.heads), nn.LoadActivation(c.Config, "activation_function", "gelu")
-	for i := range m.Blocks {
-		in := side.In("layers.%d", i)
-		project := func(attention string, names ...string) nn.Linear {
-			return nn.LoadFused(in.In("%s", attention), s.width, nn.WithBias, nn.Parts(s.width, names...)...)
-		}
-		after := func(name string) nn.Norms {
-			return nn.Norms{After: nn.LoadLayerNorm(in, name, s.width, epsilon, nn.WithBias)}
-		}
-		m.Blocks[i] = nn.Block{&nn.Attention{
-			Heads: s.heads, KVHeads: s.heads, HeadSize: headSize, Causal: decodes, Norms: after("self_attn_layer_norm"),
-			QKV: project("self_attn", "q_proj", "k_proj", "v_proj"), Output: project("self_attn", "out_proj"),
-		}}
-		if decodes {
-			m.Blocks[i] = append(m.Blocks[i], &nn.CrossAttention{
-				Heads: s.heads, Query: project("encoder_attn", "q_proj"), KeyValue: project("encoder_attn", "k_proj", "v_proj"),
-				Output: project("encoder_attn", "out_proj"), Norms: after("encoder_attn_layer_norm"),
-			})
-		}
-		m.Blocks[i] = append(m.Blocks[i], &nn.FeedForward{
-			Up:   nn.LoadLinear(in, "fc1", s.inner, s.width, nn.WithBias).Then(activation),
-			Down: nn.LoadLinear(in, "fc2", s.width, s.inner, nn.WithBias), Norms: after("final_layer_norm"),
-		})
-	}
+	m.Blocks = fairseqLayers{decodes: decodes}.read(c, side, s, k)
 	return m
 }

@@ -11,6 +11,7 @@ import (
 type Training struct {
 	Class         string // what its classes in transformers begin with, or the whole name if heed trains only one
 	Encodes       bool   // it is an encoder alone
+	Translates    bool   // it is an encoder and a decoder
 	PadID         int    // the default of pad_token_id, or NoPad
 	learnsPadding bool   // its embedding is trained like any other
 	dropouts      [nn.Sites]rate

@@ -7,7 +7,6 @@ import (
 	"github.com/heed/heed/models/internal/state"
 	"github.com/heed/heed/paged"
 	"github.com/heed/heed/rope"
-	"github.com/heed/heed/tensor"
 )
 
 // Attention is self-attention.
@@ -16,7 +15,7 @@ type Attention struct {
 	QKV, Output              Projection // q, k and v lie side by side
 	QueryNorm, KeyNorm       Norm
 	Rope                     *rope.Table
-	Bias                     *RelativeBias // only for texts that are read whole
+	Bias                     *RelativeBias // not with rings
 	Causal                   bool
 	Window                   int     // how many keys a query sees on a side, counting its own
 	Scale                    float32 // of the scores; 0 means 1/√HeadSize
@@ -31,10 +30,10 @@ func (a *Attention) NewState(store *state.Store) (state.State, error) {
 	return store.NewKeyValues(a.KVHeads, a.HeadSize, a.Window)
 }
 
-// Prepare expands the bias, which all layers share.
+// Prepare lays out the bias, which all layers share.
 func (a *Attention) Prepare(p *Pass, b *Batch) {
 	if a.Bias != nil && b.Shared.Rows == 0 {
-		b.Shared = a.Bias.expand(p, b)
+		b.Shared = a.Bias.byDistance(p, b)
 	}
 }
 
@@ -47,7 +46,7 @@ func (a *Attention) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
 	case len(b.Streams) == 0:
 		a.attendWhole(p, out, q, k, v, b)
 	default:
-		opts := paged.Options{Scale: a.Scale, Context: p.Context, Threads: p.Threads}
+		opts := paged.Options{Scale: a.Scale, DistanceBias: a.distanceBias(b), Context: p.Context, Threads: p.Threads}
 		err := b.Store.Attend(out.SplitHeads(a.Heads), q.SplitHeads(a.Heads), k.SplitHeads(a.KVHeads), v.SplitHeads(a.KVHeads), b.States(), b.Bounds, opts)
 		if err != nil {
 			p.Check(fmt.Errorf("layer %d: %w", b.layer, err))
@@ -75,18 +74,15 @@ func (a *Attention) attendWhole(p *Pass, out, q, k, v Matrix, b *Batch) {
 	} else if a.Window > 0 {
 		opts.Window = kernels.Around(a.Window-1, a.Window-1)
 	}
+	opts.Packed.Queries, opts.DistanceBias = b.Bounds, a.distanceBias(b)
+	p.Attention(out, q, k, v, a.Heads, a.KVHeads, opts)
+}
+
+func (a *Attention) distanceBias(b *Batch) []float32 {
 	if a.Bias == nil {
-		opts.Packed.Queries = b.Bounds
-		p.Attention(out, q, k, v, a.Heads, a.KVHeads, opts)
-		return
+		return nil
 	}
-	bias := tensor.HeadMajor(b.Shared.Data, 1, a.Heads, b.Shared.Cols, b.Shared.Cols)
-	for i := range b.Lengths {
-		tokens := b.Bounds[i+1] - b.Bounds[i]
-		opts.Bias = bias.SliceTokens(0, tokens)
-		opts.Bias.Dim = tokens
-		p.Attention(b.Rows(out, i), b.Rows(q, i), b.Rows(k, i), b.Rows(v, i), a.Heads, a.KVHeads, opts)
-	}
+	return b.Shared.Data
 }
 
 // Attention cuts out and q into heads, and k and v into kvHeads, and attends. It fills in the options'
@@ -109,15 +105,8 @@ func (p *Pass) recordAttention(out, q, k, v Matrix, heads, kvHeads int, opts ker
 			Relative: kernels.Relative{Distances: opts.Relative.Distances, ContentBias: p.GradientOf(opts.Relative.ContentBias), PositionBias: p.GradientOf(opts.Relative.PositionBias)},
 		}
 		grads.Relative.Distances.Data = p.GradientOf(opts.Relative.Distances.Data)
-		dbias := p.GradientOf(opts.Bias.Data)
-		if dbias != nil { // the kernel overwrites this gradient, but the layers share it
-			grads.Bias = opts.Bias
-			grads.Bias.Data = p.Tape.take(len(dbias))
-			clear(grads.Bias.Data)
-			defer p.Tape.give(grads.Bias.Data)
-		}
+		grads.DistanceBias = p.GradientOf(opts.DistanceBias)
 		p.Check(kernels.AttentionBackward(grads, p.Gradient(out).SplitHeads(heads), out.SplitHeads(heads), q.SplitHeads(heads), k.SplitHeads(kvHeads), v.SplitHeads(kvHeads), opts))
-		p.Check(kernels.Axpy(dbias, grads.Bias.Data, 1, p.Kernel()))
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 type CrossAttention struct {
 	Heads                   int
 	Query, KeyValue, Output Projection
+	Scale                   float32 // of the scores; 0 means 1/√(a head's size)
 	Norms
 }
 
@@ -38,7 +39,7 @@ func (c *CrossAttention) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
 	q := p.Project(x, c.Query)
 	out := p.Scratch(q.Rows, q.Cols)
 	attend := func(out, q, kv Matrix, packed kernels.Packing) {
-		p.Attention(out, q, Columns(kv, 0, q.Cols), Columns(kv, 1, q.Cols), c.Heads, c.Heads, kernels.AttentionOptions{Packed: packed})
+		p.Attention(out, q, Columns(kv, 0, q.Cols), Columns(kv, 1, q.Cols), c.Heads, c.Heads, kernels.AttentionOptions{Scale: c.Scale, Packed: packed})
 	}
 	if len(b.Streams) == 0 {
 		attend(out, q, p.Project(b.Sources, c.KeyValue), kernels.Packing{Queries: b.Bounds, Keys: b.SourceBounds})

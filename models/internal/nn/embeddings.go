@@ -14,6 +14,7 @@ type Embeddings struct {
 	Words            *kernels.Weights
 	Scale            float32 // of the words; 0 means 1
 	Types, Positions *kernels.Weights
+	FirstPosition    int // the row of Positions for position 0
 	Sinusoids        *rope.Table
 	Padding          *Padding
 	Norm             Norm
@@ -45,7 +46,7 @@ func (e *Embeddings) Vectors(p *Pass, b *Batch) Matrix {
 		p.AddEmbedding(x, e.Types, b.Types)
 	}
 	if e.Positions != nil {
-		p.AddEmbedding(x, e.Positions, b.Positions)
+		p.AddEmbedding(x, e.Positions, shifted(b.Positions, e.FirstPosition))
 	}
 	if e.Sinusoids != nil {
 		if positions := p.Scratch(x.Rows, x.Cols); p.OK() {
@@ -57,6 +58,17 @@ func (e *Embeddings) Vectors(p *Pass, b *Batch) Matrix {
 	p.Dropout(x, AtEmbeddings)
 	p.RequireFinite(x, "the embeddings")
 	return x
+}
+
+func shifted(positions []int, by int) []int {
+	if by == 0 {
+		return positions
+	}
+	moved := make([]int, len(positions))
+	for i, position := range positions {
+		moved[i] = position + by
+	}
+	return moved
 }
 
 // CheckIDs returns an error unless each id is from 0 to count − 1. what names them, as in "token id".
