@@ -18,7 +18,7 @@ SKIP = Conformance/tokenizers|TestEachSystemLearns|TestGradientsAgreeWithFiniteD
 EMULATED_TEST = CGO_ENABLED=0 GOOS=linux go test -short -timeout 30m -skip '$(SKIP)'
 
 # For "make test-published": a regular expression, and "." for all that models/testdata/published lists.
-PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2
+PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2|t5-small|whisper-tiny
 
 # For "make compare". With no WORKLOADS, it takes all.
 ROUNDS = 3
@@ -107,7 +107,7 @@ compare-models: ## the same for whole models
 	bench/native/setup
 	go build -o .cache/heed ./cmd/heed
 	bench/native/run decoders --heed .cache/heed --out .cache/times --models .cache/llamas --rounds $(ROUNDS) $(THREADS:%=--threads %)
-	set -e; for script in embeddings training; do '$(PEERS_ENV)'/python/bin/python bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
+	set -e; for script in embeddings seq2seq training; do '$(PEERS_ENV)'/python/bin/python bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
 	$(REDRAW)
 
 vet: ## build and vet every module for amd64 and arm64

@@ -11,6 +11,7 @@ require (
 	github.com/ncruces/go-strftime v0.1.9
 	github.com/schollz/progressbar/v3 v3.19.0
 	github.com/tidwall/gjson v1.21.3
+	github.com/tphakala/go-wav v1.1.1
 	golang.org/x/sys v0.51.0
 	golang.org/x/text v0.34.0
 	google.golang.org/protobuf v1.36.12
@@ -22,6 +23,5 @@ require (
 	github.com/rivo/uniseg v0.4.7 // indirect
 	github.com/tidwall/match v1.2.0 // indirect
 	github.com/tidwall/pretty v1.3.1 // indirect
-	github.com/tphakala/go-wav v1.1.1 // indirect
 	golang.org/x/term v0.28.0 // indirect
 )

@@ -105,8 +105,8 @@ func (m *Model) decodeToClassToken(p *nn.Pass, ids []int, encoded nn.Matrix) nn.
 	var b nn.Batch
 	b.Reset()
 	b.Add(slices.Concat([]int{m.net.Rules.Start}, ids[:last]), 0, last+1)
-	b.Sources, b.SourceBounds, b.Wanted = encoded, []int{0, encoded.Rows}, []int{last}
-	return m.net.Read(p, &b)
+	b.Sources, b.SourceBounds = encoded, []int{0, encoded.Rows}
+	return p.Gather(m.net.Read(p, &b), []int{last})
 }
 
 // A Rank is a document's place among those given, and how well it answers the query.

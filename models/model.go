@@ -113,6 +113,7 @@ const (
 	MaskFilling                // [Model.FillMask]
 	Generation                 // [Model.Generate]
 	Scoring                    // [Model.Score]
+	Transcription              // [Model.Transcribe]
 )
 
 // Can returns nil if the model can do a task, or else an error that says why not and matches
@@ -126,8 +127,10 @@ func (m *Model) Can(task Task) error {
 	}
 	labels := len(m.classifier.labels)
 	switch kind, heads := m.net.Kind, m.net.Heads; {
-	case task < Embedding || task > Scoring:
+	case task < Embedding || task > Transcription:
 		return files.Unsupportedf("there is no task %d", task)
+	case task == Transcription:
+		return lacks(kind == family.Transcriber, "does not transcribe speech")
 	case task == Generation:
 		return cmp.Or(lacks(kind == family.Decoder || kind == family.EncoderDecoder, "does not generate text"),
 			lacks(heads[nn.NextToken] != nil, "has no output layer (lm_head)"))

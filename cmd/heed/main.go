@@ -31,6 +31,7 @@ var commands = []command{
 	generateCommand,
 	chatCommand,
 	scoreCommand,
+	transcribeCommand,
 	trainCommand,
 	tokenizeCommand,
 	benchCommand,
@@ -107,7 +108,7 @@ func run(std streams, args []string) int {
 func listCommands(w io.Writer) {
 	fmt.Fprint(w, "Usage: heed COMMAND [FLAGS] [ARGUMENTS]\n\nCommands:\n")
 	for _, c := range commands {
-		fmt.Fprintf(w, "  %-11s%s\n", c.name, c.summary)
+		fmt.Fprintf(w, "  %-12s%s\n", c.name, c.summary)
 	}
 	fmt.Fprint(w, "\n\"heed COMMAND -h\" explains one. HEED_ISA picks the instruction set:\n", strings.Join(isa.Names(), ", "), ".\n")
 }

@@ -126,7 +126,7 @@ func isTerminal(stream any) bool {
 // taskCommands names the command for each task.
 var taskCommands = [...]string{
 	models.Embedding: "embed", models.Classification: "classify", models.Ranking: "rerank", models.Tagging: "tag",
-	models.MaskFilling: "fill-mask", models.Generation: "generate", models.Scoring: "score",
+	models.MaskFilling: "fill-mask", models.Generation: "generate", models.Scoring: "score", models.Transcription: "transcribe",
 }
 
 // load returns a model that can do the task.

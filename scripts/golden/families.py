@@ -135,7 +135,8 @@ def classifier(folder: Path, model_type: str, settings: dict[str, Any]) -> answe
 
 
 def entailment(folder: Path, settings: dict[str, Any]) -> answers.Answers:
-    labels = {"id2label": {0: "contradiction", 1: "neutral", 2: "entailment"}}
+    names = dict(enumerate(["contradiction", "neutral", "entailment"]))
+    labels = {"id2label": names, "label2id": {name: i for i, name in names.items()}}
     sizes = {"vocab_size": len(VOCABULARY), "max_position_embeddings": POSITIONS}
     found = classifier(folder, "bart", settings | labels | sizes)
     return found | answers.zero_shot(str(folder), TEXTS[0], ["cat", "on the quay", "x"])
@@ -429,7 +430,11 @@ def cases() -> dict[str, Callable[[Path], answers.Answers]]:
     t5 |= {"vocab_size": 40, "decoder_start_token_id": 0}
     add("t5", decoder, "t5", t5)
     near = {"relative_attention_num_buckets": 8, "relative_attention_max_distance": 7}
-    gated = {"feed_forward_proj": "gated-gelu", "num_decoder_layers": 1, "tie_word_embeddings": False}
+    gated = {
+        "feed_forward_proj": "gated-gelu",
+        "num_decoder_layers": 1,
+        "tie_word_embeddings": False,
+    }
     add("t5-gated", decoder, "t5", t5 | near | gated, {"tie_word_embeddings": False})
     add("t5-encoder", t5_encoder, t5 | {"vocab_size": len(VOCABULARY)})
     return found

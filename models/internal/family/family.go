@@ -12,6 +12,7 @@ import (
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/internal/speech"
 	"github.com/heed/heed/models/internal/state"
 )
 
@@ -24,6 +25,7 @@ const (
 	Decoder
 	EncoderDecoder
 	SegmentDecoder // in segments with a memory, so that results depend on where those end
+	Transcriber    // a decoder whose encoder hears sound
 )
 
 // A Model is what a checkpoint describes.
@@ -35,6 +37,7 @@ type Model struct {
 	Labels        []string      // of a classifier
 	SegmentLength int           // of a SegmentDecoder
 	ClassToken    int           // an EncoderDecoder's classifier reads the state at the last of these
+	Speech        *speech.Model // of a Transcriber
 	encoderOnly   bool          // the checkpoint is the encoder of an EncoderDecoder
 }
 
@@ -117,7 +120,7 @@ func (k Kind) requireMasks(c *checkpoint.Checkpoint) {
 	case Encoder:
 		c.Require("is_causal", false)
 		c.Require("is_decoder", false)
-	case EncoderDecoder:
+	case EncoderDecoder, Transcriber:
 		c.Require("is_causal")
 	case Decoder, SegmentDecoder:
 		if c.Require("is_causal", true); c.IsNull("is_causal") {

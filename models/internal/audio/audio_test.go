@@ -1,0 +1,45 @@
+package audio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"testing"
+
+	"github.com/tphakala/go-wav/pcm"
+
+	"github.com/heed/heed/internal/testing/testkit"
+)
+
+// A tone that the model can hear keeps its level and its phase, and one above that leaves no alias.
+func TestEveryLayoutGivesTheSameSound(t *testing.T) {
+	tone := func(hertz float64, i, rate int) float64 {
+		return 0.4 * math.Sin(2*math.Pi*hertz*float64(i)/float64(rate))
+	}
+	for _, c := range []pcm.Config{
+		{SampleRate: 8000, BitDepth: 16, Channels: 1}, {SampleRate: 11025, BitDepth: 24, Channels: 1}, {SampleRate: 16000, BitDepth: 32, Channels: 2},
+		{SampleRate: 44100, BitDepth: 16, Channels: 2}, {SampleRate: 44101, BitDepth: 16, Channels: 1}, {SampleRate: 96000, BitDepth: 24, Channels: 6},
+	} {
+		var data []byte
+		for i := range c.SampleRate * c.Channels {
+			x := tone(1000, i/c.Channels, c.SampleRate)
+			if c.SampleRate > Rate {
+				x += tone(9000, i/c.Channels, c.SampleRate)
+			}
+			data = append(data, binary.LittleEndian.AppendUint32(nil, uint32(int32(x*(1<<31))))[4-c.BitDepth/8:]...)
+		}
+		var wav bytes.Buffer
+		testkit.Must(t, pcm.EncodeInterleaved(&wav, c, data))
+		r, err := NewReader(&wav, Rate)
+		testkit.Must(t, err)
+		got, err := r.Fill(nil, 2*Rate)
+		if err != nil || len(got) != Rate {
+			t.Fatalf("%d Hz gives %d samples and %v", c.SampleRate, len(got), err)
+		}
+		want := make([]float64, Rate)
+		for i := range want {
+			want[i] = tone(1000, i, Rate)
+		}
+		testkit.Close(t, "samples", got[100:Rate-100], want[100:Rate-100], 3e-4, 0)
+	}
+}
