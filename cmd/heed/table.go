@@ -21,7 +21,9 @@ func printNumbers(out *bufio.Writer, numbers []float32) error {
 // labelCell returns a model's label as one cell of a table: as it is, or in quotes if it could be
 // taken for more than text.
 func labelCell(label string) string {
-	if label == "" || strings.ContainsAny(label[:1], `"=+-@`) || strings.ContainsFunc(label, func(r rune) bool { return !unicode.IsPrint(r) }) {
+	// Persian and the scripts of India spell words with joiners.
+	hidden := func(r rune) bool { return !unicode.IsPrint(r) && !unicode.Is(unicode.Join_Control, r) }
+	if label == "" || strings.ContainsAny(label[:1], `"=+-@`) || strings.ContainsFunc(label, hidden) {
 		return strconv.Quote(label)
 	}
 	return label

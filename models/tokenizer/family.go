@@ -48,6 +48,7 @@ var (
 	distilBERT = &family{model: kindWordPiece, roles: bertRoles, pipeline: bertPipeline, enclose: bertFrame}
 	mpnet      = &family{model: kindWordPiece, roles: mpnetRoles, pipeline: bertPipeline, enclose: mpnetFrame}
 	xlmRoberta = &family{model: kindUnigram, roles: robertaRoles, pipeline: xlmRobertaPipeline, enclose: xlmRobertaFrame}
+	t5         = &family{model: kindUnigram, roles: roles{EOS: "</s>", Unknown: "<unk>", Pad: "<pad>"}, pipeline: t5Pipeline}
 	roberta    = &family{model: kindBPE, byteLevel: true, roles: robertaRoles, pipeline: gpt2Pipeline, enclose: robertaFrame}
 	gpt2       = &family{model: kindBPE, byteLevel: true, roles: gpt2Roles, pipeline: gpt2Pipeline}
 	qwen2      = &family{model: kindBPE, byteLevel: true, roles: qwenRoles, pipeline: qwenPipeline}
@@ -60,11 +61,12 @@ var familiesByClass = map[string]*family{
 	"BertTokenizer": bert, "ElectraTokenizer": bert, "PoNetTokenizer": bert, "DistilBertTokenizer": distilBERT,
 	"MPNetTokenizer": mpnet, "XLMRobertaTokenizer": xlmRoberta, "RobertaTokenizer": roberta, "BartTokenizer": roberta,
 	"GPT2Tokenizer": gpt2, "Qwen2Tokenizer": qwen2, "CohereTokenizer": cohere, "LlamaTokenizer": llama, "GemmaTokenizer": gemma,
+	"T5Tokenizer": t5,
 }
 
 var familiesByModelType = map[string]*family{
 	"bert": bert, "electra": bert, "ponet": bert, "distilbert": bert, "mpnet": mpnet, "xlm-roberta": xlmRoberta,
-	"roberta": roberta, "bart": roberta, "gpt2": gpt2, "qwen3": qwen2, "qwen2_moe": qwen2, "qwen3_moe": qwen2,
+	"roberta": roberta, "bart": roberta, "t5": t5, "gpt2": gpt2, "qwen3": qwen2, "qwen2_moe": qwen2, "qwen3_moe": qwen2,
 	"cohere": cohere, "cohere2": cohere, "gemma": gemma, "gemma2": gemma, "gemma3": gemma, "gemma3_text": gemma,
 }
 
@@ -164,6 +166,9 @@ func xlmRobertaPipeline(d *definition, c *config) {
 	d.model.ByteFallback, d.model.UnknownToken = false, d.unknownToken()
 	d.decoder = decoder{spellings: []spelling{spellMetaspace(spaceMark, rule)}}
 }
+
+// t5Pipeline is XLM-RoBERTa's, which here no setting changes.
+func t5Pipeline(d *definition, _ *config) { xlmRobertaPipeline(d, new(config)) }
 
 // useBytes completes a byte-level BPE.
 func (d *definition) useBytes(prefixSpace, cutWords bool) {
