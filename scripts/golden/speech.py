@@ -26,18 +26,21 @@ def record(language: str) -> None:
     subprocess.run(["sox", "-D", "-v", "0.8", "-", "-r", str(RATE), file], input=speech, check=True)
 
 
+def spectrum(recording: str, bands: int, seconds: int) -> Any:
+    raw = subprocess.check_output(["sox", str(DATA / f"speech/{recording}.wav"), "-t", "f32", "-"])
+    front: Any = transformers.WhisperFeatureExtractor(bands, chunk_length=seconds)
+    samples = np.frombuffer(raw, np.float32)
+    return front(samples, sampling_rate=RATE, return_tensors="pt").input_features
+
+
 def transcript(source: str, recording: str, language: str | None, task: str) -> answers.Answers:
     """Returns the segments of the first window."""
     model = answers.load("WhisperForConditionalGeneration", source)
     config, rules = model.config, model.generation_config
     window = 2 * HOP * config.max_source_positions
-    raw = subprocess.check_output(["sox", str(DATA / f"speech/{recording}.wav"), "-t", "f32", "-"])
-    front: Any = transformers.WhisperFeatureExtractor(
-        config.num_mel_bins, chunk_length=window // RATE
-    )
-    features = front(np.frombuffer(raw, np.float32), sampling_rate=RATE, return_tensors="pt")
+    features = spectrum(recording, config.num_mel_bins, window // RATE)
     found = model.generate(
-        features.input_features,
+        features,
         language=language,
         task=task,
         return_timestamps=True,
@@ -89,6 +92,9 @@ def main() -> None:
     (DATA / "speech").mkdir(exist_ok=True)
     for language in SPOKEN:
         record(language)
+    frames = spectrum("en", 128, 30)[0].T
+    some = {str(i): answers.numbers(frames[i]) for i in (0, 1, 40, 100, 2999)}
+    answers.write(DATA / "speech/spectrum.json", some)
     folder, tiny = families.OUT / "whisper", "openai/whisper-tiny"
     save_random(folder)
     answers.write(folder / "answers.json", transcripts(str(folder)))

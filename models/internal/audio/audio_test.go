@@ -3,12 +3,15 @@ package audio
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"math"
+	"os"
 	"testing"
 
 	"github.com/tphakala/go-wav/pcm"
 
 	"github.com/heed/heed/internal/testing/testkit"
+	"github.com/heed/heed/models/internal/nn"
 )
 
 // A tone that the model can hear keeps its level and its phase, and one above that leaves no alias.
@@ -42,4 +45,28 @@ func TestEveryLayoutGivesTheSameSound(t *testing.T) {
 		}
 		testkit.Close(t, "samples", got[100:Rate-100], want[100:Rate-100], 3e-4, 0)
 	}
+}
+
+func TestSpectrumIsThatOfTransformers(t *testing.T) {
+	const folder, frames = "../../testdata/speech/", 3000
+	var want map[int][]float32
+	stored, err := os.ReadFile(folder + "spectrum.json")
+	testkit.Must(t, err)
+	testkit.Must(t, json.Unmarshal(stored, &want))
+	wav, err := os.ReadFile(folder + "en.wav")
+	testkit.Must(t, err)
+	r, err := NewReader(bytes.NewReader(wav), Rate)
+	testkit.Must(t, err)
+	samples, err := r.Fill(nil, frames*Hop)
+	testkit.Must(t, err)
+	front, err := NewLogMel(len(want[0]))
+	testkit.Must(t, err)
+	testkit.EachISA(t, func(t *testing.T) {
+		p := nn.Begin(nn.Options{})
+		got := front.Spectrum(p, samples, frames)
+		for frame, bands := range want {
+			testkit.Close(t, "bands", got.Row(frame), bands, 1e-4, 0)
+		}
+		testkit.Must(t, p.End())
+	})
 }

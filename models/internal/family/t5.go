@@ -122,7 +122,7 @@ func (r *t5Reader) side(side checkpoint.Scope, layers int, decodes bool) *Model 
 		f.Down = nn.LoadLinear(in, "wo", r.width, r.inner, nn.NoBias)
 		m.Blocks[i] = append(m.Blocks[i], f)
 	}
-	m.FinalNorm = nn.LoadRMSNorm(side, "final_layer_norm", r.width, epsilon)
+	m.FinalNorm, m.DropsOutput = nn.LoadRMSNorm(side, "final_layer_norm", r.width, epsilon), true
 	return m
 }
 

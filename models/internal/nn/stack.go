@@ -18,10 +18,11 @@ type Model struct {
 
 // A Stack is the layers of an encoder or a decoder.
 type Stack struct {
-	Tokens    TokenInput
-	Blocks    []Block
-	FinalNorm Norm
-	MaxTokens int // or 0 for no limit
+	Tokens      TokenInput
+	Blocks      []Block
+	FinalNorm   Norm
+	DropsOutput bool // the embeddings' dropout also follows the final norm
+	MaxTokens   int  // or 0 for no limit
 }
 
 // An Input makes the vectors that a stack takes.
@@ -61,6 +62,9 @@ func (s *Stack) Forward(p *Pass, b *Batch, input Input) Matrix {
 	if s.FinalNorm.Present() {
 		p.Norm(x, s.FinalNorm)
 		p.RequireFinite(x, "the final norm")
+	}
+	if s.DropsOutput {
+		p.Dropout(x, AtEmbeddings)
 	}
 	p.Show(len(s.Blocks), x)
 	return x
