@@ -15,7 +15,7 @@ import (
 // CacheOptions says how a decoder keeps its keys and values. The zero value is float32, without a limit.
 type CacheOptions struct {
 	Storage paged.Storage
-	// MaxBytes limits their memory. A call that needs more fails with an error that matches [paged.ErrFull].
+	// MaxBytes limits [Cache.Bytes]. A call that needs more fails with an error that matches [paged.ErrFull].
 	MaxBytes int
 }
 
@@ -46,7 +46,7 @@ func (m *Model) newCache(p *nn.Pass, opts CacheOptions) *Cache {
 	return &Cache{model: m, pages: pages}
 }
 
-// Bytes returns the memory of the keys and values.
+// Bytes returns the memory of the keys and values, and of any recurrent states with their snapshots.
 func (c *Cache) Bytes() int { return c.pages.Bytes() }
 
 // Step adds a token to each of the streams, after reading whatever they have that is new, and returns

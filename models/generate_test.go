@@ -61,8 +61,10 @@ func newStream(t *testing.T, cache *models.Cache, ids []int, w models.Writing) *
 }
 
 // longModel has full layers and windows, and room for texts of many pages and bands.
-func longModel(t *testing.T) *models.Model {
-	folder := modelkit.Read(t, families+"gemma3")
+func longModel(t *testing.T) *models.Model { return lengthened(t, "gemma3") }
+
+func lengthened(t *testing.T, name string) *models.Model {
+	folder := modelkit.Read(t, families+name)
 	folder.Config["max_position_embeddings"] = 4096
 	return load(t, folder.Write(t))
 }
@@ -74,9 +76,11 @@ func logitsOf(t *testing.T, cache *models.Cache, streams ...*models.Stream) []fl
 	return logits.Data
 }
 
-func TestATextHasItsOwnBitsAfterAnyHistory(t *testing.T) {
-	model, sampled := longModel(t), models.Writing{Sampling: softmax.Sampling{Temperature: 1}, Seed: 5}
-	for seed := range testkit.Rounds(8) {
+func TestATextHasItsOwnBitsAfterAnyHistory(t *testing.T) { checkHistories(t, longModel(t), 8) }
+
+func checkHistories(t *testing.T, model *models.Model, rounds int) {
+	sampled := models.Writing{Sampling: softmax.Sampling{Temperature: 1}, Seed: 5}
+	for seed := range testkit.Rounds(rounds) {
 		s, opts := testkit.Seed(t, seed), models.CacheOptions{Storage: paged.Storage(seed % 4)}
 		random := func() []int {
 			ids := make([]int, s.Between(1, testkit.Pick(s, 2, 70, 600)))

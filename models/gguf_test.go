@@ -24,12 +24,12 @@ const ggufs = "testdata/gguf/"
 func TestGGUFFamilies(t *testing.T) {
 	files, err := filepath.Glob(ggufs + "*.gguf")
 	testkit.Must(t, err)
-	sameLength(t, "files", files, make([]int, 13))
+	sameLength(t, "files", files, make([]int, 21))
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) {
 			name, _, _ := strings.Cut(strings.TrimSuffix(file, ".gguf"), "-0000")
 			a, model := readAnswers(t, name+".json"), load(t, file)
-			if a.logitTolerance = 1e-4; !strings.Contains(file, "q8_0") {
+			if a.logitTolerance = 1e-4; !strings.Contains(file, "q8_0") && !strings.Contains(file, "mxfp4") {
 				a.check(t, model)
 				return
 			}

@@ -13,6 +13,7 @@ import (
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
+	"github.com/heed/heed/models/internal/memory"
 	"github.com/heed/heed/models/internal/place"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
@@ -117,7 +118,7 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := checkpoint.Load(l.weights, checkpoint.Options{File: l.file, Quantize: opts.Quantize}, describe)
+	m, err := checkpoint.Load(l.weights, checkpoint.Options{File: l.file, Quantize: opts.Quantize, MaxBytes: memory.Available()}, describe)
 	if errors.Is(err, fs.ErrNotExist) && l.file == "" && !(&files.Reader{FS: l.weights}).Has("config.json") {
 		err = fmt.Errorf("%w; if the model is a GGUF file there, add /FILE.gguf to the name", err)
 	}

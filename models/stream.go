@@ -110,7 +110,7 @@ func (m *Model) moreTokens(in Input, before int, opts Options) ([]int, error) {
 		opts.report(0, tokens)
 	}
 	return slices.Clone(tokens.IDs), cmp.Or(err,
-		nn.CheckIDs("token id", tokens.IDs, m.net.VocabSize()), nn.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
+		nn.CheckIDs("token id", tokens.IDs, m.net.VocabSize()), m.net.CheckText(tokens.IDs), nn.CheckLength(before+len(tokens.IDs), m.MaxTokens()))
 }
 
 // writtenBy returns the tokenizer of the text that the model writes.
@@ -171,8 +171,8 @@ func (s *Stream) Append(more Input, opts Options) error {
 	return nn.Named("models", err)
 }
 
-// Truncate cuts the text back to its first n tokens. If a sliding window has passed them, the next
-// step reads them again.
+// Truncate cuts the text back to its first n tokens. If a sliding window or a recurrence has passed them,
+// the next step reads some or all of them again.
 func (s *Stream) Truncate(n int) error {
 	err := s.usable()
 	if err == nil && (n < 1 || n > s.Len()) {

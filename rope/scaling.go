@@ -123,6 +123,7 @@ func (y YaRN) defaultAttentionFactor() float64 {
 // LongRoPE divides each pair's frequency by a factor of its own: from LongFactors for a text
 // longer than OriginalLength, and else from ShortFactors. See [Options.Length].
 type LongRoPE struct {
+	// A factor of 1e30 or more stops its pair, as GGUF files say it.
 	ShortFactors, LongFactors []float64
 	OriginalLength            int
 	// Factor is the extended length over OriginalLength. It is needed only without AttentionFactor.
@@ -153,6 +154,9 @@ func divided(frequencies []float64, field string, factors []float64) ([]float64,
 	}
 	quotients := make([]float64, len(factors))
 	for n, factor := range factors {
+		if 1e30 <= factor && factor <= math.MaxFloat32 {
+			continue
+		}
 		if err := checkFactor(fmt.Sprintf("%s[%d]", field, n), factor); err != nil {
 			return nil, err
 		}

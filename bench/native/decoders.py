@@ -1,4 +1,4 @@
-"""Times heed and llama.cpp in turns on random Llamas of a billion weights, and saves the times of a token."""
+"""Times heed and llama.cpp in turns on random decoders, and saves the times of a token."""
 
 import argparse
 import subprocess
@@ -6,7 +6,13 @@ from pathlib import Path
 
 from peers import HERE
 
-FORMATS = ["q4_k_m", "q4_0", "q8_0"]
+FORMATS = [
+    "q4_k_m",
+    "q4_0",
+    "q8_0",
+    "qwen3moe-q4_k_m",
+    "qwen35-q4_k_m",
+]  # a format alone is a Llama
 
 
 def rates(*command: object) -> list[tuple[float, float]]:
@@ -31,8 +37,10 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
     for name in args.formats:
         model = args.models / f"{name}.gguf"
+        label = name if "-" in name else f"llama-{name}"
         if not model.exists():
-            subprocess.check_call([str(HERE / "run"), "model", name, str(model)])
+            arguments = ["model", "--architecture", *label.split("-"), str(model)]
+            subprocess.check_call([str(HERE / "run"), *arguments])
         for threads in args.threads or [1]:
             lines = []
             for _ in range(args.rounds):
@@ -44,10 +52,8 @@ def main() -> None:
                         name, peer, threads, *(f"{rate:.1f}" for rate in pair), sep="\t", flush=True
                     )
                     for part, rate in zip(("prompt", "generate"), pair, strict=True):
-                        lines.append(
-                            f"llama-{name}/{part}\t{peer}\t{threads}" + 2 * f"\t{1000 / rate}"
-                        )
-            (args.out / f"llama-{name}.{threads}.tsv").write_text("\n".join(lines) + "\n")
+                        lines.append(f"{label}/{part}\t{peer}\t{threads}" + 2 * f"\t{1000 / rate}")
+            (args.out / f"{label}.{threads}.tsv").write_text("\n".join(lines) + "\n")
 
 
 if __name__ == "__main__":

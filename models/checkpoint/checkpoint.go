@@ -32,6 +32,8 @@ type Options struct {
 	// Quantize, if it is a format that can be made [kernels.Format.FromFloats], packs float weights in that format.
 	// Those whose rows are no whole blocks stay floats.
 	Quantize kernels.Format
+	// MaxBytes, if not 0, refuses weights that would take more memory, before any is read.
+	MaxBytes uint64
 }
 
 // A Checkpoint is a model while it is being loaded. Its Config is that of config.json.
@@ -44,6 +46,7 @@ type Checkpoint struct {
 	prefix    string           // that the tensors' names may have
 	band      []float32        // through which tensors are read
 	trainable *files.Trainable // if the tensors are to be trained
+	textOnly  bool
 	err       error
 }
 

@@ -15,12 +15,13 @@ import (
 
 // A Scope is the tensors whose names begin alike, such as those of one layer.
 type Scope struct {
-	c          *Checkpoint
-	path       string // empty, or ending in a dot
-	transposed bool
-	quantize   kernels.Format
-	role       Role
-	frozen     bool
+	c             *Checkpoint
+	path          string // empty, or ending in a dot
+	transposed    bool
+	quantize      kernels.Format
+	role          Role
+	frozen        bool
+	index, slices int // of a [Scope.Slice]
 }
 
 // Root opens the weights, and returns the scope of all tensors. Ask it for names without the model's
@@ -29,15 +30,23 @@ func (c *Checkpoint) Root(prefix string) Scope {
 	if c.prefix = prefix; prefix != "" {
 		c.prefix += "."
 	}
-	if c.Has("quantization_config") {
-		c.Unsupported("quantization_config", "safetensors must hold float32, float16 or bfloat16")
+	mxfp4 := Setting(c.Config, "quantization_config.quant_method", "") == "mxfp4"
+	if c.Has("quantization_config") && !mxfp4 {
+		c.Unsupported("quantization_config", "safetensors must hold float32, float16 or bfloat16, or experts in mxfp4")
 	}
 	c.Require("transformers_weights", files.WeightsName, files.IndexName)
 	if c.tensors == nil && !c.Failed() && c.trainable != nil {
 		c.tensors, c.err = c.trainable.Tensors(&c.files, c.prefix)
 	} else if c.tensors == nil && !c.Failed() {
 		c.tensors, c.err = c.files.Safetensors()
+		if c.textOnly {
+			c.keepTextModel()
+		}
+		if mxfp4 {
+			c.Check(c.tensors.JoinMXFP4())
+		}
 	}
+	c.requireMemory()
 	return Scope{c: c, quantize: c.opts.Quantize}
 }
 
@@ -116,6 +125,9 @@ func hasShape(t *files.Tensor, shape []int) bool {
 
 // take returns a tensor of floats or blocks with the given shape, or nil after any fault.
 func (s Scope) take(name string, shape ...int) *files.Tensor {
+	if s.slices > 0 {
+		return s.takeSlice(name, shape)
+	}
 	switch c, t := s.c, s.find(name); {
 	case c.Failed():
 	case t == nil && c.trainable != nil && (c.trainable.Blank || c.trainable.Adds(s.path+name)):

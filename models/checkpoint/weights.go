@@ -65,6 +65,7 @@ func (s Scope) Split(name string, cols int, rows ...int) []*kernels.Weights {
 type matrix struct {
 	*files.Tensor
 	first, rows, cols int
+	skip              int  // rows of the tensor between two of its own
 	height            int  // of the whole
 	transposed        bool // the data hold them as columns
 }
@@ -125,7 +126,7 @@ func (s Scope) packBlocks(run []matrix, rows, cols int) (*kernels.Weights, error
 	rowBytes, _ := format.RowBytes(cols)
 	return w, s.c.eachBand(run, func(to int, band matrix, buffer []float32) error {
 		blocks := reinterpret[byte](buffer)[:band.rows*rowBytes]
-		if err := read(blocks, band.Tensor, int64(band.first)*int64(rowBytes)); err != nil {
+		if err := readSpaced(blocks, band, int64(band.first)*int64(rowBytes), rowBytes); err != nil {
 			return err
 		}
 		return kernels.PackBlocks(w, to, blocks)
@@ -170,7 +171,7 @@ func (c *Checkpoint) eachBand(run []matrix, pack func(to int, band matrix, buffe
 				defer workers.Done()
 				for row := bands * i / len(errs) * step; row < bands*(i+1)/len(errs)*step && errs[i] == nil; row += step {
 					band := m
-					band.first, band.rows = m.first+row, min(step, m.rows-row)
+					band.first, band.rows = m.first+row*(1+m.skip), min(step, m.rows-row)
 					errs[i] = pack(to+row, band, c.band[i*size:][:size])
 				}
 			}()
@@ -184,14 +185,27 @@ func (c *Checkpoint) eachBand(run []matrix, pack func(to int, band matrix, buffe
 	return nil
 }
 
+// readSpaced is read for pieces of a size, one for each row of m.
+func readSpaced[T tensor.Float | byte](out []T, m matrix, from int64, size int) error {
+	if m.skip == 0 {
+		return read(out, m.Tensor, from)
+	}
+	all := make([]T, (m.rows+(m.rows-1)*m.skip)*size)
+	err := read(all, m.Tensor, from)
+	for r := range m.rows {
+		copy(out[r*size:][:size], all[r*(1+m.skip)*size:])
+	}
+	return err
+}
+
 // readRows fills out with the rows of m, whose elements are of type T.
 func readRows[T tensor.Float](out []T, m matrix) error {
 	if !m.transposed {
-		return read(out, m.Tensor, int64(m.first)*int64(m.cols))
+		return readSpaced(out, m, int64(m.first)*int64(m.cols), m.cols)
 	}
 	column := make([]T, m.rows)
 	for c := range m.cols {
-		if err := read(column, m.Tensor, int64(c)*int64(m.height)+int64(m.first)); err != nil {
+		if err := readSpaced(column, m, int64(c)*int64(m.height)+int64(m.first), 1); err != nil {
 			return err
 		}
 		for r, value := range column {

@@ -16,7 +16,7 @@ import (
 // file's metadata as Go values: a string, a bool, an integer of any type,
 // []string, []int32 or []float32.
 //
-// tokenizer.ggml.model may be "llama", which Gemma uses too, or "gpt2", with one
+// tokenizer.ggml.model may be "llama", which Gemma 3 uses too, "gemma4", or "gpt2", with one
 // of the pre-tokenizers that docs/tokenizers.md lists, or "bert".
 // Any other gives [ErrUnsupported], and a file without one gives [ErrNotFound].
 func FromGGUF(metadata map[string]any) (*Tokenizer, error) {
@@ -62,7 +62,7 @@ func (g *gguf) build() (*Tokenizer, error) {
 		return nil, g.err
 	case kind == "none" || kind == "no_vocab":
 		return nil, ErrNotFound
-	case kind != "gpt2" && kind != "llama" && kind != "bert":
+	case kind != "gpt2" && kind != "llama" && kind != "bert" && kind != "gemma4":
 		return nil, unsupported("%smodel %.40q", ggufPrefix, kind)
 	case len(types) != len(tokens) || len(tokens) > maxID:
 		return nil, fmt.Errorf("there are %d tokens and %d token types", len(tokens), len(types))
@@ -87,13 +87,17 @@ func (g *gguf) build() (*Tokenizer, error) {
 		return nil, err
 	}
 	withBOS, err := true, error(nil)
-	if kind == "llama" {
+	switch kind {
+	case "llama":
 		err = g.mergeByScore(d, tokens, types)
-	} else {
+	case "gemma4":
+		err = g.readMerges(d)
+		d.markSpaces(false)
+	default:
 		withBOS, err = g.mergeBytes(d)
 	}
 	if err == nil {
-		err = d.encloseInEnds(ggufValue(g, "add_bos_token", withBOS), ggufValue(g, "add_eos_token", false))
+		err = d.encloseInEnds(ggufValue(g, "add_bos_token", withBOS) || kind == "gemma4", ggufValue(g, "add_eos_token", false))
 	}
 	if err := cmp.Or(g.err, err); err != nil {
 		return nil, err
@@ -167,18 +171,25 @@ func (g *gguf) assignRoles(d *definition, size int) error {
 	return nil
 }
 
-// mergeBytes completes a byte-level BPE, and reports whether texts usually begin with BOS.
-func (g *gguf) mergeBytes(d *definition) (withBOS bool, err error) {
+func (g *gguf) readMerges(d *definition) error {
 	merges := ggufValue(g, "merges", []string(nil))
 	if merges == nil {
-		return false, errors.New("there are no " + ggufPrefix + "merges")
+		return errors.New("there are no " + ggufPrefix + "merges")
 	}
 	d.model.merges = make(mergeTable, len(merges))
 	for rank, pair := range merges {
 		left, right, _ := strings.Cut(pair, " ")
 		if err := d.model.merges.add(d.vocab.pieces, rank, left, right); err != nil {
-			return false, err
+			return err
 		}
+	}
+	return nil
+}
+
+// mergeBytes completes a byte-level BPE, and reports whether texts usually begin with BOS.
+func (g *gguf) mergeBytes(d *definition) (withBOS bool, err error) {
+	if err := g.readMerges(d); err != nil {
+		return false, err
 	}
 	pre, err := findGGUFPre(cmp.Or(ggufValue(g, "pre", ""), "default"))
 	pre.apply(d)
@@ -213,11 +224,15 @@ func (g *gguf) mergeByScore(d *definition, tokens []string, types []int32) error
 			}
 		}
 	}
-	prefixSpace := ggufValue(g, "add_space_prefix", true)
+	d.markSpaces(ggufValue(g, "add_space_prefix", true))
+	return nil
+}
+
+// markSpaces spells spaces as SentencePiece does, and unknown characters by their bytes.
+func (d *definition) markSpaces(prefixSpace bool) {
 	if prefixSpace {
 		d.normalizers = append(d.normalizers, prepend(" "))
 	}
 	d.normalizers = append(d.normalizers, replaceAll(literally(" "), spaceMark))
 	d.useFallback(d.unknownToken(), prefixSpace)
-	return nil
 }

@@ -43,8 +43,9 @@ func convert(t *testing.T, name, model, pre string) map[string]any {
 func TestGGUFMatchesFolder(t *testing.T) {
 	for name, c := range map[string]struct{ model, pre string }{
 		"llama3": {"gpt2", "llama-bpe"}, "qwen": {"gpt2", "qwen2"}, "command_r": {"gpt2", "command-r"},
-		"gemma": {"llama", "default"}, "llama2": {"llama", "default"},
+		"gemma": {"llama", "default"}, "llama2": {"llama", "default"}, "gemma/4": {"gemma4", ""}, "qwen/3.5": {"gpt2", "qwen35"},
 	} {
+		name, _, _ = strings.Cut(name, "/")
 		metadata := convert(t, name, c.model, c.pre)
 		if name == "gemma" {
 			metadata[ggufPrefix+"add_space_prefix"] = false

@@ -2,27 +2,16 @@ package train
 
 import (
 	"fmt"
-	"math"
-
-	"github.com/KimMachineGun/automemlimit/memlimit"
 
 	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/memory"
 	"github.com/heed/heed/models/internal/nn"
 )
 
 // bytesPerParameter are its value, a packed copy, a gradient and two moments, and room to save them.
 const bytesPerParameter = 5*4 + 2
 
-// availableMemory returns the bytes that the machine, the container and ulimit allow.
-var availableMemory = func() uint64 {
-	least := min(addressSpaceLeft(), math.MaxInt)
-	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
-		if limit, err := provider(); err == nil {
-			least = min(least, limit)
-		}
-	}
-	return least
-}
+var availableMemory = memory.Available
 
 // fits refuses a pass over count such examples if it would clearly run out of memory, from which Go cannot recover.
 func (m *Model) fits(examples []Example, count int) error {

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors.torch import load_file, save_file
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer import modules
 
@@ -66,6 +67,79 @@ PHI3: dict[str, Any] = {
         "long_factor": [3.0, 5.0, 7.0],
     },
 }
+EXPERTS: dict[str, Any] = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 4}
+GPT_OSS: dict[str, Any] = {
+    "num_local_experts": 3,
+    "num_experts_per_tok": 2,
+    "head_dim": 8,
+    "sliding_window": 5,
+    "rope_parameters": {
+        "rope_type": "yarn",
+        "rope_theta": 50.0,
+        "factor": 2.0,
+        "truncate": False,
+        "original_max_position_embeddings": 32,
+    },
+}
+LFM2: dict[str, Any] = {
+    "num_hidden_layers": 3,
+    "full_attn_idxs": [1],
+    "conv_L_cache": 4,
+    "block_multiple_of": 5,
+    "block_ffn_dim_multiplier": 1.5,
+    "norm_eps": 0.01,
+}
+QWEN35: dict[str, Any] = {
+    "num_hidden_layers": 3,
+    "layer_types": ["linear_attention", "full_attention", "linear_attention"],
+    "head_dim": 8,
+    "linear_conv_kernel_dim": 3,
+    "rms_norm_eps": 0.01,  # or the norm of a head near zero magnifies rounding, in transformers too
+    "linear_key_head_dim": 8,
+    "linear_value_head_dim": 8,
+    "linear_num_key_heads": 2,
+    "linear_num_value_heads": 6,
+    "rope_parameters": {
+        "rope_type": "default",
+        "rope_theta": 50.0,
+        "partial_rotary_factor": 0.5,
+        "mrope_section": [1, 1, 0],
+    },
+}
+QWEN35_MOE = QWEN35 | EXPERTS | {"shared_expert_intermediate_size": 10}
+GEMMA4: dict[str, Any] = {
+    "num_hidden_layers": 4,
+    "layer_types": ["sliding_attention", "full_attention"] * 2,
+    "head_dim": 4,
+    "global_head_dim": 8,
+    "sliding_window": 5,
+    "num_kv_shared_layers": 2,
+    "use_double_wide_mlp": True,
+    "hidden_size_per_layer_input": 4,
+    "vocab_size_per_layer_input": 40,
+    "final_logit_softcapping": 4.0,
+    "rope_parameters": {
+        "full_attention": {
+            "rope_type": "proportional",
+            "partial_rotary_factor": 0.5,
+            "rope_theta": 90.0,
+        },
+        "sliding_attention": {"rope_type": "default", "rope_theta": 20.0},
+    },
+}
+GEMMA4_MOE = GEMMA4 | {
+    "num_hidden_layers": 2,
+    "layer_types": ["sliding_attention", "full_attention"],
+    "num_kv_shared_layers": 0,
+    "use_double_wide_mlp": False,
+    "hidden_size_per_layer_input": 0,
+    "attention_k_eq_v": True,
+    "num_global_key_value_heads": 1,
+    "enable_moe_block": True,
+    "num_experts": 4,
+    "top_k_experts": 2,
+    "moe_intermediate_size": 4,
+}
 BEAMS: list[dict[str, Any]] = [
     {"num_beams": 4, "length_penalty": 0.6},
     {"num_beams": 3, "length_penalty": 2.0},
@@ -85,11 +159,27 @@ def save(folder: Path, auto: str, model_type: str, settings: dict[str, Any]) -> 
             and model_type != "gemma3_text"
             or "_norm.weight" in name
         )
+        has_one_added = model_type.startswith("qwen3_5") and "linear_attn" not in name
         parameter.normal_(
-            1 if gain else 0,
+            1 if gain and not has_one_added else 0,
             0.3 if gain or parameter.dim() == 1 else 1.5 * min(parameter.shape) ** -0.5,
         )
+    for name, buffer in model.named_buffers():
+        if name.endswith("layer_scalar"):
+            buffer.uniform_(0.5, 1.5)
     model.save_pretrained(folder)
+
+
+def pack_experts(folder: Path) -> None:
+    """Replaces gpt-oss's experts with random ones in MXFP4, laid out as they are published."""
+    tensors = load_file(folder / "model.safetensors")
+    for name in [name for name in tensors if name.endswith(("gate_up_proj", "down_proj"))]:
+        experts, inputs, outputs = tensors.pop(name).shape
+        shape = (experts, outputs, inputs // 32)
+        tensors[name + "_blocks"] = torch.randint(256, (*shape, 16), dtype=torch.uint8)
+        tensors[name + "_scales"] = torch.randint(121, 124, shape, dtype=torch.uint8)
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+    amend(folder / "config.json", {"quantization_config": {"quant_method": "mxfp4"}})
 
 
 def amend(file: Path, changes: dict[str, Any], *removed: str) -> None:
@@ -204,6 +294,14 @@ def decoder(
         {"eos_token_id": [2, 7, 11], "_from_model_config": False} | GENERATION.get(folder.name, {}),
     )
     return answers.continuation(str(folder), torch.randint(3, 40, (48,)).tolist(), 9, 16, BEAMS)
+
+
+def with_towers(
+    folder: Path, model_type: str, text: dict[str, Any], vision: dict[str, Any]
+) -> answers.Answers:
+    settings = {"text_config": DECODER | text, "vision_config": vision}
+    save(folder, "AutoModelForImageTextToText", model_type, settings)
+    return answers.continuation(str(folder), torch.randint(3, 40, (48,)).tolist(), 9, 16, [])
 
 
 def rope(rope_type: str, **parameters: Any) -> dict[str, Any]:
@@ -398,6 +496,26 @@ def cases() -> dict[str, Callable[[Path], answers.Answers]]:
     }
     add("gemma3-older", decoder, "gemma3_text", gemma, scaled | {"sliding_window_pattern": 2})
     add("phi3", decoder, "phi3", PHI3)
+    sparse = {"num_hidden_layers": 4, "decoder_sparse_step": 2, "mlp_only_layers": [1]}
+    sparse |= {"use_sliding_window": True, "sliding_window": 6, "attention_bias": True}
+    add("qwen3-moe", decoder, "qwen3_moe", EXPERTS | sparse)
+    add("gpt-oss", decoder, "gpt_oss", GPT_OSS | {"swiglu_limit": 1.5})
+    add("gpt-oss-older", decoder, "gpt_oss", GPT_OSS, {"rope_theta": 70.0})
+    add("lfm2", decoder, "lfm2", LFM2 | {"conv_bias": True, "tie_word_embeddings": False})
+    unusual = {"attention_bias": True, "hidden_act": "tanh", "linear_value_head_dim": 6}
+    add("qwen35", decoder, "qwen3_5_text", QWEN35 | unusual)
+    add("qwen35-moe", decoder, "qwen3_5_moe_text", QWEN35_MOE)
+    add("gemma4", decoder, "gemma4_text", GEMMA4 | {"attention_bias": True})
+    add("gemma4-moe", decoder, "gemma4_text", GEMMA4_MOE)
+    tower = {"hidden_size": 8, "intermediate_size": 4, "num_hidden_layers": 1}
+    tower |= {"num_attention_heads": 2, "patch_size": 2}
+    qwen_tower = tower | {"depth": 1, "num_heads": 2, "out_hidden_size": 16}
+    qwen_tower |= {"num_position_embeddings": 4}
+    gemma_tower = tower | {"num_key_value_heads": 2, "head_dim": 4, "position_embedding_size": 4}
+    add("gemma3-towers", with_towers, "gemma3", gemma, tower | {"image_size": 32})
+    add("gemma4-towers", with_towers, "gemma4", GEMMA4, gemma_tower)
+    add("qwen35-towers", with_towers, "qwen3_5", QWEN35, qwen_tower)
+    add("qwen35-moe-towers", with_towers, "qwen3_5_moe", QWEN35_MOE, qwen_tower)
     add("gpt2", decoder, "gpt2", {"scale_attn_by_inverse_layer_idx": True, "n_inner": 12})
     marian = {
         "vocab_size": 40,

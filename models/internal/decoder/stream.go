@@ -36,7 +36,11 @@ func (s *Stream) Truncate(n int) {
 }
 
 // unread takes the states back to n tokens, or as near before that as they can go.
-func (s *Stream) unread(n int) { s.read = s.States.Truncate(n) }
+func (s *Stream) unread(n int) {
+	if kept := s.States.Truncate(n); kept != s.read {
+		s.read, s.last = kept, s.last[:0]
+	}
+}
 
 // Free gives back the pages. The ids stay, to be read again.
 func (s *Stream) Free() { s.unread(0) }

@@ -11,6 +11,7 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/files"
+	"github.com/heed/heed/models/internal/memory"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/speech"
 	"github.com/heed/heed/models/internal/state"
@@ -39,6 +40,8 @@ type Model struct {
 	ClassToken    int           // an EncoderDecoder's classifier reads the state at the last of these
 	Speech        *speech.Model // of a Transcriber
 	encoderOnly   bool          // the checkpoint is the encoder of an EncoderDecoder
+
+	placeholders map[int]string // tokens that stand for the output of a tower
 }
 
 // newModel returns one with room for its blocks and heads.
@@ -69,6 +72,7 @@ type family struct {
 	kind     Kind
 	read     func(*checkpoint.Checkpoint) *Model
 	training Training // or the zero value, if it cannot be trained
+	perLayer bool     // it reads per_layer_config
 }
 
 var families = map[string]family{}
@@ -100,13 +104,20 @@ func Type(c *checkpoint.Checkpoint) string {
 // Read describes a checkpoint. After a fault, the result is of no use.
 func Read(c *checkpoint.Checkpoint) *Model {
 	name := Type(c)
-	f := families[name]
-	f.kind.requireMasks(c)
-	if c.Failed() {
+	m := families[name].describe(c)
+	m.Type = name
+	return m
+}
+
+func (f family) describe(c *checkpoint.Checkpoint) *Model {
+	if !f.perLayer {
+		c.Require("per_layer_config")
+	}
+	if f.kind.requireMasks(c); c.Failed() {
 		return new(Model)
 	}
 	m := f.read(c)
-	if m.Type, m.Kind = name, f.kind; m.encoderOnly {
+	if m.Kind = f.kind; m.encoderOnly {
 		m.Kind = Encoder
 	}
 	return m
@@ -114,7 +125,6 @@ func Read(c *checkpoint.Checkpoint) *Model {
 
 // requireMasks refuses the settings by which transformers changes what any family's tokens see.
 func (k Kind) requireMasks(c *checkpoint.Checkpoint) {
-	c.Require("per_layer_config")
 	c.Require("add_cross_attention", false)
 	switch k {
 	case Encoder:
@@ -134,7 +144,7 @@ func (k Kind) requireMasks(c *checkpoint.Checkpoint) {
 func Load(dir string, types ...string) (model *Model, err error) {
 	folder, err := files.Dir(dir)
 	if err == nil {
-		model, err = checkpoint.Load(folder, checkpoint.Options{}, func(c *checkpoint.Checkpoint) *Model {
+		model, err = checkpoint.Load(folder, checkpoint.Options{MaxBytes: memory.Available()}, func(c *checkpoint.Checkpoint) *Model {
 			if name := Type(c); !slices.Contains(types, name) {
 				c.Check(files.Unsupportedf("model_type is %q, but this package runs only %q; package models loads every type", name, types))
 			}

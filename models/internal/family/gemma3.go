@@ -10,6 +10,13 @@ import (
 
 func init() {
 	register("gemma3_text", family{kind: Decoder, read: gemma3})
+	register("gemma3", family{kind: Decoder, read: func(c *checkpoint.Checkpoint) *Model {
+		m := withTowers("gemma3_text", map[string]int{"image_token_index": 262144}).read(c)
+		if head, ok := m.Heads[nn.NextToken].(*nn.LinearHead); ok {
+			head.Softcap = 0 // transformers caps the logits only without the tower
+		}
+		return m
+	}})
 }
 
 // gemma3 has norms on both sides of each sublayer, QK-Norm, and a window in most layers.
@@ -20,14 +27,7 @@ func gemma3(c *checkpoint.Checkpoint) *Model {
 	f := likeLlama(c, llamaDefaults{sizes: defaults, kvHeads: 4, headSize: 256, tied: true})
 	f.readAttentionBias(c)
 	f.gate = nn.LoadActivation(c.Config, "hidden_activation", "gelu_pytorch_tanh")
-	stored := f.norm
-	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
-		n := stored(s, name, width)
-		for i := range n.Weight {
-			n.Weight[i]++
-		}
-		return n
-	}
+	f.addOneToNorms()
 	rotary := rope.Config{Dim: f.headSize}
 	f.rope, f.maxTokens = nestedRope(c, fullLayer, "rope_theta", 1_000_000, true).table(rotary, f.positions)
 	slidingRope, _ := nestedRope(c, slidingLayer, "rope_local_base_freq", 10_000, false).table(rotary, f.positions)

@@ -26,6 +26,7 @@ type llamaLike struct {
 	rope                         *rope.Table
 	maxTokens                    int
 	qkv, gateUp                  []checkpoint.Part
+	finalNorm                    string // if it is not called norm
 	wordScale                    float32
 	head                         nn.LinearHead // but for its weights
 }
@@ -60,6 +61,18 @@ func likeLlama(c *checkpoint.Checkpoint, d llamaDefaults) *llamaLike {
 	return f
 }
 
+// addOneToNorms is for a family that stores each norm's weights less 1.
+func (f *llamaLike) addOneToNorms() {
+	stored := f.norm
+	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
+		n := stored(s, name, width)
+		for i := range n.Weight {
+			n.Weight[i]++
+		}
+		return n
+	}
+}
+
 func (f *llamaLike) readRope(c *checkpoint.Checkpoint, theta float64, layout rope.Layout) {
 	f.rope, f.maxTokens = flatRope(c, theta).table(rope.Config{Dim: f.headSize, Layout: layout}, f.positions)
 }
@@ -78,7 +91,7 @@ func (f *llamaLike) read(c *checkpoint.Checkpoint, block func(i int, in checkpoi
 	for i := range m.Blocks {
 		m.Blocks[i] = block(i, root.In("layers.%d", i))
 	}
-	m.FinalNorm, m.Rules = f.norm(root, "norm", f.width), readRules(c)
+	m.FinalNorm, m.Rules = f.norm(root, cmp.Or(f.finalNorm, "norm"), f.width), readRules(c)
 	return m
 }
 

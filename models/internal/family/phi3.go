@@ -7,7 +7,6 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/nn"
-	"github.com/heed/heed/rope"
 )
 
 func init() {
@@ -26,14 +25,8 @@ func phi3(c *checkpoint.Checkpoint) *Model {
 	f.qkv, f.gateUp = nn.Parts((f.heads+2*f.kvHeads)*f.headSize, "qkv_proj"), nn.Parts(2*f.inner, "gate_up_proj")
 	c.Require("layer_types") // in transformers, the cache would obey it, but not the mask
 
-	r, fractionKey := flatRope(c, 10_000), "partial_rotary_factor"
-	if r.Has(r.key(fractionKey)) {
-		fractionKey = r.key(fractionKey)
-	}
-	rotary := rope.Config{Dim: f.headSize, RotaryDim: int(float64(f.headSize) * min(c.Positive(fractionKey, 1), 2))}
-	if rotary.RotaryDim == 0 || rotary.RotaryDim > f.headSize || rotary.RotaryDim%2 != 0 {
-		c.Refuse(fractionKey, "must leave an even number of a head's %d elements to rotate", f.headSize)
-	}
+	r := flatRope(c, 10_000)
+	rotary := r.partial(f.headSize, 1)
 	shortLength := 0
 	if c.Require(r.kindKey(), "default", "longrope", "su", "yarn"); checkpoint.Setting(c.Config, r.kindKey(), "default") != "default" {
 		shortLength = c.Size(originalKey, 4096) // su and yarn are its older names for LongRoPE
@@ -47,8 +40,7 @@ func phi3(c *checkpoint.Checkpoint) *Model {
 }
 
 func phi3Positions(t *gguf.Translation) {
-	// Half an element more keeps the product with the head size from rounding down.
-	t.Config["partial_rotary_factor"] = (float64(t.Integer("rope.dimension_count", t.HeadSize)) + 0.5) / float64(t.HeadSize)
+	t.PartialRotation()
 	t.Copy(t.Config, originalKey, "rope.scaling.original_context_length")
 	if size := t.Integer("attention.sliding_window", 0); size > 0 {
 		t.Config["sliding_window"] = size

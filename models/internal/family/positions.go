@@ -60,10 +60,25 @@ func (r ropeSettings) key(name string) string {
 	return r.objects[0] + name
 }
 
+// partial begins the configuration of a family that may leave out the end of each head.
+func (r ropeSettings) partial(headSize int, fraction float64) rope.Config {
+	key := "partial_rotary_factor"
+	if r.Has(r.key(key)) {
+		key = r.key(key)
+	}
+	cfg := rope.Config{Dim: headSize, RotaryDim: int(float64(headSize) * min(r.Positive(key, fraction), 2))}
+	if cfg.RotaryDim == 0 || cfg.RotaryDim > headSize || cfg.RotaryDim%2 != 0 {
+		r.Refuse(key, "must leave an even number of a head's %d elements to rotate", headSize)
+	}
+	return cfg
+}
+
 // table completes cfg, and returns its table and the longest text, given max_position_embeddings.
 func (r ropeSettings) table(cfg rope.Config, trained int) (*rope.Table, int) {
 	for _, key := range []string{"rotary_pct", "partial_rotary_factor", r.key("partial_rotary_factor")} {
-		r.Require(key, 1.0)
+		if cfg.RotaryDim == 0 {
+			r.Require(key, 1.0)
+		}
 	}
 	var stretched float64
 	cfg.Scaling, stretched = r.scaling(trained)

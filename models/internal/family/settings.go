@@ -61,17 +61,22 @@ const fullLayer, slidingLayer = "full_attention", "sliding_attention"
 
 // slidingLayers reads which layers have a window. Without layer_types, the family's rule says.
 func slidingLayers(c *checkpoint.Checkpoint, layers int, rule func(layer int) bool) []bool {
-	sliding, types := make([]bool, layers), checkpoint.Setting[[]string](c.Config, "layer_types", nil)
+	return layersOfType(c, slidingLayer, layers, rule)
+}
+
+// layersOfType reads which layers have a family's other type than full attention.
+func layersOfType(c *checkpoint.Checkpoint, other string, layers int, rule func(layer int) bool) []bool {
+	found, types := make([]bool, layers), checkpoint.Setting[[]string](c.Config, "layer_types", nil)
 	if types != nil && len(types) != layers {
 		c.Refuse("layer_types", "must list the %d layers of num_hidden_layers", layers)
 	}
-	if i := slices.IndexFunc(types, func(name string) bool { return name != slidingLayer && name != fullLayer }); i >= 0 {
-		c.Unsupported("layer_types", "%.40q is neither %s nor %s", types[i], slidingLayer, fullLayer)
+	if i := slices.IndexFunc(types, func(name string) bool { return name != other && name != fullLayer }); i >= 0 {
+		c.Unsupported("layer_types", "%.40q is neither %s nor %s", types[i], other, fullLayer)
 	}
 	for i := 0; i < layers && !c.Failed(); i++ {
-		sliding[i] = types == nil && rule(i) || types != nil && types[i] == slidingLayer
+		found[i] = types == nil && rule(i) || types != nil && types[i] == other
 	}
-	return sliding
+	return found
 }
 
 // window reads sliding_window, which is 0 if null.

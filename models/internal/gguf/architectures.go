@@ -9,8 +9,9 @@ import (
 // An Architecture says how llama.cpp's converter wrote a family.
 type Architecture struct {
 	ModelType string
-	Names     map[string]string  // of tensors, by the file's; those of a layer begin with a dot
+	Names     map[string]string  // of tensors, by the file's; those of a layer begin with a dot, and .weight or .bias is kept unless it is listed
 	Permuted  bool               // the rows of each query and key head are in interleaved order
+	Start     func(*Translation) // if not nil, reads what would stop the usual reading, such as a size for each layer
 	Positions func(*Translation) // if not nil, reads the rope settings in place of the usual reading
 	Finish    func(*Translation) // if not nil, reads the family's other settings
 }
@@ -55,7 +56,7 @@ func LikeLlama(changes map[string]string) map[string]string {
 	return names
 }
 
-func smolLM3(t *Translation) { t.perLayer("attention.rope_pattern", "no_rope_layers", 0, 1) }
+func smolLM3(t *Translation) { t.PerLayer("attention.rope_pattern", "no_rope_layers", 0, 1) }
 
 func llama(t *Translation) {
 	if size := t.Integer("attention.sliding_window", 0); size > 0 {
@@ -75,17 +76,13 @@ func gemma3(t *Translation) {
 	if c["query_pre_attn_scalar"] = c["head_dim"]; t.required("block_count") == layersOf27B {
 		c["query_pre_attn_scalar"] = t.required("embedding_length") / t.required("attention.head_count")
 	}
-	for name, tensor := range t.stored {
-		if strings.HasSuffix(name, "norm.weight") {
-			tensor.Excess = 1
-		}
-	}
+	t.NormsHaveOne()
 }
 
 func cohere(t *Translation) {
 	t.Copy(t.Config, "layer_norm_eps", "attention.layer_norm_epsilon")
 	t.Config["logit_scale"] = cmp.Or(t.Real("logit_scale"), 1)
-	t.Config["use_qk_norm"] = t.has("blk.0.attn_q_norm.weight")
+	t.Config["use_qk_norm"] = t.Has("blk.0.attn_q_norm.weight")
 }
 
 func cohere2(t *Translation) {

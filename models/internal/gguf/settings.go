@@ -39,9 +39,12 @@ func translate(metadata Metadata, stored files.Tensors) (map[string]any, files.T
 			t.left[key] = true
 		}
 	}
+	if a.Start != nil {
+		a.Start(t)
+	}
 	t.common()
 	if a.Positions == nil {
-		t.positions()
+		t.Rope()
 	} else {
 		a.Positions(t)
 	}
@@ -97,7 +100,8 @@ func (t *Translation) required(key string) int64 {
 	return max(n, 1)
 }
 
-func (t *Translation) has(tensor string) bool { return t.stored[tensor] != nil }
+// Has reports whether the file has a tensor.
+func (t *Translation) Has(tensor string) bool { return t.stored[tensor] != nil }
 
 func (t *Translation) common() {
 	c, width, heads := t.Config, t.required("embedding_length"), t.required("attention.head_count")
@@ -105,8 +109,8 @@ func (t *Translation) common() {
 	c["model_type"], c["hidden_size"], c["num_attention_heads"], c["head_dim"] = t.ModelType, width, heads, t.HeadSize
 	c["num_hidden_layers"], c["intermediate_size"] = t.required("block_count"), t.required("feed_forward_length")
 	c["max_position_embeddings"], c["num_key_value_heads"] = t.required("context_length"), t.Integer("attention.head_count_kv", heads)
-	c["tie_word_embeddings"] = !t.has("output.weight")
-	c["attention_bias"], c["mlp_bias"] = t.has("blk.0.attn_q.bias"), t.has("blk.0.ffn_up.bias")
+	c["tie_word_embeddings"] = !t.Has("output.weight")
+	c["attention_bias"], c["mlp_bias"] = t.hasAny(".attn_q.bias"), t.Has("blk.0.ffn_up.bias")
 	if words := t.stored["token_embd.weight"]; words != nil {
 		c["vocab_size"] = words.Shape[0]
 	}
@@ -137,7 +141,8 @@ func (t *Translation) Floats(name string) []float32 {
 	return values
 }
 
-func (t *Translation) positions() {
+// Rope is the usual reading of the rope settings.
+func (t *Translation) Rope() {
 	t.requireHeadSize("rope.dimension_count")
 	scaling, factor := map[string]any{}, cmp.Or(t.Real("rope.scaling.factor"), t.Real("rope.scale_linear"))
 	kind, _ := t.take("rope.scaling.type").(string)
@@ -146,6 +151,7 @@ func (t *Translation) positions() {
 		scaling["rope_type"], scaling["factor"] = cmp.Or(kind, "linear"), factor
 		t.Copy(scaling, "beta_fast", "rope.scaling.yarn_beta_fast")
 		t.Copy(scaling, "beta_slow", "rope.scaling.yarn_beta_slow")
+		t.Copy(scaling, "truncate", "rope.scaling.yarn_truncate")
 		t.Config["rope_scaling"] = scaling
 	}
 	// Converters write these two, but llama.cpp works both out from the factor. Only attn_factor scales its result.
@@ -190,6 +196,9 @@ func (t *Translation) refuseTheRest() {
 	if window := t.prefix + "attention.sliding_window"; t.metadata.integer(window) >= t.required("context_length") {
 		delete(t.left, window)
 	}
+	if t.metadata["prism.hadamard.version"] != nil {
+		t.fail(files.Unsupportedf("prism.hadamard.version is set, but rotated weights are not supported"))
+	}
 	for _, key := range slices.Sorted(maps.Keys(t.left)) {
 		if value := t.metadata[key]; !reflect.ValueOf(value).IsZero() {
 			t.fail(files.Unsupportedf("%.80q is %s, but that setting is not supported", key, show(value)))
@@ -203,15 +212,15 @@ func (t *Translation) window(period int64) {
 	switch size := t.Integer("attention.sliding_window", 0); {
 	case size <= 0:
 		t.Config["sliding_window_pattern"] = 1
-	case t.perLayer(pattern, "layer_types", "full_attention", "sliding_attention"):
+	case t.PerLayer(pattern, "layer_types", "full_attention", "sliding_attention"):
 		t.Config["sliding_window"] = size
 	default:
 		t.Config["sliding_window"], t.Config["sliding_window_pattern"] = size, t.Integer(pattern, period)
 	}
 }
 
-// perLayer copies a setting if it is a list with a truth value for each layer, and reports whether it is.
-func (t *Translation) perLayer(key, own string, no, yes any) bool {
+// PerLayer copies a setting if it is a list with a truth value for each layer, and reports whether it is.
+func (t *Translation) PerLayer(key, own string, no, yes any) bool {
 	list, ok := t.metadata[t.prefix+key].([]bool)
 	if ok {
 		values := slices.Repeat([]any{no}, len(list))

@@ -3,6 +3,7 @@ package gguf
 import (
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -13,13 +14,17 @@ import (
 func (t *Translation) rename() files.Tensors {
 	tensors := files.Tensors{}
 	for _, stored := range slices.Sorted(maps.Keys(t.stored)) {
-		tensor, part := t.stored[stored], strings.Split(stored, ".")
-		switch {
-		case len(part) == 2 && part[0] != "blk" && t.Names[part[0]] != "":
-			tensors[t.Names[part[0]]+"."+part[1]] = tensor
-		case len(part) == 4 && part[0] == "blk" && t.Names["."+part[2]] != "":
-			tensors[strings.Join([]string{t.Names["blk"], part[1], t.Names["."+part[2]], part[3]}, ".")] = tensor
-			if t.Permuted && (part[2] == "attn_q" || part[2] == "attn_k") {
+		tensor, layer, name := t.stored[stored], "", stored
+		if part := strings.SplitN(stored, ".", 3); len(part) == 3 && part[0] == "blk" {
+			layer, name = t.Names["blk"]+"."+part[1]+".", "."+part[2]
+		}
+		switch suffix := path.Ext(name); {
+		case t.Names[name] != "" && name != "blk":
+			tensors[layer+t.Names[name]] = tensor
+		case t.Names[strings.TrimSuffix(name, suffix)] != "" && !strings.HasPrefix(name, "blk"):
+			name = strings.TrimSuffix(name, suffix)
+			tensors[layer+t.Names[name]+suffix] = tensor
+			if t.Permuted && (name == ".attn_q" || name == ".attn_k") {
 				unpermute(tensor, t.HeadSize)
 			}
 		default:

@@ -26,13 +26,16 @@ type Batch struct {
 
 	layer, slot int // of the part that is running, and of its state in a stream
 	states      []state.State
+	loans       []loan
+	chosen      []int // experts
+	oneState    [1][]float32
 }
 
 // Reset empties b, and keeps its store and its memory.
 func (b *Batch) Reset() {
 	*b = Batch{
 		IDs: b.IDs[:0], Positions: b.Positions[:0], Types: b.Types[:0], Bounds: append(b.Bounds[:0], 0), Lengths: b.Lengths[:0],
-		Streams: b.Streams[:0], Store: b.Store, states: b.states,
+		Streams: b.Streams[:0], Store: b.Store, states: b.states, loans: b.loans, chosen: b.chosen,
 	}
 }
 

@@ -74,7 +74,7 @@ func (s *Stack) Forward(p *Pass, b *Batch, input Input) Matrix {
 func (s *Stack) Read(p *Pass, b *Batch) Matrix { return s.Forward(p, b, s.Tokens) }
 
 func (s *Stack) prepare(p *Pass, b *Batch) {
-	b.slot = -1
+	b.slot, b.loans = -1, b.loans[:0]
 	for _, block := range s.Blocks {
 		for _, part := range block {
 			b.enter(part)

@@ -7,9 +7,18 @@ import (
 )
 
 // pages are keys and values in a store's pool, where forks share them.
-type pages struct{ sequence *paged.Sequence }
+type pages struct {
+	sequence *paged.Sequence
+	pool     *paged.Pool
+}
 
-func (p pages) Fork() State { return pages{p.sequence.Fork()} }
+// A shapedPool serves the layers with one shape of heads.
+type shapedPool struct {
+	*paged.Pool
+	heads, headSize int
+}
+
+func (p pages) Fork() State { return pages{p.sequence.Fork(), p.pool} }
 
 func (p pages) Truncate(n int) int {
 	if n < p.sequence.MinLen() { // the window has passed keys that the next token would need
@@ -22,30 +31,25 @@ func (p pages) Truncate(n int) int {
 func (pages) Bytes() int64 { return 0 }
 
 // NewKeyValues returns the state of causal attention, whose queries see the last window keys, or at 0 all.
-// The first call sets the shape of the store's pages.
 func (s *Store) NewKeyValues(heads, headSize, window int) (state State, err error) {
 	if s.Rings {
 		// The spare token is for taking back a cancelled step of generation.
 		return newRing(s.Storage, swa.CacheConfig{KVHeads: heads, Dim: headSize, Window: window, Spare: 1})
 	}
-	if s.pool == nil {
-		s.pool, err = paged.NewPool(paged.Config{KVHeads: heads, Dim: headSize, Storage: s.Storage, MaxBytes: s.MaxBytes})
+	for _, pool := range s.pools {
+		if pool.heads == heads && pool.headSize == headSize {
+			return pages{pool.NewSequence(window), pool.Pool}, nil
+		}
 	}
+	pool, err := paged.NewPool(paged.Config{KVHeads: heads, Dim: headSize, Storage: s.Storage, MaxBytes: s.MaxBytes})
 	if err != nil {
 		return nil, err
 	}
-	return pages{s.pool.NewSequence(window)}, nil
+	s.pools = append(s.pools, shapedPool{pool, heads, headSize})
+	return pages{pool.NewSequence(window), pool}, nil
 }
 
-// Bytes returns the memory of the pages in use.
-func (s *Store) Bytes() int {
-	if s.pool == nil {
-		return 0
-	}
-	return s.pool.Bytes()
-}
-
-// Attend is [paged.Pool.Attend] for states from [Store.NewKeyValues].
+// Attend is [paged.Pool.Attend] for states from [Store.NewKeyValues]. After an error, the caller cuts them back.
 func (s *Store) Attend(out, q, k, v tensor.View[float32], states []State, bounds []int, opts paged.Options) (err error) {
 	if s.Rings {
 		for i := 0; i < len(states) && err == nil; i++ {
@@ -58,5 +62,8 @@ func (s *Store) Attend(out, q, k, v tensor.View[float32], states []State, bounds
 	for _, state := range states {
 		s.sequences = append(s.sequences, state.(pages).sequence)
 	}
-	return s.pool.Attend(out, q, k, v, s.sequences, bounds, opts)
+	if err := states[0].(pages).pool.Attend(out, q, k, v, s.sequences, bounds, opts); err != nil {
+		return err
+	}
+	return s.makeRoom(0) // a pool knows only its own share
 }

@@ -9,7 +9,7 @@ type State interface {
 	Fork() State
 	// Truncate keeps the first n tokens or, if it cannot, as many of them as it can, and returns their number.
 	Truncate(n int) int
-	// Bytes returns its memory, apart from the pages that its [Store] counts.
+	// Bytes returns its memory, apart from what its [Store] counts.
 	Bytes() int64
 }
 
@@ -46,12 +46,16 @@ func (s Stream) Bytes() (bytes int64) {
 // A Store makes states, and holds what those of many streams share. The zero value is the usual case.
 type Store struct {
 	Storage  paged.Storage // of keys and values
-	MaxBytes int           // of their pages, or 0 for no limit
+	MaxBytes int           // of their pages and the recurrent states, or 0 for no limit
 	// Rings keeps keys and values in a [Ring], and not in pages.
 	Rings bool
 	// MemoryLength, if not 0, replaces the length that a part asks of its [Memory].
 	MemoryLength int
 
-	pool      *paged.Pool
+	pools     []shapedPool
 	sequences []*paged.Sequence // of the call in progress
+
+	recurrent     map[*Recurrent]bool // those that have tokens
+	spares        []*snapshot
+	snapshotBytes int // of those in use
 }

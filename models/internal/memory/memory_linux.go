@@ -1,4 +1,4 @@
-package train
+package memory
 
 import (
 	"fmt"
