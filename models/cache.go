@@ -28,6 +28,7 @@ type Cache struct {
 	pages  *decoder.Cache
 	texts  []*decoder.Stream // of the call in progress
 	calls  int
+	row    []float32
 	random rand.ChaCha8
 }
 
@@ -60,13 +61,13 @@ func (c *Cache) Step(streams []*Stream, opts Options) ([]Token, error) {
 	c.pages.Next(p, logits, c.texts)
 	for i := 0; i < len(streams) && p.OK(); i++ {
 		var err error
-		if tokens[i].ID, err = streams[i].choose(logits.Row(i), opts.Threads); err != nil {
+		if tokens[i], err = streams[i].choose(logits.Row(i), opts.Threads); err != nil {
 			p.Check(&InputError{i, err})
 		}
 	}
 	if p.OK() {
 		for i, s := range streams {
-			tokens[i] = s.accept(tokens[i].ID)
+			tokens[i] = s.accept(tokens[i])
 		}
 	}
 	return finish(p, tokens)

@@ -77,12 +77,12 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 
 func (m *Model) sequenceLogits(p *nn.Pass, inputs []Input, limits tokenizer.Options, opts Options) nn.Matrix {
 	batch := m.prepare(p, len(inputs), opts, func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
-	return m.classLogits(p, batch)
+	return m.classLogits(p, batch, opts.packer)
 }
 
-func (m *Model) classLogits(p *nn.Pass, batch []nn.Sequence) nn.Matrix {
+func (m *Model) classLogits(p *nn.Pass, batch []nn.Sequence, packer *packer) nn.Matrix {
 	logits, pooled := p.Result(len(batch), len(m.classifier.labels)), p.Scratch(1, m.net.Width())
-	for i, states := range m.net.Reader().States(p, batch) {
+	for i, states := range m.states(p, batch, packer) {
 		mark := p.Mark()
 		if m.Translates() {
 			states = m.decodeToClassToken(p, batch[i].IDs, states)

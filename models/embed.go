@@ -87,7 +87,7 @@ func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOp
 		}
 		return t, err
 	})
-	for i, states := range m.net.Reader().States(p, batch) {
+	for i, states := range m.states(p, batch, opts.packer) {
 		mark := p.Mark()
 		if vector := r.Vector(p, &m.net.Model, states, skips[i]); p.OK() {
 			p.Check(use(i, vector.Row(0)))

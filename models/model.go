@@ -53,6 +53,8 @@ type Options struct {
 	Context context.Context
 	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
 	Threads int
+
+	packer *packer // of the scheduler that makes the call, if one does
 }
 
 // An Extent is how much of an input is read.

@@ -14,6 +14,7 @@ type Token struct {
 	// turn out to begin a stop string is held back. Without a tokenizer it is empty.
 	Text   string
 	Ending Ending
+	Odds   *Odds // if [Writing.LogProbs] is set
 }
 
 // An Ending says why a token is the last of its reply.
@@ -21,11 +22,12 @@ type Ending int
 
 // The endings.
 const (
-	NotEnded     Ending = iota
-	EndToken            // it is an end token
-	EndString           // it completes a stop string
-	EndMaxNew           // the reply has as many tokens as it may
-	EndPositions        // the text fills the model's positions
+	NotEnded      Ending = iota
+	EndToken             // it is an end token
+	EndString            // it completes a stop string
+	EndMaxNew            // the reply has as many tokens as it may
+	EndPositions         // the text fills the model's positions
+	EndConstraint        // it completes what the constraint asks for
 )
 
 // A reply turns new tokens into text.
@@ -35,6 +37,9 @@ type reply struct {
 	text      *tokenizer.Stream // nil without a tokenizer
 	held      string
 	hidden    []bool // for each byte held, whether it spells a special token, which is never shown
+
+	counts  map[int]int // of each token, for the penalties
+	matcher Matcher
 }
 
 func (m *Model) newReply(prompt []int) (r reply) {
@@ -79,7 +84,7 @@ func (r *reply) special(id int, stops []string) string {
 }
 
 // spell gives the token its text, and ends the reply at the first of the stop strings.
-func (r *reply) spell(token *Token, stops []string) {
+func (r *reply) spell(token *Token, stops []string, specials []int) {
 	if r.text == nil {
 		return
 	}
@@ -87,7 +92,11 @@ func (r *reply) spell(token *Token, stops []string) {
 	if token.Ending != NotEnded {
 		r.hold(r.text.Flush(), false)
 	}
-	r.hold(r.special(token.ID, stops), true)
+	if slices.Contains(specials, token.ID) && r.tokenizer.IsSpecial(token.ID) {
+		r.hold(r.tokenizer.Bytes(token.ID), false)
+	} else {
+		r.hold(r.special(token.ID, stops), true)
+	}
 	text := r.held
 	shown := len(text)
 	for _, stop := range stops {

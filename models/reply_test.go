@@ -22,7 +22,7 @@ func TestStopStringsMaySpellSpecialTokens(t *testing.T) {
 			if i == len(ids)-1 {
 				token.Ending = EndMaxNew
 			}
-			r.spell(&token, []string{stop})
+			r.spell(&token, []string{stop}, nil)
 			if got += token.Text; token.Ending == EndString {
 				got += "$"
 				break

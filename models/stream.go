@@ -2,7 +2,6 @@ package models
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -26,6 +25,19 @@ type Writing struct {
 	End []int
 	// Stop lists strings that end a reply, and are left out of its text. They need a tokenizer.
 	Stop []string
+	// Shown lists special tokens that are spelled out in the text, such as those around a tool call.
+	Shown []int
+
+	// LogitBias is added to the logits of tokens. −∞ bans one.
+	LogitBias map[int]float32
+	// PresencePenalty is taken off the logit of each token that the reply has used, and FrequencyPenalty once for each use.
+	PresencePenalty, FrequencyPenalty float32
+	// Constraint, if not nil, is what the reply must fit, unless a limit or a stop string cuts it short.
+	Constraint Constraint
+
+	// LogProbs gives each token its [Odds], with so many Alternatives.
+	LogProbs     bool
+	Alternatives int
 }
 
 // withRules returns a copy that has the model's own settings too.
@@ -62,9 +74,7 @@ func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 	m, text := c.model, c.pages.NewStream()
 	if m.net.Encoder == nil {
 		var err error
-		if text.IDs, err = m.moreTokens(prompt, 0, opts); err == nil && len(text.IDs) == 0 {
-			text.IDs, err = m.emptyPrompt(prompt)
-		}
+		text.IDs, err = m.promptIDs(prompt, opts)
 		p.Check(err)
 		return text
 	}
@@ -84,6 +94,15 @@ func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 }
 
 var errNoTokens = errors.New("the prompt has no tokens; give at least one")
+
+// promptIDs returns the tokens that a decoder's text begins with.
+func (m *Model) promptIDs(prompt Input, opts Options) ([]int, error) {
+	ids, err := m.moreTokens(prompt, 0, opts)
+	if err == nil && len(ids) == 0 {
+		return m.emptyPrompt(prompt)
+	}
+	return ids, err
+}
 
 // emptyPrompt returns what stands for a text of no tokens: as in transformers, the one that begins a text.
 func (m *Model) emptyPrompt(prompt Input) ([]int, error) {
@@ -133,7 +152,7 @@ func (m *Model) checkWriting(w Writing) error {
 	case len(w.Stop) > 0 && err != nil:
 		return fmt.Errorf("option Stop, or the model's stop_strings, needs a tokenizer: %w", err)
 	}
-	return w.Err()
+	return cmp.Or(w.Err(), m.checkChoosing(w))
 }
 
 func (s *Stream) usable() error {
@@ -212,33 +231,25 @@ func (s *Stream) limit() int {
 	return m.net.Rules.Limit(s.writing.MaxNew, s.Len()-s.reply.tokens, m.MaxTokens())
 }
 
-// choose picks the next token. It changes only the logits.
-func (s *Stream) choose(logits []float32, threads int) (int, error) {
-	var seed [32]byte
-	binary.LittleEndian.PutUint64(seed[:], s.writing.Seed)
-	binary.LittleEndian.PutUint64(seed[8:], uint64(s.Len()))
-	s.cache.random.Seed(seed)
-	s.cache.model.net.Rules.Apply(logits, s.text.IDs, s.reply.tokens, s.limit())
-	sampling := s.writing.Sampling
-	sampling.Threads = cmp.Or(sampling.Threads, threads)
-	return softmax.Sample(logits, s.text.IDs, &s.cache.random, sampling)
-}
-
-func (s *Stream) accept(id int) Token {
-	m, w, token := s.cache.model, &s.writing, Token{ID: id}
+func (s *Stream) accept(token Token) Token {
+	m, w, id := s.cache.model, &s.writing, token.ID
 	if s.reply.tokens == 0 {
+		matcher := s.reply.matcher
 		s.reply = m.newReply(s.text.IDs)
+		s.reply.matcher = matcher
 	}
 	s.text.IDs, s.reply.tokens = append(s.text.IDs, id), s.reply.tokens+1
-	switch {
+	switch finished := s.record(id); {
 	case slices.Contains(w.End, id):
 		token.Ending = EndToken
+	case finished:
+		token.Ending = EndConstraint
 	case s.Len() == m.MaxTokens() && s.reply.tokens != w.MaxNew:
 		token.Ending = EndPositions
 	case s.reply.tokens == s.limit():
 		token.Ending = EndMaxNew
 	}
-	if s.reply.spell(&token, w.Stop); token.Ending != NotEnded {
+	if s.reply.spell(&token, w.Stop, w.Shown); token.Ending != NotEnded {
 		s.reply = reply{}
 	}
 	return token

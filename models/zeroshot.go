@@ -84,5 +84,5 @@ func (m *Model) entailments(p *nn.Pass, texts, hypotheses []string, opts Options
 		}
 		opts.report(i, longest)
 	}
-	return m.classLogits(p, batch)
+	return m.classLogits(p, batch, opts.packer)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"time"
@@ -41,8 +42,8 @@ func (g *generation) settle() error {
 		return err
 	case g.isSet("beams") && g.beams < 1:
 		return usagef("-beams is %d, but must be 1 or more", g.beams)
-	case g.beams > 0 && (g.Temperature != 0 || g.RepetitionPenalty != 0 || g.Stop != nil):
-		return usagef("-beams does not go with sampling, -repetition-penalty or -stop")
+	case g.beams > 0 && (g.Temperature != 0 || g.RepetitionPenalty != 0 || g.Stop != nil || g.guessing.draft != ""):
+		return usagef("-beams does not go with sampling, -repetition-penalty, -stop or -draft")
 	case g.beams == 0 && g.isSet("length-penalty"):
 		return usagef("-length-penalty needs -beams")
 	}
@@ -65,7 +66,6 @@ func (g *generation) run(std streams, args []string) error {
 		return err
 	}
 	g.endAtBoundaries(codec)
-	began := time.Now()
 	cache, err := model.NewCache(*g.cache)
 	if err != nil {
 		return err
@@ -85,15 +85,20 @@ func (g *generation) run(std streams, args []string) error {
 	if g.beams > 0 {
 		return g.search(std, model, prompt, out)
 	}
-	if _, err := cache.Read([]*models.Stream{stream}, g.options()); err != nil {
-		return err
-	}
-	prompted := time.Now()
-	reply, err := out.printReply(cache, stream, g.options())
+	scheduler, err := g.newScheduler(std, model)
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(std.err, "%d tokens, %.1f tokens a second", len(reply), float64(len(reply))/time.Since(prompted).Seconds())
+	var prompted time.Time
+	began := time.Now()
+	reply, err := out.printReply(scheduler.Generate(prompt, g.Writing, g.options()), func(token models.Token) string {
+		prompted = cmp.Or(prompted, time.Now())
+		return token.Text
+	})
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(std.err, "%d tokens, %.1f tokens a second", len(reply), float64(len(reply)-1)/time.Since(prompted).Seconds())
 	if out.prompt != nil {
 		fmt.Fprintf(std.err, ", after a prompt of %d in %v", used, prompted.Sub(began).Round(time.Microsecond))
 	}

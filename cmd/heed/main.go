@@ -30,6 +30,7 @@ var commands = []command{
 	fillMaskCommand,
 	generateCommand,
 	chatCommand,
+	serveCommand,
 	scoreCommand,
 	transcribeCommand,
 	trainCommand,

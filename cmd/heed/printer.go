@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"io"
+	"iter"
 	"strconv"
 
 	"github.com/heed/heed/models"
@@ -43,15 +44,17 @@ func (p *tokenPrinter) print(token models.Token) {
 	p.started = true
 }
 
-// printReply advances a stream to the end of a reply, which it prints as a line and returns.
-func (p *tokenPrinter) printReply(cache *models.Cache, stream *models.Stream, opts models.Options) (reply []models.Token, err error) {
-	for p.err == nil && (reply == nil || reply[len(reply)-1].Ending == models.NotEnded) {
-		tokens, err := cache.Step([]*models.Stream{stream}, opts)
+// printReply prints a reply as a line, and returns it. Show gives what is printed of each token.
+func (p *tokenPrinter) printReply(tokens iter.Seq2[models.Token, error], show func(models.Token) string) (reply []models.Token, err error) {
+	for token, err := range tokens {
 		if err != nil {
 			return nil, cmp.Or(err, p.finish())
 		}
-		p.print(tokens[0])
-		reply = append(reply, tokens[0])
+		token.Text = show(token)
+		if p.print(token); p.err != nil {
+			break
+		}
+		reply = append(reply, token)
 	}
 	return reply, p.finish()
 }

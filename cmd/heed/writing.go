@@ -25,15 +25,37 @@ func defineCacheFlag(flags *flag.FlagSet) *models.CacheOptions {
 	return cache
 }
 
+// guessingFlags choose how a scheduler speculates.
+type guessingFlags struct {
+	draft   string
+	repeats bool
+}
+
+func defineGuessingFlags(flags *flag.FlagSet) *guessingFlags {
+	g := new(guessingFlags)
+	flags.StringVar(&g.draft, "draft", "", "guess tokens with this smaller `MODEL` of the same vocabulary; the text stays the same")
+	flags.BoolVar(&g.repeats, "repeats", true, "guess tokens from repeats in the text, which stays the same")
+	return g
+}
+
+func (g *guessingFlags) options(std streams, m *modelFlags, cache models.CacheOptions) (opts models.SchedulerOptions, err error) {
+	opts = models.SchedulerOptions{Cache: cache, NoRepeats: !g.repeats, Threads: m.threads}
+	if g.draft != "" {
+		opts.Draft, err = models.Load(g.draft, m.loadOptions(std))
+	}
+	return opts, err
+}
+
 // writingFlags are the flags of the commands that write text.
 type writingFlags struct {
 	*modelFlags
 	models.Writing
-	cache *models.CacheOptions
+	cache    *models.CacheOptions
+	guessing *guessingFlags
 }
 
 func defineWritingFlags(model *modelFlags, limit int) *writingFlags {
-	w := &writingFlags{modelFlags: model, cache: defineCacheFlag(model.set)}
+	w := &writingFlags{modelFlags: model, cache: defineCacheFlag(model.set), guessing: defineGuessingFlags(model.set)}
 	number := func(to *float32, name, usage string) {
 		w.set.Func(name, usage, func(text string) error {
 			x, err := strconv.ParseFloat(text, 32)
@@ -78,6 +100,14 @@ func (w *writingFlags) settle() error {
 		w.TopK, w.TopP, w.MinP = 0, 0, 0
 	}
 	return nil
+}
+
+func (w *writingFlags) newScheduler(std streams, model *models.Model) (*models.Scheduler, error) {
+	opts, err := w.guessing.options(std, w.modelFlags, *w.cache)
+	if err != nil {
+		return nil, err
+	}
+	return model.NewScheduler(opts)
 }
 
 // endAtBoundaries adds the tokens that end a text or begin another, as llama2.c's models do instead.

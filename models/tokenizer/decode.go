@@ -64,15 +64,7 @@ func (s *Stream) Next(id int) (string, error) {
 	if !ok || special && !s.opts.KeepSpecial {
 		return "", nil
 	}
-	added := d.vocab.added[id]
-	if added != nil && added.pattern != "" {
-		text = added.pattern
-	}
-	if added == nil || !d.byteLevel || !added.verbatim && !special && d.vocab.pieces.find(added.Content) != noID {
-		for _, spell := range d.spellings {
-			text = spell(text, !s.started)
-		}
-	}
+	text = d.spell(id, text, !s.started)
 	s.started = true
 	if d.marian && special {
 		text, s.started = text+" ", false
@@ -84,6 +76,20 @@ func (s *Stream) Next(id int) (string, error) {
 	}
 	text, s.pending = wholeCharacters(s.pending + text)
 	return s.tidy(s.trim(text), false), nil
+}
+
+// spell turns a token into the bytes that it stands for.
+func (d *decoder) spell(id int, text string, first bool) string {
+	added := d.vocab.added[id]
+	if added != nil && added.pattern != "" {
+		text = added.pattern
+	}
+	if added == nil || !d.byteLevel || !added.verbatim && !d.vocab.special[int32(id)] && d.vocab.pieces.find(added.Content) != noID {
+		for _, spell := range d.spellings {
+			text = spell(text, first)
+		}
+	}
+	return text
 }
 
 // Flush ends the text, and returns what was held back. That is U+FFFD if the

@@ -10,9 +10,10 @@ import (
 
 // A Cache holds the states of any number of texts, and reads their tokens together.
 type Cache struct {
-	model *nn.Model
-	rules *Rules
-	empty state.Stream // that new texts are forks of
+	model  *nn.Model
+	rules  *Rules
+	empty  state.Stream // that new texts are forks of
+	steady int          // see steadyLength
 
 	// The tokens that are going through the layers, and whose they are.
 	band    nn.Batch
@@ -22,7 +23,7 @@ type Cache struct {
 // NewCache returns an empty cache, whose states are those of a new store.
 func NewCache(model *nn.Model, rules *Rules, store *state.Store) (*Cache, error) {
 	empty, err := model.NewStream(store)
-	return &Cache{model: model, rules: rules, empty: empty, band: nn.Batch{Store: store}}, err
+	return &Cache{model: model, rules: rules, empty: empty, steady: steadyLength(model, rules), band: nn.Batch{Store: store}}, err
 }
 
 // Bytes returns the memory of the pages in use.
@@ -46,10 +47,7 @@ func (c *Cache) head(p *nn.Pass) nn.Head {
 // Unless visit is nil, it is shown the final states of each run of a stream's tokens, and the position of the first.
 func (c *Cache) read(p *nn.Pass, streams []*Stream, leave, rows int, visit func(first int, x nn.Matrix)) {
 	for _, s := range streams {
-		if long := c.rules.ShortLength > 0 && len(s.IDs) > c.rules.ShortLength; long != s.long {
-			s.long = long
-			s.unread(0)
-		}
+		c.matchLength(s)
 	}
 	for len(streams) > 0 && p.OK() {
 		c.band.Reset()
@@ -68,6 +66,18 @@ func (c *Cache) read(p *nn.Pass, streams []*Stream, leave, rows int, visit func(
 		if len(c.members) > 0 {
 			c.readBand(p, visit)
 		}
+	}
+}
+
+func (c *Cache) isLong(s *Stream) bool {
+	return c.rules.ShortLength > 0 && len(s.IDs) > c.rules.ShortLength
+}
+
+// matchLength forgets what was read with the positions of another length.
+func (c *Cache) matchLength(s *Stream) {
+	if long := c.isLong(s); long != s.long {
+		s.long = long
+		s.unread(0)
 	}
 }
 

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/heed/heed/softmax"
 )
 
 // Rules are what a model's generation settings say about which token may come next.
@@ -21,6 +23,7 @@ type Rules struct {
 	NoRepeat    int   // if not 0, no run of so many tokens may occur twice
 
 	RepetitionPenalty float32
+	Sampling          softmax.Sampling // that the model recommends
 
 	MinLength, MinNew int // of a text, and of its new part, before it may end
 	MaxLength, MaxNew int // or 0

@@ -8,6 +8,7 @@ import (
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/files"
+	"github.com/heed/heed/softmax"
 )
 
 const generationFile = "generation_config.json"
@@ -28,6 +29,9 @@ func readRules(c *checkpoint.Checkpoint) decoder.Rules {
 		MinNew: count("min_new_tokens"), MaxNew: count("max_new_tokens"),
 		Beams: count("num_beams"), LengthPenalty: checkpoint.Setting(file, "length_penalty", 1.0),
 		Renormalize: checkpoint.Setting(file, "renormalize_logits", false), Unsupported: unsupportedRule(file),
+	}
+	if checkpoint.Setting(file, "do_sample", false) {
+		r.Sampling = readSampling(file)
 	}
 	if !file.Has("min_new_tokens") {
 		r.MinLength = count("min_length")
@@ -60,6 +64,15 @@ func readRules(c *checkpoint.Checkpoint) decoder.Rules {
 		r.Biases = append(r.Biases, decoder.Ban(id))
 	}
 	return r
+}
+
+// readSampling has transformers' defaults.
+func readSampling(file checkpoint.Config) softmax.Sampling {
+	number := func(key string, otherwise float64) float32 { return float32(checkpoint.Setting(file, key, otherwise)) }
+	if number("temperature", 1) == 0 {
+		return softmax.Sampling{}
+	}
+	return softmax.Sampling{Temperature: number("temperature", 1), TopK: max(int(number("top_k", 50)), 0), TopP: number("top_p", 1), MinP: number("min_p", 0)}
 }
 
 // oneOrMore returns a setting that is one value, or a list of them.
