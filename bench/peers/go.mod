@@ -6,7 +6,7 @@ require (
 	github.com/gomlx/compute v0.1.44
 	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	github.com/viterin/vek v0.4.3
-	golang.org/x/text v0.34.0
+	golang.org/x/text v0.45.0
 	gonum.org/v1/gonum v0.17.0
 	gonum.org/v1/plot v0.17.0
 )
