@@ -41,7 +41,7 @@ func TestMXFP4IsTheSameFromAFolderAndAFile(t *testing.T) {
 	testkit.SameBits(t, "scores", chunkedScores(t, load(t, ggufs+"gpt-oss-mxfp4"), ids, 0), chunkedScores(t, load(t, ggufs+"gpt-oss-mxfp4.gguf"), ids, 0))
 }
 
-func TestExpertsMayLieInOneTensor(t *testing.T) {
+func TestJoinedExpertsMayBeCalledWeight(t *testing.T) {
 	folder, ids := modelkit.Read(t, families+"gemma4-moe"), modelkit.IDs(20, 40)
 	want := chunkedScores(t, load(t, folder.Write(t)), ids, 0)
 	folder.Rename(func(name string) string {

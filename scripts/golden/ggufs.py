@@ -85,7 +85,7 @@ CASES: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     # llama.cpp always truncates YaRN's range.
     "gpt-oss": ("gpt_oss", families.GPT_OSS | TRUNCATED, {}),
     "lfm2": ("lfm2", families.LFM2, {}),
-    "qwen35": ("qwen3_5_text", families.QWEN35 | USUAL_EPSILON, {}),
+    "qwen35": ("qwen3_5_text", families.QWEN35 | USUAL_EPSILON, {"draft": True}),
     "qwen35moe": ("qwen3_5_moe_text", families.QWEN35_MOE | USUAL_EPSILON, {}),
     "gemma4": ("gemma4_text", families.GEMMA4, {}),
     "gemma4-moe": ("gemma4_text", families.GEMMA4_MOE, {}),
@@ -105,6 +105,19 @@ def save(folder: Path, model_type: str, settings: dict[str, Any]) -> None:
     )
 
 
+def add_draft_layer(folder: Path) -> None:
+    """Adds what published Qwen3.5 has for guessing further tokens, which transformers leaves unread."""
+    tensors = load_file(folder / "model.safetensors")
+    for name, x in list(tensors.items()):
+        if ".layers.1." in name:
+            tensors["mtp.layers.0." + name.split(".layers.1.")[1]] = x.clone()
+    width = families.DECODER["hidden_size"]
+    tensors["mtp.fc.weight"] = torch.ones(width, 2 * width)
+    for name in "norm", "pre_fc_norm_embedding", "pre_fc_norm_hidden":
+        tensors[f"mtp.{name}.weight"] = torch.ones(width)
+    save_file(tensors, folder / "model.safetensors", {"format": "pt"})
+
+
 def convert(folder: Path, out: Path, how: dict[str, Any]) -> None:
     conversion, gguf = importlib.import_module("conversion"), importlib.import_module("gguf")
 
@@ -120,7 +133,9 @@ def convert(folder: Path, out: Path, how: dict[str, Any]) -> None:
     converter = conversion.get_model_class(
         json.loads((folder / "config.json").read_text())["architectures"][0]
     )
-    converter.set_vocab, converter.no_mtp = set_vocab, True
+    converter.set_vocab, converter.no_mtp = set_vocab, "draft" not in how
+    if "draft" in how:
+        add_draft_layer(folder)
     file_type = gguf.LlamaFileType["MOSTLY_" + how.get("type", "F16")]
     converter(
         folder,
