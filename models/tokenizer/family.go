@@ -51,7 +51,8 @@ var (
 	t5         = &family{model: kindUnigram, roles: roles{EOS: "</s>", Unknown: "<unk>", Pad: "<pad>"}, pipeline: t5Pipeline}
 	roberta    = &family{model: kindBPE, byteLevel: true, roles: robertaRoles, pipeline: gpt2Pipeline, enclose: robertaFrame}
 	gpt2       = &family{model: kindBPE, byteLevel: true, roles: gpt2Roles, pipeline: gpt2Pipeline}
-	qwen2      = &family{model: kindBPE, byteLevel: true, roles: qwenRoles, pipeline: qwenPipeline}
+	qwen2      = &family{model: kindBPE, byteLevel: true, roles: qwenRoles, pipeline: qwenPipeline(llamaWords(oneDigit))}
+	qwen35     = &family{model: kindBPE, byteLevel: true, roles: qwenRoles, pipeline: qwenPipeline(markedWords)}
 	cohere     = &family{model: kindBPE, byteLevel: true, roles: cohereRoles, pipeline: coherePipeline}
 	llama      = &family{model: kindBPE, roles: llamaRoles, pipeline: llamaPipeline}
 	gemma      = &family{model: kindBPE, roles: gemmaRoles, pipeline: gemmaPipeline}
@@ -61,19 +62,20 @@ var familiesByClass = map[string]*family{
 	"BertTokenizer": bert, "ElectraTokenizer": bert, "PoNetTokenizer": bert, "DistilBertTokenizer": distilBERT,
 	"MPNetTokenizer": mpnet, "XLMRobertaTokenizer": xlmRoberta, "RobertaTokenizer": roberta, "BartTokenizer": roberta,
 	"GPT2Tokenizer": gpt2, "Qwen2Tokenizer": qwen2, "CohereTokenizer": cohere, "LlamaTokenizer": llama, "GemmaTokenizer": gemma,
-	"T5Tokenizer": t5,
+	"T5Tokenizer": t5, "Qwen3_5Tokenizer": qwen35,
 }
 
 var familiesByModelType = map[string]*family{
 	"bert": bert, "electra": bert, "ponet": bert, "distilbert": bert, "mpnet": mpnet, "xlm-roberta": xlmRoberta,
 	"roberta": roberta, "bart": roberta, "t5": t5, "gpt2": gpt2, "qwen3": qwen2, "qwen2_moe": qwen2, "qwen3_moe": qwen2,
-	"cohere": cohere, "cohere2": cohere, "gemma": gemma, "gemma2": gemma, "gemma3": gemma, "gemma3_text": gemma,
+	"cohere": cohere, "cohere2": cohere, "gemma": gemma, "gemma2": gemma, "gemma3": gemma, "gemma3_text": gemma, "qwen3_5_text": qwen35,
 }
 
 // For these models, transformers distrusts the class that the files declare.
 var familiesOverruling = map[string]*family{
 	"qwen2": qwen2, "modernbert": asWritten, "mistral": asWritten, "mixtral": asWritten, "ministral": asWritten,
 	"phi3": asWritten, "granite": asWritten, "olmo2": asWritten, "xlm-roberta-xl": asWritten,
+	"qwen3_5": qwen35, "qwen3_5_moe": qwen35, "qwen3_5_moe_text": qwen35,
 }
 
 // family returns the family that AutoTokenizer would choose, or nil if it is not known here.
@@ -184,9 +186,11 @@ func (d *definition) useFallback(unknown *string, stripsSpace bool) {
 
 func gpt2Pipeline(d *definition, c *config) { d.useBytes(or(c.AddPrefixSpace, false), true) }
 
-func qwenPipeline(d *definition, c *config) {
-	d.normalizers, d.preTokenizers = []rewrite{normalForm(norm.NFC)}, pipeline{split(mustCompile(llamaWords(oneDigit)), isolated, false)}
-	d.useBytes(or(c.AddPrefixSpace, false), false)
+func qwenPipeline(words string) func(*definition, *config) {
+	return func(d *definition, c *config) {
+		d.normalizers, d.preTokenizers = []rewrite{normalForm(norm.NFC)}, pipeline{split(mustCompile(words), isolated, false)}
+		d.useBytes(or(c.AddPrefixSpace, false), false)
+	}
 }
 
 func coherePipeline(d *definition, c *config) {

@@ -39,6 +39,9 @@ func llamaWords(digits string) string {
 	return contraction + `|` + wordPrefix + `\p{L}+|` + digits + symbols + `[\r\n]*` + spaces
 }
 
+// markedWords is Qwen3.5's, in which combining marks count as letters.
+const markedWords = contraction + `|` + wordPrefix + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*` + spaces
+
 // casedWords also cuts where small letters are followed by capitals.
 func casedWords(capital, small, suffix, digits string) string {
 	return wordPrefix + capital + `*` + small + `+` + suffix + `|` + wordPrefix + capital + `+` + small + `*` + suffix +
@@ -60,7 +63,7 @@ var ggufPres = []ggufPre{
 	{names: "llama-bpe llama3 llama-v3 falcon3 falcon-h1 midm-2.0 lfm2 jina-v5-nano", patterns: []string{llamaWords(threeDigits)}, wholeWords: true, withBOS: true},
 	{names: "smaug-bpe dbrx chatglm-bpe", patterns: []string{llamaWords(threeDigits)}},
 	{names: "qwen2 deepseek-r1-qwen", patterns: []string{llamaWords(oneDigit)}, composes: true},
-	{names: "qwen35", patterns: []string{contraction + `|` + wordPrefix + `[\p{L}\p{M}]+|\p{N}| ?[^\s\p{L}\p{M}\p{N}]+[\r\n]*` + spaces}, composes: true},
+	{names: "qwen35", patterns: []string{markedWords}, composes: true},
 	{names: "stablelm2 megrez kormo f2llmv2 hunyuan solar-open", patterns: []string{llamaWords(oneDigit)}},
 	{names: "seed-coder", patterns: []string{contraction + `|` + wordPrefix + `\p{L}+|` + oneDigit + symbols + spaces}},
 	{names: "tekken pixtral", patterns: []string{casedWords(notSmall, notCapital, "", oneDigit)}, wholeWords: true, withBOS: true},
