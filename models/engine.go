@@ -107,8 +107,13 @@ func (e *engine) keep(text *decoder.Stream) {
 	e.kept = append(e.kept, text)
 }
 
+// admit takes on no more than the next step can read, since a text's memory shows only then.
 func (e *engine) admit() {
-	for len(e.waiting) > 0 && len(e.running) < e.MaxReplies {
+	unread := 0
+	for _, w := range e.running {
+		unread += w.stream.Len() - 1 - w.stream.text.Read()
+	}
+	for len(e.waiting) > 0 && len(e.running) < e.MaxReplies && unread < nn.BandRows {
 		if len(e.running) > 0 && (e.crowded || e.Cache.MaxBytes > 0 && e.bytes() > e.comfortable()) {
 			return
 		}
@@ -128,14 +133,15 @@ func (e *engine) admit() {
 			}
 			w.promptLength = w.stream.Len()
 		}
-		e.running = append(e.running, w)
+		e.reuse(w)
+		e.running, unread = append(e.running, w), unread+w.stream.Len()-1-w.stream.text.Read()
 	}
 }
 
-// reuse gives a text that has read nothing the longest prefix that another has read.
+// reuse gives a text the longest prefix that another has read, if that is more than it has.
 func (e *engine) reuse(w *writer) {
-	text, longest := w.stream.text, 0
-	if text.Read() > 0 || e.cache.model.net.Encoder != nil {
+	text, longest := w.stream.text, w.stream.text.Read()
+	if e.cache.model.net.Encoder != nil {
 		return
 	}
 	others := slices.Clone(e.kept)
@@ -156,8 +162,10 @@ func (e *engine) reuse(w *writer) {
 		e.kept = append(slices.Delete(e.kept, i, i+1), best)
 	}
 	if !w.begun {
-		e.stats.CachedTokens += text.Read()
-		w.update(func() { w.usage.Cached = text.Read() }, false)
+		w.update(func() {
+			e.stats.CachedTokens += text.Read() - w.usage.Cached
+			w.usage.Cached = text.Read()
+		}, false)
 	}
 }
 
@@ -173,7 +181,9 @@ func (e *engine) plan() (writers []*writer, pieces []decoder.Piece) {
 		if room <= 0 && !writing(w) {
 			continue
 		}
-		e.reuse(w)
+		if !w.begun { // those before it may have read more since it joined
+			e.reuse(w)
+		}
 		piece := e.cache.pages.Plan(w.stream.text, w.promptLength, max(room, 1))
 		if w.begun = true; writing(w) {
 			piece.Guesses = e.guess(w, cheapRows/max(replies, 1)-1)
@@ -231,15 +241,20 @@ func (e *engine) makeRoom() bool {
 		}
 		return true
 	}
-	last := len(e.running) - 1
-	if last == 0 {
+	if len(e.running) == 1 {
 		return false
 	}
-	w := e.running[last]
-	w.stream.text.Free()
-	w.draft.Close()
-	e.running, e.waiting = slices.Delete(e.running, last, last+1), slices.Insert(e.waiting, 0, w)
-	e.crowded, e.stats.Dropped = true, e.stats.Dropped+1
+	first := len(e.running) - 1
+	for first > 1 && e.running[first].stream.text.Read() == 0 && e.running[first-1].stream.text.Read() == 0 {
+		first-- // one at a time, each would cost a step
+	}
+	for _, w := range e.running[first:] {
+		e.stats.Dropped += min(w.stream.text.Read(), 1)
+		w.stream.text.Free()
+		w.draft.Close()
+	}
+	e.waiting, e.crowded = slices.Insert(e.waiting, 0, e.running[first:]...), true
+	e.running = slices.Delete(e.running, first, len(e.running))
 	return true
 }
 

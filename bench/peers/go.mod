@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.44
+	github.com/openai/openai-go/v3 v3.105.0
 	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
 	github.com/viterin/vek v0.4.3
 	golang.org/x/text v0.45.0
@@ -11,7 +12,22 @@ require (
 	gonum.org/v1/plot v0.17.0
 )
 
-require github.com/tphakala/go-wav v1.1.1 // indirect
+require (
+	github.com/beorn7/perks v1.0.1 // indirect
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	github.com/coder/websocket v1.8.15 // indirect
+	github.com/google/jsonschema-go v0.4.3 // indirect
+	github.com/hashicorp/golang-lru/v2 v2.0.7 // indirect
+	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect
+	github.com/ncruces/go-strftime v0.1.9 // indirect
+	github.com/prometheus/client_golang v1.25.0 // indirect
+	github.com/prometheus/client_model v0.6.3 // indirect
+	github.com/prometheus/common v0.72.0 // indirect
+	github.com/prometheus/procfs v0.22.0 // indirect
+	github.com/tidwall/sjson v1.2.5 // indirect
+	github.com/tphakala/go-wav v1.1.1 // indirect
+	golang.org/x/net v0.65.0 // indirect
+)
 
 require (
 	codeberg.org/go-fonts/liberation v0.5.0 // indirect

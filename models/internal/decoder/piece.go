@@ -71,8 +71,9 @@ func Common(a, b []int) (n int) {
 	return n
 }
 
-// Borrow gives s, which has read nothing, the states of the first n tokens of another text, or of as many as they can be cut to.
+// Borrow gives s the states of the first n tokens of another text, or of as many as they can be cut to.
 func (s *Stream) Borrow(other *Stream, n int) {
+	s.Free()
 	s.States, s.read, s.long = other.States.Fork(), other.read, other.long
 	s.unread(n)
 }

@@ -1,0 +1,2 @@
+// Package openai tests heed's server with OpenAI's own client.
+package openai
