@@ -97,3 +97,21 @@ func ExampleModel_Embed_server() {
 	}
 	fmt.Println(embed(context.Background(), []string{"A request."}))
 }
+
+// Any number of goroutines may call one scheduler.
+func ExampleScheduler() {
+	model, err := models.Load("hf:HuggingFaceTB/SmolLM2-135M-Instruct", models.LoadOptions{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	scheduler, err := model.NewScheduler(models.SchedulerOptions{Cache: models.CacheOptions{MaxBytes: 1 << 30}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for token, err := range scheduler.Generate(models.Text("Once upon a time"), models.Writing{MaxNew: 50}, models.Options{}) {
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Print(token.Text)
+	}
+}

@@ -41,7 +41,7 @@ func (g *guesser) learn(guessed, right int) {
 func (e *engine) guess(w *writer, n int) []int {
 	s := w.stream
 	n = min(n, leastGuesses+w.extra, e.cache.pages.GuessRoom(s.text), s.limit()-s.reply.tokens-1)
-	if n <= 0 || w.givenUp || s.text.States.Bytes() > 0 { // a wrong guess would send a recurrent state far back
+	if n <= 0 || w.givenUp {
 		return nil
 	}
 	if !e.NoRepeats {

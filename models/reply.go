@@ -42,9 +42,9 @@ type reply struct {
 	matcher Matcher
 }
 
-func (m *Model) newReply(prompt []int) (r reply) {
+func (m *Model) newReply(prompt []int, verbatim bool) (r reply) {
 	if t, err := m.Tokenizer(); err == nil {
-		r.tokenizer, r.text = t.Target(), t.NewStream(tokenizer.DecodeOptions{})
+		r.tokenizer, r.text = t.Target(), t.NewStream(tokenizer.DecodeOptions{Verbatim: verbatim})
 		for _, id := range prompt {
 			r.piece(id)
 		}
@@ -116,7 +116,7 @@ func (r *reply) spell(token *Token, stops []string, specials []int) {
 
 // textOf returns the text of a whole reply.
 func (m *Model) textOf(prompt, ids []int) string {
-	r := m.newReply(prompt)
+	r := m.newReply(prompt, false)
 	if r.text == nil {
 		return ""
 	}

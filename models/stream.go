@@ -235,7 +235,7 @@ func (s *Stream) accept(token Token) Token {
 	m, w, id := s.cache.model, &s.writing, token.ID
 	if s.reply.tokens == 0 {
 		matcher := s.reply.matcher
-		s.reply = m.newReply(s.text.IDs)
+		s.reply = m.newReply(s.text.IDs, matcher != nil)
 		s.reply.matcher = matcher
 	}
 	s.text.IDs, s.reply.tokens = append(s.text.IDs, id), s.reply.tokens+1

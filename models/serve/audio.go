@@ -28,7 +28,7 @@ func readForm(w http.ResponseWriter, r *http.Request) (map[string]string, error)
 	fields := map[string]string{}
 	for err == nil {
 		part, end := parts.NextPart()
-		if end == io.EOF { //nolint:errorlint // a wrapped one is a form that was cut short
+		if end == io.EOF { // a wrapped one is a form that was cut short
 			return fields, nil
 		} else if end != nil {
 			return nil, end

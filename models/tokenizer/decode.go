@@ -11,6 +11,8 @@ import (
 type DecodeOptions struct {
 	// KeepSpecial writes special tokens such as <s>, which are otherwise left out.
 	KeepSpecial bool
+	// Verbatim keeps every space that the tokens have, which some tokenizers drop at the ends and before punctuation.
+	Verbatim bool
 }
 
 // Decode returns the text of ids. It is always valid UTF-8: bytes that make no
@@ -64,12 +66,12 @@ func (s *Stream) Next(id int) (string, error) {
 	if !ok || special && !s.opts.KeepSpecial {
 		return "", nil
 	}
-	text = d.spell(id, text, !s.started)
+	text = d.spell(id, text, !s.started && !s.opts.Verbatim)
 	s.started = true
 	if d.marian && special {
 		text, s.started = text+" ", false
 	}
-	for ; s.stripped < d.stripCount && text != ""; s.stripped++ {
+	for ; s.stripped < d.stripCount && text != "" && !s.opts.Verbatim; s.stripped++ {
 		if text, ok = strings.CutPrefix(text, d.strip); !ok {
 			s.stripped = d.stripCount - 1
 		}
@@ -104,7 +106,7 @@ func (s *Stream) Flush() string {
 
 // trim drops white space from both ends of the whole text, if the decoder does so.
 func (s *Stream) trim(text string) string {
-	if !s.decoder.marian {
+	if !s.decoder.marian || s.opts.Verbatim {
 		return text
 	}
 	if !s.written {
@@ -121,7 +123,7 @@ func (s *Stream) trim(text string) string {
 
 // tidy drops the spaces before punctuation and contractions, if the decoder does so.
 func (s *Stream) tidy(text string, last bool) string {
-	if !s.decoder.tidy {
+	if !s.decoder.tidy || s.opts.Verbatim {
 		return text
 	}
 	for i, part := range untidy {

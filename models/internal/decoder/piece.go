@@ -5,6 +5,7 @@ import (
 	"sort"
 
 	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/internal/state"
 	"github.com/heed/heed/rope"
 )
 
@@ -45,6 +46,11 @@ func (c *Cache) Plan(s *Stream, prompt, tokens int) Piece {
 
 // GuessRoom returns how many guesses may follow a text without changing its positions.
 func (c *Cache) GuessRoom(s *Stream) int {
+	for _, own := range s.States {
+		if _, ok := own.(*state.Recurrent); ok {
+			return 0 // a wrong one would send it back to its last snapshot
+		}
+	}
 	limit := c.model.MaxTokens
 	if c.steady > 0 {
 		limit = min(limit, c.steady)
