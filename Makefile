@@ -18,7 +18,7 @@ SKIP = Conformance/tokenizers|TestEachSystemLearns|TestGradientsAgreeWithFiniteD
 EMULATED_TEST = CGO_ENABLED=0 GOOS=linux go test -short -timeout 30m -skip '$(SKIP)'
 
 # For "make test-published": a regular expression, and "." for all that models/testdata/published lists.
-PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2|t5-small|whisper-tiny
+PUBLISHED = all-MiniLM|ms-marco|sst-2|SmolLM2|t5-small|whisper-tiny|squad
 
 # For "make compare". With no WORKLOADS, it takes all.
 ROUNDS = 3

@@ -28,6 +28,8 @@ type answers struct {
 		Text       string
 		Candidates [][]models.Candidate
 	}
+	Question    string
+	Spans       []models.Answer
 	Decoding    *decoding
 	Transcripts []transcript
 	ZeroShot    *zeroShot
@@ -96,7 +98,7 @@ func (a *answers) check(t *testing.T, model *models.Model) {
 	}{
 		{a.Embeddings != nil, a.checkEmbeddings}, {a.Logits != nil, a.checkClasses}, {a.Ranks != nil, a.checkRanks},
 		{a.Tags != nil, a.checkTags}, {a.Masks != nil, a.checkMasks}, {a.Decoding != nil, a.checkDecoding},
-		{a.ZeroShot != nil, a.checkZeroShot}, {a.Transcripts != nil, a.checkTranscripts},
+		{a.Spans != nil, a.checkSpans}, {a.ZeroShot != nil, a.checkZeroShot}, {a.Transcripts != nil, a.checkTranscripts},
 	} {
 		if checked = checked || part.present; part.present {
 			part.check(t, model)

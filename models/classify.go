@@ -1,7 +1,6 @@
 package models
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/heed/heed/kernels"
@@ -9,7 +8,6 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
 	"github.com/heed/heed/models/tokenizer"
-	"github.com/heed/heed/tensor"
 )
 
 // A classifier names the outputs of a head, and says how they become scores.
@@ -72,12 +70,9 @@ func (m *Model) Classify(inputs []Input, opts Options) ([]Class, error) {
 	if !p.OK() {
 		return finish[[]Class](p, nil)
 	}
-	return finish(p, m.classifier.classes(p, m.sequenceLogits(p, inputs, m.limits(m.net.MaxTokens, opts), opts)))
-}
-
-func (m *Model) sequenceLogits(p *nn.Pass, inputs []Input, limits tokenizer.Options, opts Options) nn.Matrix {
+	limits := m.limits(m.net.MaxTokens, opts)
 	batch := m.prepare(p, len(inputs), opts, func(i int) (tokenizer.Encoding, error) { return m.tokenize(inputs[i], limits) })
-	return m.classLogits(p, batch, opts.packer)
+	return finish(p, m.classifier.classes(p, m.classLogits(p, batch, opts.packer)))
 }
 
 func (m *Model) classLogits(p *nn.Pass, batch []nn.Sequence, packer *packer) nn.Matrix {
@@ -86,6 +81,9 @@ func (m *Model) classLogits(p *nn.Pass, batch []nn.Sequence, packer *packer) nn.
 		mark := p.Mark()
 		if m.Translates() {
 			states = m.decodeToClassToken(p, batch[i].IDs, states)
+		}
+		for m.net.ClassPooling == nn.Last && states.Rows > 1 && batch[i].IDs[states.Rows-1] == m.net.PadToken {
+			states = states.SliceRows(0, states.Rows-1)
 		}
 		if p.OK() {
 			m.net.Pool(p, pooled, states, 0, m.net.ClassPooling)
@@ -107,48 +105,4 @@ func (m *Model) decodeToClassToken(p *nn.Pass, ids []int, encoded nn.Matrix) nn.
 	b.Add(slices.Concat([]int{m.net.Rules.Start}, ids[:last]), 0, last+1)
 	b.Sources, b.SourceBounds = encoded, []int{0, encoded.Rows}
 	return p.Gather(m.net.Read(p, &b), []int{last})
-}
-
-// A Rank is a document's place among those given, and how well it answers the query.
-type Rank struct {
-	Index int
-	Score float32
-}
-
-// Rerank reads the query together with each document, and returns them best first; equal ones keep
-// their order. The scores are those of sentence-transformers' CrossEncoder: the head's output through
-// the function that the folder names, or else a sigmoid. Its default prompt goes before the query.
-// Of a head with two outputs, the score is the probability of the second.
-func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, error) {
-	p := m.begin(Ranking, opts)
-	if p.OK() {
-		p.Check(m.ranking.err)
-	}
-	if !p.OK() {
-		return finish[[]Rank](p, nil)
-	}
-	r := cmp.Or(m.ranking.value, new(recipe.Recipe))
-	lower, pairs := m.lowercaser(r.Lowercase, opts.Literal), make([]Input, len(documents))
-	query = lower(r.Prompts[r.DefaultPrompt] + query)
-	for i, document := range documents {
-		pairs[i] = Pair(query, lower(document))
-	}
-	logits, scores := m.sequenceLogits(p, pairs, m.recipeLimits(r, opts), opts), p.Scratch(len(documents), 1)
-	if logits.Cols == 2 && p.OK() { // the softmax of two is the sigmoid of their difference
-		for i := range logits.Rows {
-			logits.Data[i] = logits.Row(i)[1] - logits.Row(i)[0]
-		}
-		logits = tensor.RowMajor(logits.Data, logits.Rows, 1)
-	}
-	p.Copy(scores, logits)
-	p.Activate(scores, m.classifier.rank)
-	ranks := make([]Rank, scores.Rows)
-	for i := range ranks {
-		ranks[i] = Rank{i, scores.Data[i]}
-	}
-	// Logits still differ where a sigmoid has rounded to 1.
-	slices.SortStableFunc(ranks, func(a, b Rank) int {
-		return cmp.Or(cmp.Compare(b.Score, a.Score), cmp.Compare(logits.Data[b.Index], logits.Data[a.Index]))
-	})
-	return finish(p, ranks)
 }

@@ -54,11 +54,11 @@ func TestSettingsThatCannotBeObeyedAreRefusedByName(t *testing.T) {
 		family, key string
 		value       any
 	}{
-		{"llama", "is_causal", false}, {"cohere2", "is_causal", false}, {"roberta-mask", "is_causal", true}, {"bert-mask", "is_decoder", true},
+		{"lfm2", "is_causal", false}, {"qwen35", "is_causal", false}, {"roberta-mask", "is_causal", true}, {"bert-mask", "is_decoder", true},
 		{"llama", "rope_parameters", settings{"full_attention": settings{"rope_theta": 5}}},
 		{"llama", "per_layer_config", settings{"1": settings{"intermediate_size": 4}}},
 		{"llama", "quantization_config", settings{"bits": 4}}, {"llama", "hidden_act", "mish"}, {"llama", "model_type", "mamba"},
-		{"bert-mask", "position_embedding_type", "relative_key"}, {"gemma3", "use_bidirectional_attention", true},
+		{"bert-mask", "position_embedding_type", "relative_key"}, {"gemma4", "use_bidirectional_attention", "all"},
 		{"bert-mask", "transformers_weights", "other.safetensors"},
 	} {
 		_, err := models.Load(changed(t, c.family, settings{c.key: c.value}), models.LoadOptions{})

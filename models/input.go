@@ -69,9 +69,13 @@ func tokenizeWith(find func() (*tokenizer.Tokenizer, error), in Input, opts toke
 		tokens, err = t.Tokenize(in.first, opts)
 	}
 	if errors.Is(err, ErrTooLong) { // the tokenizer stops at the limit
-		err = fmt.Errorf("%d tokens or more are over the model's limit of %d: %w", opts.MaxTokens+1, opts.MaxTokens, ErrTooLong)
+		err = tooLong(opts.MaxTokens)
 	}
 	return tokens, err
+}
+
+func tooLong(limit int) error {
+	return fmt.Errorf("%d tokens or more are over the model's limit of %d: %w", limit+1, limit, ErrTooLong)
 }
 
 // limits returns the options for tokenizing a text for so many positions. A text is cut where the

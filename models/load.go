@@ -82,6 +82,7 @@ func fromName[T any](name string, opts LoadOptions, read func(fs.FS, string) (T,
 type layout struct {
 	folder  fs.FS
 	weights fs.FS  // older sentence-transformers keep them in a subfolder
+	module  string // the path of that subfolder, or empty
 	file    string // a GGUF file there, or empty
 }
 
@@ -93,8 +94,9 @@ func locate(fsys fs.FS, name string) (l layout, err error) {
 	if l.weights = l.folder; err != nil || l.file != "" || (&files.Reader{FS: l.folder}).Has("config.json") {
 		return l, err
 	}
-	modules, err := recipe.Modules(l.folder)
-	if err == nil && len(modules) > 0 {
+	routes, err := recipe.Routes(l.folder)
+	if modules := recipe.Usual(routes); len(modules) > 0 {
+		l.module = path.Clean(modules[0].Path)
 		l.weights, err = modules[0].Folder(l.folder)
 	}
 	return l, err
@@ -118,6 +120,20 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	m, err := l.network(opts)
+	if err != nil {
+		return nil, err
+	}
+	m.readRecipes(l, opts)
+	if opts.Context != nil && opts.Context.Err() != nil { // that is no fault of the tokenizer or the recipe
+		return nil, opts.Context.Err()
+	}
+	hub.Keep(fsys)
+	return m, nil
+}
+
+// network reads the model and its tokenizer.
+func (l layout) network(opts LoadOptions) (*Model, error) {
 	m, err := checkpoint.Load(l.weights, checkpoint.Options{File: l.file, Quantize: opts.Quantize, MaxBytes: memory.Available()}, describe)
 	if errors.Is(err, fs.ErrNotExist) && l.file == "" && !(&files.Reader{FS: l.weights}).Has("config.json") {
 		err = fmt.Errorf("%w; if the model is a GGUF file there, add /FILE.gguf to the name", err)
@@ -126,16 +142,14 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 		return nil, err
 	}
 	m.tokenizer.value, m.tokenizer.err = l.tokenizer()
-	m.readRecipe(l)
-	if opts.Context != nil && opts.Context.Err() != nil { // that is no fault of the tokenizer or the recipe
-		return nil, opts.Context.Err()
-	}
-	hub.Keep(fsys)
 	return m, nil
 }
 
 func describe(c *checkpoint.Checkpoint) *Model {
 	m := &Model{net: *family.Read(c)}
+	if !c.Failed() && c.Has(gguf.PoolingKey) {
+		m.recipe.value = recipe.FromGGUF(c, m.net.Width())
+	}
 	if m.net.Labels != nil {
 		m.classifier = readClassifier(c, m.net.Labels)
 	}

@@ -32,6 +32,7 @@ type Model struct {
 	recipe     optional[*recipe.Recipe] // nil in a folder without one
 	ranking    optional[*recipe.Recipe] // a CrossEncoder's, or nil
 	classifier classifier
+	routes     map[string]*Model // for embedding, by the task that a Router knows
 }
 
 type optional[T any] struct {
@@ -116,6 +117,7 @@ const (
 	Generation                 // [Model.Generate]
 	Scoring                    // [Model.Score]
 	Transcription              // [Model.Transcribe]
+	Answering                  // [Model.Answer]
 )
 
 // Can returns nil if the model can do a task, or else an error that says why not and matches
@@ -129,7 +131,7 @@ func (m *Model) Can(task Task) error {
 	}
 	labels := len(m.classifier.labels)
 	switch kind, heads := m.net.Kind, m.net.Heads; {
-	case task < Embedding || task > Transcription:
+	case task < Embedding || task > Answering:
 		return files.Unsupportedf("there is no task %d", task)
 	case task == Transcription:
 		return lacks(kind == family.Transcriber, "does not transcribe speech")
@@ -140,10 +142,12 @@ func (m *Model) Can(task Task) error {
 		return nil
 	case task == Scoring:
 		return cmp.Or(lacks(kind == family.Decoder || kind == family.EncoderDecoder, "does not score texts"), m.Can(Generation))
-	case task == Embedding && m.net.Type == family.T5:
+	case task == Embedding:
+		return lacks(kind == family.Encoder || kind == family.Decoder || m.net.Type == family.T5, "does not embed texts")
+	case task == Ranking && (m.ranking.err != nil || m.ranking.value != nil && m.ranking.value.Verdict != nil) && heads[nn.NextToken] != nil:
 		return nil
-	case kind != family.Encoder && heads[nn.TextClass] == nil, kind != family.Encoder && task == Embedding:
-		return lacks(false, "is not an encoder")
+	case task == Answering:
+		return lacks(heads[nn.Span] != nil, "has no head that finds answers (qa_outputs)")
 	case task == Classification:
 		return lacks(heads[nn.TextClass] != nil, "has no head that classifies texts by the labels of config.json")
 	case task == Ranking:

@@ -31,7 +31,7 @@ type parcel struct {
 
 // states yields the last hidden states of each sequence, in order.
 func (m *Model) states(p *nn.Pass, batch []nn.Sequence, k *packer) iter.Seq2[int, nn.Matrix] {
-	if k == nil {
+	if k == nil || k.model.net.Tokens != m.net.Tokens { // a route may have its own encoder
 		return m.net.Reader().States(p, batch)
 	}
 	var cancelled <-chan struct{}

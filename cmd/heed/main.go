@@ -27,6 +27,7 @@ var commands = []command{
 	rerankCommand,
 	classifyCommand,
 	tagCommand,
+	answerCommand,
 	fillMaskCommand,
 	generateCommand,
 	chatCommand,

@@ -18,7 +18,7 @@ Each argument is a text or, without arguments, each row of standard input.
 
   heed tag -model hf:dslim/bert-base-NER "Ada Lovelace was born in London."`,
 	define: func(flags *flag.FlagSet) action {
-		model := defineModelFlags(flags).withTextOptions(false, "tag only the start of a text that is too long, which is otherwise an error")
+		model := defineModelFlags(flags).withTextOptions(false, "tag only the start of a text that is too long, which is otherwise read in overlapping windows")
 		tokens := flags.Bool("tokens", false, "print a line for each token instead")
 		return func(std streams, args []string) error { return tag(std, args, model, *tokens) }
 	},

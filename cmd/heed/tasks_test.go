@@ -228,3 +228,26 @@ func TestATemperatureOfZeroOverridesTheFilters(t *testing.T) {
 		t.Error("-top-k must sample unless -temperature is 0")
 	}
 }
+
+func TestAnswerPrintsSpans(t *testing.T) {
+	const text = "The cat\tsat on the quay."
+	found, err := loadFamily(t, "bert-answer").Answer("the cat", []string{text}, models.AnswerOptions{})
+	testkit.Must(t, err)
+	a := found[0][0]
+	prints(t, fmt.Sprintf("1\t%d\t%d\t%.6f\t%q\n", a.Start, a.End, a.Score, a.Text), "", "answer", "-model", families+"bert-answer", "the cat", text)
+	fails(t, 1, "qa_outputs", "answer", "-model", families+"bert-mask", "the cat", text)
+}
+
+func TestEmbedCutsWindowsAndDimensions(t *testing.T) {
+	model, text, want := loadFamily(t, "bert-embed"), strings.Repeat("the cat sat. ", 60), ""
+	spans, err := model.Windows(text, models.WindowOptions{})
+	if testkit.Must(t, err); len(spans) != 2 {
+		t.Fatalf("the windows are %v", spans)
+	}
+	for _, s := range spans {
+		vector, err := model.Embed(models.Texts(text[s.Start:s.End]), models.EmbedOptions{Dimensions: 3})
+		testkit.Must(t, err)
+		want += fmt.Sprintf("1\t%d\t%d\t%s", s.Start, s.End, row(vector.Data))
+	}
+	prints(t, want, "", "embed", "-model", families+"bert-embed", "-windows", "-dimensions", "3", text)
+}

@@ -1,6 +1,4 @@
 // Package chat turns a conversation into a prompt, by the model's own Jinja template.
-//
-// It is apart from package models so that only programs that chat link a template engine.
 package chat
 
 import (
@@ -10,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/models/internal/jinja"
+	"github.com/heed/heed/models/internal/prompt"
 	"github.com/heed/heed/models/tokenizer"
 )
 
@@ -101,22 +100,12 @@ func (t *Template) prompt(r request, opts Options) ([]int, error) {
 	if err != nil {
 		return nil, fmt.Errorf("chat: running the template: %w", err)
 	}
-	var foreign []tokenizer.Span
-	for start, end := range text.ForeignSpans() {
-		foreign = append(foreign, tokenizer.Span{Start: start, End: end})
-	}
-	quoted := t.tokenizer.QuoteSpans(text.String(), foreign)
-	tokens, err := t.tokenizer.Tokenize(quoted, tokenizer.Options{MaxTokens: opts.MaxTokens, Bare: true, Quoted: true})
-	return tokens.IDs, err
+	return prompt.Tokens(t.tokenizer, text, opts.MaxTokens)
 }
 
 // variables returns all that transformers gives a template, but the messages.
 func (t *Template) variables(r request, opts Options) (*jinja.Dict, error) {
-	variables := object("add_generation_prompt", true, "tools", nil, "documents", nil)
-	for role, id := range t.tokenizer.Roles() {
-		token, _ := t.tokenizer.Token(id)
-		variables.Set(string(role), jinja.Own(token))
-	}
+	variables := prompt.Variables(t.tokenizer, true)
 	variables.Update(r.variables, nil)
 	if len(opts.Tools) > 0 {
 		if tools, _ := variables.Get("tools"); tools != nil {

@@ -36,8 +36,12 @@ func (h *Handler) embed(w http.ResponseWriter, r *http.Request) error {
 	if err = cmp.Or(err, unfit); err != nil {
 		return err
 	}
-	if none, err := m.Embed(nil, opts); err == nil && dimensions != nil && *dimensions != none.Cols {
-		return invalid("dimensions", "is %d, but this model's vectors have %d", *dimensions, none.Cols)
+	if dimensions != nil {
+		if none, err := m.Embed(nil, opts); err == nil && (*dimensions < 1 || *dimensions > none.Cols) {
+			return invalid("dimensions", "is %d, but this model's vectors have from 1 to %d", *dimensions, none.Cols)
+		} else if *dimensions < none.Cols {
+			opts.Dimensions = *dimensions
+		}
 	}
 	vectors, err := m.scheduler.Embed(inputs, opts)
 	if err != nil {

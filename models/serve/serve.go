@@ -134,7 +134,8 @@ func (h *Handler) find(name string, task models.Task) (*served, error) {
 	for _, fits := range []func(m *served) bool{
 		func(m *served) bool { return m.name == name },
 		func(m *served) bool {
-			return path.Base(m.name) == name || name == "" && (len(h.models) == 1 || m.Can(task) == nil)
+			chats := task == models.Embedding && !m.HasRecipe() && m.Can(models.Generation) == nil // any decoder embeds, but few well
+			return path.Base(m.name) == name || name == "" && (len(h.models) == 1 || m.Can(task) == nil && !chats)
 		},
 	} {
 		if found := slices.DeleteFunc(slices.Clone(h.models), func(m *served) bool { return !fits(m) }); len(found) == 1 {

@@ -237,7 +237,7 @@ func TestRefusals(t *testing.T) {
 	check(open, 413, "4 MiB", chatPath, strings.Repeat(" ", 4<<20+1))
 	check(open, 404, "no model", chatPath, `{"model": "../testdata/families/llama"}`)
 	check(open, 400, "generate", chatPath, `{"model": "encoder"}`)
-	check(open, 400, "dimensions", "/v1/embeddings", `{"input": "a", "dimensions": 1}`)
+	check(open, 400, "dimensions", "/v1/embeddings", `{"input": "a", "dimensions": 999}`)
 	check(open, 400, "input", "/v1/embeddings", `{"input": [null]}`)
 	check(open, 405, "POST", chatPath, "")
 	check(open, 404, "nothing", "/v2", "")

@@ -37,6 +37,7 @@ type config struct {
 	LowerCase      *bool          `json:"do_lower_case"`
 	StripAccents   *bool          `json:"strip_accents"`
 	SpaceChinese   *bool          `json:"tokenize_chinese_chars"`
+	SplitByPunct   bool           `json:"split_by_punct"`
 	SeparateVocabs bool           `json:"separate_vocabs"`
 	SentencePiece  map[string]any `json:"sp_model_kwargs"`
 

@@ -28,6 +28,7 @@ type roles map[Role]string
 
 var (
 	bertRoles    = roles{Unknown: "[UNK]", Sep: "[SEP]", Pad: "[PAD]", CLS: "[CLS]", Mask: "[MASK]"}
+	debertaRoles = roles{BOS: "[CLS]", EOS: "[SEP]", Unknown: "[UNK]", Sep: "[SEP]", Pad: "[PAD]", CLS: "[CLS]", Mask: "[MASK]"}
 	robertaRoles = roles{BOS: "<s>", EOS: "</s>", Unknown: "<unk>", Sep: "</s>", Pad: "<pad>", CLS: "<s>", Mask: "<mask>"}
 	mpnetRoles   = roles{BOS: "<s>", EOS: "</s>", Unknown: "[UNK]", Sep: "</s>", Pad: "<pad>", CLS: "<s>", Mask: "<mask>"}
 	gpt2Roles    = roles{BOS: endOfText, EOS: endOfText, Unknown: endOfText}
@@ -48,6 +49,7 @@ var (
 	distilBERT = &family{model: kindWordPiece, roles: bertRoles, pipeline: bertPipeline, enclose: bertFrame}
 	mpnet      = &family{model: kindWordPiece, roles: mpnetRoles, pipeline: bertPipeline, enclose: mpnetFrame}
 	xlmRoberta = &family{model: kindUnigram, roles: robertaRoles, pipeline: xlmRobertaPipeline, enclose: xlmRobertaFrame}
+	deBERTa    = &family{model: kindUnigram, roles: debertaRoles, typed: true, pipeline: debertaPipeline, enclose: bertFrame}
 	t5         = &family{model: kindUnigram, roles: roles{EOS: "</s>", Unknown: "<unk>", Pad: "<pad>"}, pipeline: t5Pipeline}
 	roberta    = &family{model: kindBPE, byteLevel: true, roles: robertaRoles, pipeline: gpt2Pipeline, enclose: robertaFrame}
 	gpt2       = &family{model: kindBPE, byteLevel: true, roles: gpt2Roles, pipeline: gpt2Pipeline}
@@ -62,11 +64,12 @@ var familiesByClass = map[string]*family{
 	"BertTokenizer": bert, "ElectraTokenizer": bert, "PoNetTokenizer": bert, "DistilBertTokenizer": distilBERT,
 	"MPNetTokenizer": mpnet, "XLMRobertaTokenizer": xlmRoberta, "RobertaTokenizer": roberta, "BartTokenizer": roberta,
 	"GPT2Tokenizer": gpt2, "Qwen2Tokenizer": qwen2, "CohereTokenizer": cohere, "LlamaTokenizer": llama, "GemmaTokenizer": gemma,
-	"T5Tokenizer": t5, "Qwen3_5Tokenizer": qwen35,
+	"T5Tokenizer": t5, "Qwen3_5Tokenizer": qwen35, "CamembertTokenizer": xlmRoberta, "DebertaV2Tokenizer": deBERTa,
 }
 
 var familiesByModelType = map[string]*family{
 	"bert": bert, "electra": bert, "ponet": bert, "distilbert": bert, "mpnet": mpnet, "xlm-roberta": xlmRoberta,
+	"camembert": xlmRoberta, "deberta-v2": deBERTa, "nomic_bert": bert,
 	"roberta": roberta, "bart": roberta, "t5": t5, "gpt2": gpt2, "qwen3": qwen2, "qwen2_moe": qwen2, "qwen3_moe": qwen2,
 	"cohere": cohere, "cohere2": cohere, "gemma": gemma, "gemma2": gemma, "gemma3": gemma, "gemma3_text": gemma, "qwen3_5_text": qwen35,
 }
@@ -165,6 +168,27 @@ func xlmRobertaPipeline(d *definition, c *config) {
 		d.normalizers = []rewrite{d.charsMap.byGrapheme}
 	}
 	d.preTokenizers = slices.Concat(pipeline{splitAtSpace(0)}, metaspace(spaceMark, rule, true))
+	d.model.ByteFallback, d.model.UnknownToken = false, d.unknownToken()
+	d.decoder = decoder{spellings: []spelling{spellMetaspace(spaceMark, rule)}}
+}
+
+func debertaPipeline(d *definition, c *config) {
+	if d.normalizers, d.preTokenizers = nil, nil; or(c.LowerCase, false) {
+		d.normalizers = []rewrite{eachCharacter(func(r rune) string { return lowerCase(string(r)) })}
+	}
+	if d.charsMap != nil {
+		d.normalizers = append(d.normalizers, d.charsMap.byGrapheme, stripSpace(false, true), replaceAll(mustCompile(` {2,}`), " "))
+	} else {
+		d.normalizers = append(d.normalizers, replaceAll(mustCompile(`\s{2,}|[\n\r\t]`), " "), normalForm(norm.NFC), stripSpace(false, true))
+	}
+	rule := prefixAlways
+	if !or(c.AddPrefixSpace, true) {
+		rule = prefixFirst
+	}
+	if c.SplitByPunct {
+		d.preTokenizers = pipeline{split(punctuation.each, isolated, false)}
+	}
+	d.preTokenizers = append(d.preTokenizers, metaspace(spaceMark, rule, true)...)
 	d.model.ByteFallback, d.model.UnknownToken = false, d.unknownToken()
 	d.decoder = decoder{spellings: []spelling{spellMetaspace(spaceMark, rule)}}
 }

@@ -71,7 +71,7 @@ func TestRolesAgreeWithNames(t *testing.T) {
 			name := strings.ToLower(tensor.Name)
 			bias := strings.HasSuffix(name, "bias")
 			norm := !bias && (strings.Contains(name, "norm") || strings.Contains(name, "ln_"))
-			frozen := strings.HasSuffix(name, "embed_positions.weight") || name == "final_logits_bias"
+			frozen := strings.HasSuffix(name, "embed_positions.weight") && !strings.Contains(folder, "bart") || name == "final_logits_bias"
 			if bias != (tensor.Role == checkpoint.Bias) || norm != (tensor.Role == checkpoint.Norm) || frozen != (tensor.Gradient == nil) {
 				t.Errorf("%s in %s has role %d and a gradient of %d", tensor.Name, folder, tensor.Role, len(tensor.Gradient))
 			}

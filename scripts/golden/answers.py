@@ -64,11 +64,45 @@ def classes(source: str, texts: list[str], pairs: list[list[str]]) -> Answers:
         ],
     }
     if model.config.num_labels == 1:
-        ranks = sentence_transformers.CrossEncoder(source, device="cpu").rank(pairs[0][0], texts)
-        answers["ranks"] = [
-            {"index": rank["corpus_id"], "score": numbers(rank["score"])} for rank in ranks
-        ]
+        answers |= ranks(source, pairs[0][0], texts)
     return answers
+
+
+def ranks(source: str, query: str, texts: list[str]) -> Answers:
+    found = sentence_transformers.CrossEncoder(source, device="cpu").rank(query, texts)
+    return {"ranks": [{"index": r["corpus_id"], "score": numbers(r["score"])} for r in found]}
+
+
+def spans(source: str, question: str, texts: list[str]) -> Answers:
+    """Tries every span of up to 30 tokens in every window, and widens the best to whole words."""
+    model, tokenizer = load("AutoModelForQuestionAnswering", source), tokenizer_of(source)
+    limit, best = min(384, tokenizer.model_max_length), []
+    room = limit - len(tokenizer(question, "a")["input_ids"]) + 1
+    for text in texts:
+        whole = tokenizer(question, text, return_offsets_mapping=True)
+        own = [i for i, side in enumerate(whole.sequence_ids()) if side == 1]
+        start, stop, found = own[0], own[-1] + 1, []
+        overlap = min(128, room // 2)
+        for first in range(start, max(stop - overlap, start + 1), room - overlap):
+            end = min(first + room, stop)
+            inputs = {
+                key: torch.tensor([whole[key][:start] + whole[key][first:end] + whole[key][stop:]])
+                for key in ("input_ids", "token_type_ids")
+                if key in whole
+            }
+            out, rows = model(**inputs), [0, *range(start, start + end - first)]
+            starts, ends = (x[0, rows].softmax(0)[1:] for x in (out.start_logits, out.end_logits))
+            scores = starts.outer(ends).triu().tril(29)
+            i, j = divmod(int(scores.argmax()), len(scores))
+            left, right = (
+                whole.word_to_chars(whole.token_to_word(first + k), sequence_index=1)
+                for k in (i, j)
+            )
+            found.append((float(scores.max()), left.start, right.end))
+        score, left, right = max(found)
+        place = {"start": byte_offset(text, left), "end": byte_offset(text, right)}
+        best.append(place | {"text": text[left:right], "score": numbers(score)})
+    return {"question": question, "spans": best} | token_ids(source, texts)
 
 
 def zero_shot(source: str, text: str, labels: list[str]) -> Answers:

@@ -41,6 +41,8 @@ def answer(task: str, repository: str) -> answers.Answers:
         )
     if task == "entail":
         return answers.zero_shot(repository, TEXTS[0], ["history", "cooking"])
+    if task == "answer":
+        return answers.spans(repository, PAIRS[0][0], [TEXTS[0], f"{LONG} {TEXTS[0]} {LONG}"])
     if task == "tag":
         return answers.token_ids(repository, TEXTS) | answers.tags(repository, TEXTS)
     texts = [*TEXTS, LONG]
@@ -63,6 +65,8 @@ TASKS = {
     "distilbert/distilbert-base-uncased-finetuned-sst-2-english": "classify",
     "FacebookAI/roberta-base": "mask",
     "FacebookAI/xlm-roberta-base": "mask",
+    "distilbert/distilbert-base-cased-distilled-squad": "answer",
+    "answerdotai/ModernBERT-base": "mask",
     "dslim/bert-base-NER": "tag",
     "google-t5/t5-small": "translate",
     "google/flan-t5-small": "translate",

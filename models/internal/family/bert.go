@@ -11,6 +11,7 @@ func init() {
 }
 
 var (
+	bertMask     = maskNames{"cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.decoder", "cls.predictions.bias"}
 	hidden       = key(0.1, "hidden_dropout_prob")
 	bertDropouts = [nn.Sites]rate{
 		nn.AtEmbeddings: hidden, nn.AtWeights: key(0.1, "attention_probs_dropout_prob"), nn.AtAttention: hidden,
@@ -20,12 +21,13 @@ var (
 
 // A bertLike is BERT's encoder, under the names that a family gives its parts.
 type bertLike struct {
-	prefix     string
-	defaults   sizes
-	keys       keys
-	epsilon    float64
-	activation kernels.Activation
-	types      bool
+	prefix             string
+	defaults           sizes
+	keys               keys
+	epsilon            float64
+	activation         kernels.Activation
+	types, noPositions bool
+	wordWidth          int // if it is not that of the layers
 
 	layer                                    string // a format for the layer's number
 	projections                              []string
@@ -42,14 +44,15 @@ func likeBERT(c *checkpoint.Checkpoint, prefix string) bertLike {
 		layer: "encoder.layer.%d", projections: []string{"attention.self.query", "attention.self.key", "attention.self.value"},
 		output: "attention.output.dense", outputNorm: "attention.output.LayerNorm",
 		up: "intermediate.dense", down: "output.dense", secondNorm: "output.LayerNorm",
-		mask: maskNames{"cls.predictions.transform.dense", "cls.predictions.transform.LayerNorm", "cls.predictions.decoder", "cls.predictions.bias"},
+		mask: bertMask,
 	}
 }
 
 func bert(c *checkpoint.Checkpoint) *Model { return likeBERT(c, "bert").withBERTHeads(c) }
 
-func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) *Model {
-	e := f.read(c)
+func (f bertLike) withBERTHeads(c *checkpoint.Checkpoint) *Model { return f.addBERTHeads(f.read(c)) }
+
+func (f bertLike) addBERTHeads(e *encoderReader) *Model {
 	e.root.Ignore("cls.*") // next-sentence prediction, or the remains of a head
 	e.readMaskHead(f.mask, f.activation, nn.WithBias, f.norm)
 	if e.readPooler(); e.Pooler.Present() {
@@ -67,13 +70,16 @@ func (f bertLike) norm(s checkpoint.Scope, name string, width int) nn.Norm {
 func (f bertLike) read(c *checkpoint.Checkpoint) *encoderReader {
 	s := f.defaults.read(c, f.keys)
 	headSize := s.headSize(c, f.keys.heads)
+	s.wordWidth = f.wordWidth
 	e := newEncoderReader(c, f.prefix, s, "embeddings.word_embeddings.weight", f.mask)
 	e.root.Ignore("embeddings.position_ids", "embeddings.token_type_ids")
-	e.input.Positions = exact(e.root, "embeddings.position_embeddings.weight", s.positions, s.width)
-	if f.types {
-		e.input.Types = exact(e.root, "embeddings.token_type_embeddings.weight", c.Size("type_vocab_size", 2), s.width)
+	if !f.noPositions {
+		e.input.Positions = exact(e.root, "embeddings.position_embeddings.weight", s.positions, e.wordWidth)
 	}
-	e.input.Norm = f.norm(e.root, "embeddings.LayerNorm", s.width)
+	if f.types {
+		e.input.Types = exact(e.root, "embeddings.token_type_embeddings.weight", c.Size("type_vocab_size", 2), e.wordWidth)
+	}
+	e.input.Norm = f.norm(e.root, "embeddings.LayerNorm", e.wordWidth)
 	for i := range e.Blocks {
 		in := e.root.In(f.layer, i)
 		a := &nn.Attention{

@@ -38,6 +38,9 @@ type Model struct {
 	Labels        []string      // of a classifier
 	SegmentLength int           // of a SegmentDecoder
 	ClassToken    int           // an EncoderDecoder's classifier reads the state at the last of these
+	PadToken      int           // a Decoder's classifier reads the state at the last token that is another
+	Pooling       nn.Pooling    // for embedding without a recipe
+	bothWays      bool          // the checkpoint is a Decoder that is to be an Encoder
 	Speech        *speech.Model // of a Transcriber
 	encoderOnly   bool          // the checkpoint is the encoder of an EncoderDecoder
 
@@ -117,8 +120,13 @@ func (f family) describe(c *checkpoint.Checkpoint) *Model {
 		return new(Model)
 	}
 	m := f.read(c)
+	if m.placeholders != nil { // its text model is complete
+		return m
+	}
 	if m.Kind = f.kind; m.encoderOnly {
 		m.Kind = Encoder
+	} else if f.kind == Decoder && !c.Failed() {
+		m.addReading(c)
 	}
 	return m
 }
@@ -132,7 +140,9 @@ func (k Kind) requireMasks(c *checkpoint.Checkpoint) {
 		c.Require("is_decoder", false)
 	case EncoderDecoder, Transcriber:
 		c.Require("is_causal")
-	case Decoder, SegmentDecoder:
+	case Decoder:
+		c.Require("attention_chunk_size")
+	case SegmentDecoder:
 		if c.Require("is_causal", true); c.IsNull("is_causal") {
 			c.Unsupported("is_causal", "transformers takes null for false, and only true is supported")
 		}

@@ -1,6 +1,7 @@
 package family
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -27,10 +28,10 @@ type maskNames struct{ dense, norm, decoder, bias string }
 // newEncoderReader reads the word embeddings, which a head may be tied to.
 func newEncoderReader(c *checkpoint.Checkpoint, prefix string, s sizes, words string, mask maskNames) *encoderReader {
 	e := &encoderReader{sizes: s, c: c, root: c.Root(prefix), tied: flag(c, "tie_word_embeddings", true)}
-	if e.tied {
+	if e.wordWidth = cmp.Or(s.wordWidth, s.width); e.tied {
 		words = e.root.Tie(words, mask.decoder+".weight")
 	}
-	e.input = &nn.Embeddings{Words: embeddings(e.root, words, s.words, s.width)}
+	e.input = &nn.Embeddings{Words: embeddings(e.root, words, s.words, e.wordWidth)}
 	e.Model = newModel(e.input, s.layers, s.positions)
 	return e
 }
@@ -56,15 +57,16 @@ func (e *encoderReader) readPooler() {
 type normReader func(s checkpoint.Scope, name string, width int) nn.Norm
 
 func (e *encoderReader) readMaskHead(names maskNames, activation kernels.Activation, bias bool, norm normReader) {
-	if dense := e.square(names.dense, nn.WithBias); dense.Present() {
-		e.Heads[nn.MaskedToken] = &nn.LinearHead{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.width), Output: e.maskDecoder(names, bias)}
+	if e.root.Contains(names.dense+".weight", e.wordWidth, e.width) {
+		dense := nn.LoadLinear(unquantized(e.root), names.dense, e.wordWidth, e.width, nn.WithBias)
+		e.Heads[nn.MaskedToken] = &nn.LinearHead{Dense: dense.Then(activation), Norm: norm(e.root, names.norm, e.wordWidth), Output: e.maskDecoder(names, bias)}
 	}
 }
 
 func (e *encoderReader) maskDecoder(names maskNames, hasBias bool) nn.Linear {
 	output, bias := nn.Tied(e.input.Words), names.decoder+".bias"
 	if !e.tied {
-		output = nn.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.width))
+		output = nn.Tied(embeddings(e.root, names.decoder+".weight", e.words, e.wordWidth))
 	}
 	switch {
 	case !hasBias:
@@ -90,10 +92,7 @@ func (e *encoderReader) readTokenHead(head nn.LinearHead) {
 // readClassifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
 func (e *encoderReader) readClassifier(task nn.Task, head nn.LinearHead, output, otherTask string) {
 	e.root.Ignore("classifier.*")
-	other := func(class string) bool {
-		return strings.HasSuffix(class, otherTask) || strings.HasSuffix(class, "ForMultipleChoice")
-	}
-	if !e.root.Contains(output+".weight") || slices.ContainsFunc(checkpoint.Setting[[]string](e.c.Config, "architectures", nil), other) {
+	if !e.root.Contains(output+".weight") || e.isFor(otherTask) || e.isFor("ForMultipleChoice") {
 		return
 	}
 	if labels := e.countLabels(); e.root.Contains(output+".weight", labels, e.width) {
@@ -113,9 +112,25 @@ func (e *encoderReader) countLabels() int {
 	return e.c.Size("num_labels", 2)
 }
 
+// isFor reports whether the checkpoint's class in transformers is one for a task.
+func (e *encoderReader) isFor(task string) bool {
+	return slices.ContainsFunc(classes(e.c), func(class string) bool { return strings.HasSuffix(class, task) })
+}
+
+// model reads the head that all encoders name alike, and the labels.
 func (e *encoderReader) model() *Model {
-	if e.c.Failed() || e.Heads[nn.TextClass] == nil && e.Heads[nn.TokenClass] == nil {
-		return e.Model
+	if e.root.Stores("qa_outputs.weight") {
+		e.Heads[nn.Span] = &nn.LinearHead{Output: nn.LoadLinear(unquantized(e.root), "qa_outputs", 2, e.width, nn.WithBias)}
+	}
+	if e.Heads[nn.TextClass] != nil || e.Heads[nn.TokenClass] != nil {
+		e.nameLabels()
+	}
+	return e.Model
+}
+
+func (e *encoderReader) nameLabels() {
+	if e.c.Failed() {
+		return
 	}
 	names := e.labelNames()
 	for id := range e.countLabels() {
@@ -125,5 +140,4 @@ func (e *encoderReader) model() *Model {
 		}
 		e.Labels = append(e.Labels, fmt.Sprint(name))
 	}
-	return e.Model
 }

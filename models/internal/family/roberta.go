@@ -8,6 +8,7 @@ import (
 
 func init() {
 	register("roberta", family{kind: Encoder, read: roBERTa, training: Training{Class: "Roberta", PadID: 1, dropouts: bertDropouts}})
+	register("camembert", family{kind: Encoder, read: xlmRoBERTa, training: Training{Class: "Camembert", PadID: 1, dropouts: bertDropouts}})
 	register("xlm-roberta", family{kind: Encoder, read: xlmRoBERTa, training: Training{Class: "XLMRoberta", PadID: 1, dropouts: bertDropouts}})
 }
 

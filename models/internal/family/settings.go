@@ -15,7 +15,10 @@ const (
 )
 
 // sizes are those that every family has. A family starts from its defaults.
-type sizes struct{ words, width, inner, layers, heads, positions int }
+type sizes struct {
+	words, width, inner, layers, heads, positions int
+	wordWidth                                     int // an encoder's, or 0 for its width
+}
 
 // keys are the names of the settings for them.
 type keys struct{ width, inner, layers, heads, positions string }

@@ -116,6 +116,7 @@ func (t *Translation) common() {
 	}
 	c["rope_theta"] = cmp.Or(t.Real("rope.freq_base"), 10_000)
 	t.Copy(c, "rms_norm_eps", "attention.layer_norm_rms_epsilon")
+	t.Copy(c, PoolingKey, "pooling_type")
 	t.Copy(c, "is_causal", "attention.causal")
 	t.requireHeadSize("attention.value_length")
 }
@@ -190,7 +191,7 @@ func (t *Translation) generation() {
 
 // refuseTheRest names a setting that has not been read, unless it cannot change the result.
 func (t *Translation) refuseTheRest() {
-	for _, key := range []string{"vocab_size", "tensor_data_layout", "rope.scaling.finetuned", "pooling_type"} {
+	for _, key := range []string{"vocab_size", "tensor_data_layout", "rope.scaling.finetuned"} {
 		t.take(key)
 	}
 	if window := t.prefix + "attention.sliding_window"; t.metadata.integer(window) >= t.required("context_length") {

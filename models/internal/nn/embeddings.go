@@ -18,6 +18,7 @@ type Embeddings struct {
 	Sinusoids        *rope.Table
 	Padding          *Padding
 	Norm             Norm
+	Widen            Linear // if the tables are narrower than the layers
 }
 
 // Padding numbers positions as fairseq does: the padding token has the position of its own id, and
@@ -31,15 +32,24 @@ func (s *Stack) Embeddings() *Embeddings {
 }
 
 // Width returns the size of a vector.
-func (e *Embeddings) Width() int { return e.Words.Cols() }
+func (e *Embeddings) Width() int {
+	if e.Widen.Present() {
+		return e.Widen.Outputs()
+	}
+	return e.Words.Cols()
+}
 
 // VocabSize returns the number of words.
 func (e *Embeddings) VocabSize() int { return e.Words.Rows() }
 
 // Vectors implements [Input].
 func (e *Embeddings) Vectors(p *Pass, b *Batch) Matrix {
-	x := p.Running(len(b.IDs), e.Width())
+	out := p.Running(len(b.IDs), e.Width())
 	defer p.Release(p.Mark())
+	x := out
+	if e.Widen.Present() {
+		x = p.Scratch(len(b.IDs), e.Words.Cols())
+	}
 	p.Embed(x, e.Words, b.IDs)
 	p.Scale(x, cmp.Or(e.Scale, 1))
 	if e.Types != nil {
@@ -55,9 +65,11 @@ func (e *Embeddings) Vectors(p *Pass, b *Batch) Matrix {
 		}
 	}
 	p.Norm(x, e.Norm)
-	p.Dropout(x, AtEmbeddings)
-	p.RequireFinite(x, "the embeddings")
-	return x
+	if p.Dropout(x, AtEmbeddings); e.Widen.Present() {
+		p.Linear(out, x, e.Widen)
+	}
+	p.RequireFinite(out, "the embeddings")
+	return out
 }
 
 func shifted(positions []int, by int) []int {

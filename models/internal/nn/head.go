@@ -17,6 +17,7 @@ const (
 	TextClass
 	TokenClass
 	SentenceOrder // PoNet's
+	Span          // where an answer starts and ends
 )
 
 // A Head turns hidden states into predictions.

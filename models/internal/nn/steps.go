@@ -97,6 +97,16 @@ func (p *Pass) Gather(x Matrix, rows []int) Matrix {
 	return out
 }
 
+// Transposed returns xᵀ in a Scratch buffer. It has no gradient.
+func (p *Pass) Transposed(x Matrix) Matrix {
+	p.NoGradient("transposing")
+	out := p.Scratch(x.Cols, x.Rows)
+	if p.OK() {
+		p.Check(kernels.Transpose(out, x, p.Kernel()))
+	}
+	return out
+}
+
 // Scatter sets the listed rows of out to those of x.
 func (p *Pass) Scatter(out, x Matrix, rows []int) {
 	for i := 0; i < len(rows) && p.err == nil; i++ {

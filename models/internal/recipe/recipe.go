@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
@@ -22,12 +23,26 @@ type Recipe struct {
 	DefaultPrompt string // the name of one, or empty
 	MaxTokens     int    // or 0 to leave it to the tokenizer
 	Lowercase     bool
+	Messages      *Messages // if texts go through the chat template
+	Verdict       *Verdict  // if a CrossEncoder has no head of its own
 
 	Poolings   []nn.Pooling // whose results lie side by side
 	SkipPrompt bool         // pooling leaves out the prompt's tokens
 	steps      []step
 	pooled     int // the width before the steps
 	Width      int
+}
+
+// Messages says how the chat template is called.
+type Messages struct {
+	Structured bool // a message's content is a list of parts
+	Variables  map[string]any
+}
+
+// A Verdict scores a pair by the logit of one next token, less that of another.
+type Verdict struct {
+	Yes, No    int // No is -1 if there is none
+	Activation kernels.Activation
 }
 
 // A Module is one entry of modules.json.
@@ -94,13 +109,21 @@ func IsCrossEncoder(folder fs.FS) (is bool) {
 
 const crossEncoder = "CrossEncoder"
 
-// ReadCrossEncoder returns a recipe that only says how texts are read, since the model's own head scores them.
-func ReadCrossEncoder(folder fs.FS, modules []Module) (*Recipe, error) {
-	if len(modules) != 1 || modules[0].class() != "Transformer" {
-		return nil, files.Unsupportedf("modules.json: only a Transformer alone is supported in a CrossEncoder, but it has %.200q", modules)
-	}
+// ReadCrossEncoder returns a recipe that says how texts are read, and which of so many words score them if no head does.
+func ReadCrossEncoder(folder fs.FS, modules []Module, words int) (*Recipe, error) {
 	r := &Recipe{}
-	return r, cmp.Or(r.readTransformer(folder, modules[0], "sequence-classification", "logits", "scores"), r.readModel(folder, crossEncoder))
+	switch {
+	case len(modules) == 1 && modules[0].class() == "Transformer":
+		return r, cmp.Or(r.readTransformer(folder, modules[0], "sequence-classification", "logits", "scores"), r.readModel(folder, crossEncoder))
+	case len(modules) == 2 && modules[0].class() == "Transformer" && modules[1].class() == "LogitScore":
+		r.Verdict = &Verdict{Activation: kernels.Sigmoid}
+		err := within(folder, modules[1], "config.json", func(c *checkpoint.Checkpoint) {
+			c.Require("module_input_name", "causal_logits")
+			r.Verdict.Yes, r.Verdict.No = c.Int("true_token_id", -1, 0, words-1), c.Int("false_token_id", -1, -1, words-1)
+		})
+		return r, cmp.Or(err, r.readTransformer(folder, modules[0], "text-generation", "logits", "causal_logits"), r.readModel(folder, crossEncoder))
+	}
+	return nil, files.Unsupportedf("modules.json: a CrossEncoder is supported as a Transformer, alone or followed by LogitScore, but it has %.200q", modules)
 }
 
 // within calls read with the settings of a module's file. Only config.json must exist.
@@ -134,9 +157,10 @@ func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output st
 		c.Require("module_output_name", output)
 		c.Require("modality_config.text.method", "forward")
 		c.Require("modality_config.text.method_output_name", result)
-		for _, key := range []string{"modality_config.message", "processing_kwargs", "query_length", "document_length", "query_expansion", "tokenizer_name_or_path"} {
+		for _, key := range []string{"query_length", "document_length", "query_expansion", "tokenizer_name_or_path"} {
 			c.Require(key)
 		}
+		r.readMessages(c, result)
 		for _, key := range []string{"model_args", "model_kwargs", "tokenizer_args", "processor_kwargs", "config_args", "config_kwargs"} {
 			arguments := checkpoint.Setting[map[string]any](c.Config, key, nil)
 			if delete(arguments, "trust_remote_code"); len(arguments) > 0 { // sentence-transformers drops that one too
@@ -144,6 +168,23 @@ func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output st
 			}
 		}
 	})
+}
+
+func (r *Recipe) readMessages(c *checkpoint.Checkpoint, result string) {
+	const message, arguments = "modality_config.message", "processing_kwargs"
+	given := checkpoint.Setting[map[string]map[string]any](c.Config, arguments, nil)
+	variables := given["chat_template"]
+	if delete(given, "chat_template"); len(given) > 0 {
+		c.Unsupported(arguments, "only chat_template is supported in it")
+	}
+	for _, key := range []string{"chat_template", "continue_final_message", "max_length", "truncation", "restore_suffix"} {
+		c.Require(arguments + ".chat_template." + key)
+	}
+	if c.Has(message) {
+		c.Require(message+".method", "forward")
+		c.Require(message+".method_output_name", result)
+		r.Messages = &Messages{checkpoint.Setting(c.Config, message+".format", "") == "structured", variables}
+	}
 }
 
 // ModelConfig is the file with the settings of the whole.
@@ -157,13 +198,21 @@ func (r *Recipe) readModel(folder fs.FS, modelType string) error {
 		if _, ok := r.Prompts[r.DefaultPrompt]; !ok && !slices.Contains([]string{"", "query", "document"}, r.DefaultPrompt) { // those are empty unless set
 			c.Refuse("default_prompt_name", "there is no prompt of that name")
 		}
+		if r.Verdict != nil {
+			r.Verdict.Activation = TorchActivation(c.Config, "activation_fn", r.Verdict.Activation)
+		}
 		r.Width = min(r.Width, c.Size("truncate_dim", family.MaxSize))
 	})
 }
 
+// NoPrompt is the name of the empty prompt, which no file can give.
+const NoPrompt = "\xff"
+
 // Prompt returns the text of a prompt, or of the default one if name is empty.
 func (r *Recipe) Prompt(name string) (string, error) {
 	switch text, ok := r.Prompts[name]; {
+	case name == NoPrompt:
+		return "", nil
 	case name == "":
 		return r.Prompts[r.DefaultPrompt], nil
 	case cmp.Or(slices.Collect(maps.Values(r.Prompts))...) == "": // sentence-transformers saves two empty ones with any model

@@ -41,7 +41,7 @@ func (r *Recipe) readStep(folder fs.FS, m Module) error {
 			r.steps = append(r.steps, func(p *nn.Pass, x nn.Matrix) nn.Matrix { return p.Normed(x, norm) })
 		})
 	case "Normalize":
-		r.steps = append(r.steps, normalize)
+		r.steps = append(r.steps, Normalize)
 		if m.Path == "" || !(&files.Reader{FS: folder}).Has(path.Join(m.Path, "config.json")) {
 			return nil
 		}
@@ -98,8 +98,8 @@ func TorchActivation(c checkpoint.Config, key string, fallback kernels.Activatio
 	return f
 }
 
-// normalize scales x to length 1. Like PyTorch, it divides by no less than 1e-12.
-func normalize(p *nn.Pass, x nn.Matrix) nn.Matrix {
+// Normalize scales x to length 1. Like PyTorch, it divides by no less than 1e-12.
+func Normalize(p *nn.Pass, x nn.Matrix) nn.Matrix {
 	p.NoGradient("normalising a vector")
 	squares, err := kernels.Dot(x.Row(0), x.Row(0), p.Kernel())
 	p.Check(err)

@@ -1,0 +1,147 @@
+package models
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/models/tokenizer"
+)
+
+// WindowOptions adjusts [Model.Windows]. The zero value is the usual case.
+type WindowOptions struct {
+	// Tokens is the most that a window has, with the prompt and the special ones. 0 means all that [Model.Embed] reads.
+	Tokens int
+	// Overlap is about how many tokens a window shares with the one before: 0 means an eighth of its text, and -1 none.
+	Overlap int
+	// Prompt and Literal are those that the windows will be embedded with.
+	Prompt  string
+	Literal bool
+}
+
+// Windows cuts a text of any length into overlapping parts that [Model.Embed] reads whole, and returns
+// their bytes. It cuts between words where it can. A text without tokens has no windows.
+func (m *Model) Windows(text string, opts WindowOptions) ([]tokenizer.Span, error) {
+	p := m.begin(Embedding, Options{})
+	m, prompt := m.route(p, opts.Prompt)
+	r := m.recipeFor(p, ByRecipe)
+	if !p.OK() {
+		return finish[[]tokenizer.Span](p, nil)
+	}
+	limits := m.recipeLimits(r, Options{Truncate: true, Literal: opts.Literal})
+	if opts.Tokens < 0 || opts.Tokens > limits.MaxTokens {
+		p.Check(fmt.Errorf("option Tokens is %d, but must be from 1 to the model's limit of %d", opts.Tokens, limits.MaxTokens))
+	}
+	limits.MaxTokens, limits.Truncate = cmp.Or(opts.Tokens, limits.MaxTokens), false
+	read := m.reader(p, r, prompt, limits)
+	if !p.OK() {
+		return finish[[]tokenizer.Span](p, nil)
+	}
+	spans, err := m.windows(text, opts, limits.MaxTokens, func(part string) (tokenizer.Encoding, error) { return read(Text(part)) })
+	p.Check(err)
+	return finish(p, spans)
+}
+
+func (m *Model) windows(text string, opts WindowOptions, limit int, read func(string) (tokenizer.Encoding, error)) (spans []tokenizer.Span, err error) {
+	empty, errEmpty := read("")
+	all, err := m.tokenize(Text(text), tokenizer.Options{Bare: true, Literal: opts.Literal, Offsets: true})
+	room := limit - len(empty.IDs)
+	overlap := max(cmp.Or(opts.Overlap, room/8), 0)
+	if err = cmp.Or(err, errEmpty); err != nil {
+		return nil, err
+	} else if overlap >= room {
+		return nil, fmt.Errorf("a window has room for %d tokens of text, which must be more than the overlap of %d", room, overlap)
+	}
+	bytesOf := func(first, end int) tokenizer.Span {
+		return trimmed(text, tokenizer.Span{Start: all.Offsets[first].Start, End: all.Offsets[end-1].End})
+	}
+	for first, end := 0, 0; end < len(all.IDs); first = wordStart(all.Words, max(end-overlap, first+1), max(end-2*overlap, first+1)) {
+		// Alone, a part may have other tokens than it had within the text.
+		for end = min(first+room, len(all.IDs)); ; end -= 1 + (end-first)/32 {
+			end = wordStart(all.Words, end, (first+end+1)/2)
+			span := bytesOf(first, end)
+			if _, err = read(text[span.Start:span.End]); err == nil {
+				break
+			} else if !errors.Is(err, ErrTooLong) || end == first+1 {
+				return nil, err
+			}
+		}
+		if span := bytesOf(first, end); span.Start < span.End {
+			spans = append(spans, span)
+		}
+	}
+	return spans, nil
+}
+
+// wordStart moves back from a token to the first of its word, unless that is before the earliest.
+func wordStart(words []int, token, earliest int) int {
+	for i := token; i >= earliest && i < len(words); i-- {
+		if words[i] != words[i-1] {
+			return i
+		}
+	}
+	return token
+}
+
+// trimmed leaves out the space at both ends, which some tokenizers count to a token.
+func trimmed(text string, s tokenizer.Span) tokenizer.Span {
+	part := text[s.Start:max(s.Start, s.End)]
+	inner := strings.TrimSpace(part)
+	start := s.Start + strings.Index(part, inner)
+	return tokenizer.Span{Start: start, End: start + len(inner)}
+}
+
+// A view is what the model reads at once of a long encoding: some tokens of its last text, with all that stands around that text.
+type view struct {
+	tokenizer.Encoding
+	first, end int // the tokens of the long encoding that it has of the text
+	shift      int // how much earlier they come here
+}
+
+// views cuts an encoding whose last text has so many tokens. They overlap by up to so many.
+func views(all tokenizer.Encoding, tokens, limit, overlap int) (parts []view, err error) {
+	stop := len(all.IDs)
+	for stop > 0 && all.Special[stop-1] {
+		stop--
+	}
+	start, room := stop-tokens, limit-(len(all.IDs)-tokens)
+	if room < min(tokens, max(limit/4, 1)) {
+		return nil, fmt.Errorf("the other %d tokens leave too few of the model's %d for the text: %w", limit-room, limit, ErrTooLong)
+	}
+	for first := start; ; first += room - min(overlap, room/2) {
+		end := min(first+room, stop)
+		part := func(field []int) []int { return slices.Concat(field[:start], field[first:end], field[stop:]) }
+		parts = append(parts, view{tokenizer.Encoding{IDs: part(all.IDs), Types: part(all.Types)}, first, end, first - start})
+		if end == stop {
+			return parts, nil
+		}
+	}
+}
+
+// longInputs are inputs of any length, as a batch of their views.
+type longInputs struct {
+	encodings []tokenizer.Encoding // of each input
+	batch     []nn.Sequence
+	views     []view
+	inputs    []int // that each view is of
+}
+
+// prepareLong is like prepare for inputs that are cut into views.
+func (m *Model) prepareLong(p *nn.Pass, count int, opts Options, cut func(i int) (tokenizer.Encoding, []view, error)) (long longInputs) {
+	for i := 0; i < count && p.OK(); i++ {
+		all, parts, err := cut(i)
+		for _, v := range parts {
+			s, fault := m.sequence(v.Encoding)
+			long.batch, long.inputs, err = append(long.batch, s), append(long.inputs, i), cmp.Or(err, fault)
+		}
+		if long.encodings, long.views = append(long.encodings, all), append(long.views, parts...); err != nil {
+			p.Check(&InputError{i, err})
+		} else {
+			opts.report(i, all)
+		}
+	}
+	return long
+}
