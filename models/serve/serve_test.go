@@ -39,16 +39,17 @@ func talker(t *testing.T, generation string) *models.Model {
 	testkit.Must(t, err)
 	dir := modelkit.Llama(modelkit.DecoderShape{Layers: 1, Heads: 2, KVHeads: 2, HeadSize: 8, Words: words.Size(), Positions: 512}).Write(t)
 	testkit.Must(t, os.CopyFS(dir, os.DirFS(source)))
-	const template = "{% for m in messages %}{{ m.content }}<|eot_id|>{% endfor %}{# <|tool_call|> #}"
+	const template = "{% for m in messages %}{{ m.content }}.{% endfor %}{# <|tool_call|> #}"
 	for _, name := range []string{"tokenizer.json", "tokenizer_config.json"} { // calls begin with a special token
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		testkit.Must(t, err)
-		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(string(text), "", "<|tool_call|>")), 0o600))
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.ReplaceAll(string(text), "<|eot_id|>", "<|tool_call|>")), 0o600))
 	}
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "chat_template.jinja"), []byte(template), 0o600))
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "generation_config.json"), []byte(generation), 0o600))
 	model := load(t, dir)
-	words, _ = model.Tokenizer()
+	words, err = model.Tokenizer()
+	testkit.Must(t, err)
 	if id, ok := words.ID("<|tool_call|>"); !ok || !words.IsSpecial(id) {
 		t.Fatal("the marker of calls is not a special token")
 	}
