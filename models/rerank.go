@@ -35,7 +35,7 @@ func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, 
 	var logits nn.Matrix
 	activation, scores := m.classifier.rank, p.Scratch(len(documents), 1)
 	if r.Verdict != nil {
-		logits, activation = m.verdicts(p, batch, r.Verdict), r.Verdict.Activation
+		logits, activation = m.verdicts(p, batch, r.Verdict, opts.packer), r.Verdict.Activation
 	} else {
 		logits = m.classLogits(p, batch, opts.packer)
 	}
@@ -61,14 +61,14 @@ func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, 
 }
 
 // verdicts returns, for each sequence, by how much the next token is likelier to be yes than no.
-func (m *Model) verdicts(p *nn.Pass, batch []nn.Sequence, v *recipe.Verdict) nn.Matrix {
+func (m *Model) verdicts(p *nn.Pass, batch []nn.Sequence, v *recipe.Verdict, packer *packer) nn.Matrix {
 	head := m.net.Heads[nn.NextToken]
 	if head == nil {
 		p.Check(m.Can(Generation))
 		return nn.Matrix{}
 	}
 	out, logits := p.Result(len(batch), 1), p.Scratch(1, head.Outputs())
-	for i, states := range m.net.States(p, batch) {
+	for i, states := range m.states(p, batch, packer) {
 		if head.Logits(p, logits, states.SliceRows(states.Rows-1, states.Rows)); !p.OK() {
 			break
 		}
