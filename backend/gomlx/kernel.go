@@ -108,9 +108,14 @@ func (f *function) withAxesLast(x compute.Value, axes []int, op func(compute.Val
 	if x, err = op(x); err != nil {
 		return nil, err
 	}
+	return f.Transpose(x, inverse(order)...)
+}
+
+// inverse returns the permutation that undoes one.
+func inverse(order []int) []int {
 	back := make([]int, len(order))
 	for i, axis := range order {
 		back[axis] = i
 	}
-	return f.Transpose(x, back...)
+	return back
 }

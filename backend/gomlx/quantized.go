@@ -28,7 +28,9 @@ const (
 
 func (f *function) FusedQuantizedDense(x, weight, bias compute.Value, config compute.FusedQuantizedDenseConfig) (compute.Value, error) {
 	out, err := f.recorder.FusedQuantizedDense(x, weight, bias, config)
-	if !f.takes(out, x, bias) {
+	if config.XQuantization != nil && !stockHasSIMD && f.takes(out, bias) {
+		return f.onDecodedInput(out, x, weight, bias, config)
+	} else if !f.takes(out, x, bias) {
 		return out, err
 	}
 	layer, ok := newQuantizedLayer(f, shapeOf(x), shapeOf(out), weight, config)
@@ -59,6 +61,26 @@ func (f *function) FusedQuantizedDense(x, weight, bias compute.Value, config com
 		return f.FusedActivation(out, after)
 	}
 	return out, nil
+}
+
+// onDecodedInput records a layer whose x has codes, with one scale and zero point, as one on their values. Otherwise it returns out.
+func (f *function) onDecodedInput(out, x, weight, bias compute.Value, config compute.FusedQuantizedDenseConfig) (compute.Value, error) {
+	q, several := config.XQuantization, func(v *value) bool { return v != nil && (v.shape.IsDynamic() || v.shape.Size() != 1) }
+	config.XQuantization, config.QuantizedMatmul = nil, false
+	layer, ok := newQuantizedLayer(f, shapeOf(x), shapeOf(out), weight, config)
+	if !ok || !layer.worthExpanding() || q.Scheme != compute.QuantLinear || slices.ContainsFunc(valuesOf(q.Scale, q.ZeroPoint), several) {
+		return out, nil
+	}
+	scalar := func(v compute.Value) compute.Value {
+		return layer.keep(f.Reshape(layer.keep(f.ConvertDType(v, dtypes.Float32))))
+	}
+	if x = layer.keep(f.ConvertDType(x, dtypes.Float32)); q.ZeroPoint != nil {
+		x = layer.keep(f.Sub(x, scalar(q.ZeroPoint)))
+	}
+	if x = layer.keep(f.Mul(x, scalar(q.Scale))); layer.err != nil {
+		return nil, layer.err
+	}
+	return f.FusedQuantizedDense(x, weight, bias, config)
 }
 
 // scaledLinear multiplies by the codes themselves, and then by each output's scale.

@@ -1,0 +1,59 @@
+package gomlx
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/gomlx/compute"
+)
+
+func TestConvolutions(t *testing.T) {
+	for seed := range 150 {
+		taken := compare(t, seed, func(g *graph) values {
+			n := g.size(3)
+			orders := [3][]int{g.Perm(n + 2), g.Perm(n + 2), g.Perm(n + 2)}
+			if g.IntN(4) == 0 {
+				orders = [3][]int{otherAxes(nil, n+2), otherAxes(nil, n+2), otherAxes(nil, n+2)}
+			}
+			axes := compute.ConvolveAxesConfig{
+				InputBatch: orders[0][0], InputSpatial: orders[0][1 : n+1], InputChannels: orders[0][n+1],
+				KernelOutputChannels: orders[1][0], KernelSpatial: orders[1][1 : n+1], KernelInputChannels: orders[1][n+1],
+				OutputBatch: orders[2][0], OutputSpatial: orders[2][1 : n+1], OutputChannels: orders[2][n+1],
+			}
+			channels, paddings := g.size(5), make([][2]int, n)
+			x, w := []int{g.size(3)}, []int{g.size(20)}
+			for i := range n {
+				x, w, paddings[i] = append(x, 4+g.size(4)), append(w, g.size(3)), [2]int{g.IntN(3), g.IntN(3)}
+			}
+			maybe := func() []int { return [][]int{nil, g.dims(n, 2)}[g.IntN(2)] }
+			input, weight := g.input(pick(append(x, channels), inverse(orders[0]))...), g.operand(pick(append(w, channels), inverse(orders[1]))...)
+			return values{must(g.ConvGeneral(input, weight, axes, maybe(), paddings, maybe(), maybe(), 1, 1))}
+		})
+		if !slices.Contains(taken, "ConvGeneral") {
+			t.Fatalf("seed %d runs %v", seed, taken)
+		}
+	}
+}
+
+func TestQuantizedInputs(t *testing.T) {
+	for seed := range 20 {
+		taken := compare(t, seed, func(g *graph) values {
+			const rows, inputs, outputs = 9, 40, 7
+			x, w, one := make([]uint8, rows*inputs), make([]int8, inputs*outputs), slices.Repeat([]int{1}, g.IntN(2))
+			for i := range x {
+				x[i], w[i%len(w)] = uint8(g.Uint32()), int8(g.Uint32())
+			}
+			config := compute.FusedQuantizedDenseConfig{
+				WeightQuantization: &compute.Quantization{Scheme: compute.QuantLinear, Scale: must(g.Constant(g.normal(0.01, outputs), outputs))},
+				XQuantization:      &compute.Quantization{Scheme: compute.QuantLinear, Scale: parameter(g, []float32{0.02}, one...)},
+			}
+			if g.coin() {
+				config.XQuantization.ZeroPoint = parameter(g, []uint8{117}, one...)
+			}
+			return values{must(g.FusedQuantizedDense(parameter(g, x, rows, inputs), given(g, w, inputs, outputs), g.optional(outputs), config))}
+		})
+		if slices.Contains(taken, "FusedQuantizedDense") == stockHasSIMD {
+			t.Fatalf("seed %d runs %v", seed, taken)
+		}
+	}
+}
