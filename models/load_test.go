@@ -89,7 +89,7 @@ func serveOnHub(t *testing.T) (publish func(dir, refused string)) {
 func checkOffline(t *testing.T, name, dir string) {
 	t.Helper()
 	t.Setenv("HF_HUB_OFFLINE", "1")
-	testkit.SameBits(t, "embeddings", embed(t, load(t, name), models.Text("the cat")), embed(t, load(t, dir), models.Text("the cat")))
+	testkit.SameBits(t, "embeddings", embedding(t, load(t, name), models.Text("the cat")), embedding(t, load(t, dir), models.Text("the cat")))
 	t.Setenv("HF_HUB_OFFLINE", "0")
 }
 

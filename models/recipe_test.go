@@ -77,7 +77,7 @@ func TestRerankFollowsACrossEncodersFiles(t *testing.T) {
 		if !slices.Equal(got, want) || slices.Equal(got, rank(plain, "The", "the cat Sat")) {
 			t.Errorf("with %s, the ranks are %v, want %v", what, got, want)
 		}
-		testkit.SameBits(t, "embeddings", embed(t, model, models.Text("The cat sat on the mat")), embed(t, plain, models.Text("The cat sat on the mat")))
+		testkit.SameBits(t, "embeddings", embedding(t, model, models.Text("The cat sat on the mat")), embedding(t, plain, models.Text("The cat sat on the mat")))
 	}
 	for phrase, model := range map[string]*models.Model{
 		"Dense":             saved(transformer+`, {"type": "sentence_transformers.base.modules.dense.Dense"}`, "{}", crossEncoder),
@@ -122,7 +122,7 @@ func TestARecipeLowersALiteralSpecialToken(t *testing.T) {
 	model := load(t, withFiles(t, "recipe-older", files{"vocab.txt": vocabulary, "tokenizer_config.json": `{"do_lower_case": false}`}))
 	got, err := model.Embed(models.Texts("[SEP]"), models.EmbedOptions{Options: models.Options{Literal: true}})
 	testkit.Must(t, err)
-	testkit.SameBits(t, "embeddings", got.Data, embed(t, model, models.Text("[ sep ]")))
+	testkit.SameBits(t, "embeddings", got.Data, embedding(t, model, models.Text("[ sep ]")))
 }
 
 func TestAnOlderRecipeHasItsEncoderInASubfolder(t *testing.T) {
@@ -133,7 +133,7 @@ func TestAnOlderRecipeHasItsEncoderInASubfolder(t *testing.T) {
 		testkit.Must(t, os.Rename(filepath.Join(dir, name), filepath.Join(dir, "0_Transformer", name)))
 	}
 	text := models.Text(strings.Repeat("The cat ", 20))
-	testkit.SameBits(t, "embeddings", embed(t, load(t, dir), text), embed(t, load(t, older), text))
+	testkit.SameBits(t, "embeddings", embedding(t, load(t, dir), text), embedding(t, load(t, older), text))
 }
 
 func TestAPromptThatTheModelLacksIsAnError(t *testing.T) {
@@ -148,7 +148,7 @@ func TestARecipeCannotAskForRemoteCode(t *testing.T) {
 	with := func(arguments string) *models.Model {
 		return load(t, withFiles(t, "recipe", files{"sentence_bert_config.json": `{"tokenizer_args": {"trust_remote_code": true}, "model_args": ` + arguments + "}"}))
 	}
-	testkit.SameBits(t, "embeddings", embed(t, with(`{"trust_remote_code": true}`), models.Text("cat")), embed(t, load(t, families+"recipe"), models.Text("cat")))
+	testkit.SameBits(t, "embeddings", embedding(t, with(`{"trust_remote_code": true}`), models.Text("cat")), embedding(t, load(t, families+"recipe"), models.Text("cat")))
 	_, err := with(`{"trust_remote_code": true, "add_pooling_layer": false}`).Embed(models.Texts("cat"), models.EmbedOptions{})
 	testkit.Refused(t, err, "model_args")
 }

@@ -92,7 +92,7 @@ func TestPythonsInfinityAndNaN(t *testing.T) {
 		"1_Pooling/config.json": with("1_Pooling/config.json", unused),
 		"tokenizer_config.json": with("tokenizer_config.json", `"model_max_length": Infinity`),
 	}))
-	testkit.SameBits(t, "embeddings", embed(t, model, models.Text("the cat")), embed(t, load(t, families+"recipe"), models.Text("the cat")))
+	testkit.SameBits(t, "embeddings", embedding(t, model, models.Text("the cat")), embedding(t, load(t, families+"recipe"), models.Text("the cat")))
 	for more, phrase := range map[string]string{`"layer_norm_eps": NaN`: "layer_norm_eps", `"layer_norm_eps": Infinity`: "layer_norm_eps", unused + `, "hidden_act": "NaN"`: `is "NaN"`} {
 		_, err := models.Load(withFiles(t, "recipe", files{"config.json": with("config.json", more)}), models.LoadOptions{})
 		testkit.Refused(t, err, phrase)

@@ -18,7 +18,7 @@ import (
 	"github.com/heed/heed/models"
 )
 
-func embed(t *testing.T, model *models.Model, inputs ...models.Input) []float32 {
+func embedding(t *testing.T, model *models.Model, inputs ...models.Input) []float32 {
 	t.Helper()
 	vectors, err := model.Embed(inputs, models.EmbedOptions{Options: cut})
 	testkit.Must(t, err)
@@ -29,7 +29,7 @@ func TestGoroutinesShareAModel(t *testing.T) {
 	testkit.Procs(t, 4)
 	for _, family := range []string{"recipe", "mpnet-mask", "modernbert-mask"} {
 		model, texts := load(t, families+family), models.Texts("the cat", strings.Repeat("sat on ", 70), "", "query: the mat")
-		want := slices.Collect(slices.Chunk(embed(t, model, slices.Repeat(texts, 9)...), len(embed(t, model, texts[0]))))
+		want := slices.Collect(slices.Chunk(embedding(t, model, slices.Repeat(texts, 9)...), len(embedding(t, model, texts[0]))))
 		var group sync.WaitGroup
 		for i := range want {
 			group.Add(1)
@@ -49,7 +49,7 @@ func TestALongTextIsCutOrRefusedWithLittleWork(t *testing.T) {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	_, err := model.Embed([]models.Input{{}, long}, models.EmbedOptions{})
-	got := embed(t, model, long)
+	got := embedding(t, model, long)
 	runtime.ReadMemStats(&after)
 	if at := new(models.InputError); !errors.Is(err, models.ErrTooLong) || !errors.As(err, &at) || at.Index != 1 {
 		t.Errorf("the error is %v", err)
@@ -57,7 +57,7 @@ func TestALongTextIsCutOrRefusedWithLittleWork(t *testing.T) {
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 20<<20 {
 		t.Errorf("the calls allocated %d bytes", allocated)
 	}
-	testkit.SameBits(t, "the text's beginning", got, embed(t, model, models.Text(strings.Repeat("the cat sat. ", 50))))
+	testkit.SameBits(t, "the text's beginning", got, embedding(t, model, models.Text(strings.Repeat("the cat sat. ", 50))))
 }
 
 func TestLiteralKeepsControlTokensOut(t *testing.T) {
@@ -76,7 +76,7 @@ func TestPoNetTakesText(t *testing.T) {
 	words[0], words[100], words[101], words[102], words[103] = "[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "vocab.txt"), []byte(strings.Join(words, "\n")), 0o600))
 	model := load(t, dir)
-	testkit.SameBits(t, "embeddings", embed(t, model, models.Text("w5 W7 [SEP] w104 x")), embed(t, model, models.IDs([]int{101, 5, 7, 102, 104, 100, 102})))
+	testkit.SameBits(t, "embeddings", embedding(t, model, models.Text("w5 W7 [SEP] w104 x")), embedding(t, model, models.IDs([]int{101, 5, 7, 102, 104, 100, 102})))
 }
 
 func TestQuantizedModelsStayClose(t *testing.T) {
