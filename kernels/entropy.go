@@ -53,7 +53,9 @@ func crossEntropy(p *entropy.Problem, name string, w *Weights, opts *CrossEntrop
 	l := &p.Layer
 	l.Bias, p.Smoothing = opts.Bias, float64(opts.Smoothing)
 	err := cmp.Or(checkGradientMemory(l, check.Slice("labels", p.Labels)), w.takes(l.X, l.Bias), checkGradientShapes(l, w))
-	if err == nil {
+	if err == nil && w.blocks != nil {
+		err = fmt.Errorf("w is quantised to %v, but must hold floats", w.format())
+	} else if err == nil {
 		err = checkTargets(p, w.Rows())
 	}
 	if err := check.Named(name, err, check.Threads(opts.Threads)); err != nil {
