@@ -148,7 +148,7 @@ var routines64 = map[string]func(t *trial) call[float64]{
 	},
 	"Dsyrk": func(t *trial) call[float64] {
 		t.apart = true
-		ul, tA, n, k, alpha, beta := t.half(), t.transpose(), t.count(90), t.count(40), float64(t.factor()), float64(t.factor())
+		ul, tA, n, k, alpha, beta := t.half(), t.transpose(), t.count(90), t.count(70), float64(t.factor()), float64(t.factor())
 		t.finite = ul == blas.Lower && tA != blas.NoTrans && beta == 0 // a documented difference
 		a, lda := t.matrix(tA, n, k)
 		c, ldc := t.matrix(blas.NoTrans, n, n)
@@ -169,7 +169,7 @@ type triangularRoutine func(implementation, blas.Side, blas.Uplo, blas.Transpose
 func (t *trial) triangular(routine triangularRoutine, solves bool) call[float64] {
 	t.apart, t.finite = true, solves
 	side, diag := mostly(t, pick(t, blas.Left, blas.Right), 0), mostly(t, pick(t, blas.Unit, blas.NonUnit), 0)
-	ul, tA, m, n, alpha := t.half(), t.transpose(), t.count(70), t.count(70), float64(t.factor())
+	ul, tA, m, n, alpha := t.half(), t.transpose(), t.count(110), t.count(110), float64(t.factor())
 	size := m
 	if side == blas.Right {
 		size = n
@@ -249,7 +249,7 @@ func uniform(n int) []float32 {
 
 // Rounding shows who did the arithmetic.
 func TestRunsOnHeed(t *testing.T) {
-	const m, n = 40, 3000
+	const m, n = 70, 3000
 	a, x, impl := uniform(m*n), uniform(n), gonum.Implementation{}
 	check := func(name string, got, want []float32, err error) {
 		if err != nil || !slices.Equal(got, want) {
@@ -279,13 +279,13 @@ func TestRunsOnHeed(t *testing.T) {
 }
 
 func TestDocumentedDifferences(t *testing.T) {
-	c, zeros := []float32{0}, make([]float32, 1000)
-	gonum.Implementation{}.Sgemm(blas.NoTrans, blas.NoTrans, 1, 1, 1000, 1, zeros, 1000, slices.Repeat([]float32{nan}, 1000), 1, 0, c, 1)
+	c, zeros := []float32{0}, make([]float32, 5000)
+	gonum.Implementation{}.Sgemm(blas.NoTrans, blas.NoTrans, 1, 1, 5000, 1, zeros, 5000, slices.Repeat([]float32{nan}, 5000), 1, 0, c, 1)
 	if !same(c[0], nan) {
 		t.Errorf("0·NaN is %v", c[0])
 	}
 	square := slices.Repeat([]float64{math.NaN()}, 40*40)
-	gonum.Implementation{}.Dsyrk(blas.Lower, blas.Trans, 40, 40, 1, make([]float64, 40*40), 40, 0, square, 40)
+	gonum.Implementation{}.Dsyrk(blas.Lower, blas.Trans, 40, 50, 1, make([]float64, 50*40), 40, 0, square, 40)
 	if square[40] != 0 || !math.IsNaN(square[1]) {
 		t.Errorf("with a beta of 0, NaN became %v in the triangle and %v outside it", square[40], square[1])
 	}

@@ -17,7 +17,9 @@ func (s span) halves() (span, span) {
 
 // Dtrsm solves A·X = alpha·B, or X·A = alpha·B if s is Right, for a triangular A. X replaces B, which is m × n.
 func (impl Implementation) Dtrsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
-	if t, ok := impl.triangle(s, ul, tA, d, a, lda, plain(m, n, b, ldb)); ok && alpha != 0 {
+	if !gainsTriangle(s, m, n) {
+		impl.Implementation.Dtrsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	} else if t, ok := impl.triangle(s, ul, tA, d, a, lda, plain(m, n, b, ldb)); ok && alpha != 0 {
 		t.solve(span{0, t.a.rows}, alpha)
 	} else {
 		impl.Implementation.Dtrsm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
@@ -26,7 +28,9 @@ func (impl Implementation) Dtrsm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d
 
 // Dtrmm computes B = alpha·A·B, or alpha·B·A if s is Right, for a triangular A. B is m × n.
 func (impl Implementation) Dtrmm(s blas.Side, ul blas.Uplo, tA blas.Transpose, d blas.Diag, m, n int, alpha float64, a []float64, lda int, b []float64, ldb int) {
-	if t, ok := impl.triangle(s, ul, tA, d, a, lda, plain(m, n, b, ldb)); ok && alpha != 0 {
+	if !gainsTriangle(s, m, n) {
+		impl.Implementation.Dtrmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
+	} else if t, ok := impl.triangle(s, ul, tA, d, a, lda, plain(m, n, b, ldb)); ok && alpha != 0 {
 		t.multiply(span{0, t.a.rows}, alpha)
 	} else {
 		impl.Implementation.Dtrmm(s, ul, tA, d, m, n, alpha, a, lda, b, ldb)
@@ -106,11 +110,11 @@ func (t *triangle) carry(alpha float64, from span, beta float64, to span) {
 
 // Dsyrk computes one triangle of C = alpha·A·Aᵀ + beta·C, where A is n × k after tA transposes it.
 func (impl Implementation) Dsyrk(ul blas.Uplo, tA blas.Transpose, n, k int, alpha float64, a []float64, lda int, beta float64, c []float64, ldc int) {
-	u := update{impl: impl, uplo: ul, alpha: alpha, beta: beta, a: matrix[float64]{a, n, k, lda, tA}, c: plain(n, n, c, ldc)}
-	if !isHalf(ul) || !u.a.ok() || !u.c.ok() || alpha == 0 || n*n < 2*leastGemm/k {
+	if !gainsSyrk(n, k) || !isHalf(ul) || !(matrix[float64]{a, n, k, lda, tA}).ok() || !plain(n, n, c, ldc).ok() || alpha == 0 {
 		impl.Implementation.Dsyrk(ul, tA, n, k, alpha, a, lda, beta, c, ldc)
 		return
 	}
+	u := update{impl: impl, uplo: ul, alpha: alpha, beta: beta, a: matrix[float64]{a, n, k, lda, tA}, c: plain(n, n, c, ldc)}
 	side := min(n, smallSymmetric)
 	u.square = make([]float64, side*side)
 	u.run(span{0, n})
