@@ -105,7 +105,7 @@ func (s *Store) takeSnapshot(size int) *snapshot {
 	s.snapshotBytes += 4 * size
 	if last := len(s.spares) - 1; last >= 0 && len(s.spares[last].values) == size {
 		spare := s.spares[last]
-		s.spares = s.spares[:last]
+		s.spares = slices.Delete(s.spares, last, last+1)
 		return spare
 	}
 	return &snapshot{values: make([]float32, size)}
