@@ -33,7 +33,7 @@ type LinearOptions struct {
 //
 // If w is quantised, x is first rounded to 8 bits in blocks of 32, or of 128 for [INT8], each in steps
 // of its largest magnitude over 127. A NaN or an infinity in a row of x makes all of that row's sums NaN.
-// For [BF16], x is rounded to bfloat16, and an input or a weight below 2⁻⁵⁶ counts as zero.
+// For [BF16], x is instead rounded to bfloat16, an infinity stays one, and an input or a weight below 2⁻⁵⁶ counts as zero.
 func Linear(out, x tensor.Matrix[float32], w *Weights, opts LinearOptions) error {
 	if err := check.Named("linear", checkLinear(out, x, w, &opts), opts.Activation.check(), check.Threads(opts.Threads)); err != nil {
 		return err
