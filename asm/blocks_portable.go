@@ -5766,8 +5766,6 @@ func unpackSlabBF16Portable(a micro.UnpackArgs) {
 		for n6 < 16 {
 			n6 = n6 + 1
 		}
-		n1 = n1
-		n2 = n2
 		n9 := n5
 		for n9 >= 1 {
 			n10 := 0

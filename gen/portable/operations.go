@@ -74,7 +74,9 @@ func (m *machine) Move(dst, p vec.Ptr) {
 	if dst.ID != p.ID {
 		m.assign(variable("p", dst.ID), variable("p", p.ID))
 	}
-	m.assign(variable("n", dst.ID), offset(p))
+	if own := variable("n", dst.ID); own.text != offset(p).text { // go vet refuses n = n
+		m.assign(own, offset(p))
+	}
 }
 
 func (m *machine) vecOf(format string, args ...any) vec.Vec {
