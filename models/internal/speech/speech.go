@@ -71,7 +71,7 @@ func (l *Listener) Hear(p *nn.Pass, samples []float32) (segments []Segment, used
 	if noSpeech > likelySilence && confidence < unsure {
 		return nil, len(samples)
 	}
-	for retry := 1; retry <= retries && p.OK() && repetitive(l.Text(l.words(ids))); retry++ {
+	for retry := 1; retry <= retries && p.OK() && l.looped(ids, len(prompt.IDs)); retry++ {
 		ids, _ = l.write(p, prompt, float32(retry)/retries)
 	}
 	l.Language = language
@@ -143,7 +143,17 @@ func logSumExp(p *nn.Pass, scores []float32) float32 {
 	return sum[0]
 }
 
-// repetitive reports whether a text compresses so well that the decoder has probably fallen into a loop.
+// looped reports whether the tokens after a prompt repeat within a segment, or until they run out. Segments that
+// repeat each other and then end are what a chorus or an announcement gives, and sampling again would lose them.
+func (l *Listener) looped(ids []int, prompt int) bool {
+	if len(ids) >= l.Rules.Limit(0, prompt, l.Decoder.MaxTokens) {
+		return repetitive(l.Text(l.words(ids)))
+	}
+	segments, _ := l.split(ids, math.MaxInt)
+	return slices.ContainsFunc(segments, func(s Segment) bool { return repetitive(l.Text(s.IDs)) })
+}
+
+// repetitive reports whether a text compresses much better than speech does.
 func repetitive(text string) bool {
 	const mostRatio = 2.4
 	var packed bytes.Buffer
