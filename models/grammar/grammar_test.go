@@ -4,10 +4,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -143,6 +145,38 @@ func TestGoTypes(t *testing.T) {
 	if !g.Matches(`{"Name":"a","age":255,"Tags":["b"]}`) || !g.Matches(`{"Name":"a","Tags":[]}`) || g.Matches(`{"Name":"a","age":256,"Tags":[]}`) {
 		t.Error("the grammar is not the type's")
 	}
+}
+
+type mood int
+
+func (*mood) UnmarshalText([]byte) error { return nil }
+
+func TestGoTypesThatDecodeThemselves(t *testing.T) {
+	g, err := grammar.For[struct {
+		When   []*time.Time    `json:",omitempty"`
+		Mood   mood            `json:",omitempty"`
+		Rest   json.RawMessage `json:",omitempty"`
+		Hidden big.Int         `json:"-"`
+	}]()
+	testkit.Must(t, err)
+	for text, want := range map[string]bool{
+		`{"When":["2024-02-28T10:00:00Z",null]}`: true, `{"When":["tomorrow"]}`: false, `{"Mood":"glad"}`: true, `{"Mood":1}`: false, `{"Rest":{"a":[true]}}`: true,
+	} {
+		if g.Matches(text) != want {
+			t.Errorf("%s matches: %v", text, !want)
+		}
+	}
+	_, err = grammar.For[map[string]big.Int]()
+	testkit.Refused(t, err, "big.Int")
+	_, err = grammar.For[struct {
+		N int `json:"n,string"`
+	}]()
+	testkit.Refused(t, err, "field N")
+	type Inner struct{ A int }
+	_, err = grammar.For[struct {
+		Inner `json:"inner"`
+	}]()
+	testkit.Refused(t, err, "field Inner")
 }
 
 func TestRefusals(t *testing.T) {

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/google/jsonschema-go/jsonschema"
 	"github.com/tidwall/gjson"
 )
 
@@ -24,19 +23,6 @@ const maxDepth = 100 // of schemas within schemas, and of references that lead t
 // Schema is the JSON values that fit a JSON Schema. Properties come in the schema's order, and where it lists any, there
 // are no others. A keyword that is not supported is an error that names it.
 func Schema(text []byte) (*Grammar, error) { return compile(text, nil, inJSON) }
-
-// For is the JSON that encoding/json reads into a T. Fields with omitempty or omitzero may be left out.
-func For[T any]() (*Grammar, error) {
-	inferred, err := jsonschema.For[T](nil)
-	if err != nil {
-		return nil, fmt.Errorf("grammar: %w", err)
-	}
-	text, err := json.Marshal(inferred)
-	if err != nil {
-		return nil, fmt.Errorf("grammar: %w", err)
-	}
-	return Schema(text)
-}
 
 func compile(text []byte, notation *Notation, at level) (*Grammar, error) {
 	switch {
