@@ -27,13 +27,13 @@ type conversation struct {
 }
 
 func (h *Handler) chat(w http.ResponseWriter, r *http.Request) error {
-	var s settings
+	s := settings{alternativesKey: "top_logprobs"}
 	var newLimit *int
 	c, targets := conversation{parallel: true, variables: map[string]json.RawMessage{}}, s.targets()
 	maps.Copy(targets, object{
 		"messages": &c.messages, "tools": &c.tools, "tool_choice": &c.toolChoice, "parallel_tool_calls": &c.parallel, "documents": &c.documents,
 		"chat_template_kwargs": &c.variables, "reasoning_effort": &c.effort,
-		"max_completion_tokens": &newLimit, "logprobs": &s.logProbs, "top_logprobs": &s.alternatives,
+		"max_completion_tokens": &newLimit, "logprobs": &s.logProbs, s.alternativesKey: &s.alternatives,
 	})
 	if err := decode(w, r, targets); err != nil {
 		return err

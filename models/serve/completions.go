@@ -15,10 +15,10 @@ import (
 const usualCompletion = 16 // tokens, as OpenAI has it
 
 func (h *Handler) complete(w http.ResponseWriter, r *http.Request) error {
-	var s settings
+	s := settings{alternativesKey: "logprobs"}
 	var prompt json.RawMessage
 	targets := s.targets()
-	targets["prompt"], targets["logprobs"] = &prompt, &s.alternatives
+	targets["prompt"], targets[s.alternativesKey] = &prompt, &s.alternatives
 	if err := decode(w, r, targets); err != nil {
 		return err
 	}

@@ -140,7 +140,12 @@ func (h *Handler) find(name string, task models.Task) (*served, error) {
 	} {
 		if found := slices.DeleteFunc(slices.Clone(h.models), func(m *served) bool { return !fits(m) }); len(found) == 1 {
 			return found[0], found[0].Can(task)
+		} else if len(found) > 1 {
+			return nil, invalid("model", "must be named in full, since both %q and %q fit", found[0].name, found[1].name)
 		}
+	}
+	if name == "" {
+		return nil, invalid("model", "must be named, since none of those at /v1/models is meant for this")
 	}
 	return nil, noModel(name)
 }

@@ -228,7 +228,7 @@ func TestRefusals(t *testing.T) {
 	}
 	for settings, cause := range map[string]string{
 		`"audio": {}`: "audio", `"store": true`: "store", `"temperature": 3`: "temperature", `"max_tokens": 0`: "max_tokens", `"n": "2"`: "n cannot",
-		`"stop": [1]`: "stop", `"logit_bias": {"999999": 1}`: "999999", `"top_logprobs": 2`: "LogProbs", `"tool_choice": "required"`: "tool_choice",
+		`"stop": [1]`: "stop", `"logit_bias": {"999999": 1}`: "999999", `"top_logprobs": 2`: "needs logprobs", `"tool_choice": "required"`: "tool_choice",
 		`"reasoning_effort": "high"`: "reasoning_effort", `"messages": []`: "no messages", "\"user\": \"\xff\"": "UTF-8", `]`: "JSON",
 		`"response_format": {"type": "json_schema", "json_schema": {"schema": {"not": {}}}}`: `"not"`,
 		`"messages": [{"role": "user", "content": "` + strings.Repeat("z ", 600) + `"}]`:     "512",
@@ -237,6 +237,11 @@ func TestRefusals(t *testing.T) {
 	}
 	check(open, 413, "4 MiB", chatPath, strings.Repeat(" ", 4<<20+1))
 	check(open, 404, "no model", chatPath, `{"model": "../testdata/families/llama"}`)
+	twins, err := serve.New([]serve.Model{{Name: "a/talker", Model: talker(t, "{}")}, {Name: "b/talker", Model: talker(t, "{}")}}, serve.Options{})
+	testkit.Must(t, err)
+	check(twins, 400, `both "a/talker" and "b/talker"`, chatPath, `{"model": "talker"}`)
+	check(twins, 400, `both "a/talker" and "b/talker"`, chatPath, `{}`)
+	check(twins, 400, "must be named", "/v1/rerank", `{"query": "a", "documents": ["b"]}`)
 	check(open, 400, "generate", chatPath, `{"model": "encoder"}`)
 	check(open, 400, "dimensions", "/v1/embeddings", `{"input": "a", "dimensions": 999}`)
 	check(open, 400, "input", "/v1/embeddings", `{"input": [null]}`)

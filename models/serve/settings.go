@@ -23,7 +23,7 @@ const (
 
 // settings are what requests for chat and for completions share. A nil one was not given.
 type settings struct {
-	model                                      string
+	model, alternativesKey                     string
 	maxTokens, n, topK, alternatives           *int
 	temperature, topP, minP, repetitionPenalty *float32
 	presencePenalty, frequencyPenalty          float32
@@ -75,7 +75,10 @@ func (s *settings) writing(m *served) (w models.Writing, choices int, err error)
 		take(&w.TopP, "top_p", s.topP, 0, 1), take(&w.MinP, "min_p", s.minP, 0, 1),
 		take(&w.RepetitionPenalty, "repetition_penalty", s.repetitionPenalty, 0.01, 100),
 		take(&w.PresencePenalty, "presence_penalty", &s.presencePenalty, -2, 2), take(&w.FrequencyPenalty, "frequency_penalty", &s.frequencyPenalty, -2, 2),
-		take(&w.Alternatives, "top_logprobs", s.alternatives, 0, maxAlternatives))
+		take(&w.Alternatives, s.alternativesKey, s.alternatives, 0, maxAlternatives))
+	if w.Alternatives > 0 && !w.LogProbs {
+		err = cmp.Or(err, invalid(s.alternativesKey, "needs logprobs to be true"))
+	}
 	if w.TopK = max(w.TopK, 0); s.temperature != nil && w.Temperature == 0 || s.topP != nil && w.TopP == 0 {
 		w.Sampling = softmax.Sampling{RepetitionPenalty: w.RepetitionPenalty}
 	}
