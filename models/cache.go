@@ -16,6 +16,7 @@ import (
 type CacheOptions struct {
 	Storage paged.Storage
 	// MaxBytes limits [Cache.Bytes]. A call that needs more fails with an error that matches [paged.ErrFull].
+	// So does a text to translate whose keys and values alone are more.
 	MaxBytes int
 }
 
@@ -24,12 +25,13 @@ type CacheOptions struct {
 //
 // A Cache and its streams serve one goroutine at a time. A call that fails leaves every text as it was.
 type Cache struct {
-	model  *Model
-	pages  *decoder.Cache
-	texts  []*decoder.Stream // of the call in progress
-	calls  int
-	row    []float32
-	random rand.ChaCha8
+	model    *Model
+	pages    *decoder.Cache
+	texts    []*decoder.Stream // of the call in progress
+	calls    int
+	maxBytes int
+	row      []float32
+	random   rand.ChaCha8
 }
 
 // NewCache returns an empty cache for a model that generates.
@@ -44,7 +46,7 @@ func (m *Model) newCache(p *nn.Pass, opts CacheOptions) *Cache {
 	}
 	pages, err := m.net.NewCache(state.Store{Storage: opts.Storage, MaxBytes: opts.MaxBytes})
 	p.Check(err)
-	return &Cache{model: m, pages: pages}
+	return &Cache{model: m, pages: pages, maxBytes: opts.MaxBytes}
 }
 
 // Bytes returns the memory of the keys and values, and of any recurrent states with their snapshots.

@@ -125,6 +125,17 @@ func TestOneRequestFailsAlone(t *testing.T) {
 	wait.Wait()
 }
 
+func TestASourceBeyondTheBudgetFails(t *testing.T) {
+	s := must(load(t, families+"t5").NewScheduler(models.SchedulerOptions{Cache: models.CacheOptions{MaxBytes: 1 << 16}}))
+	for tokens, want := range map[int]error{4: nil, 2000: paged.ErrFull} {
+		for _, err := range s.Generate(models.IDs(slices.Repeat([]int{5}, tokens)), models.Writing{MaxNew: 1}, models.Options{}) {
+			if !errors.Is(err, want) {
+				t.Errorf("a source of %d tokens gives %v, want %v", tokens, err, want)
+			}
+		}
+	}
+}
+
 func TestBiasPenaltiesAndOdds(t *testing.T) {
 	model, prompt := longLlama(t, 1), models.IDs([]int{3, 4})
 	plain := generate(t, model, prompt, models.Writing{MaxNew: 1, LogProbs: true, Alternatives: 40})[0]

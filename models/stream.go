@@ -9,6 +9,7 @@ import (
 	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/tokenizer"
+	"github.com/heed/heed/paged"
 	"github.com/heed/heed/softmax"
 )
 
@@ -81,6 +82,8 @@ func (c *Cache) start(p *nn.Pass, prompt Input, opts Options) *decoder.Stream {
 	tokens, err := m.tokenize(prompt, m.limits(m.net.Encoder.MaxTokens, opts))
 	if err == nil && len(tokens.IDs) == 0 {
 		err = errNoTokens
+	} else if bytes := m.net.SourceBytes(len(tokens.IDs)); err == nil && c.maxBytes > 0 && bytes > int64(c.maxBytes) {
+		err = fmt.Errorf("%w: a source of %d tokens needs %d bytes, but MaxBytes is %d", paged.ErrFull, len(tokens.IDs), bytes, c.maxBytes)
 	}
 	source, unfit := m.net.Encoder.Prepare(nn.Tokens{IDs: tokens.IDs})
 	if p.Check(cmp.Or(err, unfit)); p.OK() {

@@ -34,6 +34,14 @@ func (s *Stack) SetSource(p *Pass, stream state.Stream, encoded Matrix) {
 	}
 }
 
+// SourceBytes returns the memory that [Stack.SetSource] takes for so many tokens.
+func (s *Stack) SourceBytes(tokens int) (bytes int64) {
+	for c := range All[*CrossAttention](s) {
+		bytes += 4 * int64(tokens) * int64(c.KeyValue.Outputs())
+	}
+	return bytes
+}
+
 // Forward lets each text see its source.
 func (c *CrossAttention) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
 	q := p.Project(x, c.Query)
