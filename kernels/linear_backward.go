@@ -49,7 +49,7 @@ func checkGradientShapes(l *dense.Layer, w *Weights) error {
 	case w == nil:
 		return errNoWeights
 	case w.blocks != nil && given(l.DW):
-		return fmt.Errorf("w is quantised to %v, but dw needs weights that hold floats", w.format())
+		return fmt.Errorf("w is quantised to %v, but dw needs weights that hold floats", w.Format())
 	case l.DBias != nil && len(l.DBias) != w.Rows():
 		return fmt.Errorf("dbias has %d values, but w has %d outputs", len(l.DBias), w.Rows())
 	}

@@ -101,13 +101,13 @@ func PackBlocks(w *Weights, first int, blocks []byte) error {
 	if w.blocks == nil {
 		return errors.New(name + ": w holds floats; make it with NewQuantizedWeights")
 	}
-	rowBytes, err := w.format().RowBytes(w.Cols())
+	rowBytes, err := w.Format().RowBytes(w.Cols())
 	if err != nil {
 		return check.Named(name, err)
 	}
 	rows := len(blocks) / max(rowBytes, 1)
 	if rows*rowBytes != len(blocks) {
-		return fmt.Errorf("%s: blocks has %d bytes, but must be whole rows of %d: that is %d columns of %v", name, len(blocks), rowBytes, w.Cols(), w.format())
+		return fmt.Errorf("%s: blocks has %d bytes, but must be whole rows of %d: that is %d columns of %v", name, len(blocks), rowBytes, w.Cols(), w.Format())
 	}
 	if err := check.Named(name, w.holds(first, rows)); err != nil {
 		return err
@@ -117,17 +117,23 @@ func PackBlocks(w *Weights, first int, blocks []byte) error {
 }
 
 // format returns the format of quantised weights.
-func (w *Weights) format() Format { return Q8_0 + Format(w.blocks.Format) }
+// Format returns the one that w was made with, or 0 if w holds floats.
+func (w *Weights) Format() Format {
+	if w.blocks == nil {
+		return 0
+	}
+	return Q8_0 + Format(w.blocks.Format)
+}
 
 // quantizeRows is PackRows for quantised weights, once the shapes are checked.
 func quantizeRows[T tensor.Float](w *Weights, first int, band tensor.Matrix[T]) error {
-	if !w.format().FromFloats() {
-		return fmt.Errorf("w was made for %v, but floats can be quantised only to Q8_0, Q4_0, INT8 and BF16; use PackBlocks", w.format())
+	if !w.Format().FromFloats() {
+		return fmt.Errorf("w was made for %v, but floats can be quantised only to Q8_0, Q4_0, INT8 and BF16; use PackBlocks", w.Format())
 	}
 	table := isa.Active()
 	x := quant.Floats{First: unsafe.Pointer(unsafe.SliceData(band.Data)), Storage: micro.StorageOf[T](), Rows: band.Rows, Stride: band.Stride}
 	if row, col, value, found := w.blocks.FirstUnfit(table, x); found {
-		return fmt.Errorf("band has %v in row %d, column %d, but weights for %v must be finite and within ±%.7g", value, row, col, w.format(), w.blocks.Limit())
+		return fmt.Errorf("band has %v in row %d, column %d, but weights for %v must be finite and within ±%.7g", value, row, col, w.Format(), w.blocks.Limit())
 	}
 	w.blocks.SetRows(table, first, x)
 	return nil

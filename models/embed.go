@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
@@ -95,7 +94,7 @@ func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOp
 		}
 		t, err := read(in)
 		if r.SkipPrompt && r.Messages == nil && prompt != "" && in.kind != tokenIDs && err == nil {
-			if skips[i], err = m.promptTokens(lower(prompt), limits); skips[i] >= len(t.IDs) {
+			if skips[i], err = recipe.PromptTokens(m.tokenizer.value, lower(prompt), limits); skips[i] >= len(t.IDs) {
 				err = errors.New("no token is left after the prompt")
 			}
 		}
@@ -112,13 +111,4 @@ func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOp
 		}
 		p.Release(mark)
 	}
-}
-
-// promptTokens counts as sentence-transformers does: the tokens of the prompt alone, but for a last special one.
-func (m *Model) promptTokens(prompt string, limits tokenizer.Options) (int, error) {
-	t, err := m.tokenize(Text(prompt), limits)
-	if n := len(t.IDs); n > 0 && slices.Contains(m.tokenizer.value.SpecialIDs(), t.IDs[n-1]) {
-		return n - 1, err
-	}
-	return len(t.IDs), err
 }

@@ -35,11 +35,12 @@ type LoadOptions struct {
 //
 //	path/to/folder                 a Hugging Face folder
 //	path/to/file.gguf              a GGUF file, or one of those that a model is split into
+//	path/to/adapter                a folder with a PEFT adapter, which names its base model
 //	hf:OWNER/NAME                  a repository on Hugging Face's hub, through its usual cache
 //	hf:OWNER/NAME@REVISION         one at a branch, tag or commit
 //	hf:OWNER/NAME/FILE.gguf        a GGUF file or a folder within one
 //
-// Only a name with hf: touches the network; package hub has the details.
+// Only a name with hf:, or an adapter whose base is on the hub, touches the network; package hub has the details.
 // An error for a model or setting that is valid but not implemented matches [errors.ErrUnsupported].
 func Load(name string, opts LoadOptions) (*Model, error) {
 	return fromName(name, opts, func(fsys fs.FS, inner string) (*Model, error) { return load(fsys, inner, opts) })
@@ -128,7 +129,7 @@ func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 	if opts.Context != nil && opts.Context.Err() != nil { // that is no fault of the tokenizer or the recipe
 		return nil, opts.Context.Err()
 	}
-	hub.Keep(fsys)
+	place.Keep(fsys)
 	return m, nil
 }
 

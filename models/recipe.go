@@ -5,12 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
-	"strings"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/recipe"
@@ -96,26 +91,11 @@ func (m *Model) recipeLimits(r *recipe.Recipe, opts Options) tokenizer.Options {
 	return limits
 }
 
-// lowercaser returns what a recipe does to a text's case. Special tokens keep theirs, unless they are literal.
+// lowercaser returns what a recipe does to a text's case.
 func (m *Model) lowercaser(wanted, literal bool) func(string) string {
 	t, err := m.Tokenizer()
 	if !wanted || err != nil {
 		return func(text string) string { return text }
 	}
-	lower, special := cases.Lower(language.Und, cases.HandleFinalSigma(false)).String, []string{`\z`}
-	for _, id := range t.SpecialIDs() {
-		if token, ok := t.Token(id); ok && !literal {
-			special = append(special, regexp.QuoteMeta(token))
-		}
-	}
-	pattern := regexp.MustCompile(strings.Join(special, "|"))
-	return func(text string) string {
-		var out strings.Builder
-		done := 0
-		for _, token := range pattern.FindAllStringIndex(text, -1) {
-			out.WriteString(lower(text[done:token[0]]) + text[token[0]:token[1]])
-			done = token[1]
-		}
-		return out.String()
-	}
+	return recipe.Lowercaser(t, literal)
 }

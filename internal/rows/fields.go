@@ -14,6 +14,7 @@ type Field struct {
 	Role     string   // as -column and messages call it
 	Names    []string // that its column usually has, as [plain] spells them; of several, only the first wins
 	Optional bool
+	Nested   bool // a list or an object in JSON is taken as it is written
 }
 
 var (

@@ -67,7 +67,7 @@ func (t *Table) selectKeys(fields []Field, columns []int) (selected []Row, err e
 			if column < 0 {
 				continue
 			}
-			if row.Cells[i], err = o.cell(t.Names[column], fields[i].Optional); err != nil {
+			if row.Cells[i], err = o.cell(t.Names[column], fields[i]); err != nil {
 				return row.Fault(err)
 			}
 		}
@@ -78,7 +78,7 @@ func (t *Table) selectKeys(fields []Field, columns []int) (selected []Row, err e
 }
 
 // cell returns a string's text. A number, a truth value or a list of ids stays as it is written.
-func (o object) cell(name string, optional bool) (text string, err error) {
+func (o object) cell(name string, f Field) (text string, err error) {
 	var value json.RawMessage
 	for key, v := range o {
 		if !strings.EqualFold(key, name) {
@@ -91,13 +91,14 @@ func (o object) cell(name string, optional bool) (text string, err error) {
 	}
 	switch {
 	case value == nil || string(value) == "null":
-		if !optional {
+		if !f.Optional {
 			err = fmt.Errorf("it has no %.40q", name)
 		}
 		return "", err
 	case value[0] == '"':
 		err = json.Unmarshal(value, &text)
 		return text, err
+	case f.Nested:
 	case value[0] == '{' || value[0] == '[' && json.Unmarshal(value, new([]int)) != nil:
 		return "", fmt.Errorf("its %.40q is a list or an object, but must be a text", name)
 	}

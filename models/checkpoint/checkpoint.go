@@ -46,6 +46,7 @@ type Checkpoint struct {
 	prefix    string           // that the tensors' names may have
 	band      []float32        // through which tensors are read
 	trainable *files.Trainable // if the tensors are to be trained
+	adapter   *adapter         // if there is one over the weights
 	textOnly  bool
 	err       error
 }
@@ -70,9 +71,16 @@ func Load[M any](folder fs.FS, opts Options, build func(*Checkpoint) M) (model M
 	defer c.files.Close()
 	c.trainable, _ = folder.(*files.Trainable)
 	c.Config = Config{file: cmp.Or(opts.File, "config.json"), checkpoint: c}
-	if c.err = c.open(); c.err == nil {
+	if adapted, ok := folder.(*files.Adapted); ok && (opts.File == "" || gguf.Is(opts.File)) {
+		c.adapter = &adapter{Adapted: adapted}
+	}
+	if c.err = c.open(); c.err == nil && c.adapter != nil {
+		c.openAdapter()
+	}
+	if c.err == nil {
 		model = build(c)
 		c.checkAllUsed()
+		c.closeAdapter()
 		c.showLeftovers()
 	}
 	if c.err != nil {
@@ -89,8 +97,10 @@ func (c *Checkpoint) open() error {
 		return c.err
 	}
 	if c.trainable != nil {
-		c.values = c.trainable.Config
-		return nil
+		if c.values = c.trainable.Config; gguf.Is(c.file) {
+			_, c.tensors, c.err = gguf.Read(&c.files, c.file)
+		}
+		return c.err
 	}
 	if !gguf.Is(c.file) {
 		return c.files.ReadJSON(c.file, &c.values)
@@ -109,11 +119,11 @@ func (c *Checkpoint) open() error {
 
 // refuseAdapter keeps a model from running without the adapter that transformers would apply to it.
 func (c *Checkpoint) refuseAdapter() {
-	if c.opts.File != "" {
+	if c.opts.File != "" || c.adapter != nil {
 		return
 	}
 	if adapter := c.ReadConfig("adapter_config.json"); adapter.Has("peft_type") {
-		adapter.Unsupported("peft_type", "adapters are not supported; save the model after PEFT's merge_and_unload, in a folder without this file")
+		adapter.Unsupported("peft_type", "only models.Load reads an adapter; heed merge makes a plain model of it")
 	}
 }
 

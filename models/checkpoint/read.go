@@ -42,7 +42,7 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 			s.c.Check(files.Unsupportedf("tensor %q is a matrix of %s, but is needed as plain floats", t.Name, t.Type))
 		case count+float64(total) > math.MaxInt32/4:
 			s.c.failf("tensor %q has %.0f elements, too many to hold unpacked", t.Name, count)
-		case s.c.trainable != nil:
+		case s.c.trainable.Trains(t):
 			s.c.Check(s.c.trainable.Fits(count + float64(total)))
 		}
 		if s.c.Failed() {
@@ -61,7 +61,7 @@ func (s Scope) floats(names []string, shapes [][]int) []float32 {
 			own[j] -= t.Excess
 		}
 	}
-	if s.c.trainable != nil {
+	if slices.ContainsFunc(tensors, s.c.trainable.Trains) {
 		s.c.Check(s.c.trainable.Add(&files.Parameter{Values: values, Pieces: pieces, Role: s.role, Frozen: s.frozen}))
 	}
 	if s.c.Failed() {

@@ -46,6 +46,10 @@ func (c *Checkpoint) Root(prefix string) Scope {
 			c.Check(c.tensors.JoinMXFP4())
 		}
 	}
+	if c.trainable != nil {
+		c.trainable.Prefix = c.prefix
+	}
+	c.placeAdapter()
 	c.requireMemory()
 	return Scope{c: c, quantize: c.opts.Quantize}
 }
@@ -140,6 +144,7 @@ func (s Scope) take(name string, shape ...int) *files.Tensor {
 		c.failf("tensor %q has shape %v, but %s implies %v", t.Name, t.Shape, c.file, shape)
 	default:
 		c.uses[t], t.Asked = taken, s.path+name
+		c.digest(t)
 		return t
 	}
 	return nil

@@ -1,6 +1,8 @@
 package checkpoint
 
 import (
+	"io"
+
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/files"
 )
@@ -53,6 +55,44 @@ func (s Scope) trainableWeights(run []matrix, rows, cols int) (*kernels.Weights,
 		p.Pieces, start = append(p.Pieces, piece), piece.End
 	}
 	return packed, s.c.trainable.Add(p)
+}
+
+// freshLowRank gives a layer the adapter that is to be trained, if any. Its B stays zero, so that it changes nothing yet.
+func (s Scope) freshLowRank(layer string, rows, cols int) *LowRank {
+	d := s.c.trainable
+	if d.Rank == 0 || !d.Adapts(layer) {
+		return nil
+	}
+	fresh := func(name string, rows, cols int) []matrix {
+		return []matrix{{Tensor: &files.Tensor{Name: layer + name, Asked: layer + name}, rows: rows, cols: cols}}
+	}
+	d.Transposes = d.Transposes || s.transposed
+	if packed := (Scope{c: s.c}).packEach([][]matrix{fresh(".lora_A.weight", d.Rank, cols), fresh(".lora_B.weight", rows, d.Rank)}); packed != nil {
+		return &LowRank{packed[0], packed[1], d.Scale}
+	}
+	return nil
+}
+
+// PlusOne returns what a model reads of a tensor that is stored less 1, given what [Scope.Floats] has just returned.
+func (s Scope) PlusOne(stored []float32) []float32 {
+	read := make([]float32, len(stored))
+	for i, value := range stored {
+		read[i] = value + 1
+	}
+	if d := s.c.trainable; d != nil && len(d.Parameters) > 0 && len(stored) > 0 {
+		if last := d.Parameters[len(d.Parameters)-1]; &last.Values[0] == &stored[0] {
+			last.PlusOne = read
+		}
+	}
+	return read
+}
+
+// digest lets a run that trains only an adapter tell its base from another.
+func (c *Checkpoint) digest(t *files.Tensor) {
+	if c.trainable != nil && c.trainable.Rank > 0 {
+		_, err := io.Copy(c.trainable.Digest, io.NewSectionReader(t.Data, 0, t.Data.Size()))
+		c.Check(err)
+	}
 }
 
 // showLeftovers hands over the tensors that the model has no use for. Copies of tied ones are not among them.

@@ -86,6 +86,8 @@ func (s Scope) packEach(runs [][]matrix) []*kernels.Weights {
 		w, err := s.pack(runs[i])
 		if err != nil {
 			s.c.Check(fmt.Errorf("tensor %q: %w", runs[i][0].Name, err))
+		} else if d := s.c.trainable; d != nil && !d.Trains(runs[i][0].Tensor) {
+			d.FixedBytes += int64(w.Bytes())
 		}
 		all = append(all, w)
 	}
@@ -100,7 +102,7 @@ func (s Scope) pack(run []matrix) (*kernels.Weights, error) {
 	for _, m := range run {
 		rows += m.rows
 	}
-	if s.c.trainable != nil {
+	if s.c.trainable.Trains(run[0].Tensor) {
 		return s.trainableWeights(run, rows, cols)
 	}
 	switch run[0].Type {

@@ -57,6 +57,9 @@ func (m mixture) expert(c *checkpoint.Checkpoint, all checkpoint.Scope, i, width
 	if len(up.Weights) > 1 {
 		c.Check(files.Unsupportedf("the experts' gate_proj and up_proj differ in type, but only one type for both is supported"))
 	}
+	if up.Adapted() || down.Adapted() {
+		c.Check(files.Unsupportedf("an adapter of experts is not supported"))
+	}
 	if c.Failed() {
 		return kernels.Expert{}
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 func init() {
-	register("gemma3_text", family{kind: Decoder, read: gemma3})
+	register("gemma3_text", family{kind: Decoder, read: gemma3, training: Training{Class: "Gemma3ForCausalLM", dropouts: llamaDropouts}})
 	register("gemma3", family{kind: Decoder, read: func(c *checkpoint.Checkpoint) *Model {
 		m := withTowers("gemma3_text", map[string]int{"image_token_index": 262144}).read(c)
 		if head, ok := m.Heads[nn.NextToken].(*nn.LinearHead); ok {
@@ -20,7 +20,7 @@ func init() {
 }
 
 // gemma3 has norms on both sides of each sublayer, QK-Norm, and a window in most layers.
-// As in transformers, attn_logit_softcapping does nothing. Its norms and capped logits have no backward pass.
+// As in transformers, attn_logit_softcapping does nothing.
 func gemma3(c *checkpoint.Checkpoint) *Model {
 	defaults := sizes{words: 262208, width: 2304, inner: 9216, layers: 26, heads: 8, positions: 131072}
 	f := likeLlama(c, llamaDefaults{sizes: defaults, kvHeads: 4, headSize: 256, tied: true})

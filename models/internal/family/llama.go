@@ -66,9 +66,7 @@ func (f *llamaLike) addOneToNorms() {
 	stored := f.norm
 	f.norm = func(s checkpoint.Scope, name string, width int) nn.Norm {
 		n := stored(s, name, width)
-		for i := range n.Weight {
-			n.Weight[i]++
-		}
+		n.Weight = s.PlusOne(n.Weight)
 		return n
 	}
 }

@@ -89,7 +89,7 @@ func (f *llamaLike) deltaNet(c *checkpoint.Checkpoint, in checkpoint.Scope, norm
 	values := d.ValueHeads * d.ValueSize
 	channels := 2*d.KeyHeads*d.KeySize + values
 	input := nn.LoadFused(in, f.width, nn.NoBias, checkpoint.Part{Name: "in_proj_qkv", Rows: channels}, checkpoint.Part{Name: "in_proj_z", Rows: values})
-	input.Weights = append(input.Weights, nn.LoadFused(unquantized(in), f.width, nn.NoBias, nn.Parts(d.ValueHeads, "in_proj_b", "in_proj_a")...).Weights...)
+	input = input.Beside(nn.LoadFused(unquantized(in), f.width, nn.NoBias, nn.Parts(d.ValueHeads, "in_proj_b", "in_proj_a")...))
 	d.Input, d.Output = input, nn.LoadLinear(in, "out_proj", f.width, values, nn.NoBias)
 	d.Conv = nn.LoadCausalConv(in, "conv1d", channels, c.Int("linear_conv_kernel_dim", 4, 1, nn.MaxTaps), nn.NoBias)
 	d.Conv.Activation, d.StepBias = f.gate, in.Floats("dt_bias", d.ValueHeads)

@@ -36,6 +36,12 @@ func (f *Reader) Safetensors() (Tensors, error) {
 	return nil, errNoWeights
 }
 
+// SafetensorsOf lists the tensors of one file.
+func (f *Reader) SafetensorsOf(file string) (Tensors, error) {
+	all := Tensors{}
+	return all, f.addSafetensors(all, file)
+}
+
 func (f *Reader) addShards(all Tensors) error {
 	var index struct {
 		Shards map[string]string `json:"weight_map"`

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"strings"
@@ -22,20 +23,30 @@ type Trainable struct {
 	// Leftovers is shown the tensors that were hidden or not asked for, while their files are open.
 	Leftovers func([]*Tensor) error
 
+	// Rank, if not 0, gives that many to a LoRA of each layer that Adapts names. Of the folder's own tensors only those
+	// that Tunes names are then parameters, and all that are read go into the Digest.
+	Rank          int
+	Scale         float32
+	Adapts, Tunes func(name string) bool
+	Digest        io.Writer
+
 	Prefix     string
 	Blank      bool // the folder has no weights, so all are made
 	Parameters []*Parameter
 	Hidden     []*Tensor
+	Transposes bool  // an adapted layer is stored with a row for each input
+	FixedBytes int64 // of the weights that are no parameters
 	count      int
 }
 
 // A Parameter is numbers that a model uses together, such as a fused layer's weights.
 type Parameter struct {
-	Values []float32
-	Packed *kernels.Weights // the copy that the model reads, or nil if it reads the values
-	Pieces []Piece
-	Role   Role
-	Frozen bool
+	Values  []float32
+	Packed  *kernels.Weights // the copy that the model reads, or nil if it reads the values
+	PlusOne []float32        // if not nil, the model reads this copy, in which each value is greater by 1
+	Pieces  []Piece
+	Role    Role
+	Frozen  bool
 }
 
 // A Role is what a parameter is to its model.
@@ -63,7 +74,6 @@ const MaxParameters = min(1<<30, math.MaxInt/32)
 
 // Tensors returns those that the folder has and are not hidden.
 func (d *Trainable) Tensors(folder *Reader, prefix string) (Tensors, error) {
-	d.Prefix = prefix
 	tensors, err := folder.Safetensors()
 	if d.Blank = errors.Is(err, errNoWeights); d.Blank {
 		return Tensors{}, requireNoWeights(d.FS)
@@ -81,7 +91,15 @@ func (d *Trainable) Tensors(folder *Reader, prefix string) (Tensors, error) {
 		}
 		largest, total = max(largest, size), total+size
 	}
+	if d.Rank > 0 {
+		return tensors, err
+	}
 	return tensors, cmp.Or(err, d.Fits(total-largest)) // the largest may be a tied copy
+}
+
+// Trains reports whether a tensor that a model has asked for becomes a parameter. d may be nil.
+func (d *Trainable) Trains(t *Tensor) bool {
+	return d != nil && t != nil && (d.Rank == 0 || t.Data == nil || d.Tunes(t.Asked))
 }
 
 // requireNoWeights keeps weights that heed cannot read from being taken for none.

@@ -33,6 +33,7 @@ type Change struct {
 	Writes  map[string]Writer
 	Removes []string
 	Aside   []string // those of Writes that no loader of a model reads
+	Adapter bool     // the folder is an adapter's, whose settings and weights have other names
 }
 
 // A Writer gives a file its contents.
@@ -119,16 +120,20 @@ func (c Change) stage(dir string) error {
 		}
 	}
 	// Unless only the weights change, config.json goes first and comes back last, so that no mixture loads.
-	mixes := func(name string) bool { return name != WeightsName && !slices.Contains(c.Aside, name) }
+	configName, weightsName := ConfigName, WeightsName
+	if c.Adapter {
+		configName, weightsName = AdapterConfig, AdapterWeights
+	}
+	mixes := func(name string) bool { return name != weightsName && !slices.Contains(c.Aside, name) }
 	if slices.ContainsFunc(c.Names(), mixes) {
-		if c.Writes[ConfigName] == nil {
-			config, err := os.ReadFile(filepath.Join(dir, ConfigName))
-			if err = cmp.Or(err, writeSynced(filepath.Join(dir, stagedFiles, ConfigName), Bytes(config))); err != nil {
+		if c.Writes[configName] == nil {
+			config, err := os.ReadFile(filepath.Join(dir, configName))
+			if err = cmp.Or(err, writeSynced(filepath.Join(dir, stagedFiles, configName), Bytes(config))); err != nil {
 				return err
 			}
 		}
-		j.Removes = slices.Insert(j.Removes, 0, ConfigName)
-		j.Moves = append(slices.DeleteFunc(j.Moves, func(name string) bool { return name == ConfigName }), ConfigName)
+		j.Removes = slices.Insert(j.Removes, 0, configName)
+		j.Moves = append(slices.DeleteFunc(j.Moves, func(name string) bool { return name == configName }), configName)
 	}
 	syncFolder(filepath.Join(dir, stagedFiles))
 	file := filepath.Join(dir, journalName)

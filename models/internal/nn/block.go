@@ -9,7 +9,7 @@ type Block []Part
 type Part interface {
 	// Forward adds the part's result for x to the residual stream. Its Scratch ends with it.
 	Forward(p *Pass, to Residual, x Matrix, b *Batch)
-	// Projections returns the part's linear layers, where an adapter may take their place.
+	// Projections returns the part's linear layers.
 	Projections() []*Projection
 	norms() *Norms
 }

@@ -64,7 +64,7 @@ func (f *FeedForward) inner(p *Pass, x Matrix) Matrix {
 	if f.Gate == kernels.Identity {
 		return p.Project(x, f.Up)
 	}
-	if up, plain := f.Up.(Linear); plain && len(up.Weights) == 1 && !p.Training() { // the backward pass needs both halves
+	if up, plain := f.Up.(Linear); plain && len(up.Weights) == 1 && !up.Adapted() && !p.Training() { // the backward pass needs both halves
 		out := p.Scratch(x.Rows, up.Outputs()/2)
 		p.Check(kernels.GatedLinear(out, x, up.Weights[0], f.Gate, kernels.GatedLinearOptions{Bias: up.Bias, Threads: p.Threads}))
 		return out

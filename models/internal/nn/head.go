@@ -2,7 +2,7 @@ package nn
 
 import (
 	"cmp"
-	"errors"
+	"slices"
 
 	"github.com/heed/heed/kernels"
 )
@@ -70,18 +70,57 @@ func (h *LinearHead) features(p *Pass, x Matrix) Matrix {
 	return p.Normed(x, h.Norm)
 }
 
-// Loss implements [Head].
-func (h *LinearHead) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
-	if h.Softcap != 0 {
-		p.Check(errors.New("a head with capped logits has no loss"))
-	}
+// dropped is features with the dropout of training.
+func (h *LinearHead) dropped(p *Pass, x Matrix, classifies bool) Matrix {
 	if h.DropsInput {
 		p.Dropout(x, AtHead)
 	}
-	x, weight = h.features(p, x), weight*float64(len(labels))
-	if classifies {
+	if x = h.features(p, x); classifies {
 		p.Dropout(x, AtHead)
 	}
+	return x
+}
+
+// Classify returns a classifier's logits for x, which it may overwrite, with the dropout of training.
+func (h *LinearHead) Classify(p *Pass, x Matrix) Matrix {
+	return p.Project(h.dropped(p, x, true), &h.Output)
+}
+
+// lossByBands is for the capped logits and quantised weights that [kernels.CrossEntropy] does not take.
+// It returns weight times the summed loss.
+func (h *LinearHead) lossByBands(p *Pass, x Matrix, labels []int, weight float64) (loss float64) {
+	output, smoothing := LinearHead{Output: h.Output, Scale: h.Scale, Softcap: h.Softcap}, 0.0
+	if p.Training() {
+		smoothing = float64(p.Tape.Smoothing)
+	}
+	ofLabel, ofEach := weight*(1-smoothing), weight*smoothing/float64(h.Outputs())
+	each := slices.Repeat([]float32{float32(-ofEach)}, h.Outputs())
+	for first := 0; first < len(labels) && p.OK(); first += HeadRows {
+		p.BackAtOnce(func() {
+			band := labels[first:min(first+HeadRows, len(labels))]
+			logits := p.Scratch(len(band), h.Outputs())
+			output.Logits(p, logits, x.SliceRows(first, first+len(band)))
+			p.LogSoftmax(logits)
+			for i := 0; i < len(band) && p.OK(); i++ {
+				spread, err := kernels.Dot(each, logits.Row(i), p.Kernel())
+				loss += float64(spread) - float64(ofLabel*float64(logits.Row(i)[band[i]]))
+				if p.Check(err); p.Training() {
+					d := p.Gradient(logits).Row(i)
+					copy(d, each)
+					d[band[i]] -= float32(ofLabel)
+				}
+			}
+		})
+	}
+	return loss
+}
+
+// Loss implements [Head].
+func (h *LinearHead) Loss(p *Pass, x Matrix, labels []int, weight float64, classifies bool) (loss float64) {
+	if x = h.dropped(p, x, classifies); h.Softcap != 0 || h.Output.Weights[0].Format() != 0 {
+		return h.lossByBands(p, x, labels, weight)
+	}
+	weight *= float64(len(labels))
 	p.Scale(x, cmp.Or(h.Scale, 1)) // a head with a scale has no bias
 	w, opts := h.Output.Weights[0], kernels.CrossEntropyOptions{Bias: h.Output.Bias, Threads: p.Threads}
 	var err error

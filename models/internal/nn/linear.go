@@ -11,7 +11,7 @@ const (
 	NoBias   = false
 )
 
-// A Projection is a [Linear], or an adapter around one.
+// A Projection is a [Linear], or what takes the place of one.
 type Projection interface {
 	// Apply sets out to the result for x, or adds that to it. The two must not overlap.
 	Apply(p *Pass, out, x Matrix, add bool)
@@ -24,6 +24,7 @@ type Linear struct {
 	Weights    []*kernels.Weights // one below the other; there are several only if their types differ
 	Bias       []float32          // or nil
 	Activation kernels.Activation
+	adapters   []adapter
 }
 
 // LoadLinear reads name.weight and name.bias.
@@ -43,6 +44,7 @@ func LoadFused(s checkpoint.Scope, inputs int, bias bool, layers ...checkpoint.P
 		l.Bias = s.As(checkpoint.Bias).StackedFloats(biases...)
 	}
 	l.Weights = s.Stacked(inputs, weights...)
+	l.adapters = loadAdapters(s, inputs, layers)
 	return l
 }
 
@@ -93,21 +95,29 @@ func (p *Pass) Project(x Matrix, l Projection) Matrix {
 
 // Apply implements [Projection].
 func (l Linear) Apply(p *Pass, out, x Matrix, add bool) {
+	if l.Adapted() {
+		l.applyAdapted(p, out, x, add)
+		return
+	}
 	for i, first := 0, 0; i < len(l.Weights) && p.OK(); i++ {
 		end := first + l.Weights[i].Rows()
-		opts := kernels.LinearOptions{Activation: l.Activation, Threads: p.Threads}
+		opts := kernels.LinearOptions{Activation: l.Activation}
 		if l.Bias != nil {
 			opts.Bias = l.Bias[first:end]
 		}
 		if add {
 			opts.Residual = out.SliceCols(first, end)
 		}
-		if p.Training() {
-			opts.PreActivation = p.recordLinear(out.SliceCols(first, end), x, l.Weights[i], opts)
-		}
-		p.Check(kernels.Linear(out.SliceCols(first, end), x, l.Weights[i], opts))
+		p.multiply(out.SliceCols(first, end), x, l.Weights[i], opts)
 		first = end
 	}
+}
+
+func (p *Pass) multiply(out, x Matrix, w *kernels.Weights, opts kernels.LinearOptions) {
+	if opts.Threads = p.Threads; p.Training() {
+		opts.PreActivation = p.recordLinear(out, x, w, opts)
+	}
+	p.Check(kernels.Linear(out, x, w, opts))
 }
 
 // recordLinear returns where the layer is to keep what it activates.
@@ -115,7 +125,10 @@ func (p *Pass) recordLinear(out, x Matrix, w *kernels.Weights, opts kernels.Line
 	if opts.Residual = (Matrix{}); opts.Activation != kernels.Identity {
 		opts.PreActivation = p.Scratch(out.Rows, out.Cols)
 	}
-	input := p.keep(x)
+	input := x
+	if _, trained := p.Tape.matrices[w]; trained { // nothing else reads it
+		input = p.keep(x)
+	}
 	p.Back(func() {
 		p.AddGradient(x, func(dx Matrix) error {
 			return kernels.LinearBackward(dx, p.Tape.matrices[w], p.GradientOf(opts.Bias), p.Gradient(out), input, w, opts)

@@ -1,9 +1,11 @@
 package nn
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/pool"
@@ -36,7 +38,6 @@ func (m *Model) CheckPooling(pooling Pooling) error {
 }
 
 // Pool writes the one row of out from the states after the first skip, of which there must be some.
-// Only First and Mean can be trained.
 func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 	defer p.Release(p.Mark())
 	x, opts := states.SliceRows(skip, states.Rows), pool.Options{Threads: p.Threads}
@@ -50,15 +51,18 @@ func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 		p.Linear(out, x.SliceRows(0, 1), m.Pooler)
 		p.RequireFinite(out, "the pooler")
 	case pooling == Max:
-		p.NoGradient("max pooling")
-		p.Check(pool.SegmentMax(out, x, make([]int, x.Rows), opts))
+		segments := make([]int, x.Rows)
+		if p.Check(pool.SegmentMax(out, x, segments, opts)); p.Training() {
+			p.Back(func() {
+				p.AddGradient(x, func(dx Matrix) error { return pool.SegmentMaxBackward(dx, p.Gradient(out), x, segments, opts) })
+			})
+		}
 	case pooling == WeightedMean:
-		p.NoGradient("weighted mean pooling")
 		weights, total := p.Scratch(1, x.Rows), float64(x.Rows)*float64(skip+1+states.Rows)/2
 		for t := range weights.Data {
 			weights.Data[t] = float32(float64(skip+t+1) / total)
 		}
-		p.Check(kernels.MatMul(out, weights, x, kernels.MatMulOptions{Threads: p.Threads}))
+		p.Copy(out, p.Multiply(weights, x, false))
 	default:
 		if p.Check(pool.Mean(out.Row(0), x, opts)); p.Training() {
 			p.Back(func() {
@@ -68,5 +72,22 @@ func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 		if pooling == SumOverRoot {
 			p.Scale(out, float32(math.Sqrt(float64(x.Rows))))
 		}
+	}
+}
+
+// Normalize scales the one row of x to length 1, in place. Like PyTorch, it divides by no less than 1e-12.
+func (p *Pass) Normalize(x Matrix) {
+	if !p.OK() {
+		return
+	}
+	squares, err := kernels.Dot(x.Row(0), x.Row(0), p.Kernel())
+	p.Check(err)
+	if p.Scale(x, float32(1/max(math.Sqrt(float64(squares)), 1e-12))); p.Training() {
+		unit := slices.Clone(x.Row(0))
+		p.Back(func() { // a move along the vector changes nothing
+			d := p.Gradient(x).Row(0)
+			along, err := kernels.Dot(d, unit, p.Kernel())
+			p.Check(cmp.Or(err, kernels.Axpy(d, unit, -along, p.Kernel())))
+		})
 	}
 }

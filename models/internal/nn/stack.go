@@ -56,7 +56,11 @@ func (s *Stack) Forward(p *Pass, b *Batch, input Input) Matrix {
 		if b.layer == len(s.Blocks)-1 {
 			wanted = b.Wanted
 		}
-		x = s.Blocks[b.layer].forward(p, x, b, wanted)
+		if p.Training() && p.Tape.Recomputes && len(b.Streams) == 0 && b.layer < len(s.Blocks)-1 { // the last is gone back through next
+			s.Blocks[b.layer].recomputed(p, x, b)
+		} else {
+			x = s.Blocks[b.layer].forward(p, x, b, wanted)
+		}
 		p.RequireFiniteLayer(x, b.layer)
 	}
 	if s.FinalNorm.Present() {

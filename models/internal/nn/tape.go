@@ -18,12 +18,15 @@ type Tape struct {
 	Rates     [Sites]float32 // of dropout
 	Seed      uint64         // of the next dropout
 	Smoothing float32
+	// Recomputes keeps only each layer's input, and runs the layer again in the backward pass. No bit changes.
+	Recomputes bool
 	// Padding gives a table the id whose row gets no gradient from being looked up, as in transformers.
 	Padding map[*kernels.Weights]int
 
 	matrices map[*kernels.Weights]Matrix // the gradient of each
 	arrays   map[*float32]*array         // by their last element, which all slices of one share
 	steps    []func()
+	forgets  bool // no backward pass is recorded
 	free     [][]float32
 	idle     [][]float32 // free since before this pass
 }
@@ -108,6 +111,9 @@ func (p *Pass) Training() bool { return p.Tape != nil && p.OK() }
 
 // Back records a step's backward pass. Callers ask [Pass.Training] first, so that inference makes no closures.
 func (p *Pass) Back(step func()) {
+	if p.Tape.forgets {
+		return
+	}
 	p.Tape.steps = append(p.Tape.steps, func() {
 		if p.OK() {
 			step()
@@ -125,12 +131,18 @@ func (p *Pass) NoGradient(step string) {
 // Backward goes back through the pass, and adds to the parameters' gradients. All Scratch ends with it.
 func (p *Pass) Backward() {
 	t := p.Tape
-	for _, step := range slices.Backward(t.steps) {
+	t.unwind(0)
+	clear(t.idle)
+	t.free, t.idle = t.idle[:0], t.free
+}
+
+// unwind goes back until so many steps are left. A step may record and unwind others.
+func (t *Tape) unwind(left int) {
+	for len(t.steps) > left {
+		step := t.steps[len(t.steps)-1]
+		t.steps = slices.Delete(t.steps, len(t.steps)-1, len(t.steps))
 		step()
 	}
-	clear(t.steps)
-	clear(t.idle)
-	t.steps, t.free, t.idle = t.steps[:0], t.idle[:0], t.free
 }
 
 // Gradient returns that of x, or the zero Matrix if x is no buffer of the pass and no parameter.
@@ -178,13 +190,21 @@ func (p *Pass) Running(rows, cols int) Matrix {
 
 // keep returns the values that x has now, for the backward pass.
 func (p *Pass) keep(x Matrix) Matrix {
-	if a := p.Tape.arrays[last(x.Data)]; a == nil || !a.changes {
+	if !p.Tape.changes(x) {
 		return x
 	}
 	return p.snapshot(x)
 }
 
+func (t *Tape) changes(x Matrix) bool {
+	a := t.arrays[last(x.Data)]
+	return a != nil && a.changes
+}
+
 func (p *Pass) snapshot(x Matrix) Matrix {
+	if p.Tape.forgets {
+		return x
+	}
 	kept := p.Scratch(x.Rows, x.Cols)
 	p.Check(kernels.Widen(kept, x, p.Kernel()))
 	return kept

@@ -25,8 +25,7 @@ var (
 	nearMiss = regexp.MustCompile(`^(?:(?:https://)?(?:huggingface|hf)\.co/)?(\w[\w.-]*/\w[\w.-]*)/?$`)
 )
 
-// Find returns a file system, and the folder or GGUF file within it. ctx and progress may be nil.
-func Find(ctx context.Context, name string, progress func(hub.Progress)) (fsys fs.FS, inner string, err error) {
+func open(ctx context.Context, name string, progress func(hub.Progress)) (fsys fs.FS, inner string, err error) {
 	if part := onHub.FindStringSubmatch(name); part != nil {
 		fsys, err = hub.Open(cmp.Or(ctx, context.Background()), part[1], hub.Options{Progress: progress})
 		return fsys, path.Clean(part[2]), err

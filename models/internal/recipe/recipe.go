@@ -28,6 +28,7 @@ type Recipe struct {
 
 	Poolings   []nn.Pooling // whose results lie side by side
 	SkipPrompt bool         // pooling leaves out the prompt's tokens
+	Dropout    float32      // the rate of such modules, in training
 	steps      []step
 	pooled     int // the width before the steps
 	Width      int

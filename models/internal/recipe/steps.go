@@ -3,7 +3,6 @@ package recipe
 import (
 	"io/fs"
 	"maps"
-	"math"
 	"path"
 	"slices"
 	"strings"
@@ -47,9 +46,18 @@ func (r *Recipe) readStep(folder fs.FS, m Module) error {
 		}
 		return within(folder, m, "config.json", requireSentences)
 	case "Dropout":
-		return nil
+		r.steps, r.Dropout = append(r.steps, dropout), 0.2
+		if m.Path == "" || !(&files.Reader{FS: folder}).Has(path.Join(m.Path, "config.json")) {
+			return nil
+		}
+		return within(folder, m, "config.json", func(c *checkpoint.Checkpoint) { r.Dropout = checkpoint.Setting(c.Config, "dropout", r.Dropout) })
 	}
 	return files.Unsupportedf("modules.json: the module %.80q is not supported, only Dense, LayerNorm, Normalize and Dropout", m.Type)
+}
+
+func dropout(p *nn.Pass, x nn.Matrix) nn.Matrix {
+	p.Dropout(x, nn.AtHead)
+	return x
 }
 
 func requireSentences(c *checkpoint.Checkpoint) {
@@ -98,11 +106,8 @@ func TorchActivation(c checkpoint.Config, key string, fallback kernels.Activatio
 	return f
 }
 
-// Normalize scales x to length 1. Like PyTorch, it divides by no less than 1e-12.
+// Normalize scales x to length 1.
 func Normalize(p *nn.Pass, x nn.Matrix) nn.Matrix {
-	p.NoGradient("normalising a vector")
-	squares, err := kernels.Dot(x.Row(0), x.Row(0), p.Kernel())
-	p.Check(err)
-	p.Scale(x, float32(1/max(math.Sqrt(float64(squares)), 1e-12)))
+	p.Normalize(x)
 	return x
 }

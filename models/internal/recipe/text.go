@@ -1,0 +1,40 @@
+package recipe
+
+import (
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/cases"
+	"golang.org/x/text/language"
+
+	"github.com/heed/heed/models/tokenizer"
+)
+
+// PromptTokens counts as sentence-transformers does: the tokens of the prompt alone, but for a last special one.
+func PromptTokens(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Options) (int, error) {
+	tokens, err := t.Tokenize(prompt, limits)
+	if n := len(tokens.IDs); n > 0 && t.IsSpecial(tokens.IDs[n-1]) {
+		return n - 1, err
+	}
+	return len(tokens.IDs), err
+}
+
+// Lowercaser returns what do_lower_case does to a text. Special tokens keep their case, unless they are literal.
+func Lowercaser(t *tokenizer.Tokenizer, literal bool) func(string) string {
+	lower, special := cases.Lower(language.Und, cases.HandleFinalSigma(false)).String, []string{`\z`}
+	for _, id := range t.SpecialIDs() {
+		if token, ok := t.Token(id); ok && !literal {
+			special = append(special, regexp.QuoteMeta(token))
+		}
+	}
+	pattern := regexp.MustCompile(strings.Join(special, "|"))
+	return func(text string) string {
+		var out strings.Builder
+		done := 0
+		for _, token := range pattern.FindAllStringIndex(text, -1) {
+			out.WriteString(lower(text[done:token[0]]) + text[token[0]:token[1]])
+			done = token[1]
+		}
+		return out.String()
+	}
+}
