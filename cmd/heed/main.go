@@ -35,6 +35,7 @@ var commands = []command{
 	scoreCommand,
 	transcribeCommand,
 	trainCommand,
+	mergeCommand,
 	tokenizeCommand,
 	benchCommand,
 }

@@ -28,7 +28,7 @@ type modelFlags struct {
 	inputs, cutInputs, cutTo int // what the model has told of the inputs
 }
 
-const modelUsage = "read the `MODEL`: a Hugging Face folder, a .gguf file, or hf:OWNER/NAME to download one (required)"
+const modelUsage = "read the `MODEL`: a Hugging Face folder or adapter, a .gguf file, or hf:OWNER/NAME to download one (required)"
 
 const quantizeUsage = "quantise float weights to `FORMAT` as they are read: bf16, int8, q8_0 or q4_0"
 

@@ -17,7 +17,7 @@ var (
 
 	// One of these shows a header. The others are also words that a text or a label may be, so it takes two.
 	sureNames  = strings.Fields("text texts sentence sentences sentence1 sentence2 text1 text2 texta textb textpair")
-	knownNames = slices.Concat(Text.Names, Label.Names, Source.Names, Target.Names, strings.Fields("id idx index title score tokens nertags tags messages"))
+	knownNames = slices.Concat(Text.Names, Label.Names, Source.Names, Target.Names, strings.Fields("id idx index title score tokens nertags tags messages instruction"))
 )
 
 // detect finds the format and the names.

@@ -75,6 +75,14 @@ func Read(in io.Reader, limit int, opts Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Parse(text, opts)
+}
+
+// Parse is like [Read] for what [ReadText] has returned.
+func Parse(text string, opts Options) (*Table, error) {
+	if err := opts.Check(); err != nil {
+		return nil, err
+	}
 	t := &Table{opts: opts, text: text}
 	return t, t.detect()
 }

@@ -3,6 +3,8 @@ package train
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"hash"
 	"math/rand/v2"
 	"slices"
@@ -30,8 +32,39 @@ type Reader struct {
 	model  *Model
 	parted bool // the data has blank lines
 	ctx    context.Context
-	digest hash.Hash // of what a corpus draws from, besides its examples
-	cut    int       // texts that were too long
+	digest hash.Hash  // of what a corpus draws from, besides its examples
+	cut    int        // texts that were too long
+	all    []data.Row // those that are held out too
+	lower  func(string) string
+	notes  []string // for the user
+}
+
+func (r *Reader) note(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(r.notes, text) {
+		r.notes = append(r.notes, text)
+	}
+}
+
+func (r *Reader) limits() tokenizer.Options {
+	return tokenizer.Options{MaxTokens: r.Length, Truncate: true, Literal: !r.SpecialTokens}
+}
+
+// tokens returns those of a text or a pair, cut at the plan's Length.
+func (r *Reader) tokens(texts ...string) (tokens tokenizer.Encoding, err error) {
+	switch {
+	case r.IDs && len(texts) > 1:
+		err = errors.New("with ids, a pair must be one list")
+	case r.IDs:
+		tokens.IDs, err = rows.IDs(texts[0])
+	case len(texts) > 1:
+		tokens, err = r.Tokenizer.TokenizePair(texts[0], texts[1], r.limits())
+	default:
+		tokens, err = r.Tokenizer.Tokenize(texts[0], r.limits())
+	}
+	if tokens.Truncated {
+		r.cut++
+	}
+	return tokens, cmp.Or(err, r.ctx.Err())
 }
 
 func (r *Reader) warnOfSpecialTokens(lines []data.Row, opts RunOptions) {
@@ -61,7 +94,7 @@ func (r *Reader) EachRow(lines []data.Row, examples func(cells []string) ([]Exam
 		for i := 0; i < len(made) && err == nil; i++ {
 			_, err = r.model.check(made[i])
 		}
-		if err != nil {
+		if err = cmp.Or(err, r.ctx.Err()); err != nil {
 			return c, l.Fault(err)
 		}
 		c.Examples = append(c.Examples, made...)

@@ -22,15 +22,54 @@ type Example struct {
 	// Target is what a translation's decoder reads, from its start token on.
 	Target []int
 	// Labels has, for each token of IDs or of a Target, the id to predict there, or [Ignored]. For a decoder
-	// that is the next token. A classifier has none.
+	// that is the next token, and for a tagger the index of a label. A classifier has none.
 	Labels []int
 	// Class is the index of a classifier's label. For PoNet's own objective it says how the text's two
 	// parts stand: 0 in order, 1 swapped, and 2 from different documents.
 	Class int
 	// Memory, if not nil, is what Transformer-XL has read before IDs. The call moves it on.
 	Memory *Memory
+	// Texts are what an embedder reads, in place of IDs.
+	Texts []TextIDs
+	// Score says how well two texts match.
+	Score float32
 
+	query   string // a reranker's
 	special []bool // PoNet's [CLS] and [SEP], where they do not have BERT's ids
+}
+
+func (e Example) tokens() int {
+	count := len(e.IDs) + len(e.Target)
+	for _, text := range e.Texts {
+		count += len(text.IDs)
+	}
+	return count
+}
+
+// TextIDs are the tokens of a text that an embedder reads.
+type TextIDs struct {
+	IDs []int
+	// Prompt is how many of the first are left out of the pooling.
+	Prompt int
+
+	special []bool
+}
+
+func (t TextIDs) tokens() nn.Tokens { return nn.Tokens{IDs: t.IDs, Special: t.special} }
+
+func (m *Model) checkTexts(texts []TextIDs) error {
+	if (len(texts) > 0) != (m.output == Vectors) {
+		return errors.New("an embedder's examples have Texts, and no others do")
+	}
+	for _, text := range texts {
+		if _, err := m.net.Reader().Prepare(text.tokens()); err != nil {
+			return err
+		}
+		if text.Prompt < 0 || text.Prompt >= len(text.IDs) {
+			return errors.New("no token is left after the prompt")
+		}
+	}
+	return nil
 }
 
 // A Memory is Transformer-XL's, of one text. It carries no gradient. The zero value is empty.
@@ -63,11 +102,15 @@ func (m *Model) prepare(examples []Example) (b batch, err error) {
 }
 
 func (m *Model) check(e Example) (s nn.Sequence, err error) {
+	if e.Texts != nil || m.output == Vectors {
+		return s, m.checkTexts(e.Texts)
+	}
 	read, translates := e.IDs, m.translates()
 	if translates {
 		read = e.Target
 	}
 	words, positions := m.vocabulary()
+	whole, outputs := m.output == Classes || m.output == Scores, cmp.Or(len(m.labels), words)
 	switch classes := cmp.Or(len(m.labels), orders); {
 	case len(read) == 0:
 		return s, errors.New("there are no tokens")
@@ -75,16 +118,16 @@ func (m *Model) check(e Example) (s nn.Sequence, err error) {
 		return s, errors.New("it has a Target, but the model does not translate")
 	case e.Memory != nil && (m.net.Kind != family.SegmentDecoder || len(e.Memory.inputs)%(len(m.net.Blocks)*m.net.Width()) != 0):
 		return s, errors.New("it has a Memory that is not this model's")
-	case m.labels != nil && e.Labels != nil:
+	case whole && e.Labels != nil:
 		return s, errors.New("it has Labels, but a classifier takes a Class")
-	case m.labels == nil && len(e.Labels) != len(read):
+	case !whole && len(e.Labels) != len(read):
 		return s, fmt.Errorf("there are %d labels for %d tokens", len(e.Labels), len(read))
-	case (m.labels != nil || m.ordersSentences()) && (e.Class < 0 || e.Class >= classes):
+	case (m.output == Classes || m.ordersSentences()) && (e.Class < 0 || e.Class >= classes):
 		return s, fmt.Errorf("its Class is %d, but must be from 0 to %d", e.Class, classes-1)
 	}
 	for i, label := range e.Labels {
-		if (label < 0 || label >= words) && (label != Ignored || m.net.Kind == family.SegmentDecoder) {
-			return s, fmt.Errorf("label %d at position %d is out of range: the model has 0 to %d", label, i, words-1)
+		if (label < 0 || label >= outputs) && (label != Ignored || m.net.Kind == family.SegmentDecoder) {
+			return s, fmt.Errorf("label %d at position %d is out of range: the model has 0 to %d", label, i, outputs-1)
 		}
 	}
 	if m.family.Encodes || m.translates() {

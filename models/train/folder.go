@@ -28,7 +28,7 @@ var (
 	weightFiles = []string{
 		files.WeightsName, files.IndexName, "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model.bin.index.json", "pytorch_model-*-of-*.bin",
 		"tf_model.h5", "flax_model.msgpack", "rust_model.ot", "model.onnx", "onnx/*model*.onnx", "onnx/*model*.onnx_data", "openvino/openvino_model*",
-		"adapter_config.json", "adapter_model.safetensors", "adapter_model.bin",
+		files.AdapterConfig, files.AdapterWeights, files.AdapterHead, "adapter_model.bin",
 	}
 	// noteFiles have names that anyone may use, so they are copied but never replaced or removed.
 	noteFiles = []string{"README*", "LICEN[CS]E*", "NOTICE*", "*_config.json", "configuration_*.py", "modeling_*.py", "tokenization_*.py"}

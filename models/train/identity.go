@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,13 +24,19 @@ func (j *job) identify() identity {
 	for _, t := range slices.SortedFunc(slices.Values(j.model.tensors), func(a, b *storedTensor) int { return cmp.Compare(a.name, b.name) }) {
 		model.Write(t.view(values).Data())
 	}
+	if j.model.baseDigest != nil {
+		model.Write(j.model.baseDigest.Sum(nil))
+	}
 	for _, e := range slices.Concat(j.train.Examples, j.heldOut.Examples) {
 		var numbers []byte
 		for _, list := range [][]int{e.IDs, e.Types, e.Labels, {e.Class}} {
-			numbers = binary.AppendUvarint(numbers, uint64(len(list)))
-			for _, n := range list {
-				numbers = binary.AppendVarint(numbers, int64(n))
-			}
+			numbers = appendList(numbers, list)
+		}
+		for _, text := range e.Texts {
+			numbers = appendList(appendList(numbers, text.IDs), []int{len(e.Texts), text.Prompt})
+		}
+		if e.Score != 0 {
+			numbers = binary.LittleEndian.AppendUint32(numbers, math.Float32bits(e.Score))
 		}
 		data.Write(numbers)
 		if j.plan.Objective != nil { // the usual targets follow from the labels
@@ -39,15 +47,43 @@ func (j *job) identify() identity {
 	for key, value := range map[string]any{
 		"batch": p.Batch, "accumulate": p.Accumulate, "rate": p.Rate, "weight decay": p.WeightDecay, "clip": p.Clip, "smoothing": p.Smoothing,
 		"held-out share": p.HeldOut, "length": p.Length, "fixed masks": p.FixedMasks, "no dropout": p.NoDropout, "seed": p.Seed,
-		"steps": p.Steps, "warm-up": p.Warmup, "masking": j.masking, headDropout: j.model.labels != nil && j.model.headDropsInput(),
+		"steps": p.Steps, "warm-up": p.Warmup, "masking": j.masking, headDropout: j.model.output == Classes && j.model.headDropsInput(),
 	} {
 		id[key] = fmt.Sprint(value)
 	}
 	if p.Objective != nil {
 		id["objective"] = fmt.Sprintf("%T %s", p.Objective, p.Objective.Spec().Name)
+	} else if name := j.model.objective.Spec().Name; name != Text && name != Classify && name != Translate { // config.json tells those
+		id["objective"] = name
+	}
+	if lora := j.model.lora; lora.Rank > 0 {
+		id["adapter"] = fmt.Sprintf("rank %d, alpha %v, quantised to %v", lora.Rank, lora.alpha(), lora.Quantize)
+	}
+	if j.model.output == Vectors {
+		id["recipe"] = j.model.recipeDigest()
 	}
 	id.addConfig(j.model.config)
 	return id
+}
+
+func appendList(numbers []byte, list []int) []byte {
+	numbers = binary.AppendUvarint(numbers, uint64(len(list)))
+	for _, n := range list {
+		numbers = binary.AppendVarint(numbers, int64(n))
+	}
+	return numbers
+}
+
+// recipeDigest covers the settings of the modules. Their weights are among the model's.
+func (m *Model) recipeDigest() string {
+	sum := sha256.New()
+	fmt.Fprint(sum, m.recipe.Poolings, m.recipe.Width)
+	for _, name := range slices.Sorted(maps.Keys(m.files.model)) {
+		if name == "modules.json" || path.Base(name) == "config.json" {
+			sum.Write(m.files.model[name])
+		}
+	}
+	return fmt.Sprintf("%x", sum.Sum(nil))
 }
 
 // headDropout is a key, since runs that began as version 1 have none.

@@ -18,6 +18,7 @@ type job struct {
 	model          *Model
 	plan           Plan
 	train, heldOut Corpus
+	need           estimate
 	masking        string   // the checksum of what masks and pairs are drawn from
 	memories       []Memory // Transformer-XL's, one for each example of a step
 
@@ -25,55 +26,86 @@ type job struct {
 	order []int // of the examples in it
 }
 
-func newJob(o origin, in io.Reader, plan Plan, opts RunOptions) (*job, error) {
-	inData := func(err error) error { return fmt.Errorf("the data: %w", err) }
-	objective := plan.Objective
-	if objective == nil {
-		objective = o.usualObjective(plan.Classify)
+func inData(err error) error { return fmt.Errorf("the data: %w", err) }
+
+// newReader reads the data, and then the model for the objective that it calls for.
+func newReader(o origin, in io.Reader, plan Plan, opts RunOptions) (*Reader, error) {
+	table, err := data.Open(in, data.Options{Format: plan.Format, Columns: plan.Columns, IDs: plan.IDs, Warn: opts.Warn})
+	if err != nil {
+		return nil, inData(err)
 	}
-	spec := objective.Spec()
-	lines, err := data.Read(in, data.Options{Format: plan.Format, Columns: plan.Columns, IDs: plan.IDs, Warn: opts.Warn}, spec.Columns...)
-	var labels []string
-	if err == nil && spec.classifies() {
-		labels, err = data.Labels(lines)
+	objective, err := o.objectiveFor(plan, table)
+	if err != nil {
+		return nil, err
+	}
+	r, spec := &Reader{Plan: plan, ctx: opts.Context, digest: sha256.New()}, objective.Spec()
+	if plan.Labels != nil && spec.Output != Tags && spec.Output != Classes {
+		return nil, fmt.Errorf("labels are named, but the objective %q takes none", spec.Name)
+	}
+	r.all, err = table.Select(spec.Columns...)
+	if tags, ok := objective.(tagging); ok && err == nil {
+		r.Labels, err = tags.labels(r, o)
+	} else if spec.classifies() && err == nil {
+		r.Labels, err = data.Labels(r.all)
 	}
 	if err != nil {
 		return nil, inData(err)
 	}
-	r := &Reader{Plan: plan, ctx: opts.Context, digest: sha256.New(), parted: slices.ContainsFunc(lines, func(l data.Row) bool { return l.AfterBlank })}
-	if r.Tokenizer, err = tokenizer.LoadFS(o.folder); err != nil && !plan.IDs {
+	r.parted = slices.ContainsFunc(r.all, func(l data.Row) bool { return l.AfterBlank })
+	if r.Tokenizer, err = o.tokenizer(); err != nil && !plan.IDs {
 		if errors.Is(err, tokenizer.ErrNotFound) || errors.Is(err, tokenizer.ErrUnsupported) {
 			err = fmt.Errorf("%w; it can still be trained on token ids", err)
 		}
 		return nil, o.named(err)
 	}
-	if r.model, err = o.load(LoadOptions{Labels: labels, NewHead: plan.NewHead}); err != nil {
+	if r.model, err = o.load(LoadOptions{Labels: r.Labels, Objective: objective, LoRA: plan.LoRA, NewHead: plan.NewHead}); err != nil {
 		return nil, err
 	}
-	r.model.objective = objective
-	if err := r.settle(r.model); err != nil {
+	r.followRecipe()
+	return r, r.settle(r.model)
+}
+
+func (r *Reader) holdOut() (kept, held []data.Row) {
+	spec, random := r.model.objective.Spec(), stream(r.Seed, forHoldingOut, 0)
+	if r.UsualHeldOut {
+		r.HeldOut = min(0.1, float64(spec.UsualHeldOut)/float64(len(r.all)))
+	}
+	if spec.byFirstCell {
+		return data.HoldOutGroups(r.all, r.HeldOut, random)
+	}
+	return data.HoldOut(r.all, r.HeldOut, len(spec.Columns) > 1, random)
+}
+
+func newJob(o origin, in io.Reader, plan Plan, opts RunOptions) (*job, error) {
+	r, err := newReader(o, in, plan, opts)
+	if err != nil {
 		return nil, err
 	}
-	j := &job{model: r.model, plan: r.Plan}
-	r.warnOfSpecialTokens(lines, opts)
-	kept, held := data.HoldOut(lines, plan.HeldOut, len(spec.Columns) > 1, stream(plan.Seed, forHoldingOut, 0))
+	r.warnOfSpecialTokens(r.all, opts)
+	kept, held := r.holdOut()
+	j, objective := &job{model: r.model, plan: r.Plan}, r.model.objective
 	if j.train, err = objective.Examples(r, kept); err == nil && len(held) > 0 {
 		j.heldOut, err = objective.Examples(r, held)
 	}
-	if err == nil && len(j.train.Examples) == 0 {
-		err = errors.New("it gives no examples")
+	if r.HeldOut > 0 && len(held) == 0 {
+		r.note("there will be no score: a share of %v of %d lines holds out none", r.HeldOut, len(r.all))
+	}
+	if r.cut > 0 && r.model.output == Vectors {
+		r.note("texts that are cut at %d tokens: %d in %d rows", r.Length, r.cut, len(r.all))
+	} else if r.cut > 0 {
+		r.note("texts that are cut at %d tokens: %d of %d", r.Length, r.cut, len(r.all))
 	}
 	if err != nil {
 		return nil, inData(err)
 	}
-	if err := r.model.fits(j.train.Examples, plan.Batch); err != nil {
+	for _, note := range r.notes {
+		opts.warnf("%s", note)
+	}
+	if len(j.train.Examples) == 0 {
+		return nil, inData(errors.New("it gives no examples"))
+	}
+	if j.need, err = r.model.estimate(j.train.Examples, plan.Batch, opts.Recompute); err != nil {
 		return nil, err
-	}
-	if plan.HeldOut > 0 && len(held) == 0 {
-		opts.warnf("there will be no score: a share of %v of %d lines holds out none", plan.HeldOut, len(lines))
-	}
-	if r.cut > 0 {
-		opts.warnf("texts that are cut at %d tokens: %d of %d", r.Length, r.cut, len(lines))
 	}
 	j.masking = fmt.Sprintf("%x", r.digest.Sum(nil))
 	if r.model.net.Kind == family.SegmentDecoder {

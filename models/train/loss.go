@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/nn"
 )
@@ -22,14 +23,17 @@ type PassOptions struct {
 	NoDropout bool
 	// Smoothing, from 0 to 1, is the part of each label that is spread over all. Transformer-XL has none.
 	Smoothing float32
+	// Recompute keeps only each layer's input, and runs the layer again in the backward pass. No bit changes.
+	// It is done anyway if memory is short or the weights are quantised.
+	Recompute bool
 	// Context, if not nil, can cancel the call, which then returns an error that wraps the context's.
 	Context context.Context
 	// Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
 	Threads int
 }
 
-// Backward returns the loss of the examples, and adds its gradients to the model's. The loss is the mean
-// cross-entropy of all their labels, plus that of their classes. A call that fails part of the way clears
+// Backward returns the loss of the examples, and adds its gradients to the model's. The loss is the objective's,
+// usually the mean cross-entropy of all their labels, plus that of their classes. A call that fails part of the way clears
 // the gradients.
 func (m *Model) Backward(examples []Example, opts PassOptions) (loss float64, err error) {
 	if m.tape == nil {
@@ -50,6 +54,15 @@ type Score struct {
 	Accuracy float64
 	// Perplexity is that of the Labels alone, or 0 if there are none.
 	Perplexity float64
+	// Recall is the share of pairs whose positive is among the ten nearest of all the examples' documents, and
+	// MRR the mean of 1 over its rank.
+	Recall, MRR float64
+	// Correlation is Spearman's, of the model's scores with the examples'.
+	Correlation float64
+	// NDCG is a reranker's at 10, over the queries whose documents differ in score, or 0 if there are none.
+	NDCG float64
+	// F1 is a tagger's, by whole entities.
+	F1 float64
 }
 
 // Evaluate is like [Model.Backward] without gradients, dropout or smoothing.
@@ -65,14 +78,17 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	if err = cmp.Or(err, m.checkPass(opts)); err != nil {
 		return Score{}, nn.Named("train", err)
 	}
-	t := tally{perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}}
+	t := tally{perLabel: 1 / float64(max(b.labels, 1)), perExample: 1 / float64(len(examples)), memories: map[*Memory][]float32{}, labels: m.labels}
 	size := min(cmp.Or(opts.AtOnce, len(examples)), len(examples))
 	if m.net.Kind == family.SegmentDecoder {
 		size = 1 // each has its own memory
 	}
 	for part := range slices.Chunk(examples, size) {
 		if tape != nil && err == nil {
-			err = m.fits(part, len(part))
+			var need estimate
+			need, err = m.estimate(part, len(part), opts.Recompute)
+			opts.Recompute = need.recomputes
+			tape.Recomputes = need.recomputes
 		}
 	}
 	for first := 0; first < len(examples) && err == nil; first += size {
@@ -83,6 +99,9 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 			p.Backward()
 		}
 		err = p.End()
+	}
+	if j, ok := m.objective.(judge); ok && tape == nil && err == nil {
+		err = j.judge(examples, &t, kernels.Options{Threads: opts.Threads})
 	}
 	if errors.Is(err, nn.ErrNotFinite) {
 		err = fmt.Errorf("%w: %w", ErrDiverged, err)
@@ -98,7 +117,7 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 	for memory, inputs := range t.memories {
 		memory.inputs = inputs
 	}
-	if t.score.Accuracy /= float64(len(examples)); b.labels > 0 {
+	if t.score.Accuracy /= float64(len(examples)); b.labels > 0 && m.output == Words {
 		t.score.Perplexity = math.Exp(t.score.Loss - t.ofClasses)
 	}
 	return t.score, nil

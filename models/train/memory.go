@@ -13,30 +13,69 @@ const bytesPerParameter = 5*4 + 2
 
 var availableMemory = memory.Available
 
-// fits refuses a pass over count such examples if it would clearly run out of memory, from which Go cannot recover.
-func (m *Model) fits(examples []Example, count int) error {
-	var sources, targets float64 // bytes for a token
-	switch {
-	case m.net.Kind == family.SegmentDecoder:
-		return nil // its examples go one at a time
-	case m.translates():
-		sources, targets = keptPerToken(m.net.Encoder.Blocks), keptPerToken(m.net.Blocks)
-	default:
-		sources = keptPerToken(m.net.Blocks)
+// An estimate is of the memory that training takes.
+type estimate struct {
+	bytes      float64
+	recomputes bool
+}
+
+// estimate is for a pass over count such examples. It refuses one that would clearly run out of memory, from which
+// Go cannot recover. Layers are recomputed if that is asked for, if memory is short, or if weights are quantised to save it.
+func (m *Model) estimate(examples []Example, count int, recompute bool) (estimate, error) {
+	if m.net.Kind == family.SegmentDecoder { // its examples go one at a time
+		return estimate{bytes: m.fixedBytes()}, nil
 	}
-	var need float64
+	var sources, targets, texts, longest float64 // tokens, or a number of texts
 	for _, e := range examples {
-		need += float64(sources*float64(len(e.IDs))) + float64(targets*float64(len(e.Target)))
+		sources, targets, texts = sources+float64(e.tokens()-len(e.Target)), targets+float64(len(e.Target)), texts+float64(len(e.Texts))
+		longest = max(longest, float64(len(e.IDs)))
+		for _, text := range e.Texts {
+			longest = max(longest, float64(len(text.IDs)))
+		}
 	}
-	need *= float64(count) / float64(len(examples))
-	for _, p := range m.source.Parameters {
-		need += float64(bytesPerParameter * float64(len(p.Values)))
+	share, fixed := float64(count)/float64(len(examples)), m.fixedBytes()
+	tokens := []float64{max(sources*share, longest), targets * share}
+	switch words, _ := m.vocabulary(); m.output {
+	case Vectors:
+		const copies = 4 // of the vectors, and of their gradients
+		tokens[0] = min(tokens[0], max(groupTokens, longest))
+		fixed += 4 * texts * share * float64(count+copies*m.recipe.Width)
+	case Words:
+		fixed += 4 * min(tokens[0]+tokens[1], 2*nn.HeadRows) * float64(words)
+	default:
 	}
-	if need > float64(m.memory) {
-		return fmt.Errorf("%d examples at once need about %.1f GiB of memory, but there are %.1f; take a smaller batch and accumulate more, or a shorter length",
-			count, need/(1<<30), float64(m.memory)/(1<<30))
+	kept, recomputed := estimate{bytes: fixed}, estimate{fixed, true}
+	for i, stack := range m.stacks() {
+		all, layers := keptPerToken(stack.Blocks), float64(len(stack.Blocks))
+		kept.bytes += tokens[i] * all
+		recomputed.bytes += tokens[i] * min(all, 1.5*all/layers+4*layers*float64(stack.Width()))
 	}
-	return nil
+	switch limit := float64(m.memory); {
+	case recomputed.bytes > limit:
+		return recomputed, fmt.Errorf("%d examples at once need about %.1f GiB of memory, but there are %.1f; take a smaller batch and accumulate more, or a shorter length",
+			count, recomputed.bytes/(1<<30), limit/(1<<30))
+	case recompute || m.quantized() || kept.bytes-fixed > (limit-fixed)/2:
+		return recomputed, nil
+	}
+	return kept, nil
+}
+
+func (m *Model) fixedBytes() float64 {
+	return float64(m.source.FixedBytes) + bytesPerParameter*float64(m.countParameters())
+}
+
+func (m *Model) countParameters() (count int) {
+	for _, s := range m.sources {
+		for _, p := range s.Parameters {
+			count += len(p.Values)
+		}
+	}
+	return count
+}
+
+func (m *Model) quantized() bool {
+	first, ok := (*m.net.Blocks[0][0].Projections()[0]).(nn.Linear)
+	return ok && first.Weights[0].Format() != 0
 }
 
 // keptPerToken estimates the bytes that a tape holds: each layer's inputs and outputs, and some copies and gradients.

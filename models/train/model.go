@@ -1,6 +1,6 @@
 // Package train trains the models of package models, from a checkpoint or from a config.json alone.
 //
-// [Run] does it all: it reads a data file, trains by the model's own objective or as a classifier, saves
+// [Run] does it all: it reads a data file, trains by the objective that its columns call for, saves
 // as it goes, and resumes. For a loop of your own, [Load] a [Model] and call [Model.Backward] and
 // [Model.Update] in turn.
 //
@@ -14,8 +14,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/heed/heed/internal/safetensors"
@@ -26,6 +28,8 @@ import (
 	"github.com/heed/heed/models/internal/gguf"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/models/internal/place"
+	"github.com/heed/heed/models/internal/recipe"
+	"github.com/heed/heed/models/tokenizer"
 )
 
 // A Model is one in training, made by [Load]. It serves one goroutine at a time.
@@ -35,6 +39,13 @@ type Model struct {
 	labels    []string // of a classifier
 	objective Objective
 	source    *files.Trainable // lists the parameters as they were read
+	sources   []source         // that one, and the recipe's
+	output    Output
+	recipe    *recipe.Recipe // of an embedder or a reranker
+
+	lora       LoRA
+	base       place.Base // how an adapter names the model
+	baseDigest hash.Hash  // of the weights under an adapter
 
 	parameters []*parameter
 	tensors    []*storedTensor
@@ -50,7 +61,8 @@ type Model struct {
 // An origin is a model's folder, before its weights are read.
 type origin struct {
 	name          string
-	whole, folder fs.FS // the second is within the first
+	whole, folder fs.FS  // the second is within the first
+	file          string // a GGUF file there, or empty
 	config        map[string]json.RawMessage
 	modelType     string
 	family        family.Training
@@ -61,6 +73,12 @@ type LoadOptions struct {
 	// Labels, if not nil, make an encoder a classifier of texts. If it is one already, it must know them
 	// all, and keeps its own order: see [Model.Labels].
 	Labels []string
+	// ObjectiveName is one of [ObjectiveNames]. Left empty, it is the model's own, or with Labels a classifier's.
+	ObjectiveName string
+	// Objective, if not nil, is a program's own in its place.
+	Objective Objective
+	// LoRA trains an adapter in place of the weights.
+	LoRA LoRA
 	// NewHead drops a head that was trained for a task, such as a tagger's. Without it, a model whose head
 	// would not be trained on is refused.
 	NewHead bool
@@ -72,12 +90,21 @@ type LoadOptions struct {
 	Context context.Context
 }
 
-// Load reads a folder, or hf:OWNER/NAME, in float32. If it has a config.json but no weights, they are
+// Load reads a folder, or hf:OWNER/NAME, in float32; under an adapter, also a GGUF file, and as it is stored.
+// If it has a config.json but no weights, they are
 // drawn at random, and so is a head that the objective needs. The folder is not read again.
 func Load(name string, opts LoadOptions) (*Model, error) {
 	o, err := find(opts.Context, name, opts.Progress)
 	if err != nil {
 		return nil, err
+	}
+	if opts.ObjectiveName == "" && opts.Labels != nil {
+		opts.ObjectiveName = Classify
+	}
+	if opts.Objective == nil {
+		if opts.Objective, err = o.objectiveNamed(opts.ObjectiveName, nil); err != nil {
+			return nil, err
+		}
 	}
 	m, err := o.load(opts)
 	if err != nil {
@@ -92,16 +119,17 @@ func find(ctx context.Context, name string, progress func(hub.Progress)) (o orig
 	if err != nil {
 		return o, o.named(err)
 	}
+	if _, isAdapter := fsys.(*files.Adapted); isAdapter {
+		return o, o.named(files.Unsupportedf("an adapter is trained further only by resuming its run; to start from it, merge it first (heed merge)"))
+	}
 	if gguf.Is(inner) {
-		return o, o.named(files.Unsupportedf("a GGUF file cannot be trained; name the folder that it was made from"))
+		inner, o.file = path.Dir(inner), path.Base(inner)
 	}
 	o.whole = fsys
 	if o.folder, err = fs.Sub(fsys, inner); err != nil {
 		return o, o.named(err)
 	}
-	reader := files.Reader{FS: o.folder}
-	defer reader.Close()
-	if err := reader.ReadJSON("config.json", &o.config); err != nil {
+	if err := o.readConfig(); err != nil {
 		return o, o.named(err)
 	}
 	var trained bool
@@ -112,6 +140,33 @@ func find(ctx context.Context, name string, progress func(hub.Progress)) (o orig
 		return o, o.named(files.Unsupportedf("model_type %.80q cannot be trained, only %q", o.modelType, slices.Sorted(maps.Keys(family.Trained))))
 	}
 	return o, nil
+}
+
+func (o *origin) readConfig() error {
+	reader := files.Reader{FS: o.folder}
+	defer reader.Close()
+	if o.file != "" {
+		config, _, err := gguf.Read(&reader, o.file)
+		text, unwritten := json.Marshal(config)
+		return cmp.Or(err, unwritten, json.Unmarshal(text, &o.config))
+	}
+	if routes, _ := recipe.Routes(o.folder); len(routes) > 1 { // a damaged recipe matters only to those who use it
+		return files.Unsupportedf("a recipe with a Router cannot be trained")
+	}
+	return reader.ReadJSON(files.ConfigName, &o.config)
+}
+
+func (o origin) tokenizer() (*tokenizer.Tokenizer, error) {
+	if o.file == "" {
+		return tokenizer.LoadFS(o.folder)
+	}
+	reader := files.Reader{FS: o.folder}
+	defer reader.Close()
+	metadata, err := gguf.ReadMetadata(&reader, o.file)
+	if err != nil {
+		return nil, err
+	}
+	return tokenizer.FromGGUF(metadata)
 }
 
 func (o origin) named(err error) error { return fmt.Errorf("model %q: %w", o.name, err) }
@@ -129,19 +184,47 @@ func setting[T any](o origin, key string, fallback T) T {
 func (o origin) load(opts LoadOptions) (*Model, error) {
 	o.config = maps.Clone(o.config)
 	m := &Model{origin: o, tape: nn.NewTape(), kept: map[string]safetensors.Tensor{}, memory: availableMemory()}
-	trainable, err := m.trainable(opts.Labels, opts.NewHead)
-	if err == nil {
-		m.files, err = readFiles(o.folder)
-	}
-	if err == nil {
-		_, err = checkpoint.Load(trainable, checkpoint.Options{}, m.describe)
-	}
-	if err != nil {
+	m.objective, m.output, m.lora = opts.Objective, opts.Objective.Spec().output(), opts.LoRA
+	if err := m.read(opts); err != nil {
 		return nil, o.named(err)
 	}
-	m.source, m.objective = trainable, o.usualObjective(opts.Labels != nil)
 	hub.Keep(o.whole)
 	return m, nil
+}
+
+func (m *Model) read(opts LoadOptions) (err error) {
+	if m.output < Words || m.output > Vectors {
+		return fmt.Errorf("the objective's Output is %d, which is none of the constants", m.output)
+	}
+	if opts.Labels != nil && m.output != Classes && m.output != Tags {
+		return errors.New("only a classifier or a tagger has labels")
+	}
+	if err := m.lora.check(m.origin); err != nil {
+		return err
+	}
+	if m.source, err = m.trainable(opts.Labels, opts.NewHead); err != nil {
+		return err
+	}
+	if m.sources = []source{{Trainable: m.source}}; m.file == "" {
+		if m.files, err = readFiles(m.folder); err != nil {
+			return err
+		}
+	}
+	if _, err := checkpoint.Load(m.source, checkpoint.Options{File: m.file, Quantize: m.lora.Quantize, MaxBytes: m.weightLimit()}, m.describe); err != nil {
+		return err
+	}
+	if m.source.Blank && m.lora.Rank > 0 {
+		return errors.New("it has no weights, and an adapter needs trained ones")
+	}
+	return m.readRecipe()
+}
+
+// weightLimit is for those that are not trained. Parameters have a limit of their own.
+func (m *Model) weightLimit() uint64 {
+	if m.lora.Rank == 0 {
+		return 0
+	}
+	return m.memory
 }
 
 func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
@@ -156,6 +239,18 @@ func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
 		checkpoint.Setting(c.Config, key, 0) // to refuse what is no number
 	}
 	m.net = family.Read(c)
+	if c.Failed() {
+		return m
+	}
+	if m.output == Vectors && m.net.Kind != family.Encoder && m.net.Kind != family.Decoder {
+		c.Check(files.Unsupportedf("only an encoder or a decoder alone can learn to embed, and this %s is neither", m.modelType))
+	}
+	if m.output == Vectors && c.Has(gguf.PoolingKey) {
+		m.recipe = recipe.FromGGUF(c, m.net.Width())
+	}
+	if m.output == Tags && m.modelType == "distilbert" { // its other rate is for classes of texts
+		m.dropouts[nn.AtHead] = m.dropouts[nn.AtEmbeddings]
+	}
 	if c.Failed() || m.net.Kind == family.SegmentDecoder {
 		return m
 	}
@@ -169,7 +264,13 @@ func (m *Model) describe(c *checkpoint.Checkpoint) *Model {
 	if words, _ := m.vocabulary(); padding >= words { // as a family's default can be, and transformers would refuse it
 		m.set("pad_token_id", nil)
 	}
-	if m.head() == nil || m.ordersSentences() && m.net.Heads[nn.SentenceOrder] == nil {
+	switch complete := m.head() != nil && (!m.ordersSentences() || m.net.Heads[nn.SentenceOrder] != nil); {
+	case complete || m.output == Vectors:
+	case m.output == Words && m.net.Kind == family.Encoder && !m.family.Encodes:
+		c.Check(files.Unsupportedf("it is an encoder, so it can only learn to embed"))
+	case m.output == Words && m.lora.Rank > 0:
+		c.Check(errors.New("it has no head that predicts words, and an adapter cannot add one"))
+	default:
 		c.Check(errors.New("a head of the checkpoint has another shape than config.json implies"))
 	}
 	return m
@@ -180,6 +281,8 @@ func (m *Model) head() nn.Head {
 	switch {
 	case m.net.Kind != family.Encoder:
 		return m.net.Heads[nn.NextToken]
+	case m.output == Tags:
+		return m.net.Heads[nn.TokenClass]
 	case m.labels != nil:
 		return m.net.Heads[nn.TextClass]
 	}
@@ -201,9 +304,9 @@ func (m *Model) stacks() []*nn.Stack {
 	return []*nn.Stack{&m.net.Stack}
 }
 
-func (m *Model) ordersSentences() bool { return m.modelType == "ponet" && m.labels == nil }
+func (m *Model) ordersSentences() bool { return m.modelType == "ponet" && m.output == Words }
 
-// Labels returns a classifier's, in the order that [Example.Class] counts them.
+// Labels returns a classifier's or a tagger's, in the order that an [Example] counts them.
 func (m *Model) Labels() []string { return slices.Clone(m.labels) }
 
 // vocabulary returns how many ids the model's labels may have, and how many positions it has.

@@ -18,7 +18,7 @@ import (
 type maskedTokens struct{}
 
 func (maskedTokens) Spec() Spec {
-	return Spec{Columns: []data.Column{rows.Text}, UsualLength: 512}
+	return Spec{Name: Text, Columns: []data.Column{rows.Text}, UsualLength: 512}
 }
 
 func (maskedTokens) Loss(p *Pass) { p.AddLabelLoss() }

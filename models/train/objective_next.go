@@ -11,7 +11,7 @@ import (
 type nextToken struct{}
 
 func (nextToken) Spec() Spec {
-	return Spec{Columns: []data.Column{rows.Text}, UsualLength: 4096}
+	return Spec{Name: Text, Columns: []data.Column{rows.Text}, UsualLength: 4096}
 }
 
 func (nextToken) Loss(p *Pass) { p.AddLabelLoss() }

@@ -16,7 +16,7 @@ import (
 type sentenceOrder struct{}
 
 func (sentenceOrder) Spec() Spec {
-	return Spec{Columns: []data.Column{rows.Text}, UsualLength: 512}
+	return Spec{Name: Text, Columns: []data.Column{rows.Text}, UsualLength: 512}
 }
 
 func (sentenceOrder) Loss(p *Pass) {

@@ -9,7 +9,7 @@ import (
 type segments struct{}
 
 func (segments) Spec() Spec {
-	return Spec{Columns: []data.Column{rows.Text}}
+	return Spec{Name: Text, Columns: []data.Column{rows.Text}}
 }
 
 func (segments) Loss(p *Pass) { p.AddLabelLoss() }

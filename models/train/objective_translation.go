@@ -10,10 +10,20 @@ import (
 )
 
 // translation has a decoder predict a target from a source, as in "Attention Is All You Need".
-type translation struct{}
+type translation struct{ columns []data.Column }
 
-func (translation) Spec() Spec {
-	return Spec{Columns: []data.Column{rows.Source, rows.Target}, SmoothsLabels: true, InverseSqrtDecay: true}
+func newTranslation(t *data.Table) translation {
+	usual, prompted := []data.Column{rows.Source, rows.Target}, promptColumns(t)[:3]
+	instruction := data.Column{Role: "prompt", Names: []string{"instruction"}}
+	if t.Has(prompted[:2]...) && (!t.Has(usual...) || t.Has(instruction)) {
+		prompted[0].Nested, prompted[1].Nested = false, false
+		return translation{prompted}
+	}
+	return translation{usual}
+}
+
+func (o translation) Spec() Spec {
+	return Spec{Name: Translate, Columns: o.columns, SmoothsLabels: true, InverseSqrtDecay: true}
 }
 
 func (translation) Loss(p *Pass) { p.AddLabelLoss() }
@@ -24,7 +34,7 @@ func (translation) Examples(r *Reader, lines []data.Row) (Corpus, error) {
 		if target != nil {
 			target = target.Target()
 		}
-		source, err := r.ids(cells[0], r.Tokenizer, opts)
+		source, err := r.ids(promptOf(cells), r.Tokenizer, opts)
 		labels, unread := r.ids(cells[1], target, opts)
 		if err = cmp.Or(err, unread); err != nil || len(labels) == 0 {
 			return []Example{{}}, err

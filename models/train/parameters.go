@@ -9,7 +9,9 @@ import (
 	"iter"
 	"math"
 	"math/rand/v2"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
@@ -33,7 +35,8 @@ func squares(p *parameter) []float32   { return p.square }
 
 // A storedTensor is one of a file. It is usually a whole parameter, but may be part of one, or several.
 type storedTensor struct {
-	name   string
+	dir    string // of its module, or empty for the model's own
+	name   string // led by dir
 	shape  []int
 	owners []*parameter
 	pieces []files.Piece
@@ -66,30 +69,56 @@ func (t *storedTensor) trained() bool { return !t.owners[0].Frozen }
 
 // start gives the parameters their gradients and moments, and draws those that the folder lacks.
 func (m *Model) start(seed uint64) error {
+	for _, s := range m.sources {
+		m.startEach(s, seed)
+	}
+	return m.pack()
+}
+
+func (m *Model) startEach(s source, seed uint64) {
 	byName := map[string]*storedTensor{}
-	for _, read := range m.source.Parameters {
+	for _, read := range s.Parameters {
 		p := &parameter{Parameter: read}
+		p.Frozen = p.Frozen || m.output == Vectors && p.Pieces[0].Name == outputLayer
 		if n := len(p.Values); !p.Frozen {
 			p.gradient, p.mean, p.square = make([]float32, n), make([]float32, n), make([]float32, n)
-			m.tape.Train(p.Values, p.gradient, p.Packed)
+			m.tape.Train(p.read(), p.gradient, p.Packed)
 		}
 		for _, piece := range p.Pieces {
 			t := byName[piece.Name]
 			if t == nil {
-				t = &storedTensor{name: m.storedName(m.source.Prefix, piece.Name), shape: slices.Clone(piece.Shape)}
+				t = &storedTensor{dir: s.dir, name: path.Join(s.dir, piece.Name), shape: slices.Clone(piece.Shape)}
+				if s.dir == "" {
+					t.name = m.storedName(piece.Name)
+				}
 				if byName[piece.Name], m.tensors = t, append(m.tensors, t); piece.Transposed {
 					slices.Reverse(t.shape)
 				}
 			} else {
 				t.shape[0] += piece.Shape[0]
 			}
-			if t.owners, t.pieces = append(t.owners, p), append(t.pieces, piece); piece.Fresh {
-				initialise(p.Values[piece.Start:piece.End], p.Role, piece.Name, len(t.pieces), m.initStd, seed)
+			if t.owners, t.pieces = append(t.owners, p), append(t.pieces, piece); piece.Fresh && p.PlusOne == nil && !strings.HasSuffix(piece.Name, ".lora_B.weight") {
+				initialise(p.Values[piece.Start:piece.End], p.Role, piece.Name, len(t.pieces), m.stdOf(piece), seed)
 			}
 		}
 		m.parameters = append(m.parameters, p)
 	}
-	return m.pack()
+}
+
+// stdOf returns the standard deviation of fresh weights. An adapter's is that of PEFT's.
+func (m *Model) stdOf(piece files.Piece) float64 {
+	if strings.HasSuffix(piece.Name, ".lora_A.weight") {
+		return 1 / math.Sqrt(3*float64(piece.Shape[1]))
+	}
+	return m.initStd
+}
+
+// read returns the numbers that the model reads, unless it reads a packed copy.
+func (p *parameter) read() []float32 {
+	if p.PlusOne != nil {
+		return p.PlusOne
+	}
+	return p.Values
 }
 
 // initialise sets norms to one, leaves biases at zero, and draws the rest from a bell curve.
@@ -130,6 +159,9 @@ func stream(seed, purpose, index uint64) *rand.Rand {
 
 func (m *Model) pack() (err error) {
 	for _, p := range m.parameters {
+		for i := range p.PlusOne {
+			p.PlusOne[i] = p.Values[i] + 1
+		}
 		if w := p.Packed; w != nil {
 			err = cmp.Or(err, kernels.PackRows(w, 0, tensor.RowMajor(p.Values, w.Rows(), w.Cols())))
 		}

@@ -14,6 +14,12 @@ type tally struct {
 	perLabel, perExample float64
 	ofClasses            float64               // their part of the loss
 	memories             map[*Memory][]float32 // as they will be if all goes well
+
+	// For a judge, outside training:
+	outputs []float32 // rows of the given width, from all passes
+	width   int
+	guesses []int // a tagger's likeliest of its labels, for each token that has one
+	labels  []string
 }
 
 // A Pass takes some examples of a batch through the model, once, whichever losses are added.
@@ -32,8 +38,10 @@ type Pass struct {
 
 // AddLabelLoss adds the cross-entropy of the examples' Labels. The head runs only on the tokens that have one.
 func (p *Pass) AddLabelLoss() {
-	if p.model.labels != nil {
-		p.pass.Check(errors.New("a classifier has no loss for the labels of tokens"))
+	tags := p.model.output == Tags
+	if p.model.output != Words && !tags {
+		p.pass.Check(errors.New("a classifier, a reranker or an embedder has no loss for the labels of tokens"))
+		return
 	}
 	var rows, labels []int
 	row := 0
@@ -45,20 +53,43 @@ func (p *Pass) AddLabelLoss() {
 		}
 	}
 	if x := p.states(); p.pass.OK() {
-		p.score.Loss += p.model.head().Loss(p.pass, p.pass.Gather(x, rows), labels, p.perLabel, false)
+		if x = p.pass.Gather(x, rows); tags {
+			p.guesses = append(p.guesses, p.likeliest(p.model.head(), x)...)
+		}
+		p.score.Loss += p.model.head().Loss(p.pass, x, labels, p.perLabel, tags)
 	}
 }
 
 // AddClassLoss adds the cross-entropy of each example's Class.
 func (p *Pass) AddClassLoss() {
-	switch m := p.model; {
-	case m.labels == nil:
+	if p.model.output != Classes {
 		p.pass.Check(errors.New("only a classifier has a loss for classes"))
-	case m.net.ClassPooling == nn.First:
-		p.addClasses(m.head(), m.net.Firsts(p.pass, p.sequences))
-	default:
-		p.addClasses(m.head(), p.pooled(nn.Mean))
+		return
 	}
+	p.addClasses(p.model.head(), p.classStates())
+}
+
+// classStates returns what the head of whole texts reads.
+func (p *Pass) classStates() nn.Matrix {
+	if p.model.net.ClassPooling == nn.First {
+		return p.model.net.Firsts(p.pass, p.sequences)
+	}
+	return p.pooled(nn.Mean)
+}
+
+// likeliest returns the best output for each row, or in training nothing.
+func (p *Pass) likeliest(head nn.Head, x nn.Matrix) (best []int) {
+	if p.pass.Tape != nil {
+		return nil
+	}
+	logits := p.pass.Scratch(x.Rows, head.Outputs())
+	head.Logits(p.pass, logits, x)
+	for i := range logits.Rows {
+		index, err := kernels.Argmax(logits.Row(i), kernels.Options{Threads: 1})
+		p.pass.Check(err)
+		best = append(best, index)
+	}
+	return best
 }
 
 func (p *Pass) addClasses(head nn.Head, pooled nn.Matrix) {
@@ -69,13 +100,9 @@ func (p *Pass) addClasses(head nn.Head, pooled nn.Matrix) {
 	for i, e := range p.examples {
 		classes[i] = e.Class
 	}
-	if p.pass.Tape == nil {
-		logits := p.pass.Scratch(len(classes), head.Outputs())
-		head.Logits(p.pass, logits, pooled)
-		for i, class := range classes {
-			if best, _ := kernels.Argmax(logits.Row(i), kernels.Options{Threads: 1}); best == class {
-				p.score.Accuracy++
-			}
+	for i, best := range p.likeliest(head, pooled) {
+		if best == classes[i] {
+			p.score.Accuracy++
 		}
 	}
 	loss := head.Loss(p.pass, pooled, classes, p.perExample, p.model.labels != nil)

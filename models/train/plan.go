@@ -10,12 +10,18 @@ import (
 type Plan struct {
 	// Format is that of the data: "lines", "tsv", "csv" or "jsonl". Left empty, the content tells.
 	Format string
-	// Columns names the column for "text", "pair", "label", "source" or "target", where it has no usual name.
+	// Columns names the column for a role, such as "text", "label" or "anchor", where it has no usual name.
 	Columns map[string]string
-	// Classify trains an encoder on labelled texts, in place of its own objective.
+	// ObjectiveName is one of [ObjectiveNames]. Left empty, the data's columns and the model tell.
+	ObjectiveName string
+	// Classify is the ObjectiveName [Classify].
 	Classify bool
-	// Objective, if not nil, is a program's own, in place of the model's and of Classify.
+	// Objective, if not nil, is a program's own, in place of heed's.
 	Objective Objective
+	// Labels are a tagger's, in the order in which the data's numbers count them. Left at nil, they are the data's.
+	Labels []string
+	// LoRA trains an adapter in place of the weights.
+	LoRA LoRA
 	// NewHead is that of [LoadOptions].
 	NewHead bool
 	// SpecialTokens reads one that a text spells out, such as <|im_end|>, as that token and not as text.
@@ -24,8 +30,11 @@ type Plan struct {
 	IDs bool
 	// HeldOut is the share of the lines that are not trained on, but scored at the end.
 	HeldOut float64
+	// UsualHeldOut leaves that to the objective: none for texts and translations, a tenth for a classifier, and
+	// for the others a tenth up to about 1000 rows.
+	UsualHeldOut bool
 	// Length is the most tokens in an example. Left at zero, it is the model's positions, up to 512 for
-	// masked tokens and 4096 for next tokens, or Transformer-XL's tgt_len.
+	// masked tokens and 4096 for next tokens, a recipe's own limit, or Transformer-XL's tgt_len.
 	Length int
 	// WithinDocuments keeps an example of masked tokens from running on into the next document.
 	WithinDocuments bool
@@ -34,7 +43,7 @@ type Plan struct {
 
 	// A step takes Accumulate passes, each of Batch examples.
 	Steps, Batch, Accumulate int
-	// Rate is the highest learning rate. Left at zero, it is 1e-3 for fresh weights and 5e-5 for others.
+	// Rate is the highest learning rate. Left at zero, it is 1e-3 for fresh weights, 2e-4 for an adapter and 5e-5 for others.
 	// It rises over the steps of Warmup, and then falls: evenly to zero, or in translation by the inverse
 	// square root of the step.
 	Rate   float64
@@ -69,7 +78,7 @@ func (p Plan) check() error {
 		within("Smoothing", p.Smoothing, 0, 1), within("HeldOut", p.HeldOut, 0, 0.9))
 }
 
-const freshRate, tuningRate = 1e-3, 5e-5
+const freshRate, adapterRate, tuningRate = 1e-3, 2e-4, 5e-5
 
 // settle fills in what depends on the model.
 func (p *Plan) settle(m *Model) error {
@@ -78,6 +87,8 @@ func (p *Plan) settle(m *Model) error {
 	length := cmp.Or(m.net.SegmentLength, min(positions, cmp.Or(spec.UsualLength, positions)))
 	if m.source.Blank {
 		rate = freshRate
+	} else if m.lora.Rank > 0 {
+		rate = adapterRate
 	}
 	if !spec.SmoothsLabels {
 		p.Smoothing = 0

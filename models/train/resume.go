@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,7 +45,10 @@ func (r *run) resume() error {
 	}
 	switch unusable := errors.Is(err, errOtherRun) || errors.Is(err, errDamaged) || errors.Is(err, errors.ErrUnsupported); {
 	case err == nil:
-		err = r.restore(s)
+		if !r.inPlace { // or the first weights are gone
+			err = r.scoreFirstWeights()
+		}
+		err = cmp.Or(err, r.restore(s))
 	case r.inPlace && errors.Is(err, errOtherRun) && s.finished():
 		r.opts.warnf("training further the weights that an earlier run left, and not resuming %s: %v", name, err)
 		return nil
@@ -79,12 +83,12 @@ func (r *run) recognise(s *state, out *files.Reader) error {
 	if err := own.match(saved); err != nil {
 		return err
 	}
-	weights, err := out.Safetensors()
+	weights, err := r.model.savedIn(out)
 	none := errors.Is(err, fs.ErrNotExist)
 	if intact := err == nil && s.hasWeightsOf(weights); !intact && (r.inPlace && !atStart || !r.inPlace && !none) {
 		return errOtherWeights
 	}
-	if r.identity, r.plan.Rate = own, rate; r.model.labels != nil {
+	if r.identity, r.plan.Rate = own, rate; r.model.output == Classes {
 		r.model.head().(*nn.LinearHead).DropsInput = own[headDropout] == "true"
 	}
 	return nil

@@ -22,6 +22,10 @@ type RunOptions struct {
 	// Overwrite lets the run replace a model in the output folder, even its input, or another run there.
 	// It then starts afresh. Only a run whose output is its input, which has lost its first weights, still resumes.
 	Overwrite bool
+	// Recompute is that of [PassOptions].
+	Recompute bool
+	// Begin, if not nil, is called before the first step that this call takes.
+	Begin func(Start)
 	// Report, if not nil, is called after each step.
 	Report func(Step)
 	// Warn, if not nil, is told before the first step what its caller may not expect, such as that texts are cut.
@@ -41,6 +45,14 @@ func (o RunOptions) warnf(format string, args ...any) {
 	}
 }
 
+// A Start says what a run is about to do.
+type Start struct {
+	Objective            string // its name
+	Examples, Parameters int    // to train on, and to train
+	Memory               uint64 // an estimate, in bytes
+	Recomputes           bool
+}
+
 // A Step is one that has been taken.
 type Step struct {
 	Number     int // from 1
@@ -55,9 +67,13 @@ type Result struct {
 	// HeldOut is the number of examples that were not trained on, and Score is the model's on them.
 	HeldOut int
 	Score
+	// Before is that of the first weights. It is zero for texts, translations and classifiers, and if a run in place was resumed.
+	Before Score
+	// Objective is the name of the one that was trained by.
+	Objective string
 }
 
-// Run trains a model, as [Load] reads it, on lines of text. It leaves a Hugging Face folder in out, with
+// Run trains a model, as [Load] reads it, on lines of text. It leaves a Hugging Face folder or a PEFT adapter in out, with
 // the table losses.tsv and the state training.safetensors. No file there changes before the first good save.
 //
 // If out has the state of the same run, Run resumes from it, and ends with the same bits as a run that
@@ -79,11 +95,14 @@ func Run(model string, data io.Reader, out string, plan Plan, opts RunOptions) (
 	if err != nil {
 		return Result{}, err
 	}
-	if sameFile(model, out) && !opts.Overwrite {
+	if sameFile(model, out) && !opts.Overwrite && plan.LoRA.Rank == 0 {
 		return Result{}, fmt.Errorf("%s is the model's own folder; name another, or ask to overwrite it", out)
 	}
 	j, err := newJob(o, data, plan, opts)
 	if err != nil {
+		return Result{}, err
+	}
+	if err := j.model.checkBeside(out); err != nil {
 		return Result{}, err
 	}
 	r := &run{job: j, out: out, opts: opts, identity: j.identify(), usualRate: plan.Rate == 0, inPlace: sameFile(model, out)}
@@ -93,15 +112,38 @@ func Run(model string, data io.Reader, out string, plan Plan, opts RunOptions) (
 	if err := r.checkOut(data); err != nil {
 		return Result{}, err
 	}
-	result := Result{Resumed: len(r.history), HeldOut: len(j.heldOut.Examples)}
-	if err := r.takeSteps(); err != nil || result.HeldOut == 0 {
+	result := Result{Resumed: len(r.history), HeldOut: len(j.heldOut.Examples), Objective: j.model.objective.Spec().Name}
+	if opts.Begin != nil && result.Resumed < plan.Steps {
+		opts.Begin(Start{result.Objective, len(j.train.Examples), j.model.countParameters(), uint64(j.need.bytes), j.need.recomputes})
+	}
+	if result.Resumed == 0 {
+		if err := r.scoreFirstWeights(); err != nil {
+			return result, err
+		}
+	}
+	if err := r.takeSteps(); err != nil {
 		return result, err
 	}
-	examples, err := j.heldOutExamples()
-	if err == nil {
-		result.Score, err = j.model.Evaluate(examples, PassOptions{AtOnce: plan.Batch, Context: opts.Context, Threads: opts.Threads})
-	}
+	result.Before = r.before
+	result.Score, err = r.score()
 	return result, err
+}
+
+// score returns that of the held-out examples, if there are any.
+func (r *run) score() (Score, error) {
+	examples, err := r.heldOutExamples()
+	if err != nil || len(examples) == 0 {
+		return Score{}, err
+	}
+	return r.model.Evaluate(examples, PassOptions{AtOnce: r.plan.Batch, Context: r.opts.Context, Threads: r.opts.Threads})
+}
+
+// scoreFirstWeights is for the objectives that a trained model is tuned by.
+func (r *run) scoreFirstWeights() (err error) {
+	if spec := r.model.objective.Spec(); spec.UsualHeldOut > 0 && !spec.classifies() {
+		r.before, err = r.score()
+	}
+	return err
 }
 
 // A run is a job with a folder to write to.
@@ -110,6 +152,7 @@ type run struct {
 	out       string
 	opts      RunOptions
 	identity  identity
+	before    Score
 	history   []record
 	saved     int  // steps
 	usualRate bool // the plan left it to the model
@@ -145,7 +188,7 @@ func (r *run) step() error {
 	}
 	step.Loss, err = r.model.Backward(examples, PassOptions{
 		AtOnce: r.plan.Batch, Seed: stream(r.plan.Seed, forDropout, uint64(step.Number)).Uint64(), NoDropout: r.plan.NoDropout,
-		Smoothing: float32(r.plan.Smoothing), Threads: r.opts.Threads,
+		Smoothing: float32(r.plan.Smoothing), Recompute: r.opts.Recompute, Threads: r.opts.Threads,
 	})
 	if err != nil {
 		return r.failed(step.Number, err)
@@ -157,7 +200,7 @@ func (r *run) step() error {
 	}
 	r.history = append(r.history, record{float32(step.Rate), float32(step.Loss), float32(norm)})
 	for _, e := range examples {
-		step.Tokens += len(e.IDs) + len(e.Target)
+		step.Tokens += e.tokens()
 	}
 	if r.opts.Report != nil {
 		r.opts.Report(step)
@@ -211,7 +254,7 @@ func (r *run) probe() error {
 			return ErrDiverged
 		}
 	}
-	examples := make([]Example, min(len(r.train.Examples), r.plan.Batch))
+	examples := make([]Example, min(len(r.train.Examples), r.plan.Batch, 16))
 	for i := range examples {
 		var err error
 		if examples[i], err = r.train.example(i, stream(0, forEvaluation, uint64(i))); err != nil {

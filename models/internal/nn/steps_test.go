@@ -39,7 +39,10 @@ func TestEveryStepHasAGradientOrFails(t *testing.T) {
 		"softmax": {func(p *nn.Pass, x nn.Matrix) { p.Softmax(x); p.Scale(x, 2); p.Gradient(x).Row(1)[1] = 1 }, []float64{0, 0, -3.0 / 8, 3.0 / 8}},
 		"last":    {pool(nn.Last), []float64{0, 0, 0, 1}}, "mean": {pool(nn.Mean), []float64{0, 0.5, 0, 0.5}},
 		"max": {pool(nn.Max), []float64{0, 0, 0, 1}}, "weighted": {pool(nn.WeightedMean), []float64{0, 1.0 / 3, 0, 2.0 / 3}},
-		"unit":       {func(p *nn.Pass, x nn.Matrix) { p.Normalize(x.SliceRows(1, 2)); copy(p.Gradient(x).Row(1), []float32{1, 1}) }, []float64{0, 0, 1 / math.Log(3), 0}},
+		"unit": {func(p *nn.Pass, x nn.Matrix) {
+			p.Normalize(x.SliceRows(1, 2))
+			copy(p.Gradient(x).Row(1), []float32{1, 1})
+		}, []float64{0, 0, 1 / math.Log(3), 0}},
 		"transposed": {func(p *nn.Pass, x nn.Matrix) { p.Transposed(x) }, nil},
 	} {
 		got, err := gradient(c.step)

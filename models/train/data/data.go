@@ -1,7 +1,8 @@
-// Package data reads the rows that a model is trained on, from plain lines, TSV, CSV or JSON Lines.
+// Package data reads the rows that a model is trained on, from plain lines, TSV, CSV, JSON Lines or CoNLL.
 package data
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -37,23 +38,71 @@ type Options struct {
 	Warn    func(message string)
 }
 
-// Read returns the given columns of each row. An optional one that is last and empty is left out.
-func Read(in io.Reader, opts Options, fields ...Column) (lines []Row, err error) {
-	if len(fields) == 0 {
-		return nil, errors.New("no column is asked for")
-	}
+// A Table is data that has been read, but not yet cut into cells. The nil Table has no columns.
+type Table struct {
+	opts  Options
+	text  string
+	conll bool
+	rows  *rows.Table
+	err   error // of reading CoNLL as rows
+}
+
+// Open reads all the data, and finds its format and its columns.
+func Open(in io.Reader, opts Options) (*Table, error) {
 	if opts.Warn == nil {
 		opts.Warn = func(string) {}
 	}
-	table, err := rows.Read(in, maxData, rows.Options{Format: rows.Format(opts.Format), Columns: opts.Columns})
+	text, err := rows.ReadText(in, maxData)
 	if err != nil {
 		return nil, err
 	}
+	t := &Table{opts: opts, text: text, conll: opts.Format != string(rows.Lines) && looksLikeCoNLL(text)}
+	if t.rows, t.err = rows.Parse(text, rows.Options{Format: rows.Format(opts.Format), Columns: opts.Columns}); !t.conll {
+		return t, t.err
+	}
+	return t, nil
+}
+
+// IsCoNLL reports whether the lines are words with the tags of entities.
+func (t *Table) IsCoNLL() bool { return t != nil && t.conll && !t.Has(rows.Text) }
+
+// Has reports whether the data has all the columns under their usual names, or the user has named them.
+func (t *Table) Has(columns ...Column) bool {
+	return t != nil && t.err == nil && !slices.ContainsFunc(columns, func(c Column) bool { return t.opts.Columns[c.Role] == "" && !t.rows.Has(c.Names...) })
+}
+
+// Read is [Open] and [Table.Select].
+func Read(in io.Reader, opts Options, fields ...Column) ([]Row, error) {
+	t, err := Open(in, opts)
+	if err != nil {
+		return nil, err
+	}
+	return t.Select(fields...)
+}
+
+func (t *Table) cells(fields []Column) ([]rows.Row, error) {
+	switch {
+	case fields[0].Role == Words.Role && (t.IsCoNLL() || t.err == nil && t.rows.Names == nil):
+		return readCoNLL(t.text)
+	case t.err != nil:
+		return nil, t.err
+	case t.rows.Names == nil && len(fields) > 3: // without a header, further ones would be guesses
+		fields = fields[:3]
+	}
+	return t.rows.Select(fields...)
+}
+
+// Select returns the given columns of each row. Optional ones that are last and empty are left out.
+func (t *Table) Select(fields ...Column) (lines []Row, err error) {
+	if len(fields) == 0 {
+		return nil, errors.New("no column is asked for")
+	}
+	opts, table := t.opts, cmp.Or(t.rows, new(rows.Table))
 	plainTexts := len(fields) == 1 && fields[0].Role == rows.Text.Role && len(opts.Columns) == 0
 	if kind := otherKind(table); plainTexts && kind != "" {
-		return nil, fmt.Errorf("it has %s, on which heed cannot train yet; to learn one column as plain text, use -column text=NAME", kind)
+		return nil, fmt.Errorf("it has %s, on which this model and objective do not train; choose with -objective and -column or, to learn one column as plain text, use -column text=NAME", kind)
 	}
-	all, err := table.Select(fields...)
+	all, err := t.cells(fields)
 	if err != nil {
 		return nil, err
 	}
@@ -61,11 +110,13 @@ func Read(in io.Reader, opts Options, fields ...Column) (lines []Row, err error)
 		if row.Blank() {
 			continue
 		}
-		if last := len(fields) - 1; fields[last].Optional && strings.TrimSpace(row.Cells[last]) == "" {
+		for last := len(row.Cells) - 1; last > 0 && fields[last].Optional && strings.TrimSpace(row.Cells[last]) == ""; last-- {
 			row.Cells = row.Cells[:last]
 		}
-		if empty := slices.IndexFunc(row.Cells, func(cell string) bool { return strings.TrimSpace(cell) == "" }); empty >= 0 {
-			return nil, row.Fault(fmt.Errorf("it has an empty cell for its %s", fields[empty].Role))
+		for column, cell := range row.Cells {
+			if !fields[column].Optional && strings.TrimSpace(cell) == "" {
+				return nil, row.Fault(fmt.Errorf("it has an empty cell for its %s", fields[column].Role))
+			}
 		}
 		lines = append(lines, Row{row, table.Names == nil && lines != nil && all[i-1].Blank()})
 	}
@@ -75,15 +126,15 @@ func Read(in io.Reader, opts Options, fields ...Column) (lines []Row, err error)
 		return nil, errors.New("there is no text")
 	case plainTexts && table.Names == nil && opts.Format == "" && !opts.IDs && len(lines) > 1 && !slices.ContainsFunc(lines, oneCell):
 		return nil, errors.New("every line has a tab, as in a table; for labels use -classify, for one column a header, and for plain texts -format lines")
-	case table.Names == nil && slices.ContainsFunc(lines, func(l Row) bool { return len(l.Cells) > 2 }):
+	case table.Names == nil && fields[len(fields)-1].Role == rows.Second.Role && slices.ContainsFunc(lines, func(l Row) bool { return len(l.Cells) > 2 }):
 		opts.Warn("the third column is read as the second text of a pair; if it is none, give the columns a header")
 	case plainTexts && table.Has("label", "labels"):
-		opts.Warn("the data's labels are not used; -classify trains an encoder on them")
+		opts.Warn("the data's labels are not used; -objective classify trains an encoder on them")
 	}
 	return lines, nil
 }
 
-// otherKind names the data of an objective that heed lacks, of which one column alone would teach something else.
+// otherKind names the data of another objective, of which one column alone would teach something else.
 func otherKind(table *rows.Table) string {
 	switch {
 	case table.Has("messages", "conversations"):
@@ -127,4 +178,23 @@ func HoldOut(lines []Row, share float64, table bool, random *rand.Rand) (kept, h
 		random.Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
 	}
 	return lines[:len(lines)-count], lines[len(lines)-count:]
+}
+
+// HoldOutGroups is like [HoldOut] for a table, but keeps the rows with one first cell together, such as a query's.
+// It holds out a share of those groups.
+func HoldOutGroups(lines []Row, share float64, random *rand.Rand) (kept, held []Row) {
+	groups, firsts := map[string][]Row{}, []Row(nil)
+	for _, l := range lines {
+		if groups[l.Cells[0]] = append(groups[l.Cells[0]], l); len(groups[l.Cells[0]]) == 1 {
+			firsts = append(firsts, l)
+		}
+	}
+	whole := func(firsts []Row) (all []Row) {
+		for _, l := range firsts {
+			all = append(all, groups[l.Cells[0]]...)
+		}
+		return all
+	}
+	kept, held = HoldOut(firsts, share, true, random)
+	return whole(kept), whole(held)
 }
