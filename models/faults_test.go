@@ -74,11 +74,10 @@ func TestSettingsThatCannotBeObeyedAreRefusedByName(t *testing.T) {
 
 func TestAnAdapterIsNotPassedOver(t *testing.T) {
 	dir := withFiles(t, "llama", files{"adapter_config.json": `{"peft_type": "LORA", "r": 8}`})
-	_, beside := models.Load(dir, models.LoadOptions{})
-	testkit.Must(t, os.Remove(filepath.Join(dir, "config.json")))
-	_, alone := models.Load(dir, models.LoadOptions{})
-	for _, err := range []error{beside, alone} {
-		if testkit.Refused(t, err, "adapter_config.json", "merge_and_unload"); !errors.Is(err, errors.ErrUnsupported) {
+	_, incomplete := models.Load(dir, models.LoadOptions{})
+	_, withinFS := models.LoadFS(os.DirFS(dir), ".", models.LoadOptions{})
+	for phrase, err := range map[string]error{"adapter_model.safetensors": incomplete, "heed merge": withinFS} {
+		if testkit.Refused(t, err, phrase); !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("%v is not ErrUnsupported", err)
 		}
 	}

@@ -28,3 +28,20 @@ func TestTrainAClassifierAndUseIt(t *testing.T) {
 	fails(t, 2, "-lr is 0", append(args, "-lr", "0")...)
 	fails(t, 2, "-steps N", "train", "-model", out)
 }
+
+func TestTrainAnAdapterAndMergeIt(t *testing.T) {
+	data, adapter, merged := filepath.Join(t.TempDir(), "data.conll"), t.TempDir(), t.TempDir()
+	testkit.Must(t, os.WriteFile(data, []byte(strings.Repeat("the O\r\ncat B-PET\r\nsat O\r\n\r\n", 20)), 0o600))
+	status, score, progress := heed("", "train", "-model", families+"bert-mask", "-lora", "2", "-data", data, "-steps", "30", "-lr", "0.05", "-out", adapter)
+	if status != 0 || !strings.Contains(score, "F1 before\t") || !strings.HasSuffix(score, "F1\t1.0000\n") || !strings.HasPrefix(progress, "objective tags: 18 examples") {
+		t.Errorf("status %d, output %q and progress %q", status, score, progress)
+	}
+	succeeds(t, "merge", "-model", adapter, "-out", merged)
+	for _, model := range []string{adapter, merged} {
+		if got := succeeds(t, "tag", "-model", model, "the cat sat"); !strings.Contains(got, "\t4\t7\tPET\t") {
+			t.Errorf("the tagger says %q", got)
+		}
+	}
+	fails(t, 1, "no adapter", "merge", "-model", merged, "-out", t.TempDir())
+	fails(t, 1, "only for an adapter", "train", "-model", merged, "-quantize", "q8_0", "-data", data, "-steps", "1", "-out", t.TempDir())
+}

@@ -138,6 +138,15 @@ func (c *Checkpoint) placeAdapter() {
 // LowRank returns what an adapter adds to the weights of a layer, or nil if it adds nothing.
 // It is an error for a model to pass over any.
 func (s Scope) LowRank(layer string, rows, cols int) *LowRank {
+	return s.lowRank(layer, rows, cols, func(b matrix) []matrix { return []matrix{b} })
+}
+
+// AlternatingLowRank is like [Scope.LowRank] for a layer that [Scope.Alternating] has just read.
+func (s Scope) AlternatingLowRank(layer string, rows, cols, turn int) *LowRank {
+	return s.lowRank(layer, rows, cols, func(b matrix) []matrix { return b.inTurns(turn) })
+}
+
+func (s Scope) lowRank(layer string, rows, cols int, order func(b matrix) []matrix) *LowRank {
 	c := s.c
 	switch {
 	case c.Failed():
@@ -156,7 +165,7 @@ func (s Scope) LowRank(layer string, rows, cols int) *LowRank {
 	if elementSize[own.a.Type] == 0 || elementSize[own.b.Type] == 0 {
 		c.Check(files.Unsupportedf("the adapter's %.120q is not F32, F16 or BF16", own.layer))
 	}
-	runs := [][]matrix{{{Tensor: own.a, rows: int(rank), cols: cols}}, {{Tensor: own.b, rows: rows, cols: int(rank)}}}
+	runs := [][]matrix{{{Tensor: own.a, rows: int(rank), cols: cols}}, order(matrix{Tensor: own.b, rows: rows, cols: int(rank)})}
 	if Setting(c.adapter.config, "use_rslora", false) {
 		rank = math.Sqrt(rank)
 	}

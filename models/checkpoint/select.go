@@ -37,9 +37,18 @@ func (s Scope) Alternating(name string, rows, cols, turn int) *kernels.Weights {
 	if turn < 1 || rows < 1 || rows%2 != 0 || rows/2%turn != 0 || s.c.trainable != nil {
 		s.c.failf("the %d rows of tensor %q cannot be read in turns of %d", rows, s.path+name, turn)
 	}
-	m := s.matrix(name, rows, cols)
-	var run []matrix
-	for part := 0; part < 2 && !s.c.Failed(); part++ {
+	if m := s.matrix(name, rows, cols); !s.c.Failed() {
+		if all := s.packEach([][]matrix{m.inTurns(turn)}); all != nil {
+			return all[0]
+		}
+	}
+	return nil
+}
+
+// inTurns returns the rows of the first of two parts, and then of the second.
+func (m matrix) inTurns(turn int) (run []matrix) {
+	rows := m.rows
+	for part := range 2 {
 		if turn == 1 {
 			m.first, m.rows, m.skip = part, rows/2, 1
 			run = append(run, m)
@@ -49,8 +58,5 @@ func (s Scope) Alternating(name string, rows, cols, turn int) *kernels.Weights {
 			run = append(run, m)
 		}
 	}
-	if all := s.packEach([][]matrix{run}); all != nil {
-		return all[0]
-	}
-	return nil
+	return run
 }

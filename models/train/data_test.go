@@ -80,9 +80,9 @@ func TestBadLinesAreNamedBeforeAnythingIsWritten(t *testing.T) {
 		{bert, rows + "Yes\ta", classify, "line 41: the label"}, {bert, swapped, classify, "before the text"}, {bert, "yes\ta", classify, "two or more"},
 		{bert, "a\tyes\nb\tno\nc\tyes\nd\tno", classify, "before the text"},
 		{bert, rows + "no.\ta", classify, "line 41: the label"}, {bert, "label\tnotes\ttext\nyes\ta", classify, "line 2: it has an empty cell for its text"},
-		{bert, `{"messages": [{"role": "user", "content": "a"}]}`, asTexts, "conversations"}, {bert, "anchor,positive\na,b", asTexts, "pairs"},
-		{bert, "text,text_pair\na,b", asTexts, "pairs"}, {bert, `{"instruction": "a", "input": "b", "output": "c"}`, asTexts, "pairs"},
-		{bert, `{"tokens": ["a"], "ner_tags": [0]}`, asTexts, "tagged"}, {bert, rows, asTexts, "every line has a tab"},
+		{bert, `{"messages": [{"role": "user", "content": "a"}]}`, asTexts, "conversations"}, {bert, "anchor,positive\na,b", onlyTexts, "pairs"},
+		{bert, "text,text_pair\na,b", onlyTexts, "pairs"}, {bert, `{"instruction": "a", "input": "b", "output": "c"}`, asTexts, "pairs"},
+		{bert, `{"tokens": ["a"], "ner_tags": [0]}`, onlyTexts, "tagged"}, {bert, rows, asTexts, "every line has a tab"},
 		{bert, " \n", classify, "no text"}, {bert, "5 6\n7 999", withIDs, "line 2: token id 999"}, {llama, "5 6\n7 x", withIDs, "line 2: the input must be token ids"},
 		{llama, "5 6\n7", withIDs, "line 2: it has fewer"}, {llama, "5 6 40", withIDs, "line 1: token id 40"}, {llama, "text", func(*Plan) {}, "token ids"},
 		{marian, "5 2\t6 2\n5\t6\t7", withIDs, "line 2: it has 3 cells"}, {marian, "5\t6 40", withIDs, "line 1: label 40"},
@@ -189,6 +189,8 @@ func TestSpelledSpecialTokensAreAChoice(t *testing.T) {
 	}
 }
 
+func onlyTexts(p *Plan) { p.ObjectiveName = Text }
+
 func TestTheUserIsWarned(t *testing.T) {
 	for _, c := range []struct {
 		data   string
@@ -196,7 +198,7 @@ func TestTheUserIsWarned(t *testing.T) {
 		want   string
 	}{
 		{"the cat\non [SEP]", asTexts, `line 2 spells the special token "[SEP]"`}, {"on [SEP]", func(p *Plan) { p.SpecialTokens = true }, ""},
-		{"a\nb\nc\nd", func(p *Plan) { p.HeldOut = 0.1 }, "0.1 of 4 lines holds out none"}, {"text,label\na,b", asTexts, "labels are not used"},
+		{"a\nb\nc\nd", func(p *Plan) { p.HeldOut = 0.1 }, "0.1 of 4 lines holds out none"}, {"text,label\na,b", onlyTexts, "labels are not used"},
 		{"yes\tthe cat sat\nno\ton", func(p *Plan) { p.Classify, p.Length = true, 4 }, "cut at 4 tokens: 1 of 2"},
 		{"yes\ta\t1\nno\tb\t2", classify, "second text of a pair"},
 		{"anchor,positive\na,b", func(p *Plan) { p.Columns = map[string]string{"text": "Anchor"} }, ""},

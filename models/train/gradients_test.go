@@ -46,7 +46,7 @@ func TestGradientsAgreeWithFiniteDifferences(t *testing.T) {
 	tiedXL.Config["cutoffs"], tiedXL.Config["mem_len"] = []int{}, 6
 	folders := map[string]string{"ponet": shared + "ponet", "xl-adaptive": shared + "transformer_xl_adaptive", "xl": tiedXL.Write(t)}
 	for _, name := range []string{
-		"bert-mask", "distilbert-mask", "mpnet-mask", "modernbert-mask", "roberta-mask", "marian", "t5", "t5-gated", "bart", "gpt2", "llama", "llama-yarn", "qwen3", "cohere", "cohere2", "smollm3", "phi3",
+		"bert-mask", "distilbert-mask", "mpnet-mask", "modernbert-mask", "roberta-mask", "marian", "t5", "t5-gated", "bart", "gpt2", "llama", "llama-yarn", "qwen3", "cohere", "cohere2", "smollm3", "phi3", "gemma3",
 	} {
 		folders[name] = families + name
 	}

@@ -256,7 +256,7 @@ func TestAClassifierKeepsAHeadThatKnowsItsLabels(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for folder, phrase := range map[string]string{
-		"../testdata/families/gemma3": "cannot be trained", "../testdata/gguf/qwen3.gguf": "GGUF",
+		"../testdata/families/gemma4": `"gemma4_text" cannot be trained`, "../testdata/gguf/qwen3.gguf": "GGUF",
 		task{config: settings{"model_type": "llama"}}.folder(t):                     "limit for training",
 		task{config: small("bert", settings{"hidden_dropout_prob": 1})}.folder(t):   "hidden_dropout_prob",
 		task{config: small("bert", settings{"initializer_range": "0.1"})}.folder(t): "initializer_range",

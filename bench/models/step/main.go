@@ -1,7 +1,7 @@
 // Step is heed's side of ../training.py. For each line of JSON that it reads, it takes a step of training
 // and writes one.
 //
-//	step [-profile FILE] MODEL [LABEL...]
+//	step [-profile FILE] [-objective NAME] [-lora RANK] MODEL [LABEL...]
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"io"
 	"log"
 	"os"
+	"runtime/debug"
 	"runtime/pprof"
 	"time"
 
@@ -21,16 +22,21 @@ import (
 
 func main() {
 	profile := flag.String("profile", os.DevNull, "write a CPU profile of the steps to `FILE`")
+	var opts train.LoadOptions
+	flag.StringVar(&opts.ObjectiveName, "objective", "", "train by this `NAME`")
+	flag.IntVar(&opts.LoRA.Rank, "lora", 0, "train an adapter of this `RANK`")
 	if flag.Parse(); flag.NArg() == 0 {
-		log.Fatal("usage: step [-profile FILE] MODEL [LABEL...]")
+		log.Fatal("usage: step [FLAGS] MODEL [LABEL...]")
 	}
-	if err := serve(flag.Arg(0), append([]string(nil), flag.Args()[1:]...), *profile); err != nil {
+	debug.SetGCPercent(10) // as heed train does
+	opts.Labels = append(opts.Labels, flag.Args()[1:]...)
+	if err := serve(flag.Arg(0), opts, *profile); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func serve(name string, labels []string, profile string) error {
-	model, err := train.Load(name, train.LoadOptions{Labels: labels})
+func serve(name string, opts train.LoadOptions, profile string) error {
+	model, err := train.Load(name, opts)
 	if err != nil {
 		return err
 	}

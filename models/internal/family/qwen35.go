@@ -63,11 +63,11 @@ func (f *llamaLike) readHybrid(c *checkpoint.Checkpoint, feedForward func(in che
 
 func (f *llamaLike) gatedAttention(in checkpoint.Scope, norms nn.Norms) *nn.Attention {
 	own, width := in.In("self_attn"), f.heads*f.headSize
-	qkv := nn.LoadFused(own, f.width, f.qkvBias, f.qkv[1:]...)
-	qkv.Weights = append([]*kernels.Weights{own.Alternating("q_proj.weight", 2*width, f.width, f.headSize)}, qkv.Weights...)
+	q := nn.LoadAlternating(own, "q_proj", 2*width, f.width, f.headSize)
 	if f.qkvBias {
-		qkv.Bias = append(alternating(own.Floats("q_proj.bias", 2*width), f.headSize), qkv.Bias...)
+		q.Bias = alternating(own.Floats("q_proj.bias", 2*width), f.headSize)
 	}
+	qkv := q.Beside(nn.LoadFused(own, f.width, f.qkvBias, f.qkv[1:]...))
 	a := &nn.Attention{
 		Heads: f.heads, KVHeads: f.kvHeads, HeadSize: f.headSize, Rope: f.rope, Causal: true, Gated: true, Norms: norms,
 		QKV: qkv, Output: nn.LoadLinear(own, "o_proj", f.width, width, f.outputBias),

@@ -24,15 +24,24 @@ func loadAdapters(s checkpoint.Scope, inputs int, layers []checkpoint.Part) (ada
 	return adapters
 }
 
+// LoadAlternating reads a layer without a bias by [checkpoint.Scope.Alternating].
+func LoadAlternating(s checkpoint.Scope, name string, outputs, inputs, turn int) Linear {
+	l := Linear{Weights: []*kernels.Weights{s.Alternating(name+".weight", outputs, inputs, turn)}}
+	if change := s.AlternatingLowRank(name, outputs, inputs, turn); change != nil {
+		l.adapters = []adapter{{LowRank: change}}
+	}
+	return l
+}
+
 // Adapted reports whether l's Weights alone give a wrong result.
 func (l Linear) Adapted() bool { return l.adapters != nil }
 
-// Beside returns a layer with the outputs of l and then of other. Neither may have a bias.
+// Beside returns a layer with the outputs of l and then of other. Their biases are joined too, so both or neither must have one.
 func (l Linear) Beside(other Linear) Linear {
 	for _, a := range other.adapters {
 		l.adapters = append(slices.Clip(l.adapters), adapter{a.LowRank, l.Outputs() + a.first})
 	}
-	l.Weights = slices.Concat(l.Weights, other.Weights)
+	l.Weights, l.Bias = slices.Concat(l.Weights, other.Weights), slices.Concat(l.Bias, other.Bias)
 	return l
 }
 
