@@ -54,7 +54,7 @@ func crossEntropy(p *entropy.Problem, name string, w *Weights, opts *CrossEntrop
 	l.Bias, p.Smoothing = opts.Bias, float64(opts.Smoothing)
 	err := cmp.Or(checkGradientMemory(l, check.Slice("labels", p.Labels)), w.takes(l.X, l.Bias), checkGradientShapes(l, w))
 	if err == nil && w.blocks != nil {
-		err = fmt.Errorf("w is quantised to %v, but must hold floats", w.format())
+		err = fmt.Errorf("w is quantised to %v, but must hold floats", w.Format())
 	} else if err == nil {
 		err = checkTargets(p, w.Rows())
 	}
