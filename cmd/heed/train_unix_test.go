@@ -3,6 +3,7 @@
 package main
 
 import (
+	"bytes"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -13,11 +14,13 @@ import (
 	"github.com/heed/heed/internal/testing/testkit"
 )
 
-// A closingTerminal hangs up when it is first written to.
+// A closingTerminal hangs up when it is told of the first step.
 type closingTerminal struct{ once sync.Once }
 
-func (c *closingTerminal) Write([]byte) (int, error) {
-	c.once.Do(func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
+func (c *closingTerminal) Write(text []byte) (int, error) {
+	if bytes.HasPrefix(text, []byte("step ")) {
+		c.once.Do(func() { _ = syscall.Kill(os.Getpid(), syscall.SIGHUP) })
+	}
 	return 0, syscall.EIO
 }
 
