@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -188,5 +189,33 @@ func TestRefusals(t *testing.T) {
 	} {
 		_, err := grammar.Schema([]byte(schema))
 		testkit.Refused(t, err, cause)
+	}
+}
+
+// A multilingual vocabulary reaches each range of a large class, at each place in a token.
+func TestLargeClassesOnAManyScriptVocabulary(t *testing.T) {
+	tokens, letters := []string{"<unk>", `"`}, []string(nil)
+	for r := range rune(0x20000) {
+		if unicode.IsLetter(r) && (r%16 == 0 || !unicode.IsLetter(r+1)) {
+			letters = append(letters, string(r))
+		}
+	}
+	for before := range 12 {
+		for _, letter := range letters {
+			tokens = append(tokens, strings.Repeat("a", before)+letter)
+		}
+	}
+	words, err := tokenizer.FromGGUF(map[string]any{
+		"tokenizer.ggml.model": "llama", "tokenizer.ggml.tokens": tokens, "tokenizer.ggml.scores": make([]float32, len(tokens)),
+	})
+	testkit.Must(t, err)
+	for _, pattern := range []string{`^\\p{L}{3,30}$`, `\\p{L}{20}`} {
+		m := compile(t, `{"pattern":"`+pattern+`"}`).Start(words)
+		m.Accept(1)
+		mask, _, err := m.Allowed()
+		testkit.Must(t, err)
+		if last := len(tokens) - 1; mask[last/64]>>(last%64)&1 == 0 {
+			t.Errorf("%s does not allow %q", pattern, tokens[last])
+		}
 	}
 }

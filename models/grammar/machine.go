@@ -44,16 +44,17 @@ type state struct {
 type machine struct {
 	words *vocabulary
 
-	mutex  sync.Mutex
-	frames map[position]*frame
-	states map[string]*state
-	dead   *state
+	mutex    sync.Mutex
+	frames   map[position]*frame
+	states   map[string]*state
+	expanded map[string]*state // by the stacks that a byte has left, which many bytes share
+	dead     *state
 
 	era, masks, ids, visits, work int
 }
 
 func newMachine(words *vocabulary) *machine {
-	return &machine{words: words, frames: map[position]*frame{}, states: map[string]*state{}, dead: new(state)}
+	return &machine{words: words, frames: map[position]*frame{}, states: map[string]*state{}, expanded: map[string]*state{}, dead: new(state)}
 }
 
 func (m *machine) push(n *node, count int, below *frame) *frame {
@@ -119,38 +120,55 @@ func (m *machine) turn(todo []*frame, f *frame) []*frame {
 	return todo
 }
 
-func (m *machine) intern(stacks []*frame, complete, open bool) *state {
-	if len(stacks) == 0 && !complete {
-		return m.dead
-	}
+// keyOf sorts some stacks, and names their set, with or without the empty one.
+func keyOf(stacks []*frame, empty bool) string {
 	slices.SortFunc(stacks, func(a, b *frame) int { return cmp.Compare(a.id, b.id) })
 	var key []byte
-	if complete {
+	if empty {
 		key = append(key, 0)
 	}
 	for _, f := range stacks {
 		key = binary.AppendUvarint(key, uint64(f.id))
 	}
-	s := m.states[string(key)]
+	return string(key)
+}
+
+func (m *machine) intern(stacks []*frame, complete, open bool) *state {
+	if len(stacks) == 0 && !complete {
+		return m.dead
+	}
+	key := keyOf(stacks, complete)
+	s := m.states[key]
 	if s == nil {
 		s = &state{stacks: stacks, complete: complete, open: open, era: m.era}
-		m.states[string(key)] = s
+		m.states[key] = s
 		m.work += len(s.next) / 4
 	}
 	return s
 }
 
 func (m *machine) move(s *state, b byte) *state {
-	if s.next[b] == nil {
-		var todo []*frame
-		for _, f := range s.stacks {
-			if f.node.low <= b && b <= f.node.high {
+	if s.next[b] != nil {
+		return s.next[b]
+	}
+	var todo []*frame
+	var complete bool
+	for _, f := range s.stacks {
+		if f.node.low <= b && b <= f.node.high {
+			if complete = complete || f.below == nil; f.below != nil {
 				todo = append(todo, f.below)
 			}
 		}
-		m.work += len(s.stacks) / 16
-		s.next[b] = m.expand(todo)
 	}
+	m.work += len(s.stacks)/16 + len(todo)
+	key := keyOf(todo, complete)
+	if m.expanded[key] == nil {
+		if complete {
+			todo = append(todo, nil)
+		}
+		m.expanded[key] = m.expand(todo)
+	}
+	s.next[b] = m.expanded[key]
 	return s.next[b]
 }
 
@@ -176,8 +194,9 @@ func (n *node) matches(text string) bool {
 
 // current bounds the machine's memory, and returns a state's like among those that it still has.
 func (m *machine) current(s *state) *state {
-	if len(m.states) > maxStates || m.masks > maxMasks || len(m.frames) > maxFrames {
+	if max(len(m.states), len(m.expanded)/2) > maxStates || m.masks > maxMasks || len(m.frames) > maxFrames {
 		m.frames, m.states, m.masks, m.era = map[position]*frame{}, map[string]*state{}, 0, m.era+1
+		m.expanded = map[string]*state{}
 	}
 	if s.era == m.era {
 		return s

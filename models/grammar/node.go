@@ -148,11 +148,23 @@ func (n *node) addRange(first, last rune) {
 			return
 		}
 	}
-	low, high, bytes := string(first), string(last), sequence()
-	for i := range len(low) {
-		bytes.parts = append(bytes.parts, span(low[i], high[i]))
+	n.addBytes(string(first), string(last))
+}
+
+// addBytes shares the first bytes with the choice before, since a class such as \pL has hundreds of ranges.
+func (n *node) addBytes(low, high string) {
+	first := span(low[0], high[0])
+	if len(low) == 1 {
+		n.parts = append(n.parts, first)
+		return
 	}
-	n.parts = append(n.parts, bytes)
+	sameStart := func(c *node) bool {
+		return c.kind == sequenceKind && c.parts[0].low == first.low && c.parts[0].high == first.high
+	}
+	if len(n.parts) == 0 || !sameStart(n.parts[len(n.parts)-1]) {
+		n.parts = append(n.parts, sequence(first, either()))
+	}
+	n.parts[len(n.parts)-1].parts[1].addBytes(low[1:], high[1:])
 }
 
 // escaped returns a character of the class as a JSON string has it.

@@ -121,8 +121,9 @@ func (b *budget) pattern(pattern string, anywhere bool, least, most int, spell f
 			next.length = min(next.length, max(least, 1))
 		}
 		if characters[at.pc] == nil {
-			characters[at.pc] = spell(classOf(inst, anywhere))
-			b.spend(len(characters[at.pc].parts))
+			ranges := classOf(inst, anywhere)
+			characters[at.pc] = spell(ranges)
+			b.spend(max(len(ranges)/2, len(characters[at.pc].parts)))
 		}
 		return []*node{sequence(characters[at.pc], to(next))}
 	})
