@@ -14,7 +14,10 @@ import (
 	"github.com/heed/heed/models"
 )
 
-const maxRecording = 25 << 20
+const (
+	maxRecording    = 25 << 20
+	recordingPlaces = 8 // in the queue, so that waiting recordings hold no more memory than other requests
+)
 
 // readForm returns the fields of a form, which never touch the disk.
 func readForm(w http.ResponseWriter, r *http.Request) (map[string]string, error) {

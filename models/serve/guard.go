@@ -54,8 +54,12 @@ func (h *Handler) dispatch(w http.ResponseWriter, r *http.Request, path string) 
 		return &refusal{http.StatusMethodNotAllowed, "method_not_allowed", "", "the method must be " + route.method}
 	}
 	if route.method == http.MethodPost {
-		defer h.requests.Add(-1)
-		if limit := cmp.Or(h.options.MaxRequests, usualRequests); h.requests.Add(1) > int64(limit) {
+		limit, places := int64(cmp.Or(h.options.MaxRequests, usualRequests)), int64(1)
+		if strings.HasPrefix(r.URL.Path, "/v1/audio/") {
+			places = min(recordingPlaces, limit)
+		}
+		defer h.requests.Add(-places)
+		if h.requests.Add(places) > limit {
 			w.Header().Set("Retry-After", "1")
 			return &refusal{http.StatusTooManyRequests, "rate_limit_exceeded", "", fmt.Sprintf("the server has its limit of %d requests; try again", limit)}
 		}

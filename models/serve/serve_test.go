@@ -282,3 +282,17 @@ func TestQueueAndShutdown(t *testing.T) {
 	}
 	testkit.Must(t, <-served)
 }
+
+func TestARecordingTakesSeveralPlaces(t *testing.T) {
+	h, err := serve.New([]serve.Model{{Name: "whisper", Model: load(t, "../testdata/families/whisper")}}, serve.Options{MaxRequests: 15})
+	testkit.Must(t, err)
+	const path = "/v1/audio/transcriptions"
+	body, upload := io.Pipe()
+	defer upload.Close()
+	go h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost"+path, body))
+	_, err = upload.Write([]byte("-")) // returns once the first is being read
+	testkit.Must(t, err)
+	if status, _ := ask(h, path, ""); status != http.StatusTooManyRequests {
+		t.Errorf("a second recording got %d", status)
+	}
+}
