@@ -25,10 +25,10 @@ type Scope struct {
 }
 
 // Root opens the weights, and returns the scope of all tensors. Ask it for names without the model's
-// prefix, such as "roberta" or "model": it finds them whether or not the file has that.
+// prefix, such as "roberta" or "model": it finds them whether or not the file has that. An empty prefix leaves an earlier one.
 func (c *Checkpoint) Root(prefix string) Scope {
-	if c.prefix = prefix; prefix != "" {
-		c.prefix += "."
+	if prefix != "" {
+		c.prefix = prefix + "."
 	}
 	mxfp4 := Setting(c.Config, "quantization_config.quant_method", "") == "mxfp4"
 	if c.Has("quantization_config") && !mxfp4 {

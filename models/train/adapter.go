@@ -15,6 +15,7 @@ import (
 	"github.com/heed/heed/models/internal/family"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/place"
+	"github.com/heed/heed/models/internal/recipe"
 )
 
 // LoRA trains a low-rank adapter of every linear layer in the blocks, and leaves the model's weights as they are.
@@ -48,7 +49,7 @@ func (l LoRA) check(o origin) error {
 func (m *Model) adapt(d *files.Trainable) (err error) {
 	m.baseDigest = sha256.New()
 	d.Rank, d.Scale, d.Digest = m.lora.Rank, float32(m.lora.alpha()/float64(m.lora.Rank)), m.baseDigest
-	d.Adapts = func(layer string) bool { return !beginsWith(layer, allHeads) && !strings.HasPrefix(layer, "dense_") }
+	d.Adapts = func(layer string) bool { return !beginsWith(layer+".", allHeads) && !strings.HasPrefix(layer, "dense_") }
 	d.Tunes = func(name string) bool { return beginsWith(name, taskHeads) }
 	if m.output == Words {
 		d.Adds = func(string) bool { return false }
@@ -91,6 +92,11 @@ func (m *Model) adapterFiles() map[string][]byte {
 			head[key] = m.config[key]
 		}
 		own[files.AdapterHead] = jsonFile(head)
+	}
+	if m.output == Scores && m.files.model["modules.json"] == nil { // without a recipe, a CrossEncoder looks for config.json
+		own["modules.json"] = jsonFile([]any{map[string]any{"idx": 0, "name": "0", "path": "", "type": "sentence_transformers.models.Transformer"}})
+		own["sentence_bert_config.json"] = jsonFile(map[string]string{"transformer_task": "sequence-classification"})
+		own[recipe.ModelConfig] = jsonFile(map[string]string{"model_type": "CrossEncoder"})
 	}
 	return own
 }

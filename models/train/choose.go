@@ -127,6 +127,8 @@ func (o origin) suggest(t *data.Table) (string, error) {
 		return Similarity, nil
 	case twoTexts && t.Has(scored[2]) && o.embeds():
 		return Similarity, requireShares(t, scored)
+	case twoTexts && t.Has(scored[2]) && encodes && !t.Has(rows.Second): // a query and a document
+		return Rerank, requireShares(t, scored)
 	case encodes && t.Has(rows.First, rows.Label) && !t.Has(rows.Source, rows.Target), encodes && t.Has(rows.Text, rows.Label) && !twoTexts:
 		return Classify, nil
 	case (encodes || o.embeds() || t.Has(positiveColumn)) && t.Has(newPairs(t).columns[:2]...) && !t.Has(scored[2]):
@@ -142,7 +144,7 @@ func requireShares(t *data.Table, columns []data.Column) error {
 		return nil //nolint:nilerr // reading them for the objective reports it
 	}
 	if low, high, err := scoreRange(lines); err != nil || low < 0 || high > 1 {
-		return errors.New("the data's labels are not all from 0 to 1, so they may be classes or scores; use -objective classify for the first, and similarity for the second")
+		return errors.New("the data's labels are not all from 0 to 1, so they may be classes or scores; use -objective classify for the first, and similarity or rerank for the second")
 	}
 	return nil
 }

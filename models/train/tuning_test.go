@@ -14,6 +14,7 @@ import (
 
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/nn"
 	"github.com/heed/heed/tensor"
 )
@@ -88,6 +89,30 @@ func TestTuningResumesWithTheSameBits(t *testing.T) {
 			plan.LoRA.Rank = 3
 			_, err = Run(c.Folder, bytes.NewReader(c.Rows), parts, plan, RunOptions{})
 			testkit.Refused(t, err, "another run")
+		}
+	}
+}
+
+// Under any other name, peft and transformers pass over a tensor.
+func TestTensorsAreNamedAsTheReferencesNameThem(t *testing.T) {
+	for _, c := range []struct {
+		model, like string
+		opts        LoadOptions
+	}{
+		{"llama", published + "llama", LoadOptions{}}, {"llama", "testdata/tuning/adapter-llama", LoadOptions{LoRA: LoRA{Rank: 2}}},
+		{"gpt2", "testdata/tuning/adapter-gpt2", LoadOptions{LoRA: LoRA{Rank: 2}}},
+		{"bert-classify", "testdata/tuning/adapter-bert-classify", LoadOptions{ObjectiveName: Rerank, LoRA: LoRA{Rank: 2}}},
+	} {
+		m, err := Load(published+c.model, c.opts)
+		testkit.Must(t, err)
+		folder := &files.Reader{FS: os.DirFS(c.like)}
+		theirs, err := m.savedIn(folder)
+		folder.Close()
+		testkit.Must(t, err)
+		for own := range m.Tensors() {
+			if theirs[own.Name] == nil {
+				t.Errorf("%s has no %s", c.like, own.Name)
+			}
 		}
 	}
 }
@@ -171,7 +196,7 @@ func TestTheColumnsChooseTheObjective(t *testing.T) {
 		{chatModel, "anchor,positive\na,b", "pairs 1"}, {encoder, "text,label\na,x\nb,y", "classify 2"}, {encoder, "premise,hypothesis,label\na,b,0\nc,d,2", "classify 2"},
 		{embedder, "sentence1,sentence2,score\na,b,4.5", "similarity 1"}, {embedder, "text1,text2,label\na,b,1", "similarity 1"},
 		{encoder, "-DOCSTART- -X- O O\n\nthe DT B-NP O\ncat NN I-NP B-X\n\n\nsat VB B-VP O", "tags 2"}, {tagger, "the\tO\n\"\tB-X\n", "tags 1"},
-		{encoder, `{"tokens": ["a", "b"], "ner_tags": [0, 2], "pos_tags": [4, 5]}`, "tags 1"}, {encoder, "title,text\na,b", "text 1"},
+		{encoder, `{"tokens": ["a", "b"], "ner_tags": [0, 2], "pos_tags": [4, 5]}`, "tags 1"}, {encoder, "query,text,label\na,b,1", "rerank 1"}, {encoder, "title,text\na,b", "text 1"},
 		{chatModel, "prompt,completion\na,b", "completion 1"}, {chatModel, `{"instruction": "a", "input": "", "output": "c"}`, "completion 1"},
 		{chatModel, `{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]}`, "chat 1"},
 
