@@ -71,10 +71,15 @@ func (t *Table) header(text string) ([]string, rune) {
 		separator = '\t'
 	}
 	rows := top(text, separator, lookAhead)
-	if names := rows[0].Cells; len(names) == 1 && t.hasNames(names) && !countsOn(rows) && strings.Contains(text, "\n") {
+	if names := rows[0].Cells; len(names) == 1 && (t.hasNames(names) || namesObjects(rows)) && !countsOn(rows) && strings.Contains(text, "\n") {
 		return []string{strings.TrimSpace(names[0])}, separator
 	}
 	return nil, 0
+}
+
+// namesObjects recognises one word over lists of objects, as in a table of conversations.
+func namesObjects(rows []record) bool {
+	return len(rows) > 1 && identifier.MatchString(rows[0].Cells[0]) && strings.HasPrefix(rows[1].Cells[0], "[{")
 }
 
 func (t *Table) hasNames(cells []string) bool {

@@ -82,7 +82,7 @@ func (o origin) isFor(task string) bool {
 }
 
 func (o origin) reranks() bool {
-	return o.isFor("ForSequenceClassification") && len(o.ownLabels()) == 1
+	return o.isFor("ForSequenceClassification") && len(o.ownLabels()) == 1 || recipe.IsCrossEncoder(o.folder) && !o.family.Encodes
 }
 
 func (o origin) embeds() bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -62,17 +63,34 @@ func (c *conversation) add(list string) error {
 		return errors.New(`its messages must be a JSON list, such as [{"role": "user", "content": "Hello"}, …]`)
 	}
 	for i, f := range fields {
+		before := len(c.replies)
 		switch {
 		case f.Role == "" && f.From == "":
 			return fmt.Errorf("message %d has no role", i+1)
 		case f.Role == "":
 			c.say(cmp.Or(map[string]string{"human": "user", "gpt": assistant}[f.From], f.From), f.Value)
-			continue
-		case (f.Role == assistant || f.Role == "model") && (f.Weight == nil || *f.Weight != 0):
+		case f.Role == assistant || f.Role == "model":
 			c.replies = append(c.replies, len(c.Messages))
+			fallthrough
+		default:
+			c.Messages = append(c.Messages, messages[i])
 		}
-		c.Messages = append(c.Messages, messages[i])
+		if f.Weight != nil && *f.Weight == 0 {
+			c.replies = c.replies[:before]
+		}
 	}
+	return nil
+}
+
+// messagesLike tells messages, even broken ones or as Python writes them into CSV, from a text that is other JSON.
+var messagesLike = regexp.MustCompile(`(?s)^\s*\[\s*\{.*['"](role|from)['"]\s*:\s*['"](system|user|assistant|model|human|gpt)['"]`)
+
+// addTurn reads a cell that is messages, or else the text of one.
+func (c *conversation) addTurn(role, cell, text string) error {
+	if messagesLike.MatchString(cell) {
+		return c.add(cell)
+	}
+	c.say(role, text)
 	return nil
 }
 
@@ -230,18 +248,17 @@ func (completions) Examples(r *Reader, lines []data.Row) (Corpus, error) {
 		if system := cell(cells, 3); system != "" {
 			c.say("system", system)
 		}
-		if c.add(cells[0]) != nil {
-			c.say("user", promptOf(cells))
-		}
-		if c.replies = nil; c.add(cells[1]) != nil {
-			c.say(assistant, cells[1])
+		err := c.addTurn("user", cells[0], promptOf(cells))
+		c.replies = nil
+		if err = cmp.Or(err, c.addTurn(assistant, cells[1], cells[1])); err != nil {
+			return nil, err
 		}
 		return r.replies(template, c)
 	})
 }
 
 func (r *Reader) continuation(cells []string) ([]Example, error) {
-	if new(conversation).add(cells[0]) == nil || cell(cells, 3) != "" {
+	if slices.ContainsFunc(cells[:2], messagesLike.MatchString) || cell(cells, 3) != "" {
 		return nil, errors.New("it has messages, which need a model with a chat template")
 	}
 	prompt, err := r.ids(promptOf(cells), r.Tokenizer, tokenizer.Options{})

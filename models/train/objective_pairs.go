@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -61,12 +62,18 @@ func (o pairs) Spec() Spec {
 
 func (pairs) Loss(p *Pass) { p.AddVectorLoss(contrastiveLoss) }
 
+// listLike also matches a list of objects, and one as Python writes it into CSV.
+var listLike = regexp.MustCompile(`(?s)^\s*\[\s*['"{].*['"}]\s*\]\s*$`)
+
 // listed returns the texts of a cell that is a JSON list of them, and else the cell itself.
-func listed(cell string) (texts []string) {
+func listed(cell string) (texts []string, err error) {
 	if json.Unmarshal([]byte(cell), &texts) != nil || texts == nil {
+		if listLike.MatchString(cell) {
+			return nil, fmt.Errorf(`%.40q must be one text or a JSON list of texts, such as ["a", "b"]`, cell)
+		}
 		texts = []string{cell}
 	}
-	return slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" })
+	return slices.DeleteFunc(texts, func(text string) bool { return strings.TrimSpace(text) == "" }), nil
 }
 
 func (pairs) Examples(r *Reader, lines []data.Row) (Corpus, error) {
@@ -75,7 +82,11 @@ func (pairs) Examples(r *Reader, lines []data.Row) (Corpus, error) {
 		anchor, err := r.ToEmbed(cells[0], "query")
 		var documents [2][]TextIDs // the positives, and the negatives
 		for i, cell := range cells[1:] {
-			for _, text := range listed(cell) {
+			texts, unlisted := listed(cell)
+			if unlisted != nil {
+				return nil, unlisted
+			}
+			for _, text := range texts {
 				document, unread := r.ToEmbed(text, "document", "passage", "corpus")
 				documents[min(i, 1)], err = append(documents[min(i, 1)], document), cmp.Or(err, unread)
 			}

@@ -15,7 +15,10 @@ var (
 	Tags  = Column{Role: "tags", Names: []string{"nertags", "tags", "ner", "labels"}, Nested: true}
 )
 
-var entityTag = regexp.MustCompile(`^(O|[BIESLU]-\S+)$`)
+var (
+	entityTag = regexp.MustCompile(`^(O|[BIESLU]-\S+)$`)
+	tagsName  = regexp.MustCompile(`(?i)^((ner|bio|iob)[-_]?)?(tags?|labels?|ner|entity)$`)
+)
 
 // isRemark reports whether a line of CoNLL holds no word.
 func isRemark(fields []string) bool {
@@ -50,6 +53,7 @@ func readCoNLL(text string) (sentences []rows.Row, err error) {
 			sentences = append(sentences, rows.Row{Line: line.Line - len(words), Cells: []string{string(first), string(second)}})
 			words, tags = nil, nil
 		case len(fields) == 0 || isRemark(fields):
+		case columns == 0 && tagsName.MatchString(fields[len(fields)-1]): // a header
 		case len(fields) < 2 || columns > 0 && len(fields) != columns:
 			return nil, line.Fault(errors.New("in CoNLL each line has a word first and its tag last, and all have as many columns"))
 		default:

@@ -64,7 +64,9 @@ func Open(in io.Reader, opts Options) (*Table, error) {
 }
 
 // IsCoNLL reports whether the lines are words with the tags of entities.
-func (t *Table) IsCoNLL() bool { return t != nil && t.conll && !t.Has(rows.Text) }
+func (t *Table) IsCoNLL() bool {
+	return t != nil && t.conll && (!t.Has(rows.Text) || t.rows.Names != nil && entityTag.MatchString(t.rows.Names[len(t.rows.Names)-1])) // a first word may be "Text"
+}
 
 // Has reports whether the data has all the columns under their usual names, or the user has named them.
 func (t *Table) Has(columns ...Column) bool {
