@@ -292,7 +292,7 @@ func TestARecordingTakesSeveralPlaces(t *testing.T) {
 	go h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost"+path, body))
 	_, err = upload.Write([]byte("-")) // returns once the first is being read
 	testkit.Must(t, err)
-	if status, _ := ask(h, path, ""); status != http.StatusTooManyRequests {
+	if status, _ := ask(h, path, "-"); status != http.StatusTooManyRequests {
 		t.Errorf("a second recording got %d", status)
 	}
 }
