@@ -199,6 +199,9 @@ func (m *Model) read(opts LoadOptions) (err error) {
 	if opts.Labels != nil && m.output != Classes && m.output != Tags {
 		return errors.New("only a classifier or a tagger has labels")
 	}
+	if m.output == Vectors && m.reranks() && !m.family.Encodes && !opts.NewHead { // its head may be that of its words
+		return errors.New("it is a reranker with a trained head, which training it as an embedder would spoil; to do so anyway, use -new-head")
+	}
 	if err := m.lora.check(m.origin); err != nil {
 		return err
 	}

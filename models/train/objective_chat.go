@@ -56,8 +56,11 @@ func (c *conversation) say(role, content string) {
 func (c *conversation) add(list string) error {
 	var messages []json.RawMessage
 	var fields []struct {
-		Role, From, Value string
-		Weight            *float64
+		Role, From string
+		Value      *string
+		Weight     *float64
+		Content    any
+		ToolCalls  any `json:"tool_calls"`
 	}
 	if cmp.Or(json.Unmarshal([]byte(list), &messages), json.Unmarshal([]byte(list), &fields)) != nil || len(messages) == 0 {
 		return errors.New(`its messages must be a JSON list, such as [{"role": "user", "content": "Hello"}, …]`)
@@ -67,8 +70,12 @@ func (c *conversation) add(list string) error {
 		switch {
 		case f.Role == "" && f.From == "":
 			return fmt.Errorf("message %d has no role", i+1)
+		case f.Role == "" && f.Value == nil:
+			return fmt.Errorf(`message %d has "from", but no "value"`, i+1)
+		case f.Role != "" && f.Content == nil && f.ToolCalls == nil:
+			return fmt.Errorf(`message %d has no "content"`, i+1)
 		case f.Role == "":
-			c.say(cmp.Or(map[string]string{"human": "user", "gpt": assistant}[f.From], f.From), f.Value)
+			c.say(cmp.Or(map[string]string{"human": "user", "gpt": assistant}[f.From], f.From), *f.Value)
 		case f.Role == assistant || f.Role == "model":
 			c.replies = append(c.replies, len(c.Messages))
 			fallthrough

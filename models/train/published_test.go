@@ -35,6 +35,9 @@ func TestWhatWouldTeachSomethingElseIsRefused(t *testing.T) {
 		{chatModel, "prompt,completion\n\"[{'role': 'user', 'content': 'a'}]\",b", "line 2: its messages must be"},
 		{chatModel, `{"prompt": [{"role": "user", "content": "a"}, {"content": "b"}], "completion": "c"}`, "message 2 has no role"},
 		{chatModel, `{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b", "weight": 0}]}`, "no reply"},
+		{chatModel, `{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "content": "b"}]}`, `no "value"`},
+		{chatModel, `{"messages": [{"role": "user", "content": "a"}, {"role": "assistant", "text": "b"}]}`, `no "content"`},
+		{published + "qwen3-verdict", "anchor,positive\na,b", "it is a reranker"},
 		{published + "qwen3-verdict", "query,passage,score\na,b,1", "only an encoder"},
 	} {
 		if _, err := jobOf(t, c.folder, c.rows, asTexts); !strings.Contains(fmt.Sprint(err), c.want) {
