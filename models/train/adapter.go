@@ -49,7 +49,9 @@ func (l LoRA) check(o origin) error {
 func (m *Model) adapt(d *files.Trainable) (err error) {
 	m.baseDigest = sha256.New()
 	d.Rank, d.Scale, d.Digest = m.lora.Rank, float32(m.lora.alpha()/float64(m.lora.Rank)), m.baseDigest
-	d.Adapts = func(layer string) bool { return !beginsWith(layer+".", allHeads) && !strings.HasPrefix(layer, "dense_") }
+	d.Adapts = func(layer string) bool {
+		return !beginsWith(layer+".", allHeads) && !strings.HasPrefix(layer, "dense_")
+	}
 	d.Tunes = func(name string) bool { return beginsWith(name, taskHeads) }
 	if m.output == Words {
 		d.Adds = func(string) bool { return false }

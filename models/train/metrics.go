@@ -67,13 +67,13 @@ func entities(tags []string) (found []entity) {
 	open := false
 	for i, tag := range tags {
 		place, kind, cut := strings.Cut(tag, "-")
-		if !cut || len(place) != 1 || !strings.Contains("BIESLU", place) {
+		if !cut || len(place) != 1 || !strings.ContainsAny(place, "BIESLU") {
 			place, kind = "I", tag
 		}
 		switch {
 		case tag == outside || tag == unnamed(0):
 			place = "E"
-		case open && !strings.Contains("BSU", place) && found[len(found)-1].kind == kind:
+		case open && !strings.ContainsAny(place, "BSU") && found[len(found)-1].kind == kind:
 			found[len(found)-1].last = i
 		default:
 			found = append(found, entity{kind, i, i})

@@ -198,6 +198,8 @@ func TestTheColumnsChooseTheObjective(t *testing.T) {
 		{encoder, "-DOCSTART- -X- O O\n\nthe DT B-NP O\ncat NN I-NP B-X\n\n\nsat VB B-VP O", "tags 2"}, {tagger, "the\tO\n\"\tB-X\n", "tags 1"},
 		{encoder, `{"tokens": ["a", "b"], "ner_tags": [0, 2], "pos_tags": [4, 5]}`, "tags 1"}, {encoder, "query,text,label\na,b,1", "rerank 1"}, {encoder, "title,text\na,b", "text 1"},
 		{chatModel, "prompt,completion\na,b", "completion 1"}, {chatModel, `{"instruction": "a", "input": "", "output": "c"}`, "completion 1"},
+		{chatModel, `{"prompt": "a", "completion": "[{\"role\": \"cook\"}]"}`, "completion 1"},
+		{chatModel, `{"prompt": [{"role": "user", "content": "a"}], "completion": [{"role": "assistant", "content": "b"}]}`, "completion 1"},
 		{chatModel, `{"conversations": [{"from": "human", "value": "a"}, {"from": "gpt", "value": "b"}]}`, "chat 1"},
 
 		{embedder, "premise,hypothesis,label\na,b,0\nc,d,2", "classes or scores"}, {embedder, "sentence1,sentence2,score\na,b,high", "line 2: the score"},
