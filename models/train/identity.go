@@ -57,7 +57,11 @@ func (j *job) identify() identity {
 		id["objective"] = name
 	}
 	if lora := j.model.lora; lora.Rank > 0 {
-		id["adapter"] = fmt.Sprintf("rank %d, alpha %v, quantised to %v", lora.Rank, lora.alpha(), lora.Quantize)
+		adapter := fmt.Sprintf("rank %d, alpha %v", lora.Rank, lora.alpha())
+		if lora.Quantize != 0 {
+			adapter += fmt.Sprintf(", quantised to %v", lora.Quantize)
+		}
+		id["adapter"] = adapter
 	}
 	if j.model.output == Vectors {
 		id["recipe"] = j.model.recipeDigest()
