@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/shapes"
 
 	"github.com/heed/heed/kernels"
 )
@@ -15,6 +16,9 @@ func (f *function) ConvGeneral(
 	out, err := f.recorder.ConvGeneral(x, weight, axes, strides, paddings, xDilations, weightDilations, channelGroups, batchGroups)
 	if !f.takes(out, x, weight) || channelGroups > 1 || batchGroups > 1 || shapeOf(weight).IsDynamic() {
 		return out, err
+	}
+	if slices.Contains(pick(shapeOf(x).Dimensions, axes.InputSpatial), shapes.DynamicDim) { // only the stock backend can size the result
+		return out, nil
 	}
 	orders := [3][]int{
 		slices.Concat([]int{axes.InputBatch}, axes.InputSpatial, []int{axes.InputChannels}),

@@ -141,10 +141,11 @@ func TestQuantizedLayersThatStayWithTheStockBackend(t *testing.T) {
 			weights := parameter(g, randomCodes[int8](g, 64, 256), 8, 8)
 			return must(g.FusedQuantizedDense(g.input(1, 8), weights, nil, compute.FusedQuantizedDenseConfig{WeightQuantization: q}))
 		},
-		"quantised inputs": func(g *graph) compute.Value {
+		"inputs with a scale for each": func(g *graph) compute.Value {
 			q := &compute.Quantization{Scheme: compute.QuantLinear, Scale: g.number(0.01)}
 			x, weights := must(g.ConvertDType(g.input(1, 8), dtypes.Int8)), must(g.Constant(randomCodes[int8](g, 64, 256), 8, 8))
-			return must(g.FusedQuantizedDense(x, weights, nil, compute.FusedQuantizedDenseConfig{WeightQuantization: q, XQuantization: q}))
+			each := &compute.Quantization{Scheme: compute.QuantLinear, Scale: must(g.Constant(slices.Repeat([]float32{0.01}, 8), 8))}
+			return must(g.FusedQuantizedDense(x, weights, nil, compute.FusedQuantizedDenseConfig{WeightQuantization: q, XQuantization: each}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

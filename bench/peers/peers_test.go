@@ -39,6 +39,7 @@ func checked(t testing.TB, w workload.Workload, p *workload.Problem, peer peer) 
 	f := peer.prepare(t, p)
 	if f == nil {
 		t.Skip("the peer lacks this operation")
+		return nil
 	}
 	for i := range p.Out {
 		p.Out[i] = testkit.NaN // so that no peer passes on the work of another
