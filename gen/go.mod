@@ -6,7 +6,7 @@ replace github.com/heed/heed => ../
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
-	github.com/heed/heed v0.0.0-20261229233112-ef203a9f0d15
+	github.com/heed/heed v0.0.0-20261231140103-f39f590c47cb
 	golang.org/x/arch v0.34.0
 )
 
