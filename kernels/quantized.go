@@ -116,7 +116,6 @@ func PackBlocks(w *Weights, first int, blocks []byte) error {
 	return nil
 }
 
-// Format returns the format of quantised weights, or 0 for floats.
 // Format returns the one that w was made with, or 0 if w holds floats.
 func (w *Weights) Format() Format {
 	if w.blocks == nil {
