@@ -126,7 +126,10 @@ func TestOneRequestFailsAlone(t *testing.T) {
 }
 
 func TestASourceBeyondTheBudgetFails(t *testing.T) {
-	s := must(load(t, families+"t5").NewScheduler(models.SchedulerOptions{Cache: models.CacheOptions{MaxBytes: 1 << 16}}))
+	s, err := load(t, families+"t5").NewScheduler(models.SchedulerOptions{Cache: models.CacheOptions{MaxBytes: 1 << 16}})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for tokens, want := range map[int]error{4: nil, 2000: paged.ErrFull} {
 		for _, err := range s.Generate(models.IDs(slices.Repeat([]int{5}, tokens)), models.Writing{MaxNew: 1}, models.Options{}) {
 			if !errors.Is(err, want) {
