@@ -359,6 +359,10 @@ func TestAttentionBackwardBadArguments(t *testing.T) {
 		"option LogSumExp has 5 elements":           func(c *call) { c.opts.LogSumExp = c.opts.LogSumExp[:5] },
 		"option Dropout.Rate is 1":                  func(c *call) { c.opts.Dropout.Rate = 1 },
 		"option Window":                             func(c *call) { c.opts.Window = kernels.Last(0) },
+		"grads.DistanceBias overlaps DistanceBias": func(c *call) {
+			c.opts.DistanceBias = make([]float32, 6)
+			c.grads.DistanceBias = c.opts.DistanceBias
+		},
 	} {
 		s := testkit.Seed(t, 1)
 		c := call{backwardCase: withGradient(s, newCase[float32](s, 1, 1, 2, 3, 6, 4, 5))}

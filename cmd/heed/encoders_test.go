@@ -107,3 +107,10 @@ func TestEncoderCommandsRefuse(t *testing.T) {
 	fails(t, 1, `no "<mask>"`, "fill-mask", "-model", dir, "a [MASK]")
 	fails(t, 1, "heed embed", "fill-mask", "-model", smallPoNet, "a")
 }
+
+func TestBadIDsAreFoundByTheirLine(t *testing.T) {
+	status, stdout, stderr := heed("0 5\n0 x\n0 6\n", "embed", "-model", smallRoBERTa, "-ids")
+	if status != 1 || stdout != "" || !strings.Contains(stderr, "text 2: ") || !strings.Contains(stderr, `"x"`) {
+		t.Errorf("status %d, with %q and %q", status, stdout, stderr)
+	}
+}

@@ -2,10 +2,12 @@ package train_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -209,4 +211,35 @@ func TestAStaleStateReplacesNoWeightsInPlace(t *testing.T) {
 	testkit.Must(t, onText(model, model, overwrite))
 	write(t, model, "model.safetensors", string(read(t, other, "model.safetensors")))
 	testkit.Refused(t, onText(model, model, overwrite), "not saved with the weights")
+}
+
+// Another pooling of the same width leaves the weights, the data and config.json as they were.
+func TestAnEmbedderWithAnotherPoolingIsNotResumed(t *testing.T) {
+	model, out := copyOf(t, families+"recipe-older"), t.TempDir()
+	run := func(steps int) error {
+		_, err := train.Run(model, strings.NewReader("anchor,positive\na,b\nc,d"), out, train.DefaultPlan(steps), train.RunOptions{})
+		return err
+	}
+	testkit.Must(t, run(1))
+	testkit.Must(t, run(2))
+	const pooling = "1_Pooling/config.json"
+	write(t, model, pooling, strings.Replace(string(read(t, model, pooling)), "mean_tokens", "max_tokens", 1))
+	testkit.Refused(t, run(3), "another run", "recipe")
+}
+
+func TestSavingCopiesNoWeights(t *testing.T) {
+	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
+		t.Skip("a big-endian processor must swap the bytes")
+	}
+	const words, width = 1 << 15, 32
+	dir := modelkit.Llama(modelkit.DecoderShape{Layers: 1, Heads: 2, KVHeads: 2, HeadSize: width / 2, Words: words, Positions: 8}).Write(t)
+	model, err := train.Load(dir, train.LoadOptions{})
+	testkit.Must(t, err)
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	testkit.Must(t, model.Save(t.TempDir()))
+	runtime.ReadMemStats(&after)
+	if took, embeddings := after.TotalAlloc-before.TotalAlloc, uint64(4*words*width); took >= embeddings {
+		t.Errorf("saving takes %d bytes, and the embeddings have %d", took, embeddings)
+	}
 }
