@@ -122,3 +122,16 @@ func TestWeightsThatDoNotFitAreRefused(t *testing.T) {
 	_, err = checkpoint.Load(os.DirFS(families+"qwen3-moe"), opts, root)
 	testkit.Must(t, err)
 }
+
+// A batch is read without streams, so each text's recurrence must start from nothing.
+func TestHybridsEmbedATextTheSameInAnyBatch(t *testing.T) {
+	for _, name := range hybrids {
+		model, opts := load(t, families+name), models.EmbedOptions{Pooling: models.Mean}
+		text := models.IDs(someIDs[5:12])
+		alone, err := model.Embed([]models.Input{text}, opts)
+		testkit.Must(t, err)
+		together, err := model.Embed([]models.Input{models.IDs(someIDs), text}, opts)
+		testkit.Must(t, err)
+		testkit.Close(t, name, together.Row(1), alone.Row(0), 1e-5, 0)
+	}
+}

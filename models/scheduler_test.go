@@ -174,3 +174,59 @@ func TestPackedEmbeddingsEqualThoseAlone(t *testing.T) {
 	}
 	wait.Wait()
 }
+
+// spoiled returns a model whose embedding of one token has a NaN.
+func spoiled(t *testing.T, family, table string, id int) *models.Model {
+	return load(t, changed(t, family, nil, func(f *modelkit.Folder) {
+		embeddings := f.Tensors[table]
+		embeddings.Values[id*embeddings.Shape[1]] = testkit.NaN
+	}))
+}
+
+func TestAReplyThatIsNotFiniteSpoilsNoOther(t *testing.T) {
+	const bad = 9
+	model, good := spoiled(t, "llama", "model.embed_tokens.weight", bad), models.IDs([]int{3, 4})
+	w := models.Writing{MaxNew: 20, LogitBias: map[int]float32{bad: -100}}
+	want, s := idsOf(generate(t, model, good, w)), newScheduler(t, model, models.SchedulerOptions{})
+	var jobs []*models.Job
+	for _, prompt := range slices.Repeat([]models.Input{good, models.IDs([]int{3, bad})}, 8) {
+		job, err := s.Start(prompt, w, usual)
+		testkit.Must(t, err)
+		jobs = append(jobs, job)
+	}
+	for i, job := range jobs {
+		var got []int
+		var last error
+		for token, err := range job.Tokens() {
+			got, last = append(got, token.ID), err
+		}
+		if i%2 == 1 {
+			testkit.Refused(t, last, "finite")
+		} else if last != nil || !slices.Equal(got, want) {
+			t.Errorf("reply %d is %v (%v), want %v", i, got, last, want)
+		}
+	}
+}
+
+func TestAPackedCallThatIsNotFiniteSpoilsNoOther(t *testing.T) {
+	const bad = 9
+	model := spoiled(t, "bert-embed", "embeddings.word_embeddings.weight", bad)
+	good, opts := []models.Input{models.IDs([]int{2, 5, 3})}, models.EmbedOptions{Pooling: models.Mean}
+	want, err := model.Embed(good, opts)
+	testkit.Must(t, err)
+	s := newScheduler(t, model, models.SchedulerOptions{})
+	var wait sync.WaitGroup
+	for range 16 {
+		wait.Go(func() {
+			if got, err := s.Embed(good, opts); err != nil || !slices.Equal(got.Data, want.Data) {
+				t.Errorf("a sound call got other vectors, or the error %v", err)
+			}
+		})
+		wait.Go(func() {
+			if _, err := s.Embed([]models.Input{models.IDs([]int{2, bad, 3})}, opts); err == nil {
+				t.Error("a call that is not finite has no error")
+			}
+		})
+	}
+	wait.Wait()
+}

@@ -83,3 +83,16 @@ func TestTranscribeRefusals(t *testing.T) {
 	_, err = transcribed(load(t, families+"t5"), bytes.NewReader(wav), models.TranscribeOptions{})
 	testkit.Refused(t, err, "does not transcribe")
 }
+
+func TestAnEnglishModelTakesNoOtherLanguage(t *testing.T) {
+	const config = `{"decoder_start_token_id": 41, "eos_token_id": 40, "no_timestamps_token_id": 48, "is_multilingual": false, "max_length": 24}`
+	model, wav := load(t, withFiles(t, "whisper", files{"generation_config.json": config})), recording(t, "en.wav")
+	got, err := transcribed(model, bytes.NewReader(wav), models.TranscribeOptions{})
+	if err != nil || len(got) == 0 || got[0].Language != "en" {
+		t.Errorf("the segments are %v (%v)", got, err)
+	}
+	for _, opts := range []models.TranscribeOptions{{Language: "de"}, {Translate: true}} {
+		_, err := transcribed(model, bytes.NewReader(wav), opts)
+		testkit.Refused(t, err, "only English")
+	}
+}

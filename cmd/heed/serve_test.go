@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/heed/heed/internal/testing/testkit"
@@ -22,5 +23,15 @@ func TestChatFitsASchema(t *testing.T) {
 	prints(t, "[\"a\",1]\n", "", "chat", "-model", dir, "-draft", dir, "-schema", schema, "the cat")
 	if status, _, _ := heed("", "chat", "-model", dir, "-schema", schema, "-n", "1", "the cat"); status != 1 {
 		t.Errorf("a reply that was cut has the status %d", status)
+	}
+}
+
+func TestServeRefusesFlagsThatDisagree(t *testing.T) {
+	t.Setenv(keyVariable, "")
+	missing := filepath.Join(t.TempDir(), "missing")
+	for flags, phrase := range map[string]string{
+		"word": "no arguments", "-addr 8080": "-addr", "-name a -name b": "more of -name", "-queue 0": "1 or more", "-api-key k -no-api-key": "does not go with",
+	} {
+		fails(t, 2, phrase, append([]string{"serve", "-model", missing}, strings.Fields(flags)...)...)
 	}
 }

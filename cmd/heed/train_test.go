@@ -45,3 +45,15 @@ func TestTrainAnAdapterAndMergeIt(t *testing.T) {
 	fails(t, 1, "no adapter", "merge", "-model", merged, "-out", t.TempDir())
 	fails(t, 1, "only for an adapter", "train", "-model", merged, "-quantize", "q8_0", "-data", data, "-steps", "1", "-out", t.TempDir())
 }
+
+func TestTrainNamesNumberedTags(t *testing.T) {
+	data, out := filepath.Join(t.TempDir(), "data.jsonl"), t.TempDir()
+	testkit.Must(t, os.WriteFile(data, []byte(strings.Repeat(`{"tokens": ["the", "cat", "sat"], "ner_tags": [0, 1, 0]}`+"\n", 8)), 0o600))
+	args := []string{"train", "-model", families + "bert-mask", "-data", data, "-steps", "30", "-lr", "0.02", "-out", out}
+	fails(t, 2, "must be one of", append(args, "-objective", "ner")...)
+	fails(t, 2, "a name is empty", append(args, "-labels", "O,,B-PET")...)
+	succeeds(t, append(args, "-objective", "tags", "-labels", "O, B-PET")...)
+	if got := succeeds(t, "tag", "-model", out, "the cat sat"); strings.Count(got, "\n") != 1 || !strings.Contains(got, "\t4\t7\tPET\t") {
+		t.Errorf("the tagger says %q", got)
+	}
+}

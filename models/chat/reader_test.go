@@ -146,3 +146,36 @@ func TestCallsOfPublishedTemplates(t *testing.T) {
 		t.Errorf("only %d templates wrote a call", found)
 	}
 }
+
+func TestTheSchemaTellsAStringBetweenTags(t *testing.T) {
+	for _, c := range []struct{ schema, written, want string }{
+		{`{"type": "boolean"}`, "True", `true`}, {`{"type": "string"}`, "True", `"True"`}, {`{"type": "object"}`, `{"k":1}`, `{"k":1}`},
+		{`{"type": "string"}`, `{"k":1}`, `"{\"k\":1}"`}, {`{"enum": ["1", "2"]}`, "1", `"1"`}, {`{"enum": [1, "a"]}`, "1", `1`}, {`{"const": "null"}`, "null", `"null"`},
+		{`{"anyOf": [{"type": "string"}, {"type": "null"}]}`, "None", `null`}, {`{"anyOf": [{"type": "string"}, {"type": "null"}]}`, "7", `"7"`},
+		{`{"$ref": "#/$defs/code"}`, "7", `"7"`}, {`{"$ref": "#/properties/a"}`, "7", `7`},
+	} {
+		tool := chat.Tool{Name: "fn", Parameters: []byte(`{"type": "object", "$defs": {"code": {"type": "string"}}, "properties": {"a": ` + c.schema + `}}`)}
+		e, err := expect(t, "<function=", "x", chat.ReplyOptions{Tools: []chat.Tool{tool}})
+		testkit.Must(t, err)
+		m := read(e, "<tool_call>\n<function=fn>\n<parameter=a>\n"+c.written+"\n</parameter>\n</function>\n</tool_call>", 5)
+		if len(m.ToolCalls) != 1 || string(m.ToolCalls[0].Arguments) != `{"a":`+c.want+"}" {
+			t.Errorf("%s as %s became %s, want %s", c.written, c.schema, m, c.want)
+		}
+	}
+}
+
+func TestPythonsCallsAreReadAsPythonDoes(t *testing.T) {
+	e, err := expect(t, "List of tools: ", "x", chat.ReplyOptions{Tools: tools})
+	testkit.Must(t, err)
+	reply := func(arguments string) string { return "<|tool_call_start|>[fn(" + arguments + ")]<|tool_call_end|>" }
+	for written, want := range map[string]string{`a='\d\"\n'`: `{"a":"\\d\"\n"}`, `a="it\'s"`: `{"a":"it's"}`, `a=None,`: `{"a":null}`} {
+		if m := read(e, reply(written), 2); len(m.ToolCalls) != 1 || string(m.ToolCalls[0].Arguments) != want {
+			t.Errorf("%s became %s, want %s", written, m, want)
+		}
+	}
+	for _, broken := range []string{`a='x`, `a=1 n=2`, `a=`, `a=x`, "a=" + strings.Repeat("[", 300) + strings.Repeat("]", 300)} {
+		if m := read(e, reply(broken), 2); m.ToolCalls != nil || !strings.Contains(m.Content, broken) {
+			t.Errorf("%s must stay text, but became %s", broken, m)
+		}
+	}
+}

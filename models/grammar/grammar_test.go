@@ -43,6 +43,11 @@ var cases = []struct{ schema, fit, unfit string }{
 func TestSchemas(t *testing.T) {
 	for _, c := range append(cases[:len(cases):len(cases)], []struct{ schema, fit, unfit string }{
 		{`{"format":"date-time"}`, `"2024-02-29T23:59:59.5+01:00"`, `"2023-02-29T00:00:00Z"|"2024-04-31T00:00:00Z"`},
+		{`{"format":"ipv4","maxLength":8}`, `"10.0.0.1"`, `"10.0.0.10"|"10.0.0"`},
+		{`{"const":2,"enum":[1,2]}`, `2`, `1`},
+		{`{"type":"integer","maximum":-3,"multipleOf":2}`, `-4|-1000`, `-2|-5|4`},
+		{`{"pattern":"^a.b$"}`, `"a b"|"a\tb"`, `"a\nb"|"a\rb"|"a\u2028b"`},
+		{`{"type":["array","string","null"],"minItems":2,"maxItems":1,"minLength":2,"maxLength":1}`, `null`, `[1]|[1,1]|"a"|"aa"`},
 		{`{"format":"email"}`, `"a.b@c-d.org"`, `"a@b"|"a..b@c.d"`},
 		{`{"format":"ipv4"}`, `"10.0.255.1"`, `"256.0.0.1"`},
 		{`{"format":"ipv6"}`, `"::1"|"fe80::1:2"`, `"1::2::3"`},
@@ -185,6 +190,9 @@ func TestRefusals(t *testing.T) {
 		`{"properties":{"a":{"not":{}}}}`: `#/properties/a: the keyword "not"`, `{"uniqueItems":true}`: "uniqueItems", `{"format":"iri"}`: "iri",
 		`{"$ref":"other.json"}`: "$ref", `{"$ref":"#"}`: "no text", `{"minimum":2,"maximum":1}`: "no text", `{"pattern":"\\bx"}`: `\b`, `{`: "JSON",
 		`{"minLength":-1}`: "minLength", `{"minimum":"1"}`: "minimum", `{"pattern":"a","maxLength":1000000}`: "states", `{"type":"text"}`: "text",
+		`{"pattern":"a","format":"date"}`: "beside pattern", `{"pattern":1}`: "must be a string", `{"enum":1}`: "must be a list", `{"items":1}`: "must be an object",
+		`{"allOf":[{},{}]}`: "one schema", `{"anyOf":{}}`: "list of schemas", `{"anyOf":[{}],"minimum":1}`: `"minimum" is not supported beside`,
+		`{"type":"integer","multipleOf":0}`: "above 0", `{"required":"a"}`: "required", `{"$ref":"#/$defs/absent"}`: "absent", "\"\xff\"": "UTF-8",
 		strings.Repeat(`{"items":`, 200) + "{}" + strings.Repeat("}", 200): "deep",
 	} {
 		_, err := grammar.Schema([]byte(schema))
@@ -216,6 +224,16 @@ func TestLargeClassesOnAManyScriptVocabulary(t *testing.T) {
 		testkit.Must(t, err)
 		if last := len(tokens) - 1; mask[last/64]>>(last%64)&1 == 0 {
 			t.Errorf("%s does not allow %q", pattern, tokens[last])
+		}
+	}
+}
+
+// Each length is a state of its own, so the grammar must forget old ones in the middle of the list.
+func TestALongListIsStillCounted(t *testing.T) {
+	g := compile(t, `{"type":"array","items":{"const":1},"minItems":3000,"maxItems":3000}`)
+	for length, want := range map[int]bool{2999: false, 3000: true, 3001: false} {
+		if g.Matches("[1"+strings.Repeat(",1", length-1)+"]") != want {
+			t.Errorf("that %d items fit should be %v", length, want)
 		}
 	}
 }

@@ -187,32 +187,34 @@ func TestEmbeddingsAndRanks(t *testing.T) {
 	}
 }
 
+// upload posts a form for a transcription. Fields are names, each followed by its value.
+func upload(t *testing.T, h http.Handler, fields ...string) (int, string) {
+	var body strings.Builder
+	form := multipart.NewWriter(&body)
+	for pair := range slices.Chunk(fields, 2) {
+		testkit.Must(t, form.WriteField(pair[0], pair[1]))
+	}
+	testkit.Must(t, form.Close())
+	return ask(h, "/v1/audio/transcriptions", body.String(), "Content-Type", form.FormDataContentType())
+}
+
 func TestTranscriptions(t *testing.T) {
 	model := load(t, "../testdata/families/whisper")
 	h, err := serve.New([]serve.Model{{Name: "whisper", Model: model}}, serve.Options{})
 	testkit.Must(t, err)
 	wav, err := os.ReadFile("../testdata/speech/en.wav")
 	testkit.Must(t, err)
-	post := func(fields ...string) (int, string) {
-		var body strings.Builder
-		form := multipart.NewWriter(&body)
-		for pair := range slices.Chunk(fields, 2) {
-			testkit.Must(t, form.WriteField(pair[0], pair[1]))
-		}
-		testkit.Must(t, form.Close())
-		return ask(h, "/v1/audio/transcriptions", body.String(), "Content-Type", form.FormDataContentType())
-	}
 	var want [][]int
 	for segment, err := range model.Transcribe(strings.NewReader(string(wav)), models.TranscribeOptions{}) {
 		testkit.Must(t, err)
 		want = append(want, segment.IDs)
 	}
-	_, text := post("file", string(wav), "response_format", "verbose_json", "temperature", "0")
+	_, text := upload(t, h, "file", string(wav), "response_format", "verbose_json", "temperature", "0")
 	if got := gjson.Get(text, "segments.#.tokens").Raw; want == nil || strings.ReplaceAll(got, ",", " ") != fmt.Sprint(want) {
 		t.Errorf("the segments are %s, want %v", text, want)
 	}
 	for _, fields := range [][]string{{"file", "no sound"}, {"file", string(wav), "prompt", "a"}, {"model", "whisper"}} {
-		if status, text := post(fields...); status != http.StatusBadRequest {
+		if status, text := upload(t, h, fields...); status != http.StatusBadRequest {
 			t.Errorf("%.20q got %d: %s", fields, status, text)
 		}
 	}
@@ -230,6 +232,8 @@ func TestRefusals(t *testing.T) {
 		`"audio": {}`: "audio", `"store": true`: "store", `"temperature": 3`: "temperature", `"max_tokens": 0`: "max_tokens", `"n": "2"`: "n cannot",
 		`"stop": [1]`: "stop", `"logit_bias": {"999999": 1}`: "999999", `"top_logprobs": 2`: "needs logprobs", `"tool_choice": "required"`: "tool_choice",
 		`"reasoning_effort": "high"`: "reasoning_effort", `"messages": []`: "no messages", "\"user\": \"\xff\"": "UTF-8", `]`: "JSON",
+		`"tools": [{"type": "web"}]`: "type function", `"tools": [{"type": "function", "function": {"name": "a b"}}]`: `"a b"`,
+		`"response_format": {"type": "json_schema"}`: "json_schema.schema", `"response_format": {"type": "json_object"}, "regex": "a"`: "does not go with",
 		`"response_format": {"type": "json_schema", "json_schema": {"schema": {"not": {}}}}`: `"not"`,
 		`"messages": [{"role": "user", "content": "` + strings.Repeat("z ", 600) + `"}]`:     "512",
 	} {
@@ -245,6 +249,11 @@ func TestRefusals(t *testing.T) {
 	check(open, 400, "generate", chatPath, `{"model": "encoder"}`)
 	check(open, 400, "dimensions", "/v1/embeddings", `{"input": "a", "dimensions": 999}`)
 	check(open, 400, "input", "/v1/embeddings", `{"input": [null]}`)
+	check(open, 400, "encoding_format", "/v1/embeddings", `{"input": "a", "encoding_format": "hex"}`)
+	check(open, 400, "query", "/v1/rerank", `{"documents": ["b"]}`)
+	check(open, 400, "top_n", "/v1/rerank", `{"query": "a", "documents": ["b"], "top_n": 0}`)
+	check(open, 400, "documents", "/v1/rerank", `{"query": "a", "documents": []}`)
+	check(open, 400, "documents", "/v1/rerank", `{"query": "a", "documents": [1]}`)
 	check(open, 405, "POST", chatPath, "")
 	check(open, 404, "nothing", "/v2", "")
 	check(open, 403, "web pages", chatPath, "{}", "Origin", "https://page.example")
@@ -287,10 +296,10 @@ func TestARecordingTakesSeveralPlaces(t *testing.T) {
 	h, err := serve.New([]serve.Model{{Name: "whisper", Model: load(t, "../testdata/families/whisper")}}, serve.Options{MaxRequests: 15})
 	testkit.Must(t, err)
 	const path = "/v1/audio/transcriptions"
-	body, upload := io.Pipe()
-	defer upload.Close()
+	body, sender := io.Pipe()
+	defer sender.Close()
 	go h.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost"+path, body))
-	_, err = upload.Write([]byte("-")) // returns once the first is being read
+	_, err = sender.Write([]byte("-")) // returns once the first is being read
 	testkit.Must(t, err)
 	if status, _ := ask(h, path, "-"); status != http.StatusTooManyRequests {
 		t.Errorf("a second recording got %d", status)
