@@ -211,12 +211,12 @@ func TestAReplyThatIsNotFiniteSpoilsNoOther(t *testing.T) {
 func TestAPackedCallThatIsNotFiniteSpoilsNoOther(t *testing.T) {
 	const bad = 9
 	model := spoiled(t, "bert-embed", "embeddings.word_embeddings.weight", bad)
-	good, opts := []models.Input{models.IDs([]int{2, 5, 3})}, models.EmbedOptions{Pooling: models.Mean}
+	good, opts := slices.Repeat([]models.Input{models.IDs([]int{2, 5, 3})}, 20), models.EmbedOptions{Pooling: models.Mean}
 	want, err := model.Embed(good, opts)
 	testkit.Must(t, err)
 	s := newScheduler(t, model, models.SchedulerOptions{})
 	var wait sync.WaitGroup
-	for range 16 {
+	for range 200 { // so many that some share a pack
 		wait.Go(func() {
 			if got, err := s.Embed(good, opts); err != nil || !slices.Equal(got.Data, want.Data) {
 				t.Errorf("a sound call got other vectors, or the error %v", err)
