@@ -17,7 +17,8 @@ type Pooling = nn.Pooling
 // The kinds of pooling. Any but ByRecipe is all that is done: there is no prompt and no normalising.
 const (
 	// ByRecipe does what the folder's files for sentence-transformers say: the prompt, the maximum
-	// length, pooling, dense layers and normalising. In a folder without them it is Mean, or Last for a language model.
+	// length, pooling, dense layers and normalising. Without them, as there, it is Last for a model
+	// that reads from left to right and whose class in transformers ends in ForCausalLM, and else Mean.
 	ByRecipe = nn.ByRecipe
 	Mean     = nn.Mean   // of all tokens, the special ones included
 	First    = nn.First  // the first token's state
@@ -44,10 +45,9 @@ func (m *Model) HasRecipe() bool { return m.recipe.value != nil || m.recipe.err 
 func (m *Model) Embed(inputs []Input, opts EmbedOptions) (tensor.Matrix[float32], error) {
 	p := m.begin(Embedding, opts.Options)
 	var out nn.Matrix
-	m, opts.Prompt = m.route(p, opts.Prompt)
-	if r := m.recipeFor(p, opts.Pooling); p.OK() {
-		out = p.Result(len(inputs), opts.width(p, r))
-		m.embed(p, r, inputs, opts, func(i int, vector []float32) error { copy(out.Row(i), vector); return nil })
+	if e := m.route(p, opts.Prompt, opts.Pooling); p.OK() {
+		out = p.Result(len(inputs), opts.width(p, e.steps))
+		e.embed(p, inputs, opts, func(i int, vector []float32) error { copy(out.Row(i), vector); return nil })
 	}
 	return finish(p, out)
 }
@@ -63,46 +63,27 @@ func (opts EmbedOptions) width(p *nn.Pass, r *recipe.Recipe) int {
 // use in order, and stops at its first error. Each lasts only until use returns.
 func (m *Model) EmbedEach(inputs []Input, opts EmbedOptions, use func(index int, vector []float32) error) error {
 	p := m.begin(Embedding, opts.Options)
-	m, opts.Prompt = m.route(p, opts.Prompt)
-	if r := m.recipeFor(p, opts.Pooling); p.OK() {
-		m.embed(p, r, inputs, opts, use)
+	if e := m.route(p, opts.Prompt, opts.Pooling); p.OK() {
+		e.embed(p, inputs, opts, use)
 	}
 	return nn.Named("models", p.End())
 }
 
-func (m *Model) recipeFor(p *nn.Pass, pooling Pooling) *recipe.Recipe {
-	switch {
-	case !p.OK():
-		return nil
-	case pooling == ByRecipe && m.HasRecipe():
-		p.Check(m.recipe.err)
-		return m.recipe.value
-	}
-	p.Check(m.net.CheckPooling(pooling))
-	return recipe.Plain(cmp.Or(pooling, m.net.Pooling), m.net.Width())
-}
-
-func (m *Model) embed(p *nn.Pass, r *recipe.Recipe, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
-	prompt, _ := r.Prompt(opts.Prompt) // the reader reports a fault
-	limits, lower := m.recipeLimits(r, opts.Options), m.lowercaser(r.Lowercase, opts.Literal)
-	read, width := m.reader(p, r, opts.Prompt, limits), opts.width(p, r)
-	skips := make([]int, len(inputs)) // how many tokens each input's pooling leaves out
-	batch := m.prepare(p, len(inputs), opts.Options, func(i int) (tokenizer.Encoding, error) {
-		in := inputs[i]
-		if opts.Prompt != "" && opts.Prompt != recipe.NoPrompt && in.kind == tokenIDs {
-			return tokenizer.Encoding{}, errors.New("option Prompt goes before a text, but these are ids")
+func (e embedder) embed(p *nn.Pass, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
+	read, width := e.reader(p, e.steps, e.prompt, e.recipeLimits(e.steps, opts.Options)), opts.width(p, e.steps)
+	skips := make([]int, len(inputs))
+	batch := e.prepare(p, len(inputs), opts.Options, func(i int) (t tokenizer.Encoding, err error) {
+		if opts.Prompt != "" && e.prompt != "" && inputs[i].kind == tokenIDs {
+			return t, errors.New("option Prompt goes before a text, but these are ids")
 		}
-		t, err := read(in)
-		if r.SkipPrompt && r.Messages == nil && prompt != "" && in.kind != tokenIDs && err == nil {
-			if skips[i], err = recipe.PromptTokens(m.tokenizer.value, lower(prompt), limits); skips[i] >= len(t.IDs) {
-				err = errors.New("no token is left after the prompt")
-			}
+		if t, skips[i], err = read(inputs[i]); skips[i] > 0 && skips[i] >= len(t.IDs) {
+			err = errors.New("no token is left after the prompt")
 		}
 		return t, err
 	})
-	for i, states := range m.states(p, batch, opts.packer) {
+	for i, states := range e.states(p, batch, opts.packer) {
 		mark := p.Mark()
-		vector := r.Vector(p, &m.net.Model, states, skips[i])
+		vector := e.steps.Vector(p, &e.net.Model, states, skips[i])
 		if opts.Dimensions > 0 && p.OK() {
 			vector = recipe.Normalize(p, vector.SliceCols(0, width))
 		}

@@ -120,3 +120,28 @@ func TestTagReadsAnyLength(t *testing.T) {
 		testkit.Close(t, "logits", tagged[1][i].Logits, second[0][i-118].Logits, 0, 0)
 	}
 }
+
+func TestDecodersWithoutARecipePoolByTheirClass(t *testing.T) {
+	for file, folder := range map[string]string{
+		"cohere": "cohere", "cohere2": "cohere2", "gemma3": "gemma3", "gemma4": "gemma4", "gpt-oss": "gpt-oss", "gpt2": "gpt2", "lfm2": "lfm2",
+		"llama-llama3": "llama-llama3", "mistral": "mistral", "phi3": "phi3", "qwen2": "qwen2", "qwen3": "qwen3", "qwen35": "qwen35",
+		"qwen35moe": "qwen35-moe", "qwen3moe": "qwen3-moe", "smollm3": "smollm3",
+	} {
+		usual := models.Last
+		if file == "gpt2" {
+			usual = models.Mean
+		}
+		for _, name := range []string{"testdata/gguf/" + file + ".gguf", families + folder} {
+			model, err := models.Load(name, models.LoadOptions{})
+			if err != nil {
+				t.Fatal(err)
+			}
+			inputs := []models.Input{models.IDs([]int{5, 6, 7})}
+			got, err := model.Embed(inputs, models.EmbedOptions{})
+			want, errWant := model.Embed(inputs, models.EmbedOptions{Pooling: usual})
+			if err != nil || errWant != nil || !slices.Equal(got.Data, want.Data) {
+				t.Errorf("%s is not pooled by %d; the errors are %v and %v", name, usual, err, errWant)
+			}
+		}
+	}
+}

@@ -16,12 +16,9 @@ import (
 	"github.com/heed/heed/models/tokenizer"
 )
 
-// A textReader tokenizes inputs as a recipe says.
-type textReader func(Input) (tokenizer.Encoding, error)
-
 // messageReader is for a recipe that gives its texts to the chat template: the prompt as the system's message,
 // and a text as the user's, or a pair as a query and a document. A cut spares the template's ending.
-func (m *Model) messageReader(p *nn.Pass, form *recipe.Messages, instruction string, limits tokenizer.Options) textReader {
+func (m *Model) messageReader(p *nn.Pass, form *recipe.Messages, instruction string, limits tokenizer.Options) func(Input) (tokenizer.Encoding, error) {
 	template, err := m.template()
 	p.Check(err)
 	render := func(in Input) ([]int, error) {

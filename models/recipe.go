@@ -55,28 +55,54 @@ func loadRoute(l layout, first recipe.Module, opts LoadOptions) (route optional[
 	return route
 }
 
-// route returns the model that embeds under a prompt's name, and the prompt's name there. A route needs no prompt.
-func (m *Model) route(p *nn.Pass, name string) (*Model, string) {
-	if !p.OK() {
-		return m, name
-	}
-	route := cmp.Or(m.routes[name], m.routes[""], m)
-	if r := route.recipe.value; name != "" && m.routes[name] != nil && r != nil && r.Prompts[name] == "" {
-		return route, recipe.NoPrompt
-	}
-	return route, name
+// An embedder is a model with the recipe and the prompt that a call has chosen.
+type embedder struct {
+	*Model
+	steps  *recipe.Recipe
+	prompt string // its text
 }
 
-// reader returns what tokenizes an input as a recipe says, after the prompt of a name.
-func (m *Model) reader(p *nn.Pass, r *recipe.Recipe, name string, limits tokenizer.Options) textReader {
-	prompt, err := r.Prompt(name)
-	if p.Check(err); r.Messages != nil {
-		return m.messageReader(p, r.Messages, prompt, limits)
+// route returns what embeds under a prompt's name. A route needs no prompt.
+func (m *Model) route(p *nn.Pass, name string, pooling Pooling) (e embedder) {
+	if !p.OK() {
+		return e
 	}
-	lower := m.lowercaser(r.Lowercase, limits.Literal)
-	return func(in Input) (tokenizer.Encoding, error) {
+	e.Model = cmp.Or(m.routes[name], m.routes[""], m)
+	own := e.recipe.value
+	if pooling == ByRecipe && e.HasRecipe() {
+		p.Check(e.recipe.err)
+		e.steps = own
+	} else {
+		p.Check(e.net.CheckPooling(pooling))
+		e.steps = recipe.Plain(cmp.Or(pooling, e.net.Pooling), e.net.Width())
+	}
+	if onlyRoutes := name != "" && m.routes[name] != nil && own != nil && own.Prompts[name] == ""; p.OK() && !onlyRoutes {
+		var err error
+		e.prompt, err = e.steps.Prompt(name)
+		p.Check(err)
+	}
+	return e
+}
+
+// A textReader tokenizes inputs as a recipe says. Pooling leaves out the first few tokens.
+type textReader func(Input) (t tokenizer.Encoding, skip int, err error)
+
+// reader returns the one that puts a prompt before each text.
+func (m *Model) reader(p *nn.Pass, r *recipe.Recipe, prompt string, limits tokenizer.Options) textReader {
+	if r.Messages != nil {
+		read := m.messageReader(p, r.Messages, prompt, limits)
+		return func(in Input) (tokenizer.Encoding, int, error) {
+			t, err := read(in)
+			return t, 0, err
+		}
+	}
+	lower := r.Lowercaser(m.tokenizer.value, limits.Literal)
+	return func(in Input) (t tokenizer.Encoding, skip int, err error) {
 		in.first, in.second = lower(prompt+in.first), lower(in.second)
-		return m.tokenize(in, limits)
+		if t, err = m.tokenize(in, limits); err == nil && in.kind != tokenIDs {
+			skip, err = r.Skip(m.tokenizer.value, lower(prompt), limits)
+		}
+		return t, skip, err
 	}
 }
 
@@ -89,13 +115,4 @@ func (m *Model) recipeLimits(r *recipe.Recipe, opts Options) tokenizer.Options {
 		limits.MaxTokens = m.withinTokenizer(m.net.MaxTokens)
 	}
 	return limits
-}
-
-// lowercaser returns what a recipe does to a text's case.
-func (m *Model) lowercaser(wanted, literal bool) func(string) string {
-	t, err := m.Tokenizer()
-	if !wanted || err != nil {
-		return func(text string) string { return text }
-	}
-	return recipe.Lowercaser(t, literal)
 }

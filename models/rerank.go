@@ -30,8 +30,11 @@ func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, 
 		return finish[[]Rank](p, nil)
 	}
 	r := cmp.Or(m.ranking.value, new(recipe.Recipe))
-	read := m.reader(p, r, "", m.recipeLimits(r, opts))
-	batch := m.prepare(p, len(documents), opts, func(i int) (tokenizer.Encoding, error) { return read(Pair(query, documents[i])) })
+	read := m.reader(p, r, r.Prompts[r.DefaultPrompt], m.recipeLimits(r, opts))
+	batch := m.prepare(p, len(documents), opts, func(i int) (tokenizer.Encoding, error) {
+		t, _, err := read(Pair(query, documents[i]))
+		return t, err
+	})
 	var logits nn.Matrix
 	activation, scores := m.classifier.rank, p.Scratch(len(documents), 1)
 	if r.Verdict != nil {

@@ -26,27 +26,26 @@ type WindowOptions struct {
 // their bytes. It cuts between words where it can. A text without tokens has no windows.
 func (m *Model) Windows(text string, opts WindowOptions) ([]tokenizer.Span, error) {
 	p := m.begin(Embedding, Options{})
-	m, prompt := m.route(p, opts.Prompt)
-	r := m.recipeFor(p, ByRecipe)
+	e := m.route(p, opts.Prompt, ByRecipe)
 	if !p.OK() {
 		return finish[[]tokenizer.Span](p, nil)
 	}
-	limits := m.recipeLimits(r, Options{Truncate: true, Literal: opts.Literal})
+	limits := e.recipeLimits(e.steps, Options{Truncate: true, Literal: opts.Literal})
 	if opts.Tokens < 0 || opts.Tokens > limits.MaxTokens {
 		p.Check(fmt.Errorf("option Tokens is %d, but must be from 1 to the model's limit of %d", opts.Tokens, limits.MaxTokens))
 	}
 	limits.MaxTokens, limits.Truncate = cmp.Or(opts.Tokens, limits.MaxTokens), false
-	read := m.reader(p, r, prompt, limits)
+	read := e.reader(p, e.steps, e.prompt, limits)
 	if !p.OK() {
 		return finish[[]tokenizer.Span](p, nil)
 	}
-	spans, err := m.windows(text, opts, limits.MaxTokens, func(part string) (tokenizer.Encoding, error) { return read(Text(part)) })
+	spans, err := e.windows(text, opts, limits.MaxTokens, read)
 	p.Check(err)
 	return finish(p, spans)
 }
 
-func (m *Model) windows(text string, opts WindowOptions, limit int, read func(string) (tokenizer.Encoding, error)) (spans []tokenizer.Span, err error) {
-	empty, errEmpty := read("")
+func (m *Model) windows(text string, opts WindowOptions, limit int, read textReader) (spans []tokenizer.Span, err error) {
+	empty, _, errEmpty := read(Text(""))
 	all, err := m.tokenize(Text(text), tokenizer.Options{Bare: true, Literal: opts.Literal, Offsets: true})
 	room := limit - len(empty.IDs)
 	overlap := max(cmp.Or(opts.Overlap, room/8), 0)
@@ -63,7 +62,7 @@ func (m *Model) windows(text string, opts WindowOptions, limit int, read func(st
 		for end = min(first+room, len(all.IDs)); ; end -= 1 + (end-first)/32 {
 			end = wordStart(all.Words, end, (first+end+1)/2)
 			span := bytesOf(first, end)
-			if _, err = read(text[span.Start:span.End]); err == nil {
+			if _, _, err = read(Text(text[span.Start:span.End])); err == nil {
 				break
 			} else if !errors.Is(err, ErrTooLong) || end == first+1 {
 				return nil, err

@@ -19,7 +19,7 @@ are one list of ids, which includes the special tokens.
 
 Unless -pooling is given, it follows the folder's recipe for sentence-transformers: prompt,
 maximum length, pooling, dense layers and normalising. Without one, it prints the mean,
-or a language model's last state.
+or the last token's state if the model's class ends in ForCausalLM.
 
   heed embed -model hf:sentence-transformers/all-MiniLM-L6-v2 "A first text." "A second."
   heed embed -model ponet-base -ids -pooling pooler 101 7592 102`,

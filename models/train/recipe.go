@@ -83,8 +83,8 @@ func (r *Reader) ToEmbed(text string, prompts ...string) (TextIDs, error) {
 	}
 	tokens, err := r.tokens(r.lower(prompt + text))
 	t := TextIDs{IDs: tokens.IDs, special: tokens.Special}
-	if own.SkipPrompt && prompt != "" && err == nil {
-		t.Prompt, err = recipe.PromptTokens(r.Tokenizer, r.lower(prompt), r.limits())
+	if err == nil {
+		t.Prompt, err = own.Skip(r.Tokenizer, r.lower(prompt), r.limits())
 	}
 	return t, err
 }
@@ -96,9 +96,7 @@ func (r *Reader) followRecipe() {
 	if own == nil || r.IDs {
 		return
 	}
-	if own.Lowercase {
-		r.lower = recipe.Lowercaser(r.Tokenizer, !r.SpecialTokens)
-	}
+	r.lower = own.Lowercaser(r.Tokenizer, !r.SpecialTokens)
 	const longest = 4096
 	if limit, _ := r.Tokenizer.MaxTokens(); r.Length == 0 {
 		_, positions := r.model.vocabulary()

@@ -44,10 +44,10 @@ func bart(c *checkpoint.Checkpoint) *Model {
 		m.Heads[nn.NextToken] = head
 		return m
 	}
-	e := &encoderReader{Model: m, sizes: s, c: c, root: root}
 	m.ClassToken, m.Heads[nn.TextClass] = c.Int("eos_token_id", 2, 0, words-1), &nn.LinearHead{
 		Dense:  nn.LoadLinear(unquantized(root), dense, s.width, s.width, nn.WithBias).Then(kernels.Tanh),
-		Output: nn.LoadLinear(unquantized(root), classes, e.countLabels(), s.width, nn.WithBias),
+		Output: nn.LoadLinear(unquantized(root), classes, countLabels(c), s.width, nn.WithBias),
 	}
-	return e.model()
+	m.Labels = readLabels(c)
+	return m
 }

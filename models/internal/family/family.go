@@ -126,7 +126,7 @@ func (f family) describe(c *checkpoint.Checkpoint) *Model {
 	if m.Kind = f.kind; m.encoderOnly {
 		m.Kind = Encoder
 	} else if f.kind == Decoder && !c.Failed() {
-		m.addReading(c)
+		m.addEncoderTasks(c)
 	}
 	return m
 }

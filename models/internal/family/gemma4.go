@@ -15,7 +15,7 @@ import (
 func init() {
 	register("gemma4_text", family{kind: Decoder, read: gemma4, perLayer: true})
 	register("gemma4", withTowers("gemma4_text", map[string]int{"image_token_id": 258880, "audio_token_id": 258881, "video_token_id": 258884}))
-	gguf.Register("gemma4", gguf.Architecture{ModelType: "gemma4_text", Start: gemma4Shapes, Finish: gemma4File, Names: withExperts("experts", map[string]string{
+	gguf.Register("gemma4", gguf.Architecture{ModelType: "gemma4_text", Class: "Gemma4ForCausalLM", Start: gemma4Shapes, Finish: gemma4File, Names: withExperts("experts", map[string]string{
 		"per_layer_token_embd": "embed_tokens_per_layer", "per_layer_model_proj": "per_layer_model_projection", "per_layer_proj_norm": "per_layer_projection_norm",
 		".post_attention_norm": "post_attention_layernorm", ".ffn_norm": "pre_feedforward_layernorm", ".post_ffw_norm": "post_feedforward_layernorm",
 		".pre_ffw_norm_2": "pre_feedforward_layernorm_2", ".post_ffw_norm_1": "post_feedforward_layernorm_1", ".post_ffw_norm_2": "post_feedforward_layernorm_2",

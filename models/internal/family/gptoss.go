@@ -10,7 +10,7 @@ import (
 
 func init() {
 	register("gpt_oss", family{kind: Decoder, read: gptOSS})
-	gguf.Register("gpt-oss", gguf.Architecture{ModelType: "gpt_oss", Finish: gptOSSFile, Names: withExperts("mlp.experts", map[string]string{
+	gguf.Register("gpt-oss", gguf.Architecture{ModelType: "gpt_oss", Class: "GptOssForCausalLM", Finish: gptOSSFile, Names: withExperts("mlp.experts", map[string]string{
 		".ffn_gate_inp": "mlp.router", ".attn_sinks.weight": "self_attn.sinks", ".post_attention_norm": "post_attention_layernorm",
 	})})
 }

@@ -2,10 +2,6 @@ package family
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/checkpoint"
@@ -92,29 +88,13 @@ func (e *encoderReader) readTokenHead(head nn.LinearHead) {
 // readClassifier completes a head, unless the checkpoint lacks it or says that it is for the other task.
 func (e *encoderReader) readClassifier(task nn.Task, head nn.LinearHead, output, otherTask string) {
 	e.root.Ignore("classifier.*")
-	if !e.root.Contains(output+".weight") || e.isFor(otherTask) || e.isFor("ForMultipleChoice") {
+	if !e.root.Contains(output+".weight") || isFor(e.c, otherTask) || isFor(e.c, "ForMultipleChoice") {
 		return
 	}
-	if labels := e.countLabels(); e.root.Contains(output+".weight", labels, e.width) {
+	if labels := countLabels(e.c); e.root.Contains(output+".weight", labels, e.width) {
 		head.Output = nn.LoadLinear(unquantized(e.root), output, labels, e.width, nn.WithBias)
 		e.Heads[task] = &head
 	}
-}
-
-func (e *encoderReader) labelNames() map[string]any {
-	return checkpoint.Setting[map[string]any](e.c.Config, "id2label", nil)
-}
-
-func (e *encoderReader) countLabels() int {
-	if names := e.labelNames(); len(names) > 0 {
-		return len(names)
-	}
-	return e.c.Size("num_labels", 2)
-}
-
-// isFor reports whether the checkpoint's class in transformers is one for a task.
-func (e *encoderReader) isFor(task string) bool {
-	return slices.ContainsFunc(classes(e.c), func(class string) bool { return strings.HasSuffix(class, task) })
 }
 
 // model reads the head that all encoders name alike, and the labels.
@@ -123,21 +103,7 @@ func (e *encoderReader) model() *Model {
 		e.Heads[nn.Span] = &nn.LinearHead{Output: nn.LoadLinear(unquantized(e.root), "qa_outputs", 2, e.width, nn.WithBias)}
 	}
 	if e.Heads[nn.TextClass] != nil || e.Heads[nn.TokenClass] != nil {
-		e.nameLabels()
+		e.Labels = readLabels(e.c)
 	}
 	return e.Model
-}
-
-func (e *encoderReader) nameLabels() {
-	if e.c.Failed() {
-		return
-	}
-	names := e.labelNames()
-	for id := range e.countLabels() {
-		name, ok := names[strconv.Itoa(id)]
-		if !ok {
-			name = fmt.Sprint("LABEL_", id)
-		}
-		e.Labels = append(e.Labels, fmt.Sprint(name))
-	}
 }

@@ -12,7 +12,7 @@ import (
 
 func init() {
 	register("lfm2", family{kind: Decoder, read: lfm2})
-	gguf.Register("lfm2", gguf.Architecture{ModelType: "lfm2", Start: lfm2File, Names: gguf.LikeLlama(map[string]string{
+	gguf.Register("lfm2", gguf.Architecture{ModelType: "lfm2", Class: "Lfm2ForCausalLM", Start: lfm2File, Names: gguf.LikeLlama(map[string]string{
 		"token_embd_norm": "embedding_norm", ".attn_norm": "operator_norm", ".ffn_norm": "ffn_norm",
 		".attn_output": "self_attn.out_proj", ".attn_q_norm": "self_attn.q_layernorm", ".attn_k_norm": "self_attn.k_layernorm",
 		".shortconv.conv": "conv.conv", ".shortconv.in_proj": "conv.in_proj", ".shortconv.out_proj": "conv.out_proj",

@@ -14,7 +14,7 @@ func init() {
 		nn.AtWeights: key(0, "attention_dropout"), nn.AtAttention: key(0, "resid_pdrop"), nn.AtFeedForward: key(0, "resid_pdrop"),
 	}}})
 	gguf.Register("phi3", gguf.Architecture{
-		ModelType: "phi3", Positions: phi3Positions,
+		ModelType: "phi3", Class: "Phi3ForCausalLM", Positions: phi3Positions,
 		Names: gguf.LikeLlama(map[string]string{".attn_qkv": "self_attn.qkv_proj", ".ffn_up": "mlp.gate_up_proj"}),
 	})
 }

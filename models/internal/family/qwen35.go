@@ -15,7 +15,7 @@ import (
 func init() {
 	register("qwen3_5_text", family{kind: Decoder, read: qwen35})
 	register("qwen3_5", withTowers("qwen3_5_text", qwen35Placeholders))
-	gguf.Register("qwen35", gguf.Architecture{ModelType: "qwen3_5_text", Names: gguf.LikeLlama(qwen35Names), Start: qwen35File, Positions: qwen35Positions})
+	gguf.Register("qwen35", gguf.Architecture{ModelType: "qwen3_5_text", Class: "Qwen3_5ForCausalLM", Names: gguf.LikeLlama(qwen35Names), Start: qwen35File, Positions: qwen35Positions})
 }
 
 const linearLayer = "linear_attention"

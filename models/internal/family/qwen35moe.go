@@ -17,7 +17,7 @@ func init() {
 		".ffn_gate_shexp": "mlp.shared_expert.gate_proj", ".ffn_up_shexp": "mlp.shared_expert.up_proj", ".ffn_down_shexp": "mlp.shared_expert.down_proj",
 	})
 	maps.Copy(names, qwen35Names)
-	gguf.Register("qwen35moe", gguf.Architecture{ModelType: "qwen3_5_moe_text", Names: names, Positions: qwen35Positions, Start: func(t *gguf.Translation) {
+	gguf.Register("qwen35moe", gguf.Architecture{ModelType: "qwen3_5_moe_text", Class: "Qwen3_5MoeForCausalLM", Names: names, Positions: qwen35Positions, Start: func(t *gguf.Translation) {
 		qwen35File(t)
 		onlyExperts(t)
 		t.Experts("num_experts_per_tok")

@@ -12,7 +12,7 @@ import (
 func init() {
 	register("qwen3_moe", family{kind: Decoder, read: qwen3MoE})
 	gguf.Register("qwen3moe", gguf.Architecture{
-		ModelType: "qwen3_moe", Names: withExperts("mlp.experts", map[string]string{".ffn_gate_inp": "mlp.gate"}), Start: onlyExperts,
+		ModelType: "qwen3_moe", Class: "Qwen3MoeForCausalLM", Names: withExperts("mlp.experts", map[string]string{".ffn_gate_inp": "mlp.gate"}), Start: onlyExperts,
 		Finish: func(t *gguf.Translation) {
 			t.Experts("num_experts_per_tok")
 			t.Config["norm_topk_prob"] = true // the file does not say, and llama.cpp always does it

@@ -9,6 +9,7 @@ import (
 // An Architecture says how llama.cpp's converter wrote a family.
 type Architecture struct {
 	ModelType string
+	Class     string             // in transformers, if it is a language model
 	Names     map[string]string  // of tensors, by the file's; those of a layer begin with a dot, and .weight or .bias is kept unless it is listed
 	Permuted  bool               // the rows of each query and key head are in interleaved order
 	Start     func(*Translation) // if not nil, reads what would stop the usual reading, such as a size for each layer
@@ -22,14 +23,14 @@ func Register(name string, a Architecture) { architectures[name] = a }
 // architectures begins with those that package checkpoint reads in a program without the families,
 // which it cannot import.
 var architectures = map[string]Architecture{
-	"llama":     {ModelType: "llama", Names: llamaNames, Permuted: true, Finish: llama},
-	"qwen2":     {ModelType: "qwen2", Names: llamaNames},
-	"qwen3":     {ModelType: "qwen3", Names: llamaNames},
-	"smollm3":   {ModelType: "smollm3", Names: llamaNames, Permuted: true, Finish: smolLM3},
-	"gemma3":    {ModelType: "gemma3_text", Names: gemmaNames, Finish: gemma3},
-	"command-r": {ModelType: "cohere", Names: llamaNames, Finish: cohere},
-	"cohere2":   {ModelType: "cohere2", Names: llamaNames, Finish: cohere2},
-	"gpt2":      {ModelType: "gpt2", Names: gpt2Names, Finish: gpt2},
+	"llama":     {ModelType: "llama", Class: "LlamaForCausalLM", Names: llamaNames, Permuted: true, Finish: llama},
+	"qwen2":     {ModelType: "qwen2", Class: "Qwen2ForCausalLM", Names: llamaNames},
+	"qwen3":     {ModelType: "qwen3", Class: "Qwen3ForCausalLM", Names: llamaNames},
+	"smollm3":   {ModelType: "smollm3", Class: "SmolLM3ForCausalLM", Names: llamaNames, Permuted: true, Finish: smolLM3},
+	"gemma3":    {ModelType: "gemma3_text", Class: "Gemma3ForCausalLM", Names: gemmaNames, Finish: gemma3},
+	"command-r": {ModelType: "cohere", Class: "CohereForCausalLM", Names: llamaNames, Finish: cohere},
+	"cohere2":   {ModelType: "cohere2", Class: "Cohere2ForCausalLM", Names: llamaNames, Finish: cohere2},
+	"gpt2":      {ModelType: "gpt2", Class: "GPT2LMHeadModel", Names: gpt2Names, Finish: gpt2},
 }
 
 var (
@@ -60,7 +61,7 @@ func smolLM3(t *Translation) { t.PerLayer("attention.rope_pattern", "no_rope_lay
 
 func llama(t *Translation) {
 	if size := t.Integer("attention.sliding_window", 0); size > 0 {
-		t.Config["model_type"], t.Config["sliding_window"] = "mistral", size
+		t.ModelType, t.Class, t.Config["sliding_window"] = "mistral", "MistralForCausalLM", size
 	}
 }
 

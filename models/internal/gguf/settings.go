@@ -52,6 +52,9 @@ func translate(metadata Metadata, stored files.Tensors) (map[string]any, files.T
 	if a.Finish != nil {
 		a.Finish(t)
 	}
+	if t.Config["model_type"] = t.ModelType; t.Class != "" {
+		t.Config["architectures"] = []string{t.Class}
+	}
 	t.refuseTheRest()
 	tensors := t.rename()
 	return t.Config, tensors, t.err
@@ -106,7 +109,7 @@ func (t *Translation) Has(tensor string) bool { return t.stored[tensor] != nil }
 func (t *Translation) common() {
 	c, width, heads := t.Config, t.required("embedding_length"), t.required("attention.head_count")
 	t.HeadSize = t.Integer("attention.key_length", width/heads)
-	c["model_type"], c["hidden_size"], c["num_attention_heads"], c["head_dim"] = t.ModelType, width, heads, t.HeadSize
+	c["hidden_size"], c["num_attention_heads"], c["head_dim"] = width, heads, t.HeadSize
 	c["num_hidden_layers"], c["intermediate_size"] = t.required("block_count"), t.required("feed_forward_length")
 	c["max_position_embeddings"], c["num_key_value_heads"] = t.required("context_length"), t.Integer("attention.head_count_kv", heads)
 	c["tie_word_embeddings"] = !t.Has("output.weight")

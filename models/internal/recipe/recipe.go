@@ -22,12 +22,12 @@ type Recipe struct {
 	Prompts       map[string]string
 	DefaultPrompt string // the name of one, or empty
 	MaxTokens     int    // or 0 to leave it to the tokenizer
-	Lowercase     bool
+	lowercase     bool
 	Messages      *Messages // if texts go through the chat template
 	Verdict       *Verdict  // if a CrossEncoder has no head of its own
 
 	Poolings   []nn.Pooling // whose results lie side by side
-	SkipPrompt bool         // pooling leaves out the prompt's tokens
+	skipPrompt bool         // pooling leaves out the prompt's tokens
 	Dropout    float32      // the rate of such modules, in training
 	steps      []step
 	pooled     int // the width before the steps
@@ -153,7 +153,7 @@ func transformerConfig(folder fs.FS, m Module) (file string) {
 // readTransformer reads the first module, which must do the task, and pass on the model's result as its output.
 func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output string) error {
 	return within(folder, m, transformerConfig(folder, m), func(c *checkpoint.Checkpoint) {
-		r.MaxTokens, r.Lowercase = c.Int("max_seq_length", 0, 0, family.MaxSize), checkpoint.Setting(c.Config, "do_lower_case", false)
+		r.MaxTokens, r.lowercase = c.Int("max_seq_length", 0, 0, family.MaxSize), checkpoint.Setting(c.Config, "do_lower_case", false)
 		c.Require("transformer_task", task)
 		c.Require("module_output_name", output)
 		c.Require("modality_config.text.method", "forward")
@@ -206,14 +206,9 @@ func (r *Recipe) readModel(folder fs.FS, modelType string) error {
 	})
 }
 
-// NoPrompt is the name of the empty prompt, which no file can give.
-const NoPrompt = "\xff"
-
 // Prompt returns the text of a prompt, or of the default one if name is empty.
 func (r *Recipe) Prompt(name string) (string, error) {
 	switch text, ok := r.Prompts[name]; {
-	case name == NoPrompt:
-		return "", nil
 	case name == "":
 		return r.Prompts[r.DefaultPrompt], nil
 	case cmp.Or(slices.Collect(maps.Values(r.Prompts))...) == "": // sentence-transformers saves two empty ones with any model
@@ -258,7 +253,7 @@ func (r *Recipe) readPooling(c *checkpoint.Checkpoint, width int) {
 			c.Unsupported(key, "only %q are supported, each once", slices.Sorted(maps.Keys(byName)))
 		}
 	}
-	r.SkipPrompt = !checkpoint.Setting(c.Config, "include_prompt", true)
+	r.skipPrompt = !checkpoint.Setting(c.Config, "include_prompt", true)
 	r.pooled = len(r.Poolings) * width
 	r.Width = r.pooled
 }

@@ -10,8 +10,12 @@ import (
 	"github.com/heed/heed/models/tokenizer"
 )
 
-// PromptTokens counts as sentence-transformers does: the tokens of the prompt alone, but for a last special one.
-func PromptTokens(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Options) (int, error) {
+// Skip returns how many tokens pooling leaves out. It counts as sentence-transformers does: those of the prompt alone,
+// but for a last special one.
+func (r *Recipe) Skip(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Options) (int, error) {
+	if !r.skipPrompt || prompt == "" {
+		return 0, nil
+	}
 	tokens, err := t.Tokenize(prompt, limits)
 	if n := len(tokens.IDs); n > 0 && t.IsSpecial(tokens.IDs[n-1]) {
 		return n - 1, err
@@ -19,8 +23,11 @@ func PromptTokens(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Option
 	return len(tokens.IDs), err
 }
 
-// Lowercaser returns what do_lower_case does to a text. Special tokens keep their case, unless they are literal.
-func Lowercaser(t *tokenizer.Tokenizer, literal bool) func(string) string {
+// Lowercaser returns what the recipe does to a text's case. Special tokens keep theirs, unless they are literal. t may be nil.
+func (r *Recipe) Lowercaser(t *tokenizer.Tokenizer, literal bool) func(string) string {
+	if !r.lowercase || t == nil {
+		return func(text string) string { return text }
+	}
 	lower, special := cases.Lower(language.Und, cases.HandleFinalSigma(false)).String, []string{`\z`}
 	for _, id := range t.SpecialIDs() {
 		if token, ok := t.Token(id); ok && !literal {

@@ -5,25 +5,25 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 )
 
-// addReading completes a decoder for the tasks that read a whole text: embedding, classifying and tagging.
-func (m *Model) addReading(c *checkpoint.Checkpoint) {
-	e := &encoderReader{Model: m, sizes: sizes{width: m.Width()}, c: c, root: c.Root("")}
+// addEncoderTasks completes a decoder for the tasks that read a whole text: embedding, classifying and tagging.
+func (m *Model) addEncoderTasks(c *checkpoint.Checkpoint) {
+	root := c.Root("")
 	// transformers takes null for false.
 	if !flag(c, "is_causal", !c.IsNull("is_causal")) || m.bothWays {
 		m.seeBothWays(c)
-	} else if e.isFor("ForCausalLM") {
-		m.Pooling = nn.Last
+	} else if isFor(c, "ForCausalLM") {
+		m.Pooling = nn.Last // as in sentence-transformers, which gives GPT-2 the mean
 	}
-	if !e.root.Stores("score.weight") {
+	if !root.Stores("score.weight") {
 		return
 	}
 	task := nn.TextClass
-	if e.isFor("ForTokenClassification") {
+	if isFor(c, "ForTokenClassification") {
 		task = nn.TokenClass
 	}
-	m.Heads = map[nn.Task]nn.Head{task: &nn.LinearHead{Output: nn.LoadLinear(unquantized(e.root), "score", e.countLabels(), e.width, e.root.Stores("score.bias"))}}
+	m.Heads = map[nn.Task]nn.Head{task: &nn.LinearHead{Output: nn.LoadLinear(unquantized(root), "score", countLabels(c), m.Width(), root.Stores("score.bias"))}}
 	m.ClassPooling, m.PadToken = nn.Last, checkpoint.Setting(c.Config, "pad_token_id", NoPad)
-	e.nameLabels()
+	m.Labels = readLabels(c)
 }
 
 // seeBothWays makes an encoder of a decoder. A window then reaches as far on each side, not counting the query.
@@ -39,8 +39,4 @@ func (m *Model) seeBothWays(c *checkpoint.Checkpoint) {
 		}
 	}
 	m.Kind = Encoder
-}
-
-func classes(c *checkpoint.Checkpoint) []string {
-	return checkpoint.Setting[[]string](c.Config, "architectures", nil)
 }
