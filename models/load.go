@@ -59,7 +59,7 @@ func LoadTokenizer(name string, opts LoadOptions) (*tokenizer.Tokenizer, error) 
 		if err != nil {
 			return nil, err
 		}
-		return l.tokenizer()
+		return place.Tokenizer(l.weights, l.file)
 	})
 }
 
@@ -103,19 +103,6 @@ func locate(fsys fs.FS, name string) (l layout, err error) {
 	return l, err
 }
 
-func (l layout) tokenizer() (*tokenizer.Tokenizer, error) {
-	if l.file == "" {
-		return tokenizer.LoadFS(l.weights)
-	}
-	reader := files.Reader{FS: l.weights}
-	defer reader.Close()
-	metadata, err := gguf.ReadMetadata(&reader, l.file)
-	if err != nil {
-		return nil, err
-	}
-	return tokenizer.FromGGUF(metadata)
-}
-
 func load(fsys fs.FS, name string, opts LoadOptions) (*Model, error) {
 	l, err := locate(fsys, name)
 	if err != nil {
@@ -142,7 +129,7 @@ func (l layout) network(opts LoadOptions) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
-	m.tokenizer.value, m.tokenizer.err = l.tokenizer()
+	m.tokenizer.value, m.tokenizer.err = place.Tokenizer(l.weights, l.file)
 	return m, nil
 }
 

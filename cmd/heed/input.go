@@ -28,6 +28,15 @@ func (c codec) input(text string) (models.Input, error) {
 	return models.IDs(ids), err
 }
 
+// ids returns the tokens of a text or, with -ids, those that it lists.
+func (c codec) ids(text string, literal bool) ([]int, error) {
+	if c.tokenizer == nil {
+		return rows.IDs(text)
+	}
+	tokens, err := c.tokenizer.Tokenize(text, tokenizer.Options{Literal: literal})
+	return tokens.IDs, err
+}
+
 // whole returns all the arguments, or all of standard input, as one input.
 func (c codec) whole(std streams, args []string) (models.Input, error) {
 	text, err := readText(std, args)

@@ -127,6 +127,7 @@ func isTerminal(stream any) bool {
 var taskCommands = [...]string{
 	models.Embedding: "embed", models.Classification: "classify", models.Ranking: "rerank", models.Tagging: "tag",
 	models.MaskFilling: "fill-mask", models.Generation: "generate", models.Scoring: "score", models.Transcription: "transcribe",
+	models.Answering: "answer",
 }
 
 // load returns a model that can do the task.

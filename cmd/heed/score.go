@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -130,7 +131,15 @@ func (s *scoring) scoreStream(std streams, args []string, codec codec, stream *t
 	if s.flags.ids && len(args) == 0 {
 		return streamIDs(std.in, stream.Config().SegmentLength, score)
 	}
-	return withIDs(std, args, codec, score)
+	text, err := readText(std, args)
+	if err != nil {
+		return err
+	}
+	ids, err := codec.ids(text, s.flags.literal)
+	if err != nil {
+		return err
+	}
+	return score(ids)
 }
 
 // quoteInTurn returns a function that gives a further cell for each token of one text, if there is a
@@ -146,35 +155,19 @@ func (c codec) quoteInTurn() func(id int) string {
 	}
 }
 
-// withIDs passes all of the input's tokens to use.
-func withIDs(std streams, args []string, codec codec, use func(ids []int) error) error {
-	text, err := readText(std, args)
-	if err != nil {
-		return err
-	}
-	encode := rows.IDs
-	if codec.tokenizer != nil {
-		encode = codec.tokenizer.Encode
-	}
-	ids, err := encode(text)
-	if err != nil {
-		return err
-	}
-	return use(ids)
-}
-
 // streamIDs passes a list of ids to use in parts, each but the last a multiple of segment.
 func streamIDs(in io.Reader, segment int, use func(ids []int) error) error {
 	var pending []int
 	blocks := bufio.NewScanner(rows.Decode(in))
 	blocks.Split(wholeIDs)
 	for blocks.Scan() {
-		err := withIDs(streams{in: bytes.NewReader(blocks.Bytes())}, nil, codec{}, func(ids []int) error {
+		text, unread := rows.ReadText(bytes.NewReader(blocks.Bytes()), maxInput)
+		ids, err := rows.IDs(text)
+		if err = cmp.Or(unread, err); err == nil {
 			pending = append(pending, ids...)
-			ready := pending[:len(pending)/segment*segment]
-			pending = pending[len(ready):]
-			return use(ready)
-		})
+			ready := len(pending) / segment * segment
+			err, pending = use(pending[:ready]), pending[ready:]
+		}
 		if err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ import (
 	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/chat"
-	"github.com/heed/heed/models/tokenizer"
 )
 
 var tokenizeCommand = command{
@@ -42,10 +41,7 @@ func tokenize(std streams, args []string, flags *modelFlags, asChat bool) error 
 	if err != nil {
 		return err
 	}
-	encode := func(text string) ([]int, error) {
-		tokens, err := t.Tokenize(text, tokenizer.Options{Literal: flags.literal})
-		return tokens.IDs, err
-	}
+	encode := func(text string) ([]int, error) { return codec{t}.ids(text, flags.literal) }
 	if asChat {
 		template, err := chat.New(t)
 		if err != nil {

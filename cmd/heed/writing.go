@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/heed/heed/models"
-	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/paged"
 )
 
@@ -110,14 +109,9 @@ func (w *writingFlags) newScheduler(std streams, model *models.Model) (*models.S
 	return model.NewScheduler(opts)
 }
 
-// endAtBoundaries adds the tokens that end a text or begin another, as llama2.c's models do instead.
+// endAtBoundaries also ends a reply where another text would begin.
 func (w *writingFlags) endAtBoundaries(c codec) {
-	for _, role := range []tokenizer.Role{tokenizer.BOS, tokenizer.EOS} {
-		if c.tokenizer == nil {
-			return
-		}
-		if id, ok := c.tokenizer.Target().SpecialID(role); ok {
-			w.End = append(w.End, id)
-		}
+	if c.tokenizer != nil {
+		w.End = c.tokenizer.BoundaryIDs()
 	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/grammar"
-	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/softmax"
 )
 
@@ -94,15 +93,10 @@ func (s *settings) writing(m *served) (w models.Writing, choices int, err error)
 		err = invalid("stream_options.include_obfuscation", "is not supported")
 	}
 	t, noTokenizer := m.Tokenizer()
-	for _, role := range []tokenizer.Role{tokenizer.BOS, tokenizer.EOS} {
-		if noTokenizer != nil {
-			return w, choices, cmp.Or(err, noTokenizer)
-		}
-		if id, ok := t.Target().SpecialID(role); ok {
-			w.End = append(w.End, id)
-		}
+	if noTokenizer == nil {
+		w.End = t.BoundaryIDs()
 	}
-	return w, choices, err
+	return w, choices, cmp.Or(err, noTokenizer)
 }
 
 // grammarOf returns what the answer must fit, or nil.

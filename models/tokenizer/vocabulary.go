@@ -146,3 +146,14 @@ func (v *vocabulary) add(token addedToken) error {
 	}
 	return nil
 }
+
+// BoundaryIDs returns the tokens that begin and end a text that the model writes. A reply should stop at either, since
+// some models end one text by beginning the next.
+func (t *Tokenizer) BoundaryIDs() (ids []int) {
+	for _, role := range []Role{BOS, EOS} {
+		if id, ok := t.Target().SpecialID(role); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/heed/heed/models/internal/family"
+	"github.com/heed/heed/models/internal/place"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/train/data"
 )
@@ -52,7 +53,7 @@ func newReader(o origin, in io.Reader, plan Plan, opts RunOptions) (*Reader, err
 		return nil, inData(err)
 	}
 	r.parted = slices.ContainsFunc(r.all, func(l data.Row) bool { return l.AfterBlank })
-	if r.Tokenizer, err = o.tokenizer(); err != nil && !plan.IDs {
+	if r.Tokenizer, err = place.Tokenizer(o.folder, o.file); err != nil && !plan.IDs {
 		if errors.Is(err, tokenizer.ErrNotFound) || errors.Is(err, tokenizer.ErrUnsupported) {
 			err = fmt.Errorf("%w; it can still be trained on token ids", err)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/models/internal/nn"
+	"github.com/heed/heed/tensor"
 )
 
 // A Search is a beam search, as transformers does it.
@@ -60,15 +61,7 @@ func (s *search) score(p *nn.Pass, scores nn.Matrix, written int) {
 	if s.rules.Renormalize {
 		p.LogSoftmax(scores)
 	}
-	defer p.Release(p.Mark())
-	sum := p.Scratch(1, scores.Cols)
-	for i := 0; i < len(s.beams) && p.OK(); i++ {
-		sum.Data[0] = s.sums[i]
-		for filled := 1; filled < sum.Cols; filled *= 2 {
-			copy(sum.Data[filled:], sum.Data[:filled])
-		}
-		p.Add(scores.SliceRows(i, i+1), sum)
-	}
+	p.Add(scores, tensor.RowMajor(s.sums, len(s.sums), 1))
 }
 
 // penalise is the sampler's repetition penalty, which beams have on their log-probabilities.

@@ -20,17 +20,18 @@ type Architecture struct {
 // Register adds an architecture. A family's file calls it as the program starts.
 func Register(name string, a Architecture) { architectures[name] = a }
 
-// architectures begins with those that package checkpoint reads in a program without the families,
-// which it cannot import.
-var architectures = map[string]Architecture{
-	"llama":     {ModelType: "llama", Class: "LlamaForCausalLM", Names: llamaNames, Permuted: true, Finish: llama},
-	"qwen2":     {ModelType: "qwen2", Class: "Qwen2ForCausalLM", Names: llamaNames},
-	"qwen3":     {ModelType: "qwen3", Class: "Qwen3ForCausalLM", Names: llamaNames},
-	"smollm3":   {ModelType: "smollm3", Class: "SmolLM3ForCausalLM", Names: llamaNames, Permuted: true, Finish: smolLM3},
-	"gemma3":    {ModelType: "gemma3_text", Class: "Gemma3ForCausalLM", Names: gemmaNames, Finish: gemma3},
-	"command-r": {ModelType: "cohere", Class: "CohereForCausalLM", Names: llamaNames, Finish: cohere},
-	"cohere2":   {ModelType: "cohere2", Class: "Cohere2ForCausalLM", Names: llamaNames, Finish: cohere2},
-	"gpt2":      {ModelType: "gpt2", Class: "GPT2LMHeadModel", Names: gpt2Names, Finish: gpt2},
+var architectures = map[string]Architecture{}
+
+// These and the embedders are registered here for programs that import only package checkpoint, which cannot import the families.
+func init() {
+	Register("llama", Architecture{ModelType: "llama", Class: "LlamaForCausalLM", Names: llamaNames, Permuted: true, Finish: llama})
+	Register("qwen2", Architecture{ModelType: "qwen2", Class: "Qwen2ForCausalLM", Names: llamaNames})
+	Register("qwen3", Architecture{ModelType: "qwen3", Class: "Qwen3ForCausalLM", Names: llamaNames})
+	Register("smollm3", Architecture{ModelType: "smollm3", Class: "SmolLM3ForCausalLM", Names: llamaNames, Permuted: true, Finish: smolLM3})
+	Register("gemma3", Architecture{ModelType: "gemma3_text", Class: "Gemma3ForCausalLM", Names: gemmaNames, Finish: gemma3})
+	Register("command-r", Architecture{ModelType: "cohere", Class: "CohereForCausalLM", Names: llamaNames, Finish: cohere})
+	Register("cohere2", Architecture{ModelType: "cohere2", Class: "Cohere2ForCausalLM", Names: llamaNames, Finish: cohere2})
+	Register("gpt2", Architecture{ModelType: "gpt2", Class: "GPT2LMHeadModel", Names: gpt2Names, Finish: gpt2})
 }
 
 var (

@@ -2,7 +2,6 @@ package nn
 
 import (
 	"math"
-	"slices"
 
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
@@ -99,12 +98,8 @@ func (v *Adaptive) Logits(p *Pass, out, x Matrix) {
 	for i := 1; i < len(v.Clusters); i++ {
 		c, mark := &v.Clusters[i], p.Mark()
 		tail := out.SliceCols(c.First, c.End)
-		ones := tensor.RowMajor(slices.Repeat([]float32{1}, c.End-c.First), 1, c.End-c.First)
 		c.within(p, tail, x)
-		if p.OK() { // the product with a row of ones adds each row's entry to all its columns
-			entry := head.SliceCols(v.entryOf(i), v.entryOf(i)+1)
-			p.Check(kernels.MatMul(tail, entry, ones, kernels.MatMulOptions{Blend: kernels.AlphaBeta(1, 1), Threads: p.Threads}))
-		}
+		p.Add(tail, head.SliceCols(v.entryOf(i), v.entryOf(i)+1))
 		p.Release(mark)
 	}
 	p.RequireFinite(out, "the output layer")

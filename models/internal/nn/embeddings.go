@@ -2,10 +2,8 @@ package nn
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/heed/heed/kernels"
-	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/rope"
 )
 
@@ -82,33 +80,6 @@ func shifted(positions []int, by int) []int {
 	}
 	return moved
 }
-
-// CheckIDs returns an error unless each id is from 0 to count − 1. what names them, as in "token id".
-func CheckIDs(what string, ids []int, count int) error {
-	for i, id := range ids {
-		if id < 0 || id >= count {
-			return fmt.Errorf("%s %d at position %d is out of range: the model has 0 to %d", what, id, i, count-1)
-		}
-	}
-	return nil
-}
-
-// CheckLength returns an error if there are more tokens than the model has positions, unless those are 0.
-func CheckLength(tokens, positions int) error {
-	if tokens > positions && positions > 0 {
-		return tooLong{tokens, positions}
-	}
-	return nil
-}
-
-// A tooLong matches [tokenizer.ErrTooLong], so that callers have one error to test for.
-type tooLong struct{ tokens, positions int }
-
-func (e tooLong) Error() string {
-	return fmt.Sprintf("%d tokens are more than the model's %d positions", e.tokens, e.positions)
-}
-
-func (tooLong) Unwrap() error { return tokenizer.ErrTooLong }
 
 // Embed sets each row of out to the row of table that its id names.
 func (p *Pass) Embed(out Matrix, table *kernels.Weights, ids []int) {

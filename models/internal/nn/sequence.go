@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/heed/heed/models/tokenizer"
 )
 
 // Tokens are a sequence as callers give it. Each field but IDs is either nil or as long as IDs.
@@ -122,3 +124,30 @@ func (n *Padding) renumber(positions []int, s *Sequence) {
 		}
 	}
 }
+
+// CheckIDs returns an error unless each id is from 0 to count − 1. what names them, as in "token id".
+func CheckIDs(what string, ids []int, count int) error {
+	for i, id := range ids {
+		if id < 0 || id >= count {
+			return fmt.Errorf("%s %d at position %d is out of range: the model has 0 to %d", what, id, i, count-1)
+		}
+	}
+	return nil
+}
+
+// CheckLength returns an error if there are more tokens than the model has positions, unless those are 0.
+func CheckLength(tokens, positions int) error {
+	if tokens > positions && positions > 0 {
+		return tooLong{tokens, positions}
+	}
+	return nil
+}
+
+// A tooLong matches [tokenizer.ErrTooLong], so that callers have one error to test for.
+type tooLong struct{ tokens, positions int }
+
+func (e tooLong) Error() string {
+	return fmt.Sprintf("%d tokens are more than the model's %d positions", e.tokens, e.positions)
+}
+
+func (tooLong) Unwrap() error { return tokenizer.ErrTooLong }

@@ -2,7 +2,9 @@ package nn
 
 import (
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models/checkpoint"
 	"github.com/heed/heed/models/internal/state"
+	"github.com/heed/heed/tensor"
 )
 
 // ShortConv is LFM2's Output(c ⊙ Conv(b ⊙ v)).
@@ -33,4 +35,35 @@ func (s *ShortConv) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
 	})
 	p.combine(out, out, kernels.Times, Columns(all, 1, x.Cols))
 	to.Add(p, 0, to.Rows(p, out), s.Output, AtAttention)
+}
+
+// A CausalConv convolves each channel with its last few tokens.
+type CausalConv struct {
+	Taps       Matrix // a row for each, the oldest first
+	Bias       []float32
+	Activation kernels.Activation
+}
+
+// MaxTaps is the kernel's limit.
+const MaxTaps = 64
+
+// LoadCausalConv reads name.weight and name.bias of a depthwise Conv1d.
+func LoadCausalConv(s checkpoint.Scope, name string, channels, taps int, bias bool) (c CausalConv) {
+	stored := s.Floats(name+".weight", channels, 1, taps)
+	if bias {
+		c.Bias = s.Floats(name+".bias", channels)
+	}
+	if stored != nil {
+		c.Taps = tensor.RowMajor(make([]float32, len(stored)), taps, channels)
+		for i, weight := range stored {
+			c.Taps.Row(i % taps)[i/taps] = weight
+		}
+	}
+	return c
+}
+
+func (c *CausalConv) stateSize() int { return (c.Taps.Rows - 1) * c.Taps.Cols }
+
+func (c *CausalConv) apply(p *Pass, out, x Matrix, states [][]float32) {
+	p.Check(kernels.CausalConv(out, x, c.Taps, states, kernels.CausalConvOptions{Bias: c.Bias, Activation: c.Activation, Threads: p.Threads}))
 }

@@ -145,3 +145,23 @@ func (p *Pass) Multiply(x, m Matrix, transpose bool) Matrix {
 	}
 	return out
 }
+
+func (p *Pass) zeros(rows, cols int) Matrix {
+	x := p.Scratch(rows, cols)
+	clear(x.Data)
+	return x
+}
+
+// combine sets out to x op y. It has no gradient.
+func (p *Pass) combine(out, x Matrix, op kernels.Operator, y Matrix) {
+	if p.OK() {
+		p.Check(kernels.Combine(out, x, y, op, p.Kernel()))
+	}
+}
+
+// gate multiplies x by f(gates), in place. It has no gradient.
+func (p *Pass) gate(x, gates Matrix, f kernels.Activation) {
+	if p.OK() {
+		p.Check(kernels.Gated(x, gates, x, f, p.Kernel()))
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"github.com/heed/heed/models/hub"
 	"github.com/heed/heed/models/internal/files"
 	"github.com/heed/heed/models/internal/gguf"
+	"github.com/heed/heed/models/tokenizer"
 )
 
 var (
@@ -40,4 +41,18 @@ func open(ctx context.Context, name string, progress func(hub.Progress)) (fsys f
 		err = fmt.Errorf("%w; to download it from the hub, name it hf:%s", err, part[1])
 	}
 	return fsys, ".", err
+}
+
+// Tokenizer reads that of a folder, or of a GGUF file there unless that is empty.
+func Tokenizer(folder fs.FS, file string) (*tokenizer.Tokenizer, error) {
+	if file == "" {
+		return tokenizer.LoadFS(folder)
+	}
+	reader := files.Reader{FS: folder}
+	defer reader.Close()
+	metadata, err := gguf.ReadMetadata(&reader, file)
+	if err != nil {
+		return nil, err
+	}
+	return tokenizer.FromGGUF(metadata)
 }

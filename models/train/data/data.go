@@ -73,15 +73,6 @@ func (t *Table) Has(columns ...Column) bool {
 	return t != nil && t.err == nil && !slices.ContainsFunc(columns, func(c Column) bool { return t.opts.Columns[c.Role] == "" && !t.rows.Has(c.Names...) })
 }
 
-// Read is [Open] and [Table.Select].
-func Read(in io.Reader, opts Options, fields ...Column) ([]Row, error) {
-	t, err := Open(in, opts)
-	if err != nil {
-		return nil, err
-	}
-	return t.Select(fields...)
-}
-
 func (t *Table) cells(fields []Column) ([]rows.Row, error) {
 	switch {
 	case fields[0].Role == Words.Role && (t.IsCoNLL() || t.err == nil && t.rows.Names == nil):
