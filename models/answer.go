@@ -55,13 +55,13 @@ func (m *Model) Answer(question string, texts []string, opts AnswerOptions) ([][
 	answers, none := make([][]Answer, len(texts)), slices.Repeat([]float32{1}, len(texts))
 	for j, states := range m.net.States(p, long.batch) {
 		mark, i, v := p.Mark(), long.inputs[j], long.views[j]
-		odds := m.spanProbabilities(p, states, v)
+		probabilities := m.spanProbabilities(p, states, v)
 		if !p.OK() {
 			break
 		}
-		none[i] = min(none[i], odds.Row(0)[0]*odds.Row(1)[0])
-		for first, start := range odds.Row(0)[1:] {
-			for length, end := range odds.Row(1)[1+first:][:min(cmp.Or(opts.MaxTokens, 30), odds.Cols-1-first)] {
+		none[i] = min(none[i], probabilities.Row(0)[0]*probabilities.Row(1)[0])
+		for first, start := range probabilities.Row(0)[1:] {
+			for length, end := range probabilities.Row(1)[1+first:][:min(cmp.Or(opts.MaxTokens, 30), probabilities.Cols-1-first)] {
 				if top := cmp.Or(opts.Top, 1); len(answers[i]) < top || start*end > answers[i][top-1].Score {
 					span := trimmed(texts[i], wholeWords(long.encodings[i], v.first+first, v.first+first+length))
 					answers[i] = ranked(answers[i], Answer{texts[i][span.Start:span.End], span.Start, span.End, start * end}, top)
@@ -84,9 +84,9 @@ func (m *Model) spanProbabilities(p *nn.Pass, states nn.Matrix, v view) nn.Matri
 	}
 	logits := p.Scratch(len(rows), 2)
 	m.net.Heads[nn.Span].Logits(p, logits, p.Gather(states, rows))
-	odds := p.Transposed(logits)
-	p.Softmax(odds)
-	return odds
+	probabilities := p.Transposed(logits)
+	p.Softmax(probabilities)
+	return probabilities
 }
 
 func wholeWords(all tokenizer.Encoding, first, last int) tokenizer.Span {

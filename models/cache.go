@@ -92,7 +92,7 @@ var errNoCache = errors.New("there is no cache; make one with NewCache")
 // begin starts a pass over streams that need room for more tokens.
 func (c *Cache) begin(streams []*Stream, more int, opts Options) *nn.Pass {
 	if c == nil || c.model == nil {
-		p := nn.Begin(nn.Options{})
+		p := nn.Begin(nn.ForwardOptions{})
 		p.Check(errNoCache)
 		return p
 	}

@@ -35,8 +35,8 @@ type Alternative struct {
 	LogProb float32
 }
 
-// Odds are the model's own log-probabilities at one step, before any bias, penalty, constraint or temperature.
-type Odds struct {
+// LogProbs are the model's own log-probabilities at one step, before any bias, penalty, constraint or temperature.
+type LogProbs struct {
 	LogProb float32       // of the token that was chosen
 	Top     []Alternative // the likeliest first
 }
@@ -68,7 +68,7 @@ func (s *Stream) choose(logits []float32, threads int) (token Token, err error) 
 	sampling.Threads = cmp.Or(sampling.Threads, threads)
 	var logProbs []float32
 	if w.LogProbs {
-		if logProbs, token.Odds, err = s.odds(logits); err != nil {
+		if logProbs, token.LogProbs, err = s.logProbs(logits); err != nil {
 			return token, err
 		}
 	}
@@ -85,7 +85,7 @@ func (s *Stream) choose(logits []float32, threads int) (token Token, err error) 
 	s.cache.random.Seed(seed)
 	token.ID, err = softmax.Sample(logits, s.text.IDs, &s.cache.random, sampling)
 	if err == nil && w.LogProbs {
-		token.Odds.LogProb = logProbs[token.ID]
+		token.LogProbs.LogProb = logProbs[token.ID]
 	}
 	return token, err
 }
@@ -96,18 +96,18 @@ func (c *Cache) spare(n int) []float32 {
 	return c.row
 }
 
-func (s *Stream) odds(logits []float32) (logProbs []float32, odds *Odds, err error) {
+func (s *Stream) logProbs(logits []float32) (all []float32, own *LogProbs, err error) {
 	n := len(logits)
-	logProbs, odds = s.cache.spare(n), new(Odds)
+	all, own = s.cache.spare(n), new(LogProbs)
 	best := make([]int, min(s.writing.Alternatives, n))
-	err = softmax.LogRows(tensor.RowMajor(logProbs, 1, n), tensor.RowMajor(logits, 1, n), softmax.Options{Threads: 1})
+	err = softmax.LogRows(tensor.RowMajor(all, 1, n), tensor.RowMajor(logits, 1, n), softmax.Options{Threads: 1})
 	if err == nil && len(best) > 0 {
 		err = kernels.TopK(best, logits, kernels.Options{Threads: 1})
 	}
 	for _, id := range best {
-		odds.Top = append(odds.Top, Alternative{id, logProbs[id]})
+		own.Top = append(own.Top, Alternative{id, all[id]})
 	}
-	return logProbs, odds, err
+	return all, own, err
 }
 
 func (s *Stream) bias(logits []float32) {

@@ -46,13 +46,13 @@ func (m *Model) Embed(inputs []Input, opts EmbedOptions) (tensor.Matrix[float32]
 	p := m.begin(Embedding, opts.Options)
 	var out nn.Matrix
 	if e := m.route(p, opts.Prompt, opts.Pooling); p.OK() {
-		out = p.Result(len(inputs), opts.width(p, e.steps))
+		out = p.Result(len(inputs), opts.width(p, e.pipeline))
 		e.embed(p, inputs, opts, func(i int, vector []float32) error { copy(out.Row(i), vector); return nil })
 	}
 	return finish(p, out)
 }
 
-func (opts EmbedOptions) width(p *nn.Pass, r *recipe.Recipe) int {
+func (opts EmbedOptions) width(p *nn.Pass, r *recipe.Pipeline) int {
 	if opts.Dimensions < 0 || opts.Dimensions > r.Width {
 		p.Check(fmt.Errorf("%d dimensions are asked for, but the model's vectors have from 1 to %d", opts.Dimensions, r.Width))
 	}
@@ -70,7 +70,7 @@ func (m *Model) EmbedEach(inputs []Input, opts EmbedOptions, use func(index int,
 }
 
 func (e embedder) embed(p *nn.Pass, inputs []Input, opts EmbedOptions, use func(int, []float32) error) {
-	read, width := e.reader(p, e.steps, e.prompt, e.recipeLimits(e.steps, opts.Options)), opts.width(p, e.steps)
+	read, width := e.reader(p, e.pipeline, e.prompt, e.recipeLimits(e.pipeline, opts.Options)), opts.width(p, e.pipeline)
 	skips := make([]int, len(inputs))
 	batch := e.prepare(p, len(inputs), opts.Options, func(i int) (t tokenizer.Encoding, err error) {
 		if opts.Prompt != "" && e.prompt != "" && inputs[i].kind == tokenIDs {
@@ -83,7 +83,7 @@ func (e embedder) embed(p *nn.Pass, inputs []Input, opts EmbedOptions, use func(
 	})
 	for i, states := range e.states(p, batch, opts.packer) {
 		mark := p.Mark()
-		vector := e.steps.Vector(p, &e.net.Model, states, skips[i])
+		vector := e.pipeline.Vector(p, &e.net.Model, states, skips[i])
 		if opts.Dimensions > 0 && p.OK() {
 			vector = recipe.Normalize(p, vector.SliceCols(0, width))
 		}

@@ -200,7 +200,7 @@ func (e *engine) step(writers []*writer, pieces []decoder.Piece) {
 	for _, piece := range pieces {
 		read += min(piece.End, len(piece.IDs)-1) - piece.Read()
 	}
-	p := nn.Begin(nn.Options{Threads: e.Threads})
+	p := nn.Begin(nn.ForwardOptions{Threads: e.Threads})
 	if logits := e.cache.pages.Advance(p, pieces); p.OK() {
 		e.stats.ReadTokens += read
 		for i, row := 0, 0; i < len(pieces); i++ {

@@ -90,7 +90,7 @@ func (e *engine) askDraft(w *writer, n int) (guesses []int) {
 	}
 	text.IDs = append(text.IDs[:0], ids...)
 	text.Settle()
-	p := nn.Begin(nn.Options{Threads: e.Threads})
+	p := nn.Begin(nn.ForwardOptions{Threads: e.Threads})
 	for mark := p.Mark(); len(guesses) < n; p.Release(mark) {
 		logits := e.drafts.pages.Advance(p, []decoder.Piece{e.drafts.pages.Plan(text, len(ids), nn.BandRows)})
 		if !p.OK() || logits.Rows == 0 { // a long prompt takes it several steps

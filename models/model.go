@@ -26,8 +26,8 @@ type Model struct {
 
 	// These parts may be at fault while the rest works, so each error waits until its part is needed.
 	tokenizer  optional[*tokenizer.Tokenizer]
-	recipe     optional[*recipe.Recipe] // nil in a folder without one
-	ranking    optional[*recipe.Recipe] // a CrossEncoder's, or nil
+	recipe     optional[*recipe.Pipeline] // nil in a folder without one
+	ranking    optional[*recipe.Pipeline] // a CrossEncoder's, or nil
 	classifier classifier
 	routes     map[string]*Model // for embedding, by the task that a Router knows
 }
@@ -77,7 +77,7 @@ func (m *Model) MaxTokens() int { return m.net.MaxTokens }
 // InputLimit returns how many tokens [Options.Truncate] leaves of a text for a task: the model's positions,
 // or fewer if its recipe or its tokenizer says so. It is 0 for Transformer-XL.
 func (m *Model) InputLimit(task Task) int {
-	r, cut := map[Task]*recipe.Recipe{Embedding: m.recipe.value, Ranking: m.ranking.value}[task], Options{Truncate: true}
+	r, cut := map[Task]*recipe.Pipeline{Embedding: m.recipe.value, Ranking: m.ranking.value}[task], Options{Truncate: true}
 	switch {
 	case r != nil:
 		return m.recipeLimits(r, cut).MaxTokens
@@ -105,7 +105,7 @@ var errNoModel = errors.New("there is no model; make one with Load")
 
 // begin starts a pass for a task.
 func (m *Model) begin(task Task, opts Options) *nn.Pass {
-	p := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads})
+	p := nn.Begin(nn.ForwardOptions{Context: opts.Context, Threads: opts.Threads})
 	if m == nil || m.net.Type == "" {
 		p.Check(errNoModel)
 	} else {

@@ -94,7 +94,7 @@ func (k *packer) run(pack []*parcel) {
 	for _, own := range pack {
 		batch = append(batch, own.sequences...)
 	}
-	p, states := nn.Begin(nn.Options{Threads: k.threads}), make([]nn.Matrix, len(batch))
+	p, states := nn.Begin(nn.ForwardOptions{Threads: k.threads}), make([]nn.Matrix, len(batch))
 	for i, x := range k.model.net.Reader().States(p, batch) {
 		states[i] = p.Result(x.Rows, x.Cols)
 		p.Copy(states[i], x)

@@ -58,8 +58,8 @@ func loadRoute(l layout, first recipe.Module, opts LoadOptions) (route optional[
 // An embedder is a model with the recipe and the prompt that a call has chosen.
 type embedder struct {
 	*Model
-	steps  *recipe.Recipe
-	prompt string // its text
+	pipeline *recipe.Pipeline
+	prompt   string // its text
 }
 
 // route returns what embeds under a prompt's name. A route needs no prompt.
@@ -71,14 +71,14 @@ func (m *Model) route(p *nn.Pass, name string, pooling Pooling) (e embedder) {
 	own := e.recipe.value
 	if pooling == ByRecipe && e.HasRecipe() {
 		p.Check(e.recipe.err)
-		e.steps = own
+		e.pipeline = own
 	} else {
 		p.Check(e.net.CheckPooling(pooling))
-		e.steps = recipe.Plain(cmp.Or(pooling, e.net.Pooling), e.net.Width())
+		e.pipeline = recipe.Plain(cmp.Or(pooling, e.net.Pooling), e.net.Width())
 	}
 	if onlyRoutes := name != "" && m.routes[name] != nil && own != nil && own.Prompts[name] == ""; p.OK() && !onlyRoutes {
 		var err error
-		e.prompt, err = e.steps.Prompt(name)
+		e.prompt, err = e.pipeline.Prompt(name)
 		p.Check(err)
 	}
 	return e
@@ -88,7 +88,7 @@ func (m *Model) route(p *nn.Pass, name string, pooling Pooling) (e embedder) {
 type textReader func(Input) (t tokenizer.Encoding, skip int, err error)
 
 // reader returns the one that puts a prompt before each text.
-func (m *Model) reader(p *nn.Pass, r *recipe.Recipe, prompt string, limits tokenizer.Options) textReader {
+func (m *Model) reader(p *nn.Pass, r *recipe.Pipeline, prompt string, limits tokenizer.Options) textReader {
 	if r.Messages != nil {
 		read := m.messageReader(p, r.Messages, prompt, limits)
 		return func(in Input) (tokenizer.Encoding, int, error) {
@@ -107,7 +107,7 @@ func (m *Model) reader(p *nn.Pass, r *recipe.Recipe, prompt string, limits token
 }
 
 // recipeLimits is like limits. A folder's own recipe has its maximum length whether or not texts are cut.
-func (m *Model) recipeLimits(r *recipe.Recipe, opts Options) tokenizer.Options {
+func (m *Model) recipeLimits(r *recipe.Pipeline, opts Options) tokenizer.Options {
 	limits := m.limits(m.net.MaxTokens, opts)
 	if r.MaxTokens > 0 {
 		limits.MaxTokens = min(r.MaxTokens, m.net.MaxTokens)

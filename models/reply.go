@@ -12,9 +12,9 @@ type Token struct {
 	ID int
 	// Text is what can be shown of the reply since the token before, in whole characters. What may
 	// turn out to begin a stop string is held back. Without a tokenizer it is empty.
-	Text   string
-	Ending Ending
-	Odds   *Odds // if [Writing.LogProbs] is set
+	Text     string
+	Ending   Ending
+	LogProbs *LogProbs // if [Writing.LogProbs] is set
 }
 
 // An Ending says why a token is the last of its reply.

@@ -29,7 +29,7 @@ func (m *Model) Rerank(query string, documents []string, opts Options) ([]Rank, 
 	if !p.OK() {
 		return finish[[]Rank](p, nil)
 	}
-	r := cmp.Or(m.ranking.value, new(recipe.Recipe))
+	r := cmp.Or(m.ranking.value, new(recipe.Pipeline))
 	read := m.reader(p, r, r.Prompts[r.DefaultPrompt], m.recipeLimits(r, opts))
 	batch := m.prepare(p, len(documents), opts, func(i int) (tokenizer.Encoding, error) {
 		t, _, err := read(Pair(query, documents[i]))

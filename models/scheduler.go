@@ -51,7 +51,7 @@ type Stats struct {
 
 // NewScheduler returns a scheduler for the tasks that the model can do.
 func (m *Model) NewScheduler(opts SchedulerOptions) (*Scheduler, error) {
-	p := nn.Begin(nn.Options{Threads: opts.Threads})
+	p := nn.Begin(nn.ForwardOptions{Threads: opts.Threads})
 	s := &Scheduler{model: m, packer: &packer{model: m, threads: opts.Threads}}
 	switch {
 	case m == nil || m.net.Type == "":

@@ -50,7 +50,7 @@ func underLoad(t *testing.T, model *models.Model, opts models.SchedulerOptions, 
 				}
 			}
 			if !reflect.DeepEqual(got, want) {
-				t.Errorf("request %d got %v or other odds, and alone %v", i, idsOf(got), idsOf(want))
+				t.Errorf("request %d got %v or other log-probabilities, and alone %v", i, idsOf(got), idsOf(want))
 			}
 		})
 	}
@@ -144,8 +144,8 @@ func TestBiasPenaltiesAndOdds(t *testing.T) {
 	plain := generate(t, model, prompt, models.Writing{MaxNew: 1, LogProbs: true, Alternatives: 40})[0]
 	_, scores, err := model.Score(models.IDs([]int{3, 4, plain.ID}), models.ScoreOptions{})
 	testkit.Must(t, err)
-	if best := plain.Odds.Top[0]; best.ID != plain.ID || best.LogProb != plain.Odds.LogProb || math.Abs(float64(best.LogProb-scores[2])) > 1e-5 {
-		t.Errorf("the odds are %v, but the score is %v", plain.Odds, scores[2])
+	if best := plain.LogProbs.Top[0]; best.ID != plain.ID || best.LogProb != plain.LogProbs.LogProb || math.Abs(float64(best.LogProb-scores[2])) > 1e-5 {
+		t.Errorf("the log-probabilities are %v, but the score is %v", plain.LogProbs, scores[2])
 	}
 	bias := map[int]float32{7: 1000, 8: 750}
 	for want, w := range map[[4]int]models.Writing{{7, 7, 7, 7}: {PresencePenalty: 100}, {7, 8, 7, 7}: {PresencePenalty: 300}, {7, 7, 7, 8}: {FrequencyPenalty: 100}} {

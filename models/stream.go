@@ -36,7 +36,7 @@ type Writing struct {
 	// Constraint, if not nil, is what the reply must fit, unless a limit or a stop string cuts it short.
 	Constraint Constraint
 
-	// LogProbs gives each token its [Odds], with so many Alternatives.
+	// LogProbs gives each token its [LogProbs], with so many Alternatives.
 	LogProbs     bool
 	Alternatives int
 }

@@ -28,12 +28,12 @@ func (m *Model) Windows(text string, opts WindowOptions) ([]tokenizer.Span, erro
 	if !p.OK() {
 		return finish[[]tokenizer.Span](p, nil)
 	}
-	limits := e.recipeLimits(e.steps, Options{Truncate: true, Literal: opts.Literal})
+	limits := e.recipeLimits(e.pipeline, Options{Truncate: true, Literal: opts.Literal})
 	if opts.Tokens < 0 || opts.Tokens > limits.MaxTokens {
 		p.Check(fmt.Errorf("option Tokens is %d, but must be from 1 to the model's limit of %d", opts.Tokens, limits.MaxTokens))
 	}
 	limits.MaxTokens, limits.Truncate = cmp.Or(opts.Tokens, limits.MaxTokens), false
-	read := e.reader(p, e.steps, e.prompt, limits)
+	read := e.reader(p, e.pipeline, e.prompt, limits)
 	if !p.OK() {
 		return finish[[]tokenizer.Span](p, nil)
 	}

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -66,4 +68,15 @@ func TestScoreRefuses(t *testing.T) {
 	fails(t, 1, "needs 2 or more", "score", "-model", xlFolder, "-ids")
 	fails(t, 1, "512 positions", "score", "-model", cohere2Folder, "-ids", fmt.Sprint(make([]int, 513)))
 	fails(t, 2, "needs -source", "score", "-model", marianFolder, "-ids", "1", "2")
+}
+
+func TestScoreStreamKeepsSpecialTokensLiteral(t *testing.T) {
+	dir := modelkit.TransformerXL(1, 1, 4, 200).Write(t)
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "vocab.txt"), []byte("[PAD]\n[UNK]\n[CLS]\n[SEP]\n[MASK]\n[\n]\nsep\n"), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "tokenizer_config.json"), []byte(`{"tokenizer_class": "BertTokenizer"}`), 0o600))
+	for flag, want := range map[string]string{"-literal=false": "tokens\t2\n", "-literal": "tokens\t4\n"} {
+		if got := succeeds(t, "score", "-model", dir, flag, "[SEP]"); !strings.HasPrefix(got, want) {
+			t.Errorf("%s gives %q, want %q first", flag, got, want)
+		}
+	}
 }

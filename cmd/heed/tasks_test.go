@@ -44,6 +44,7 @@ func TestClassifyTakesTextsAndPairs(t *testing.T) {
 	}
 	fails(t, 1, "text 1: ", append(args, "-truncate=false", long)...)
 	fails(t, 1, "heed embed", "classify", "-model", families+"bert-mask", "cat")
+	fails(t, 1, "heed answer", "classify", "-model", families+"bert-answer", "cat")
 }
 
 func TestEmbedFollowsTheRecipeUnlessToldToPool(t *testing.T) {

@@ -23,7 +23,7 @@ type Sequence struct {
 //     It must not change the states, which last only until it returns.
 //   - Context can cancel the call, which then returns an error that wraps the context's.
 //   - Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
-type Options = nn.Options
+type Options = nn.ForwardOptions
 
 // Encode returns the last hidden states of each sequence, with a row for each of its IDs. The rows of
 // padding are zeros.

@@ -138,7 +138,7 @@ func (m *message) add(token models.Token) {
 	added := m.reader.Add(token)
 	m.content.WriteString(added.Content)
 	m.reasoning.WriteString(added.Reasoning)
-	if m.calls, m.last = added.ToolCalls, token; token.Odds != nil && token.Ending != models.EndToken {
+	if m.calls, m.last = added.ToolCalls, token; token.LogProbs != nil && token.Ending != models.EndToken {
 		m.scored = append(m.scored, token)
 	}
 }
@@ -164,14 +164,14 @@ func (m *message) take(chunk bool) object {
 		}
 		text.Reset()
 	}
-	if len(body) == 0 && reason == nil && m.last.Odds == nil {
+	if len(body) == 0 && reason == nil && m.last.LogProbs == nil {
 		return nil
 	}
 	return object{map[bool]string{true: "delta", false: "message"}[chunk]: body, "finish_reason": reason, "logprobs": m.takeLogProbs()}
 }
 
 func (m *message) takeLogProbs() any {
-	if m.last.Odds == nil {
+	if m.last.LogProbs == nil {
 		return nil
 	}
 	describe := func(id int, logProb float32) object {
@@ -183,8 +183,8 @@ func (m *message) takeLogProbs() any {
 	}
 	content := []object{}
 	for _, token := range m.scored {
-		own, top := describe(token.ID, token.Odds.LogProb), []object{}
-		for _, other := range token.Odds.Top {
+		own, top := describe(token.ID, token.LogProbs.LogProb), []object{}
+		for _, other := range token.LogProbs.Top {
 			top = append(top, describe(other.ID, other.LogProb))
 		}
 		own["top_logprobs"], content = top, append(content, own)

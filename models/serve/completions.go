@@ -73,19 +73,19 @@ func (c *completion) take(bool) object {
 	var text strings.Builder
 	spellings, logProbs, offsets, tops := []string{}, []float32{}, []int{}, []object{}
 	for _, token := range c.tokens {
-		if text.WriteString(token.Text); token.Odds != nil && token.Ending != models.EndToken {
+		if text.WriteString(token.Text); token.LogProbs != nil && token.Ending != models.EndToken {
 			own := spelling(c.words.Bytes(token.ID))
-			top := object{own: finite(token.Odds.LogProb)}
-			for _, other := range token.Odds.Top {
+			top := object{own: finite(token.LogProbs.LogProb)}
+			for _, other := range token.LogProbs.Top {
 				top[spelling(c.words.Bytes(other.ID))] = finite(other.LogProb)
 			}
-			spellings, logProbs, offsets, tops = append(spellings, own), append(logProbs, finite(token.Odds.LogProb)), append(offsets, c.offset), append(tops, top)
+			spellings, logProbs, offsets, tops = append(spellings, own), append(logProbs, finite(token.LogProbs.LogProb)), append(offsets, c.offset), append(tops, top)
 		}
 		c.offset += utf8.RuneCountInString(token.Text)
 	}
 	last := c.tokens[len(c.tokens)-1]
 	taken := object{"text": text.String(), "finish_reason": finishReason(last.Ending), "logprobs": nil}
-	if c.tokens = c.tokens[:0]; last.Odds != nil {
+	if c.tokens = c.tokens[:0]; last.LogProbs != nil {
 		taken["logprobs"] = object{"tokens": spellings, "token_logprobs": logProbs, "text_offset": offsets, "top_logprobs": tops}
 	}
 	return taken

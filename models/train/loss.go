@@ -92,7 +92,7 @@ func (m *Model) measure(examples []Example, tape *nn.Tape, opts PassOptions) (Sc
 		}
 	}
 	for first := 0; first < len(examples) && err == nil; first += size {
-		p, end := nn.Begin(nn.Options{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))
+		p, end := nn.Begin(nn.ForwardOptions{Context: opts.Context, Threads: opts.Threads}), min(first+size, len(examples))
 		p.Tape = tape
 		m.objective.Loss(&Pass{tally: &t, model: m, pass: p, examples: examples[first:end], sequences: b.sequences[first:end]})
 		if tape != nil {

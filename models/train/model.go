@@ -37,7 +37,7 @@ type Model struct {
 	source    *files.Trainable // lists the parameters as they were read
 	sources   []source         // that one, and the recipe's
 	output    Output
-	recipe    *recipe.Recipe // of an embedder or a reranker
+	recipe    *recipe.Pipeline // of an embedder or a reranker
 
 	lora       LoRA
 	base       place.Base // how an adapter names the model

@@ -73,7 +73,7 @@ func (m *Model) readRecipe() error {
 // ToEmbed returns a text as an embedder reads it, after the first of the named prompts that its recipe has, or else
 // the default one.
 func (r *Reader) ToEmbed(text string, prompts ...string) (TextIDs, error) {
-	own := cmp.Or(r.model.recipe, new(recipe.Recipe))
+	own := cmp.Or(r.model.recipe, new(recipe.Pipeline))
 	prompt := own.Prompts[own.DefaultPrompt]
 	for _, name := range slices.Backward(prompts) {
 		prompt = cmp.Or(own.Prompts[name], prompt)

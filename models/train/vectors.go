@@ -90,10 +90,10 @@ func (p *Pass) AddVectorLoss(loss LossFunc) {
 	}
 	last := len(groups) - 1
 	for _, run := range runs[:last] {
-		p.pass.Forget(run)
+		p.pass.NoGrad(run)
 	}
 	for i := last; i == last || i >= 0 && p.pass.Training(); i-- {
-		p.pass.BackAtOnce(func() {
+		p.pass.ForwardBackward(func() {
 			if runs[i](); i == last {
 				gradient = p.apply(loss, vectors)
 			}

@@ -20,7 +20,7 @@ import (
 //     It must not change the states, which last only until it returns.
 //   - Context can cancel the call, which then returns an error that wraps the context's.
 //   - Threads is the most goroutines to use: 0 means GOMAXPROCS, and 1 only the caller's.
-type Options = nn.Options
+type Options = nn.ForwardOptions
 
 // A Model is made by [Load]. It never changes, and is safe for concurrent use.
 type Model struct{ net *family.Model }

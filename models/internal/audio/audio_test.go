@@ -62,7 +62,7 @@ func TestSpectrumIsThatOfTransformers(t *testing.T) {
 	front, err := NewLogMel(len(want[0]))
 	testkit.Must(t, err)
 	testkit.EachISA(t, func(t *testing.T) {
-		p := nn.Begin(nn.Options{})
+		p := nn.Begin(nn.ForwardOptions{})
 		got := front.Spectrum(p, samples, frames)
 		for frame, bands := range want {
 			testkit.Close(t, "bands", got.Row(frame), bands, 1e-4, 0)

@@ -32,7 +32,7 @@ func newCache(t *testing.T, m *family.Model, store state.Store) *decoder.Cache {
 // next adds ids to a stream, and returns the logits after them.
 func next(t *testing.T, cache *decoder.Cache, s *decoder.Stream, ids []int) []float32 {
 	t.Helper()
-	p := nn.Begin(nn.Options{})
+	p := nn.Begin(nn.ForwardOptions{})
 	logits := p.Result(1, words)
 	s.IDs = append(s.IDs, ids...)
 	cache.Next(p, logits, []*decoder.Stream{s})
@@ -125,7 +125,7 @@ func TestWholeTextsGiveWhatStreamsDo(t *testing.T) {
 	ids := modelkit.IDs(20, words)
 	for _, name := range []string{"mistral", "cohere"} {
 		m := load(t, name)
-		cache, p, b := newCache(t, m, state.Store{}), nn.Begin(nn.Options{}), new(nn.Batch)
+		cache, p, b := newCache(t, m, state.Store{}), nn.Begin(nn.ForwardOptions{}), new(nn.Batch)
 		b.Reset()
 		b.Add(ids[:7], 0, 7)
 		b.Add(ids, 0, len(ids))

@@ -42,7 +42,7 @@ func (t *Text) Reserve(tokens int) error {
 }
 
 // Begin starts a pass that is to add ids to the text, and checks that they can be.
-func (t *Text) Begin(ids []int, opts nn.Options) *nn.Pass {
+func (t *Text) Begin(ids []int, opts nn.ForwardOptions) *nn.Pass {
 	p := nn.Begin(opts)
 	p.Check(nn.CheckIDs("token id", ids, t.cache.model.VocabSize()))
 	p.Check(nn.CheckLength(t.Len()+len(ids), t.cache.model.MaxTokens))
@@ -85,10 +85,12 @@ func (t *Text) Read(p *nn.Pass, ids []int, visit func(first int, x nn.Matrix)) e
 }
 
 // Feed adds ids to the text.
-func (t *Text) Feed(ids []int, opts nn.Options) error { return t.Read(t.Begin(ids, opts), ids, nil) }
+func (t *Text) Feed(ids []int, opts nn.ForwardOptions) error {
+	return t.Read(t.Begin(ids, opts), ids, nil)
+}
 
 // Logits adds ids to the text, and returns the logits of the token after each.
-func (t *Text) Logits(ids []int, opts nn.Options) (nn.Matrix, error) {
+func (t *Text) Logits(ids []int, opts nn.ForwardOptions) (nn.Matrix, error) {
 	p := t.Begin(ids, opts)
 	head, logits := t.cache.head(p), p.Result(len(ids), t.cache.model.VocabSize())
 	err := t.Read(p, ids, func(first int, x nn.Matrix) { head.Logits(p, logits.SliceRows(first, first+x.Rows), x) })
@@ -99,7 +101,7 @@ func (t *Text) Logits(ids []int, opts nn.Options) (nn.Matrix, error) {
 }
 
 // Score adds ids to the text, and returns the log-probability of each. A text's first token gets 0.
-func (t *Text) Score(ids []int, opts nn.Options) ([]float32, error) {
+func (t *Text) Score(ids []int, opts nn.ForwardOptions) ([]float32, error) {
 	p, scores := t.Begin(ids, opts), make([]float32, len(ids))
 	head := t.cache.head(p)
 	if p.OK() && t.Len() > 0 && len(ids) > 0 {
@@ -115,7 +117,7 @@ func (t *Text) Score(ids []int, opts nn.Options) ([]float32, error) {
 func (t *Text) lastState() nn.Matrix { return tensor.RowMajor(t.last, 1, len(t.last)) }
 
 // Next returns the logits of the token after the text.
-func (t *Text) Next(opts nn.Options) ([]float32, error) {
+func (t *Text) Next(opts nn.ForwardOptions) ([]float32, error) {
 	p := t.Begin(nil, opts)
 	logits := p.Result(1, t.cache.model.VocabSize())
 	t.next(p, logits)
@@ -134,7 +136,7 @@ func (t *Text) next(p *nn.Pass, logits nn.Matrix) {
 }
 
 // Generate adds the likeliest token that the rules allow and yields it, again and again, until an error.
-func (t *Text) Generate(opts nn.Options) iter.Seq2[int, error] {
+func (t *Text) Generate(opts nn.ForwardOptions) iter.Seq2[int, error] {
 	return func(yield func(int, error) bool) {
 		for chosen, written := make([]int, 1), 0; ; written++ {
 			p := t.Begin(chosen, opts)

@@ -70,7 +70,7 @@ func disentangle(e *encoderReader, f bertLike) {
 	if c.Failed() {
 		return
 	}
-	p, table := nn.Begin(nn.Options{}), tensor.RowMajor(stored, 2*reach.span(), e.width)
+	p, table := nn.Begin(nn.ForwardOptions{}), tensor.RowMajor(stored, 2*reach.span(), e.width)
 	p.Norm(table, norm)
 	for i := 0; i < len(e.Blocks) && !c.Failed(); i++ {
 		a := &nn.Disentangled{Attention: *e.Blocks[i][0].(*nn.Attention), Row: reach.row}

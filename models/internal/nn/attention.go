@@ -144,7 +144,7 @@ func (p *Pass) Attention(out, q, k, v Matrix, heads, kvHeads int, opts kernels.A
 }
 
 func (p *Pass) recordAttention(out, q, k, v Matrix, heads, kvHeads int, opts kernels.AttentionOptions) {
-	p.Back(func() {
+	p.OnBackward(func() {
 		grads := kernels.AttentionGradients{
 			Q: p.Gradient(q).SplitHeads(heads), K: p.Gradient(k).SplitHeads(kvHeads), V: p.Gradient(v).SplitHeads(kvHeads),
 			Relative: kernels.Relative{Distances: opts.Relative.Distances, ContentBias: p.GradientOf(opts.Relative.ContentBias), PositionBias: p.GradientOf(opts.Relative.PositionBias)},
@@ -164,7 +164,7 @@ func (p *Pass) rotate(x Matrix, heads int, table *rope.Table, opts rope.Options)
 }
 
 func (p *Pass) recordRotation(x Matrix, heads int, table *rope.Table, opts rope.Options) {
-	p.Back(func() {
+	p.OnBackward(func() {
 		dx := p.Gradient(x).SplitHeads(heads)
 		p.Check(table.ApplyBackward(dx, dx, opts))
 	})

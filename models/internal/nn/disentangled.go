@@ -18,7 +18,7 @@ type Disentangled struct {
 
 // Forward implements [Part].
 func (a *Disentangled) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
-	p.NoGradient("disentangled attention")
+	p.InferenceOnly("disentangled attention")
 	qkv, out := p.Project(x, a.QKV), p.Scratch(x.Rows, x.Cols)
 	longest := 0
 	for i := range b.Lengths {

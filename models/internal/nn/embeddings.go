@@ -87,7 +87,7 @@ func (p *Pass) Embed(out Matrix, table *kernels.Weights, ids []int) {
 		p.Check(kernels.Embed(out, table, ids, p.Kernel()))
 	}
 	if p.Training() {
-		p.Back(func() { p.embedBackward(p.Gradient(out), table, ids) })
+		p.OnBackward(func() { p.embedBackward(p.Gradient(out), table, ids) })
 	}
 }
 

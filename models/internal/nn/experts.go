@@ -26,7 +26,7 @@ func (e *Experts) Projections() []*Projection { return []*Projection{&e.Router} 
 
 // Forward takes each token by itself.
 func (e *Experts) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
-	p.NoGradient("a mixture of experts")
+	p.InferenceOnly("a mixture of experts")
 	x = to.Rows(p, x)
 	for start := 0; start < x.Rows && p.OK(); start += BandRows {
 		mark, end := p.Mark(), min(start+BandRows, x.Rows)

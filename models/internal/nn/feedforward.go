@@ -82,7 +82,7 @@ func (p *Pass) gated(both Matrix, f kernels.Activation) Matrix {
 	gate, up := Columns(both, 0, half), Columns(both, 1, half)
 	out := p.Overwriting(gate)
 	if p.Check(kernels.Gated(out, gate, up, f, p.Kernel())); p.Training() {
-		p.Back(func() {
+		p.OnBackward(func() {
 			p.AddGradient(both, func(d Matrix) error {
 				return kernels.GatedBackward(Columns(d, 0, half), Columns(d, 1, half), p.Gradient(out), gate, up, f, p.Kernel())
 			})

@@ -96,7 +96,7 @@ func (h *LinearHead) lossByBands(p *Pass, x Matrix, labels []int, weight float64
 	ofLabel, ofEach := weight*(1-smoothing), weight*smoothing/float64(h.Outputs())
 	each := slices.Repeat([]float32{float32(-ofEach)}, h.Outputs())
 	for first := 0; first < len(labels) && p.OK(); first += HeadRows {
-		p.BackAtOnce(func() {
+		p.ForwardBackward(func() {
 			band := labels[first:min(first+HeadRows, len(labels))]
 			logits := p.Scratch(len(band), h.Outputs())
 			output.Logits(p, logits, x.SliceRows(first, first+len(band)))
@@ -139,7 +139,7 @@ func (h *LinearHead) Loss(p *Pass, x Matrix, labels []int, weight float64, class
 
 // Score implements [Head].
 func (h *LinearHead) Score(p *Pass, scores []float32, x Matrix, ids []int) {
-	p.NoGradient("scoring tokens")
+	p.InferenceOnly("scoring tokens")
 	for first := 0; first < len(ids) && p.OK(); first += HeadRows {
 		mark, end := p.Mark(), min(first+HeadRows, len(ids))
 		logits := p.Scratch(end-first, h.Output.Outputs())

@@ -129,7 +129,7 @@ func (p *Pass) recordLinear(out, x Matrix, w *kernels.Weights, opts kernels.Line
 	if _, trained := p.Tape.matrices[w]; trained { // nothing else reads it
 		input = p.keep(x)
 	}
-	p.Back(func() {
+	p.OnBackward(func() {
 		p.AddGradient(x, func(dx Matrix) error {
 			return kernels.LinearBackward(dx, p.Tape.matrices[w], p.GradientOf(opts.Bias), p.Gradient(out), input, w, opts)
 		})

@@ -36,7 +36,7 @@ func (n Norm) Present() bool { return n.Weight != nil }
 func (p *Pass) Norm(x Matrix, n Norm) {
 	if n.Present() && p.Training() {
 		input := p.snapshot(x)
-		p.Back(func() { p.Check(p.normBackward(p.Gradient(x), p.Gradient(x), input, n)) })
+		p.OnBackward(func() { p.Check(p.normBackward(p.Gradient(x), p.Gradient(x), input, n)) })
 	}
 	p.norm(x, x, n)
 }
@@ -49,7 +49,7 @@ func (p *Pass) Normed(x Matrix, n Norm) Matrix {
 	out := p.Scratch(x.Rows, x.Cols)
 	if p.norm(out, x, n); p.Training() {
 		input := p.keep(x)
-		p.Back(func() {
+		p.OnBackward(func() {
 			p.AddGradient(x, func(dx Matrix) error { return p.normBackward(dx, p.Gradient(out), input, n) })
 		})
 	}

@@ -13,8 +13,8 @@ import (
 // Matrix holds activations, with a row for each token.
 type Matrix = tensor.Matrix[float32]
 
-// Options adjusts a call. The zero value is the usual case.
-type Options struct {
+// ForwardOptions adjusts a call. The zero value is the usual case.
+type ForwardOptions struct {
 	// Hidden, if not nil, is shown the input of the first layer as index 0, and then the output of
 	// each layer. It must not change the states, which last only until it returns.
 	Hidden func(index int, states tensor.Matrix[float32])
@@ -26,7 +26,7 @@ type Options struct {
 
 // A Pass is one call of a model: its options, its work buffers and its first error.
 type Pass struct {
-	Options
+	ForwardOptions
 	Tape    *Tape // nil outside training
 	err     error
 	buffers [][]float32
@@ -36,9 +36,9 @@ type Pass struct {
 var passes = sync.Pool{New: func() any { return new(Pass) }}
 
 // Begin starts a pass, with the buffers of an earlier one if there are any.
-func Begin(opts Options) *Pass {
+func Begin(opts ForwardOptions) *Pass {
 	p := passes.Get().(*Pass)
-	p.Options = opts
+	p.ForwardOptions = opts
 	if opts.Threads < 0 {
 		p.err = fmt.Errorf("option Threads is %d, but must be 0 (for all) or more", opts.Threads)
 	}

@@ -53,7 +53,7 @@ func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 	case pooling == Max:
 		segments := make([]int, x.Rows)
 		if p.Check(pool.SegmentMax(out, x, segments, opts)); p.Training() {
-			p.Back(func() {
+			p.OnBackward(func() {
 				p.AddGradient(x, func(dx Matrix) error { return pool.SegmentMaxBackward(dx, p.Gradient(out), x, segments, opts) })
 			})
 		}
@@ -65,7 +65,7 @@ func (m *Model) Pool(p *Pass, out, states Matrix, skip int, pooling Pooling) {
 		p.Copy(out, p.Multiply(weights, x, false))
 	default:
 		if p.Check(pool.Mean(out.Row(0), x, opts)); p.Training() {
-			p.Back(func() {
+			p.OnBackward(func() {
 				p.AddGradient(x, func(dx Matrix) error { return pool.MeanBackward(dx, p.Gradient(out).Row(0), opts) })
 			})
 		}
@@ -84,7 +84,7 @@ func (p *Pass) Normalize(x Matrix) {
 	p.Check(err)
 	if p.Scale(x, float32(1/max(math.Sqrt(float64(squares)), 1e-12))); p.Training() {
 		unit := slices.Clone(x.Row(0))
-		p.Back(func() { // a move along the vector changes nothing
+		p.OnBackward(func() { // a move along the vector changes nothing
 			d := p.Gradient(x).Row(0)
 			along, err := kernels.Dot(d, unit, p.Kernel())
 			p.Check(cmp.Or(err, kernels.Axpy(d, unit, -along, p.Kernel())))

@@ -30,7 +30,7 @@ func (m *PoolingMixer) Forward(p *Pass, to Residual, x Matrix, b *Batch) {
 		s, out, in := &b.Sequences[i], b.Rows(mixed, i), b.Rows(projections, i)
 		opts := pool.MixOptions{Special: s.special, Threads: p.Threads}
 		if p.Check(pool.Mix(out, split(in), m.Heads, s.segments, opts)); p.Training() {
-			p.Back(func() {
+			p.OnBackward(func() {
 				p.Check(pool.MixBackward(split(p.Gradient(in)), p.Gradient(out), split(in), m.Heads, s.segments, opts))
 			})
 		}

@@ -1,17 +1,17 @@
 package nn
 
-// Forget runs steps as training would, dropout included, but gives them no backward pass. Their Scratch ends with it.
-func (p *Pass) Forget(steps func()) {
+// NoGrad runs steps as training would, dropout included, but gives them no backward pass. Their Scratch ends with it.
+func (p *Pass) NoGrad(steps func()) {
 	if t := p.Tape; t != nil {
-		defer func(before bool) { t.forgets = before }(t.forgets)
-		t.forgets = true
+		defer func(before bool) { t.noGrad = before }(t.noGrad)
+		t.noGrad = true
 	}
-	p.BackAtOnce(steps)
+	p.ForwardBackward(steps)
 }
 
-// BackAtOnce runs steps and then their backward pass, so the gradients of their results must be known by their end.
+// ForwardBackward runs steps and then their backward pass, so the gradients of their results must be known by their end.
 // Their Scratch ends with it.
-func (p *Pass) BackAtOnce(steps func()) {
+func (p *Pass) ForwardBackward(steps func()) {
 	defer p.Release(p.Mark())
 	if t := p.Tape; t != nil {
 		defer t.unwind(len(t.steps))
@@ -43,9 +43,9 @@ func (block Block) recomputed(p *Pass, x Matrix, b *Batch) {
 		b.layer = layer
 		block.forward(p, x, b, nil)
 	})
-	p.Forget(run)
-	p.Back(func() {
+	p.NoGrad(run)
+	p.OnBackward(func() {
 		copy(x.Data[:x.Rows*x.Cols], input.Data)
-		p.BackAtOnce(run)
+		p.ForwardBackward(run)
 	})
 }

@@ -6,7 +6,7 @@ import (
 
 // recur calls step for runs of the batch's rows, in order, with the state that they move on.
 func (p *Pass) recur(b *Batch, size int, step func(values []float32, from, to int)) {
-	p.NoGradient("a recurrent layer")
+	p.InferenceOnly("a recurrent layer")
 	states := b.States()
 	for i := 0; i < len(b.Lengths) && p.OK(); i++ {
 		from, end := b.Bounds[i], b.Bounds[i+1]

@@ -23,7 +23,7 @@ func (r *RelativeBias) byDistance(p *Pass, b *Batch) Matrix {
 	}
 	eachPlace(func(place, entry int) { places.Data[place] = r.Table.Data[entry] })
 	if p.Training() {
-		p.Back(func() {
+		p.OnBackward(func() {
 			if dtable, dplaces := p.Gradient(r.Table), p.Gradient(places); dtable.Rows > 0 {
 				eachPlace(func(place, entry int) { dtable.Data[entry] += dplaces.Data[place] })
 			}

@@ -13,7 +13,7 @@ type Sound struct {
 
 // Vectors implements [Input].
 func (s Sound) Vectors(p *Pass, _ *Batch) Matrix {
-	p.NoGradient("hearing sound")
+	p.InferenceOnly("hearing sound")
 	out := p.Running(s.Positions.Rows, s.Positions.Cols)
 	defer p.Release(p.Mark())
 	steps := [...]Matrix{s.Spectrum, p.Scratch(s.Spectrum.Rows, out.Cols), out}

@@ -24,7 +24,7 @@ func (p *Pass) Copy(out, x Matrix) {
 // passOn records that x gets the gradient of out.
 func (p *Pass) passOn(out, x Matrix) {
 	if p.Training() {
-		p.Back(func() {
+		p.OnBackward(func() {
 			if dx, dout := p.Gradient(x), p.Gradient(out); dx.Rows > 0 && dout.Rows > 0 {
 				p.Check(kernels.Add(dx, dx, dout, p.Kernel()))
 			}
@@ -38,7 +38,7 @@ func (p *Pass) Scale(x Matrix, alpha float32) {
 		return
 	}
 	if p.Check(kernels.Scale(x, x, alpha, p.Kernel())); p.Training() {
-		p.Back(func() { p.Check(kernels.Scale(p.Gradient(x), p.Gradient(x), alpha, p.Kernel())) })
+		p.OnBackward(func() { p.Check(kernels.Scale(p.Gradient(x), p.Gradient(x), alpha, p.Kernel())) })
 	}
 }
 
@@ -46,7 +46,7 @@ func (p *Pass) Scale(x Matrix, alpha float32) {
 func (p *Pass) Dropout(x Matrix, site Site) {
 	if drop := p.drop(site); drop.Rate > 0 && p.OK() {
 		p.Check(kernels.Dropout(x, x, drop, p.Kernel()))
-		p.Back(func() { p.Check(kernels.DropoutBackward(p.Gradient(x), p.Gradient(x), drop, p.Kernel())) })
+		p.OnBackward(func() { p.Check(kernels.DropoutBackward(p.Gradient(x), p.Gradient(x), drop, p.Kernel())) })
 	}
 }
 
@@ -57,7 +57,7 @@ func (p *Pass) Activate(x Matrix, f kernels.Activation) {
 	}
 	if p.Training() {
 		input := p.snapshot(x)
-		p.Back(func() { p.Check(kernels.ActivateBackward(p.Gradient(x), p.Gradient(x), input, f, p.Kernel())) })
+		p.OnBackward(func() { p.Check(kernels.ActivateBackward(p.Gradient(x), p.Gradient(x), input, f, p.Kernel())) })
 	}
 	p.Check(kernels.Activate(x, x, f, p.Kernel()))
 }
@@ -70,7 +70,7 @@ func (p *Pass) Softmax(logits Matrix) {
 	}
 	if p.Training() {
 		out := p.snapshot(logits)
-		p.Back(func() { p.Check(softmax.RowsBackward(p.Gradient(logits), p.Gradient(logits), out, opts)) })
+		p.OnBackward(func() { p.Check(softmax.RowsBackward(p.Gradient(logits), p.Gradient(logits), out, opts)) })
 	}
 }
 
@@ -81,7 +81,7 @@ func (p *Pass) LogSoftmax(logits Matrix) {
 		p.Check(softmax.LogRows(logits, logits, opts))
 	}
 	if p.Training() {
-		p.Back(func() { p.Check(softmax.LogRowsBackward(p.Gradient(logits), p.Gradient(logits), logits, opts)) })
+		p.OnBackward(func() { p.Check(softmax.LogRowsBackward(p.Gradient(logits), p.Gradient(logits), logits, opts)) })
 	}
 }
 
@@ -92,14 +92,14 @@ func (p *Pass) Gather(x Matrix, rows []int) Matrix {
 		copy(out.Row(i), x.Row(rows[i]))
 	}
 	if p.Training() {
-		p.Back(func() { p.Check(kernels.EmbedBackward(p.Gradient(x), p.Gradient(out), rows, p.Kernel())) })
+		p.OnBackward(func() { p.Check(kernels.EmbedBackward(p.Gradient(x), p.Gradient(out), rows, p.Kernel())) })
 	}
 	return out
 }
 
 // Transposed returns xᵀ in a Scratch buffer. It has no gradient.
 func (p *Pass) Transposed(x Matrix) Matrix {
-	p.NoGradient("transposing")
+	p.InferenceOnly("transposing")
 	out := p.Scratch(x.Cols, x.Rows)
 	if p.OK() {
 		p.Check(kernels.Transpose(out, x, p.Kernel()))
@@ -113,7 +113,7 @@ func (p *Pass) Scatter(out, x Matrix, rows []int) {
 		copy(out.Row(rows[i]), x.Row(i))
 	}
 	if p.Training() {
-		p.Back(func() {
+		p.OnBackward(func() {
 			dx, dout := p.Gradient(x), p.Gradient(out)
 			for i, row := range rows {
 				copy(dx.Row(i), dout.Row(row))
@@ -133,7 +133,7 @@ func (p *Pass) Multiply(x, m Matrix, transpose bool) Matrix {
 		p.Check(kernels.MatMul(out, x, m, kernels.MatMulOptions{TransposeB: transpose, Threads: p.Threads}))
 	}
 	if p.Training() {
-		p.Back(func() {
+		p.OnBackward(func() {
 			dout, add := p.Gradient(out), kernels.AlphaBeta(1, 1)
 			p.Check(kernels.MatMul(p.Gradient(x), dout, m, kernels.MatMulOptions{TransposeB: !transpose, Blend: add, Threads: p.Threads}))
 			a, b := x, dout

@@ -13,7 +13,7 @@ import (
 // gradient returns that of the rows [0, 0] and [0, ln 3] under a step, which sets the gradient of its result.
 func gradient(step func(p *nn.Pass, x nn.Matrix)) ([]float32, error) {
 	values, gradient := []float32{0, 0, 0, float32(math.Log(3))}, make([]float32, 4)
-	p := nn.Begin(nn.Options{})
+	p := nn.Begin(nn.ForwardOptions{})
 	p.Tape = nn.NewTape()
 	p.Tape.Train(values, gradient, nil)
 	x := p.Scratch(2, 2)

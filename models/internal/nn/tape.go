@@ -26,7 +26,7 @@ type Tape struct {
 	matrices map[*kernels.Weights]Matrix // the gradient of each
 	arrays   map[*float32]*array         // by their last element, which all slices of one share
 	steps    []func()
-	forgets  bool // no backward pass is recorded
+	noGrad   bool // no backward pass is recorded
 	free     [][]float32
 	idle     [][]float32 // free since before this pass
 }
@@ -109,9 +109,9 @@ func (t *Tape) buffer(n int) []float32 {
 // Training reports whether the pass records its steps, and is still going.
 func (p *Pass) Training() bool { return p.Tape != nil && p.OK() }
 
-// Back records a step's backward pass. Callers ask [Pass.Training] first, so that inference makes no closures.
-func (p *Pass) Back(step func()) {
-	if p.Tape.forgets {
+// OnBackward records a step's backward pass. Callers ask [Pass.Training] first, so that inference makes no closures.
+func (p *Pass) OnBackward(step func()) {
+	if p.Tape.noGrad {
 		return
 	}
 	p.Tape.steps = append(p.Tape.steps, func() {
@@ -121,8 +121,8 @@ func (p *Pass) Back(step func()) {
 	})
 }
 
-// NoGradient fails a pass of training. A step that records no gradient must call it.
-func (p *Pass) NoGradient(step string) {
+// InferenceOnly fails a pass of training. A step that records no gradient must call it.
+func (p *Pass) InferenceOnly(step string) {
 	if p.Tape != nil {
 		p.Check(fmt.Errorf("%s has no gradient: %w", step, errors.ErrUnsupported))
 	}
@@ -202,7 +202,7 @@ func (t *Tape) changes(x Matrix) bool {
 }
 
 func (p *Pass) snapshot(x Matrix) Matrix {
-	if p.Tape.forgets {
+	if p.Tape.noGrad {
 		return x
 	}
 	kept := p.Scratch(x.Rows, x.Cols)

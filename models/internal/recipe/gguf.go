@@ -8,7 +8,7 @@ import (
 
 // FromGGUF returns the recipe that a GGUF file holds, or nil: its pooling and any dense layers. The format
 // does not say whether to normalise; llama.cpp does, and so does this.
-func FromGGUF(c *checkpoint.Checkpoint, width int) *Recipe {
+func FromGGUF(c *checkpoint.Checkpoint, width int) *Pipeline {
 	pooling, ok := map[int]nn.Pooling{1: nn.Mean, 2: nn.First, 3: nn.Last}[checkpoint.Setting(c.Config, gguf.PoolingKey, 0)]
 	root, outputs := c.Root(""), map[string]int{}
 	for name, shape := range root.All() {

@@ -17,8 +17,8 @@ import (
 	"github.com/heed/heed/models/internal/nn"
 )
 
-// A Recipe says how a text becomes a vector.
-type Recipe struct {
+// A Pipeline is a recipe as it has been read: how a text becomes a vector or a score.
+type Pipeline struct {
 	Prompts       map[string]string
 	DefaultPrompt string // the name of one, or empty
 	MaxTokens     int    // or 0 to leave it to the tokenizer
@@ -77,16 +77,16 @@ func Modules(folder fs.FS) (modules []Module, err error) {
 }
 
 // Plain returns the recipe that only pools.
-func Plain(pooling nn.Pooling, width int) *Recipe {
-	return &Recipe{Poolings: []nn.Pooling{pooling}, pooled: width, Width: width}
+func Plain(pooling nn.Pooling, width int) *Pipeline {
+	return &Pipeline{Poolings: []nn.Pooling{pooling}, pooled: width, Width: width}
 }
 
 // Read returns the recipe of a folder with the given modules, whose encoder has the given width.
-func Read(folder fs.FS, modules []Module, width int) (*Recipe, error) {
+func Read(folder fs.FS, modules []Module, width int) (*Pipeline, error) {
 	if len(modules) < 2 || modules[0].class() != "Transformer" || modules[1].class() != "Pooling" {
 		return nil, files.Unsupportedf("modules.json: only a Transformer followed by Pooling is supported, but it has %.200q", modules)
 	}
-	r := &Recipe{}
+	r := &Pipeline{}
 	err := r.readTransformer(folder, modules[0], "feature-extraction", "last_hidden_state", "token_embeddings")
 	if err == nil {
 		err = within(folder, modules[1], "config.json", func(c *checkpoint.Checkpoint) { r.readPooling(c, width) })
@@ -111,8 +111,8 @@ func IsCrossEncoder(folder fs.FS) (is bool) {
 const crossEncoder = "CrossEncoder"
 
 // ReadCrossEncoder returns a recipe that says how texts are read, and which of so many words score them if no head does.
-func ReadCrossEncoder(folder fs.FS, modules []Module, words int) (*Recipe, error) {
-	r := &Recipe{}
+func ReadCrossEncoder(folder fs.FS, modules []Module, words int) (*Pipeline, error) {
+	r := &Pipeline{}
 	switch {
 	case len(modules) == 1 && modules[0].class() == "Transformer":
 		return r, cmp.Or(r.readTransformer(folder, modules[0], "sequence-classification", "logits", "scores"), r.readModel(folder, crossEncoder))
@@ -151,7 +151,7 @@ func transformerConfig(folder fs.FS, m Module) (file string) {
 }
 
 // readTransformer reads the first module, which must do the task, and pass on the model's result as its output.
-func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output string) error {
+func (r *Pipeline) readTransformer(folder fs.FS, m Module, task, result, output string) error {
 	return within(folder, m, transformerConfig(folder, m), func(c *checkpoint.Checkpoint) {
 		r.MaxTokens, r.lowercase = c.Int("max_seq_length", 0, 0, family.MaxSize), checkpoint.Setting(c.Config, "do_lower_case", false)
 		c.Require("transformer_task", task)
@@ -171,7 +171,7 @@ func (r *Recipe) readTransformer(folder fs.FS, m Module, task, result, output st
 	})
 }
 
-func (r *Recipe) readMessages(c *checkpoint.Checkpoint, result string) {
+func (r *Pipeline) readMessages(c *checkpoint.Checkpoint, result string) {
 	const message, arguments = "modality_config.message", "processing_kwargs"
 	given := checkpoint.Setting[map[string]map[string]any](c.Config, arguments, nil)
 	variables := given["chat_template"]
@@ -191,7 +191,7 @@ func (r *Recipe) readMessages(c *checkpoint.Checkpoint, result string) {
 // ModelConfig is the file with the settings of the whole.
 const ModelConfig = "config_sentence_transformers.json"
 
-func (r *Recipe) readModel(folder fs.FS, modelType string) error {
+func (r *Pipeline) readModel(folder fs.FS, modelType string) error {
 	return within(folder, Module{}, ModelConfig, func(c *checkpoint.Checkpoint) {
 		c.Require("model_type", modelType)
 		r.Prompts = checkpoint.Setting[map[string]string](c.Config, "prompts", nil)
@@ -207,7 +207,7 @@ func (r *Recipe) readModel(folder fs.FS, modelType string) error {
 }
 
 // Prompt returns the text of a prompt, or of the default one if name is empty.
-func (r *Recipe) Prompt(name string) (string, error) {
+func (r *Pipeline) Prompt(name string) (string, error) {
 	switch text, ok := r.Prompts[name]; {
 	case name == "":
 		return r.Prompts[r.DefaultPrompt], nil
@@ -230,7 +230,7 @@ var poolings = []struct {
 	{"weightedmean", "weightedmean_tokens", nn.WeightedMean}, {"lasttoken", "lasttoken", nn.Last},
 }
 
-func (r *Recipe) readPooling(c *checkpoint.Checkpoint, width int) {
+func (r *Pipeline) readPooling(c *checkpoint.Checkpoint, width int) {
 	const key = "pooling_mode"
 	var names []string
 	if name, isOne := checkpoint.Setting[any](c.Config, key, nil).(string); isOne {

@@ -18,7 +18,7 @@ type step func(p *nn.Pass, x nn.Matrix) nn.Matrix
 
 // Vector returns one row for a text, from its last hidden states, of which the first few are its
 // prompt's. It is in a Scratch buffer.
-func (r *Recipe) Vector(p *nn.Pass, m *nn.Model, states nn.Matrix, prompt int) nn.Matrix {
+func (r *Pipeline) Vector(p *nn.Pass, m *nn.Model, states nn.Matrix, prompt int) nn.Matrix {
 	x := p.Scratch(1, r.pooled)
 	for i, pooling := range r.Poolings {
 		m.Pool(p, nn.Columns(x, i, m.Width()), states, prompt, pooling)
@@ -30,7 +30,7 @@ func (r *Recipe) Vector(p *nn.Pass, m *nn.Model, states nn.Matrix, prompt int) n
 	return x.SliceCols(0, r.Width)
 }
 
-func (r *Recipe) readStep(folder fs.FS, m Module) error {
+func (r *Pipeline) readStep(folder fs.FS, m Module) error {
 	switch m.class() {
 	case "Dense":
 		return within(folder, m, "config.json", r.readDense)
@@ -65,7 +65,7 @@ func requireSentences(c *checkpoint.Checkpoint) {
 	c.Require("module_output_name", "sentence_embedding")
 }
 
-func (r *Recipe) readDense(c *checkpoint.Checkpoint) {
+func (r *Pipeline) readDense(c *checkpoint.Checkpoint) {
 	requireSentences(c)
 	root, inputs, outputs := c.Root(""), r.Width, c.Size("out_features", 0)
 	if c.Size("in_features", inputs) != inputs {

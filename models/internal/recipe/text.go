@@ -12,7 +12,7 @@ import (
 
 // Skip returns how many tokens pooling leaves out. It counts as sentence-transformers does: those of the prompt alone,
 // but for a last special one.
-func (r *Recipe) Skip(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Options) (int, error) {
+func (r *Pipeline) Skip(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Options) (int, error) {
 	if !r.skipPrompt || prompt == "" {
 		return 0, nil
 	}
@@ -24,7 +24,7 @@ func (r *Recipe) Skip(t *tokenizer.Tokenizer, prompt string, limits tokenizer.Op
 }
 
 // Lowercaser returns what the recipe does to a text's case. Special tokens keep theirs, unless they are literal. t may be nil.
-func (r *Recipe) Lowercaser(t *tokenizer.Tokenizer, literal bool) func(string) string {
+func (r *Pipeline) Lowercaser(t *tokenizer.Tokenizer, literal bool) func(string) string {
 	if !r.lowercase || t == nil {
 		return func(text string) string { return text }
 	}
