@@ -4,7 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/heed/heed/models"
 )
 
 // topTen is how far down a ranking counts.
@@ -56,29 +57,14 @@ func meanNDCG(queries []string, outputs, gains []float32) float64 {
 	return sum / max(count, 1)
 }
 
-// An entity is the words from first to last.
-type entity struct {
-	kind        string
-	first, last int
-}
-
-// entities reads tags in BIO, BIOES or BILOU, as conlleval does. A tag without a prefix continues its own kind.
-func entities(tags []string) (found []entity) {
-	open := false
-	for i, tag := range tags {
-		place, kind, cut := strings.Cut(tag, "-")
-		if !cut || len(place) != 1 || !strings.ContainsAny(place, "BIESLU") {
-			place, kind = "I", tag
+// entities reads a tag for each word. Their bounds count words.
+func entities(labels []string) []models.Entity {
+	tags := make([]models.Tag, len(labels))
+	for i, label := range labels {
+		if label == unnamed(0) {
+			label = outside
 		}
-		switch {
-		case tag == outside || tag == unnamed(0):
-			place = "E"
-		case open && !strings.ContainsAny(place, "BSU") && found[len(found)-1].kind == kind:
-			found[len(found)-1].last = i
-		default:
-			found = append(found, entity{kind, i, i})
-		}
-		open = place == "B" || place == "I"
+		tags[i] = models.Tag{Class: models.Class{Label: label}, Word: i, Start: i, End: i + 1}
 	}
-	return found
+	return models.Entities(tags)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heed/heed/models/chat"
+	"github.com/heed/heed/models/internal/decoder"
 	"github.com/heed/heed/models/tokenizer"
 	"github.com/heed/heed/models/train/data"
 )
@@ -146,13 +147,6 @@ func cell(cells []string, i int) string {
 	return cells[i]
 }
 
-func commonLength(a, b []int) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
-}
-
 // A reply is a text that is learned where its labels, which are not yet shifted, say so.
 type reply struct{ ids, labels []int }
 
@@ -175,17 +169,17 @@ func (r *Reader) replies(template *chat.Template, c conversation) ([]Example, er
 		}
 		prompt, err := c.tokens(template, at, true)
 		whole, unread := c.tokens(template, at+1, false)
-		start := commonLength(prompt, whole)
+		start := decoder.Common(prompt, whole)
 		if err = cmp.Or(err, unread); err == nil && start < len(prompt) {
 			var before []int
-			if before, err = c.tokens(template, at, false); err == nil && start+1 < commonLength(prompt, before) {
+			if before, err = c.tokens(template, at, false); err == nil && start+1 < decoder.Common(prompt, before) {
 				err = fmt.Errorf("the template writes the messages before number %d otherwise once that follows, so its reply cannot be found", at+1)
 			}
 		}
 		if err != nil {
 			return nil, err
 		}
-		if n := len(texts); n == 0 || commonLength(texts[n-1].ids, whole) < len(texts[n-1].ids) {
+		if n := len(texts); n == 0 || decoder.Common(texts[n-1].ids, whole) < len(texts[n-1].ids) {
 			texts = append(texts, reply{})
 		}
 		if texts[len(texts)-1].learn(whole, start); len(whole) > r.Length+1 {
@@ -278,6 +272,6 @@ func (r *Reader) continuation(cells []string) ([]Example, error) {
 		whole, unread = r.Text(promptOf(cells) + cells[1])
 	}
 	var text reply
-	text.learn(whole, commonLength(prompt, whole))
+	text.learn(whole, decoder.Common(prompt, whole))
 	return r.examplesOf(text), cmp.Or(err, unread)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heed/heed/internal/rows"
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/train/data"
 )
 
@@ -151,7 +152,7 @@ func (tagging) judge(examples []Example, t *tally, _ kernels.Options) error {
 		}
 		wanted, found := entities(right), entities(guessed)
 		all += float64(len(wanted) + len(found))
-		agreed += float64(len(slices.DeleteFunc(found, func(e entity) bool { return !slices.Contains(wanted, e) })))
+		agreed += float64(len(slices.DeleteFunc(found, func(e models.Entity) bool { return !slices.Contains(wanted, e) })))
 	}
 	t.score.F1 = 2 * agreed / max(all, 1)
 	return nil

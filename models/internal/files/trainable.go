@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/heed/heed/kernels"
+	"github.com/heed/heed/tensor"
 )
 
 // A Trainable is a folder whose model is to be trained. Loading it lists the parameters, and adds those
@@ -130,11 +131,12 @@ func (d *Trainable) Add(p *Parameter) error {
 	return err
 }
 
-// Transpose returns the columns of a matrix as rows.
+// Transpose returns the columns of a matrix as rows. values may be nil.
 func Transpose(values []float32, rows, cols int) []float32 {
-	out := make([]float32, len(values))
-	for i, value := range values {
-		out[i%cols*rows+i/cols] = value
+	if values == nil {
+		return nil
 	}
+	out := make([]float32, len(values))
+	_ = kernels.Transpose(tensor.RowMajor(out, cols, rows), tensor.RowMajor(values, rows, cols), kernels.Options{Threads: 1}) // the shapes agree
 	return out
 }
