@@ -59,9 +59,9 @@ func TestCompletionsListTheOddsOfEachToken(t *testing.T) {
 		testkit.Must(t, err)
 		field := func(name string) gjson.Result { return odds.Get(fmt.Sprint(name, ".", i)) }
 		top, logProb := field("top_logprobs").Map(), field("token_logprobs").Num
-		if math.Abs(logProb-float64(token.Odds.LogProb)) > 1e-6 || len(top) != 2 || top[field("tokens").Str].Num != logProb ||
+		if math.Abs(logProb-float64(token.LogProbs.LogProb)) > 1e-6 || len(top) != 2 || top[field("tokens").Str].Num != logProb ||
 			int(field("text_offset").Int()) != utf8.RuneCountInString(text) {
-			t.Errorf("token %d has the odds %v after %q, but the reply is %s", i, token.Odds, text, got)
+			t.Errorf("token %d has the odds %v after %q, but the reply is %s", i, token.LogProbs, text, got)
 		}
 		text, i = text+token.Text, i+1
 	}
