@@ -5266,97 +5266,113 @@ skip13:
 	FMOVQ 0(R10), F10
 	VEOR V8.B16, V10.B16, V10.B16
 	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	FMOVQ 16(R10), F12
 	VEOR V8.B16, V12.B16, V12.B16
 	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
 	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	ADD $20, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 64(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 80(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $24, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 128(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 144(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 144(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $28, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 192(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 192(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 208(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $32, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 256(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 272(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 272(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $36, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 320(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 320(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 336(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $40, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 384(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 400(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 400(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $44, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 448(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 448(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 464(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	VADDP V10.S4, V11.S4, V11.S4
 	VADDP V12.S4, V13.S4, V13.S4
 	VADD V11.S4, V0.S4, V0.S4
@@ -5366,97 +5382,113 @@ skip13:
 	FMOVQ 0(R10), F10
 	VEOR V8.B16, V10.B16, V10.B16
 	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	FMOVQ 16(R10), F12
 	VEOR V8.B16, V12.B16, V12.B16
 	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
 	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	ADD $308, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 64(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 80(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $312, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 128(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 144(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 144(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $316, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 192(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 192(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 208(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $320, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 256(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 272(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 272(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $324, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 320(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 320(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 336(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $328, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 384(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 400(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 400(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $332, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 448(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 448(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 464(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	VADDP V10.S4, V11.S4, V11.S4
 	VADDP V12.S4, V13.S4, V13.S4
 	VADD V11.S4, V2.S4, V2.S4
@@ -5466,97 +5498,113 @@ skip13:
 	FMOVQ 0(R10), F10
 	VEOR V8.B16, V10.B16, V10.B16
 	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	FMOVQ 16(R10), F12
 	VEOR V8.B16, V12.B16, V12.B16
 	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
 	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	ADD $596, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 64(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 80(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $600, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 128(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 144(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 144(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $604, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 192(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 192(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 208(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $608, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 256(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 272(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 272(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $612, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 320(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 320(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 336(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $616, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 384(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 400(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 400(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $620, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 448(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 448(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 464(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	VADDP V10.S4, V11.S4, V11.S4
 	VADDP V12.S4, V13.S4, V13.S4
 	VADD V11.S4, V4.S4, V4.S4
@@ -5566,97 +5614,113 @@ skip13:
 	FMOVQ 0(R10), F10
 	VEOR V8.B16, V10.B16, V10.B16
 	WORD $0x0e29c14b // smull v11.8h, v10.8b, v9.8b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	WORD $0x4e29c14a // smull2 v10.8h, v10.16b, v9.16b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	FMOVQ 16(R10), F12
 	VEOR V8.B16, V12.B16, V12.B16
 	WORD $0x0e29c18d // smull v13.8h, v12.8b, v9.8b
+	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
 	WORD $0x4e29c18c // smull2 v12.8h, v12.16b, v9.16b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	ADD $884, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 64(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cb // smlal v11.8h, v14.8b, v9.8b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
-	WORD $0x4e2981ca // smlal2 v10.8h, v14.16b, v9.16b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 80(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981cd // smlal v13.8h, v14.8b, v9.8b
-	WORD $0x4e6029ad // saddlp v13.4s, v13.8h
-	WORD $0x4e2981cc // smlal2 v12.8h, v14.16b, v9.16b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $888, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 128(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 144(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 144(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $892, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 192(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 192(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 208(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $896, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 256(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 272(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 272(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $900, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 320(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 320(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 336(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $904, R7, R14
 	VLD1R (R14), [V9.S4]
 	FMOVQ 384(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
 	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
 	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
-	FMOVQ 400(R10), F16
-	VEOR V8.B16, V16.B16, V16.B16
-	WORD $0x0e29c211 // smull v17.8h, v16.8b, v9.8b
-	WORD $0x4e29c210 // smull2 v16.8h, v16.16b, v9.16b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	FMOVQ 400(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	ADD $908, R7, R14
 	VLD1R (R14), [V9.S4]
-	FMOVQ 448(R10), F18
-	VEOR V8.B16, V18.B16, V18.B16
-	WORD $0x0e29824f // smlal v15.8h, v18.8b, v9.8b
+	FMOVQ 448(R10), F14
+	VEOR V8.B16, V14.B16, V14.B16
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
 	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
-	WORD $0x4e29824e // smlal2 v14.8h, v18.16b, v9.16b
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	FMOVQ 464(R10), F14
 	VEOR V8.B16, V14.B16, V14.B16
-	WORD $0x0e2981d1 // smlal v17.8h, v14.8b, v9.8b
-	WORD $0x4e606a2d // sadalp v13.4s, v17.8h
-	WORD $0x4e2981d0 // smlal2 v16.8h, v14.16b, v9.16b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
+	WORD $0x0e29c1cf // smull v15.8h, v14.8b, v9.8b
+	WORD $0x4e6069ed // sadalp v13.4s, v15.8h
+	WORD $0x4e29c1ce // smull2 v14.8h, v14.16b, v9.16b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
 	VADDP V10.S4, V11.S4, V11.S4
 	VADDP V12.S4, V13.S4, V13.S4
 	VADD V11.S4, V6.S4, V6.S4
@@ -5822,97 +5886,113 @@ skip26:
 	FMOVQ 0(R10), F6
 	VEOR V4.B16, V6.B16, V6.B16
 	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4e25c0c6 // smull2 v6.8h, v6.16b, v5.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	FMOVQ 16(R10), F8
 	VEOR V4.B16, V8.B16, V8.B16
 	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	WORD $0x4e25c108 // smull2 v8.8h, v8.16b, v5.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	ADD $20, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 64(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e258147 // smlal v7.8h, v10.8b, v5.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e258146 // smlal2 v6.8h, v10.16b, v5.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 80(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e258149 // smlal v9.8h, v10.8b, v5.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e258148 // smlal2 v8.8h, v10.16b, v5.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $24, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 128(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 144(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 144(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $28, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 192(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 192(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 208(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $32, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 256(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 272(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 272(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $36, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 320(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 320(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 336(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $40, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 384(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 400(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 400(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $44, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 448(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 448(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 464(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	VADDP V6.S4, V7.S4, V7.S4
 	VADDP V8.S4, V9.S4, V9.S4
 	VADD V7.S4, V0.S4, V0.S4
@@ -5922,97 +6002,113 @@ skip26:
 	FMOVQ 0(R10), F6
 	VEOR V4.B16, V6.B16, V6.B16
 	WORD $0x0e25c0c7 // smull v7.8h, v6.8b, v5.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4e25c0c6 // smull2 v6.8h, v6.16b, v5.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	FMOVQ 16(R10), F8
 	VEOR V4.B16, V8.B16, V8.B16
 	WORD $0x0e25c109 // smull v9.8h, v8.8b, v5.8b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	WORD $0x4e25c108 // smull2 v8.8h, v8.16b, v5.16b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	ADD $308, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 64(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e258147 // smlal v7.8h, v10.8b, v5.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e258146 // smlal2 v6.8h, v10.16b, v5.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 80(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e258149 // smlal v9.8h, v10.8b, v5.8b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
-	WORD $0x4e258148 // smlal2 v8.8h, v10.16b, v5.16b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $312, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 128(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 144(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 144(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $316, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 192(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 192(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 208(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $320, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 256(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 272(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 272(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $324, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 320(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 320(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 336(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $328, R7, R14
 	VLD1R (R14), [V5.S4]
 	FMOVQ 384(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
 	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606967 // sadalp v7.4s, v11.8h
 	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
-	FMOVQ 400(R10), F12
-	VEOR V4.B16, V12.B16, V12.B16
-	WORD $0x0e25c18d // smull v13.8h, v12.8b, v5.8b
-	WORD $0x4e25c18c // smull2 v12.8h, v12.16b, v5.16b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	FMOVQ 400(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	ADD $332, R7, R14
 	VLD1R (R14), [V5.S4]
-	FMOVQ 448(R10), F14
-	VEOR V4.B16, V14.B16, V14.B16
-	WORD $0x0e2581cb // smlal v11.8h, v14.8b, v5.8b
+	FMOVQ 448(R10), F10
+	VEOR V4.B16, V10.B16, V10.B16
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
 	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e2581ca // smlal2 v10.8h, v14.16b, v5.16b
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	FMOVQ 464(R10), F10
 	VEOR V4.B16, V10.B16, V10.B16
-	WORD $0x0e25814d // smlal v13.8h, v10.8b, v5.8b
-	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
-	WORD $0x4e25814c // smlal2 v12.8h, v10.16b, v5.16b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
+	WORD $0x0e25c14b // smull v11.8h, v10.8b, v5.8b
+	WORD $0x4e606969 // sadalp v9.4s, v11.8h
+	WORD $0x4e25c14a // smull2 v10.8h, v10.16b, v5.16b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
 	VADDP V6.S4, V7.S4, V7.S4
 	VADDP V8.S4, V9.S4, V9.S4
 	VADD V7.S4, V2.S4, V2.S4
@@ -6154,97 +6250,113 @@ skip39:
 	FMOVQ 0(R10), F4
 	VEOR V2.B16, V4.B16, V4.B16
 	WORD $0x0e23c085 // smull v5.8h, v4.8b, v3.8b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
 	WORD $0x4e23c084 // smull2 v4.8h, v4.16b, v3.16b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	FMOVQ 16(R10), F6
 	VEOR V2.B16, V6.B16, V6.B16
 	WORD $0x0e23c0c7 // smull v7.8h, v6.8b, v3.8b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	WORD $0x4e23c0c6 // smull2 v6.8h, v6.16b, v3.16b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	ADD $20, R7, R14
 	VLD1R (R14), [V3.S4]
 	FMOVQ 64(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
-	WORD $0x0e238105 // smlal v5.8h, v8.8b, v3.8b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
-	WORD $0x4e238104 // smlal2 v4.8h, v8.16b, v3.16b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	FMOVQ 80(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
-	WORD $0x0e238107 // smlal v7.8h, v8.8b, v3.8b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
-	WORD $0x4e238106 // smlal2 v6.8h, v8.16b, v3.16b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $24, R7, R14
 	VLD1R (R14), [V3.S4]
 	FMOVQ 128(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
 	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
-	FMOVQ 144(R10), F10
-	VEOR V2.B16, V10.B16, V10.B16
-	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
-	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 144(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $28, R7, R14
 	VLD1R (R14), [V3.S4]
-	FMOVQ 192(R10), F12
-	VEOR V2.B16, V12.B16, V12.B16
-	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	FMOVQ 192(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
-	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	FMOVQ 208(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
-	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $32, R7, R14
 	VLD1R (R14), [V3.S4]
 	FMOVQ 256(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
 	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
-	FMOVQ 272(R10), F10
-	VEOR V2.B16, V10.B16, V10.B16
-	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
-	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 272(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $36, R7, R14
 	VLD1R (R14), [V3.S4]
-	FMOVQ 320(R10), F12
-	VEOR V2.B16, V12.B16, V12.B16
-	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	FMOVQ 320(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
-	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	FMOVQ 336(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
-	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $40, R7, R14
 	VLD1R (R14), [V3.S4]
 	FMOVQ 384(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
 	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
-	FMOVQ 400(R10), F10
-	VEOR V2.B16, V10.B16, V10.B16
-	WORD $0x0e23c14b // smull v11.8h, v10.8b, v3.8b
-	WORD $0x4e23c14a // smull2 v10.8h, v10.16b, v3.16b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	FMOVQ 400(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	ADD $44, R7, R14
 	VLD1R (R14), [V3.S4]
-	FMOVQ 448(R10), F12
-	VEOR V2.B16, V12.B16, V12.B16
-	WORD $0x0e238189 // smlal v9.8h, v12.8b, v3.8b
+	FMOVQ 448(R10), F8
+	VEOR V2.B16, V8.B16, V8.B16
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
-	WORD $0x4e238188 // smlal2 v8.8h, v12.16b, v3.16b
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	FMOVQ 464(R10), F8
 	VEOR V2.B16, V8.B16, V8.B16
-	WORD $0x0e23810b // smlal v11.8h, v8.8b, v3.8b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
-	WORD $0x4e23810a // smlal2 v10.8h, v8.16b, v3.16b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x0e23c109 // smull v9.8h, v8.8b, v3.8b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
+	WORD $0x4e23c108 // smull2 v8.8h, v8.16b, v3.16b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
 	VADDP V4.S4, V5.S4, V5.S4
 	VADDP V6.S4, V7.S4, V7.S4
 	VADD V5.S4, V0.S4, V0.S4
@@ -13479,82 +13591,98 @@ skip15:
 	VLD1R (R13), [V8.S4]
 	FMOVQ 0(R6), F9
 	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	FMOVQ 16(R6), F11
 	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	ADD $20, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 64(R6), F13
-	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 80(R6), F13
-	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $24, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 128(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 144(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 144(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $28, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 192(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 192(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 208(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $32, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 256(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 272(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 272(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $36, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 320(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 320(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 336(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $40, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 384(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 400(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 400(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $44, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 448(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 448(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 464(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	VADDP V9.S4, V10.S4, V10.S4
 	VADDP V11.S4, V12.S4, V12.S4
 	VADD V10.S4, V0.S4, V0.S4
@@ -13563,82 +13691,98 @@ skip15:
 	VLD1R (R13), [V8.S4]
 	FMOVQ 0(R6), F9
 	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	FMOVQ 16(R6), F11
 	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	ADD $308, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 64(R6), F13
-	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 80(R6), F13
-	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $312, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 128(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 144(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 144(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $316, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 192(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 192(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 208(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $320, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 256(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 272(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 272(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $324, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 320(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 320(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 336(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $328, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 384(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 400(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 400(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $332, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 448(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 448(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 464(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	VADDP V9.S4, V10.S4, V10.S4
 	VADDP V11.S4, V12.S4, V12.S4
 	VADD V10.S4, V2.S4, V2.S4
@@ -13647,82 +13791,98 @@ skip15:
 	VLD1R (R13), [V8.S4]
 	FMOVQ 0(R6), F9
 	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	FMOVQ 16(R6), F11
 	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	ADD $596, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 64(R6), F13
-	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 80(R6), F13
-	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $600, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 128(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 144(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 144(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $604, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 192(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 192(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 208(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $608, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 256(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 272(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 272(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $612, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 320(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 320(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 336(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $616, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 384(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 400(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 400(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $620, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 448(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 448(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 464(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	VADDP V9.S4, V10.S4, V10.S4
 	VADDP V11.S4, V12.S4, V12.S4
 	VADD V10.S4, V4.S4, V4.S4
@@ -13731,82 +13891,98 @@ skip15:
 	VLD1R (R13), [V8.S4]
 	FMOVQ 0(R6), F9
 	WORD $0x0e28c12a // smull v10.8h, v9.8b, v8.8b
+	WORD $0x4e60294a // saddlp v10.4s, v10.8h
 	WORD $0x4e28c129 // smull2 v9.8h, v9.16b, v8.16b
+	WORD $0x4e602929 // saddlp v9.4s, v9.8h
 	FMOVQ 16(R6), F11
 	WORD $0x0e28c16c // smull v12.8h, v11.8b, v8.8b
+	WORD $0x4e60298c // saddlp v12.4s, v12.8h
 	WORD $0x4e28c16b // smull2 v11.8h, v11.16b, v8.16b
+	WORD $0x4e60296b // saddlp v11.4s, v11.8h
 	ADD $884, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 64(R6), F13
-	WORD $0x0e2881aa // smlal v10.8h, v13.8b, v8.8b
-	WORD $0x4e60294a // saddlp v10.4s, v10.8h
-	WORD $0x4e2881a9 // smlal2 v9.8h, v13.16b, v8.16b
-	WORD $0x4e602929 // saddlp v9.4s, v9.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 80(R6), F13
-	WORD $0x0e2881ac // smlal v12.8h, v13.8b, v8.8b
-	WORD $0x4e60298c // saddlp v12.4s, v12.8h
-	WORD $0x4e2881ab // smlal2 v11.8h, v13.16b, v8.16b
-	WORD $0x4e60296b // saddlp v11.4s, v11.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $888, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 128(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 144(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 144(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $892, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 192(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 192(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 208(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $896, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 256(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 272(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 272(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $900, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 320(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 320(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 336(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $904, R8, R13
 	VLD1R (R13), [V8.S4]
 	FMOVQ 384(R6), F13
 	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
 	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
-	FMOVQ 400(R6), F15
-	WORD $0x0e28c1f0 // smull v16.8h, v15.8b, v8.8b
-	WORD $0x4e28c1ef // smull2 v15.8h, v15.16b, v8.16b
+	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
+	FMOVQ 400(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	ADD $908, R8, R13
 	VLD1R (R13), [V8.S4]
-	FMOVQ 448(R6), F17
-	WORD $0x0e28822e // smlal v14.8h, v17.8b, v8.8b
+	FMOVQ 448(R6), F13
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
 	WORD $0x4e6069ca // sadalp v10.4s, v14.8h
-	WORD $0x4e28822d // smlal2 v13.8h, v17.16b, v8.16b
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
 	WORD $0x4e6069a9 // sadalp v9.4s, v13.8h
 	FMOVQ 464(R6), F13
-	WORD $0x0e2881b0 // smlal v16.8h, v13.8b, v8.8b
-	WORD $0x4e606a0c // sadalp v12.4s, v16.8h
-	WORD $0x4e2881af // smlal2 v15.8h, v13.16b, v8.16b
-	WORD $0x4e6069eb // sadalp v11.4s, v15.8h
+	WORD $0x0e28c1ae // smull v14.8h, v13.8b, v8.8b
+	WORD $0x4e6069cc // sadalp v12.4s, v14.8h
+	WORD $0x4e28c1ad // smull2 v13.8h, v13.16b, v8.16b
+	WORD $0x4e6069ab // sadalp v11.4s, v13.8h
 	VADDP V9.S4, V10.S4, V10.S4
 	VADDP V11.S4, V12.S4, V12.S4
 	VADD V10.S4, V6.S4, V6.S4
@@ -13994,82 +14170,98 @@ skip30:
 	VLD1R (R13), [V4.S4]
 	FMOVQ 0(R6), F5
 	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4e24c0a5 // smull2 v5.8h, v5.16b, v4.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
 	FMOVQ 16(R6), F7
 	WORD $0x0e24c0e8 // smull v8.8h, v7.8b, v4.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4e24c0e7 // smull2 v7.8h, v7.16b, v4.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	ADD $20, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 64(R6), F9
-	WORD $0x0e248126 // smlal v6.8h, v9.8b, v4.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e248125 // smlal2 v5.8h, v9.16b, v4.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 80(R6), F9
-	WORD $0x0e248128 // smlal v8.8h, v9.8b, v4.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e248127 // smlal2 v7.8h, v9.16b, v4.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $24, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 128(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 144(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 144(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $28, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 192(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 192(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 208(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $32, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 256(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 272(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 272(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $36, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 320(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 320(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 336(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $40, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 384(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 400(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 400(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $44, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 448(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 448(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 464(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	VADDP V5.S4, V6.S4, V6.S4
 	VADDP V7.S4, V8.S4, V8.S4
 	VADD V6.S4, V0.S4, V0.S4
@@ -14078,82 +14270,98 @@ skip30:
 	VLD1R (R13), [V4.S4]
 	FMOVQ 0(R6), F5
 	WORD $0x0e24c0a6 // smull v6.8h, v5.8b, v4.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4e24c0a5 // smull2 v5.8h, v5.16b, v4.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
 	FMOVQ 16(R6), F7
 	WORD $0x0e24c0e8 // smull v8.8h, v7.8b, v4.8b
+	WORD $0x4e602908 // saddlp v8.4s, v8.8h
 	WORD $0x4e24c0e7 // smull2 v7.8h, v7.16b, v4.16b
+	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
 	ADD $308, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 64(R6), F9
-	WORD $0x0e248126 // smlal v6.8h, v9.8b, v4.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e248125 // smlal2 v5.8h, v9.16b, v4.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 80(R6), F9
-	WORD $0x0e248128 // smlal v8.8h, v9.8b, v4.8b
-	WORD $0x4e602908 // saddlp v8.4s, v8.8h
-	WORD $0x4e248127 // smlal2 v7.8h, v9.16b, v4.16b
-	WORD $0x4e6028e7 // saddlp v7.4s, v7.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $312, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 128(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 144(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 144(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $316, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 192(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 192(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 208(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $320, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 256(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 272(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 272(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $324, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 320(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 320(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 336(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $328, R8, R13
 	VLD1R (R13), [V4.S4]
 	FMOVQ 384(R6), F9
 	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606946 // sadalp v6.4s, v10.8h
 	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
-	FMOVQ 400(R6), F11
-	WORD $0x0e24c16c // smull v12.8h, v11.8b, v4.8b
-	WORD $0x4e24c16b // smull2 v11.8h, v11.16b, v4.16b
+	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	FMOVQ 400(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	ADD $332, R8, R13
 	VLD1R (R13), [V4.S4]
-	FMOVQ 448(R6), F13
-	WORD $0x0e2481aa // smlal v10.8h, v13.8b, v4.8b
+	FMOVQ 448(R6), F9
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
 	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2481a9 // smlal2 v9.8h, v13.16b, v4.16b
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
 	WORD $0x4e606925 // sadalp v5.4s, v9.8h
 	FMOVQ 464(R6), F9
-	WORD $0x0e24812c // smlal v12.8h, v9.8b, v4.8b
-	WORD $0x4e606988 // sadalp v8.4s, v12.8h
-	WORD $0x4e24812b // smlal2 v11.8h, v9.16b, v4.16b
-	WORD $0x4e606967 // sadalp v7.4s, v11.8h
+	WORD $0x0e24c12a // smull v10.8h, v9.8b, v4.8b
+	WORD $0x4e606948 // sadalp v8.4s, v10.8h
+	WORD $0x4e24c129 // smull2 v9.8h, v9.16b, v4.16b
+	WORD $0x4e606927 // sadalp v7.4s, v9.8h
 	VADDP V5.S4, V6.S4, V6.S4
 	VADDP V7.S4, V8.S4, V8.S4
 	VADD V6.S4, V2.S4, V2.S4
@@ -14317,82 +14525,98 @@ skip45:
 	VLD1R (R13), [V2.S4]
 	FMOVQ 0(R6), F3
 	WORD $0x0e22c064 // smull v4.8h, v3.8b, v2.8b
+	WORD $0x4e602884 // saddlp v4.4s, v4.8h
 	WORD $0x4e22c063 // smull2 v3.8h, v3.16b, v2.16b
+	WORD $0x4e602863 // saddlp v3.4s, v3.8h
 	FMOVQ 16(R6), F5
 	WORD $0x0e22c0a6 // smull v6.8h, v5.8b, v2.8b
+	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
 	WORD $0x4e22c0a5 // smull2 v5.8h, v5.16b, v2.16b
+	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
 	ADD $20, R8, R13
 	VLD1R (R13), [V2.S4]
 	FMOVQ 64(R6), F7
-	WORD $0x0e2280e4 // smlal v4.8h, v7.8b, v2.8b
-	WORD $0x4e602884 // saddlp v4.4s, v4.8h
-	WORD $0x4e2280e3 // smlal2 v3.8h, v7.16b, v2.16b
-	WORD $0x4e602863 // saddlp v3.4s, v3.8h
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
 	FMOVQ 80(R6), F7
-	WORD $0x0e2280e6 // smlal v6.8h, v7.8b, v2.8b
-	WORD $0x4e6028c6 // saddlp v6.4s, v6.8h
-	WORD $0x4e2280e5 // smlal2 v5.8h, v7.16b, v2.16b
-	WORD $0x4e6028a5 // saddlp v5.4s, v5.8h
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $24, R8, R13
 	VLD1R (R13), [V2.S4]
 	FMOVQ 128(R6), F7
 	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
-	FMOVQ 144(R6), F9
-	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
-	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 144(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $28, R8, R13
 	VLD1R (R13), [V2.S4]
-	FMOVQ 192(R6), F11
-	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	FMOVQ 192(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
-	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
 	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
 	FMOVQ 208(R6), F7
-	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
-	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $32, R8, R13
 	VLD1R (R13), [V2.S4]
 	FMOVQ 256(R6), F7
 	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
-	FMOVQ 272(R6), F9
-	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
-	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 272(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $36, R8, R13
 	VLD1R (R13), [V2.S4]
-	FMOVQ 320(R6), F11
-	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	FMOVQ 320(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
-	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
 	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
 	FMOVQ 336(R6), F7
-	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
-	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $40, R8, R13
 	VLD1R (R13), [V2.S4]
 	FMOVQ 384(R6), F7
 	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606904 // sadalp v4.4s, v8.8h
 	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
-	FMOVQ 400(R6), F9
-	WORD $0x0e22c12a // smull v10.8h, v9.8b, v2.8b
-	WORD $0x4e22c129 // smull2 v9.8h, v9.16b, v2.16b
+	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
+	FMOVQ 400(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	ADD $44, R8, R13
 	VLD1R (R13), [V2.S4]
-	FMOVQ 448(R6), F11
-	WORD $0x0e228168 // smlal v8.8h, v11.8b, v2.8b
+	FMOVQ 448(R6), F7
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
 	WORD $0x4e606904 // sadalp v4.4s, v8.8h
-	WORD $0x4e228167 // smlal2 v7.8h, v11.16b, v2.16b
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
 	WORD $0x4e6068e3 // sadalp v3.4s, v7.8h
 	FMOVQ 464(R6), F7
-	WORD $0x0e2280ea // smlal v10.8h, v7.8b, v2.8b
-	WORD $0x4e606946 // sadalp v6.4s, v10.8h
-	WORD $0x4e2280e9 // smlal2 v9.8h, v7.16b, v2.16b
-	WORD $0x4e606925 // sadalp v5.4s, v9.8h
+	WORD $0x0e22c0e8 // smull v8.8h, v7.8b, v2.8b
+	WORD $0x4e606906 // sadalp v6.4s, v8.8h
+	WORD $0x4e22c0e7 // smull2 v7.8h, v7.16b, v2.16b
+	WORD $0x4e6068e5 // sadalp v5.4s, v7.8h
 	VADDP V3.S4, V4.S4, V4.S4
 	VADDP V5.S4, V6.S4, V6.S4
 	VADD V4.S4, V0.S4, V0.S4

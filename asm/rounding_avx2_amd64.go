@@ -24,6 +24,7 @@ func init() {
 	micro.AVX2.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX2
 	micro.AVX2.RoundBlocks[micro.INT8] = roundBlocksINT8AVX2
 	micro.AVX2.RoundBlocks[micro.BF16] = roundBlocksBF16AVX2
+	micro.AVX2.RoundAffine = roundAffineAVX2
 }
 
 //go:noescape
@@ -46,3 +47,6 @@ func roundBlocksINT8AVX2(a micro.RoundArgs)
 
 //go:noescape
 func roundBlocksBF16AVX2(a micro.RoundArgs)
+
+//go:noescape
+func roundAffineAVX2(a micro.RoundArgs)

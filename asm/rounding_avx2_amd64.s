@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func roundBlocksQ8_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksQ8_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksQ8_0AVX2(SB), $128-56
+TEXT ·roundBlocksQ8_0AVX2(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX
@@ -83,28 +83,28 @@ loop7:
 	VBROADCASTSS constants<>+60(SB), Y10
 	VPMAXSD      Y10, Y8, Y8
 	VPMAXSD      Y10, Y9, Y9
-	VDIVPS       Y8, Y4, Y10
-	VDIVPS       Y9, Y4, Y11
+	VDIVPS       Y8, Y5, Y10
+	VDIVPS       Y9, Y5, Y11
 	VSUBPS       Y8, Y8, Y12
-	VFMADD231PS  Y5, Y8, Y12
+	VFMADD231PS  Y6, Y8, Y12
 	VMOVSS       X12, (R9)
 	VSUBPS       Y9, Y9, Y8
-	VFMADD231PS  Y5, Y9, Y8
+	VFMADD231PS  Y6, Y9, Y8
 	VMOVSS       X8, 80(R9)
 	VMOVUPS      (BX), Y8
 	VMOVUPS      32(BX), Y9
 	VMOVUPS      64(BX), Y12
 	VMOVUPS      96(BX), Y13
-	VFMADD213PS  Y6, Y10, Y8
-	VPSUBD       Y6, Y8, Y8
-	VFMADD213PS  Y6, Y10, Y9
-	VPSUBD       Y6, Y9, Y9
-	VFMADD213PS  Y6, Y10, Y12
-	VPSUBD       Y6, Y12, Y12
-	VFMADD213PS  Y6, Y10, Y13
-	VPSUBD       Y6, Y13, Y13
-	VPADDD       Y2, Y8, Y10
-	VANDPS       Y3, Y10, Y14
+	VFMADD213PS  Y2, Y10, Y8
+	VPSUBD       Y2, Y8, Y8
+	VFMADD213PS  Y2, Y10, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y10, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y10, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y8, Y10
+	VANDPS       Y4, Y10, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -116,8 +116,8 @@ loop7:
 	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
 	VMOVQ        X10, 48(R9)
-	VPADDD       Y2, Y9, Y10
-	VANDPS       Y3, Y10, Y14
+	VPADDD       Y3, Y9, Y10
+	VANDPS       Y4, Y10, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -129,8 +129,8 @@ loop7:
 	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
 	VMOVQ        X10, 56(R9)
-	VPADDD       Y2, Y12, Y10
-	VANDPS       Y3, Y10, Y14
+	VPADDD       Y3, Y12, Y10
+	VANDPS       Y4, Y10, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -142,8 +142,8 @@ loop7:
 	VPACKSSDW    Y14, Y10, Y10
 	VPACKSSWB    Y10, Y10, Y10
 	VMOVQ        X10, 64(R9)
-	VPADDD       Y2, Y13, Y10
-	VANDPS       Y3, Y10, Y14
+	VPADDD       Y3, Y13, Y10
+	VANDPS       Y4, Y10, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -162,16 +162,16 @@ loop7:
 	VMOVUPS      160(BX), Y10
 	VMOVUPS      192(BX), Y12
 	VMOVUPS      224(BX), Y13
-	VFMADD213PS  Y6, Y11, Y9
-	VPSUBD       Y6, Y9, Y9
-	VFMADD213PS  Y6, Y11, Y10
-	VPSUBD       Y6, Y10, Y10
-	VFMADD213PS  Y6, Y11, Y12
-	VPSUBD       Y6, Y12, Y12
-	VFMADD213PS  Y6, Y11, Y13
-	VPSUBD       Y6, Y13, Y13
-	VPADDD       Y2, Y9, Y11
-	VANDPS       Y3, Y11, Y14
+	VFMADD213PS  Y2, Y11, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y11, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y11, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y11, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y9, Y11
+	VANDPS       Y4, Y11, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -183,8 +183,8 @@ loop7:
 	VPACKSSDW    Y14, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 128(R9)
-	VPADDD       Y2, Y10, Y11
-	VANDPS       Y3, Y11, Y14
+	VPADDD       Y3, Y10, Y11
+	VANDPS       Y4, Y11, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -196,8 +196,8 @@ loop7:
 	VPACKSSDW    Y14, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 136(R9)
-	VPADDD       Y2, Y12, Y11
-	VANDPS       Y3, Y11, Y14
+	VPADDD       Y3, Y12, Y11
+	VANDPS       Y4, Y11, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -209,8 +209,8 @@ loop7:
 	VPACKSSDW    Y14, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 144(R9)
-	VPADDD       Y2, Y13, Y11
-	VANDPS       Y3, Y11, Y14
+	VPADDD       Y3, Y13, Y11
+	VANDPS       Y4, Y11, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -264,8 +264,8 @@ skip6:
 	VBROADCASTSS constants<>+36(SB), Y1
 	VBROADCASTSS constants<>+40(SB), Y2
 	VBROADCASTSS constants<>+44(SB), Y3
-	VBROADCASTSS constants<>+60(SB), Y4
-	VBROADCASTSS constants<>+48(SB), Y5
+	VBROADCASTSS constants<>+48(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
 	VBROADCASTSS constants<>+52(SB), Y6
 	VBROADCASTSS constants<>+56(SB), Y7
 	VBROADCASTSS a_MinusZero+48(FP), Y8
@@ -291,25 +291,25 @@ loop9:
 	VSHUFPS      $0x88, Y9, Y9, Y10
 	VSHUFPS      $0xdd, Y9, Y9, Y9
 	VPMAXSD      Y9, Y10, Y10
-	VPMAXSD      Y4, Y10, Y10
-	VDIVPS       Y10, Y5, Y9
+	VPMAXSD      Y5, Y10, Y10
+	VDIVPS       Y10, Y6, Y9
 	VSUBPS       Y10, Y10, Y11
-	VFMADD231PS  Y6, Y10, Y11
+	VFMADD231PS  Y7, Y10, Y11
 	VMOVSS       X11, (R9)
 	VMOVUPS      (BX), Y10
 	VMOVUPS      32(BX), Y11
 	VMOVUPS      64(BX), Y12
 	VMOVUPS      96(BX), Y13
-	VFMADD213PS  Y7, Y9, Y10
-	VPSUBD       Y7, Y10, Y10
-	VFMADD213PS  Y7, Y9, Y11
-	VPSUBD       Y7, Y11, Y11
-	VFMADD213PS  Y7, Y9, Y12
-	VPSUBD       Y7, Y12, Y12
-	VFMADD213PS  Y7, Y9, Y13
-	VPSUBD       Y7, Y13, Y13
-	VPADDD       Y2, Y10, Y9
-	VANDPS       Y3, Y9, Y14
+	VFMADD213PS  Y2, Y9, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y9, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y9, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y9, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y10, Y9
+	VANDPS       Y4, Y9, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -321,8 +321,8 @@ loop9:
 	VPACKSSDW    Y14, Y9, Y9
 	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 48(R9)
-	VPADDD       Y2, Y11, Y9
-	VANDPS       Y3, Y9, Y14
+	VPADDD       Y3, Y11, Y9
+	VANDPS       Y4, Y9, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -334,8 +334,8 @@ loop9:
 	VPACKSSDW    Y14, Y9, Y9
 	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 56(R9)
-	VPADDD       Y2, Y12, Y9
-	VANDPS       Y3, Y9, Y14
+	VPADDD       Y3, Y12, Y9
+	VANDPS       Y4, Y9, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -347,8 +347,8 @@ loop9:
 	VPACKSSDW    Y14, Y9, Y9
 	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 64(R9)
-	VPADDD       Y2, Y13, Y9
-	VANDPS       Y3, Y9, Y14
+	VPADDD       Y3, Y13, Y9
+	VANDPS       Y4, Y9, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -401,9 +401,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func roundBlocksQ4_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksQ4_0AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksQ4_0AVX2(SB), $128-56
+TEXT ·roundBlocksQ4_0AVX2(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX
@@ -428,568 +428,10 @@ skip5:
 	CMPQ         R8, $+2
 	JL           skip6
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+48(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y1
 	VBROADCASTSS constants<>+52(SB), Y2
 	VBROADCASTSS constants<>+56(SB), Y3
 	VBROADCASTSS a_MinusZero+48(FP), Y4
-	VBROADCASTSS constants<>+60(SB), Y5
-
-loop7:
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
-	VANDPS       Y0, Y6, Y6
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VANDPS       Y0, Y9, Y9
-	VPMAXSD      Y8, Y6, Y6
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VMOVUPS      128(BX), Y7
-	VMOVUPS      160(BX), Y8
-	VMOVUPS      192(BX), Y9
-	VMOVUPS      224(BX), Y10
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VANDPS       Y0, Y9, Y9
-	VANDPS       Y0, Y10, Y10
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y10, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
-	VPERM2F128   $0x20, Y6, Y6, Y8
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPMAXSD      Y6, Y8, Y8
-	VPERM2F128   $0x20, Y7, Y7, Y6
-	VPERM2F128   $0x31, Y7, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VSHUFPS      $0x88, Y8, Y8, Y7
-	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y8
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPMAXSD      Y6, Y8, Y8
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VSHUFPS      $0x88, Y8, Y8, Y7
-	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPMAXSD      Y8, Y7, Y7
-	VPMAXSD      Y5, Y6, Y6
-	VPMAXSD      Y5, Y7, Y7
-	VDIVPS       Y6, Y1, Y8
-	VDIVPS       Y7, Y1, Y9
-	VSUBPS       Y6, Y6, Y10
-	VFMADD231PS  Y2, Y6, Y10
-	VMOVSS       X10, (R9)
-	VSUBPS       Y7, Y7, Y6
-	VFMADD231PS  Y2, Y7, Y6
-	VMOVSS       X6, 48(R9)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VMOVUPS      64(BX), Y10
-	VMOVUPS      96(BX), Y11
-	VFMADD213PS  Y3, Y8, Y6
-	VPSUBD       Y3, Y6, Y6
-	VFMADD213PS  Y3, Y8, Y7
-	VPSUBD       Y3, Y7, Y7
-	VFMADD213PS  Y3, Y8, Y10
-	VPSUBD       Y3, Y10, Y10
-	VFMADD213PS  Y3, Y8, Y11
-	VPSUBD       Y3, Y11, Y11
-	VEXTRACTI128 $0x01, Y6, X8
-	VPACKSSDW    Y8, Y6, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 16(R9)
-	VEXTRACTI128 $0x01, Y7, X8
-	VPACKSSDW    Y8, Y7, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 24(R9)
-	VEXTRACTI128 $0x01, Y10, X8
-	VPACKSSDW    Y8, Y10, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 32(R9)
-	VEXTRACTI128 $0x01, Y11, X8
-	VPACKSSDW    Y8, Y11, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 40(R9)
-	VPADDD       Y10, Y6, Y6
-	VPADDD       Y11, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VMOVUPS      128(BX), Y7
-	VMOVUPS      160(BX), Y8
-	VMOVUPS      192(BX), Y10
-	VMOVUPS      224(BX), Y11
-	VFMADD213PS  Y3, Y9, Y7
-	VPSUBD       Y3, Y7, Y7
-	VFMADD213PS  Y3, Y9, Y8
-	VPSUBD       Y3, Y8, Y8
-	VFMADD213PS  Y3, Y9, Y10
-	VPSUBD       Y3, Y10, Y10
-	VFMADD213PS  Y3, Y9, Y11
-	VPSUBD       Y3, Y11, Y11
-	VEXTRACTI128 $0x01, Y7, X9
-	VPACKSSDW    Y9, Y7, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 64(R9)
-	VEXTRACTI128 $0x01, Y8, X9
-	VPACKSSDW    Y9, Y8, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 72(R9)
-	VEXTRACTI128 $0x01, Y10, X9
-	VPACKSSDW    Y9, Y10, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 80(R9)
-	VEXTRACTI128 $0x01, Y11, X9
-	VPACKSSDW    Y9, Y11, Y9
-	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 88(R9)
-	VPADDD       Y10, Y7, Y7
-	VPADDD       Y11, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VPERM2F128   $0x20, Y6, Y6, Y8
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPADDD       Y6, Y8, Y8
-	VPERM2F128   $0x20, Y7, Y7, Y6
-	VPERM2F128   $0x31, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y8, Y8, Y7
-	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y8
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y8, Y8
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y8, Y8, Y7
-	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VCVTDQ2PS    Y6, Y6
-	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y4, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VMOVSS       X6, 4(R9)
-	VMULPS       Y4, Y7, Y7
-	VCVTTPS2DQ   Y7, Y7
-	VMOVSS       X7, 52(R9)
-	LEAQ         256(BX), BX
-	LEAQ         96(R9), R9
-	LEAQ         -2(R8), R8
-	CMPQ         R8, $+2
-	JGE          loop7
-
-skip6:
-	CMPQ         R8, $+1
-	JL           skip8
-	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+60(SB), Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VBROADCASTSS constants<>+56(SB), Y4
-	VBROADCASTSS a_MinusZero+48(FP), Y5
-
-loop9:
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
-	VANDPS       Y0, Y6, Y6
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VANDPS       Y0, Y9, Y9
-	VPMAXSD      Y8, Y6, Y6
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VPERM2F128   $0x20, Y6, Y6, Y7
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPMAXSD      Y6, Y7, Y7
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y6, Y7
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPMAXSD      Y6, Y7, Y7
-	VPMAXSD      Y1, Y7, Y7
-	VDIVPS       Y7, Y2, Y6
-	VSUBPS       Y7, Y7, Y8
-	VFMADD231PS  Y3, Y7, Y8
-	VMOVSS       X8, (R9)
-	VMOVUPS      (BX), Y7
-	VMOVUPS      32(BX), Y8
-	VMOVUPS      64(BX), Y9
-	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y4, Y6, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y6, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y6, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y6, Y10
-	VPSUBD       Y4, Y10, Y10
-	VEXTRACTI128 $0x01, Y7, X6
-	VPACKSSDW    Y6, Y7, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VMOVQ        X6, 16(R9)
-	VEXTRACTI128 $0x01, Y8, X6
-	VPACKSSDW    Y6, Y8, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VMOVQ        X6, 24(R9)
-	VEXTRACTI128 $0x01, Y9, X6
-	VPACKSSDW    Y6, Y9, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VMOVQ        X6, 32(R9)
-	VEXTRACTI128 $0x01, Y10, X6
-	VPACKSSDW    Y6, Y10, Y6
-	VPACKSSWB    Y6, Y6, Y6
-	VMOVQ        X6, 40(R9)
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y10, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VPERM2F128   $0x20, Y7, Y7, Y6
-	VPERM2F128   $0x31, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y6, Y7
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y7, Y7
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y5, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VMOVSS       X6, 4(R9)
-	LEAQ         128(BX), BX
-	LEAQ         48(R9), R9
-	LEAQ         -1(R8), R8
-	CMPQ         R8, $+1
-	JGE          loop9
-
-skip8:
-	MOVQ a_SlabStep+40(FP), R8
-	LEAQ (SI)(R8*1), SI
-	LEAQ -8(DI), DI
-	CMPQ DI, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ a_XStride+16(FP), BX
-	LEAQ (AX)(BX*4), AX
-	LEAQ 384(CX), CX
-	LEAQ -1(DX), DX
-	CMPQ DX, $+1
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func roundBlocksQ4_1AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
-// Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksQ4_1AVX2(SB), $128-56
-	MOVQ a_X+8(FP), AX
-	MOVQ a_Out+0(FP), CX
-	MOVQ a_Rows+24(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	MOVQ AX, BX
-	MOVQ CX, SI
-	MOVQ a_Spans+32(FP), DI
-	CMPQ DI, $+1
-	JL   skip3
-
-loop4:
-	MOVQ DI, R8
-	CMPQ R8, $+8
-	JL   skip5
-	MOVQ $+8, R8
-
-skip5:
-	MOVQ         SI, R9
-	CMPQ         R8, $+2
-	JL           skip6
-	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+48(SB), Y1
-	VBROADCASTSS constants<>+52(SB), Y2
-	VBROADCASTSS constants<>+56(SB), Y3
-	VBROADCASTSS constants<>+60(SB), Y4
-
-loop7:
-	VMOVUPS      (BX), Y5
-	VMOVUPS      32(BX), Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	VANDPS       Y0, Y5, Y5
-	VANDPS       Y0, Y6, Y6
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VPMAXSD      Y7, Y5, Y5
-	VPMAXSD      Y8, Y6, Y6
-	VPMAXSD      Y6, Y5, Y5
-	VMOVUPS      128(BX), Y6
-	VMOVUPS      160(BX), Y7
-	VMOVUPS      192(BX), Y8
-	VMOVUPS      224(BX), Y9
-	VANDPS       Y0, Y6, Y6
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VANDPS       Y0, Y9, Y9
-	VPMAXSD      Y8, Y6, Y6
-	VPMAXSD      Y9, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VPERM2F128   $0x20, Y5, Y5, Y7
-	VPERM2F128   $0x31, Y5, Y5, Y5
-	VPMAXSD      Y5, Y7, Y7
-	VPERM2F128   $0x20, Y6, Y6, Y5
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPMAXSD      Y6, Y5, Y5
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VSHUFPS      $0x88, Y5, Y5, Y7
-	VSHUFPS      $0xdd, Y5, Y5, Y5
-	VPMAXSD      Y5, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y5
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPMAXSD      Y6, Y5, Y5
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPMAXSD      Y7, Y6, Y6
-	VPMAXSD      Y4, Y5, Y5
-	VPMAXSD      Y4, Y6, Y6
-	VDIVPS       Y5, Y1, Y7
-	VDIVPS       Y6, Y1, Y8
-	VSUBPS       Y5, Y5, Y9
-	VFMADD231PS  Y2, Y5, Y9
-	VMOVSS       X9, (R9)
-	VSUBPS       Y6, Y6, Y5
-	VFMADD231PS  Y2, Y6, Y5
-	VMOVSS       X5, 48(R9)
-	VMOVUPS      (BX), Y5
-	VMOVUPS      32(BX), Y6
-	VMOVUPS      64(BX), Y9
-	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y3, Y7, Y5
-	VPSUBD       Y3, Y5, Y5
-	VFMADD213PS  Y3, Y7, Y6
-	VPSUBD       Y3, Y6, Y6
-	VFMADD213PS  Y3, Y7, Y9
-	VPSUBD       Y3, Y9, Y9
-	VFMADD213PS  Y3, Y7, Y10
-	VPSUBD       Y3, Y10, Y10
-	VEXTRACTI128 $0x01, Y5, X7
-	VPACKSSDW    Y7, Y5, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 16(R9)
-	VEXTRACTI128 $0x01, Y6, X7
-	VPACKSSDW    Y7, Y6, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 24(R9)
-	VEXTRACTI128 $0x01, Y9, X7
-	VPACKSSDW    Y7, Y9, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 32(R9)
-	VEXTRACTI128 $0x01, Y10, X7
-	VPACKSSDW    Y7, Y10, Y7
-	VPACKSSWB    Y7, Y7, Y7
-	VMOVQ        X7, 40(R9)
-	VPADDD       Y9, Y5, Y5
-	VPADDD       Y10, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VMOVUPS      128(BX), Y6
-	VMOVUPS      160(BX), Y7
-	VMOVUPS      192(BX), Y9
-	VMOVUPS      224(BX), Y10
-	VFMADD213PS  Y3, Y8, Y6
-	VPSUBD       Y3, Y6, Y6
-	VFMADD213PS  Y3, Y8, Y7
-	VPSUBD       Y3, Y7, Y7
-	VFMADD213PS  Y3, Y8, Y9
-	VPSUBD       Y3, Y9, Y9
-	VFMADD213PS  Y3, Y8, Y10
-	VPSUBD       Y3, Y10, Y10
-	VEXTRACTI128 $0x01, Y6, X8
-	VPACKSSDW    Y8, Y6, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 64(R9)
-	VEXTRACTI128 $0x01, Y7, X8
-	VPACKSSDW    Y8, Y7, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 72(R9)
-	VEXTRACTI128 $0x01, Y9, X8
-	VPACKSSDW    Y8, Y9, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 80(R9)
-	VEXTRACTI128 $0x01, Y10, X8
-	VPACKSSDW    Y8, Y10, Y8
-	VPACKSSWB    Y8, Y8, Y8
-	VMOVQ        X8, 88(R9)
-	VPADDD       Y9, Y6, Y6
-	VPADDD       Y10, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VPERM2F128   $0x20, Y5, Y5, Y7
-	VPERM2F128   $0x31, Y5, Y5, Y5
-	VPADDD       Y5, Y7, Y7
-	VPERM2F128   $0x20, Y6, Y6, Y5
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y5, Y5, Y7
-	VSHUFPS      $0xdd, Y5, Y5, Y5
-	VPADDD       Y5, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y5
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VCVTDQ2PS    Y5, Y5
-	VCVTDQ2PS    Y6, Y6
-	VMOVSS       X5, 4(R9)
-	VMOVSS       X6, 52(R9)
-	LEAQ         256(BX), BX
-	LEAQ         96(R9), R9
-	LEAQ         -2(R8), R8
-	CMPQ         R8, $+2
-	JGE          loop7
-
-skip6:
-	CMPQ         R8, $+1
-	JL           skip8
-	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+60(SB), Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VBROADCASTSS constants<>+56(SB), Y4
-
-loop9:
-	VMOVUPS      (BX), Y5
-	VMOVUPS      32(BX), Y6
-	VMOVUPS      64(BX), Y7
-	VMOVUPS      96(BX), Y8
-	VANDPS       Y0, Y5, Y5
-	VANDPS       Y0, Y6, Y6
-	VANDPS       Y0, Y7, Y7
-	VANDPS       Y0, Y8, Y8
-	VPMAXSD      Y7, Y5, Y5
-	VPMAXSD      Y8, Y6, Y6
-	VPMAXSD      Y6, Y5, Y5
-	VPERM2F128   $0x20, Y5, Y5, Y6
-	VPERM2F128   $0x31, Y5, Y5, Y5
-	VPMAXSD      Y5, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y6, Y5
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPMAXSD      Y6, Y5, Y5
-	VSHUFPS      $0x88, Y5, Y5, Y6
-	VSHUFPS      $0xdd, Y5, Y5, Y5
-	VPMAXSD      Y5, Y6, Y6
-	VPMAXSD      Y1, Y6, Y6
-	VDIVPS       Y6, Y2, Y5
-	VSUBPS       Y6, Y6, Y7
-	VFMADD231PS  Y3, Y6, Y7
-	VMOVSS       X7, (R9)
-	VMOVUPS      (BX), Y6
-	VMOVUPS      32(BX), Y7
-	VMOVUPS      64(BX), Y8
-	VMOVUPS      96(BX), Y9
-	VFMADD213PS  Y4, Y5, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y5, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y5, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y5, Y9
-	VPSUBD       Y4, Y9, Y9
-	VEXTRACTI128 $0x01, Y6, X5
-	VPACKSSDW    Y5, Y6, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VMOVQ        X5, 16(R9)
-	VEXTRACTI128 $0x01, Y7, X5
-	VPACKSSDW    Y5, Y7, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VMOVQ        X5, 24(R9)
-	VEXTRACTI128 $0x01, Y8, X5
-	VPACKSSDW    Y5, Y8, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VMOVQ        X5, 32(R9)
-	VEXTRACTI128 $0x01, Y9, X5
-	VPACKSSDW    Y5, Y9, Y5
-	VPACKSSWB    Y5, Y5, Y5
-	VMOVQ        X5, 40(R9)
-	VPADDD       Y8, Y6, Y6
-	VPADDD       Y9, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VPERM2F128   $0x20, Y6, Y6, Y5
-	VPERM2F128   $0x31, Y6, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VSHUFPS      $0x88, Y5, Y5, Y6
-	VSHUFPS      $0xdd, Y5, Y5, Y5
-	VPADDD       Y5, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y6, Y5
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y5, Y5
-	VCVTDQ2PS    Y5, Y5
-	VMOVSS       X5, 4(R9)
-	LEAQ         128(BX), BX
-	LEAQ         48(R9), R9
-	LEAQ         -1(R8), R8
-	CMPQ         R8, $+1
-	JGE          loop9
-
-skip8:
-	MOVQ a_SlabStep+40(FP), R8
-	LEAQ (SI)(R8*1), SI
-	LEAQ -8(DI), DI
-	CMPQ DI, $+1
-	JGE  loop4
-
-skip3:
-	MOVQ a_XStride+16(FP), BX
-	LEAQ (AX)(BX*4), AX
-	LEAQ 384(CX), CX
-	LEAQ -1(DX), DX
-	CMPQ DX, $+1
-	JGE  loop2
-
-skip1:
-	VZEROUPPER
-	RET
-
-// func roundBlocksQ6_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
-// Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksQ6_KAVX2(SB), $128-56
-	MOVQ a_X+8(FP), AX
-	MOVQ a_Out+0(FP), CX
-	MOVQ a_Rows+24(FP), DX
-	CMPQ DX, $+1
-	JL   skip1
-
-loop2:
-	MOVQ AX, BX
-	MOVQ CX, SI
-	MOVQ a_Spans+32(FP), DI
-	CMPQ DI, $+1
-	JL   skip3
-
-loop4:
-	MOVQ DI, R8
-	CMPQ R8, $+8
-	JL   skip5
-	MOVQ $+8, R8
-
-skip5:
-	MOVQ         SI, R9
-	CMPQ         R8, $+2
-	JL           skip6
-	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS a_MinusZero+48(FP), Y1
-	VBROADCASTSS constants<>+48(SB), Y2
-	VBROADCASTSS constants<>+52(SB), Y3
-	VBROADCASTSS constants<>+56(SB), Y4
 	VBROADCASTSS constants<>+60(SB), Y5
 
 loop7:
@@ -1047,14 +489,14 @@ loop7:
 	VMOVUPS      32(BX), Y7
 	VMOVUPS      64(BX), Y10
 	VMOVUPS      96(BX), Y11
-	VFMADD213PS  Y4, Y8, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y8, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y8, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y8, Y11
-	VPSUBD       Y4, Y11, Y11
+	VFMADD213PS  Y1, Y8, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y8, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y8, Y10
+	VPSUBD       Y1, Y10, Y10
+	VFMADD213PS  Y1, Y8, Y11
+	VPSUBD       Y1, Y11, Y11
 	VEXTRACTI128 $0x01, Y6, X8
 	VPACKSSDW    Y8, Y6, Y8
 	VPACKSSWB    Y8, Y8, Y8
@@ -1071,20 +513,21 @@ loop7:
 	VPACKSSDW    Y8, Y11, Y8
 	VPACKSSWB    Y8, Y8, Y8
 	VMOVQ        X8, 40(R9)
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y11, Y7, Y7
 	VPADDD       Y7, Y6, Y6
-	VPADDD       Y11, Y10, Y10
 	VMOVUPS      128(BX), Y7
 	VMOVUPS      160(BX), Y8
-	VMOVUPS      192(BX), Y11
-	VMOVUPS      224(BX), Y12
-	VFMADD213PS  Y4, Y9, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y9, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y9, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y9, Y12
-	VPSUBD       Y4, Y12, Y12
+	VMOVUPS      192(BX), Y10
+	VMOVUPS      224(BX), Y11
+	VFMADD213PS  Y1, Y9, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y9, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y9, Y10
+	VPSUBD       Y1, Y10, Y10
+	VFMADD213PS  Y1, Y9, Y11
+	VPSUBD       Y1, Y11, Y11
 	VEXTRACTI128 $0x01, Y7, X9
 	VPACKSSDW    Y9, Y7, Y9
 	VPACKSSWB    Y9, Y9, Y9
@@ -1093,16 +536,17 @@ loop7:
 	VPACKSSDW    Y9, Y8, Y9
 	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 72(R9)
+	VEXTRACTI128 $0x01, Y10, X9
+	VPACKSSDW    Y9, Y10, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 80(R9)
 	VEXTRACTI128 $0x01, Y11, X9
 	VPACKSSDW    Y9, Y11, Y9
 	VPACKSSWB    Y9, Y9, Y9
-	VMOVQ        X9, 80(R9)
-	VEXTRACTI128 $0x01, Y12, X9
-	VPACKSSDW    Y9, Y12, Y9
-	VPACKSSWB    Y9, Y9, Y9
 	VMOVQ        X9, 88(R9)
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y11, Y8, Y8
 	VPADDD       Y8, Y7, Y7
-	VPADDD       Y12, Y11, Y11
 	VPERM2F128   $0x20, Y6, Y6, Y8
 	VPERM2F128   $0x31, Y6, Y6, Y6
 	VPADDD       Y6, Y8, Y8
@@ -1123,38 +567,12 @@ loop7:
 	VPADDD       Y8, Y7, Y7
 	VCVTDQ2PS    Y6, Y6
 	VCVTDQ2PS    Y7, Y7
-	VMULPS       Y1, Y6, Y6
+	VMULPS       Y4, Y6, Y6
 	VCVTTPS2DQ   Y6, Y6
 	VMOVSS       X6, 4(R9)
-	VMULPS       Y1, Y7, Y7
+	VMULPS       Y4, Y7, Y7
 	VCVTTPS2DQ   Y7, Y7
 	VMOVSS       X7, 52(R9)
-	VPERM2F128   $0x20, Y10, Y10, Y6
-	VPERM2F128   $0x31, Y10, Y10, Y10
-	VPADDD       Y10, Y6, Y6
-	VPERM2F128   $0x20, Y11, Y11, Y7
-	VPERM2F128   $0x31, Y11, Y11, Y11
-	VPADDD       Y11, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y8
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y8, Y8
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VSHUFPS      $0x88, Y8, Y8, Y7
-	VSHUFPS      $0xdd, Y8, Y8, Y8
-	VPADDD       Y8, Y7, Y7
-	VSHUFPS      $0x88, Y6, Y6, Y8
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y8, Y8
-	VCVTDQ2PS    Y7, Y7
-	VCVTDQ2PS    Y8, Y8
-	VMULPS       Y1, Y7, Y7
-	VCVTTPS2DQ   Y7, Y7
-	VMOVSS       X7, 8(R9)
-	VMULPS       Y1, Y8, Y8
-	VCVTTPS2DQ   Y8, Y8
-	VMOVSS       X8, 56(R9)
 	LEAQ         256(BX), BX
 	LEAQ         96(R9), R9
 	LEAQ         -2(R8), R8
@@ -1165,11 +583,11 @@ skip6:
 	CMPQ         R8, $+1
 	JL           skip8
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS a_MinusZero+48(FP), Y1
+	VBROADCASTSS constants<>+40(SB), Y1
 	VBROADCASTSS constants<>+60(SB), Y2
-	VBROADCASTSS constants<>+48(SB), Y3
-	VBROADCASTSS constants<>+52(SB), Y4
-	VBROADCASTSS constants<>+56(SB), Y5
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS a_MinusZero+48(FP), Y5
 
 loop9:
 	VMOVUPS      (BX), Y6
@@ -1201,14 +619,14 @@ loop9:
 	VMOVUPS      32(BX), Y8
 	VMOVUPS      64(BX), Y9
 	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y5, Y6, Y7
-	VPSUBD       Y5, Y7, Y7
-	VFMADD213PS  Y5, Y6, Y8
-	VPSUBD       Y5, Y8, Y8
-	VFMADD213PS  Y5, Y6, Y9
-	VPSUBD       Y5, Y9, Y9
-	VFMADD213PS  Y5, Y6, Y10
-	VPSUBD       Y5, Y10, Y10
+	VFMADD213PS  Y1, Y6, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y6, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y6, Y9
+	VPSUBD       Y1, Y9, Y9
+	VFMADD213PS  Y1, Y6, Y10
+	VPSUBD       Y1, Y10, Y10
 	VEXTRACTI128 $0x01, Y7, X6
 	VPACKSSDW    Y6, Y7, Y6
 	VPACKSSWB    Y6, Y6, Y6
@@ -1225,8 +643,9 @@ loop9:
 	VPACKSSDW    Y6, Y10, Y6
 	VPACKSSWB    Y6, Y6, Y6
 	VMOVQ        X6, 40(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
 	VPADDD       Y8, Y7, Y7
-	VPADDD       Y10, Y9, Y9
 	VPERM2F128   $0x20, Y7, Y7, Y6
 	VPERM2F128   $0x31, Y7, Y7, Y7
 	VPADDD       Y7, Y6, Y6
@@ -1237,22 +656,9 @@ loop9:
 	VSHUFPS      $0xdd, Y7, Y7, Y7
 	VPADDD       Y7, Y6, Y6
 	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y1, Y6, Y6
+	VMULPS       Y5, Y6, Y6
 	VCVTTPS2DQ   Y6, Y6
 	VMOVSS       X6, 4(R9)
-	VPERM2F128   $0x20, Y9, Y9, Y6
-	VPERM2F128   $0x31, Y9, Y9, Y9
-	VPADDD       Y9, Y6, Y6
-	VSHUFPS      $0x88, Y6, Y6, Y7
-	VSHUFPS      $0xdd, Y6, Y6, Y6
-	VPADDD       Y6, Y7, Y7
-	VSHUFPS      $0x88, Y7, Y7, Y6
-	VSHUFPS      $0xdd, Y7, Y7, Y7
-	VPADDD       Y7, Y6, Y6
-	VCVTDQ2PS    Y6, Y6
-	VMULPS       Y1, Y6, Y6
-	VCVTTPS2DQ   Y6, Y6
-	VMOVSS       X6, 8(R9)
 	LEAQ         128(BX), BX
 	LEAQ         48(R9), R9
 	LEAQ         -1(R8), R8
@@ -1278,9 +684,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func roundBlocksQ2_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksQ4_1AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksQ2_KAVX2(SB), $128-56
+TEXT ·roundBlocksQ4_1AVX2(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX
@@ -1305,7 +711,7 @@ skip5:
 	CMPQ         R8, $+2
 	JL           skip6
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+48(SB), Y1
+	VBROADCASTSS constants<>+40(SB), Y1
 	VBROADCASTSS constants<>+52(SB), Y2
 	VBROADCASTSS constants<>+56(SB), Y3
 	VBROADCASTSS constants<>+60(SB), Y4
@@ -1353,26 +759,620 @@ loop7:
 	VPMAXSD      Y7, Y6, Y6
 	VPMAXSD      Y4, Y5, Y5
 	VPMAXSD      Y4, Y6, Y6
-	VDIVPS       Y5, Y1, Y7
-	VDIVPS       Y6, Y1, Y8
+	VDIVPS       Y5, Y2, Y7
+	VDIVPS       Y6, Y2, Y8
 	VSUBPS       Y5, Y5, Y9
-	VFMADD231PS  Y2, Y5, Y9
+	VFMADD231PS  Y3, Y5, Y9
 	VMOVSS       X9, (R9)
 	VSUBPS       Y6, Y6, Y5
-	VFMADD231PS  Y2, Y6, Y5
+	VFMADD231PS  Y3, Y6, Y5
 	VMOVSS       X5, 48(R9)
 	VMOVUPS      (BX), Y5
 	VMOVUPS      32(BX), Y6
 	VMOVUPS      64(BX), Y9
 	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y3, Y7, Y5
-	VPSUBD       Y3, Y5, Y5
-	VFMADD213PS  Y3, Y7, Y6
-	VPSUBD       Y3, Y6, Y6
-	VFMADD213PS  Y3, Y7, Y9
-	VPSUBD       Y3, Y9, Y9
-	VFMADD213PS  Y3, Y7, Y10
-	VPSUBD       Y3, Y10, Y10
+	VFMADD213PS  Y1, Y7, Y5
+	VPSUBD       Y1, Y5, Y5
+	VFMADD213PS  Y1, Y7, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y7, Y9
+	VPSUBD       Y1, Y9, Y9
+	VFMADD213PS  Y1, Y7, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y5, X7
+	VPACKSSDW    Y7, Y5, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 16(R9)
+	VEXTRACTI128 $0x01, Y6, X7
+	VPACKSSDW    Y7, Y6, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X7
+	VPACKSSDW    Y7, Y9, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X7
+	VPACKSSDW    Y7, Y10, Y7
+	VPACKSSWB    Y7, Y7, Y7
+	VMOVQ        X7, 40(R9)
+	VPADDD       Y9, Y5, Y5
+	VPADDD       Y10, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VFMADD213PS  Y1, Y8, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y8, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y8, Y9
+	VPSUBD       Y1, Y9, Y9
+	VFMADD213PS  Y1, Y8, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 64(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 72(R9)
+	VEXTRACTI128 $0x01, Y9, X8
+	VPACKSSDW    Y8, Y9, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 80(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 88(R9)
+	VPADDD       Y9, Y6, Y6
+	VPADDD       Y10, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VMOVSS       X5, 4(R9)
+	VMOVSS       X6, 52(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+
+loop9:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VPERM2F128   $0x20, Y5, Y5, Y6
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y2, Y6, Y6
+	VDIVPS       Y6, Y3, Y5
+	VSUBPS       Y6, Y6, Y7
+	VFMADD231PS  Y4, Y6, Y7
+	VMOVSS       X7, (R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VFMADD213PS  Y1, Y5, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y5, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y5, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y5, Y9
+	VPSUBD       Y1, Y9, Y9
+	VEXTRACTI128 $0x01, Y6, X5
+	VPACKSSDW    Y5, Y6, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X5
+	VPACKSSDW    Y5, Y7, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 24(R9)
+	VEXTRACTI128 $0x01, Y8, X5
+	VPACKSSDW    Y5, Y8, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 32(R9)
+	VEXTRACTI128 $0x01, Y9, X5
+	VPACKSSDW    Y5, Y9, Y5
+	VPACKSSWB    Y5, Y5, Y5
+	VMOVQ        X5, 40(R9)
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y5, Y5, Y6
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VMOVSS       X5, 4(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksQ6_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ6_KAVX2(SB), $128-64
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS a_MinusZero+48(FP), Y2
+	VBROADCASTSS constants<>+52(SB), Y3
+	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+60(SB), Y5
+
+loop7:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VANDPS       Y0, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VPMAXSD      Y5, Y6, Y6
+	VPMAXSD      Y5, Y7, Y7
+	VDIVPS       Y6, Y3, Y8
+	VDIVPS       Y7, Y3, Y9
+	VSUBPS       Y6, Y6, Y10
+	VFMADD231PS  Y4, Y6, Y10
+	VMOVSS       X10, (R9)
+	VSUBPS       Y7, Y7, Y6
+	VFMADD231PS  Y4, Y7, Y6
+	VMOVSS       X6, 48(R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y10
+	VMOVUPS      96(BX), Y11
+	VFMADD213PS  Y1, Y8, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y8, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y8, Y10
+	VPSUBD       Y1, Y10, Y10
+	VFMADD213PS  Y1, Y8, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y6, X8
+	VPACKSSDW    Y8, Y6, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 16(R9)
+	VEXTRACTI128 $0x01, Y7, X8
+	VPACKSSDW    Y8, Y7, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 24(R9)
+	VEXTRACTI128 $0x01, Y10, X8
+	VPACKSSDW    Y8, Y10, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 32(R9)
+	VEXTRACTI128 $0x01, Y11, X8
+	VPACKSSDW    Y8, Y11, Y8
+	VPACKSSWB    Y8, Y8, Y8
+	VMOVQ        X8, 40(R9)
+	VPADDD       Y7, Y6, Y6
+	VPADDD       Y11, Y10, Y10
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y11
+	VMOVUPS      224(BX), Y12
+	VFMADD213PS  Y1, Y9, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y9, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y9, Y11
+	VPSUBD       Y1, Y11, Y11
+	VFMADD213PS  Y1, Y9, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y7, X9
+	VPACKSSDW    Y9, Y7, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 64(R9)
+	VEXTRACTI128 $0x01, Y8, X9
+	VPACKSSDW    Y9, Y8, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 72(R9)
+	VEXTRACTI128 $0x01, Y11, X9
+	VPACKSSDW    Y9, Y11, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 80(R9)
+	VEXTRACTI128 $0x01, Y12, X9
+	VPACKSSDW    Y9, Y12, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 88(R9)
+	VPADDD       Y8, Y7, Y7
+	VPADDD       Y12, Y11, Y11
+	VPERM2F128   $0x20, Y6, Y6, Y8
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VCVTDQ2PS    Y6, Y6
+	VCVTDQ2PS    Y7, Y7
+	VMULPS       Y2, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	VMULPS       Y2, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 52(R9)
+	VPERM2F128   $0x20, Y10, Y10, Y6
+	VPERM2F128   $0x31, Y10, Y10, Y10
+	VPADDD       Y10, Y6, Y6
+	VPERM2F128   $0x20, Y11, Y11, Y7
+	VPERM2F128   $0x31, Y11, Y11, Y11
+	VPADDD       Y11, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y8, Y8, Y7
+	VSHUFPS      $0xdd, Y8, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y8
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y8, Y8
+	VCVTDQ2PS    Y7, Y7
+	VCVTDQ2PS    Y8, Y8
+	VMULPS       Y2, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 8(R9)
+	VMULPS       Y2, Y8, Y8
+	VCVTTPS2DQ   Y8, Y8
+	VMOVSS       X8, 56(R9)
+	LEAQ         256(BX), BX
+	LEAQ         96(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS a_MinusZero+48(FP), Y2
+	VBROADCASTSS constants<>+60(SB), Y3
+	VBROADCASTSS constants<>+52(SB), Y4
+	VBROADCASTSS constants<>+56(SB), Y5
+
+loop9:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VPMAXSD      Y3, Y7, Y7
+	VDIVPS       Y7, Y4, Y6
+	VSUBPS       Y7, Y7, Y8
+	VFMADD231PS  Y5, Y7, Y8
+	VMOVSS       X8, (R9)
+	VMOVUPS      (BX), Y7
+	VMOVUPS      32(BX), Y8
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y1, Y6, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y6, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y6, Y9
+	VPSUBD       Y1, Y9, Y9
+	VFMADD213PS  Y1, Y6, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y7, X6
+	VPACKSSDW    Y6, Y7, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 16(R9)
+	VEXTRACTI128 $0x01, Y8, X6
+	VPACKSSDW    Y6, Y8, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 24(R9)
+	VEXTRACTI128 $0x01, Y9, X6
+	VPACKSSDW    Y6, Y9, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 32(R9)
+	VEXTRACTI128 $0x01, Y10, X6
+	VPACKSSDW    Y6, Y10, Y6
+	VPACKSSWB    Y6, Y6, Y6
+	VMOVQ        X6, 40(R9)
+	VPADDD       Y8, Y7, Y7
+	VPADDD       Y10, Y9, Y9
+	VPERM2F128   $0x20, Y7, Y7, Y6
+	VPERM2F128   $0x31, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y2, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 4(R9)
+	VPERM2F128   $0x20, Y9, Y9, Y6
+	VPERM2F128   $0x31, Y9, Y9, Y9
+	VPADDD       Y9, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y6, Y6
+	VMULPS       Y2, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 8(R9)
+	LEAQ         128(BX), BX
+	LEAQ         48(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -8(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 384(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
+// func roundBlocksQ2_KAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
+// Requires: AVX, AVX2, FMA3
+TEXT ·roundBlocksQ2_KAVX2(SB), $128-64
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+8
+	JL   skip5
+	MOVQ $+8, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+36(SB), Y0
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS constants<>+52(SB), Y2
+	VBROADCASTSS constants<>+56(SB), Y3
+	VBROADCASTSS constants<>+60(SB), Y4
+
+loop7:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y0, Y5, Y5
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VANDPS       Y0, Y6, Y6
+	VANDPS       Y0, Y7, Y7
+	VANDPS       Y0, Y8, Y8
+	VANDPS       Y0, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPMAXSD      Y4, Y5, Y5
+	VPMAXSD      Y4, Y6, Y6
+	VDIVPS       Y5, Y2, Y7
+	VDIVPS       Y6, Y2, Y8
+	VSUBPS       Y5, Y5, Y9
+	VFMADD231PS  Y3, Y5, Y9
+	VMOVSS       X9, (R9)
+	VSUBPS       Y6, Y6, Y5
+	VFMADD231PS  Y3, Y6, Y5
+	VMOVSS       X5, 48(R9)
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y9
+	VMOVUPS      96(BX), Y10
+	VFMADD213PS  Y1, Y7, Y5
+	VPSUBD       Y1, Y5, Y5
+	VFMADD213PS  Y1, Y7, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y7, Y9
+	VPSUBD       Y1, Y9, Y9
+	VFMADD213PS  Y1, Y7, Y10
+	VPSUBD       Y1, Y10, Y10
 	VEXTRACTI128 $0x01, Y5, X7
 	VPACKSSDW    Y7, Y5, Y7
 	VPACKSSWB    Y7, Y7, Y7
@@ -1395,14 +1395,14 @@ loop7:
 	VMOVUPS      160(BX), Y7
 	VMOVUPS      192(BX), Y10
 	VMOVUPS      224(BX), Y11
-	VFMADD213PS  Y3, Y8, Y6
-	VPSUBD       Y3, Y6, Y6
-	VFMADD213PS  Y3, Y8, Y7
-	VPSUBD       Y3, Y7, Y7
-	VFMADD213PS  Y3, Y8, Y10
-	VPSUBD       Y3, Y10, Y10
-	VFMADD213PS  Y3, Y8, Y11
-	VPSUBD       Y3, Y11, Y11
+	VFMADD213PS  Y1, Y8, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y8, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y8, Y10
+	VPSUBD       Y1, Y10, Y10
+	VFMADD213PS  Y1, Y8, Y11
+	VPSUBD       Y1, Y11, Y11
 	VEXTRACTI128 $0x01, Y6, X8
 	VPACKSSDW    Y8, Y6, Y8
 	VPACKSSWB    Y8, Y8, Y8
@@ -1475,8 +1475,8 @@ skip6:
 	CMPQ         R8, $+1
 	JL           skip8
 	VBROADCASTSS constants<>+36(SB), Y0
-	VBROADCASTSS constants<>+60(SB), Y1
-	VBROADCASTSS constants<>+48(SB), Y2
+	VBROADCASTSS constants<>+40(SB), Y1
+	VBROADCASTSS constants<>+60(SB), Y2
 	VBROADCASTSS constants<>+52(SB), Y3
 	VBROADCASTSS constants<>+56(SB), Y4
 
@@ -1501,23 +1501,23 @@ loop9:
 	VSHUFPS      $0x88, Y5, Y5, Y6
 	VSHUFPS      $0xdd, Y5, Y5, Y5
 	VPMAXSD      Y5, Y6, Y6
-	VPMAXSD      Y1, Y6, Y6
-	VDIVPS       Y6, Y2, Y5
+	VPMAXSD      Y2, Y6, Y6
+	VDIVPS       Y6, Y3, Y5
 	VSUBPS       Y6, Y6, Y7
-	VFMADD231PS  Y3, Y6, Y7
+	VFMADD231PS  Y4, Y6, Y7
 	VMOVSS       X7, (R9)
 	VMOVUPS      (BX), Y6
 	VMOVUPS      32(BX), Y7
 	VMOVUPS      64(BX), Y8
 	VMOVUPS      96(BX), Y9
-	VFMADD213PS  Y4, Y5, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y5, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y5, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y5, Y9
-	VPSUBD       Y4, Y9, Y9
+	VFMADD213PS  Y1, Y5, Y6
+	VPSUBD       Y1, Y6, Y6
+	VFMADD213PS  Y1, Y5, Y7
+	VPSUBD       Y1, Y7, Y7
+	VFMADD213PS  Y1, Y5, Y8
+	VPSUBD       Y1, Y8, Y8
+	VFMADD213PS  Y1, Y5, Y9
+	VPSUBD       Y1, Y9, Y9
 	VEXTRACTI128 $0x01, Y6, X5
 	VPACKSSDW    Y5, Y6, Y5
 	VPACKSSWB    Y5, Y5, Y5
@@ -1583,9 +1583,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func roundBlocksINT8AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksINT8AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX2, FMA3
-TEXT ·roundBlocksINT8AVX2(SB), $128-56
+TEXT ·roundBlocksINT8AVX2(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX
@@ -1613,7 +1613,7 @@ skip5:
 	VBROADCASTSS constants<>+36(SB), Y1
 	VBROADCASTSS constants<>+40(SB), Y2
 	VBROADCASTSS constants<>+44(SB), Y3
-	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+48(SB), Y4
 
 loop7:
 	VMOVUPS      (BX), Y5
@@ -1731,32 +1731,32 @@ loop7:
 	VBROADCASTSS constants<>+60(SB), Y7
 	VPMAXSD      Y7, Y5, Y5
 	VPMAXSD      Y7, Y6, Y6
-	VBROADCASTSS constants<>+48(SB), Y7
+	VBROADCASTSS constants<>+52(SB), Y7
 	VDIVPS       Y5, Y7, Y7
-	VBROADCASTSS constants<>+48(SB), Y8
+	VBROADCASTSS constants<>+52(SB), Y8
 	VDIVPS       Y6, Y8, Y8
-	VSUBPS       Y5, Y5, Y9
-	VBROADCASTSS constants<>+52(SB), Y10
-	VFMADD231PS  Y10, Y5, Y9
-	VMOVSS       X9, (R9)
-	VSUBPS       Y6, Y6, Y5
-	VBROADCASTSS constants<>+52(SB), Y9
-	VFMADD231PS  Y9, Y6, Y5
-	VMOVSS       X5, 272(R9)
+	VBROADCASTSS constants<>+56(SB), Y9
+	VSUBPS       Y5, Y5, Y10
+	VFMADD231PS  Y9, Y5, Y10
+	VMOVSS       X10, (R9)
+	VBROADCASTSS constants<>+56(SB), Y5
+	VSUBPS       Y6, Y6, Y9
+	VFMADD231PS  Y5, Y6, Y9
+	VMOVSS       X9, 272(R9)
 	VMOVUPS      (BX), Y5
 	VMOVUPS      32(BX), Y6
 	VMOVUPS      64(BX), Y9
 	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y4, Y7, Y5
-	VPSUBD       Y4, Y5, Y5
-	VFMADD213PS  Y4, Y7, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y7, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y7, Y10
-	VPSUBD       Y4, Y10, Y10
-	VPADDD       Y2, Y5, Y11
-	VANDPS       Y3, Y11, Y12
+	VFMADD213PS  Y2, Y7, Y5
+	VPSUBD       Y2, Y5, Y5
+	VFMADD213PS  Y2, Y7, Y6
+	VPSUBD       Y2, Y6, Y6
+	VFMADD213PS  Y2, Y7, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y7, Y10
+	VPSUBD       Y2, Y10, Y10
+	VPADDD       Y3, Y5, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -1768,8 +1768,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 48(R9)
-	VPADDD       Y2, Y6, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y6, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -1781,8 +1781,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 56(R9)
-	VPADDD       Y2, Y9, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y9, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -1794,8 +1794,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 64(R9)
-	VPADDD       Y2, Y10, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y10, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -1814,16 +1814,16 @@ loop7:
 	VMOVUPS      160(BX), Y9
 	VMOVUPS      192(BX), Y10
 	VMOVUPS      224(BX), Y11
-	VFMADD213PS  Y4, Y7, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y7, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y7, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y7, Y11
-	VPSUBD       Y4, Y11, Y11
-	VPADDD       Y2, Y6, Y12
-	VANDPS       Y3, Y12, Y13
+	VFMADD213PS  Y2, Y7, Y6
+	VPSUBD       Y2, Y6, Y6
+	VFMADD213PS  Y2, Y7, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y7, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y7, Y11
+	VPSUBD       Y2, Y11, Y11
+	VPADDD       Y3, Y6, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -1835,8 +1835,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 112(R9)
-	VPADDD       Y2, Y9, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y9, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -1848,8 +1848,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 120(R9)
-	VPADDD       Y2, Y10, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y10, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -1861,8 +1861,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 128(R9)
-	VPADDD       Y2, Y11, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y11, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -1881,16 +1881,16 @@ loop7:
 	VMOVUPS      288(BX), Y10
 	VMOVUPS      320(BX), Y11
 	VMOVUPS      352(BX), Y12
-	VFMADD213PS  Y4, Y7, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y7, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y7, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y7, Y12
-	VPSUBD       Y4, Y12, Y12
-	VPADDD       Y2, Y9, Y13
-	VANDPS       Y3, Y13, Y14
+	VFMADD213PS  Y2, Y7, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y7, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y7, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y7, Y12
+	VPSUBD       Y2, Y12, Y12
+	VPADDD       Y3, Y9, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1902,8 +1902,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 176(R9)
-	VPADDD       Y2, Y10, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y10, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1915,8 +1915,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 184(R9)
-	VPADDD       Y2, Y11, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y11, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1928,8 +1928,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 192(R9)
-	VPADDD       Y2, Y12, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y12, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1948,16 +1948,16 @@ loop7:
 	VMOVUPS      416(BX), Y11
 	VMOVUPS      448(BX), Y12
 	VMOVUPS      480(BX), Y13
-	VFMADD213PS  Y4, Y7, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y7, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y7, Y12
-	VPSUBD       Y4, Y12, Y12
-	VFMADD213PS  Y4, Y7, Y13
-	VPSUBD       Y4, Y13, Y13
-	VPADDD       Y2, Y10, Y7
-	VANDPS       Y3, Y7, Y14
+	VFMADD213PS  Y2, Y7, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y7, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y7, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y7, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y10, Y7
+	VANDPS       Y4, Y7, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1969,8 +1969,8 @@ loop7:
 	VPACKSSDW    Y14, Y7, Y7
 	VPACKSSWB    Y7, Y7, Y7
 	VMOVQ        X7, 240(R9)
-	VPADDD       Y2, Y11, Y7
-	VANDPS       Y3, Y7, Y14
+	VPADDD       Y3, Y11, Y7
+	VANDPS       Y4, Y7, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1982,8 +1982,8 @@ loop7:
 	VPACKSSDW    Y14, Y7, Y7
 	VPACKSSWB    Y7, Y7, Y7
 	VMOVQ        X7, 248(R9)
-	VPADDD       Y2, Y12, Y7
-	VANDPS       Y3, Y7, Y14
+	VPADDD       Y3, Y12, Y7
+	VANDPS       Y4, Y7, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -1995,8 +1995,8 @@ loop7:
 	VPACKSSDW    Y14, Y7, Y7
 	VPACKSSWB    Y7, Y7, Y7
 	VMOVQ        X7, 256(R9)
-	VPADDD       Y2, Y13, Y7
-	VANDPS       Y3, Y7, Y14
+	VPADDD       Y3, Y13, Y7
+	VANDPS       Y4, Y7, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2018,16 +2018,16 @@ loop7:
 	VMOVUPS      544(BX), Y7
 	VMOVUPS      576(BX), Y9
 	VMOVUPS      608(BX), Y10
-	VFMADD213PS  Y4, Y8, Y6
-	VPSUBD       Y4, Y6, Y6
-	VFMADD213PS  Y4, Y8, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y8, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y8, Y10
-	VPSUBD       Y4, Y10, Y10
-	VPADDD       Y2, Y6, Y11
-	VANDPS       Y3, Y11, Y12
+	VFMADD213PS  Y2, Y8, Y6
+	VPSUBD       Y2, Y6, Y6
+	VFMADD213PS  Y2, Y8, Y7
+	VPSUBD       Y2, Y7, Y7
+	VFMADD213PS  Y2, Y8, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y8, Y10
+	VPSUBD       Y2, Y10, Y10
+	VPADDD       Y3, Y6, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2039,8 +2039,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 320(R9)
-	VPADDD       Y2, Y7, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y7, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2052,8 +2052,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 328(R9)
-	VPADDD       Y2, Y9, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y9, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2065,8 +2065,8 @@ loop7:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 336(R9)
-	VPADDD       Y2, Y10, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y10, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2085,16 +2085,16 @@ loop7:
 	VMOVUPS      672(BX), Y9
 	VMOVUPS      704(BX), Y10
 	VMOVUPS      736(BX), Y11
-	VFMADD213PS  Y4, Y8, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y8, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y8, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y8, Y11
-	VPSUBD       Y4, Y11, Y11
-	VPADDD       Y2, Y7, Y12
-	VANDPS       Y3, Y12, Y13
+	VFMADD213PS  Y2, Y8, Y7
+	VPSUBD       Y2, Y7, Y7
+	VFMADD213PS  Y2, Y8, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y8, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y8, Y11
+	VPSUBD       Y2, Y11, Y11
+	VPADDD       Y3, Y7, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2106,8 +2106,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 384(R9)
-	VPADDD       Y2, Y9, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y9, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2119,8 +2119,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 392(R9)
-	VPADDD       Y2, Y10, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y10, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2132,8 +2132,8 @@ loop7:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 400(R9)
-	VPADDD       Y2, Y11, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y11, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2152,16 +2152,16 @@ loop7:
 	VMOVUPS      800(BX), Y10
 	VMOVUPS      832(BX), Y11
 	VMOVUPS      864(BX), Y12
-	VFMADD213PS  Y4, Y8, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y8, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y8, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y8, Y12
-	VPSUBD       Y4, Y12, Y12
-	VPADDD       Y2, Y9, Y13
-	VANDPS       Y3, Y13, Y14
+	VFMADD213PS  Y2, Y8, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y8, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y8, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y8, Y12
+	VPSUBD       Y2, Y12, Y12
+	VPADDD       Y3, Y9, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2173,8 +2173,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 448(R9)
-	VPADDD       Y2, Y10, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y10, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2186,8 +2186,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 456(R9)
-	VPADDD       Y2, Y11, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y11, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2199,8 +2199,8 @@ loop7:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 464(R9)
-	VPADDD       Y2, Y12, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y12, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2219,16 +2219,16 @@ loop7:
 	VMOVUPS      928(BX), Y11
 	VMOVUPS      960(BX), Y12
 	VMOVUPS      992(BX), Y13
-	VFMADD213PS  Y4, Y8, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y8, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y8, Y12
-	VPSUBD       Y4, Y12, Y12
-	VFMADD213PS  Y4, Y8, Y13
-	VPSUBD       Y4, Y13, Y13
-	VPADDD       Y2, Y10, Y8
-	VANDPS       Y3, Y8, Y14
+	VFMADD213PS  Y2, Y8, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y8, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y8, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y8, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y10, Y8
+	VANDPS       Y4, Y8, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2240,8 +2240,8 @@ loop7:
 	VPACKSSDW    Y14, Y8, Y8
 	VPACKSSWB    Y8, Y8, Y8
 	VMOVQ        X8, 512(R9)
-	VPADDD       Y2, Y11, Y8
-	VANDPS       Y3, Y8, Y14
+	VPADDD       Y3, Y11, Y8
+	VANDPS       Y4, Y8, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2253,8 +2253,8 @@ loop7:
 	VPACKSSDW    Y14, Y8, Y8
 	VPACKSSWB    Y8, Y8, Y8
 	VMOVQ        X8, 520(R9)
-	VPADDD       Y2, Y12, Y8
-	VANDPS       Y3, Y8, Y14
+	VPADDD       Y3, Y12, Y8
+	VANDPS       Y4, Y8, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2266,8 +2266,8 @@ loop7:
 	VPACKSSDW    Y14, Y8, Y8
 	VPACKSSWB    Y8, Y8, Y8
 	VMOVQ        X8, 528(R9)
-	VPADDD       Y2, Y13, Y8
-	VANDPS       Y3, Y8, Y14
+	VPADDD       Y3, Y13, Y8
+	VANDPS       Y4, Y8, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2326,7 +2326,7 @@ skip6:
 	VBROADCASTSS constants<>+36(SB), Y1
 	VBROADCASTSS constants<>+40(SB), Y2
 	VBROADCASTSS constants<>+44(SB), Y3
-	VBROADCASTSS constants<>+56(SB), Y4
+	VBROADCASTSS constants<>+48(SB), Y4
 	VBROADCASTSS constants<>+60(SB), Y5
 
 loop9:
@@ -2387,26 +2387,26 @@ loop9:
 	VSHUFPS      $0xdd, Y6, Y6, Y6
 	VPMAXSD      Y6, Y7, Y7
 	VPMAXSD      Y5, Y7, Y7
-	VBROADCASTSS constants<>+48(SB), Y6
+	VBROADCASTSS constants<>+52(SB), Y6
 	VDIVPS       Y7, Y6, Y6
-	VSUBPS       Y7, Y7, Y8
-	VBROADCASTSS constants<>+52(SB), Y9
-	VFMADD231PS  Y9, Y7, Y8
-	VMOVSS       X8, (R9)
+	VBROADCASTSS constants<>+56(SB), Y8
+	VSUBPS       Y7, Y7, Y9
+	VFMADD231PS  Y8, Y7, Y9
+	VMOVSS       X9, (R9)
 	VMOVUPS      (BX), Y7
 	VMOVUPS      32(BX), Y8
 	VMOVUPS      64(BX), Y9
 	VMOVUPS      96(BX), Y10
-	VFMADD213PS  Y4, Y6, Y7
-	VPSUBD       Y4, Y7, Y7
-	VFMADD213PS  Y4, Y6, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y6, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y6, Y10
-	VPSUBD       Y4, Y10, Y10
-	VPADDD       Y2, Y7, Y11
-	VANDPS       Y3, Y11, Y12
+	VFMADD213PS  Y2, Y6, Y7
+	VPSUBD       Y2, Y7, Y7
+	VFMADD213PS  Y2, Y6, Y8
+	VPSUBD       Y2, Y8, Y8
+	VFMADD213PS  Y2, Y6, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y6, Y10
+	VPSUBD       Y2, Y10, Y10
+	VPADDD       Y3, Y7, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2418,8 +2418,8 @@ loop9:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 48(R9)
-	VPADDD       Y2, Y8, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y8, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2431,8 +2431,8 @@ loop9:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 56(R9)
-	VPADDD       Y2, Y9, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y9, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2444,8 +2444,8 @@ loop9:
 	VPACKSSDW    Y12, Y11, Y11
 	VPACKSSWB    Y11, Y11, Y11
 	VMOVQ        X11, 64(R9)
-	VPADDD       Y2, Y10, Y11
-	VANDPS       Y3, Y11, Y12
+	VPADDD       Y3, Y10, Y11
+	VANDPS       Y4, Y11, Y12
 	VPSUBD       Y0, Y12, Y12
 	VEXTRACTI128 $0x01, Y12, X13
 	VPACKSSDW    Y13, Y12, Y12
@@ -2464,16 +2464,16 @@ loop9:
 	VMOVUPS      160(BX), Y9
 	VMOVUPS      192(BX), Y10
 	VMOVUPS      224(BX), Y11
-	VFMADD213PS  Y4, Y6, Y8
-	VPSUBD       Y4, Y8, Y8
-	VFMADD213PS  Y4, Y6, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y6, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y6, Y11
-	VPSUBD       Y4, Y11, Y11
-	VPADDD       Y2, Y8, Y12
-	VANDPS       Y3, Y12, Y13
+	VFMADD213PS  Y2, Y6, Y8
+	VPSUBD       Y2, Y8, Y8
+	VFMADD213PS  Y2, Y6, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y6, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y6, Y11
+	VPSUBD       Y2, Y11, Y11
+	VPADDD       Y3, Y8, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2485,8 +2485,8 @@ loop9:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 112(R9)
-	VPADDD       Y2, Y9, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y9, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2498,8 +2498,8 @@ loop9:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 120(R9)
-	VPADDD       Y2, Y10, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y10, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2511,8 +2511,8 @@ loop9:
 	VPACKSSDW    Y13, Y12, Y12
 	VPACKSSWB    Y12, Y12, Y12
 	VMOVQ        X12, 128(R9)
-	VPADDD       Y2, Y11, Y12
-	VANDPS       Y3, Y12, Y13
+	VPADDD       Y3, Y11, Y12
+	VANDPS       Y4, Y12, Y13
 	VPSUBD       Y0, Y13, Y13
 	VEXTRACTI128 $0x01, Y13, X14
 	VPACKSSDW    Y14, Y13, Y13
@@ -2531,16 +2531,16 @@ loop9:
 	VMOVUPS      288(BX), Y10
 	VMOVUPS      320(BX), Y11
 	VMOVUPS      352(BX), Y12
-	VFMADD213PS  Y4, Y6, Y9
-	VPSUBD       Y4, Y9, Y9
-	VFMADD213PS  Y4, Y6, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y6, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y6, Y12
-	VPSUBD       Y4, Y12, Y12
-	VPADDD       Y2, Y9, Y13
-	VANDPS       Y3, Y13, Y14
+	VFMADD213PS  Y2, Y6, Y9
+	VPSUBD       Y2, Y9, Y9
+	VFMADD213PS  Y2, Y6, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y6, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y6, Y12
+	VPSUBD       Y2, Y12, Y12
+	VPADDD       Y3, Y9, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2552,8 +2552,8 @@ loop9:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 176(R9)
-	VPADDD       Y2, Y10, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y10, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2565,8 +2565,8 @@ loop9:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 184(R9)
-	VPADDD       Y2, Y11, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y11, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2578,8 +2578,8 @@ loop9:
 	VPACKSSDW    Y14, Y13, Y13
 	VPACKSSWB    Y13, Y13, Y13
 	VMOVQ        X13, 192(R9)
-	VPADDD       Y2, Y12, Y13
-	VANDPS       Y3, Y13, Y14
+	VPADDD       Y3, Y12, Y13
+	VANDPS       Y4, Y13, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2598,16 +2598,16 @@ loop9:
 	VMOVUPS      416(BX), Y11
 	VMOVUPS      448(BX), Y12
 	VMOVUPS      480(BX), Y13
-	VFMADD213PS  Y4, Y6, Y10
-	VPSUBD       Y4, Y10, Y10
-	VFMADD213PS  Y4, Y6, Y11
-	VPSUBD       Y4, Y11, Y11
-	VFMADD213PS  Y4, Y6, Y12
-	VPSUBD       Y4, Y12, Y12
-	VFMADD213PS  Y4, Y6, Y13
-	VPSUBD       Y4, Y13, Y13
-	VPADDD       Y2, Y10, Y6
-	VANDPS       Y3, Y6, Y14
+	VFMADD213PS  Y2, Y6, Y10
+	VPSUBD       Y2, Y10, Y10
+	VFMADD213PS  Y2, Y6, Y11
+	VPSUBD       Y2, Y11, Y11
+	VFMADD213PS  Y2, Y6, Y12
+	VPSUBD       Y2, Y12, Y12
+	VFMADD213PS  Y2, Y6, Y13
+	VPSUBD       Y2, Y13, Y13
+	VPADDD       Y3, Y10, Y6
+	VANDPS       Y4, Y6, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2619,8 +2619,8 @@ loop9:
 	VPACKSSDW    Y14, Y6, Y6
 	VPACKSSWB    Y6, Y6, Y6
 	VMOVQ        X6, 240(R9)
-	VPADDD       Y2, Y11, Y6
-	VANDPS       Y3, Y6, Y14
+	VPADDD       Y3, Y11, Y6
+	VANDPS       Y4, Y6, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2632,8 +2632,8 @@ loop9:
 	VPACKSSDW    Y14, Y6, Y6
 	VPACKSSWB    Y6, Y6, Y6
 	VMOVQ        X6, 248(R9)
-	VPADDD       Y2, Y12, Y6
-	VANDPS       Y3, Y6, Y14
+	VPADDD       Y3, Y12, Y6
+	VANDPS       Y4, Y6, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2645,8 +2645,8 @@ loop9:
 	VPACKSSDW    Y14, Y6, Y6
 	VPACKSSWB    Y6, Y6, Y6
 	VMOVQ        X6, 256(R9)
-	VPADDD       Y2, Y13, Y6
-	VANDPS       Y3, Y6, Y14
+	VPADDD       Y3, Y13, Y6
+	VANDPS       Y4, Y6, Y14
 	VPSUBD       Y0, Y14, Y14
 	VEXTRACTI128 $0x01, Y14, X15
 	VPACKSSDW    Y15, Y14, Y14
@@ -2703,9 +2703,9 @@ skip1:
 	VZEROUPPER
 	RET
 
-// func roundBlocksBF16AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksBF16AVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX2
-TEXT ·roundBlocksBF16AVX2(SB), $128-56
+TEXT ·roundBlocksBF16AVX2(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX
@@ -2895,6 +2895,1481 @@ skip1:
 	VZEROUPPER
 	RET
 
+// func roundAffineAVX2(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
+// Requires: AVX, AVX2
+TEXT ·roundAffineAVX2(SB), $128-64
+	MOVQ a_X+8(FP), AX
+	MOVQ a_Out+0(FP), CX
+	MOVQ a_Rows+24(FP), DX
+	CMPQ DX, $+1
+	JL   skip1
+
+loop2:
+	MOVQ AX, BX
+	MOVQ CX, SI
+	MOVQ a_Spans+32(FP), DI
+	CMPQ DI, $+1
+	JL   skip3
+
+loop4:
+	MOVQ DI, R8
+	CMPQ R8, $+2
+	JL   skip5
+	MOVQ $+2, R8
+
+skip5:
+	MOVQ         SI, R9
+	CMPQ         R8, $+2
+	JL           skip6
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
+	VBROADCASTSS a_Scale+52(FP), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS a_ZeroPoint+56(FP), Y4
+
+loop7:
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VANDPS       Y3, Y5, Y5
+	VANDPS       Y3, Y6, Y6
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VANDPS       Y3, Y6, Y6
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      256(BX), Y7
+	VMOVUPS      288(BX), Y8
+	VMOVUPS      320(BX), Y9
+	VMOVUPS      352(BX), Y10
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      384(BX), Y8
+	VMOVUPS      416(BX), Y9
+	VMOVUPS      448(BX), Y10
+	VMOVUPS      480(BX), Y11
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VANDPS       Y3, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VPMAXSD      Y7, Y5, Y5
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VMOVUPS      512(BX), Y6
+	VMOVUPS      544(BX), Y7
+	VMOVUPS      576(BX), Y8
+	VMOVUPS      608(BX), Y9
+	VANDPS       Y3, Y6, Y6
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      640(BX), Y7
+	VMOVUPS      672(BX), Y8
+	VMOVUPS      704(BX), Y9
+	VMOVUPS      736(BX), Y10
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      768(BX), Y8
+	VMOVUPS      800(BX), Y9
+	VMOVUPS      832(BX), Y10
+	VMOVUPS      864(BX), Y11
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VANDPS       Y3, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VMOVUPS      896(BX), Y9
+	VMOVUPS      928(BX), Y10
+	VMOVUPS      960(BX), Y11
+	VMOVUPS      992(BX), Y12
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VANDPS       Y3, Y11, Y11
+	VANDPS       Y3, Y12, Y12
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPMAXSD      Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSUBPS       Y5, Y5, Y5
+	VADDPS       Y5, Y2, Y5
+	VMOVSS       X5, (R9)
+	VSUBPS       Y6, Y6, Y6
+	VADDPS       Y6, Y2, Y6
+	VMOVSS       X6, 272(R9)
+	VMOVUPS      (BX), Y5
+	VMOVUPS      32(BX), Y6
+	VMOVUPS      64(BX), Y7
+	VMOVUPS      96(BX), Y8
+	VDIVPS       Y2, Y5, Y5
+	VADDPS       Y0, Y5, Y5
+	VADDPS       Y4, Y5, Y5
+	VBROADCASTSS constants<>+84(SB), Y9
+	VMAXPS       Y9, Y5, Y5
+	VBROADCASTSS constants<>+88(SB), Y9
+	VMINPS       Y9, Y5, Y5
+	VPSUBD       Y0, Y5, Y5
+	VDIVPS       Y2, Y6, Y6
+	VADDPS       Y0, Y6, Y6
+	VADDPS       Y4, Y6, Y6
+	VBROADCASTSS constants<>+84(SB), Y9
+	VMAXPS       Y9, Y6, Y6
+	VBROADCASTSS constants<>+88(SB), Y9
+	VMINPS       Y9, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VBROADCASTSS constants<>+84(SB), Y9
+	VMAXPS       Y9, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y9
+	VMINPS       Y9, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y9
+	VMAXPS       Y9, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y9
+	VMINPS       Y9, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VBROADCASTSS constants<>+44(SB), Y9
+	VPADDD       Y9, Y5, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VANDPS       Y10, Y9, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 16(R9)
+	VPSRLD       $0x04, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VPACKSSDW    Y10, Y9, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 48(R9)
+	VBROADCASTSS constants<>+44(SB), Y9
+	VPADDD       Y9, Y6, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VANDPS       Y10, Y9, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 24(R9)
+	VPSRLD       $0x04, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VPACKSSDW    Y10, Y9, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 56(R9)
+	VBROADCASTSS constants<>+44(SB), Y9
+	VPADDD       Y9, Y7, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VANDPS       Y10, Y9, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 32(R9)
+	VPSRLD       $0x04, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VPACKSSDW    Y10, Y9, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 64(R9)
+	VBROADCASTSS constants<>+44(SB), Y9
+	VPADDD       Y9, Y8, Y9
+	VBROADCASTSS constants<>+48(SB), Y10
+	VANDPS       Y10, Y9, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 40(R9)
+	VPSRLD       $0x04, Y9, Y9
+	VPSUBD       Y1, Y9, Y9
+	VEXTRACTI128 $0x01, Y9, X10
+	VPACKSSDW    Y10, Y9, Y9
+	VPACKSSWB    Y9, Y9, Y9
+	VMOVQ        X9, 72(R9)
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      128(BX), Y6
+	VMOVUPS      160(BX), Y7
+	VMOVUPS      192(BX), Y8
+	VMOVUPS      224(BX), Y9
+	VDIVPS       Y2, Y6, Y6
+	VADDPS       Y0, Y6, Y6
+	VADDPS       Y4, Y6, Y6
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y6, Y6
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y6, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 80(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 112(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y7, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 88(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 120(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y8, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 96(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 128(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y9, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 104(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 136(R9)
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VMOVUPS      256(BX), Y7
+	VMOVUPS      288(BX), Y8
+	VMOVUPS      320(BX), Y9
+	VMOVUPS      352(BX), Y10
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y7, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 144(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 176(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y8, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 152(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 184(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y9, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 160(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 192(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y10, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 168(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 200(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMOVUPS      384(BX), Y8
+	VMOVUPS      416(BX), Y9
+	VMOVUPS      448(BX), Y10
+	VMOVUPS      480(BX), Y11
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VDIVPS       Y2, Y11, Y11
+	VADDPS       Y0, Y11, Y11
+	VADDPS       Y4, Y11, Y11
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y8, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 208(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 240(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y9, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 216(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 248(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y10, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 224(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 256(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 232(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 264(R9)
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VPADDD       Y7, Y5, Y5
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VMOVUPS      512(BX), Y6
+	VMOVUPS      544(BX), Y7
+	VMOVUPS      576(BX), Y8
+	VMOVUPS      608(BX), Y9
+	VDIVPS       Y2, Y6, Y6
+	VADDPS       Y0, Y6, Y6
+	VADDPS       Y4, Y6, Y6
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y6, Y6
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y10
+	VMAXPS       Y10, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y6, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 288(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 320(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y7, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 296(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 328(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y8, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 304(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 336(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y9, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 312(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 344(R9)
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VMOVUPS      640(BX), Y7
+	VMOVUPS      672(BX), Y8
+	VMOVUPS      704(BX), Y9
+	VMOVUPS      736(BX), Y10
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VBROADCASTSS constants<>+84(SB), Y11
+	VMAXPS       Y11, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y7, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 352(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 384(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y8, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 360(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 392(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y9, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 368(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 400(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y10, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 376(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 408(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMOVUPS      768(BX), Y8
+	VMOVUPS      800(BX), Y9
+	VMOVUPS      832(BX), Y10
+	VMOVUPS      864(BX), Y11
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VDIVPS       Y2, Y11, Y11
+	VADDPS       Y0, Y11, Y11
+	VADDPS       Y4, Y11, Y11
+	VBROADCASTSS constants<>+84(SB), Y12
+	VMAXPS       Y12, Y11, Y11
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y8, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 416(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 448(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y9, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 424(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 456(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y10, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 432(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 464(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 440(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 472(R9)
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      896(BX), Y9
+	VMOVUPS      928(BX), Y10
+	VMOVUPS      960(BX), Y11
+	VMOVUPS      992(BX), Y12
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VBROADCASTSS constants<>+84(SB), Y13
+	VMAXPS       Y13, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VBROADCASTSS constants<>+84(SB), Y13
+	VMAXPS       Y13, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VDIVPS       Y2, Y11, Y11
+	VADDPS       Y0, Y11, Y11
+	VADDPS       Y4, Y11, Y11
+	VBROADCASTSS constants<>+84(SB), Y13
+	VMAXPS       Y13, Y11, Y11
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VDIVPS       Y2, Y12, Y12
+	VADDPS       Y0, Y12, Y12
+	VADDPS       Y4, Y12, Y12
+	VBROADCASTSS constants<>+84(SB), Y13
+	VMAXPS       Y13, Y12, Y12
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y9, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 480(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 512(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y10, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 488(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 520(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y11, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 496(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 528(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y12, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 504(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 536(R9)
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y5, Y5, Y7
+	VPERM2F128   $0x31, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VPERM2F128   $0x20, Y6, Y6, Y5
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y5, Y5, Y7
+	VSHUFPS      $0xdd, Y5, Y5, Y5
+	VPADDD       Y5, Y7, Y7
+	VSHUFPS      $0x88, Y6, Y6, Y5
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y5, Y5
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VCVTDQ2PS    Y5, Y5
+	VCVTDQ2PS    Y6, Y6
+	VBROADCASTSS a_MinusZero+48(FP), Y7
+	VMULPS       Y7, Y5, Y5
+	VCVTTPS2DQ   Y5, Y5
+	VMOVSS       X5, 4(R9)
+	VBROADCASTSS a_MinusZero+48(FP), Y5
+	VMULPS       Y5, Y6, Y6
+	VCVTTPS2DQ   Y6, Y6
+	VMOVSS       X6, 276(R9)
+	LEAQ         1024(BX), BX
+	LEAQ         544(R9), R9
+	LEAQ         -2(R8), R8
+	CMPQ         R8, $+2
+	JGE          loop7
+
+skip6:
+	CMPQ         R8, $+1
+	JL           skip8
+	VBROADCASTSS constants<>+40(SB), Y0
+	VBROADCASTSS constants<>+32(SB), Y1
+	VBROADCASTSS a_Scale+52(FP), Y2
+	VBROADCASTSS constants<>+36(SB), Y3
+	VBROADCASTSS a_ZeroPoint+56(FP), Y4
+	VBROADCASTSS constants<>+84(SB), Y5
+
+loop9:
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VANDPS       Y3, Y6, Y6
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VANDPS       Y3, Y7, Y7
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y8, Y7, Y7
+	VMOVUPS      256(BX), Y8
+	VMOVUPS      288(BX), Y9
+	VMOVUPS      320(BX), Y10
+	VMOVUPS      352(BX), Y11
+	VANDPS       Y3, Y8, Y8
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VANDPS       Y3, Y11, Y11
+	VPMAXSD      Y10, Y8, Y8
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y9, Y8, Y8
+	VMOVUPS      384(BX), Y9
+	VMOVUPS      416(BX), Y10
+	VMOVUPS      448(BX), Y11
+	VMOVUPS      480(BX), Y12
+	VANDPS       Y3, Y9, Y9
+	VANDPS       Y3, Y10, Y10
+	VANDPS       Y3, Y11, Y11
+	VANDPS       Y3, Y12, Y12
+	VPMAXSD      Y11, Y9, Y9
+	VPMAXSD      Y12, Y10, Y10
+	VPMAXSD      Y10, Y9, Y9
+	VPMAXSD      Y8, Y6, Y6
+	VPMAXSD      Y9, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPMAXSD      Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPMAXSD      Y6, Y7, Y7
+	VSUBPS       Y7, Y7, Y7
+	VADDPS       Y7, Y2, Y7
+	VMOVSS       X7, (R9)
+	VMOVUPS      (BX), Y6
+	VMOVUPS      32(BX), Y7
+	VMOVUPS      64(BX), Y8
+	VMOVUPS      96(BX), Y9
+	VDIVPS       Y2, Y6, Y6
+	VADDPS       Y0, Y6, Y6
+	VADDPS       Y4, Y6, Y6
+	VMAXPS       Y5, Y6, Y6
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y6, Y6
+	VPSUBD       Y0, Y6, Y6
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VMAXPS       Y5, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VMAXPS       Y5, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VMAXPS       Y5, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y10
+	VMINPS       Y10, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y6, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 16(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 48(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y7, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 24(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 56(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y8, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 32(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 64(R9)
+	VBROADCASTSS constants<>+44(SB), Y10
+	VPADDD       Y10, Y9, Y10
+	VBROADCASTSS constants<>+48(SB), Y11
+	VANDPS       Y11, Y10, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 40(R9)
+	VPSRLD       $0x04, Y10, Y10
+	VPSUBD       Y1, Y10, Y10
+	VEXTRACTI128 $0x01, Y10, X11
+	VPACKSSDW    Y11, Y10, Y10
+	VPACKSSWB    Y10, Y10, Y10
+	VMOVQ        X10, 72(R9)
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VMOVUPS      128(BX), Y7
+	VMOVUPS      160(BX), Y8
+	VMOVUPS      192(BX), Y9
+	VMOVUPS      224(BX), Y10
+	VDIVPS       Y2, Y7, Y7
+	VADDPS       Y0, Y7, Y7
+	VADDPS       Y4, Y7, Y7
+	VMAXPS       Y5, Y7, Y7
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y7, Y7
+	VPSUBD       Y0, Y7, Y7
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VMAXPS       Y5, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VMAXPS       Y5, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VMAXPS       Y5, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y11
+	VMINPS       Y11, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y7, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 80(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 112(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y8, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 88(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 120(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y9, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 96(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 128(R9)
+	VBROADCASTSS constants<>+44(SB), Y11
+	VPADDD       Y11, Y10, Y11
+	VBROADCASTSS constants<>+48(SB), Y12
+	VANDPS       Y12, Y11, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 104(R9)
+	VPSRLD       $0x04, Y11, Y11
+	VPSUBD       Y1, Y11, Y11
+	VEXTRACTI128 $0x01, Y11, X12
+	VPACKSSDW    Y12, Y11, Y11
+	VPACKSSWB    Y11, Y11, Y11
+	VMOVQ        X11, 136(R9)
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y8, Y7, Y7
+	VMOVUPS      256(BX), Y8
+	VMOVUPS      288(BX), Y9
+	VMOVUPS      320(BX), Y10
+	VMOVUPS      352(BX), Y11
+	VDIVPS       Y2, Y8, Y8
+	VADDPS       Y0, Y8, Y8
+	VADDPS       Y4, Y8, Y8
+	VMAXPS       Y5, Y8, Y8
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y8, Y8
+	VPSUBD       Y0, Y8, Y8
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VMAXPS       Y5, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VMAXPS       Y5, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VDIVPS       Y2, Y11, Y11
+	VADDPS       Y0, Y11, Y11
+	VADDPS       Y4, Y11, Y11
+	VMAXPS       Y5, Y11, Y11
+	VBROADCASTSS constants<>+88(SB), Y12
+	VMINPS       Y12, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y8, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 144(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 176(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y9, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 152(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 184(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y10, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 160(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 192(R9)
+	VBROADCASTSS constants<>+44(SB), Y12
+	VPADDD       Y12, Y11, Y12
+	VBROADCASTSS constants<>+48(SB), Y13
+	VANDPS       Y13, Y12, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 168(R9)
+	VPSRLD       $0x04, Y12, Y12
+	VPSUBD       Y1, Y12, Y12
+	VEXTRACTI128 $0x01, Y12, X13
+	VPACKSSDW    Y13, Y12, Y12
+	VPACKSSWB    Y12, Y12, Y12
+	VMOVQ        X12, 200(R9)
+	VPADDD       Y10, Y8, Y8
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y9, Y8, Y8
+	VMOVUPS      384(BX), Y9
+	VMOVUPS      416(BX), Y10
+	VMOVUPS      448(BX), Y11
+	VMOVUPS      480(BX), Y12
+	VDIVPS       Y2, Y9, Y9
+	VADDPS       Y0, Y9, Y9
+	VADDPS       Y4, Y9, Y9
+	VMAXPS       Y5, Y9, Y9
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y9, Y9
+	VPSUBD       Y0, Y9, Y9
+	VDIVPS       Y2, Y10, Y10
+	VADDPS       Y0, Y10, Y10
+	VADDPS       Y4, Y10, Y10
+	VMAXPS       Y5, Y10, Y10
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y10, Y10
+	VPSUBD       Y0, Y10, Y10
+	VDIVPS       Y2, Y11, Y11
+	VADDPS       Y0, Y11, Y11
+	VADDPS       Y4, Y11, Y11
+	VMAXPS       Y5, Y11, Y11
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y11, Y11
+	VPSUBD       Y0, Y11, Y11
+	VDIVPS       Y2, Y12, Y12
+	VADDPS       Y0, Y12, Y12
+	VADDPS       Y4, Y12, Y12
+	VMAXPS       Y5, Y12, Y12
+	VBROADCASTSS constants<>+88(SB), Y13
+	VMINPS       Y13, Y12, Y12
+	VPSUBD       Y0, Y12, Y12
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y9, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 208(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 240(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y10, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 216(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 248(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y11, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 224(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 256(R9)
+	VBROADCASTSS constants<>+44(SB), Y13
+	VPADDD       Y13, Y12, Y13
+	VBROADCASTSS constants<>+48(SB), Y14
+	VANDPS       Y14, Y13, Y14
+	VPSUBD       Y1, Y14, Y14
+	VEXTRACTI128 $0x01, Y14, X15
+	VPACKSSDW    Y15, Y14, Y14
+	VPACKSSWB    Y14, Y14, Y14
+	VMOVQ        X14, 232(R9)
+	VPSRLD       $0x04, Y13, Y13
+	VPSUBD       Y1, Y13, Y13
+	VEXTRACTI128 $0x01, Y13, X14
+	VPACKSSDW    Y14, Y13, Y13
+	VPACKSSWB    Y13, Y13, Y13
+	VMOVQ        X13, 264(R9)
+	VPADDD       Y11, Y9, Y9
+	VPADDD       Y12, Y10, Y10
+	VPADDD       Y10, Y9, Y9
+	VPADDD       Y8, Y6, Y6
+	VPADDD       Y9, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VPERM2F128   $0x20, Y6, Y6, Y7
+	VPERM2F128   $0x31, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VSHUFPS      $0x88, Y7, Y7, Y6
+	VSHUFPS      $0xdd, Y7, Y7, Y7
+	VPADDD       Y7, Y6, Y6
+	VSHUFPS      $0x88, Y6, Y6, Y7
+	VSHUFPS      $0xdd, Y6, Y6, Y6
+	VPADDD       Y6, Y7, Y7
+	VCVTDQ2PS    Y7, Y7
+	VBROADCASTSS a_MinusZero+48(FP), Y6
+	VMULPS       Y6, Y7, Y7
+	VCVTTPS2DQ   Y7, Y7
+	VMOVSS       X7, 4(R9)
+	LEAQ         512(BX), BX
+	LEAQ         272(R9), R9
+	LEAQ         -1(R8), R8
+	CMPQ         R8, $+1
+	JGE          loop9
+
+skip8:
+	MOVQ a_SlabStep+40(FP), R8
+	LEAQ (SI)(R8*1), SI
+	LEAQ -2(DI), DI
+	CMPQ DI, $+1
+	JGE  loop4
+
+skip3:
+	MOVQ a_XStride+16(FP), BX
+	LEAQ (AX)(BX*4), AX
+	LEAQ 544(CX), CX
+	LEAQ -1(DX), DX
+	CMPQ DX, $+1
+	JGE  loop2
+
+skip1:
+	VZEROUPPER
+	RET
+
 DATA constants<>+0(SB)/4, $0x00000000
 DATA constants<>+4(SB)/4, $0x3f800000
 DATA constants<>+8(SB)/4, $0x40000000
@@ -2905,15 +4380,17 @@ DATA constants<>+24(SB)/4, $0x40c00000
 DATA constants<>+28(SB)/4, $0x40e00000
 DATA constants<>+32(SB)/4, $0x00000008
 DATA constants<>+36(SB)/4, $0x7fffffff
-DATA constants<>+40(SB)/4, $0x00000088
-DATA constants<>+44(SB)/4, $0x0000000f
-DATA constants<>+48(SB)/4, $0x42fe0000
-DATA constants<>+52(SB)/4, $0x3c010204
-DATA constants<>+56(SB)/4, $0x4b400000
+DATA constants<>+40(SB)/4, $0x4b400000
+DATA constants<>+44(SB)/4, $0x00000088
+DATA constants<>+48(SB)/4, $0x0000000f
+DATA constants<>+52(SB)/4, $0x42fe0000
+DATA constants<>+56(SB)/4, $0x3c010204
 DATA constants<>+60(SB)/4, $0x04000000
 DATA constants<>+64(SB)/4, $0x23800000
 DATA constants<>+68(SB)/4, $0x00000001
 DATA constants<>+72(SB)/4, $0x00007fff
 DATA constants<>+76(SB)/4, $0x00400000
 DATA constants<>+80(SB)/4, $0xffff0000
-GLOBL constants<>(SB), RODATA|NOPTR, $84
+DATA constants<>+84(SB)/4, $0x4b3fff80
+DATA constants<>+88(SB)/4, $0x4b40007f
+GLOBL constants<>(SB), RODATA|NOPTR, $92

@@ -24,6 +24,7 @@ func init() {
 	micro.AVX512.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX512
 	micro.AVX512.RoundBlocks[micro.INT8] = roundBlocksINT8AVX512
 	micro.AVX512.RoundBlocks[micro.BF16] = roundBlocksBF16AVX512
+	micro.AVX512.RoundAffine = roundAffineAVX512
 }
 
 //go:noescape
@@ -46,3 +47,6 @@ func roundBlocksINT8AVX512(a micro.RoundArgs)
 
 //go:noescape
 func roundBlocksBF16AVX512(a micro.RoundArgs)
+
+//go:noescape
+func roundAffineAVX512(a micro.RoundArgs)

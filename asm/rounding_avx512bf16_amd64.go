@@ -24,6 +24,7 @@ func init() {
 	micro.AVX512BF16.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX512
 	micro.AVX512BF16.RoundBlocks[micro.INT8] = roundBlocksINT8AVX512VNNI
 	micro.AVX512BF16.RoundBlocks[micro.BF16] = roundBlocksBF16AVX512BF16
+	micro.AVX512BF16.RoundAffine = roundAffineAVX512VNNI
 }
 
 //go:noescape

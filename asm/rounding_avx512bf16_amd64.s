@@ -4,9 +4,9 @@
 
 #include "textflag.h"
 
-// func roundBlocksBF16AVX512BF16(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32})
+// func roundBlocksBF16AVX512BF16(a struct{Out *byte; X *float32; XStride int; Rows int; Spans int; SlabStep int; MinusZero float32; Scale float32; ZeroPoint float32})
 // Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
-TEXT ·roundBlocksBF16AVX512BF16(SB), $128-56
+TEXT ·roundBlocksBF16AVX512BF16(SB), $128-64
 	MOVQ a_X+8(FP), AX
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Rows+24(FP), DX

@@ -24,7 +24,11 @@ func init() {
 	micro.AVX512VNNI.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX512
 	micro.AVX512VNNI.RoundBlocks[micro.INT8] = roundBlocksINT8AVX512VNNI
 	micro.AVX512VNNI.RoundBlocks[micro.BF16] = roundBlocksBF16AVX512
+	micro.AVX512VNNI.RoundAffine = roundAffineAVX512VNNI
 }
 
 //go:noescape
 func roundBlocksINT8AVX512VNNI(a micro.RoundArgs)
+
+//go:noescape
+func roundAffineAVX512VNNI(a micro.RoundArgs)

@@ -24,7 +24,11 @@ func init() {
 	micro.AVXVNNI.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0AVX2
 	micro.AVXVNNI.RoundBlocks[micro.INT8] = roundBlocksINT8AVXVNNI
 	micro.AVXVNNI.RoundBlocks[micro.BF16] = roundBlocksBF16AVX2
+	micro.AVXVNNI.RoundAffine = roundAffineAVXVNNI
 }
 
 //go:noescape
 func roundBlocksINT8AVXVNNI(a micro.RoundArgs)
+
+//go:noescape
+func roundAffineAVXVNNI(a micro.RoundArgs)

@@ -24,6 +24,7 @@ func init() {
 	micro.NEON.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0NEON
 	micro.NEON.RoundBlocks[micro.INT8] = roundBlocksINT8NEON
 	micro.NEON.RoundBlocks[micro.BF16] = roundBlocksBF16NEON
+	micro.NEON.RoundAffine = roundAffineNEON
 }
 
 //go:noescape
@@ -46,3 +47,6 @@ func roundBlocksINT8NEON(a micro.RoundArgs)
 
 //go:noescape
 func roundBlocksBF16NEON(a micro.RoundArgs)
+
+//go:noescape
+func roundAffineNEON(a micro.RoundArgs)

@@ -5,7 +5,7 @@
 #include "textflag.h"
 
 // func roundBlocksQ8_0NEON(a micro.RoundArgs)
-TEXT ·roundBlocksQ8_0NEON(SB), $128-56
+TEXT ·roundBlocksQ8_0NEON(SB), $128-64
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
@@ -31,11 +31,11 @@ skip5:
 	BLT skip6
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V1.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V2.S4
 	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
 	VDUP R26, V3.S4
 	MOVW $0x4000000, R26
 	VDUP R26, V4.S4
@@ -101,13 +101,13 @@ loop7:
 	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
 	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
 	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
-	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
-	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
+	WORD $0x6e26fc45 // fdiv v5.4s, v2.4s, v6.4s
+	WORD $0x6e27fc48 // fdiv v8.4s, v2.4s, v7.4s
 	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
+	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
 	FMOVS F9, 0(R7)
 	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
-	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
 	FMOVS F6, 48(R7)
 	FMOVQ 0(R3), F6
 	FMOVQ 16(R3), F7
@@ -117,30 +117,30 @@ loop7:
 	FMOVQ 80(R3), F12
 	FMOVQ 96(R3), F13
 	FMOVQ 112(R3), F14
-	VMOV V3.B16, V15.B16
+	VMOV V1.B16, V15.B16
 	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
-	VSUB V3.S4, V15.S4, V15.S4
-	VMOV V3.B16, V6.B16
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
-	VSUB V3.S4, V13.S4, V13.S4
+	VSUB V1.S4, V13.S4, V13.S4
 	WORD $0x0e6129ef // xtn v15.4h, v15.4s
 	WORD $0x0e2129ef // xtn v15.8b, v15.8h
 	FMOVS F15, 16(R7)
@@ -173,30 +173,30 @@ loop7:
 	FMOVQ 208(R3), F11
 	FMOVQ 224(R3), F12
 	FMOVQ 240(R3), F13
-	VMOV V3.B16, V14.B16
+	VMOV V1.B16, V14.B16
 	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
-	VSUB V3.S4, V14.S4, V14.S4
-	VMOV V3.B16, V5.B16
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	VSUB V3.S4, V5.S4, V5.S4
-	VMOV V3.B16, V6.B16
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
-	VSUB V3.S4, V12.S4, V12.S4
+	VSUB V1.S4, V12.S4, V12.S4
 	WORD $0x0e6129ce // xtn v14.4h, v14.4s
 	WORD $0x0e2129ce // xtn v14.8b, v14.8h
 	FMOVS F14, 64(R7)
@@ -232,13 +232,13 @@ skip6:
 	BLT skip8
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
 	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V2.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V3.S4
+	MOVW $0x3c010204, R26
 	VDUP R26, V4.S4
 
 loop9:
@@ -271,10 +271,10 @@ loop9:
 	VUZP1 V6.S4, V6.S4, V5.S4
 	VUZP2 V6.S4, V6.S4, V6.S4
 	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
-	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
+	WORD $0x4ea264a5 // smax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
 	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
-	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
 	FMOVS F7, 0(R7)
 	FMOVQ 0(R3), F5
 	FMOVQ 16(R3), F7
@@ -284,30 +284,30 @@ loop9:
 	FMOVQ 80(R3), F11
 	FMOVQ 96(R3), F12
 	FMOVQ 112(R3), F13
-	VMOV V4.B16, V14.B16
+	VMOV V1.B16, V14.B16
 	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
-	VSUB V4.S4, V14.S4, V14.S4
-	VMOV V4.B16, V5.B16
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	VSUB V4.S4, V5.S4, V5.S4
-	VMOV V4.B16, V7.B16
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	VSUB V4.S4, V7.S4, V7.S4
-	VMOV V4.B16, V8.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V9.B16
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	VSUB V4.S4, V9.S4, V9.S4
-	VMOV V4.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	VSUB V4.S4, V11.S4, V11.S4
-	VMOV V4.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	VSUB V4.S4, V12.S4, V12.S4
+	VSUB V1.S4, V12.S4, V12.S4
 	WORD $0x0e6129ce // xtn v14.4h, v14.4s
 	WORD $0x0e2129ce // xtn v14.8b, v14.8h
 	FMOVS F14, 16(R7)
@@ -357,7 +357,7 @@ skip1:
 	RET
 
 // func roundBlocksQ4_0NEON(a micro.RoundArgs)
-TEXT ·roundBlocksQ4_0NEON(SB), $128-56
+TEXT ·roundBlocksQ4_0NEON(SB), $128-64
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
@@ -383,818 +383,14 @@ skip5:
 	BLT skip6
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V1.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V2.S4
 	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
 	VDUP R26, V3.S4
 	FMOVS a_MinusZero+48(FP), F4
 	VDUP V4.S[0], V4.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V5.S4
-
-loop7:
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F7
-	FMOVQ 32(R3), F8
-	FMOVQ 48(R3), F9
-	FMOVQ 64(R3), F10
-	FMOVQ 80(R3), F11
-	FMOVQ 96(R3), F12
-	FMOVQ 112(R3), F13
-	VAND V0.B16, V6.B16, V6.B16
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	VAND V0.B16, V13.B16, V13.B16
-	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
-	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
-	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	FMOVQ 128(R3), F7
-	FMOVQ 144(R3), F8
-	FMOVQ 160(R3), F9
-	FMOVQ 176(R3), F10
-	FMOVQ 192(R3), F11
-	FMOVQ 208(R3), F12
-	FMOVQ 224(R3), F13
-	FMOVQ 240(R3), F14
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	VAND V0.B16, V13.B16, V13.B16
-	VAND V0.B16, V14.B16, V14.B16
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
-	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
-	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
-	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
-	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	VUZP1 V8.S4, V8.S4, V7.S4
-	VUZP2 V8.S4, V8.S4, V8.S4
-	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
-	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
-	WORD $0x4ea56508 // smax v8.4s, v8.4s, v5.4s
-	WORD $0x6e27fc26 // fdiv v6.4s, v1.4s, v7.4s
-	WORD $0x6e28fc29 // fdiv v9.4s, v1.4s, v8.4s
-	WORD $0x4ea7d4ea // fsub v10.4s, v7.4s, v7.4s
-	WORD $0x4e22ccea // fmla v10.4s, v7.4s, v2.4s
-	FMOVS F10, 0(R7)
-	WORD $0x4ea8d507 // fsub v7.4s, v8.4s, v8.4s
-	WORD $0x4e22cd07 // fmla v7.4s, v8.4s, v2.4s
-	FMOVS F7, 48(R7)
-	FMOVQ 0(R3), F7
-	FMOVQ 16(R3), F8
-	FMOVQ 32(R3), F10
-	FMOVQ 48(R3), F11
-	FMOVQ 64(R3), F12
-	FMOVQ 80(R3), F13
-	FMOVQ 96(R3), F14
-	FMOVQ 112(R3), F15
-	VMOV V3.B16, V16.B16
-	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
-	VSUB V3.S4, V16.S4, V16.S4
-	VMOV V3.B16, V7.B16
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V8.B16
-	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
-	VSUB V3.S4, V8.S4, V8.S4
-	VMOV V3.B16, V10.B16
-	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
-	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
-	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
-	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	VSUB V3.S4, V13.S4, V13.S4
-	VMOV V3.B16, V14.B16
-	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
-	VSUB V3.S4, V14.S4, V14.S4
-	WORD $0x0e612a06 // xtn v6.4h, v16.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 16(R7)
-	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 20(R7)
-	WORD $0x0e612906 // xtn v6.4h, v8.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 24(R7)
-	WORD $0x0e612946 // xtn v6.4h, v10.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 28(R7)
-	WORD $0x0e612966 // xtn v6.4h, v11.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 32(R7)
-	WORD $0x0e612986 // xtn v6.4h, v12.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 36(R7)
-	WORD $0x0e6129a6 // xtn v6.4h, v13.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 40(R7)
-	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 44(R7)
-	VADD V11.S4, V16.S4, V16.S4
-	VADD V12.S4, V7.S4, V7.S4
-	VADD V13.S4, V8.S4, V8.S4
-	VADD V14.S4, V10.S4, V10.S4
-	VADD V8.S4, V16.S4, V16.S4
-	VADD V10.S4, V7.S4, V7.S4
-	VADD V7.S4, V16.S4, V16.S4
-	FMOVQ 128(R3), F6
-	FMOVQ 144(R3), F7
-	FMOVQ 160(R3), F8
-	FMOVQ 176(R3), F10
-	FMOVQ 192(R3), F11
-	FMOVQ 208(R3), F12
-	FMOVQ 224(R3), F13
-	FMOVQ 240(R3), F14
-	VMOV V3.B16, V15.B16
-	WORD $0x4e29cccf // fmla v15.4s, v6.4s, v9.4s
-	VSUB V3.S4, V15.S4, V15.S4
-	VMOV V3.B16, V6.B16
-	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
-	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V8.B16
-	WORD $0x4e29cd48 // fmla v8.4s, v10.4s, v9.4s
-	VSUB V3.S4, V8.S4, V8.S4
-	VMOV V3.B16, V10.B16
-	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
-	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
-	WORD $0x4e29cdac // fmla v12.4s, v13.4s, v9.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
-	WORD $0x4e29cdcd // fmla v13.4s, v14.4s, v9.4s
-	VSUB V3.S4, V13.S4, V13.S4
-	WORD $0x0e6129e9 // xtn v9.4h, v15.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 64(R7)
-	WORD $0x0e6128c9 // xtn v9.4h, v6.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 68(R7)
-	WORD $0x0e6128e9 // xtn v9.4h, v7.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 72(R7)
-	WORD $0x0e612909 // xtn v9.4h, v8.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 76(R7)
-	WORD $0x0e612949 // xtn v9.4h, v10.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 80(R7)
-	WORD $0x0e612969 // xtn v9.4h, v11.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 84(R7)
-	WORD $0x0e612989 // xtn v9.4h, v12.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 88(R7)
-	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
-	WORD $0x0e212929 // xtn v9.8b, v9.8h
-	FMOVS F9, 92(R7)
-	VADD V10.S4, V15.S4, V15.S4
-	VADD V11.S4, V6.S4, V6.S4
-	VADD V12.S4, V7.S4, V7.S4
-	VADD V13.S4, V8.S4, V8.S4
-	VADD V7.S4, V15.S4, V15.S4
-	VADD V8.S4, V6.S4, V6.S4
-	VADD V6.S4, V15.S4, V15.S4
-	VUZP1 V16.S4, V16.S4, V6.S4
-	VUZP2 V16.S4, V16.S4, V16.S4
-	VADD V16.S4, V6.S4, V6.S4
-	VUZP1 V15.S4, V15.S4, V7.S4
-	VUZP2 V15.S4, V15.S4, V15.S4
-	VADD V15.S4, V7.S4, V7.S4
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V8.S4, V8.S4
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	VADD V7.S4, V6.S4, V6.S4
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
-	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
-	FMOVS F8, 4(R7)
-	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
-	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 52(R7)
-	ADD $256, R3, R3
-	ADD $96, R7, R7
-	SUB $2, R6, R6
-	CMP $2, R6
-	BGE loop7
-
-skip6:
-	CMP $1, R6
-	BLT skip8
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V4.S4
-	FMOVS a_MinusZero+48(FP), F5
-	VDUP V5.S[0], V5.S4
-
-loop9:
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F7
-	FMOVQ 32(R3), F8
-	FMOVQ 48(R3), F9
-	FMOVQ 64(R3), F10
-	FMOVQ 80(R3), F11
-	FMOVQ 96(R3), F12
-	FMOVQ 112(R3), F13
-	VAND V0.B16, V6.B16, V6.B16
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	VAND V0.B16, V13.B16, V13.B16
-	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
-	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
-	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	VUZP1 V6.S4, V6.S4, V7.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	WORD $0x4ea664e7 // smax v7.4s, v7.4s, v6.4s
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	WORD $0x4ea164c6 // smax v6.4s, v6.4s, v1.4s
-	WORD $0x6e26fc47 // fdiv v7.4s, v2.4s, v6.4s
-	WORD $0x4ea6d4c8 // fsub v8.4s, v6.4s, v6.4s
-	WORD $0x4e23ccc8 // fmla v8.4s, v6.4s, v3.4s
-	FMOVS F8, 0(R7)
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F8
-	FMOVQ 32(R3), F9
-	FMOVQ 48(R3), F10
-	FMOVQ 64(R3), F11
-	FMOVQ 80(R3), F12
-	FMOVQ 96(R3), F13
-	FMOVQ 112(R3), F14
-	VMOV V4.B16, V15.B16
-	WORD $0x4e27cccf // fmla v15.4s, v6.4s, v7.4s
-	VSUB V4.S4, V15.S4, V15.S4
-	VMOV V4.B16, V6.B16
-	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	VSUB V4.S4, V6.S4, V6.S4
-	VMOV V4.B16, V8.B16
-	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	VSUB V4.S4, V9.S4, V9.S4
-	VMOV V4.B16, V10.B16
-	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V11.B16
-	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
-	VSUB V4.S4, V11.S4, V11.S4
-	VMOV V4.B16, V12.B16
-	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	VSUB V4.S4, V12.S4, V12.S4
-	VMOV V4.B16, V13.B16
-	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	VSUB V4.S4, V13.S4, V13.S4
-	WORD $0x0e6129e7 // xtn v7.4h, v15.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 16(R7)
-	WORD $0x0e6128c7 // xtn v7.4h, v6.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 20(R7)
-	WORD $0x0e612907 // xtn v7.4h, v8.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 24(R7)
-	WORD $0x0e612927 // xtn v7.4h, v9.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 28(R7)
-	WORD $0x0e612947 // xtn v7.4h, v10.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 32(R7)
-	WORD $0x0e612967 // xtn v7.4h, v11.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 36(R7)
-	WORD $0x0e612987 // xtn v7.4h, v12.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 40(R7)
-	WORD $0x0e6129a7 // xtn v7.4h, v13.4s
-	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
-	FMOVS F7, 44(R7)
-	VADD V10.S4, V15.S4, V15.S4
-	VADD V11.S4, V6.S4, V6.S4
-	VADD V12.S4, V8.S4, V8.S4
-	VADD V13.S4, V9.S4, V9.S4
-	VADD V8.S4, V15.S4, V15.S4
-	VADD V9.S4, V6.S4, V6.S4
-	VADD V6.S4, V15.S4, V15.S4
-	VUZP1 V15.S4, V15.S4, V6.S4
-	VUZP2 V15.S4, V15.S4, V15.S4
-	VADD V15.S4, V6.S4, V6.S4
-	VUZP1 V6.S4, V6.S4, V7.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V7.S4, V7.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
-	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
-	FMOVS F7, 4(R7)
-	ADD $128, R3, R3
-	ADD $48, R7, R7
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop9
-
-skip8:
-	MOVD a_SlabStep+40(FP), R6
-	ADD R6<<0, R4, R4
-	SUB $8, R5, R5
-	CMP $1, R5
-	BGE loop4
-
-skip3:
-	MOVD a_XStride+16(FP), R3
-	ADD R3<<2, R0, R0
-	ADD $384, R1, R1
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func roundBlocksQ4_1NEON(a micro.RoundArgs)
-TEXT ·roundBlocksQ4_1NEON(SB), $128-56
-	MOVD a_X+8(FP), R0
-	MOVD a_Out+0(FP), R1
-	MOVD a_Rows+24(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	MOVD R0, R3
-	MOVD R1, R4
-	MOVD a_Spans+32(FP), R5
-	CMP $1, R5
-	BLT skip3
-
-loop4:
-	MOVD R5, R6
-	CMP $8, R6
-	BLT skip5
-	MOVD $8, R6
-
-skip5:
-	MOVD R4, R7
-	CMP $2, R6
-	BLT skip6
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V1.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V2.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V3.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V4.S4
-
-loop7:
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F6
-	FMOVQ 32(R3), F7
-	FMOVQ 48(R3), F8
-	FMOVQ 64(R3), F9
-	FMOVQ 80(R3), F10
-	FMOVQ 96(R3), F11
-	FMOVQ 112(R3), F12
-	VAND V0.B16, V5.B16, V5.B16
-	VAND V0.B16, V6.B16, V6.B16
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
-	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
-	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
-	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	FMOVQ 128(R3), F6
-	FMOVQ 144(R3), F7
-	FMOVQ 160(R3), F8
-	FMOVQ 176(R3), F9
-	FMOVQ 192(R3), F10
-	FMOVQ 208(R3), F11
-	FMOVQ 224(R3), F12
-	FMOVQ 240(R3), F13
-	VAND V0.B16, V6.B16, V6.B16
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	VAND V0.B16, V13.B16, V13.B16
-	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
-	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
-	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	VUZP1 V5.S4, V5.S4, V7.S4
-	VUZP2 V5.S4, V5.S4, V5.S4
-	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
-	VUZP1 V6.S4, V6.S4, V5.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
-	VUZP1 V5.S4, V5.S4, V7.S4
-	VUZP2 V5.S4, V5.S4, V5.S4
-	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
-	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
-	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
-	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
-	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
-	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
-	FMOVS F9, 0(R7)
-	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
-	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
-	FMOVS F6, 48(R7)
-	FMOVQ 0(R3), F6
-	FMOVQ 16(R3), F7
-	FMOVQ 32(R3), F9
-	FMOVQ 48(R3), F10
-	FMOVQ 64(R3), F11
-	FMOVQ 80(R3), F12
-	FMOVQ 96(R3), F13
-	FMOVQ 112(R3), F14
-	VMOV V3.B16, V15.B16
-	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
-	VSUB V3.S4, V15.S4, V15.S4
-	VMOV V3.B16, V6.B16
-	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
-	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
-	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V10.B16
-	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
-	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
-	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
-	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
-	VSUB V3.S4, V13.S4, V13.S4
-	WORD $0x0e6129e5 // xtn v5.4h, v15.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 16(R7)
-	WORD $0x0e6128c5 // xtn v5.4h, v6.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 20(R7)
-	WORD $0x0e6128e5 // xtn v5.4h, v7.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 24(R7)
-	WORD $0x0e612925 // xtn v5.4h, v9.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 28(R7)
-	WORD $0x0e612945 // xtn v5.4h, v10.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 32(R7)
-	WORD $0x0e612965 // xtn v5.4h, v11.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 36(R7)
-	WORD $0x0e612985 // xtn v5.4h, v12.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 40(R7)
-	WORD $0x0e6129a5 // xtn v5.4h, v13.4s
-	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
-	FMOVS F5, 44(R7)
-	VADD V10.S4, V15.S4, V15.S4
-	VADD V11.S4, V6.S4, V6.S4
-	VADD V12.S4, V7.S4, V7.S4
-	VADD V13.S4, V9.S4, V9.S4
-	VADD V7.S4, V15.S4, V15.S4
-	VADD V9.S4, V6.S4, V6.S4
-	VADD V6.S4, V15.S4, V15.S4
-	FMOVQ 128(R3), F5
-	FMOVQ 144(R3), F6
-	FMOVQ 160(R3), F7
-	FMOVQ 176(R3), F9
-	FMOVQ 192(R3), F10
-	FMOVQ 208(R3), F11
-	FMOVQ 224(R3), F12
-	FMOVQ 240(R3), F13
-	VMOV V3.B16, V14.B16
-	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
-	VSUB V3.S4, V14.S4, V14.S4
-	VMOV V3.B16, V5.B16
-	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	VSUB V3.S4, V5.S4, V5.S4
-	VMOV V3.B16, V6.B16
-	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
-	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
-	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V10.B16
-	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
-	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
-	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	WORD $0x0e6129c8 // xtn v8.4h, v14.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 64(R7)
-	WORD $0x0e6128a8 // xtn v8.4h, v5.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 68(R7)
-	WORD $0x0e6128c8 // xtn v8.4h, v6.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 72(R7)
-	WORD $0x0e6128e8 // xtn v8.4h, v7.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 76(R7)
-	WORD $0x0e612928 // xtn v8.4h, v9.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 80(R7)
-	WORD $0x0e612948 // xtn v8.4h, v10.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 84(R7)
-	WORD $0x0e612968 // xtn v8.4h, v11.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 88(R7)
-	WORD $0x0e612988 // xtn v8.4h, v12.4s
-	WORD $0x0e212908 // xtn v8.8b, v8.8h
-	FMOVS F8, 92(R7)
-	VADD V9.S4, V14.S4, V14.S4
-	VADD V10.S4, V5.S4, V5.S4
-	VADD V11.S4, V6.S4, V6.S4
-	VADD V12.S4, V7.S4, V7.S4
-	VADD V6.S4, V14.S4, V14.S4
-	VADD V7.S4, V5.S4, V5.S4
-	VADD V5.S4, V14.S4, V14.S4
-	VUZP1 V15.S4, V15.S4, V5.S4
-	VUZP2 V15.S4, V15.S4, V15.S4
-	VADD V15.S4, V5.S4, V5.S4
-	VUZP1 V14.S4, V14.S4, V6.S4
-	VUZP2 V14.S4, V14.S4, V14.S4
-	VADD V14.S4, V6.S4, V6.S4
-	VUZP1 V5.S4, V5.S4, V7.S4
-	VUZP2 V5.S4, V5.S4, V5.S4
-	VADD V5.S4, V7.S4, V7.S4
-	VUZP1 V6.S4, V6.S4, V5.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V5.S4, V5.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
-	FMOVS F7, 4(R7)
-	FMOVS F5, 52(R7)
-	ADD $256, R3, R3
-	ADD $96, R7, R7
-	SUB $2, R6, R6
-	CMP $2, R6
-	BGE loop7
-
-skip6:
-	CMP $1, R6
-	BLT skip8
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V4.S4
-
-loop9:
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F6
-	FMOVQ 32(R3), F7
-	FMOVQ 48(R3), F8
-	FMOVQ 64(R3), F9
-	FMOVQ 80(R3), F10
-	FMOVQ 96(R3), F11
-	FMOVQ 112(R3), F12
-	VAND V0.B16, V5.B16, V5.B16
-	VAND V0.B16, V6.B16, V6.B16
-	VAND V0.B16, V7.B16, V7.B16
-	VAND V0.B16, V8.B16, V8.B16
-	VAND V0.B16, V9.B16, V9.B16
-	VAND V0.B16, V10.B16, V10.B16
-	VAND V0.B16, V11.B16, V11.B16
-	VAND V0.B16, V12.B16, V12.B16
-	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
-	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
-	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
-	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
-	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
-	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
-	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	VUZP1 V5.S4, V5.S4, V6.S4
-	VUZP2 V5.S4, V5.S4, V5.S4
-	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
-	VUZP1 V6.S4, V6.S4, V5.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
-	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
-	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
-	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
-	FMOVS F7, 0(R7)
-	FMOVQ 0(R3), F5
-	FMOVQ 16(R3), F7
-	FMOVQ 32(R3), F8
-	FMOVQ 48(R3), F9
-	FMOVQ 64(R3), F10
-	FMOVQ 80(R3), F11
-	FMOVQ 96(R3), F12
-	FMOVQ 112(R3), F13
-	VMOV V4.B16, V14.B16
-	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
-	VSUB V4.S4, V14.S4, V14.S4
-	VMOV V4.B16, V5.B16
-	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	VSUB V4.S4, V5.S4, V5.S4
-	VMOV V4.B16, V7.B16
-	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	VSUB V4.S4, V7.S4, V7.S4
-	VMOV V4.B16, V8.B16
-	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V9.B16
-	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	VSUB V4.S4, V9.S4, V9.S4
-	VMOV V4.B16, V10.B16
-	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V11.B16
-	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	VSUB V4.S4, V11.S4, V11.S4
-	VMOV V4.B16, V12.B16
-	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	VSUB V4.S4, V12.S4, V12.S4
-	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 16(R7)
-	WORD $0x0e6128a6 // xtn v6.4h, v5.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 20(R7)
-	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 24(R7)
-	WORD $0x0e612906 // xtn v6.4h, v8.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 28(R7)
-	WORD $0x0e612926 // xtn v6.4h, v9.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 32(R7)
-	WORD $0x0e612946 // xtn v6.4h, v10.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 36(R7)
-	WORD $0x0e612966 // xtn v6.4h, v11.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 40(R7)
-	WORD $0x0e612986 // xtn v6.4h, v12.4s
-	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
-	FMOVS F6, 44(R7)
-	VADD V9.S4, V14.S4, V14.S4
-	VADD V10.S4, V5.S4, V5.S4
-	VADD V11.S4, V7.S4, V7.S4
-	VADD V12.S4, V8.S4, V8.S4
-	VADD V7.S4, V14.S4, V14.S4
-	VADD V8.S4, V5.S4, V5.S4
-	VADD V5.S4, V14.S4, V14.S4
-	VUZP1 V14.S4, V14.S4, V5.S4
-	VUZP2 V14.S4, V14.S4, V14.S4
-	VADD V14.S4, V5.S4, V5.S4
-	VUZP1 V5.S4, V5.S4, V6.S4
-	VUZP2 V5.S4, V5.S4, V5.S4
-	VADD V5.S4, V6.S4, V6.S4
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	FMOVS F6, 4(R7)
-	ADD $128, R3, R3
-	ADD $48, R7, R7
-	SUB $1, R6, R6
-	CMP $1, R6
-	BGE loop9
-
-skip8:
-	MOVD a_SlabStep+40(FP), R6
-	ADD R6<<0, R4, R4
-	SUB $8, R5, R5
-	CMP $1, R5
-	BGE loop4
-
-skip3:
-	MOVD a_XStride+16(FP), R3
-	ADD R3<<2, R0, R0
-	ADD $384, R1, R1
-	SUB $1, R2, R2
-	CMP $1, R2
-	BGE loop2
-
-skip1:
-	RET
-
-// func roundBlocksQ6_KNEON(a micro.RoundArgs)
-TEXT ·roundBlocksQ6_KNEON(SB), $128-56
-	MOVD a_X+8(FP), R0
-	MOVD a_Out+0(FP), R1
-	MOVD a_Rows+24(FP), R2
-	CMP $1, R2
-	BLT skip1
-
-loop2:
-	MOVD R0, R3
-	MOVD R1, R4
-	MOVD a_Spans+32(FP), R5
-	CMP $1, R5
-	BLT skip3
-
-loop4:
-	MOVD R5, R6
-	CMP $8, R6
-	BLT skip5
-	MOVD $8, R6
-
-skip5:
-	MOVD R4, R7
-	CMP $2, R6
-	BLT skip6
-	MOVW $0x7fffffff, R26
-	VDUP R26, V0.S4
-	FMOVS a_MinusZero+48(FP), F1
-	VDUP V1.S[0], V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V4.S4
 	MOVW $0x4000000, R26
 	VDUP R26, V5.S4
 
@@ -1275,30 +471,30 @@ loop7:
 	FMOVQ 80(R3), F13
 	FMOVQ 96(R3), F14
 	FMOVQ 112(R3), F15
-	VMOV V4.B16, V16.B16
+	VMOV V1.B16, V16.B16
 	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
-	VSUB V4.S4, V16.S4, V16.S4
-	VMOV V4.B16, V7.B16
+	VSUB V1.S4, V16.S4, V16.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	VSUB V4.S4, V7.S4, V7.S4
-	VMOV V4.B16, V8.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
 	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V10.B16
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	VSUB V4.S4, V11.S4, V11.S4
-	VMOV V4.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	VSUB V4.S4, V12.S4, V12.S4
-	VMOV V4.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
-	VSUB V4.S4, V13.S4, V13.S4
-	VMOV V4.B16, V14.B16
+	VSUB V1.S4, V13.S4, V13.S4
+	VMOV V1.B16, V14.B16
 	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
-	VSUB V4.S4, V14.S4, V14.S4
+	VSUB V1.S4, V14.S4, V14.S4
 	WORD $0x0e612a06 // xtn v6.4h, v16.4s
 	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
 	FMOVS F6, 16(R7)
@@ -1323,45 +519,46 @@ loop7:
 	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
 	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
 	FMOVS F6, 44(R7)
+	VADD V11.S4, V16.S4, V16.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V8.S4, V8.S4
+	VADD V14.S4, V10.S4, V10.S4
 	VADD V8.S4, V16.S4, V16.S4
 	VADD V10.S4, V7.S4, V7.S4
 	VADD V7.S4, V16.S4, V16.S4
-	VADD V13.S4, V11.S4, V11.S4
-	VADD V14.S4, V12.S4, V12.S4
-	VADD V12.S4, V11.S4, V11.S4
 	FMOVQ 128(R3), F6
 	FMOVQ 144(R3), F7
 	FMOVQ 160(R3), F8
 	FMOVQ 176(R3), F10
-	FMOVQ 192(R3), F12
-	FMOVQ 208(R3), F13
-	FMOVQ 224(R3), F14
-	FMOVQ 240(R3), F15
-	VMOV V4.B16, V17.B16
-	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
-	VSUB V4.S4, V17.S4, V17.S4
-	VMOV V4.B16, V6.B16
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e29cccf // fmla v15.4s, v6.4s, v9.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
-	VSUB V4.S4, V6.S4, V6.S4
-	VMOV V4.B16, V7.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
-	VSUB V4.S4, V7.S4, V7.S4
-	VMOV V4.B16, V8.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
 	WORD $0x4e29cd48 // fmla v8.4s, v10.4s, v9.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V10.B16
-	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V12.B16
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e29cd6a // fmla v10.4s, v11.4s, v9.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e29cd8b // fmla v11.4s, v12.4s, v9.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e29cdac // fmla v12.4s, v13.4s, v9.4s
-	VSUB V4.S4, V12.S4, V12.S4
-	VMOV V4.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e29cdcd // fmla v13.4s, v14.4s, v9.4s
-	VSUB V4.S4, V13.S4, V13.S4
-	VMOV V4.B16, V14.B16
-	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
-	VSUB V4.S4, V14.S4, V14.S4
-	WORD $0x0e612a29 // xtn v9.4h, v17.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129e9 // xtn v9.4h, v15.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
 	FMOVS F9, 64(R7)
 	WORD $0x0e6128c9 // xtn v9.4h, v6.4s
@@ -1376,27 +573,28 @@ loop7:
 	WORD $0x0e612949 // xtn v9.4h, v10.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
 	FMOVS F9, 80(R7)
-	WORD $0x0e612989 // xtn v9.4h, v12.4s
+	WORD $0x0e612969 // xtn v9.4h, v11.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
 	FMOVS F9, 84(R7)
-	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
+	WORD $0x0e612989 // xtn v9.4h, v12.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
 	FMOVS F9, 88(R7)
-	WORD $0x0e6129c9 // xtn v9.4h, v14.4s
+	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
 	WORD $0x0e212929 // xtn v9.8b, v9.8h
 	FMOVS F9, 92(R7)
-	VADD V7.S4, V17.S4, V17.S4
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V8.S4, V8.S4
+	VADD V7.S4, V15.S4, V15.S4
 	VADD V8.S4, V6.S4, V6.S4
-	VADD V6.S4, V17.S4, V17.S4
-	VADD V13.S4, V10.S4, V10.S4
-	VADD V14.S4, V12.S4, V12.S4
-	VADD V12.S4, V10.S4, V10.S4
+	VADD V6.S4, V15.S4, V15.S4
 	VUZP1 V16.S4, V16.S4, V6.S4
 	VUZP2 V16.S4, V16.S4, V16.S4
 	VADD V16.S4, V6.S4, V6.S4
-	VUZP1 V17.S4, V17.S4, V7.S4
-	VUZP2 V17.S4, V17.S4, V17.S4
-	VADD V17.S4, V7.S4, V7.S4
+	VUZP1 V15.S4, V15.S4, V7.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V7.S4, V7.S4
 	VUZP1 V6.S4, V6.S4, V8.S4
 	VUZP2 V6.S4, V6.S4, V6.S4
 	VADD V6.S4, V8.S4, V8.S4
@@ -1405,32 +603,12 @@ loop7:
 	VADD V7.S4, V6.S4, V6.S4
 	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
 	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
+	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
 	FMOVS F8, 4(R7)
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
+	WORD $0x6e24dcc6 // fmul v6.4s, v6.4s, v4.4s
 	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
 	FMOVS F6, 52(R7)
-	VUZP1 V11.S4, V11.S4, V6.S4
-	VUZP2 V11.S4, V11.S4, V11.S4
-	VADD V11.S4, V6.S4, V6.S4
-	VUZP1 V10.S4, V10.S4, V7.S4
-	VUZP2 V10.S4, V10.S4, V10.S4
-	VADD V10.S4, V7.S4, V7.S4
-	VUZP1 V6.S4, V6.S4, V8.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V8.S4, V8.S4
-	VUZP1 V7.S4, V7.S4, V6.S4
-	VUZP2 V7.S4, V7.S4, V7.S4
-	VADD V7.S4, V6.S4, V6.S4
-	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
-	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
-	WORD $0x6e21dd08 // fmul v8.4s, v8.4s, v1.4s
-	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
-	FMOVS F8, 8(R7)
-	WORD $0x6e21dcc6 // fmul v6.4s, v6.4s, v1.4s
-	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
-	FMOVS F6, 56(R7)
 	ADD $256, R3, R3
 	ADD $96, R7, R7
 	SUB $2, R6, R6
@@ -1442,16 +620,16 @@ skip6:
 	BLT skip8
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	FMOVS a_MinusZero+48(FP), F1
-	VDUP V1.S[0], V1.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
 	MOVW $0x4000000, R26
 	VDUP R26, V2.S4
 	MOVW $0x42fe0000, R26
 	VDUP R26, V3.S4
 	MOVW $0x3c010204, R26
 	VDUP R26, V4.S4
-	MOVW $0x4b400000, R26
-	VDUP R26, V5.S4
+	FMOVS a_MinusZero+48(FP), F5
+	VDUP V5.S[0], V5.S4
 
 loop9:
 	FMOVQ 0(R3), F6
@@ -1496,30 +674,30 @@ loop9:
 	FMOVQ 80(R3), F12
 	FMOVQ 96(R3), F13
 	FMOVQ 112(R3), F14
-	VMOV V5.B16, V15.B16
+	VMOV V1.B16, V15.B16
 	WORD $0x4e27cccf // fmla v15.4s, v6.4s, v7.4s
-	VSUB V5.S4, V15.S4, V15.S4
-	VMOV V5.B16, V6.B16
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
-	VSUB V5.S4, V6.S4, V6.S4
-	VMOV V5.B16, V8.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V8.B16
 	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
-	VSUB V5.S4, V8.S4, V8.S4
-	VMOV V5.B16, V9.B16
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
-	VSUB V5.S4, V9.S4, V9.S4
-	VMOV V5.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
-	VSUB V5.S4, V10.S4, V10.S4
-	VMOV V5.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
-	VSUB V5.S4, V11.S4, V11.S4
-	VMOV V5.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
-	VSUB V5.S4, V12.S4, V12.S4
-	VMOV V5.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
-	VSUB V5.S4, V13.S4, V13.S4
+	VSUB V1.S4, V13.S4, V13.S4
 	WORD $0x0e6129e7 // xtn v7.4h, v15.4s
 	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
 	FMOVS F7, 16(R7)
@@ -1544,12 +722,13 @@ loop9:
 	WORD $0x0e6129a7 // xtn v7.4h, v13.4s
 	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
 	FMOVS F7, 44(R7)
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V8.S4, V8.S4
+	VADD V13.S4, V9.S4, V9.S4
 	VADD V8.S4, V15.S4, V15.S4
 	VADD V9.S4, V6.S4, V6.S4
 	VADD V6.S4, V15.S4, V15.S4
-	VADD V12.S4, V10.S4, V10.S4
-	VADD V13.S4, V11.S4, V11.S4
-	VADD V11.S4, V10.S4, V10.S4
 	VUZP1 V15.S4, V15.S4, V6.S4
 	VUZP2 V15.S4, V15.S4, V15.S4
 	VADD V15.S4, V6.S4, V6.S4
@@ -1557,19 +736,9 @@ loop9:
 	VUZP2 V6.S4, V6.S4, V6.S4
 	VADD V6.S4, V7.S4, V7.S4
 	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
+	WORD $0x6e25dce7 // fmul v7.4s, v7.4s, v5.4s
 	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
 	FMOVS F7, 4(R7)
-	VUZP1 V10.S4, V10.S4, V6.S4
-	VUZP2 V10.S4, V10.S4, V10.S4
-	VADD V10.S4, V6.S4, V6.S4
-	VUZP1 V6.S4, V6.S4, V7.S4
-	VUZP2 V6.S4, V6.S4, V6.S4
-	VADD V6.S4, V7.S4, V7.S4
-	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
-	WORD $0x6e21dce7 // fmul v7.4s, v7.4s, v1.4s
-	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
-	FMOVS F7, 8(R7)
 	ADD $128, R3, R3
 	ADD $48, R7, R7
 	SUB $1, R6, R6
@@ -1594,8 +763,8 @@ skip3:
 skip1:
 	RET
 
-// func roundBlocksQ2_KNEON(a micro.RoundArgs)
-TEXT ·roundBlocksQ2_KNEON(SB), $128-56
+// func roundBlocksQ4_1NEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ4_1NEON(SB), $128-64
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
@@ -1621,11 +790,11 @@ skip5:
 	BLT skip6
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V1.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V2.S4
 	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
 	VDUP R26, V3.S4
 	MOVW $0x4000000, R26
 	VDUP R26, V4.S4
@@ -1691,13 +860,13 @@ loop7:
 	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
 	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
 	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
-	WORD $0x6e26fc25 // fdiv v5.4s, v1.4s, v6.4s
-	WORD $0x6e27fc28 // fdiv v8.4s, v1.4s, v7.4s
+	WORD $0x6e26fc45 // fdiv v5.4s, v2.4s, v6.4s
+	WORD $0x6e27fc48 // fdiv v8.4s, v2.4s, v7.4s
 	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
-	WORD $0x4e22ccc9 // fmla v9.4s, v6.4s, v2.4s
+	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
 	FMOVS F9, 0(R7)
 	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
-	WORD $0x4e22cce6 // fmla v6.4s, v7.4s, v2.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
 	FMOVS F6, 48(R7)
 	FMOVQ 0(R3), F6
 	FMOVQ 16(R3), F7
@@ -1707,30 +876,861 @@ loop7:
 	FMOVQ 80(R3), F12
 	FMOVQ 96(R3), F13
 	FMOVQ 112(R3), F14
-	VMOV V3.B16, V15.B16
+	VMOV V1.B16, V15.B16
 	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
-	VSUB V3.S4, V15.S4, V15.S4
-	VMOV V3.B16, V6.B16
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
-	VSUB V3.S4, V10.S4, V10.S4
-	VMOV V3.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
-	VSUB V3.S4, V13.S4, V13.S4
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129e5 // xtn v5.4h, v15.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 16(R7)
+	WORD $0x0e6128c5 // xtn v5.4h, v6.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 20(R7)
+	WORD $0x0e6128e5 // xtn v5.4h, v7.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 24(R7)
+	WORD $0x0e612925 // xtn v5.4h, v9.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 28(R7)
+	WORD $0x0e612945 // xtn v5.4h, v10.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 32(R7)
+	WORD $0x0e612965 // xtn v5.4h, v11.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 36(R7)
+	WORD $0x0e612985 // xtn v5.4h, v12.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 40(R7)
+	WORD $0x0e6129a5 // xtn v5.4h, v13.4s
+	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
+	FMOVS F5, 44(R7)
+	VADD V10.S4, V15.S4, V15.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V13.S4, V9.S4, V9.S4
+	VADD V7.S4, V15.S4, V15.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	FMOVQ 128(R3), F5
+	FMOVQ 144(R3), F6
+	FMOVQ 160(R3), F7
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e28ccae // fmla v14.4s, v5.4s, v8.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e28cd49 // fmla v9.4s, v10.4s, v8.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e28cd6a // fmla v10.4s, v11.4s, v8.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129c8 // xtn v8.4h, v14.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 64(R7)
+	WORD $0x0e6128a8 // xtn v8.4h, v5.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 68(R7)
+	WORD $0x0e6128c8 // xtn v8.4h, v6.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 72(R7)
+	WORD $0x0e6128e8 // xtn v8.4h, v7.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 76(R7)
+	WORD $0x0e612928 // xtn v8.4h, v9.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 80(R7)
+	WORD $0x0e612948 // xtn v8.4h, v10.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 84(R7)
+	WORD $0x0e612968 // xtn v8.4h, v11.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 88(R7)
+	WORD $0x0e612988 // xtn v8.4h, v12.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 92(R7)
+	VADD V9.S4, V14.S4, V14.S4
+	VADD V10.S4, V5.S4, V5.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VADD V12.S4, V7.S4, V7.S4
+	VADD V6.S4, V14.S4, V14.S4
+	VADD V7.S4, V5.S4, V5.S4
+	VADD V5.S4, V14.S4, V14.S4
+	VUZP1 V15.S4, V15.S4, V5.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V5.S4, V5.S4
+	VUZP1 V14.S4, V14.S4, V6.S4
+	VUZP2 V14.S4, V14.S4, V14.S4
+	VADD V14.S4, V6.S4, V6.S4
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V5.S4, V5.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x4e21d8a5 // scvtf v5.4s, v5.4s
+	FMOVS F7, 4(R7)
+	FMOVS F5, 52(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V2.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V3.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V4.S4
+
+loop9:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564c6 // smax v6.4s, v6.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	WORD $0x4ea264a5 // smax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
+	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
+	FMOVS F7, 0(R7)
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
+	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128a6 // xtn v6.4h, v5.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(R7)
+	WORD $0x0e612906 // xtn v6.4h, v8.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 28(R7)
+	WORD $0x0e612926 // xtn v6.4h, v9.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 32(R7)
+	WORD $0x0e612946 // xtn v6.4h, v10.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 36(R7)
+	WORD $0x0e612966 // xtn v6.4h, v11.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 40(R7)
+	WORD $0x0e612986 // xtn v6.4h, v12.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 44(R7)
+	VADD V9.S4, V14.S4, V14.S4
+	VADD V10.S4, V5.S4, V5.S4
+	VADD V11.S4, V7.S4, V7.S4
+	VADD V12.S4, V8.S4, V8.S4
+	VADD V7.S4, V14.S4, V14.S4
+	VADD V8.S4, V5.S4, V5.S4
+	VADD V5.S4, V14.S4, V14.S4
+	VUZP1 V14.S4, V14.S4, V5.S4
+	VUZP2 V14.S4, V14.S4, V14.S4
+	VADD V14.S4, V5.S4, V5.S4
+	VUZP1 V5.S4, V5.S4, V6.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	VADD V5.S4, V6.S4, V6.S4
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	FMOVS F6, 4(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundBlocksQ6_KNEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ6_KNEON(SB), $128-64
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	FMOVS a_MinusZero+48(FP), F2
+	VDUP V2.S[0], V2.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V3.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V4.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V5.S4
+
+loop7:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 128(R3), F7
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	VAND V0.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V8.S4, V8.S4, V7.S4
+	VUZP2 V8.S4, V8.S4, V8.S4
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea56508 // smax v8.4s, v8.4s, v5.4s
+	WORD $0x6e27fc66 // fdiv v6.4s, v3.4s, v7.4s
+	WORD $0x6e28fc69 // fdiv v9.4s, v3.4s, v8.4s
+	WORD $0x4ea7d4ea // fsub v10.4s, v7.4s, v7.4s
+	WORD $0x4e24ccea // fmla v10.4s, v7.4s, v4.4s
+	FMOVS F10, 0(R7)
+	WORD $0x4ea8d507 // fsub v7.4s, v8.4s, v8.4s
+	WORD $0x4e24cd07 // fmla v7.4s, v8.4s, v4.4s
+	FMOVS F7, 48(R7)
+	FMOVQ 0(R3), F7
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F10
+	FMOVQ 48(R3), F11
+	FMOVQ 64(R3), F12
+	FMOVQ 80(R3), F13
+	FMOVQ 96(R3), F14
+	FMOVQ 112(R3), F15
+	VMOV V1.B16, V16.B16
+	WORD $0x4e26ccf0 // fmla v16.4s, v7.4s, v6.4s
+	VSUB V1.S4, V16.S4, V16.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e26cd48 // fmla v8.4s, v10.4s, v6.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e26cdcd // fmla v13.4s, v14.4s, v6.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	VMOV V1.B16, V14.B16
+	WORD $0x4e26cdee // fmla v14.4s, v15.4s, v6.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	WORD $0x0e612a06 // xtn v6.4h, v16.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128e6 // xtn v6.4h, v7.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 20(R7)
+	WORD $0x0e612906 // xtn v6.4h, v8.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 24(R7)
+	WORD $0x0e612946 // xtn v6.4h, v10.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 28(R7)
+	WORD $0x0e612966 // xtn v6.4h, v11.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 32(R7)
+	WORD $0x0e612986 // xtn v6.4h, v12.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 36(R7)
+	WORD $0x0e6129a6 // xtn v6.4h, v13.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 40(R7)
+	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 44(R7)
+	VADD V8.S4, V16.S4, V16.S4
+	VADD V10.S4, V7.S4, V7.S4
+	VADD V7.S4, V16.S4, V16.S4
+	VADD V13.S4, V11.S4, V11.S4
+	VADD V14.S4, V12.S4, V12.S4
+	VADD V12.S4, V11.S4, V11.S4
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F12
+	FMOVQ 208(R3), F13
+	FMOVQ 224(R3), F14
+	FMOVQ 240(R3), F15
+	VMOV V1.B16, V17.B16
+	WORD $0x4e29ccd1 // fmla v17.4s, v6.4s, v9.4s
+	VSUB V1.S4, V17.S4, V17.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e29cce6 // fmla v6.4s, v7.4s, v9.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e29cd07 // fmla v7.4s, v8.4s, v9.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e29cd48 // fmla v8.4s, v10.4s, v9.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e29cd8a // fmla v10.4s, v12.4s, v9.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e29cdac // fmla v12.4s, v13.4s, v9.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e29cdcd // fmla v13.4s, v14.4s, v9.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	VMOV V1.B16, V14.B16
+	WORD $0x4e29cdee // fmla v14.4s, v15.4s, v9.4s
+	VSUB V1.S4, V14.S4, V14.S4
+	WORD $0x0e612a29 // xtn v9.4h, v17.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 64(R7)
+	WORD $0x0e6128c9 // xtn v9.4h, v6.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 68(R7)
+	WORD $0x0e6128e9 // xtn v9.4h, v7.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 72(R7)
+	WORD $0x0e612909 // xtn v9.4h, v8.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 76(R7)
+	WORD $0x0e612949 // xtn v9.4h, v10.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 80(R7)
+	WORD $0x0e612989 // xtn v9.4h, v12.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 84(R7)
+	WORD $0x0e6129a9 // xtn v9.4h, v13.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 88(R7)
+	WORD $0x0e6129c9 // xtn v9.4h, v14.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 92(R7)
+	VADD V7.S4, V17.S4, V17.S4
+	VADD V8.S4, V6.S4, V6.S4
+	VADD V6.S4, V17.S4, V17.S4
+	VADD V13.S4, V10.S4, V10.S4
+	VADD V14.S4, V12.S4, V12.S4
+	VADD V12.S4, V10.S4, V10.S4
+	VUZP1 V16.S4, V16.S4, V6.S4
+	VUZP2 V16.S4, V16.S4, V16.S4
+	VADD V16.S4, V6.S4, V6.S4
+	VUZP1 V17.S4, V17.S4, V7.S4
+	VUZP2 V17.S4, V17.S4, V17.S4
+	VADD V17.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V8.S4, V8.S4
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	VADD V7.S4, V6.S4, V6.S4
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	FMOVS F8, 4(R7)
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	FMOVS F6, 52(R7)
+	VUZP1 V11.S4, V11.S4, V6.S4
+	VUZP2 V11.S4, V11.S4, V11.S4
+	VADD V11.S4, V6.S4, V6.S4
+	VUZP1 V10.S4, V10.S4, V7.S4
+	VUZP2 V10.S4, V10.S4, V10.S4
+	VADD V10.S4, V7.S4, V7.S4
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V8.S4, V8.S4
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	VADD V7.S4, V6.S4, V6.S4
+	WORD $0x4e21d908 // scvtf v8.4s, v8.4s
+	WORD $0x4e21d8c6 // scvtf v6.4s, v6.4s
+	WORD $0x6e22dd08 // fmul v8.4s, v8.4s, v2.4s
+	WORD $0x4ea1b908 // fcvtzs v8.4s, v8.4s
+	FMOVS F8, 8(R7)
+	WORD $0x6e22dcc6 // fmul v6.4s, v6.4s, v2.4s
+	WORD $0x4ea1b8c6 // fcvtzs v6.4s, v6.4s
+	FMOVS F6, 56(R7)
+	ADD $256, R3, R3
+	ADD $96, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	FMOVS a_MinusZero+48(FP), F2
+	VDUP V2.S[0], V2.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V3.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V4.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V5.S4
+
+loop9:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664e7 // smax v7.4s, v7.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	WORD $0x4ea364c6 // smax v6.4s, v6.4s, v3.4s
+	WORD $0x6e26fc87 // fdiv v7.4s, v4.4s, v6.4s
+	WORD $0x4ea6d4c8 // fsub v8.4s, v6.4s, v6.4s
+	WORD $0x4e25ccc8 // fmla v8.4s, v6.4s, v5.4s
+	FMOVS F8, 0(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F8
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e27cccf // fmla v15.4s, v6.4s, v7.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e27cd06 // fmla v6.4s, v8.4s, v7.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V8.B16
+	WORD $0x4e27cd28 // fmla v8.4s, v9.4s, v7.4s
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e27cd49 // fmla v9.4s, v10.4s, v7.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e27cd6a // fmla v10.4s, v11.4s, v7.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e27cd8b // fmla v11.4s, v12.4s, v7.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e27cdac // fmla v12.4s, v13.4s, v7.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e27cdcd // fmla v13.4s, v14.4s, v7.4s
+	VSUB V1.S4, V13.S4, V13.S4
+	WORD $0x0e6129e7 // xtn v7.4h, v15.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 16(R7)
+	WORD $0x0e6128c7 // xtn v7.4h, v6.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 20(R7)
+	WORD $0x0e612907 // xtn v7.4h, v8.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 24(R7)
+	WORD $0x0e612927 // xtn v7.4h, v9.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 28(R7)
+	WORD $0x0e612947 // xtn v7.4h, v10.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 32(R7)
+	WORD $0x0e612967 // xtn v7.4h, v11.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 36(R7)
+	WORD $0x0e612987 // xtn v7.4h, v12.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 40(R7)
+	WORD $0x0e6129a7 // xtn v7.4h, v13.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 44(R7)
+	VADD V8.S4, V15.S4, V15.S4
+	VADD V9.S4, V6.S4, V6.S4
+	VADD V6.S4, V15.S4, V15.S4
+	VADD V12.S4, V10.S4, V10.S4
+	VADD V13.S4, V11.S4, V11.S4
+	VADD V11.S4, V10.S4, V10.S4
+	VUZP1 V15.S4, V15.S4, V6.S4
+	VUZP2 V15.S4, V15.S4, V15.S4
+	VADD V15.S4, V6.S4, V6.S4
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V7.S4, V7.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	FMOVS F7, 4(R7)
+	VUZP1 V10.S4, V10.S4, V6.S4
+	VUZP2 V10.S4, V10.S4, V10.S4
+	VADD V10.S4, V6.S4, V6.S4
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	VADD V6.S4, V7.S4, V7.S4
+	WORD $0x4e21d8e7 // scvtf v7.4s, v7.4s
+	WORD $0x6e22dce7 // fmul v7.4s, v7.4s, v2.4s
+	WORD $0x4ea1b8e7 // fcvtzs v7.4s, v7.4s
+	FMOVS F7, 8(R7)
+	ADD $128, R3, R3
+	ADD $48, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $8, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $384, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundBlocksQ2_KNEON(a micro.RoundArgs)
+TEXT ·roundBlocksQ2_KNEON(SB), $128-64
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $8, R6
+	BLT skip5
+	MOVD $8, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x7fffffff, R26
+	VDUP R26, V0.S4
+	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V2.S4
+	MOVW $0x3c010204, R26
+	VDUP R26, V3.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V4.S4
+
+loop7:
+	FMOVQ 0(R3), F5
+	FMOVQ 16(R3), F6
+	FMOVQ 32(R3), F7
+	FMOVQ 48(R3), F8
+	FMOVQ 64(R3), F9
+	FMOVQ 80(R3), F10
+	FMOVQ 96(R3), F11
+	FMOVQ 112(R3), F12
+	VAND V0.B16, V5.B16, V5.B16
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	WORD $0x4ea964a5 // smax v5.4s, v5.4s, v9.4s
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ea764a5 // smax v5.4s, v5.4s, v7.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	VAND V0.B16, V6.B16, V6.B16
+	VAND V0.B16, V7.B16, V7.B16
+	VAND V0.B16, V8.B16, V8.B16
+	VAND V0.B16, V9.B16, V9.B16
+	VAND V0.B16, V10.B16, V10.B16
+	VAND V0.B16, V11.B16, V11.B16
+	VAND V0.B16, V12.B16, V12.B16
+	VAND V0.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	VUZP1 V6.S4, V6.S4, V5.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V5.S4, V5.S4, V7.S4
+	VUZP2 V5.S4, V5.S4, V5.S4
+	WORD $0x4ea564e7 // smax v7.4s, v7.4s, v5.4s
+	WORD $0x4ea464c6 // smax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea464e7 // smax v7.4s, v7.4s, v4.4s
+	WORD $0x6e26fc45 // fdiv v5.4s, v2.4s, v6.4s
+	WORD $0x6e27fc48 // fdiv v8.4s, v2.4s, v7.4s
+	WORD $0x4ea6d4c9 // fsub v9.4s, v6.4s, v6.4s
+	WORD $0x4e23ccc9 // fmla v9.4s, v6.4s, v3.4s
+	FMOVS F9, 0(R7)
+	WORD $0x4ea7d4e6 // fsub v6.4s, v7.4s, v7.4s
+	WORD $0x4e23cce6 // fmla v6.4s, v7.4s, v3.4s
+	FMOVS F6, 48(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F9
+	FMOVQ 48(R3), F10
+	FMOVQ 64(R3), F11
+	FMOVQ 80(R3), F12
+	FMOVQ 96(R3), F13
+	FMOVQ 112(R3), F14
+	VMOV V1.B16, V15.B16
+	WORD $0x4e25cccf // fmla v15.4s, v6.4s, v5.4s
+	VSUB V1.S4, V15.S4, V15.S4
+	VMOV V1.B16, V6.B16
+	WORD $0x4e25cce6 // fmla v6.4s, v7.4s, v5.4s
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
+	WORD $0x4e25cd27 // fmla v7.4s, v9.4s, v5.4s
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
+	WORD $0x4e25cd49 // fmla v9.4s, v10.4s, v5.4s
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
+	WORD $0x4e25cd6a // fmla v10.4s, v11.4s, v5.4s
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
+	WORD $0x4e25cd8b // fmla v11.4s, v12.4s, v5.4s
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
+	WORD $0x4e25cdac // fmla v12.4s, v13.4s, v5.4s
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
+	WORD $0x4e25cdcd // fmla v13.4s, v14.4s, v5.4s
+	VSUB V1.S4, V13.S4, V13.S4
 	WORD $0x0e6129e5 // xtn v5.4h, v15.4s
 	WORD $0x0e2128a5 // xtn v5.8b, v5.8h
 	FMOVS F5, 16(R7)
@@ -1769,30 +1769,30 @@ loop7:
 	FMOVQ 208(R3), F12
 	FMOVQ 224(R3), F13
 	FMOVQ 240(R3), F14
-	VMOV V3.B16, V16.B16
+	VMOV V1.B16, V16.B16
 	WORD $0x4e28ccb0 // fmla v16.4s, v5.4s, v8.4s
-	VSUB V3.S4, V16.S4, V16.S4
-	VMOV V3.B16, V5.B16
+	VSUB V1.S4, V16.S4, V16.S4
+	VMOV V1.B16, V5.B16
 	WORD $0x4e28ccc5 // fmla v5.4s, v6.4s, v8.4s
-	VSUB V3.S4, V5.S4, V5.S4
-	VMOV V3.B16, V6.B16
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V6.B16
 	WORD $0x4e28cce6 // fmla v6.4s, v7.4s, v8.4s
-	VSUB V3.S4, V6.S4, V6.S4
-	VMOV V3.B16, V7.B16
+	VSUB V1.S4, V6.S4, V6.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e28cd27 // fmla v7.4s, v9.4s, v8.4s
-	VSUB V3.S4, V7.S4, V7.S4
-	VMOV V3.B16, V9.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e28cd69 // fmla v9.4s, v11.4s, v8.4s
-	VSUB V3.S4, V9.S4, V9.S4
-	VMOV V3.B16, V11.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e28cd8b // fmla v11.4s, v12.4s, v8.4s
-	VSUB V3.S4, V11.S4, V11.S4
-	VMOV V3.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e28cdac // fmla v12.4s, v13.4s, v8.4s
-	VSUB V3.S4, V12.S4, V12.S4
-	VMOV V3.B16, V13.B16
+	VSUB V1.S4, V12.S4, V12.S4
+	VMOV V1.B16, V13.B16
 	WORD $0x4e28cdcd // fmla v13.4s, v14.4s, v8.4s
-	VSUB V3.S4, V13.S4, V13.S4
+	VSUB V1.S4, V13.S4, V13.S4
 	WORD $0x0e612a08 // xtn v8.4h, v16.4s
 	WORD $0x0e212908 // xtn v8.8b, v8.8h
 	FMOVS F8, 64(R7)
@@ -1866,13 +1866,13 @@ skip6:
 	BLT skip8
 	MOVW $0x7fffffff, R26
 	VDUP R26, V0.S4
-	MOVW $0x4000000, R26
-	VDUP R26, V1.S4
-	MOVW $0x42fe0000, R26
-	VDUP R26, V2.S4
-	MOVW $0x3c010204, R26
-	VDUP R26, V3.S4
 	MOVW $0x4b400000, R26
+	VDUP R26, V1.S4
+	MOVW $0x4000000, R26
+	VDUP R26, V2.S4
+	MOVW $0x42fe0000, R26
+	VDUP R26, V3.S4
+	MOVW $0x3c010204, R26
 	VDUP R26, V4.S4
 
 loop9:
@@ -1905,10 +1905,10 @@ loop9:
 	VUZP1 V6.S4, V6.S4, V5.S4
 	VUZP2 V6.S4, V6.S4, V6.S4
 	WORD $0x4ea664a5 // smax v5.4s, v5.4s, v6.4s
-	WORD $0x4ea164a5 // smax v5.4s, v5.4s, v1.4s
-	WORD $0x6e25fc46 // fdiv v6.4s, v2.4s, v5.4s
+	WORD $0x4ea264a5 // smax v5.4s, v5.4s, v2.4s
+	WORD $0x6e25fc66 // fdiv v6.4s, v3.4s, v5.4s
 	WORD $0x4ea5d4a7 // fsub v7.4s, v5.4s, v5.4s
-	WORD $0x4e23cca7 // fmla v7.4s, v5.4s, v3.4s
+	WORD $0x4e24cca7 // fmla v7.4s, v5.4s, v4.4s
 	FMOVS F7, 0(R7)
 	FMOVQ 0(R3), F5
 	FMOVQ 16(R3), F7
@@ -1918,30 +1918,30 @@ loop9:
 	FMOVQ 80(R3), F11
 	FMOVQ 96(R3), F12
 	FMOVQ 112(R3), F13
-	VMOV V4.B16, V14.B16
+	VMOV V1.B16, V14.B16
 	WORD $0x4e26ccae // fmla v14.4s, v5.4s, v6.4s
-	VSUB V4.S4, V14.S4, V14.S4
-	VMOV V4.B16, V5.B16
+	VSUB V1.S4, V14.S4, V14.S4
+	VMOV V1.B16, V5.B16
 	WORD $0x4e26cce5 // fmla v5.4s, v7.4s, v6.4s
-	VSUB V4.S4, V5.S4, V5.S4
-	VMOV V4.B16, V7.B16
+	VSUB V1.S4, V5.S4, V5.S4
+	VMOV V1.B16, V7.B16
 	WORD $0x4e26cd07 // fmla v7.4s, v8.4s, v6.4s
-	VSUB V4.S4, V7.S4, V7.S4
-	VMOV V4.B16, V8.B16
+	VSUB V1.S4, V7.S4, V7.S4
+	VMOV V1.B16, V8.B16
 	WORD $0x4e26cd28 // fmla v8.4s, v9.4s, v6.4s
-	VSUB V4.S4, V8.S4, V8.S4
-	VMOV V4.B16, V9.B16
+	VSUB V1.S4, V8.S4, V8.S4
+	VMOV V1.B16, V9.B16
 	WORD $0x4e26cd49 // fmla v9.4s, v10.4s, v6.4s
-	VSUB V4.S4, V9.S4, V9.S4
-	VMOV V4.B16, V10.B16
+	VSUB V1.S4, V9.S4, V9.S4
+	VMOV V1.B16, V10.B16
 	WORD $0x4e26cd6a // fmla v10.4s, v11.4s, v6.4s
-	VSUB V4.S4, V10.S4, V10.S4
-	VMOV V4.B16, V11.B16
+	VSUB V1.S4, V10.S4, V10.S4
+	VMOV V1.B16, V11.B16
 	WORD $0x4e26cd8b // fmla v11.4s, v12.4s, v6.4s
-	VSUB V4.S4, V11.S4, V11.S4
-	VMOV V4.B16, V12.B16
+	VSUB V1.S4, V11.S4, V11.S4
+	VMOV V1.B16, V12.B16
 	WORD $0x4e26cdac // fmla v12.4s, v13.4s, v6.4s
-	VSUB V4.S4, V12.S4, V12.S4
+	VSUB V1.S4, V12.S4, V12.S4
 	WORD $0x0e6129c6 // xtn v6.4h, v14.4s
 	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
 	FMOVS F6, 16(R7)
@@ -2013,7 +2013,7 @@ skip1:
 	RET
 
 // func roundBlocksINT8NEON(a micro.RoundArgs)
-TEXT ·roundBlocksINT8NEON(SB), $128-56
+TEXT ·roundBlocksINT8NEON(SB), $128-64
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
@@ -3085,7 +3085,7 @@ skip1:
 	RET
 
 // func roundBlocksBF16NEON(a micro.RoundArgs)
-TEXT ·roundBlocksBF16NEON(SB), $128-56
+TEXT ·roundBlocksBF16NEON(SB), $128-64
 	MOVD a_X+8(FP), R0
 	MOVD a_Out+0(FP), R1
 	MOVD a_Rows+24(FP), R2
@@ -3310,6 +3310,1364 @@ skip3:
 	MOVD a_XStride+16(FP), R3
 	ADD R3<<2, R0, R0
 	ADD $1024, R1, R1
+	SUB $1, R2, R2
+	CMP $1, R2
+	BGE loop2
+
+skip1:
+	RET
+
+// func roundAffineNEON(a micro.RoundArgs)
+TEXT ·roundAffineNEON(SB), $128-64
+	MOVD a_X+8(FP), R0
+	MOVD a_Out+0(FP), R1
+	MOVD a_Rows+24(FP), R2
+	CMP $1, R2
+	BLT skip1
+
+loop2:
+	MOVD R0, R3
+	MOVD R1, R4
+	MOVD a_Spans+32(FP), R5
+	CMP $1, R5
+	BLT skip3
+
+loop4:
+	MOVD R5, R6
+	CMP $2, R6
+	BLT skip5
+	MOVD $2, R6
+
+skip5:
+	MOVD R4, R7
+	CMP $2, R6
+	BLT skip6
+	MOVW $0x4b400000, R26
+	VDUP R26, V0.S4
+	FMOVS a_Scale+52(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVW $0x7fffffff, R26
+	VDUP R26, V2.S4
+	FMOVS a_ZeroPoint+56(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVW $0x4b3fff80, R26
+	VDUP R26, V4.S4
+	MOVW $0x4b40007f, R26
+	VDUP R26, V5.S4
+
+loop7:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V2.B16, V6.B16, V6.B16
+	VAND V2.B16, V7.B16, V7.B16
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 128(R3), F7
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VAND V2.B16, V7.B16, V7.B16
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 256(R3), F8
+	FMOVQ 272(R3), F9
+	FMOVQ 288(R3), F10
+	FMOVQ 304(R3), F11
+	FMOVQ 320(R3), F12
+	FMOVQ 336(R3), F13
+	FMOVQ 352(R3), F14
+	FMOVQ 368(R3), F15
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	FMOVQ 384(R3), F9
+	FMOVQ 400(R3), F10
+	FMOVQ 416(R3), F11
+	FMOVQ 432(R3), F12
+	FMOVQ 448(R3), F13
+	FMOVQ 464(R3), F14
+	FMOVQ 480(R3), F15
+	FMOVQ 496(R3), F16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	VAND V2.B16, V16.B16, V16.B16
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4eaa6529 // smax v9.4s, v9.4s, v10.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 512(R3), F7
+	FMOVQ 528(R3), F8
+	FMOVQ 544(R3), F9
+	FMOVQ 560(R3), F10
+	FMOVQ 576(R3), F11
+	FMOVQ 592(R3), F12
+	FMOVQ 608(R3), F13
+	FMOVQ 624(R3), F14
+	VAND V2.B16, V7.B16, V7.B16
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 640(R3), F8
+	FMOVQ 656(R3), F9
+	FMOVQ 672(R3), F10
+	FMOVQ 688(R3), F11
+	FMOVQ 704(R3), F12
+	FMOVQ 720(R3), F13
+	FMOVQ 736(R3), F14
+	FMOVQ 752(R3), F15
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	FMOVQ 768(R3), F9
+	FMOVQ 784(R3), F10
+	FMOVQ 800(R3), F11
+	FMOVQ 816(R3), F12
+	FMOVQ 832(R3), F13
+	FMOVQ 848(R3), F14
+	FMOVQ 864(R3), F15
+	FMOVQ 880(R3), F16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	VAND V2.B16, V16.B16, V16.B16
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4eaa6529 // smax v9.4s, v9.4s, v10.4s
+	FMOVQ 896(R3), F10
+	FMOVQ 912(R3), F11
+	FMOVQ 928(R3), F12
+	FMOVQ 944(R3), F13
+	FMOVQ 960(R3), F14
+	FMOVQ 976(R3), F15
+	FMOVQ 992(R3), F16
+	FMOVQ 1008(R3), F17
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	VAND V2.B16, V16.B16, V16.B16
+	VAND V2.B16, V17.B16, V17.B16
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD $0x4eb165ad // smax v13.4s, v13.4s, v17.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4ead656b // smax v11.4s, v11.4s, v13.4s
+	WORD $0x4eab654a // smax v10.4s, v10.4s, v11.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V8.S4, V8.S4, V7.S4
+	VUZP2 V8.S4, V8.S4, V8.S4
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	VUZP1 V6.S4, V6.S4, V8.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea66508 // smax v8.4s, v8.4s, v6.4s
+	WORD $0x4ea7d4e7 // fsub v7.4s, v7.4s, v7.4s
+	WORD $0x4e27d427 // fadd v7.4s, v1.4s, v7.4s
+	FMOVS F7, 0(R7)
+	WORD $0x4ea8d508 // fsub v8.4s, v8.4s, v8.4s
+	WORD $0x4e28d428 // fadd v8.4s, v1.4s, v8.4s
+	FMOVS F8, 144(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 20(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 24(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 28(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 32(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 36(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 40(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 44(R7)
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 48(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 52(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 56(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 60(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 64(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 68(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 72(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 76(R7)
+	FMOVQ 256(R3), F6
+	FMOVQ 272(R3), F7
+	FMOVQ 288(R3), F8
+	FMOVQ 304(R3), F9
+	FMOVQ 320(R3), F10
+	FMOVQ 336(R3), F11
+	FMOVQ 352(R3), F12
+	FMOVQ 368(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 80(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 84(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 88(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 92(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 96(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 100(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 104(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 108(R7)
+	FMOVQ 384(R3), F6
+	FMOVQ 400(R3), F7
+	FMOVQ 416(R3), F8
+	FMOVQ 432(R3), F9
+	FMOVQ 448(R3), F10
+	FMOVQ 464(R3), F11
+	FMOVQ 480(R3), F12
+	FMOVQ 496(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 112(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 116(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 120(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 124(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 128(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 132(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 136(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 140(R7)
+	FMOVQ 512(R3), F6
+	FMOVQ 528(R3), F7
+	FMOVQ 544(R3), F8
+	FMOVQ 560(R3), F9
+	FMOVQ 576(R3), F10
+	FMOVQ 592(R3), F11
+	FMOVQ 608(R3), F12
+	FMOVQ 624(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 160(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 164(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 168(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 172(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 176(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 180(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 184(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 188(R7)
+	FMOVQ 640(R3), F6
+	FMOVQ 656(R3), F7
+	FMOVQ 672(R3), F8
+	FMOVQ 688(R3), F9
+	FMOVQ 704(R3), F10
+	FMOVQ 720(R3), F11
+	FMOVQ 736(R3), F12
+	FMOVQ 752(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 192(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 196(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 200(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 204(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 208(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 212(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 216(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 220(R7)
+	FMOVQ 768(R3), F6
+	FMOVQ 784(R3), F7
+	FMOVQ 800(R3), F8
+	FMOVQ 816(R3), F9
+	FMOVQ 832(R3), F10
+	FMOVQ 848(R3), F11
+	FMOVQ 864(R3), F12
+	FMOVQ 880(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 224(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 228(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 232(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 236(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 240(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 244(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 248(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 252(R7)
+	FMOVQ 896(R3), F6
+	FMOVQ 912(R3), F7
+	FMOVQ 928(R3), F8
+	FMOVQ 944(R3), F9
+	FMOVQ 960(R3), F10
+	FMOVQ 976(R3), F11
+	FMOVQ 992(R3), F12
+	FMOVQ 1008(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 256(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 260(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 264(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 268(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 272(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 276(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 280(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 284(R7)
+	ADD $1024, R3, R3
+	ADD $288, R7, R7
+	SUB $2, R6, R6
+	CMP $2, R6
+	BGE loop7
+
+skip6:
+	CMP $1, R6
+	BLT skip8
+	MOVW $0x4b400000, R26
+	VDUP R26, V0.S4
+	FMOVS a_Scale+52(FP), F1
+	VDUP V1.S[0], V1.S4
+	MOVW $0x7fffffff, R26
+	VDUP R26, V2.S4
+	FMOVS a_ZeroPoint+56(FP), F3
+	VDUP V3.S[0], V3.S4
+	MOVW $0x4b3fff80, R26
+	VDUP R26, V4.S4
+	MOVW $0x4b40007f, R26
+	VDUP R26, V5.S4
+
+loop9:
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	VAND V2.B16, V6.B16, V6.B16
+	VAND V2.B16, V7.B16, V7.B16
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	WORD $0x4eaa64c6 // smax v6.4s, v6.4s, v10.4s
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	FMOVQ 128(R3), F7
+	FMOVQ 144(R3), F8
+	FMOVQ 160(R3), F9
+	FMOVQ 176(R3), F10
+	FMOVQ 192(R3), F11
+	FMOVQ 208(R3), F12
+	FMOVQ 224(R3), F13
+	FMOVQ 240(R3), F14
+	VAND V2.B16, V7.B16, V7.B16
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	WORD $0x4eab64e7 // smax v7.4s, v7.4s, v11.4s
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4ea864e7 // smax v7.4s, v7.4s, v8.4s
+	FMOVQ 256(R3), F8
+	FMOVQ 272(R3), F9
+	FMOVQ 288(R3), F10
+	FMOVQ 304(R3), F11
+	FMOVQ 320(R3), F12
+	FMOVQ 336(R3), F13
+	FMOVQ 352(R3), F14
+	FMOVQ 368(R3), F15
+	VAND V2.B16, V8.B16, V8.B16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	WORD $0x4eac6508 // smax v8.4s, v8.4s, v12.4s
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eaa6508 // smax v8.4s, v8.4s, v10.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4ea96508 // smax v8.4s, v8.4s, v9.4s
+	FMOVQ 384(R3), F9
+	FMOVQ 400(R3), F10
+	FMOVQ 416(R3), F11
+	FMOVQ 432(R3), F12
+	FMOVQ 448(R3), F13
+	FMOVQ 464(R3), F14
+	FMOVQ 480(R3), F15
+	FMOVQ 496(R3), F16
+	VAND V2.B16, V9.B16, V9.B16
+	VAND V2.B16, V10.B16, V10.B16
+	VAND V2.B16, V11.B16, V11.B16
+	VAND V2.B16, V12.B16, V12.B16
+	VAND V2.B16, V13.B16, V13.B16
+	VAND V2.B16, V14.B16, V14.B16
+	VAND V2.B16, V15.B16, V15.B16
+	VAND V2.B16, V16.B16, V16.B16
+	WORD $0x4ead6529 // smax v9.4s, v9.4s, v13.4s
+	WORD $0x4eae654a // smax v10.4s, v10.4s, v14.4s
+	WORD $0x4eaf656b // smax v11.4s, v11.4s, v15.4s
+	WORD $0x4eb0658c // smax v12.4s, v12.4s, v16.4s
+	WORD $0x4eab6529 // smax v9.4s, v9.4s, v11.4s
+	WORD $0x4eac654a // smax v10.4s, v10.4s, v12.4s
+	WORD $0x4eaa6529 // smax v9.4s, v9.4s, v10.4s
+	WORD $0x4ea864c6 // smax v6.4s, v6.4s, v8.4s
+	WORD $0x4ea964e7 // smax v7.4s, v7.4s, v9.4s
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	VUZP1 V6.S4, V6.S4, V7.S4
+	VUZP2 V6.S4, V6.S4, V6.S4
+	WORD $0x4ea664e7 // smax v7.4s, v7.4s, v6.4s
+	VUZP1 V7.S4, V7.S4, V6.S4
+	VUZP2 V7.S4, V7.S4, V7.S4
+	WORD $0x4ea764c6 // smax v6.4s, v6.4s, v7.4s
+	WORD $0x4ea6d4c6 // fsub v6.4s, v6.4s, v6.4s
+	WORD $0x4e26d426 // fadd v6.4s, v1.4s, v6.4s
+	FMOVS F6, 0(R7)
+	FMOVQ 0(R3), F6
+	FMOVQ 16(R3), F7
+	FMOVQ 32(R3), F8
+	FMOVQ 48(R3), F9
+	FMOVQ 64(R3), F10
+	FMOVQ 80(R3), F11
+	FMOVQ 96(R3), F12
+	FMOVQ 112(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 16(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 20(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 24(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 28(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 32(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 36(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 40(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 44(R7)
+	FMOVQ 128(R3), F6
+	FMOVQ 144(R3), F7
+	FMOVQ 160(R3), F8
+	FMOVQ 176(R3), F9
+	FMOVQ 192(R3), F10
+	FMOVQ 208(R3), F11
+	FMOVQ 224(R3), F12
+	FMOVQ 240(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 48(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 52(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 56(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 60(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 64(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 68(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 72(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 76(R7)
+	FMOVQ 256(R3), F6
+	FMOVQ 272(R3), F7
+	FMOVQ 288(R3), F8
+	FMOVQ 304(R3), F9
+	FMOVQ 320(R3), F10
+	FMOVQ 336(R3), F11
+	FMOVQ 352(R3), F12
+	FMOVQ 368(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 80(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 84(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 88(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 92(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 96(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 100(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 104(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 108(R7)
+	FMOVQ 384(R3), F6
+	FMOVQ 400(R3), F7
+	FMOVQ 416(R3), F8
+	FMOVQ 432(R3), F9
+	FMOVQ 448(R3), F10
+	FMOVQ 464(R3), F11
+	FMOVQ 480(R3), F12
+	FMOVQ 496(R3), F13
+	WORD $0x6e21fcc6 // fdiv v6.4s, v6.4s, v1.4s
+	WORD $0x4e20d4c6 // fadd v6.4s, v6.4s, v0.4s
+	WORD $0x4e23d4c6 // fadd v6.4s, v6.4s, v3.4s
+	WORD $0x4e24f4c6 // fmax v6.4s, v6.4s, v4.4s
+	WORD $0x4ea5f4c6 // fmin v6.4s, v6.4s, v5.4s
+	VSUB V0.S4, V6.S4, V6.S4
+	WORD $0x6e21fce7 // fdiv v7.4s, v7.4s, v1.4s
+	WORD $0x4e20d4e7 // fadd v7.4s, v7.4s, v0.4s
+	WORD $0x4e23d4e7 // fadd v7.4s, v7.4s, v3.4s
+	WORD $0x4e24f4e7 // fmax v7.4s, v7.4s, v4.4s
+	WORD $0x4ea5f4e7 // fmin v7.4s, v7.4s, v5.4s
+	VSUB V0.S4, V7.S4, V7.S4
+	WORD $0x6e21fd08 // fdiv v8.4s, v8.4s, v1.4s
+	WORD $0x4e20d508 // fadd v8.4s, v8.4s, v0.4s
+	WORD $0x4e23d508 // fadd v8.4s, v8.4s, v3.4s
+	WORD $0x4e24f508 // fmax v8.4s, v8.4s, v4.4s
+	WORD $0x4ea5f508 // fmin v8.4s, v8.4s, v5.4s
+	VSUB V0.S4, V8.S4, V8.S4
+	WORD $0x6e21fd29 // fdiv v9.4s, v9.4s, v1.4s
+	WORD $0x4e20d529 // fadd v9.4s, v9.4s, v0.4s
+	WORD $0x4e23d529 // fadd v9.4s, v9.4s, v3.4s
+	WORD $0x4e24f529 // fmax v9.4s, v9.4s, v4.4s
+	WORD $0x4ea5f529 // fmin v9.4s, v9.4s, v5.4s
+	VSUB V0.S4, V9.S4, V9.S4
+	WORD $0x6e21fd4a // fdiv v10.4s, v10.4s, v1.4s
+	WORD $0x4e20d54a // fadd v10.4s, v10.4s, v0.4s
+	WORD $0x4e23d54a // fadd v10.4s, v10.4s, v3.4s
+	WORD $0x4e24f54a // fmax v10.4s, v10.4s, v4.4s
+	WORD $0x4ea5f54a // fmin v10.4s, v10.4s, v5.4s
+	VSUB V0.S4, V10.S4, V10.S4
+	WORD $0x6e21fd6b // fdiv v11.4s, v11.4s, v1.4s
+	WORD $0x4e20d56b // fadd v11.4s, v11.4s, v0.4s
+	WORD $0x4e23d56b // fadd v11.4s, v11.4s, v3.4s
+	WORD $0x4e24f56b // fmax v11.4s, v11.4s, v4.4s
+	WORD $0x4ea5f56b // fmin v11.4s, v11.4s, v5.4s
+	VSUB V0.S4, V11.S4, V11.S4
+	WORD $0x6e21fd8c // fdiv v12.4s, v12.4s, v1.4s
+	WORD $0x4e20d58c // fadd v12.4s, v12.4s, v0.4s
+	WORD $0x4e23d58c // fadd v12.4s, v12.4s, v3.4s
+	WORD $0x4e24f58c // fmax v12.4s, v12.4s, v4.4s
+	WORD $0x4ea5f58c // fmin v12.4s, v12.4s, v5.4s
+	VSUB V0.S4, V12.S4, V12.S4
+	WORD $0x6e21fdad // fdiv v13.4s, v13.4s, v1.4s
+	WORD $0x4e20d5ad // fadd v13.4s, v13.4s, v0.4s
+	WORD $0x4e23d5ad // fadd v13.4s, v13.4s, v3.4s
+	WORD $0x4e24f5ad // fmax v13.4s, v13.4s, v4.4s
+	WORD $0x4ea5f5ad // fmin v13.4s, v13.4s, v5.4s
+	VSUB V0.S4, V13.S4, V13.S4
+	WORD $0x0e6128c6 // xtn v6.4h, v6.4s
+	WORD $0x0e2128c6 // xtn v6.8b, v6.8h
+	FMOVS F6, 112(R7)
+	WORD $0x0e6128e7 // xtn v7.4h, v7.4s
+	WORD $0x0e2128e7 // xtn v7.8b, v7.8h
+	FMOVS F7, 116(R7)
+	WORD $0x0e612908 // xtn v8.4h, v8.4s
+	WORD $0x0e212908 // xtn v8.8b, v8.8h
+	FMOVS F8, 120(R7)
+	WORD $0x0e612929 // xtn v9.4h, v9.4s
+	WORD $0x0e212929 // xtn v9.8b, v9.8h
+	FMOVS F9, 124(R7)
+	WORD $0x0e61294a // xtn v10.4h, v10.4s
+	WORD $0x0e21294a // xtn v10.8b, v10.8h
+	FMOVS F10, 128(R7)
+	WORD $0x0e61296b // xtn v11.4h, v11.4s
+	WORD $0x0e21296b // xtn v11.8b, v11.8h
+	FMOVS F11, 132(R7)
+	WORD $0x0e61298c // xtn v12.4h, v12.4s
+	WORD $0x0e21298c // xtn v12.8b, v12.8h
+	FMOVS F12, 136(R7)
+	WORD $0x0e6129ad // xtn v13.4h, v13.4s
+	WORD $0x0e2129ad // xtn v13.8b, v13.8h
+	FMOVS F13, 140(R7)
+	ADD $512, R3, R3
+	ADD $144, R7, R7
+	SUB $1, R6, R6
+	CMP $1, R6
+	BGE loop9
+
+skip8:
+	MOVD a_SlabStep+40(FP), R6
+	ADD R6<<0, R4, R4
+	SUB $2, R5, R5
+	CMP $1, R5
+	BGE loop4
+
+skip3:
+	MOVD a_XStride+16(FP), R3
+	ADD R3<<2, R0, R0
+	ADD $288, R1, R1
 	SUB $1, R2, R2
 	CMP $1, R2
 	BGE loop2

@@ -24,4 +24,5 @@ func init() {
 	micro.NEONDot.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0NEON
 	micro.NEONDot.RoundBlocks[micro.INT8] = roundBlocksINT8NEON
 	micro.NEONDot.RoundBlocks[micro.BF16] = roundBlocksBF16NEON
+	micro.NEONDot.RoundAffine = roundAffineNEON
 }

@@ -24,4 +24,5 @@ func init() {
 	micro.NEONI8MM.RoundBlocks[micro.MXFP4] = roundBlocksQ4_0NEON
 	micro.NEONI8MM.RoundBlocks[micro.INT8] = roundBlocksINT8NEON
 	micro.NEONI8MM.RoundBlocks[micro.BF16] = roundBlocksBF16NEON
+	micro.NEONI8MM.RoundAffine = roundAffineNEON
 }

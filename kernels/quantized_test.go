@@ -209,13 +209,14 @@ func TestQuantizedOwnFormatDigests(t *testing.T) {
 	testkit.Digests(t, "quantized-own", func(t *testing.T, record func(string, []float32)) {
 		s := testkit.Seed(t, 1)
 		for _, format := range []kernels.Format{kernels.INT8, kernels.BF16} {
+			largest := map[kernels.Format]float32{kernels.INT8: 1e33, kernels.BF16: 3e37}[format]
 			for _, depth := range []int{5, 576, 301} {
 				const rows, cols = 23, 83
 				sizes := []float32{0, 1e-42, 1e-37, 0x1p-56, 0x1p-54, 1e30, 3e37}
 				floats, x := testkit.Matrix[float32](s, cols, depth), testkit.Matrix[float32](s, rows, depth)
 				for i, size := range sizes {
 					for k := range depth {
-						floats.Row(i)[k] *= size
+						floats.Row(i)[k] *= min(size, largest)
 						x.Row(i)[k] *= size
 					}
 				}

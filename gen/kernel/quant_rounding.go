@@ -7,7 +7,10 @@ import (
 	"github.com/heed/heed/internal/micro"
 )
 
-var roundingFamily = Family{"rounding", perFormat("RoundBlocks", roundBlocks)}
+var roundingFamily = Family{"rounding", append(
+	perFormat("RoundBlocks", func(e Emitter, l *micro.Layout) { roundBlocks(e, l, byLargest) }),
+	Kernel{Slot: "RoundAffine", Body: func(e Emitter) { roundBlocks(e, &micro.Layouts[micro.INT8], byAffine) }},
+)}
 
 // The offsets of the fields of a micro.Rounded, and of the codes that follow it.
 const (
@@ -25,9 +28,35 @@ func largerMagnitude(e Emitter) func(a, b Vec) Vec { return e.OnBits(e.Words().M
 // spanBytes returns the size of a span of rounded activations.
 func spanBytes(e Emitter, l *micro.Layout) int { return e.RoundedBytes(l) * l.Span() / micro.SlabSize }
 
-func roundBlocks(e Emitter, l *micro.Layout) {
+// shifter is so large that a sum with it has no bits left for a fraction.
+const shifter = 0x1.8p23
+
+// A rounding takes each span's largest magnitude. It returns the spans' scales, which are NaN where that
+// is not finite, and what makes a span's codes.
+type rounding func(e Emitter, tops []Vec) (scale func(span int) Vec, code func(span int, x Vec) Vec)
+
+func byLargest(e Emitter, tops []Vec) (func(int) Vec, func(int, Vec) Vec) {
+	tops = vec.MapWith(largerMagnitude(e), tops, e.Const(tiniest))
+	inverses := vec.Map(tops, func(top Vec) Vec { return e.Div(e.Const(127), top) })
+	return func(span int) Vec { return e.MulAdd(tops[span], e.Const(1.0/127), e.Sub(tops[span], tops[span])) },
+		func(span int, x Vec) Vec {
+			shift := e.Const(shifter)
+			return e.SubBits(e.MulAdd(x, inverses[span], shift), shift)
+		}
+}
+
+// byAffine divides, since a product with the inverse would settle some ties otherwise than ONNX.
+func byAffine(e Emitter, tops []Vec) (func(int) Vec, func(int, Vec) Vec) {
+	return func(span int) Vec { return e.Add(e.Float("Scale"), e.Sub(tops[span], tops[span])) },
+		func(_ int, x Vec) Vec {
+			shifted := e.Add(e.Add(e.Div(x, e.Float("Scale")), e.Const(shifter)), e.Float("ZeroPoint"))
+			return e.SubBits(e.Min(e.Max(shifted, e.Const(shifter-128)), e.Const(shifter+127)), e.Const(shifter))
+		}
+}
+
+func roundBlocks(e Emitter, l *micro.Layout, by rounding) {
 	x, out := strided(e, "X", vec.F32), cursor{e.Ptr("Out").As(vec.Int8), func() Int { return vec.N(e.RoundedBytes(l)) }}
-	perSlab, counts, round := micro.SlabSize/l.Span(), []int{1}, roundSideBySide
+	perSlab, counts, round := micro.SlabSize/l.Span(), []int{1}, by.sideBySide
 	if l.Floats() {
 		round = roundToPairs
 	} else if most := min(e.Registers*e.Lanes/2/micro.BlockSize, 4, perSlab); most > 1 { // fills half the registers at most
@@ -63,8 +92,8 @@ func roundToPairs(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
 	})
 }
 
-// roundSideBySide takes a few spans through each step in turn, since one is a long chain of waits.
-func roundSideBySide(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
+// sideBySide takes a few spans through each step in turn, since one is a long chain of waits.
+func (by rounding) sideBySide(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
 	w, larger, vectors, blocks := e.Words(), largerMagnitude(e), micro.BlockSize/e.Lanes, l.Span()/micro.BlockSize
 	load := func(span, block int) []Vec {
 		return vec.Make(vectors, func(i int) Vec { return e.Load(from.At(span*l.Span() + block*micro.BlockSize + i*e.Lanes)) })
@@ -72,19 +101,16 @@ func roundSideBySide(e Emitter, l *micro.Layout, from Ptr, tos []Ptr) {
 	tops := vec.Make(len(tos), func(span int) Vec {
 		return vec.Fold(larger, vec.Make(blocks, func(b int) Vec { return vec.Fold(larger, vec.Map(load(span, b), e.Abs)) }))
 	})
-	tops = vec.MapWith(larger, e.ReduceEach(larger, tops), e.Const(tiniest))
-	inverses := vec.Map(tops, func(top Vec) Vec { return e.Div(e.Const(127), top) })
-	for span, top := range tops {
-		nanIfInfinite := e.Sub(top, top)
-		e.StoreFirst(tos[span].At(roundedScale).As(vec.F32), e.MulAdd(top, e.Const(1.0/127), nanIfInfinite))
+	scale, code := by(e, e.ReduceEach(larger, tops))
+	for span, to := range tos {
+		e.StoreFirst(to.At(roundedScale).As(vec.F32), scale(span))
 	}
 
 	parts := make([][]Vec, l.Parts()) // the sums of each part of each span, still spread over the lanes
 	for span, to := range tos {
 		sums := make([][]Vec, len(parts))
 		for b := range blocks {
-			shifter := e.Const(0x1.8p23) // a sum this large has no bits left for a fraction
-			codes := vec.Map(load(span, b), func(x Vec) Vec { return e.SubBits(e.MulAdd(x, inverses[span], shifter), shifter) })
+			codes := vec.Map(load(span, b), func(x Vec) Vec { return code(span, x) })
 			storeCodes(e, l, to.At(roundedCodes+b*e.RoundedBlockBytes(l)), codes)
 			for i := range sums {
 				sums[i] = append(sums[i], vec.Fold(e.AddBits, codes[i*vectors/len(sums):][:vectors/len(sums)]))

@@ -139,7 +139,7 @@ func (t *blockTile) start(e Emitter, part int, now bool) [][]vec.Words {
 func (t *blockTile) multiply(e Emitter, products [][]vec.Words, part int, codes func(v, quad int) vec.Words) {
 	quads := micro.BlockQuads / t.Parts()
 	e.Words().AddProducts(products, vec.ByteProduct{
-		Bits: t.CodeBits(), Quads: quads, Codes: func(v, q int) vec.Words { return codes(v, part*quads+q) },
+		Bits: t.CodeBits(), Quads: quads, Lowest: t.Long, Codes: func(v, q int) vec.Words { return codes(v, part*quads+q) },
 		Rows: vec.Make(t.height, func(r int) Ptr { return t.row(e, r).At(roundedCodes + 4*part*quads) }),
 	})
 }

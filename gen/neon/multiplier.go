@@ -48,7 +48,11 @@ func (w words) byFours(sums [][]vec.Words, p vec.ByteProduct) {
 // byWidening multiplies each half of a vector into 16 bits, and widens the sums just before they
 // could overflow. That leaves two lanes for each series, which the last step adds.
 func (w words) byWidening(p vec.ByteProduct, vectors int, row vec.Ptr) []vec.Words {
-	m, run := w.m, min(vec.ProductsInInt16(min(1<<p.Bits-1, 128)*127), p.Quads)
+	largest := 127
+	if p.Lowest {
+		largest = 128
+	}
+	m, run := w.m, min(vec.ProductsInInt16(min(1<<p.Bits-1, 128)*largest), p.Quads)
 	narrow, wide := make([][2]vec.Vec, vectors), make([][2]vec.Vec, vectors)
 	for q := range p.Quads {
 		x := m.Broadcast(row.As(vec.Word).At(q))

@@ -60,6 +60,8 @@ type ByteProduct struct {
 	Bits, Quads int
 	// Rows hold Int8 from −127 to 127, or their two digits where micro.Shape.Splits says so.
 	Rows []Ptr
+	// Lowest says that they may also hold −128.
+	Lowest bool
 }
 
 // PairOps is what the [ISA] of a table with PairProducts has too.

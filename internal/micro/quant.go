@@ -38,6 +38,9 @@ type ScaleArgs struct {
 type BlockProducts struct {
 	// RoundBlocks rounds activations.
 	RoundBlocks [Formats]func(RoundArgs)
+	// RoundAffine rounds them for INT8 by the given Scale and ZeroPoint: each code is round(x / Scale) + ZeroPoint,
+	// with ties to even, and cut to the range from −128 to 127.
+	RoundAffine func(RoundArgs)
 	// MultiplyPacked takes a few rows past one panel, which it reads from end to end.
 	MultiplyPacked [Formats]func(BlockArgs)
 	// UnpackSlab copies up to a slab of one panel from W to Out, in the form that is quickest to multiply.
@@ -61,7 +64,7 @@ const (
 )
 
 // Rounded precedes the codes of a span of activations, each of which is about Scale times its code.
-// Codes are int8 from −127 to 127. Where [Shape.Splits] them, each block has its low digits and then its high ones.
+// Codes are int8, of which only RoundAffine makes −128. Where [Shape.Splits] them, each block has its low digits and then its high ones.
 //
 // For BF16 there is no such header, and the activations are bfloat16 with PairProducts, and else float32.
 type Rounded struct {
@@ -123,6 +126,8 @@ type RoundArgs struct {
 	Rows, Spans int
 	SlabStep    int // the bytes from one slab of Out to the next
 	MinusZero   float32
+
+	Scale, ZeroPoint float32 // of RoundAffine
 }
 
 // UnpackArgs names a slab of a panel, before and after.

@@ -17,6 +17,7 @@ type Layer struct {
 	Bias             []float32
 	Activation       int
 	Residual, Before matrix
+	Affine           quant.Affine
 }
 
 // Apply sets out to the layer's result. The option is the caller's Threads.
@@ -27,7 +28,7 @@ func (l *Layer) applyFrom(first int, out, x matrix, option int) {
 	if l.Blocks != nil {
 		p := quant.Product{
 			Table: isa.Active(), Out: out, X: x, W: l.Blocks, First: first,
-			Bias: l.Bias, Activation: l.Activation, Residual: l.Residual, Before: l.Before,
+			Bias: l.Bias, Activation: l.Activation, Residual: l.Residual, Before: l.Before, Affine: l.Affine,
 		}
 		p.Run(option)
 		return

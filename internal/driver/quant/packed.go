@@ -1,6 +1,7 @@
 package quant
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/heed/heed/internal/memory"
@@ -19,6 +20,7 @@ type Packed struct {
 	Format                micro.Format
 	first                 unsafe.Pointer
 	panelBytes, slabBytes int
+	sums                  atomic.Pointer[[]float32] // of each row, once a product has needed them
 }
 
 // NewPacked returns zeros. Unless the format is Long, cols is a multiple of its group.

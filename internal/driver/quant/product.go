@@ -37,6 +37,10 @@ type Product struct {
 	// Gated multiplies the activated first half of the columns by the second, which must start a panel.
 	// There is then no Residual or Before.
 	Gated bool
+	// Affine, unless its Scale is zero, is how X is rounded. W is then INT8.
+	Affine
+
+	rowSums []float32 // of W, if there is a zero point to make up for
 }
 
 // Run computes the product. The option is the caller's Threads.
@@ -45,6 +49,9 @@ func (p *Product) Run(option int) {
 		return
 	}
 	b := band{Product: *p, slabs: parallel.Pieces(p.W.Cols, micro.SlabSize), slabBytes: p.Table.RoundedBytes(p.W.layout())}
+	if p.ZeroPoint != 0 {
+		b.rowSums = p.W.rowSums(p.Table, option)
+	}
 	most := max(bandBytes/max(b.slabs*b.slabBytes, 1), 1)
 	if most < p.X.Rows { // many threads need tall bands, or their tiles get too short
 		most *= min(max(parallel.Threads(option, math.MaxFloat32)/2, 1), 8)
@@ -116,14 +123,20 @@ var roundLoop = parallel.NewLoop(func(b *band, task int, scratch *parallel.Scrat
 	span, round := l.Span(), b.Table.RoundBlocks[b.W.Format]
 	whole := b.W.Cols / span * span
 	args := micro.RoundArgs{XStride: b.X.Stride, Rows: min(b.roundRows, b.rows-row), SlabStep: b.rows * b.slabBytes, MinusZero: float32(-l.Zero)}
+	if b.Scale != 0 {
+		round, args.Scale, args.ZeroPoint = b.Table.RoundAffine, b.Scale, float32(b.ZeroPoint)
+	}
 	for col := 0; col < whole; col += callBlocks * blockSize {
 		args.Out, args.X, args.Spans = b.roundedAt(col/micro.SlabSize, row), &b.X.Row(b.first + row)[col], min(callBlocks*blockSize, whole-col)/span
 		round(args)
 	}
-	if whole < b.W.Cols { // zeros complete the last span
+	if whole < b.W.Cols { // codes of zero complete the last span
 		padded := parallel.Take[float32](scratch, args.Rows*span)
-		clear(padded)
-		for r := range args.Rows {
+		for i := range span {
+			padded[i] = -args.ZeroPoint * args.Scale
+		}
+		for r := args.Rows - 1; r >= 0; r-- {
+			copy(padded[r*span:], padded[:span])
 			copy(padded[r*span:], b.X.Row(b.first + row + r)[whole:])
 		}
 		args.Out = unsafe.Add(b.roundedAt(whole/micro.SlabSize, row), whole%micro.SlabSize*b.slabBytes/micro.SlabSize)

@@ -20,8 +20,10 @@ func (x Floats) at(row, col int) unsafe.Pointer { return x.Storage.Skip(x.First,
 func (p *Packed) Limit() float32 {
 	const largestHalf, largestBrain = 65504, 0x1.FEp127
 	switch l := p.layout(); {
-	case l.Long:
+	case l.Floats():
 		return largestBrain
+	case l.Long:
+		return 0x1p114 // a span's sum gets the weights' scale before the inputs', and must not overflow in between
 	case l.Bits < 8:
 		return largestHalf * float32(l.Zero)
 	}
@@ -58,6 +60,7 @@ func (p *Packed) FirstUnfit(table *micro.Table, x Floats) (row, col int, value f
 func (p *Packed) SetRows(table *micro.Table, first int, x Floats) {
 	const callCols = micro.SlabSize // keeps the copies below in the first-level cache
 	l := p.layout()
+	p.sums.Store(nil)
 	parallel.Hold(func(scratch *parallel.Scratch) {
 		wide, panel := parallel.Take[float32](scratch, panelWidth*callCols), parallel.Take[float32](scratch, panelWidth*callCols)
 		spare := unsafe.Pointer(&parallel.Take[byte](scratch, l.Bytes(callCols/blockSize))[0])

@@ -47,11 +47,16 @@ type strip struct {
 	sums       []float32
 }
 
-// start sets each row of sums to the bias.
+// start sets each row of sums to the bias, less what the inputs' zero point will add.
 func (s *strip) start() {
 	clear(s.sums[:micro.StripWidth])
 	if s.Bias != nil {
 		copy(s.sums, s.Bias[s.from:][:s.cols])
+	}
+	if s.rowSums != nil {
+		s.Table.AddScaled(micro.ElementArgs{
+			Out: &s.sums[0], X: &s.rowSums[s.from], Y: &s.sums[0], Rows: 1, Cols: s.cols, Alpha: -float32(s.ZeroPoint) * s.Scale,
+		})
 	}
 	for done := micro.StripWidth; done < len(s.sums); done *= 2 {
 		copy(s.sums[done:], s.sums[:done])
