@@ -9,7 +9,6 @@ import (
 	"github.com/gomlx/compute/dtypes"
 	"github.com/gomlx/compute/shapes"
 
-	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
 
@@ -17,7 +16,7 @@ import (
 type array struct {
 	shape  shapes.Shape
 	flat   any
-	packed []*kernels.Weights // in place of flat, for constant weights
+	packed *packedWeights // in place of flat, for constant weights
 
 	escapes   bool           // a piece or the caller gets it, so it needs a buffer
 	buffer    compute.Buffer // the stock backend's, over flat
@@ -41,7 +40,7 @@ var scratchPools [bits.UintSize]sync.Pool
 
 func sizeClass(size int) int { return bits.Len(uint(max(size, 1) - 1)) }
 
-// allocate makes room for floats, which it need not clear.
+// allocate makes room, which it need not clear.
 func (a *array) allocate(stock compute.Backend, shape shapes.Shape) (err error) {
 	a.shape = shapes.Make(shape.DType, shape.Dimensions...)
 	if !a.escapes {
@@ -59,6 +58,15 @@ func (a *array) allocate(stock compute.Backend, shape shapes.Shape) (err error) 
 	return err
 }
 
+// takeOver moves the scratch memory of from to a, if it is as large and a needs no buffer.
+func (a *array) takeOver(from *array, shape shapes.Shape) bool {
+	if a.escapes || from.scratch == nil || from.shape.Size() != shape.Size() {
+		return false
+	}
+	a.shape, a.flat, a.scratch, from.scratch = shape, from.flat, from.scratch, nil
+	return true
+}
+
 // borrow returns an array of float32 from the pool, until release.
 func borrow(dims ...int) array {
 	a := array{shape: shapes.Make(dtypes.Float32, dims...)}
@@ -67,7 +75,7 @@ func borrow(dims ...int) array {
 }
 
 func (a *array) takeScratch() {
-	class := sizeClass(a.shape.Size())
+	class := sizeClass((a.shape.Size()*a.shape.DType.Size() + 3) / 4)
 	if a.scratch, _ = scratchPools[class].Get().(*[]float32); a.scratch == nil {
 		a.scratch = new(make([]float32, 1<<class))
 	}

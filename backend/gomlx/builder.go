@@ -138,7 +138,7 @@ func (f *function) ConstantFromBuffer(b compute.Buffer, donate bool) (compute.Va
 		if err != nil {
 			return nil, err
 		}
-		f.builder.values[twin] = &value{twin: twin, shape: data.shape, constant: true, literal: &literal{flat: data.flat}}
+		f.builder.values[twin] = &value{twin: twin, shape: data.shape, constant: true, literal: newLiteral(data.flat)}
 	}
 	if donate {
 		err = b.Finalize()

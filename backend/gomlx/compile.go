@@ -10,9 +10,9 @@ import (
 
 // compile turns the recorded graph into steps. If heed takes nothing, the only step is the twin.
 func compile(b *builder) (*executable, error) {
-	stages := cut(b.main)
-	if slices.ContainsFunc(stages, func(s stage) bool { return len(s.kernels) > 0 }) {
-		c := newCompiler(b)
+	c := newCompiler(b)
+	c.fuse()
+	if stages := cut(b.main); slices.ContainsFunc(stages, func(s stage) bool { return len(s.kernels) > 0 }) {
 		err := c.addStages(stages)
 		if err == nil {
 			return c.finish(b.main.results), nil
@@ -28,7 +28,7 @@ func compile(b *builder) (*executable, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCompiler(b)
+	c = newCompiler(b)
 	p := piece{nodes: b.main.nodes, inputs: b.main.parameters}
 	for _, v := range b.main.results {
 		p.outputs = append(p.outputs, &value{shape: v.shape}) // its own slot, even if it is a parameter or repeated
@@ -135,7 +135,7 @@ func (c *compiler) addPiece(p *piece, stock compute.Executable) {
 }
 
 func (c *compiler) addKernel(n *node) error {
-	s := step{meta: c.backend.describe(c.name, n.name(), []*node{n}, n.outputs), kernel: n.kernel.run, out: c.operands(n.outputs)}
+	s := step{meta: c.backend.describe(c.name, n.label(), []*node{n}, n.outputs), kernel: n.kernel.run, dims: n.kernel.dims, out: c.operands(n.outputs)}
 	if slices.ContainsFunc(slices.Concat(n.kernel.inputs, n.outputs), isHalf) {
 		s.kernel = n.kernel.inFloat32()
 	}
@@ -153,15 +153,26 @@ func (c *compiler) addKernel(n *node) error {
 			content := array{shape: v.shape, flat: data.flat}
 			if n.kernel.weights != nil && i == weightsInput {
 				content.flat = nil // the executable keeps only the packed copy
-				if content.packed, err = data.pack(*n.kernel.weights); err != nil {
+				if content.packed, err = c.pack(n.kernel, data); err != nil {
 					return err
 				}
+				delete(c.folded, v.source())
 			}
 			s.in = append(s.in, operand{c.newSlot(content), v.shape})
 		}
 	}
 	c.steps = append(c.steps, s)
 	return nil
+}
+
+func (c *compiler) pack(k *kernel, weights *literal) (_ *packedWeights, err error) {
+	var scales *literal
+	if k.scales != nil {
+		if scales, err = c.fold(k.scales); err != nil {
+			return nil, err
+		}
+	}
+	return k.weights.packOnce(weights, scales)
 }
 
 // fold returns the elements of a constant, which the stock backend computes now if it is not a literal.
@@ -183,7 +194,7 @@ func (c *compiler) fold(v *value) (*literal, error) {
 		if err != nil {
 			return nil, err
 		}
-		c.folded[v] = &literal{flat: data.flat}
+		c.folded[v] = newLiteral(data.flat)
 	}
 	return c.folded[v], nil
 }

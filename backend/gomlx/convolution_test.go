@@ -34,26 +34,3 @@ func TestConvolutions(t *testing.T) {
 		}
 	}
 }
-
-func TestQuantizedInputs(t *testing.T) {
-	for seed := range 20 {
-		taken := compare(t, seed, func(g *graph) values {
-			const rows, inputs, outputs = 9, 40, 7
-			x, w, one := make([]uint8, rows*inputs), make([]int8, inputs*outputs), slices.Repeat([]int{1}, g.IntN(2))
-			for i := range x {
-				x[i], w[i%len(w)] = uint8(g.Uint32()), int8(g.Uint32())
-			}
-			config := compute.FusedQuantizedDenseConfig{
-				WeightQuantization: &compute.Quantization{Scheme: compute.QuantLinear, Scale: must(g.Constant(g.normal(0.01, outputs), outputs))},
-				XQuantization:      &compute.Quantization{Scheme: compute.QuantLinear, Scale: parameter(g, []float32{0.02}, one...)},
-			}
-			if g.coin() {
-				config.XQuantization.ZeroPoint = parameter(g, []uint8{117}, one...)
-			}
-			return values{must(g.FusedQuantizedDense(parameter(g, x, rows, inputs), given(g, w, inputs, outputs), g.optional(outputs), config))}
-		})
-		if slices.Contains(taken, "FusedQuantizedDense") == stockHasSIMD {
-			t.Fatalf("seed %d runs %v", seed, taken)
-		}
-	}
-}

@@ -24,7 +24,7 @@ func (f *function) FusedDense(x, weight, bias compute.Value, config compute.Dens
 	}
 	layout := weightLayout{inputs: shapeOf(x).Dim(-1), inputsLast: config.WeightLayout == compute.DenseLayoutOutputsInput}
 	layout.widths[0] = shapeOf(weight).Size() / layout.inputs
-	offerLinear(out, layout, activation, x, weight, bias)
+	newLayer(layout, activation, x, weight, bias).offer(out)
 	return out, nil
 }
 
@@ -32,29 +32,9 @@ func (f *function) FusedAttentionQKVProjection(x, weight, biasQ, biasK, biasV co
 	q, k, v, err = f.recorder.FusedAttentionQKVProjection(x, weight, biasQ, biasK, biasV, queryDim, keyValueDim)
 	if f.takes(q, x, weight, biasQ, biasK, biasV) {
 		layout := weightLayout{inputs: shapeOf(x).Dim(-1), widths: [3]int{queryDim, keyValueDim, keyValueDim}}
-		offerLinear(q, layout, kernels.Identity, x, weight, biasQ, biasK, biasV)
+		newLayer(layout, kernels.Identity, x, weight, biasQ, biasK, biasV).offer(q)
 	}
 	return q, k, v, err
-}
-
-// weightsInput is the place of the weights among a linear layer's inputs. The biases follow them.
-const weightsInput = 1
-
-// offerLinear takes a layer with an output, and a bias or nil, for each band of the weights.
-func offerLinear(result compute.Value, layout weightLayout, activation kernels.Activation, x, weight compute.Value, biases ...compute.Value) {
-	for i, bias := range biases {
-		if bias != nil && (shapeOf(bias).IsDynamic() || shapeOf(bias).Size() != layout.widths[i]) {
-			return
-		}
-	}
-	inputs := append(valuesOf(x, weight), valuesOf(biases...)...)
-	offer(result, kernel{inputs: inputs, weights: &layout, run: func(out, in []array, threads int) (err error) {
-		for i := 0; i < len(out) && err == nil; i++ {
-			opts := kernels.LinearOptions{Bias: in[weightsInput+1+i].floats(), Activation: activation, Threads: threads}
-			err = linear(out[i].rows(layout.widths[i]), in[0].rows(layout.inputs), in[weightsInput], layout, i, opts)
-		}
-		return err
-	}})
 }
 
 func (f *function) DotGeneral(
@@ -88,9 +68,10 @@ func (f *function) DotGeneral(
 		layout := weightLayout{inputsLast: b.sumsLast()}
 		layout.inputs = product(weights.Dimensions[b.contracting[0]:][:contracting])
 		layout.widths[0] = weights.Size() / layout.inputs
-		offerLinear(out, layout, kernels.Identity, lhs, rhs, nil)
+		newLayer(layout, kernels.Identity, lhs, rhs).offer(out)
 	} else {
-		offer(out, kernel{inputs: valuesOf(lhs, rhs), run: batchedProduct(batch, contracting, a.sumsLast(), b.sumsLast())})
+		p := products{batch, contracting, a.sumsLast(), b.sumsLast()}
+		offer(out, kernel{inputs: valuesOf(lhs, rhs), run: p.run, form: p})
 	}
 	return out, nil
 }
@@ -124,27 +105,31 @@ func (x *factor) transpose(f *function) (err error) {
 	return err
 }
 
-// batchedProduct multiplies batches of matrices, given how many axes are of each kind.
-func batchedProduct(batch, contracting int, aSumsLast, bSumsLast bool) kernelFunc {
-	operand := func(x array, index int, sumsLast bool) matrix {
-		dims, split := x.shape.Dimensions[batch:], contracting
-		if sumsLast {
-			split = len(dims) - contracting
-		}
-		rows, cols := product(dims[:split]), product(dims[split:])
-		return tensor.RowMajor(x.floats()[index*rows*cols:][:rows*cols], rows, cols)
+// products multiplies batches of matrices, given how many axes are of each kind.
+type products struct {
+	batch, contracting   int
+	aSumsLast, bSumsLast bool
+}
+
+func (p products) operand(x array, index int, sumsLast bool) matrix {
+	dims, split := x.shape.Dimensions[p.batch:], p.contracting
+	if sumsLast {
+		split = len(dims) - p.contracting
 	}
-	return func(out, in []array, threads int) error {
-		dims, free := out[0].shape.Dimensions, in[0].shape.Rank()-batch-contracting
-		rows := product(dims[batch:][:free])
-		products := out[0].rows(product(dims[batch+free:]))
-		opts := kernels.MatMulOptions{TransposeA: !aSumsLast, TransposeB: bSumsLast, Threads: threads}
-		for i := range product(dims[:batch]) {
-			a, b := operand(in[0], i, aSumsLast), operand(in[1], i, bSumsLast)
-			if err := kernels.MatMul(products.SliceRows(i*rows, (i+1)*rows), a, b, opts); err != nil {
-				return err
-			}
+	rows, cols := product(dims[:split]), product(dims[split:])
+	return tensor.RowMajor(x.floats()[index*rows*cols:][:rows*cols], rows, cols)
+}
+
+func (p products) run(out, in []array, threads int) error {
+	dims, free := out[0].shape.Dimensions, in[0].shape.Rank()-p.batch-p.contracting
+	rows := product(dims[p.batch:][:free])
+	results := out[0].rows(product(dims[p.batch+free:]))
+	opts := kernels.MatMulOptions{TransposeA: !p.aSumsLast, TransposeB: p.bSumsLast, Threads: threads}
+	for i := range product(dims[:p.batch]) {
+		a, b := p.operand(in[0], i, p.aSumsLast), p.operand(in[1], i, p.bSumsLast)
+		if err := kernels.MatMul(results.SliceRows(i*rows, (i+1)*rows), a, b, opts); err != nil {
+			return err
 		}
-		return nil
 	}
+	return nil
 }

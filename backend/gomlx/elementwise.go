@@ -3,7 +3,6 @@ package gomlx
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/gomlx/compute"
 
@@ -31,13 +30,15 @@ func (f *function) Max(x, y compute.Value) (compute.Value, error) {
 	return f.binary(f.recorder.Max, x, y, kernels.Max)
 }
 
+func (f *function) Min(x, y compute.Value) (compute.Value, error) {
+	return f.binary(f.recorder.Min, x, y, kernels.Min)
+}
+
 // Pow is taken if it squares, which is how ONNX's graphs find a variance.
 func (f *function) Pow(x, y compute.Value) (compute.Value, error) {
 	out, err := f.recorder.Pow(x, y)
-	if f.takes(out, x, y) && shapeOf(x).Equal(shapeOf(out)) {
-		if exponent := y.(*value).beforeBroadcast().source().literal; exponent != nil && slices.Equal(array{flat: exponent.flat}.floats(), []float32{2}) {
-			return f.Mul(x, x)
-		}
+	if f.takes(out, x, y) && shapeOf(x).Equal(shapeOf(out)) && y.(*value).is(2) {
+		return f.Mul(x, x)
 	}
 	return out, err
 }
@@ -54,7 +55,7 @@ func (f *function) binary(record func(x, y compute.Value) (compute.Value, error)
 	} else if shapeOf(y).Equal(shapeOf(result)) {
 		inputs[0] = inputs[0].beforeBroadcast()
 	}
-	offer(result, kernel{inputs: inputs, glue: true, run: func(out, in []array, threads int) error {
+	offer(result, kernel{inputs: inputs, form: op, glue: true, run: func(out, in []array, threads int) error {
 		return combine(out[0], in[0], in[1], op, threads)
 	}})
 	return result, nil

@@ -29,6 +29,7 @@ type executable struct {
 type step struct {
 	stock   compute.Executable
 	kernel  kernelFunc
+	dims    func(in []array) ([]int, error) // the kernel's
 	in, out []operand
 	frees   []int // the slots that nothing later uses
 	meta    profile.NodeMeta
@@ -174,9 +175,12 @@ func (e *executable) runKernel(s *step, frame []array) error {
 		}
 	}
 	for i, o := range s.out {
-		shape, err := o.shape.Resolve(sizes)
+		shape, err := s.resolve(o.shape, in, sizes)
 		if err != nil {
 			return err
+		}
+		if s.dims != nil && slices.Contains(s.frees, s.in[0].slot) && frame[o.slot].takeOver(&frame[s.in[0].slot], shape) {
+			return nil
 		}
 		if err := frame[o.slot].allocate(e.backend.Backend, shape); err != nil {
 			return err
@@ -190,6 +194,18 @@ func (e *executable) runKernel(s *step, frame []array) error {
 		return nil
 	}
 	return s.kernel(out, in, e.backend.threads)
+}
+
+// resolve returns an output's shape in this execution.
+func (s *step) resolve(shape shapes.Shape, in []array, sizes shapes.AxisBindings) (shapes.Shape, error) {
+	if s.dims == nil {
+		return shape.Resolve(sizes)
+	}
+	dims, err := s.dims(in)
+	if err != nil {
+		return shape, err
+	}
+	return shapes.Make(shape.DType, dims...), nil
 }
 
 // handOver returns a buffer of its own for each result, so it copies inputs, constants and repeats.

@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gomlx
 go 1.26.0
 
 require (
-	github.com/gomlx/compute v0.1.44
+	github.com/gomlx/compute v0.1.47
 	github.com/heed/heed v0.0.0-20261231140246-d2888899e520
 	golang.org/x/sys v0.51.0
 )

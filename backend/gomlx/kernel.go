@@ -13,7 +13,13 @@ type kernel struct {
 	inputs  []*value // nil where an optional one is absent
 	run     kernelFunc
 	weights *weightLayout // of inputs[weightsInput], which is packed if it is constant
+	scales  *value        // constants that are packed with the weights, if those are codes
+	form    any           // what it does, if fuse or placeOf can use that
 	glue    bool          // too cheap to cut the graph for: heed runs it only next to another kernel
+	label   string        // in profiles, if that is not its node's name
+
+	// dims, if set, finds the result's axes. A result with as many elements as the first input has them in the same order.
+	dims func(in []array) ([]int, error)
 }
 
 // A kernelFunc gets arrays with this execution's shapes, in which all floats but weights are float32.
@@ -31,17 +37,19 @@ func valuesOf(operands ...compute.Value) []*value {
 
 func shapeOf(v compute.Value) shapes.Shape { return v.(*value).shape }
 
-// takes reports whether the operation just recorded is heed's to take, given its numeric operands
-// and a result. It is not if it is outside the main function, or the twin found it the same as another operation.
-func (f *function) takes(out compute.Value, operands ...compute.Value) bool {
+// isLatest reports whether out is a result of the operation just recorded. It is not if that failed or is
+// outside the main function, or the twin found it the same as another operation.
+func (f *function) isLatest(out compute.Value) bool {
 	if out == nil || f != f.builder.main {
 		return false
 	}
 	last, first := f.nodes[len(f.nodes)-1], out.(*value).node
-	if first == nil || first.name() != last.name() || !slices.Equal(first.inputs, last.inputs) {
-		return false
-	}
-	return !slices.ContainsFunc(valuesOf(append(operands, out)...), func(v *value) bool {
+	return first != nil && first.name() == last.name() && slices.Equal(first.inputs, last.inputs)
+}
+
+// takes reports whether the operation just recorded is heed's to take, given its numeric operands and a result.
+func (f *function) takes(out compute.Value, operands ...compute.Value) bool {
+	return f.isLatest(out) && !slices.ContainsFunc(valuesOf(append(operands, out)...), func(v *value) bool {
 		return v != nil && (!runs(v.shape.DType) || v.shape.IsZeroSize())
 	})
 }

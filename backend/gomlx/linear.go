@@ -3,14 +3,71 @@ package gomlx
 import (
 	"cmp"
 
+	"github.com/gomlx/compute"
+	"github.com/gomlx/compute/dtypes"
+
 	"github.com/heed/heed/kernels"
 	"github.com/heed/heed/tensor"
 )
 
+// The places of a layer's inputs.
+const (
+	weightsInput   = 1                // after x
+	biasInput      = weightsInput + 1 // one for each band
+	residualInput  = biasInput + len(weightLayout{}.widths)
+	scaleInput     = residualInput + 1 // of x, if that is to be rounded
+	zeroPointInput = scaleInput + 1
+)
+
+// A layer is a call of kernels.Linear for each band of the weights, which each have an output.
+type layer struct {
+	layout     weightLayout
+	activation kernels.Activation
+	inputs     [zeroPointInput + 1]*value
+	scales     *value // of the weights' outputs, which are packed with their codes
+}
+
+func newLayer(layout weightLayout, activation kernels.Activation, x, weights compute.Value, biases ...compute.Value) layer {
+	l := layer{layout: layout, activation: activation}
+	copy(l.inputs[:], append(valuesOf(x, weights), valuesOf(biases...)...))
+	if shapeOf(x).DType == dtypes.BFloat16 && shapeOf(weights).DType == dtypes.BFloat16 {
+		l.layout.format = kernels.BF16
+	}
+	return l
+}
+
+func (l layer) offer(result compute.Value) {
+	for i, width := range l.layout.widths {
+		if bias := l.inputs[biasInput+i]; bias != nil && (bias.shape.IsDynamic() || bias.shape.Size() != width) {
+			return
+		}
+	}
+	offer(result, l.kernel())
+}
+
+func (l layer) kernel() kernel {
+	layout, activation := l.layout, l.activation
+	return kernel{inputs: l.inputs[:], weights: &layout, scales: l.scales, form: l, run: func(out, in []array, threads int) (err error) {
+		x := in[0].rows(layout.inputs)
+		for i := 0; i < len(out) && err == nil; i++ {
+			y, opts := out[i].rows(layout.widths[i]), kernels.LinearOptions{Bias: in[biasInput+i].floats(), Activation: activation, Threads: threads}
+			if in[residualInput].flat != nil {
+				opts.Residual = in[residualInput].rows(y.Cols)
+			}
+			if in[scaleInput].flat != nil {
+				err = integerLinear(y, x, in[scaleInput], in[zeroPointInput], in[weightsInput].packed.bands[i], opts)
+			} else {
+				err = linear(y, x, in[weightsInput], layout, i, opts)
+			}
+		}
+		return err
+	}}
+}
+
 // linear is kernels.Linear for band i of weights, which are not packed if they change between executions.
 func linear(out, x matrix, w array, layout weightLayout, i int, opts kernels.LinearOptions) (err error) {
 	if w.packed != nil {
-		return kernels.Linear(out, x, w.packed[i], opts)
+		return kernels.Linear(out, x, w.packed.bands[i], opts)
 	}
 	product := kernels.MatMulOptions{TransposeB: layout.inputsLast, Threads: opts.Threads}
 	switch flat := heedTyped(w.flat).(type) {
@@ -53,6 +110,9 @@ func finishLinear(out matrix, opts kernels.LinearOptions) (err error) {
 	}
 	if err == nil && opts.Activation != kernels.Identity {
 		err = kernels.Activate(out, out, opts.Activation, kernels.Options{Threads: opts.Threads})
+	}
+	if err == nil && opts.Residual.Data != nil {
+		err = kernels.Add(out, out, opts.Residual, kernels.Options{Threads: opts.Threads})
 	}
 	return err
 }

@@ -43,16 +43,22 @@ func (f *function) BroadcastInDim(x compute.Value, shape shapes.Shape, axes []in
 	if !f.takesStatic(result, x) || !slices.IsSorted(axes) {
 		return result, err
 	}
-	dims := slices.Repeat([]int{1}, shape.Rank())
-	for i, axis := range axes {
-		dims[axis] = shapeOf(x).Dim(i)
-	}
-	aligned := &value{shape: shapes.Make(shapeOf(x).DType, dims...), reshapes: x.(*value)}
-	result.(*value).repeats = aligned
-	offer(result, kernel{inputs: []*value{aligned}, glue: true, run: func(out, in []array, threads int) error {
+	dims := aligned(shapeOf(x).Dimensions, axes, shape.Rank())
+	repeated := &value{shape: shapes.Make(shapeOf(x).DType, dims...), reshapes: x.(*value)}
+	result.(*value).repeats = repeated
+	offer(result, kernel{inputs: []*value{repeated}, glue: true, run: func(out, in []array, threads int) error {
 		return gather(out[0], in[0], 0, stridesOf(dims), threads)
 	}})
 	return result, nil
+}
+
+// aligned puts dims at the given axes of a larger rank, whose other axes have size 1.
+func aligned(dims, axes []int, rank int) []int {
+	all := slices.Repeat([]int{1}, rank)
+	for i, axis := range axes {
+		all[axis] = dims[i]
+	}
+	return all
 }
 
 func (f *function) Transpose(x compute.Value, permutation ...int) (compute.Value, error) {
@@ -61,7 +67,7 @@ func (f *function) Transpose(x compute.Value, permutation ...int) (compute.Value
 		return result, err
 	}
 	order := fromStart(permutation, len(permutation))
-	offer(result, kernel{inputs: valuesOf(x), glue: true, run: func(out, in []array, threads int) error {
+	offer(result, kernel{inputs: valuesOf(x), form: transposition(order), glue: true, run: func(out, in []array, threads int) error {
 		return gather(out[0], in[0], 0, pick(stridesOf(in[0].shape.Dimensions), order), threads)
 	}})
 	return result, nil
@@ -82,7 +88,7 @@ func (f *function) Slice(x compute.Value, starts, limits, steps []int) (compute.
 	if w := newWalk(shapeOf(result).Dimensions, strides); w.takeLast().strides[0] != 1 {
 		return result, nil // no vector would hold two of its elements
 	}
-	offer(result, kernel{inputs: valuesOf(x), glue: true, run: func(out, in []array, threads int) error {
+	offer(result, kernel{inputs: valuesOf(x), form: placement{first, shapeOf(result).Dimensions, strides}, glue: true, run: func(out, in []array, threads int) error {
 		return gather(out[0], in[0], first, strides, threads)
 	}})
 	return result, nil

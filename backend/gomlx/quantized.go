@@ -28,59 +28,48 @@ const (
 
 func (f *function) FusedQuantizedDense(x, weight, bias compute.Value, config compute.FusedQuantizedDenseConfig) (compute.Value, error) {
 	out, err := f.recorder.FusedQuantizedDense(x, weight, bias, config)
-	if config.XQuantization != nil && !stockHasSIMD && f.takes(out, bias) {
-		return f.onDecodedInput(out, x, weight, bias, config)
+	if config.XQuantization != nil && f.takes(out, bias) {
+		return f.onCodes(out, x, weight, bias, config)
 	} else if !f.takes(out, x, bias) {
 		return out, err
 	}
-	layer, ok := newQuantizedLayer(f, shapeOf(x), shapeOf(out), weight, config)
+	q, ok := newQuantizedLayer(f, shapeOf(x), shapeOf(out), weight, config)
 	if !ok {
 		return out, nil
 	}
-	weights, scale := layer.operands()
-	if weights == nil || layer.err != nil {
+	weights, scale := q.operands()
+	if weights == nil || q.err != nil {
 		return out, nil
 	}
+	return f.retake(out, x, weight, bias, config, func(out compute.Value, activation kernels.Activation) {
+		if scale != nil && q.layout.format == 0 {
+			offer(out, kernel{inputs: valuesOf(x, weights, bias, scale), weights: new(q.layout), run: scaledLinear(q.layout, activation)})
+			return
+		}
+		l := newLayer(q.layout, activation, x, weights, bias)
+		l.scales = valuesOf(scale)[0]
+		l.offer(out)
+	})
+}
 
-	// The layer is recorded again, since it must follow what makes its weights.
+// retake records a layer again, since it must follow what makes its kernel's inputs, and passes it to take.
+func (f *function) retake(
+	out, x, weight, bias compute.Value, config compute.FusedQuantizedDenseConfig, take func(out compute.Value, activation kernels.Activation),
+) (compute.Value, error) {
 	after := config.Activation
 	activation, fused := activations[after.Type]
 	if !fused {
 		config.Activation = compute.ActivationConfig{}
 	}
 	delete(f.builder.values, twinOf(out))
-	if out, err = f.recorder.FusedQuantizedDense(x, weight, bias, config); err != nil {
+	out, err := f.recorder.FusedQuantizedDense(x, weight, bias, config)
+	if err != nil {
 		return nil, err
 	}
-	if scale == nil {
-		offerLinear(out, layer.layout, activation, x, weights, bias)
-	} else {
-		offer(out, kernel{inputs: valuesOf(x, weights, bias, scale), weights: new(layer.layout), run: scaledLinear(layer.layout, activation)})
-	}
-	if !fused {
+	if take(out, activation); !fused {
 		return f.FusedActivation(out, after)
 	}
 	return out, nil
-}
-
-// onDecodedInput records a layer whose x has codes, with one scale and zero point, as one on their values. Otherwise it returns out.
-func (f *function) onDecodedInput(out, x, weight, bias compute.Value, config compute.FusedQuantizedDenseConfig) (compute.Value, error) {
-	q, several := config.XQuantization, func(v *value) bool { return v != nil && (v.shape.IsDynamic() || v.shape.Size() != 1) }
-	config.XQuantization, config.QuantizedMatmul = nil, false
-	layer, ok := newQuantizedLayer(f, shapeOf(x), shapeOf(out), weight, config)
-	if !ok || !layer.worthExpanding() || q.Scheme != compute.QuantLinear || slices.ContainsFunc(valuesOf(q.Scale, q.ZeroPoint), several) {
-		return out, nil
-	}
-	scalar := func(v compute.Value) compute.Value {
-		return layer.keep(f.Reshape(layer.keep(f.ConvertDType(v, dtypes.Float32))))
-	}
-	if x = layer.keep(f.ConvertDType(x, dtypes.Float32)); q.ZeroPoint != nil {
-		x = layer.keep(f.Sub(x, scalar(q.ZeroPoint)))
-	}
-	if x = layer.keep(f.Mul(x, scalar(q.Scale))); layer.err != nil {
-		return nil, layer.err
-	}
-	return f.FusedQuantizedDense(x, weight, bias, config)
 }
 
 // scaledLinear multiplies by the codes themselves, and then by each output's scale.
@@ -145,9 +134,8 @@ func (l *quantizedLayer) operands() (weights, scale compute.Value) {
 	case integers && l.Scheme == compute.QuantGGML && format != 0:
 		l.layout.format = format
 		return l.weight, nil
-	case integers && l.scalesOutputs() && l.layout.inputs%codesInBlock == 0:
-		l.layout.format = kernels.Q8_0
-		return l.codes(), l.Scale
+	case integers && l.scalesOutputs():
+		return l.asINT8()
 	case !l.worthExpanding():
 		return nil, nil
 	case l.constant && l.scalesOutputs():
@@ -156,6 +144,11 @@ func (l *quantizedLayer) operands() (weights, scale compute.Value) {
 		return l.keep(l.ConvertDType(l.codes(), dtypes.Float32)), l.Scale
 	}
 	return l.floats(), nil
+}
+
+func (l *quantizedLayer) asINT8() (codes, scales compute.Value) {
+	l.layout.format = kernels.INT8
+	return l.codes(), l.keep(l.ConvertDType(l.Scale, dtypes.Float32))
 }
 
 func (l *quantizedLayer) worthExpanding() bool {

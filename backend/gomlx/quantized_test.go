@@ -82,7 +82,7 @@ func quantizedOperands(g *graph) (x, weight, bias compute.Value, config compute.
 
 	flat := make([]float32, rows*inputs)
 	for i := range flat {
-		if flat[i] = float32(g.IntN(255)-127) / 128; i%codesInBlock == 0 {
+		if flat[i] = float32(g.IntN(255)-127) / 128; i%inputs%32 == 0 {
 			flat[i] = 127.0 / 128
 		}
 	}

@@ -22,6 +22,15 @@ func (f *function) ReduceMax(x compute.Value, axes ...int) (compute.Value, error
 	return out, err
 }
 
+// ReduceMin is taken over all axes, which is how ONNX's graphs find the range that they quantise.
+func (f *function) ReduceMin(x compute.Value, axes ...int) (compute.Value, error) {
+	out, err := f.recorder.ReduceMin(x, axes...)
+	if err == nil && shapeOf(out).IsScalar() {
+		f.offerReduction(out, x, axes, kernels.Min)
+	}
+	return out, err
+}
+
 func (f *function) offerReduction(result, x compute.Value, axes []int, op kernels.Operator) {
 	if !f.takes(result, x) || shapeOf(x).IsScalar() {
 		return
@@ -56,7 +65,14 @@ func reduce(out []float32, x array, axes []int, op kernels.Operator, threads int
 
 // reduceMiddle takes x as matrices of rows × cols, and writes a row for each.
 func reduceMiddle(out, x []float32, rows, cols int, op kernels.Operator, threads int) (err error) {
-	if cols == 1 {
+	const piece = 1 << 14 // of a lone row, which threads can share only in pieces
+	if len(out) == 1 && op != kernels.Plus && rows >= 2*piece {
+		whole := rows / piece
+		extremes := append(make([]float32, whole), x[whole*piece:]...)
+		err, x = kernels.Reduce(extremes[:whole], tensor.RowMajor(x[:whole*piece], whole, piece), op, kernels.Options{Threads: threads}), extremes
+		rows = len(x)
+	}
+	if cols == 1 && err == nil {
 		return kernels.Reduce(out, tensor.RowMajor(x, len(out), rows), op, kernels.Options{Threads: threads})
 	}
 	var oneSegment []int

@@ -29,7 +29,7 @@ func (f *function) FusedActivation(x compute.Value, config compute.ActivationCon
 	if config.Type == compute.ActivationSwiGLU {
 		offer(result, kernel{inputs: valuesOf(x), run: swiGLU})
 	} else if activation, ok := activations[config.Type]; ok {
-		offer(result, kernel{inputs: valuesOf(x), run: activate(activation).run})
+		offer(result, kernel{inputs: valuesOf(x), form: activation, run: activate(activation).run})
 	}
 	return result, nil
 }
@@ -61,10 +61,16 @@ func softmaxRows(out, in []array, threads int) error {
 	// Where all scores are −∞, heed gives zeros and the stock backend NaN.
 	for r := range x.Rows {
 		if !slices.ContainsFunc(x.Row(r), func(score float32) bool { return !math.IsInf(float64(score), -1) }) {
-			copy(weights.Row(r), slices.Repeat([]float32{float32(math.NaN())}, cols))
+			fillNaN(weights.Row(r))
 		}
 	}
 	return nil
+}
+
+func fillNaN(row []float32) {
+	for i := range row {
+		row[i] = float32(math.NaN())
+	}
 }
 
 func (f *function) FusedLayerNorm(x, gamma, beta compute.Value, config compute.FusedLayerNormConfig) (compute.Value, error) {

@@ -3,7 +3,7 @@ module github.com/heed/heed/bench/peers
 go 1.26.0
 
 require (
-	github.com/gomlx/compute v0.1.44
+	github.com/gomlx/compute v0.1.47
 	github.com/openai/openai-go/v3 v3.105.0
 	github.com/heed/heed v0.0.0-20261231140246-d2888899e520
 	github.com/viterin/vek v0.4.3
