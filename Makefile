@@ -1,7 +1,10 @@
 # "make test" needs only Go and make. .ci/run installs what the other targets need, and runs them.
 # Set HEED_VECTORS to a folder of conformance cases to use it in place of testdata.
 
-MODULES := $(patsubst %/go.mod,%,$(sort $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*')))
+# GoMLX needs a newer Go than heed does, and the tests through it download models. So that module has targets of its own.
+HOSTS := ./bench/hosts
+HOSTS_GO := go1.27.3
+MODULES := $(filter-out $(HOSTS),$(patsubst %/go.mod,%,$(sort $(shell find . -name go.mod -not -path '*/.*' -not -path '*/testdata/*'))))
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64 linux/386 linux/riscv64 js/wasm
 
 # The files whose tests run on each instruction set. In models, the other files test nothing that depends on it.
@@ -29,7 +32,7 @@ export PEERS_ENV ?= $(CURDIR)/.cache/peers
 sources = $(wildcard $(shell git ls-files --cached --others --exclude-standard '$(1)'))
 in_each_module = @set -e; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)); done
 
-.PHONY: help test test-published test-race test-purego test-emulated test-arm64 test-cases test-old-x86 test-avx512 lint lint-go lint-shell lint-python lint-c compare compare-models vet tidy cross generate model
+.PHONY: help test test-published test-hosts check-hosts test-race test-purego test-emulated test-arm64 test-cases test-old-x86 test-avx512 lint lint-go lint-modules lint-shell lint-python lint-c compare compare-models vet tidy cross generate model
 
 help: ## list the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1: /p' Makefile
@@ -39,6 +42,12 @@ test: ## test every module
 
 test-published: ## download the published models that match PUBLISHED, and check them against stored answers
 	HEED_PUBLISHED='$(PUBLISHED)' go test -count 1 -timeout 30m -run Published ./models
+
+test-hosts: ## test the GoMLX backend through GoMLX, onnx-gomlx and go-huggingface; downloads a newer Go and three models
+	GOTOOLCHAIN=$(HOSTS_GO) go -C $(HOSTS) test -count 1 ./...
+
+check-hosts: ## vet, tidy and lint for that module (needs a golangci-lint that was built with its Go)
+	GOTOOLCHAIN=$(HOSTS_GO) $(MAKE) vet tidy lint-modules MODULES=$(HOSTS)
 
 test-race: ## test under the race detector (needs a C compiler)
 	go test -race -short ./...
@@ -78,9 +87,11 @@ test-avx512: ## test AVX-512 on a machine without it (needs scripts/install-avx5
 
 lint: lint-go lint-shell lint-python lint-c ## lint everything (needs golangci-lint, shellcheck, ruff, mypy, cc and cppcheck)
 
-lint-go:
-	$(call in_each_module,'$(CURDIR)'/scripts/lint-module)
+lint-go: lint-modules
 	scripts/check-import-rules
+
+lint-modules:
+	$(call in_each_module,'$(CURDIR)'/scripts/lint-module)
 
 lint-shell:
 	shellcheck $$(git grep -IlE --untracked '^#!.*\b(ba)?sh$$')
@@ -109,6 +120,7 @@ compare-models: ## the same for whole models
 	bench/native/run decoders --heed .cache/heed --out .cache/times --models .cache/llamas --rounds $(ROUNDS) $(THREADS:%=--threads %)
 	set -e; for script in embeddings seq2seq training; do '$(PEERS_ENV)'/python/bin/python bench/models/$$script.py --out .cache/times --rounds $(ROUNDS) --threads $(THREADS); done
 	$(REDRAW)
+	'$(PEERS_ENV)'/python/bin/python bench/models/hosts.py --rounds $(ROUNDS) --threads $(THREADS)
 
 vet: ## build and vet every module for amd64 and arm64
 	$(call in_each_module,export GOARCH=amd64 && go build -o /dev/null ./... && go vet ./...)
