@@ -6,12 +6,17 @@ import "gonum.org/v1/gonum/blas"
 // any other work, which would double the time of a tiny call. Nothing is lost if they overflow.
 
 // gonum's A·Bᵀ is a SIMD dot product for each result, so heed needs enough results to fill its vectors.
+// With short sums, gonum's other products are little more than a copy.
 func gainsGemm(tA, tB blas.Transpose, m, n, k int) bool {
-	return m*n*k >= 1<<12 && (m*n >= 64 || tB == blas.NoTrans || tA != blas.NoTrans)
+	if tA == blas.NoTrans && tB != blas.NoTrans && (m*n < 128 || min(m, n) < 2) {
+		return false
+	}
+	return m*n*k >= 1<<12 && k >= 4 || m*n >= 1<<14
 }
 
-func gainsGemv(tA blas.Transpose, m, n, leastPlain int) bool {
-	return tA != blas.NoTrans && min(m, n) >= 16 && m*n >= 1<<13 || min(m, n) >= 64 && m*n >= leastPlain
+// Without a transpose, heed gains only once the matrix comes from memory.
+func gainsGemv(tA blas.Transpose, m, n int) bool {
+	return tA != blas.NoTrans && min(m, n) >= 24 && m*n >= 1<<13 || min(m, n) >= 64 && m*n >= 1<<22
 }
 
 func gainsSyrk(n, k int) bool { return n >= 8 && k >= 16 && n*n*k >= 1<<16 }
@@ -46,7 +51,7 @@ func gemm[T number](impl Implementation, alpha T, a, b matrix[T], beta T, c matr
 
 // Sgemv computes y = alpha·A·x + beta·y, where A is m × n before tA transposes it.
 func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
-	if !gainsGemv(tA, m, n, 1<<15) {
+	if !gainsGemv(tA, m, n) {
 		impl.Implementation.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, withoutTail(tA, n, y, incY), incY)
 	} else if y, done := gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY); !done {
 		impl.Implementation.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
@@ -55,7 +60,7 @@ func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a [
 
 // Dgemv is Sgemv in float64.
 func (impl Implementation) Dgemv(tA blas.Transpose, m, n int, alpha float64, a []float64, lda int, x []float64, incX int, beta float64, y []float64, incY int) {
-	if !gainsGemv(tA, m, n, 1<<22) {
+	if !gainsGemv(tA, m, n) {
 		impl.Implementation.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, withoutTail(tA, n, y, incY), incY)
 	} else if y, done := gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY); !done {
 		impl.Implementation.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)

@@ -249,7 +249,7 @@ func uniform(n int) []float32 {
 
 // Rounding shows who did the arithmetic.
 func TestRunsOnHeed(t *testing.T) {
-	const m, n = 70, 3000
+	const m, n = 70, 60_000
 	a, x, impl := uniform(m*n), uniform(n), gonum.Implementation{}
 	check := func(name string, got, want []float32, err error) {
 		if err != nil || !slices.Equal(got, want) {

@@ -40,7 +40,7 @@ func BenchmarkSgemm(b *testing.B) {
 }
 
 func BenchmarkSgemv(b *testing.B) {
-	for _, n := range []int{100, 200, 768, 4096} {
+	for _, n := range []int{100, 200, 768, 2048, 4096} {
 		a, x, y := normal(b, n*n), normal(b, n), make([]float32, n)
 		for _, t := range []blas.Transpose{blas.NoTrans, blas.Trans} {
 			compare(b, fmt.Sprintf("%d/%c", n, t), func(impl blas.Float32) { impl.Sgemv(t, n, n, 1, a, n, x, 1, 0, y, 1) })
