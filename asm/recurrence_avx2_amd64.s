@@ -361,7 +361,7 @@ skip19:
 	RET
 
 // func convolveRowsAVX2(a struct{Out *float32; X *float32; Weights *float32; Bias *float32; OutStride int; XStride int; WeightsStride int; Rows int; Cols int; Taps int})
-// Requires: AVX, AVX2, FMA3
+// Requires: AVX, AVX2, FMA3, MMX+
 TEXT ·convolveRowsAVX2(SB), $128-80
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -413,14 +413,20 @@ loop6:
 	JGE         loop6
 
 skip5:
-	LEAQ    (AX)(SI*4), R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	LEAQ    32(SI), SI
-	CMPQ    SI, DI
-	JL      loop4
+	LEAQ       (AX)(SI*4), R9
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    Y1, 32(R9)
+	VMOVUPS    Y2, 64(R9)
+	VMOVUPS    Y3, 96(R9)
+	MOVQ       a_OutStride+32(FP), R9
+	LEAQ       (AX)(R9*4), R9
+	PREFETCHT1 (R8)(SI*4)
+	PREFETCHT1 64(R8)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
+	PREFETCHT1 64(R9)(SI*4)
+	LEAQ       32(SI), SI
+	CMPQ       SI, DI
+	JL         loop4
 
 skip3:
 	LEAQ -7(BX), DI
@@ -452,11 +458,15 @@ loop10:
 	JGE         loop10
 
 skip9:
-	LEAQ    (AX)(SI*4), R8
-	VMOVUPS Y0, (R8)
-	LEAQ    8(SI), SI
-	CMPQ    SI, DI
-	JL      loop8
+	LEAQ       (AX)(SI*4), R9
+	VMOVUPS    Y0, (R9)
+	MOVQ       a_OutStride+32(FP), R9
+	LEAQ       (AX)(R9*4), R9
+	PREFETCHT1 (R8)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
+	LEAQ       8(SI), SI
+	CMPQ       SI, DI
+	JL         loop8
 
 skip7:
 	CMPQ         SI, BX
@@ -491,8 +501,12 @@ loop13:
 	JGE         loop13
 
 skip12:
-	LEAQ       (AX)(SI*4), SI
-	VMASKMOVPS Y1, Y0, (SI)
+	LEAQ       (AX)(SI*4), DI
+	VMASKMOVPS Y1, Y0, (DI)
+	MOVQ       a_OutStride+32(FP), DI
+	LEAQ       (AX)(DI*4), DI
+	PREFETCHT1 (BX)(SI*4)
+	PREFETCHT1 (DI)(SI*4)
 
 skip11:
 	MOVQ a_OutStride+32(FP), BX

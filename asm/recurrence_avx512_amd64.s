@@ -392,7 +392,7 @@ skip19:
 	RET
 
 // func convolveRowsAVX512(a struct{Out *float32; X *float32; Weights *float32; Bias *float32; OutStride int; XStride int; WeightsStride int; Rows int; Cols int; Taps int})
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512F, MMX+
 TEXT ·convolveRowsAVX512(SB), $128-80
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_X+8(FP), CX
@@ -444,14 +444,24 @@ loop6:
 	JGE         loop6
 
 skip5:
-	LEAQ    (AX)(SI*4), R8
-	VMOVUPS Z0, (R8)
-	VMOVUPS Z1, 64(R8)
-	VMOVUPS Z2, 128(R8)
-	VMOVUPS Z3, 192(R8)
-	LEAQ    64(SI), SI
-	CMPQ    SI, DI
-	JL      loop4
+	LEAQ       (AX)(SI*4), R9
+	VMOVUPS    Z0, (R9)
+	VMOVUPS    Z1, 64(R9)
+	VMOVUPS    Z2, 128(R9)
+	VMOVUPS    Z3, 192(R9)
+	MOVQ       a_OutStride+32(FP), R9
+	LEAQ       (AX)(R9*4), R9
+	PREFETCHT1 (R8)(SI*4)
+	PREFETCHT1 64(R8)(SI*4)
+	PREFETCHT1 128(R8)(SI*4)
+	PREFETCHT1 192(R8)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
+	PREFETCHT1 64(R9)(SI*4)
+	PREFETCHT1 128(R9)(SI*4)
+	PREFETCHT1 192(R9)(SI*4)
+	LEAQ       64(SI), SI
+	CMPQ       SI, DI
+	JL         loop4
 
 skip3:
 	LEAQ -15(BX), DI
@@ -483,11 +493,15 @@ loop10:
 	JGE         loop10
 
 skip9:
-	LEAQ    (AX)(SI*4), R8
-	VMOVUPS Z0, (R8)
-	LEAQ    16(SI), SI
-	CMPQ    SI, DI
-	JL      loop8
+	LEAQ       (AX)(SI*4), R9
+	VMOVUPS    Z0, (R9)
+	MOVQ       a_OutStride+32(FP), R9
+	LEAQ       (AX)(R9*4), R9
+	PREFETCHT1 (R8)(SI*4)
+	PREFETCHT1 (R9)(SI*4)
+	LEAQ       16(SI), SI
+	CMPQ       SI, DI
+	JL         loop8
 
 skip7:
 	CMPQ         SI, BX
@@ -521,8 +535,12 @@ loop13:
 	JGE         loop13
 
 skip12:
-	LEAQ    (AX)(SI*4), SI
-	VMOVUPS Z0, K1, (SI)
+	LEAQ       (AX)(SI*4), DI
+	VMOVUPS    Z0, K1, (DI)
+	MOVQ       a_OutStride+32(FP), DI
+	LEAQ       (AX)(DI*4), DI
+	PREFETCHT1 (BX)(SI*4)
+	PREFETCHT1 (DI)(SI*4)
 
 skip11:
 	MOVQ a_OutStride+32(FP), BX

@@ -530,11 +530,17 @@ loop6:
 	BGE loop6
 
 skip5:
-	ADD R4<<2, R0, R6
-	FMOVQ F0, 0(R6)
-	FMOVQ F1, 16(R6)
-	FMOVQ F2, 32(R6)
-	FMOVQ F3, 48(R6)
+	ADD R4<<2, R0, R7
+	FMOVQ F0, 0(R7)
+	FMOVQ F1, 16(R7)
+	FMOVQ F2, 32(R7)
+	FMOVQ F3, 48(R7)
+	MOVD a_OutStride+32(FP), R7
+	ADD R7<<2, R0, R7
+	ADD R4<<2, R6, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R4<<2, R7, R7
+	PRFM (R7), PLDL2KEEP
 	ADD $16, R4, R4
 	CMP R5, R4
 	BLT loop4
@@ -569,8 +575,14 @@ loop10:
 	BGE loop10
 
 skip9:
-	ADD R4<<2, R0, R6
-	FMOVQ F0, 0(R6)
+	ADD R4<<2, R0, R7
+	FMOVQ F0, 0(R7)
+	MOVD a_OutStride+32(FP), R7
+	ADD R7<<2, R0, R7
+	ADD R4<<2, R6, R6
+	PRFM (R6), PLDL2KEEP
+	ADD R4<<2, R7, R7
+	PRFM (R7), PLDL2KEEP
 	ADD $4, R4, R4
 	CMP R5, R4
 	BLT loop8
@@ -649,8 +661,8 @@ part16:
 	BGE loop13
 
 skip12:
-	ADD R4<<2, R0, R4
-	ADD $0, R4, R26
+	ADD R4<<2, R0, R6
+	ADD $0, R6, R26
 	CMP $0, R3
 	BLE part17
 	VST1.P V0.S[0], 4(R26)
@@ -665,6 +677,12 @@ skip12:
 	VST1.P V0.S[3], 4(R26)
 
 part17:
+	MOVD a_OutStride+32(FP), R3
+	ADD R3<<2, R0, R3
+	ADD R4<<2, R5, R5
+	PRFM (R5), PLDL2KEEP
+	ADD R4<<2, R3, R3
+	PRFM (R3), PLDL2KEEP
 
 skip11:
 	MOVD a_OutStride+32(FP), R3

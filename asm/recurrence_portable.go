@@ -302,42 +302,42 @@ func convolveRowsPortable(a micro.ConvolveArgs) {
 			*at[float32](p35, n35+12) = x13
 			n6 = n6 + 4
 		}
-		n37 := n5 - 0
-		for n6 < n37 {
-			p38 := unsafe.Pointer(a.Bias)
-			n38 := 0
-			p39 := p38
-			n39 := n38 + 4*n6
-			x40 := *at[float32](p39, n39)
-			p41 := p2
-			n41 := n2
-			p42 := unsafe.Pointer(a.Weights)
-			n42 := 0
-			n43 := a.Taps
-			n44 := n43
-			for n44 >= 1 {
-				p45 := p41
-				n45 := n41 + 4*n6
-				x46 := *at[float32](p45, n45)
-				p47 := p42
-				n47 := n42 + 4*n6
+		n39 := n5 - 0
+		for n6 < n39 {
+			p40 := unsafe.Pointer(a.Bias)
+			n40 := 0
+			p41 := p40
+			n41 := n40 + 4*n6
+			x42 := *at[float32](p41, n41)
+			p43 := p2
+			n43 := n2
+			p44 := unsafe.Pointer(a.Weights)
+			n44 := 0
+			n45 := a.Taps
+			n46 := n45
+			for n46 >= 1 {
+				p47 := p43
+				n47 := n43 + 4*n6
 				x48 := *at[float32](p47, n47)
-				x40 = x48*x46 + x40
-				n50 := a.XStride
-				n41 = n41 + 4*n50
-				n51 := a.WeightsStride
-				n42 = n42 + 4*n51
-				n44 = n44 - 1
+				p49 := p44
+				n49 := n44 + 4*n6
+				x50 := *at[float32](p49, n49)
+				x42 = x50*x48 + x42
+				n52 := a.XStride
+				n43 = n43 + 4*n52
+				n53 := a.WeightsStride
+				n44 = n44 + 4*n53
+				n46 = n46 - 1
 			}
-			p53 := p1
-			n53 := n1 + 4*n6
-			*at[float32](p53, n53) = x40
+			p55 := p1
+			n55 := n1 + 4*n6
+			*at[float32](p55, n55) = x42
 			n6 = n6 + 1
 		}
-		n55 := a.OutStride
-		n1 = n1 + 4*n55
-		n56 := a.XStride
-		n2 = n2 + 4*n56
+		n59 := a.OutStride
+		n1 = n1 + 4*n59
+		n60 := a.XStride
+		n2 = n2 + 4*n60
 		n4 = n4 - 1
 	}
 }
