@@ -44,7 +44,8 @@ test-published: ## download the published models that match PUBLISHED, and check
 	HEED_PUBLISHED='$(PUBLISHED)' go test -count 1 -timeout 30m -run Published ./models
 
 test-hosts: ## test the GoMLX backend through GoMLX, onnx-gomlx and go-huggingface; downloads a newer Go and three models
-	GOTOOLCHAIN=$(HOSTS_GO) go -C $(HOSTS) test -count 1 ./...
+	GOTOOLCHAIN=$(HOSTS_GO) go -C $(HOSTS) test -count 1 .
+	GOTOOLCHAIN=$(HOSTS_GO) go -C $(HOSTS) run ./recipe
 
 check-hosts: ## vet, tidy and lint for that module (needs a golangci-lint that was built with its Go)
 	GOTOOLCHAIN=$(HOSTS_GO) $(MAKE) vet tidy lint-modules MODULES=$(HOSTS)

@@ -8,8 +8,12 @@ import (
 	"github.com/gomlx/compute"
 )
 
-// compile turns the recorded graph into steps. If heed takes nothing, the only step is the twin.
+// compile turns the recorded graph into steps.
 func compile(b *builder) (*executable, error) {
+	// Around dynamic reshapes heed can fuse nothing, and the stock backend's vector code is faster.
+	if stockHasSIMD && slices.ContainsFunc(b.main.nodes, func(n *node) bool { return n.name() == "DynamicReshape" && isDynamic(n.outputs[0]) }) {
+		return compileWhole(b)
+	}
 	c := newCompiler(b)
 	c.fuse()
 	if stages := cut(b.main); slices.ContainsFunc(stages, func(s stage) bool { return len(s.kernels) > 0 }) {
@@ -23,12 +27,16 @@ func compile(b *builder) (*executable, error) {
 			return nil, err
 		}
 	}
+	return compileWhole(b)
+}
 
+// compileWhole makes the twin the only step.
+func compileWhole(b *builder) (*executable, error) {
 	whole, err := b.Builder.Compile()
 	if err != nil {
 		return nil, err
 	}
-	c = newCompiler(b)
+	c := newCompiler(b)
 	p := piece{nodes: b.main.nodes, inputs: b.main.parameters}
 	for _, v := range b.main.results {
 		p.outputs = append(p.outputs, &value{shape: v.shape}) // its own slot, even if it is a parameter or repeated

@@ -20,6 +20,9 @@ func (f *function) ConvGeneral(
 	if slices.Contains(pick(shapeOf(x).Dimensions, axes.InputSpatial), shapes.DynamicDim) { // only the stock backend can size the result
 		return out, nil
 	}
+	if stockHasSIMD && !beatsSIMD(pick(shapeOf(weight).Dimensions, axes.KernelSpatial), strides) {
+		return out, nil
+	}
 	orders := [3][]int{
 		slices.Concat([]int{axes.InputBatch}, axes.InputSpatial, []int{axes.InputChannels}),
 		slices.Concat([]int{axes.KernelOutputChannels}, axes.KernelSpatial, []int{axes.KernelInputChannels}),
@@ -47,6 +50,12 @@ func (f *function) ConvGeneral(
 	layout := weightLayout{inputs: shapeOf(weight).Size() / shapeOf(weight).Dim(0), inputsLast: true, widths: [3]int{shapeOf(weight).Dim(0)}}
 	offer(out, kernel{inputs: valuesOf(x, weight), weights: &layout, run: c.kernel(layout)})
 	return out, nil
+}
+
+// beatsSIMD reports whether a convolution runs along a sequence or cuts an image into patches. For other images, the stock
+// backend's vector code has a layout that needs no copies.
+func beatsSIMD(taps, strides []int) bool {
+	return product(taps) > 1 && (len(taps) == 1 || slices.Equal(taps, strides))
 }
 
 // A convolution has a slide for each spatial axis.

@@ -9,6 +9,7 @@ import (
 
 func TestConvolutions(t *testing.T) {
 	for seed := range 150 {
+		wanted := true
 		taken := compare(t, seed, func(g *graph) values {
 			n := g.size(3)
 			orders := [3][]int{g.Perm(n + 2), g.Perm(n + 2), g.Perm(n + 2)}
@@ -27,9 +28,11 @@ func TestConvolutions(t *testing.T) {
 			}
 			maybe := func() []int { return [][]int{nil, g.dims(n, 2)}[g.IntN(2)] }
 			input, weight := g.input(pick(append(x, channels), inverse(orders[0]))...), g.operand(pick(append(w, channels), inverse(orders[1]))...)
-			return values{must(g.ConvGeneral(input, weight, axes, maybe(), paddings, maybe(), maybe(), 1, 1))}
+			strides := maybe()
+			wanted = !stockHasSIMD || beatsSIMD(w[1:], strides)
+			return values{must(g.ConvGeneral(input, weight, axes, strides, paddings, maybe(), maybe(), 1, 1))}
 		})
-		if !slices.Contains(taken, "ConvGeneral") {
+		if slices.Contains(taken, "ConvGeneral") != wanted {
 			t.Fatalf("seed %d runs %v", seed, taken)
 		}
 	}

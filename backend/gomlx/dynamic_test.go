@@ -1,6 +1,7 @@
 package gomlx
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/gomlx/compute"
@@ -39,6 +40,14 @@ func randomDynamicReshape(g *graph) values {
 	return g.withAfter(must(g.DynamicReshape(x, specs...)), x)
 }
 
+func TestDynamicReshapes(t *testing.T) {
+	for seed := range testkit.Rounds(300) {
+		if ran := compare(t, seed, randomDynamicReshape); slices.Contains(ran, "DynamicReshape") == stockHasSIMD {
+			t.Fatalf("seed %d runs %v", seed, ran)
+		}
+	}
+}
+
 func randomDynamicBroadcast(g *graph) values {
 	cols := g.size(9)
 	x := g.dynamicRows(g.size(3), g.orOnes(cols)[0])
@@ -48,10 +57,10 @@ func randomDynamicBroadcast(g *graph) values {
 
 func TestDynamicAxesThatDoNotFit(t *testing.T) {
 	for phrase, build := range map[string]func(g *graph, x, size compute.Value) (compute.Value, error){
-		"cannot reshape": func(g *graph, x, size compute.Value) (compute.Value, error) {
+		"DynamicReshape": func(g *graph, x, size compute.Value) (compute.Value, error) {
 			return g.DynamicReshape(x, axisSpec{Name: "given", Value: size}, axisSpec{Name: "rest"})
 		},
-		"cannot broadcast": func(g *graph, x, size compute.Value) (compute.Value, error) {
+		"DynamicBroadcastInDim": func(g *graph, x, size compute.Value) (compute.Value, error) {
 			return g.DynamicBroadcastInDim(x, []int{0, 1}, axisSpec{Name: "rows", Value: size}, axisSpec{Static: 4})
 		},
 	} {

@@ -222,6 +222,30 @@ func BenchmarkEncoder(b *testing.B) {
 	modelGraph{build: model{layers: 12, heads: 12, headDim: 64, tokens: 128}.fused, tolerance: 1e-4}.timeBoth(b)
 }
 
+// BenchmarkConvolution times Whisper's first layer, ViT's patches and three layers of ResNet, all with their channels first.
+func BenchmarkConvolution(b *testing.B) {
+	for _, c := range []struct {
+		name            string
+		x, weights      []int
+		stride, padding int
+	}{
+		{"whisper", []int{1, 80, 3000}, []int{384, 80, 3}, 1, 1},
+		{"vit", []int{1, 3, 224, 224}, []int{768, 3, 16, 16}, 16, 0},
+		{"resnet-7x7", []int{1, 3, 224, 224}, []int{64, 3, 7, 7}, 2, 3},
+		{"resnet-3x3", []int{1, 64, 56, 56}, []int{64, 64, 3, 3}, 1, 1},
+		{"resnet-1x1", []int{1, 256, 56, 56}, []int{64, 256, 1, 1}, 1, 0},
+	} {
+		spatial := otherAxes([]int{0, 1}, len(c.x))
+		axes := compute.ConvolveAxesConfig{
+			InputChannels: 1, KernelInputChannels: 1, OutputChannels: 1, InputSpatial: spatial, KernelSpatial: spatial, OutputSpatial: spatial,
+		}
+		strides, paddings := slices.Repeat([]int{c.stride}, len(spatial)), slices.Repeat([][2]int{{c.padding, c.padding}}, len(spatial))
+		b.Run("graph="+c.name, modelGraph{tolerance: 1e-4, build: func(g *graph) values {
+			return values{must(g.ConvGeneral(g.input(c.x...), g.weights(0.03, c.weights...), axes, strides, paddings, nil, nil, 1, 1))}
+		}}.timeBoth)
+	}
+}
+
 // timeBoth also compares the backends' outputs.
 func (m modelGraph) timeBoth(b *testing.B) {
 	var first []float32

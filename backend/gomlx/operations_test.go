@@ -33,7 +33,6 @@ func TestOperations(t *testing.T) {
 		"Div":                            randomBinary(compute.Function.Div),
 		"Max":                            randomBinary(compute.Function.Max),
 		"Min":                            randomBinary(compute.Function.Min),
-		"DynamicReshape":                 randomDynamicReshape,
 		"DynamicBroadcastInDim":          randomDynamicBroadcast,
 		"Neg":                            randomUnary(compute.Function.Neg),
 		"Sqrt":                           randomUnary(compute.Function.Sqrt),

@@ -9,6 +9,7 @@ import (
 	"github.com/gomlx/compute"
 	"github.com/gomlx/go-huggingface/hub"
 	"github.com/gomlx/go-huggingface/models/transformer"
+	"github.com/gomlx/gomlx/core/autodiff"
 	"github.com/gomlx/gomlx/core/graph"
 	"github.com/gomlx/gomlx/core/tensors"
 	"github.com/gomlx/gomlx/ml/model"
@@ -106,7 +107,7 @@ func TestConvolutionsAndTheirGradients(t *testing.T) {
 			agree(t, 1e-5, func(backend compute.Backend) []*tensors.Tensor {
 				exec := must(graph.NewExec(backend, func(x, weights *graph.Node) []*graph.Node {
 					y := graph.Convolve(x, weights).Strides(test.stride).Dilations(test.dilation).ChannelGroupCount(test.groups).PadSame().Done()
-					return append(graph.Gradient(graph.ReduceAllSum(graph.Square(y)), x, weights), y)
+					return append(autodiff.Gradient(graph.ReduceAllSum(graph.Square(y)), x, weights), y)
 				}))
 				return must(exec.Call(wave(2, 11, 13, 6), wave(3, 3, 6/test.groups, 8)))
 			})

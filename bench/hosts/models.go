@@ -54,7 +54,7 @@ func sines(n int) []float32 {
 	return flat
 }
 
-// load follows the recipe of docs/gomlx.md.
+// load is ./recipe for any of the files.
 func (p published) load(backend compute.Backend, dynamic bool) (*model.Exec, error) {
 	path, err := hub.New(p.repo).DownloadFile(p.file)
 	if err != nil {
