@@ -3,9 +3,9 @@ package decoding
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/heed/heed/bench/peak"
 	"github.com/heed/heed/models"
 )
 
@@ -40,10 +40,8 @@ func Measure(model *models.Model, cacheOptions models.CacheOptions, count int, o
 		}
 		prompt, generate = append(prompt, float64(count*PromptTokens)/reading.Seconds()), append(generate, float64(count*NewTokens)/writing.Seconds())
 	}
-	return Rates{median(prompt), median(generate)}, nil
+	return Rates{peak.Median(prompt), peak.Median(generate)}, nil
 }
-
-func median(rates []float64) float64 { return slices.Sorted(slices.Values(rates))[(len(rates)-1)/2] }
 
 // vocabularySize also warms the model up.
 func vocabularySize(cache *models.Cache, opts models.Options) (int, error) {

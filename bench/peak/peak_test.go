@@ -47,7 +47,7 @@ func TestTime(t *testing.T) {
 	if times := Time(0, 3, func() {}); len(times) != 3 || !slices.IsSorted(times) {
 		t.Errorf("got %v, want three times in rising order", times)
 	}
-	if odd, even := (Times{1, 2, 9}).Median(), (Times{1, 2, 4, 9}).Median(); odd != 2 || even != 3 {
+	if odd, even := (Times{1, 2, 9}).Median(), Median([]float64{9, 2, 1, 4}); odd != 2 || even != 3 {
 		t.Errorf("the medians are %v and %v, want 2 and 3", odd, even)
 	}
 }

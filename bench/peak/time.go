@@ -24,5 +24,11 @@ func Time(span time.Duration, atLeast int, call func()) Times {
 	return times
 }
 
-// Median returns the middle time, or the mean of the middle two.
-func (t Times) Median() float64 { return (t[(len(t)-1)/2] + t[len(t)/2]) / 2 }
+// Median returns the middle time.
+func (t Times) Median() float64 { return Median(t) }
+
+// Median returns the middle value, or the mean of the middle two.
+func Median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

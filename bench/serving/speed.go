@@ -12,11 +12,10 @@ import (
 	"time"
 
 	"github.com/heed/heed/bench/decoding"
+	"github.com/heed/heed/bench/peak"
 	"github.com/heed/heed/models"
 	"github.com/heed/heed/models/chat"
 )
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[(len(values)-1)/2] }
 
 // randomIDs have no repeats to guess from, and no prefix in common.
 func randomIDs(seed, count int) []int {
@@ -63,7 +62,7 @@ func manyClients() error {
 			seconds, tokens, failure := together(url, prompts, decoding.NewTokens)
 			rates, err = append(rates, float64(tokens)/seconds), cmp.Or(err, failure)
 		}
-		fmt.Printf("clients\t%d\tprompt_tok_s\t%.1f\tgenerate_tok_s\t%.1f\n", len(prompts), float64(len(prompts)*len(prompts[0]))/reading, median(rates))
+		fmt.Printf("clients\t%d\tprompt_tok_s\t%.1f\tgenerate_tok_s\t%.1f\n", len(prompts), float64(len(prompts)*len(prompts[0]))/reading, peak.Median(rates))
 		return err
 	})
 }
@@ -84,7 +83,7 @@ func secondQuestion() error {
 				}
 			}
 		}
-		first, second := median(times[0]), median(times[1])
+		first, second := peak.Median(times[0]), peak.Median(times[1])
 		fmt.Printf("prefix\tfirst_s\t%.4f\tsecond_s\t%.4f\tratio\t%.4f\n", first, second, second/first)
 		return nil
 	})
@@ -115,7 +114,7 @@ func speculation() error {
 		if !slices.Equal(replies[0], replies[1]) {
 			return errors.New("speculation changed the reply")
 		}
-		plain, guessing := median(rates[0]), median(rates[1])
+		plain, guessing := peak.Median(rates[0]), peak.Median(rates[1])
 		fmt.Printf("speculation\t%s\ttokens\t%d\tplain_tok_s\t%.1f\tguessing_tok_s\t%.1f\tratio\t%.3f\n", task[0], len(replies[0]), plain, guessing, guessing/plain)
 	}
 	return nil

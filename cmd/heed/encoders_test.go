@@ -92,7 +92,7 @@ func TestTextAsPeopleSaveIt(t *testing.T) {
 
 func TestEncoderCommandsRefuse(t *testing.T) {
 	dir, long := robertaWithTokenizer(t), strings.Repeat("<mask>", 39)
-	fails(t, 2, "-model DIR is required", "embed", "a")
+	fails(t, 2, "-model MODEL is required", "embed", "a")
 	fails(t, 2, "-threads is -1", "fill-mask", "-model", dir, "-threads", "-1")
 	fails(t, 2, "-top is 0", "fill-mask", "-model", dir, "-top", "0")
 	fails(t, 2, "-mask-id", "fill-mask", "-model", dir, "-ids", "0")

@@ -94,7 +94,7 @@ func (m *modelFlags) finish(std streams, out *bufio.Writer) error {
 // check comes before anything is read.
 func (m *modelFlags) check() error {
 	if m.name == "" {
-		return usagef("-model DIR is required")
+		return usagef("-model MODEL is required")
 	}
 	return checkThreads(m.threads)
 }
