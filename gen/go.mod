@@ -6,7 +6,7 @@ replace github.com/heed/heed => ../
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
-	github.com/heed/heed v0.0.0-20261231140246-d2888899e520
+	github.com/heed/heed v0.0.0-20261231152938-729e28d5108a
 	golang.org/x/arch v0.34.0
 )
 
