@@ -38,6 +38,9 @@ func (f *function) onCodes(out, x, weight, bias compute.Value, config compute.Fu
 	} else {
 		floats = q.keep(f.Mul(q.keep(f.Sub(q.keep(f.ConvertDType(x, dtypes.Float32)), scalar(zeroPoint))), scale))
 	}
+	if !integers && bias != nil { // only beside codes may its type differ from x's
+		bias = q.keep(f.ConvertDType(bias, dtypes.Float32))
+	}
 	if q.err != nil {
 		return nil, q.err
 	} else if !integers {

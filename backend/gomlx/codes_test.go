@@ -51,6 +51,20 @@ func TestQuantizedInputs(t *testing.T) {
 	}
 }
 
+func TestQuantizedInputsTakeAHalfBias(t *testing.T) {
+	for seed := range 16 {
+		compare(t, seed, func(g *graph) values {
+			const inputs, outputs = 20, 3
+			x, weights := parameter(g, randomCodes[uint8](g, fewestRows*inputs, 256), fewestRows, inputs), randomCodes[int8](g, inputs*outputs, 256)
+			bias := must(g.ConvertDType(g.operand(outputs), []dtypes.DType{dtypes.Float16, dtypes.BFloat16}[seed%2]))
+			return values{must(g.FusedQuantizedDense(x, given(g, weights, inputs, outputs), bias, compute.FusedQuantizedDenseConfig{
+				WeightQuantization: &compute.Quantization{Scheme: compute.QuantLinear, Scale: g.number(0.002)},
+				XQuantization:      &compute.Quantization{Scheme: compute.QuantLinear, Scale: g.number(0.02)},
+			}))}
+		})
+	}
+}
+
 // quantized spells out ONNX's QuantizeLinear.
 func (g *graph) quantized(x, scale, zeroPoint compute.Value, highest float32) compute.Value {
 	shifted := must(g.Add(must(g.Round(must(g.Div(x, scale)))), zeroPoint))
