@@ -51,19 +51,15 @@ func gemm[T number](impl Implementation, alpha T, a, b matrix[T], beta T, c matr
 
 // Sgemv computes y = alpha·A·x + beta·y, where A is m × n before tA transposes it.
 func (impl Implementation) Sgemv(tA blas.Transpose, m, n int, alpha float32, a []float32, lda int, x []float32, incX int, beta float32, y []float32, incY int) {
-	if !gainsGemv(tA, m, n) {
+	if !gainsGemv(tA, m, n) || !gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY) {
 		impl.Implementation.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, withoutTail(tA, n, y, incY), incY)
-	} else if y, done := gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY); !done {
-		impl.Implementation.Sgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
 	}
 }
 
 // Dgemv is Sgemv in float64.
 func (impl Implementation) Dgemv(tA blas.Transpose, m, n int, alpha float64, a []float64, lda int, x []float64, incX int, beta float64, y []float64, incY int) {
-	if !gainsGemv(tA, m, n) {
+	if !gainsGemv(tA, m, n) || !gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY) {
 		impl.Implementation.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, withoutTail(tA, n, y, incY), incY)
-	} else if y, done := gemv(impl, tA, m, n, alpha, a, lda, x, incX, beta, y, incY); !done {
-		impl.Implementation.Dgemv(tA, m, n, alpha, a, lda, x, incX, beta, y, incY)
 	}
 }
 
@@ -75,18 +71,17 @@ func withoutTail[T number](tA blas.Transpose, n int, y []T, incY int) []T {
 	return y
 }
 
-// gemv also returns y without what lies past the vector.
-func gemv[T number](impl Implementation, tA blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int) ([]T, bool) {
+func gemv[T number](impl Implementation, tA blas.Transpose, m, n int, alpha T, a []T, lda int, x []T, incX int, beta T, y []T, incY int) bool {
 	if tA != blas.NoTrans {
 		m, n = n, m
 	}
 	left, in, out := matrix[T]{a, m, n, lda, tA}, column(n, x, incX), column(m, y, incY)
 	if !left.ok() || !in.ok() || !out.ok() || alpha == 0 {
-		return out.data, false
+		return false
 	}
 	if incX < 0 {
 		if overlap(out.data, in.data) { // heed will see only the copy
-			return out.data, false
+			return false
 		}
 		forwards := make([]T, n)
 		for i := range forwards {
@@ -98,5 +93,5 @@ func gemv[T number](impl Implementation, tA blas.Transpose, m, n int, alpha T, a
 		out.reverse()
 		defer out.reverse()
 	}
-	return out.data, multiply(impl, alpha, left, in, beta, out)
+	return multiply(impl, alpha, left, in, beta, out)
 }

@@ -290,10 +290,13 @@ func TestDocumentedDifferences(t *testing.T) {
 		t.Errorf("with a beta of 0, NaN became %v in the triangle and %v outside it", square[40], square[1])
 	}
 	for _, n := range []int{2, 100} {
-		y := slices.Repeat([]float32{7}, n+1)
-		gonum.Implementation{}.Sgemv(blas.Trans, n, n, 1, uniform(n*n), n, uniform(n), 1, 0, y, 1)
-		if y[n] != 7 {
-			t.Errorf("the element after a vector of %d became %v", n, y[n])
+		for _, alpha := range []float32{0, 1} {
+			y, wide := slices.Repeat([]float32{7}, n+1), slices.Repeat([]float64{7}, n+1)
+			gonum.Implementation{}.Sgemv(blas.Trans, n, n, alpha, uniform(n*n), n, uniform(n), 1, 0, y, 1)
+			gonum.Implementation{}.Dgemv(blas.Trans, n, n, float64(alpha), make([]float64, n*n), n, make([]float64, n), 1, 0, wide, 1)
+			if y[n] != 7 || wide[n] != 7 {
+				t.Errorf("with an alpha of %v, the element after a vector of %d became %v and %v", alpha, n, y[n], wide[n])
+			}
 		}
 	}
 }
@@ -315,7 +318,7 @@ func TestOptionsReachHeed(t *testing.T) {
 func TestSgemvOverABackwardVectorIsGonums(t *testing.T) {
 	const n = 200
 	a, got, want := uniform(n*n), uniform(n), uniform(n)
-	gonum.Implementation{}.Sgemv(blas.NoTrans, n, n, 0.1, a, n, got, -1, 1, got, 1)
-	stock.Implementation{}.Sgemv(blas.NoTrans, n, n, 0.1, a, n, want, -1, 1, want, 1)
+	gonum.Implementation{}.Sgemv(blas.Trans, n, n, 0.1, a, n, got, -1, 1, got, 1)
+	stock.Implementation{}.Sgemv(blas.Trans, n, n, 0.1, a, n, want, -1, 1, want, 1)
 	testkit.SameBits(t, "y", got, want)
 }
