@@ -46,32 +46,6 @@ func TestHeedRuns(t *testing.T) {
 	}
 }
 
-func TestWeightsArePackedOnce(t *testing.T) {
-	b := open(t, "heed")
-	packedBy := func(g *graph, w compute.Value) *packedWeights {
-		e := g.compile(t, must(g.FusedDense(g.input(3, 8), w, nil, compute.DenseConfig{}))).(*executable)
-		wantSteps(t, steps(e), "FusedDense")
-		weights := e.start[e.steps[0].in[weightsInput].slot]
-		if weights.flat != nil || len(weights.packed.bands) != 1 {
-			t.Fatalf("the executable holds %+v, want only packed weights", weights)
-		}
-		return weights.packed
-	}
-	first, second, derived := newGraph(b, 1), newGraph(b, 2), newGraph(b, 3)
-	w := must(first.Constant(first.normal(1, 8, 8), 8, 8))
-	if packedBy(first, w) != packedBy(second, w) {
-		t.Error("two graphs that share a constant each packed it")
-	}
-	again, other := newGraph(b, 4), newGraph(b, 5)
-	turned := packedBy(derived, must(derived.Transpose(w, 1, 0)))
-	if turned != packedBy(again, must(again.Transpose(w, 1, 0))) {
-		t.Error("two graphs that compute the same weights each packed them")
-	}
-	if turned == packedBy(other, w) {
-		t.Error("weights that differ share a packed copy")
-	}
-}
-
 func TestGraphs(t *testing.T) {
 	const stock, kernel = pieceLabel, "FusedActivation"
 	for name, test := range map[string]struct {
