@@ -57,8 +57,6 @@ func (f *function) onCodes(out, x, weight, bias compute.Value, config compute.Fu
 	})
 }
 
-func isSingle(v *value) bool { return !isDynamic(v) && v.shape.Size() == 1 }
-
 // unrounded returns the floats that q's scale and zero point have turned into these codes, if the graph does that as ONNX would:
 //
 //	ConvertDType(Clamp(lowest code, Round(floats / scale) + zero point, highest code))
@@ -84,10 +82,8 @@ func unrounded(codes *value, q *compute.Quantization) *value {
 	}
 	quotient := rounded.operand("Round", 0)
 	floats := quotient.operand("Div", 0)
-	if floats == nil || floats.shape.DType != dtypes.Float32 || quotient.operand("Div", 1).single() != q.Scale.(*value).single() {
-		return nil
-	}
-	if !slices.Equal(floats.shape.Dimensions, codes.shape.Dimensions) {
+	sameScale := quotient.operand("Div", 1).single() == q.Scale.(*value).single()
+	if floats == nil || floats.shape.DType != dtypes.Float32 || !sameDims(floats, codes) || !sameScale {
 		return nil
 	}
 	return floats

@@ -60,25 +60,18 @@ func givenAxes(x compute.Value, specs []compute.DynamicDimensionSpec) (inputs []
 	}, true
 }
 
-func countNamedOnly(specs []compute.DynamicDimensionSpec) (n int) {
-	for _, spec := range specs {
-		if spec.Name != "" && spec.Value == nil {
-			n++
-		}
-	}
-	return n
-}
+func hasOnlyName(spec compute.DynamicDimensionSpec) bool { return spec.Name != "" && spec.Value == nil }
 
 func (f *function) DynamicReshape(x compute.Value, specs ...compute.DynamicDimensionSpec) (compute.Value, error) {
 	result, err := f.recorder.DynamicReshape(x, specs...)
-	if !f.takes(result, x) || countNamedOnly(specs) > 1 {
+	inferred := slices.IndexFunc(specs, hasOnlyName)
+	if !f.takes(result, x) || slices.ContainsFunc(specs[inferred+1:], hasOnlyName) {
 		return result, err
 	}
 	inputs, axes, ok := givenAxes(x, specs)
 	if !ok {
 		return result, nil
 	}
-	inferred := slices.IndexFunc(specs, func(s compute.DynamicDimensionSpec) bool { return s.Name != "" && s.Value == nil })
 	offer(result, kernel{inputs: inputs, glue: true, run: copyElements, dims: func(in []array) ([]int, error) {
 		dims, size := axes(in), in[0].shape.Size()
 		if inferred >= 0 {
@@ -94,7 +87,7 @@ func (f *function) DynamicReshape(x compute.Value, specs ...compute.DynamicDimen
 
 func (f *function) DynamicBroadcastInDim(x compute.Value, kept []int, specs ...compute.DynamicDimensionSpec) (compute.Value, error) {
 	result, err := f.recorder.DynamicBroadcastInDim(x, kept, specs...)
-	if !f.takes(result, x) || countNamedOnly(specs) > 0 || !slices.IsSorted(kept) {
+	if !f.takes(result, x) || slices.ContainsFunc(specs, hasOnlyName) || !slices.IsSorted(kept) {
 		return result, err
 	}
 	inputs, axes, ok := givenAxes(x, specs)

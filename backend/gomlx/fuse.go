@@ -1,8 +1,6 @@
 package gomlx
 
 import (
-	"slices"
-
 	"github.com/gomlx/compute/dtypes"
 
 	"github.com/heed/heed/kernels"
@@ -114,5 +112,3 @@ func (f fuser) factor(v *value) (float32, bool) {
 	}
 	return data.flat.([]float32)[0], true
 }
-
-func sameDims(a, b *value) bool { return slices.Equal(a.shape.Dimensions, b.shape.Dimensions) }
