@@ -46,6 +46,7 @@ func IntegerLinear(out, x tensor.Matrix[float32], input Affine, w *Weights, opts
 
 // PackCodes sets the rows of w from first on, one for each of the scales, to that scale times the row's codes.
 // w must be [INT8], and no weight changes its value. Calls for different rows may run at once.
+// The scales are not checked: weights past ±2¹¹⁴, which [PackRows] refuses, can overflow in a product.
 func PackCodes(w *Weights, first int, codes []int8, scales []float32) error {
 	const name = "pack codes"
 	if err := check.Named(name, w.holdsCodes()); err != nil {
