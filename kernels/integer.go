@@ -11,14 +11,13 @@ import (
 )
 
 // Affine is a quantisation in which an int8 code stands for Scale·(code − ZeroPoint).
-// For codes of uint8, give their zero point less 128.
+// For codes of uint8, give their zero point less 128. Scale's magnitude must be from 2⁻¹²⁶ to 2¹²⁰.
 type Affine struct {
 	Scale     float32
 	ZeroPoint int8
 }
 
-// Err reports a Scale whose magnitude is not from 2⁻¹²⁶ to 2¹²⁰.
-func (a Affine) Err() error {
+func (a Affine) check() error {
 	if size := math.Abs(float64(a.Scale)); 0x1p-126 <= size && size <= 0x1p120 {
 		return nil
 	}
@@ -34,7 +33,7 @@ func (a Affine) Err() error {
 // A NaN or an infinity in a row of x makes all of that row's sums NaN.
 // The first call with a zero point sums each row of w, and keeps those sums with it.
 func IntegerLinear(out, x tensor.Matrix[float32], input Affine, w *Weights, opts LinearOptions) error {
-	err := check.Named("integer linear", checkLinear(out, x, w, &opts), w.holdsCodes(), input.Err(), opts.Activation.check(), check.Threads(opts.Threads))
+	err := check.Named("integer linear", checkLinear(out, x, w, &opts), w.holdsCodes(), input.check(), opts.Activation.check(), check.Threads(opts.Threads))
 	if err != nil {
 		return err
 	}

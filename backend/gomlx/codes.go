@@ -89,7 +89,7 @@ func unrounded(codes *value, q *compute.Quantization) *value {
 	return floats
 }
 
-// integerLinear is kernels.IntegerLinear for any scale, and a zero point of int8 or uint8.
+// integerLinear is kernels.IntegerLinear for a scale that may vanish or not be finite, and a zero point of int8 or uint8.
 func integerLinear(out, x matrix, scale, zeroPoint array, w *kernels.Weights, opts kernels.LinearOptions) error {
 	input := kernels.Affine{Scale: scale.floats()[0]}
 	if unsigned, ok := zeroPoint.flat.([]uint8); ok {
@@ -97,7 +97,7 @@ func integerLinear(out, x matrix, scale, zeroPoint array, w *kernels.Weights, op
 	} else {
 		input.ZeroPoint = zeroPoint.flat.([]int8)[0]
 	}
-	if input.Err() == nil {
+	if size := math.Abs(float64(input.Scale)); 0x1p-126 <= size && size <= math.MaxFloat32 {
 		return kernels.IntegerLinear(out, x, input, w, opts)
 	}
 	degenerate := borrow(x.Rows, x.Cols) // it is zeros, or not finite

@@ -51,6 +51,12 @@ func TestQuantizedInputs(t *testing.T) {
 	}
 }
 
+func TestAHugeScaleIsRefused(t *testing.T) {
+	g := newGraph(open(t, "heed"), 0)
+	_, err := g.compile(t, codesLayer[int8](g, true, 0x1p121)...).Execute(g.inputs, nil, 0)
+	testkit.Refused(t, err, "the Scale is")
+}
+
 func TestQuantizedInputsTakeAHalfBias(t *testing.T) {
 	for seed := range 16 {
 		compare(t, seed, func(g *graph) values {
