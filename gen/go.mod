@@ -6,7 +6,7 @@ replace github.com/heed/heed => ../
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
-	github.com/heed/heed v0.0.0-20261231152938-729e28d5108a
+	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
 	golang.org/x/arch v0.34.0
 )
 

@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.47
-	github.com/heed/heed v0.0.0-20261231152938-729e28d5108a
+	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
 	golang.org/x/sys v0.51.0
 )
 

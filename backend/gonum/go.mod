@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gonum
 go 1.26.0
 
 require (
-	github.com/heed/heed v0.0.0-20261231152938-729e28d5108a
+	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
 	gonum.org/v1/gonum v0.17.0
 )
 
