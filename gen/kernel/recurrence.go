@@ -65,7 +65,7 @@ func convolveRows(e Emitter) {
 				e.Advance(weights, e.Int("WeightsStride"))
 			})
 			s.Store(out.Ptr, sums)
-			for _, next := range []Ptr{row, e.Pointer(out.Ptr.Plus(e.Int("OutStride"), 1))} { // the processor does not foresee a task's next row
+			for _, next := range []Ptr{row, e.Pointer(out.Plus(e.Int("OutStride"), 1))} { // the processor does not foresee a task's next row
 				for at := 0; at < s.Vectors*e.Lanes; at += lineBytes / 4 {
 					e.PrefetchFar(next.Plus(s.Start, 1).At(at))
 				}
