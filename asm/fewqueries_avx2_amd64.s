@@ -46,10 +46,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -60,7 +76,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -68,20 +84,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -109,9 +126,9 @@ loop15:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(R11*4), Y9
 	VMOVUPS     (R9), Y10
@@ -145,13 +162,13 @@ loop17:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ R13, $+16
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VMOVUPS     (R12), Y8
 	VMOVUPS     (R12)(R11*4), Y9
 	VMOVUPS     (R9), Y10
@@ -171,11 +188,11 @@ loop19:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop19
+	JGE         loop23
 
-skip18:
+skip22:
 	CMPQ         R13, $+9
-	JL           skip20
+	JL           skip24
 	LEAQ         -8(R13), R13
 	VMOVUPS      constants<>+0(SB), Y8
 	VMOVQ        R13, X9
@@ -197,7 +214,7 @@ skip18:
 	VFMADD231PS  Y9, Y10, Y6
 	VFMADD231PS  Y8, Y10, Y7
 
-skip20:
+skip24:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -209,9 +226,9 @@ skip20:
 	VMOVUPS Y7, 1600(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
@@ -221,14 +238,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip21
+	JL   skip25
 
-loop22:
+loop26:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip23
+	JGE  skip27
 
-loop24:
+loop28:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -251,9 +268,9 @@ loop24:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip25
+	JL     skip29
 
-loop26:
+loop30:
 	VMOVUPS     (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -268,11 +285,11 @@ loop26:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop26
+	JGE         loop30
 
-skip25:
+skip29:
 	CMPQ         R12, $+9
-	JL           skip27
+	JL           skip31
 	LEAQ         -8(R12), R12
 	VMOVUPS      constants<>+0(SB), Y4
 	VMOVQ        R12, X5
@@ -289,7 +306,7 @@ skip25:
 	VMOVUPS      (R10), Y5
 	VFMADD231PS  Y4, Y5, Y3
 
-skip27:
+skip31:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -297,17 +314,17 @@ skip27:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop24
+	JL      loop28
 
-skip23:
+skip27:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop22
+	JGE  loop26
 
-skip21:
+skip25:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -323,9 +340,9 @@ skip21:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip28
+	JL    skip32
 
-loop29:
+loop33:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -376,9 +393,9 @@ loop29:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop29
+	JGE        loop33
 
-skip28:
+skip32:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -390,9 +407,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip30
+	JL   skip34
 
-loop31:
+loop35:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -400,20 +417,20 @@ loop31:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip32
+	JL    skip36
 
-loop33:
+loop37:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip34
+	JL   skip38
 	MOVQ $+8, SI
 
-skip34:
+skip38:
 	CMPQ SI, $+2
-	JL   skip35
+	JL   skip39
 
-loop36:
+loop40:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -421,12 +438,28 @@ loop36:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip37
+	JGE   skip41
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip42
 	CMPQ  R8, $+1
-	JL    skip38
+	JL    skip43
 
-loop39:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R8, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -437,7 +470,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip40
+	JL         skip48
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -445,20 +478,21 @@ loop39:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip40:
+skip48:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop39
+	JGE  loop47
 
-skip38:
+skip46:
+done45:
 	MOVQ R9, (DI)
 
-skip37:
+skip41:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip41
+	JGE  skip49
 
-loop42:
+loop50:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -482,9 +516,9 @@ loop42:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip43
+	JL     skip51
 
-loop44:
+loop52:
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (R11)(R10*4), Y7
 	VMOVUPS     (R9), Y8
@@ -511,13 +545,13 @@ loop44:
 	LEAQ        128(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ R12, $+16
-	JL   skip45
+	JL   skip53
 
-loop46:
+loop54:
 	VMOVUPS     (R11), Y6
 	VMOVUPS     (R11)(R10*4), Y7
 	VMOVUPS     (R9), Y8
@@ -533,11 +567,11 @@ loop46:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop46
+	JGE         loop54
 
-skip45:
+skip53:
 	CMPQ         R12, $+9
-	JL           skip47
+	JL           skip55
 	LEAQ         -8(R12), R12
 	VMOVUPS      constants<>+0(SB), Y6
 	VMOVQ        R12, X7
@@ -556,7 +590,7 @@ skip45:
 	VFMADD231PS  Y7, Y8, Y4
 	VFMADD231PS  Y6, Y8, Y5
 
-skip47:
+skip55:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -566,26 +600,26 @@ skip47:
 	VMOVUPS Y5, 1088(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop42
+	JL      loop50
 
-skip41:
+skip49:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -2(SI), SI
 	CMPQ SI, $+2
-	JGE  loop36
+	JGE  loop40
 
-skip35:
+skip39:
 	CMPQ SI, $+1
-	JL   skip48
+	JL   skip56
 
-loop49:
+loop57:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip50
+	JGE  skip58
 
-loop51:
+loop59:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -605,9 +639,9 @@ loop51:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip52
+	JL     skip60
 
-loop53:
+loop61:
 	VMOVUPS     (R10), Y3
 	VMOVUPS     (R9), Y4
 	VFMADD231PS Y3, Y4, Y0
@@ -619,11 +653,11 @@ loop53:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop53
+	JGE         loop61
 
-skip52:
+skip60:
 	CMPQ         R11, $+9
-	JL           skip54
+	JL           skip62
 	LEAQ         -8(R11), R11
 	VMOVUPS      constants<>+0(SB), Y3
 	VMOVQ        R11, X4
@@ -638,24 +672,24 @@ skip52:
 	VMOVUPS      (R9)(R8*8), Y4
 	VFMADD231PS  Y3, Y4, Y2
 
-skip54:
+skip62:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	VMOVUPS Y2, 1024(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop51
+	JL      loop59
 
-skip50:
+skip58:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop49
+	JGE  loop57
 
-skip48:
+skip56:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -671,9 +705,9 @@ skip48:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip55
+	JL    skip63
 
-loop56:
+loop64:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -724,23 +758,23 @@ loop56:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop56
+	JGE        loop64
 
-skip55:
+skip63:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop33
+	JGE  loop37
 
-skip32:
+skip36:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	CMPQ AX, $+2
-	JL   skip57
+	JL   skip65
 
-loop58:
+loop66:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -748,20 +782,20 @@ loop58:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip59
+	JL    skip67
 
-loop60:
+loop68:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip61
+	JL   skip69
 	MOVQ $+8, SI
 
-skip61:
+skip69:
 	CMPQ SI, $+4
-	JL   skip62
+	JL   skip70
 
-loop63:
+loop71:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
@@ -769,12 +803,28 @@ loop63:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip64
+	JGE   skip72
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip73
 	CMPQ  R8, $+1
-	JL    skip65
+	JL    skip74
 
-loop66:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R8, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -785,7 +835,7 @@ loop66:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip67
+	JL         skip79
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -793,20 +843,21 @@ loop66:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip67:
+skip79:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop66
+	JGE  loop78
 
-skip65:
+skip77:
+done76:
 	MOVQ R9, (DI)
 
-skip64:
+skip72:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip68
+	JGE  skip80
 
-loop69:
+loop81:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -834,9 +885,9 @@ loop69:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip70
+	JL     skip82
 
-loop71:
+loop83:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R11)(R10*4), Y9
 	VMOVUPS     (R11)(R10*8), Y10
@@ -870,13 +921,13 @@ loop71:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ R13, $+16
-	JL   skip72
+	JL   skip84
 
-loop73:
+loop85:
 	VMOVUPS     (R11), Y8
 	VMOVUPS     (R11)(R10*4), Y9
 	VMOVUPS     (R11)(R10*8), Y10
@@ -896,11 +947,11 @@ loop73:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop73
+	JGE         loop85
 
-skip72:
+skip84:
 	CMPQ         R13, $+9
-	JL           skip74
+	JL           skip86
 	LEAQ         -8(R13), R13
 	VMOVUPS      constants<>+0(SB), Y8
 	VMOVQ        R13, X9
@@ -922,7 +973,7 @@ skip72:
 	VFMADD231PS  Y11, Y12, Y6
 	VFMADD231PS  Y8, Y12, Y7
 
-skip74:
+skip86:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -934,9 +985,9 @@ skip74:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop69
+	JL      loop81
 
-skip68:
+skip80:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -944,18 +995,18 @@ skip68:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop63
+	JGE   loop71
 
-skip62:
+skip70:
 	CMPQ SI, $+1
-	JL   skip75
+	JL   skip87
 
-loop76:
+loop88:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip77
+	JGE  skip89
 
-loop78:
+loop90:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -974,9 +1025,9 @@ loop78:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip79
+	JL     skip91
 
-loop80:
+loop92:
 	VMOVUPS     (R10), Y2
 	VMOVUPS     (R9), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -986,11 +1037,11 @@ loop80:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop80
+	JGE         loop92
 
-skip79:
+skip91:
 	CMPQ         R11, $+9
-	JL           skip81
+	JL           skip93
 	LEAQ         -8(R11), R11
 	VMOVUPS      constants<>+0(SB), Y2
 	VMOVQ        R11, X3
@@ -1003,23 +1054,23 @@ skip79:
 	VMOVUPS      (R9)(R8*4), Y3
 	VFMADD231PS  Y2, Y3, Y1
 
-skip81:
+skip93:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop78
+	JL      loop90
 
-skip77:
+skip89:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop76
+	JGE  loop88
 
-skip75:
+skip87:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1035,9 +1086,9 @@ skip75:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip82
+	JL    skip94
 
-loop83:
+loop95:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1088,23 +1139,23 @@ loop83:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop83
+	JGE        loop95
 
-skip82:
+skip94:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop60
+	JGE  loop68
 
-skip59:
+skip67:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	CMPQ AX, $+1
-	JL   skip84
+	JL   skip96
 
-loop85:
+loop97:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -1112,20 +1163,20 @@ loop85:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip86
+	JL    skip98
 
-loop87:
+loop99:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip88
+	JL   skip100
 	MOVQ $+8, SI
 
-skip88:
+skip100:
 	CMPQ SI, $+4
-	JL   skip89
+	JL   skip101
 
-loop90:
+loop102:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
@@ -1133,12 +1184,28 @@ loop90:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip91
+	JGE   skip103
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip104
 	CMPQ  R8, $+1
-	JL    skip92
+	JL    skip105
 
-loop93:
+loop106:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop106
+
+skip105:
+	JMP done107
+
+skip104:
+	CMPQ R8, $+1
+	JL   skip108
+
+loop109:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1149,7 +1216,7 @@ loop93:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip94
+	JL         skip110
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1157,20 +1224,21 @@ loop93:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip94:
+skip110:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop93
+	JGE  loop109
 
-skip92:
+skip108:
+done107:
 	MOVQ R9, (DI)
 
-skip91:
+skip103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip95
+	JGE  skip111
 
-loop96:
+loop112:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1193,9 +1261,9 @@ loop96:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip97
+	JL     skip113
 
-loop98:
+loop114:
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(R8*4), Y5
 	VMOVUPS     (R10)(R8*8), Y6
@@ -1219,13 +1287,13 @@ loop98:
 	LEAQ        128(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ R12, $+16
-	JL   skip99
+	JL   skip115
 
-loop100:
+loop116:
 	VMOVUPS     (R10), Y4
 	VMOVUPS     (R10)(R8*4), Y5
 	VMOVUPS     (R10)(R8*8), Y6
@@ -1240,11 +1308,11 @@ loop100:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop100
+	JGE         loop116
 
-skip99:
+skip115:
 	CMPQ         R12, $+9
-	JL           skip101
+	JL           skip117
 	LEAQ         -8(R12), R12
 	VMOVUPS      constants<>+0(SB), Y4
 	VMOVQ        R12, X5
@@ -1261,7 +1329,7 @@ skip99:
 	VFMADD231PS  Y7, Y8, Y2
 	VFMADD231PS  Y4, Y8, Y3
 
-skip101:
+skip117:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -1269,9 +1337,9 @@ skip101:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop96
+	JL      loop112
 
-skip95:
+skip111:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -1279,18 +1347,18 @@ skip95:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop90
+	JGE   loop102
 
-skip89:
+skip101:
 	CMPQ SI, $+1
-	JL   skip102
+	JL   skip118
 
-loop103:
+loop119:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip104
+	JGE  skip120
 
-loop105:
+loop121:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1307,9 +1375,9 @@ loop105:
 	LEAQ   8(R10), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip106
+	JL     skip122
 
-loop107:
+loop123:
 	VMOVUPS     (R8), Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
@@ -1317,11 +1385,11 @@ loop107:
 	LEAQ        64(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop107
+	JGE         loop123
 
-skip106:
+skip122:
 	CMPQ         R10, $+9
-	JL           skip108
+	JL           skip124
 	LEAQ         -8(R10), R10
 	VMOVUPS      constants<>+0(SB), Y1
 	VMOVQ        R10, X2
@@ -1332,22 +1400,22 @@ skip106:
 	VMOVUPS      (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
 
-skip108:
+skip124:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop105
+	JL      loop121
 
-skip104:
+skip120:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop103
+	JGE  loop119
 
-skip102:
+skip118:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1363,9 +1431,9 @@ skip102:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip109
+	JL    skip125
 
-loop110:
+loop126:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1416,27 +1484,27 @@ loop110:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop110
+	JGE        loop126
 
-skip109:
+skip125:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop87
+	JGE  loop99
 
-skip86:
+skip98:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip111
+	JL   skip127
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip111:
+skip127:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1486,10 +1554,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1500,7 +1584,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1508,20 +1592,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1549,9 +1634,9 @@ loop15:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VCVTPH2PS   (R12), Y8
 	VCVTPH2PS   (R12)(R11*2), Y9
 	VMOVUPS     (R9), Y10
@@ -1585,13 +1670,13 @@ loop17:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ R13, $+16
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VCVTPH2PS   (R12), Y8
 	VCVTPH2PS   (R12)(R11*2), Y9
 	VMOVUPS     (R9), Y10
@@ -1611,67 +1696,67 @@ loop19:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop19
+	JGE         loop23
 
-skip18:
+skip22:
 	CMPQ    R13, $+9
-	JL      skip20
+	JL      skip24
 	LEAQ    -8(R13), R13
 	VPXOR   X8, X8, X8
 	CMPQ    R13, $+0
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x00, (R12), X8, X8
 	CMPQ    R13, $+1
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x01, 2(R12), X8, X8
 	CMPQ    R13, $+2
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x02, 4(R12), X8, X8
 	CMPQ    R13, $+3
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x03, 6(R12), X8, X8
 	CMPQ    R13, $+4
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x04, 8(R12), X8, X8
 	CMPQ    R13, $+5
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x05, 10(R12), X8, X8
 	CMPQ    R13, $+6
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x06, 12(R12), X8, X8
 	CMPQ    R13, $+7
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x07, 14(R12), X8, X8
 
-part112:
+part128:
 	VCVTPH2PS X8, Y8
 	VPXOR     X9, X9, X9
 	CMPQ      R13, $+0
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x00, (R12)(R11*2), X9, X9
 	CMPQ      R13, $+1
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x01, 2(R12)(R11*2), X9, X9
 	CMPQ      R13, $+2
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x02, 4(R12)(R11*2), X9, X9
 	CMPQ      R13, $+3
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x03, 6(R12)(R11*2), X9, X9
 	CMPQ      R13, $+4
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x04, 8(R12)(R11*2), X9, X9
 	CMPQ      R13, $+5
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x05, 10(R12)(R11*2), X9, X9
 	CMPQ      R13, $+6
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x06, 12(R12)(R11*2), X9, X9
 	CMPQ      R13, $+7
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x07, 14(R12)(R11*2), X9, X9
 
-part113:
+part129:
 	VCVTPH2PS   X9, Y9
 	VMOVUPS     (R9), Y10
 	VFMADD231PS Y8, Y10, Y0
@@ -1686,7 +1771,7 @@ part113:
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 
-skip20:
+skip24:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -1698,9 +1783,9 @@ skip20:
 	VMOVUPS Y7, 1600(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
@@ -1710,14 +1795,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip21
+	JL   skip25
 
-loop22:
+loop26:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip23
+	JGE  skip27
 
-loop24:
+loop28:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1740,9 +1825,9 @@ loop24:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip25
+	JL     skip29
 
-loop26:
+loop30:
 	VCVTPH2PS   (R11), Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -1757,39 +1842,39 @@ loop26:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop26
+	JGE         loop30
 
-skip25:
+skip29:
 	CMPQ    R12, $+9
-	JL      skip27
+	JL      skip31
 	LEAQ    -8(R12), R12
 	VPXOR   X4, X4, X4
 	CMPQ    R12, $+0
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x00, (R11), X4, X4
 	CMPQ    R12, $+1
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x01, 2(R11), X4, X4
 	CMPQ    R12, $+2
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x02, 4(R11), X4, X4
 	CMPQ    R12, $+3
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x03, 6(R11), X4, X4
 	CMPQ    R12, $+4
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x04, 8(R11), X4, X4
 	CMPQ    R12, $+5
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x05, 10(R11), X4, X4
 	CMPQ    R12, $+6
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x06, 12(R11), X4, X4
 	CMPQ    R12, $+7
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x07, 14(R11), X4, X4
 
-part114:
+part130:
 	VCVTPH2PS   X4, Y4
 	VMOVUPS     (R9), Y5
 	VFMADD231PS Y4, Y5, Y0
@@ -1800,7 +1885,7 @@ part114:
 	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
 
-skip27:
+skip31:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -1808,17 +1893,17 @@ skip27:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop24
+	JL      loop28
 
-skip23:
+skip27:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop22
+	JGE  loop26
 
-skip21:
+skip25:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1834,9 +1919,9 @@ skip21:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip28
+	JL    skip32
 
-loop29:
+loop33:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -1887,9 +1972,9 @@ loop29:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop29
+	JGE        loop33
 
-skip28:
+skip32:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -1901,9 +1986,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip30
+	JL   skip34
 
-loop31:
+loop35:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -1911,20 +1996,20 @@ loop31:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip32
+	JL    skip36
 
-loop33:
+loop37:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip34
+	JL   skip38
 	MOVQ $+8, SI
 
-skip34:
+skip38:
 	CMPQ SI, $+2
-	JL   skip35
+	JL   skip39
 
-loop36:
+loop40:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+4, R8
 	IMULQ DI, R8
@@ -1932,12 +2017,28 @@ loop36:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip37
+	JGE   skip41
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip42
 	CMPQ  R8, $+1
-	JL    skip38
+	JL    skip43
 
-loop39:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R8, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1948,7 +2049,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip40
+	JL         skip48
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1956,20 +2057,21 @@ loop39:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip40:
+skip48:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop39
+	JGE  loop47
 
-skip38:
+skip46:
+done45:
 	MOVQ R9, (DI)
 
-skip37:
+skip41:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip41
+	JGE  skip49
 
-loop42:
+loop50:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1993,9 +2095,9 @@ loop42:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip43
+	JL     skip51
 
-loop44:
+loop52:
 	VCVTPH2PS   (R11), Y6
 	VCVTPH2PS   (R11)(R10*2), Y7
 	VMOVUPS     (R9), Y8
@@ -2022,13 +2124,13 @@ loop44:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ R12, $+16
-	JL   skip45
+	JL   skip53
 
-loop46:
+loop54:
 	VCVTPH2PS   (R11), Y6
 	VCVTPH2PS   (R11)(R10*2), Y7
 	VMOVUPS     (R9), Y8
@@ -2044,67 +2146,67 @@ loop46:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop46
+	JGE         loop54
 
-skip45:
+skip53:
 	CMPQ    R12, $+9
-	JL      skip47
+	JL      skip55
 	LEAQ    -8(R12), R12
 	VPXOR   X6, X6, X6
 	CMPQ    R12, $+0
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x00, (R11), X6, X6
 	CMPQ    R12, $+1
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x01, 2(R11), X6, X6
 	CMPQ    R12, $+2
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x02, 4(R11), X6, X6
 	CMPQ    R12, $+3
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x03, 6(R11), X6, X6
 	CMPQ    R12, $+4
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x04, 8(R11), X6, X6
 	CMPQ    R12, $+5
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x05, 10(R11), X6, X6
 	CMPQ    R12, $+6
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x06, 12(R11), X6, X6
 	CMPQ    R12, $+7
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x07, 14(R11), X6, X6
 
-part115:
+part131:
 	VCVTPH2PS X6, Y6
 	VPXOR     X7, X7, X7
 	CMPQ      R12, $+0
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x00, (R11)(R10*2), X7, X7
 	CMPQ      R12, $+1
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x01, 2(R11)(R10*2), X7, X7
 	CMPQ      R12, $+2
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x02, 4(R11)(R10*2), X7, X7
 	CMPQ      R12, $+3
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x03, 6(R11)(R10*2), X7, X7
 	CMPQ      R12, $+4
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x04, 8(R11)(R10*2), X7, X7
 	CMPQ      R12, $+5
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x05, 10(R11)(R10*2), X7, X7
 	CMPQ      R12, $+6
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x06, 12(R11)(R10*2), X7, X7
 	CMPQ      R12, $+7
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x07, 14(R11)(R10*2), X7, X7
 
-part116:
+part132:
 	VCVTPH2PS   X7, Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y6, Y8, Y0
@@ -2116,7 +2218,7 @@ part116:
 	VFMADD231PS Y6, Y8, Y4
 	VFMADD231PS Y7, Y8, Y5
 
-skip47:
+skip55:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -2126,26 +2228,26 @@ skip47:
 	VMOVUPS Y5, 1088(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop42
+	JL      loop50
 
-skip41:
+skip49:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -2(SI), SI
 	CMPQ SI, $+2
-	JGE  loop36
+	JGE  loop40
 
-skip35:
+skip39:
 	CMPQ SI, $+1
-	JL   skip48
+	JL   skip56
 
-loop49:
+loop57:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip50
+	JGE  skip58
 
-loop51:
+loop59:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2165,9 +2267,9 @@ loop51:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip52
+	JL     skip60
 
-loop53:
+loop61:
 	VCVTPH2PS   (R10), Y3
 	VMOVUPS     (R9), Y4
 	VFMADD231PS Y3, Y4, Y0
@@ -2179,39 +2281,39 @@ loop53:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop53
+	JGE         loop61
 
-skip52:
+skip60:
 	CMPQ    R11, $+9
-	JL      skip54
+	JL      skip62
 	LEAQ    -8(R11), R11
 	VPXOR   X3, X3, X3
 	CMPQ    R11, $+0
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x00, (R10), X3, X3
 	CMPQ    R11, $+1
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x01, 2(R10), X3, X3
 	CMPQ    R11, $+2
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x02, 4(R10), X3, X3
 	CMPQ    R11, $+3
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x03, 6(R10), X3, X3
 	CMPQ    R11, $+4
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x04, 8(R10), X3, X3
 	CMPQ    R11, $+5
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x05, 10(R10), X3, X3
 	CMPQ    R11, $+6
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x06, 12(R10), X3, X3
 	CMPQ    R11, $+7
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x07, 14(R10), X3, X3
 
-part117:
+part133:
 	VCVTPH2PS   X3, Y3
 	VMOVUPS     (R9), Y4
 	VFMADD231PS Y3, Y4, Y0
@@ -2220,24 +2322,24 @@ part117:
 	VMOVUPS     (R9)(R8*8), Y4
 	VFMADD231PS Y3, Y4, Y2
 
-skip54:
+skip62:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	VMOVUPS Y2, 1024(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop51
+	JL      loop59
 
-skip50:
+skip58:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop49
+	JGE  loop57
 
-skip48:
+skip56:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -2253,9 +2355,9 @@ skip48:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip55
+	JL    skip63
 
-loop56:
+loop64:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2306,23 +2408,23 @@ loop56:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop56
+	JGE        loop64
 
-skip55:
+skip63:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop33
+	JGE  loop37
 
-skip32:
+skip36:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	CMPQ AX, $+2
-	JL   skip57
+	JL   skip65
 
-loop58:
+loop66:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -2330,20 +2432,20 @@ loop58:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip59
+	JL    skip67
 
-loop60:
+loop68:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip61
+	JL   skip69
 	MOVQ $+8, SI
 
-skip61:
+skip69:
 	CMPQ SI, $+4
-	JL   skip62
+	JL   skip70
 
-loop63:
+loop71:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -2351,12 +2453,28 @@ loop63:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip64
+	JGE   skip72
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip73
 	CMPQ  R8, $+1
-	JL    skip65
+	JL    skip74
 
-loop66:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R8, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2367,7 +2485,7 @@ loop66:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip67
+	JL         skip79
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2375,20 +2493,21 @@ loop66:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip67:
+skip79:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop66
+	JGE  loop78
 
-skip65:
+skip77:
+done76:
 	MOVQ R9, (DI)
 
-skip64:
+skip72:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip68
+	JGE  skip80
 
-loop69:
+loop81:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2416,9 +2535,9 @@ loop69:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip70
+	JL     skip82
 
-loop71:
+loop83:
 	VCVTPH2PS   (R11), Y8
 	VCVTPH2PS   (R11)(R10*2), Y9
 	VCVTPH2PS   (R11)(R10*4), Y10
@@ -2452,13 +2571,13 @@ loop71:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ R13, $+16
-	JL   skip72
+	JL   skip84
 
-loop73:
+loop85:
 	VCVTPH2PS   (R11), Y8
 	VCVTPH2PS   (R11)(R10*2), Y9
 	VCVTPH2PS   (R11)(R10*4), Y10
@@ -2478,123 +2597,123 @@ loop73:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop73
+	JGE         loop85
 
-skip72:
+skip84:
 	CMPQ    R13, $+9
-	JL      skip74
+	JL      skip86
 	LEAQ    -8(R13), R13
 	VPXOR   X8, X8, X8
 	CMPQ    R13, $+0
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x00, (R11), X8, X8
 	CMPQ    R13, $+1
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x01, 2(R11), X8, X8
 	CMPQ    R13, $+2
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x02, 4(R11), X8, X8
 	CMPQ    R13, $+3
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x03, 6(R11), X8, X8
 	CMPQ    R13, $+4
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x04, 8(R11), X8, X8
 	CMPQ    R13, $+5
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x05, 10(R11), X8, X8
 	CMPQ    R13, $+6
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x06, 12(R11), X8, X8
 	CMPQ    R13, $+7
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x07, 14(R11), X8, X8
 
-part118:
+part134:
 	VCVTPH2PS X8, Y8
 	VPXOR     X9, X9, X9
 	CMPQ      R13, $+0
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x00, (R11)(R10*2), X9, X9
 	CMPQ      R13, $+1
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x01, 2(R11)(R10*2), X9, X9
 	CMPQ      R13, $+2
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x02, 4(R11)(R10*2), X9, X9
 	CMPQ      R13, $+3
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x03, 6(R11)(R10*2), X9, X9
 	CMPQ      R13, $+4
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x04, 8(R11)(R10*2), X9, X9
 	CMPQ      R13, $+5
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x05, 10(R11)(R10*2), X9, X9
 	CMPQ      R13, $+6
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x06, 12(R11)(R10*2), X9, X9
 	CMPQ      R13, $+7
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x07, 14(R11)(R10*2), X9, X9
 
-part119:
+part135:
 	VCVTPH2PS X9, Y9
 	VPXOR     X10, X10, X10
 	CMPQ      R13, $+0
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x00, (R11)(R10*4), X10, X10
 	CMPQ      R13, $+1
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x01, 2(R11)(R10*4), X10, X10
 	CMPQ      R13, $+2
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x02, 4(R11)(R10*4), X10, X10
 	CMPQ      R13, $+3
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x03, 6(R11)(R10*4), X10, X10
 	CMPQ      R13, $+4
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x04, 8(R11)(R10*4), X10, X10
 	CMPQ      R13, $+5
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x05, 10(R11)(R10*4), X10, X10
 	CMPQ      R13, $+6
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x06, 12(R11)(R10*4), X10, X10
 	CMPQ      R13, $+7
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x07, 14(R11)(R10*4), X10, X10
 
-part120:
+part136:
 	VCVTPH2PS X10, Y10
 	VPXOR     X11, X11, X11
 	CMPQ      R13, $+0
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x00, (R12), X11, X11
 	CMPQ      R13, $+1
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x01, 2(R12), X11, X11
 	CMPQ      R13, $+2
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x02, 4(R12), X11, X11
 	CMPQ      R13, $+3
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x03, 6(R12), X11, X11
 	CMPQ      R13, $+4
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x04, 8(R12), X11, X11
 	CMPQ      R13, $+5
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x05, 10(R12), X11, X11
 	CMPQ      R13, $+6
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x06, 12(R12), X11, X11
 	CMPQ      R13, $+7
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x07, 14(R12), X11, X11
 
-part121:
+part137:
 	VCVTPH2PS   X11, Y11
 	VMOVUPS     (R9), Y12
 	VFMADD231PS Y8, Y12, Y0
@@ -2607,7 +2726,7 @@ part121:
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
 
-skip74:
+skip86:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -2619,26 +2738,26 @@ skip74:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop69
+	JL      loop81
 
-skip68:
+skip80:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop63
+	JGE  loop71
 
-skip62:
+skip70:
 	CMPQ SI, $+1
-	JL   skip75
+	JL   skip87
 
-loop76:
+loop88:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip77
+	JGE  skip89
 
-loop78:
+loop90:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2657,9 +2776,9 @@ loop78:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip79
+	JL     skip91
 
-loop80:
+loop92:
 	VCVTPH2PS   (R10), Y2
 	VMOVUPS     (R9), Y3
 	VFMADD231PS Y2, Y3, Y0
@@ -2669,62 +2788,62 @@ loop80:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop80
+	JGE         loop92
 
-skip79:
+skip91:
 	CMPQ    R11, $+9
-	JL      skip81
+	JL      skip93
 	LEAQ    -8(R11), R11
 	VPXOR   X2, X2, X2
 	CMPQ    R11, $+0
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x00, (R10), X2, X2
 	CMPQ    R11, $+1
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x01, 2(R10), X2, X2
 	CMPQ    R11, $+2
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x02, 4(R10), X2, X2
 	CMPQ    R11, $+3
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x03, 6(R10), X2, X2
 	CMPQ    R11, $+4
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x04, 8(R10), X2, X2
 	CMPQ    R11, $+5
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x05, 10(R10), X2, X2
 	CMPQ    R11, $+6
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x06, 12(R10), X2, X2
 	CMPQ    R11, $+7
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x07, 14(R10), X2, X2
 
-part122:
+part138:
 	VCVTPH2PS   X2, Y2
 	VMOVUPS     (R9), Y3
 	VFMADD231PS Y2, Y3, Y0
 	VMOVUPS     (R9)(R8*4), Y3
 	VFMADD231PS Y2, Y3, Y1
 
-skip81:
+skip93:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop78
+	JL      loop90
 
-skip77:
+skip89:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop76
+	JGE  loop88
 
-skip75:
+skip87:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -2740,9 +2859,9 @@ skip75:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip82
+	JL    skip94
 
-loop83:
+loop95:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -2793,23 +2912,23 @@ loop83:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop83
+	JGE        loop95
 
-skip82:
+skip94:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop60
+	JGE  loop68
 
-skip59:
+skip67:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	CMPQ AX, $+1
-	JL   skip84
+	JL   skip96
 
-loop85:
+loop97:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -2817,20 +2936,20 @@ loop85:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip86
+	JL    skip98
 
-loop87:
+loop99:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip88
+	JL   skip100
 	MOVQ $+8, SI
 
-skip88:
+skip100:
 	CMPQ SI, $+4
-	JL   skip89
+	JL   skip101
 
-loop90:
+loop102:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -2838,12 +2957,28 @@ loop90:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip91
+	JGE   skip103
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip104
 	CMPQ  R8, $+1
-	JL    skip92
+	JL    skip105
 
-loop93:
+loop106:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop106
+
+skip105:
+	JMP done107
+
+skip104:
+	CMPQ R8, $+1
+	JL   skip108
+
+loop109:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2854,7 +2989,7 @@ loop93:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip94
+	JL         skip110
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2862,20 +2997,21 @@ loop93:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip94:
+skip110:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop93
+	JGE  loop109
 
-skip92:
+skip108:
+done107:
 	MOVQ R9, (DI)
 
-skip91:
+skip103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip95
+	JGE  skip111
 
-loop96:
+loop112:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2898,9 +3034,9 @@ loop96:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip97
+	JL     skip113
 
-loop98:
+loop114:
 	VCVTPH2PS   (R10), Y4
 	VCVTPH2PS   (R10)(R8*2), Y5
 	VCVTPH2PS   (R10)(R8*4), Y6
@@ -2924,13 +3060,13 @@ loop98:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ R12, $+16
-	JL   skip99
+	JL   skip115
 
-loop100:
+loop116:
 	VCVTPH2PS   (R10), Y4
 	VCVTPH2PS   (R10)(R8*2), Y5
 	VCVTPH2PS   (R10)(R8*4), Y6
@@ -2945,123 +3081,123 @@ loop100:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop100
+	JGE         loop116
 
-skip99:
+skip115:
 	CMPQ    R12, $+9
-	JL      skip101
+	JL      skip117
 	LEAQ    -8(R12), R12
 	VPXOR   X4, X4, X4
 	CMPQ    R12, $+0
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x00, (R10), X4, X4
 	CMPQ    R12, $+1
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x01, 2(R10), X4, X4
 	CMPQ    R12, $+2
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x02, 4(R10), X4, X4
 	CMPQ    R12, $+3
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x03, 6(R10), X4, X4
 	CMPQ    R12, $+4
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x04, 8(R10), X4, X4
 	CMPQ    R12, $+5
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x05, 10(R10), X4, X4
 	CMPQ    R12, $+6
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x06, 12(R10), X4, X4
 	CMPQ    R12, $+7
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x07, 14(R10), X4, X4
 
-part123:
+part139:
 	VCVTPH2PS X4, Y4
 	VPXOR     X5, X5, X5
 	CMPQ      R12, $+0
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x00, (R10)(R8*2), X5, X5
 	CMPQ      R12, $+1
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x01, 2(R10)(R8*2), X5, X5
 	CMPQ      R12, $+2
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x02, 4(R10)(R8*2), X5, X5
 	CMPQ      R12, $+3
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x03, 6(R10)(R8*2), X5, X5
 	CMPQ      R12, $+4
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x04, 8(R10)(R8*2), X5, X5
 	CMPQ      R12, $+5
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x05, 10(R10)(R8*2), X5, X5
 	CMPQ      R12, $+6
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x06, 12(R10)(R8*2), X5, X5
 	CMPQ      R12, $+7
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x07, 14(R10)(R8*2), X5, X5
 
-part124:
+part140:
 	VCVTPH2PS X5, Y5
 	VPXOR     X6, X6, X6
 	CMPQ      R12, $+0
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x00, (R10)(R8*4), X6, X6
 	CMPQ      R12, $+1
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x01, 2(R10)(R8*4), X6, X6
 	CMPQ      R12, $+2
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x02, 4(R10)(R8*4), X6, X6
 	CMPQ      R12, $+3
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x03, 6(R10)(R8*4), X6, X6
 	CMPQ      R12, $+4
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x04, 8(R10)(R8*4), X6, X6
 	CMPQ      R12, $+5
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x05, 10(R10)(R8*4), X6, X6
 	CMPQ      R12, $+6
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x06, 12(R10)(R8*4), X6, X6
 	CMPQ      R12, $+7
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x07, 14(R10)(R8*4), X6, X6
 
-part125:
+part141:
 	VCVTPH2PS X6, Y6
 	VPXOR     X7, X7, X7
 	CMPQ      R12, $+0
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x00, (R11), X7, X7
 	CMPQ      R12, $+1
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x01, 2(R11), X7, X7
 	CMPQ      R12, $+2
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x02, 4(R11), X7, X7
 	CMPQ      R12, $+3
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x03, 6(R11), X7, X7
 	CMPQ      R12, $+4
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x04, 8(R11), X7, X7
 	CMPQ      R12, $+5
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x05, 10(R11), X7, X7
 	CMPQ      R12, $+6
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x06, 12(R11), X7, X7
 	CMPQ      R12, $+7
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x07, 14(R11), X7, X7
 
-part126:
+part142:
 	VCVTPH2PS   X7, Y7
 	VMOVUPS     (R9), Y8
 	VFMADD231PS Y4, Y8, Y0
@@ -3069,7 +3205,7 @@ part126:
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 
-skip101:
+skip117:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -3077,26 +3213,26 @@ skip101:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop96
+	JL      loop112
 
-skip95:
+skip111:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop90
+	JGE  loop102
 
-skip89:
+skip101:
 	CMPQ SI, $+1
-	JL   skip102
+	JL   skip118
 
-loop103:
+loop119:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip104
+	JGE  skip120
 
-loop105:
+loop121:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3113,9 +3249,9 @@ loop105:
 	LEAQ   8(R10), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip106
+	JL     skip122
 
-loop107:
+loop123:
 	VCVTPH2PS   (R8), Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
@@ -3123,59 +3259,59 @@ loop107:
 	LEAQ        32(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop107
+	JGE         loop123
 
-skip106:
+skip122:
 	CMPQ    R10, $+9
-	JL      skip108
+	JL      skip124
 	LEAQ    -8(R10), R10
 	VPXOR   X1, X1, X1
 	CMPQ    R10, $+0
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x00, (R8), X1, X1
 	CMPQ    R10, $+1
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x01, 2(R8), X1, X1
 	CMPQ    R10, $+2
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x02, 4(R8), X1, X1
 	CMPQ    R10, $+3
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x03, 6(R8), X1, X1
 	CMPQ    R10, $+4
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x04, 8(R8), X1, X1
 	CMPQ    R10, $+5
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x05, 10(R8), X1, X1
 	CMPQ    R10, $+6
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x06, 12(R8), X1, X1
 	CMPQ    R10, $+7
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x07, 14(R8), X1, X1
 
-part127:
+part143:
 	VCVTPH2PS   X1, Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
 
-skip108:
+skip124:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop105
+	JL      loop121
 
-skip104:
+skip120:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop103
+	JGE  loop119
 
-skip102:
+skip118:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -3191,9 +3327,9 @@ skip102:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip109
+	JL    skip125
 
-loop110:
+loop126:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -3244,27 +3380,27 @@ loop110:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop110
+	JGE        loop126
 
-skip109:
+skip125:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop87
+	JGE  loop99
 
-skip86:
+skip98:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip111
+	JL   skip127
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip111:
+skip127:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3314,10 +3450,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -3328,7 +3480,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -3336,20 +3488,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3377,9 +3530,9 @@ loop15:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VPMOVZXWD   (R12), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R12)(R11*2), Y9
@@ -3417,13 +3570,13 @@ loop17:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ R13, $+16
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VPMOVZXWD   (R12), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R12)(R11*2), Y9
@@ -3445,68 +3598,68 @@ loop19:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop19
+	JGE         loop23
 
-skip18:
+skip22:
 	CMPQ    R13, $+9
-	JL      skip20
+	JL      skip24
 	LEAQ    -8(R13), R13
 	VPXOR   X8, X8, X8
 	CMPQ    R13, $+0
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x00, (R12), X8, X8
 	CMPQ    R13, $+1
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x01, 2(R12), X8, X8
 	CMPQ    R13, $+2
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x02, 4(R12), X8, X8
 	CMPQ    R13, $+3
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x03, 6(R12), X8, X8
 	CMPQ    R13, $+4
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x04, 8(R12), X8, X8
 	CMPQ    R13, $+5
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x05, 10(R12), X8, X8
 	CMPQ    R13, $+6
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x06, 12(R12), X8, X8
 	CMPQ    R13, $+7
-	JLE     part112
+	JLE     part128
 	VPINSRW $0x07, 14(R12), X8, X8
 
-part112:
+part128:
 	VPMOVZXWD X8, Y8
 	VPSLLD    $0x10, Y8, Y8
 	VPXOR     X9, X9, X9
 	CMPQ      R13, $+0
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x00, (R12)(R11*2), X9, X9
 	CMPQ      R13, $+1
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x01, 2(R12)(R11*2), X9, X9
 	CMPQ      R13, $+2
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x02, 4(R12)(R11*2), X9, X9
 	CMPQ      R13, $+3
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x03, 6(R12)(R11*2), X9, X9
 	CMPQ      R13, $+4
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x04, 8(R12)(R11*2), X9, X9
 	CMPQ      R13, $+5
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x05, 10(R12)(R11*2), X9, X9
 	CMPQ      R13, $+6
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x06, 12(R12)(R11*2), X9, X9
 	CMPQ      R13, $+7
-	JLE       part113
+	JLE       part129
 	VPINSRW   $0x07, 14(R12)(R11*2), X9, X9
 
-part113:
+part129:
 	VPMOVZXWD   X9, Y9
 	VPSLLD      $0x10, Y9, Y9
 	VMOVUPS     (R9), Y10
@@ -3522,7 +3675,7 @@ part113:
 	VFMADD231PS Y8, Y10, Y6
 	VFMADD231PS Y9, Y10, Y7
 
-skip20:
+skip24:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -3534,9 +3687,9 @@ skip20:
 	VMOVUPS Y7, 1600(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
@@ -3546,14 +3699,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip21
+	JL   skip25
 
-loop22:
+loop26:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip23
+	JGE  skip27
 
-loop24:
+loop28:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3576,9 +3729,9 @@ loop24:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip25
+	JL     skip29
 
-loop26:
+loop30:
 	VPMOVZXWD   (R11), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VMOVUPS     (R9), Y5
@@ -3594,39 +3747,39 @@ loop26:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop26
+	JGE         loop30
 
-skip25:
+skip29:
 	CMPQ    R12, $+9
-	JL      skip27
+	JL      skip31
 	LEAQ    -8(R12), R12
 	VPXOR   X4, X4, X4
 	CMPQ    R12, $+0
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x00, (R11), X4, X4
 	CMPQ    R12, $+1
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x01, 2(R11), X4, X4
 	CMPQ    R12, $+2
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x02, 4(R11), X4, X4
 	CMPQ    R12, $+3
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x03, 6(R11), X4, X4
 	CMPQ    R12, $+4
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x04, 8(R11), X4, X4
 	CMPQ    R12, $+5
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x05, 10(R11), X4, X4
 	CMPQ    R12, $+6
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x06, 12(R11), X4, X4
 	CMPQ    R12, $+7
-	JLE     part114
+	JLE     part130
 	VPINSRW $0x07, 14(R11), X4, X4
 
-part114:
+part130:
 	VPMOVZXWD   X4, Y4
 	VPSLLD      $0x10, Y4, Y4
 	VMOVUPS     (R9), Y5
@@ -3638,7 +3791,7 @@ part114:
 	VMOVUPS     (R10), Y5
 	VFMADD231PS Y4, Y5, Y3
 
-skip27:
+skip31:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
@@ -3646,17 +3799,17 @@ skip27:
 	VMOVUPS Y3, 1536(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop24
+	JL      loop28
 
-skip23:
+skip27:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop22
+	JGE  loop26
 
-skip21:
+skip25:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -3672,9 +3825,9 @@ skip21:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip28
+	JL    skip32
 
-loop29:
+loop33:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -3725,9 +3878,9 @@ loop29:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop29
+	JGE        loop33
 
-skip28:
+skip32:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -3739,9 +3892,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip30
+	JL   skip34
 
-loop31:
+loop35:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -3749,20 +3902,20 @@ loop31:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip32
+	JL    skip36
 
-loop33:
+loop37:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip34
+	JL   skip38
 	MOVQ $+8, SI
 
-skip34:
+skip38:
 	CMPQ SI, $+2
-	JL   skip35
+	JL   skip39
 
-loop36:
+loop40:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+4, R8
 	IMULQ DI, R8
@@ -3770,12 +3923,28 @@ loop36:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip37
+	JGE   skip41
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip42
 	CMPQ  R8, $+1
-	JL    skip38
+	JL    skip43
 
-loop39:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R8, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -3786,7 +3955,7 @@ loop39:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip40
+	JL         skip48
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -3794,20 +3963,21 @@ loop39:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip40:
+skip48:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop39
+	JGE  loop47
 
-skip38:
+skip46:
+done45:
 	MOVQ R9, (DI)
 
-skip37:
+skip41:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip41
+	JGE  skip49
 
-loop42:
+loop50:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3831,9 +4001,9 @@ loop42:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip43
+	JL     skip51
 
-loop44:
+loop52:
 	VPMOVZXWD   (R11), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VPMOVZXWD   (R11)(R10*2), Y7
@@ -3864,13 +4034,13 @@ loop44:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ R12, $+16
-	JL   skip45
+	JL   skip53
 
-loop46:
+loop54:
 	VPMOVZXWD   (R11), Y6
 	VPSLLD      $0x10, Y6, Y6
 	VPMOVZXWD   (R11)(R10*2), Y7
@@ -3888,68 +4058,68 @@ loop46:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop46
+	JGE         loop54
 
-skip45:
+skip53:
 	CMPQ    R12, $+9
-	JL      skip47
+	JL      skip55
 	LEAQ    -8(R12), R12
 	VPXOR   X6, X6, X6
 	CMPQ    R12, $+0
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x00, (R11), X6, X6
 	CMPQ    R12, $+1
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x01, 2(R11), X6, X6
 	CMPQ    R12, $+2
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x02, 4(R11), X6, X6
 	CMPQ    R12, $+3
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x03, 6(R11), X6, X6
 	CMPQ    R12, $+4
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x04, 8(R11), X6, X6
 	CMPQ    R12, $+5
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x05, 10(R11), X6, X6
 	CMPQ    R12, $+6
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x06, 12(R11), X6, X6
 	CMPQ    R12, $+7
-	JLE     part115
+	JLE     part131
 	VPINSRW $0x07, 14(R11), X6, X6
 
-part115:
+part131:
 	VPMOVZXWD X6, Y6
 	VPSLLD    $0x10, Y6, Y6
 	VPXOR     X7, X7, X7
 	CMPQ      R12, $+0
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x00, (R11)(R10*2), X7, X7
 	CMPQ      R12, $+1
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x01, 2(R11)(R10*2), X7, X7
 	CMPQ      R12, $+2
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x02, 4(R11)(R10*2), X7, X7
 	CMPQ      R12, $+3
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x03, 6(R11)(R10*2), X7, X7
 	CMPQ      R12, $+4
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x04, 8(R11)(R10*2), X7, X7
 	CMPQ      R12, $+5
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x05, 10(R11)(R10*2), X7, X7
 	CMPQ      R12, $+6
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x06, 12(R11)(R10*2), X7, X7
 	CMPQ      R12, $+7
-	JLE       part116
+	JLE       part132
 	VPINSRW   $0x07, 14(R11)(R10*2), X7, X7
 
-part116:
+part132:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $0x10, Y7, Y7
 	VMOVUPS     (R9), Y8
@@ -3962,7 +4132,7 @@ part116:
 	VFMADD231PS Y6, Y8, Y4
 	VFMADD231PS Y7, Y8, Y5
 
-skip47:
+skip55:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -3972,26 +4142,26 @@ skip47:
 	VMOVUPS Y5, 1088(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop42
+	JL      loop50
 
-skip41:
+skip49:
 	LEAQ 128(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -2(SI), SI
 	CMPQ SI, $+2
-	JGE  loop36
+	JGE  loop40
 
-skip35:
+skip39:
 	CMPQ SI, $+1
-	JL   skip48
+	JL   skip56
 
-loop49:
+loop57:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip50
+	JGE  skip58
 
-loop51:
+loop59:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4011,9 +4181,9 @@ loop51:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip52
+	JL     skip60
 
-loop53:
+loop61:
 	VPMOVZXWD   (R10), Y3
 	VPSLLD      $0x10, Y3, Y3
 	VMOVUPS     (R9), Y4
@@ -4026,39 +4196,39 @@ loop53:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop53
+	JGE         loop61
 
-skip52:
+skip60:
 	CMPQ    R11, $+9
-	JL      skip54
+	JL      skip62
 	LEAQ    -8(R11), R11
 	VPXOR   X3, X3, X3
 	CMPQ    R11, $+0
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x00, (R10), X3, X3
 	CMPQ    R11, $+1
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x01, 2(R10), X3, X3
 	CMPQ    R11, $+2
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x02, 4(R10), X3, X3
 	CMPQ    R11, $+3
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x03, 6(R10), X3, X3
 	CMPQ    R11, $+4
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x04, 8(R10), X3, X3
 	CMPQ    R11, $+5
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x05, 10(R10), X3, X3
 	CMPQ    R11, $+6
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x06, 12(R10), X3, X3
 	CMPQ    R11, $+7
-	JLE     part117
+	JLE     part133
 	VPINSRW $0x07, 14(R10), X3, X3
 
-part117:
+part133:
 	VPMOVZXWD   X3, Y3
 	VPSLLD      $0x10, Y3, Y3
 	VMOVUPS     (R9), Y4
@@ -4068,24 +4238,24 @@ part117:
 	VMOVUPS     (R9)(R8*8), Y4
 	VFMADD231PS Y3, Y4, Y2
 
-skip54:
+skip62:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	VMOVUPS Y2, 1024(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop51
+	JL      loop59
 
-skip50:
+skip58:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop49
+	JGE  loop57
 
-skip48:
+skip56:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -4101,9 +4271,9 @@ skip48:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip55
+	JL    skip63
 
-loop56:
+loop64:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -4154,23 +4324,23 @@ loop56:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop56
+	JGE        loop64
 
-skip55:
+skip63:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop33
+	JGE  loop37
 
-skip32:
+skip36:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	CMPQ AX, $+2
-	JL   skip57
+	JL   skip65
 
-loop58:
+loop66:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -4178,20 +4348,20 @@ loop58:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip59
+	JL    skip67
 
-loop60:
+loop68:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip61
+	JL   skip69
 	MOVQ $+8, SI
 
-skip61:
+skip69:
 	CMPQ SI, $+4
-	JL   skip62
+	JL   skip70
 
-loop63:
+loop71:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -4199,12 +4369,28 @@ loop63:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip64
+	JGE   skip72
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip73
 	CMPQ  R8, $+1
-	JL    skip65
+	JL    skip74
 
-loop66:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R8, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -4215,7 +4401,7 @@ loop66:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip67
+	JL         skip79
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -4223,20 +4409,21 @@ loop66:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip67:
+skip79:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop66
+	JGE  loop78
 
-skip65:
+skip77:
+done76:
 	MOVQ R9, (DI)
 
-skip64:
+skip72:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip68
+	JGE  skip80
 
-loop69:
+loop81:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4264,9 +4451,9 @@ loop69:
 	LEAQ   8(R13), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip70
+	JL     skip82
 
-loop71:
+loop83:
 	VPMOVZXWD   (R11), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R11)(R10*2), Y9
@@ -4308,13 +4495,13 @@ loop71:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ R13, $+16
-	JL   skip72
+	JL   skip84
 
-loop73:
+loop85:
 	VPMOVZXWD   (R11), Y8
 	VPSLLD      $0x10, Y8, Y8
 	VPMOVZXWD   (R11)(R10*2), Y9
@@ -4338,126 +4525,126 @@ loop73:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop73
+	JGE         loop85
 
-skip72:
+skip84:
 	CMPQ    R13, $+9
-	JL      skip74
+	JL      skip86
 	LEAQ    -8(R13), R13
 	VPXOR   X8, X8, X8
 	CMPQ    R13, $+0
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x00, (R11), X8, X8
 	CMPQ    R13, $+1
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x01, 2(R11), X8, X8
 	CMPQ    R13, $+2
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x02, 4(R11), X8, X8
 	CMPQ    R13, $+3
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x03, 6(R11), X8, X8
 	CMPQ    R13, $+4
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x04, 8(R11), X8, X8
 	CMPQ    R13, $+5
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x05, 10(R11), X8, X8
 	CMPQ    R13, $+6
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x06, 12(R11), X8, X8
 	CMPQ    R13, $+7
-	JLE     part118
+	JLE     part134
 	VPINSRW $0x07, 14(R11), X8, X8
 
-part118:
+part134:
 	VPMOVZXWD X8, Y8
 	VPSLLD    $0x10, Y8, Y8
 	VPXOR     X9, X9, X9
 	CMPQ      R13, $+0
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x00, (R11)(R10*2), X9, X9
 	CMPQ      R13, $+1
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x01, 2(R11)(R10*2), X9, X9
 	CMPQ      R13, $+2
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x02, 4(R11)(R10*2), X9, X9
 	CMPQ      R13, $+3
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x03, 6(R11)(R10*2), X9, X9
 	CMPQ      R13, $+4
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x04, 8(R11)(R10*2), X9, X9
 	CMPQ      R13, $+5
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x05, 10(R11)(R10*2), X9, X9
 	CMPQ      R13, $+6
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x06, 12(R11)(R10*2), X9, X9
 	CMPQ      R13, $+7
-	JLE       part119
+	JLE       part135
 	VPINSRW   $0x07, 14(R11)(R10*2), X9, X9
 
-part119:
+part135:
 	VPMOVZXWD X9, Y9
 	VPSLLD    $0x10, Y9, Y9
 	VPXOR     X10, X10, X10
 	CMPQ      R13, $+0
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x00, (R11)(R10*4), X10, X10
 	CMPQ      R13, $+1
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x01, 2(R11)(R10*4), X10, X10
 	CMPQ      R13, $+2
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x02, 4(R11)(R10*4), X10, X10
 	CMPQ      R13, $+3
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x03, 6(R11)(R10*4), X10, X10
 	CMPQ      R13, $+4
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x04, 8(R11)(R10*4), X10, X10
 	CMPQ      R13, $+5
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x05, 10(R11)(R10*4), X10, X10
 	CMPQ      R13, $+6
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x06, 12(R11)(R10*4), X10, X10
 	CMPQ      R13, $+7
-	JLE       part120
+	JLE       part136
 	VPINSRW   $0x07, 14(R11)(R10*4), X10, X10
 
-part120:
+part136:
 	VPMOVZXWD X10, Y10
 	VPSLLD    $0x10, Y10, Y10
 	VPXOR     X11, X11, X11
 	CMPQ      R13, $+0
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x00, (R12), X11, X11
 	CMPQ      R13, $+1
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x01, 2(R12), X11, X11
 	CMPQ      R13, $+2
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x02, 4(R12), X11, X11
 	CMPQ      R13, $+3
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x03, 6(R12), X11, X11
 	CMPQ      R13, $+4
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x04, 8(R12), X11, X11
 	CMPQ      R13, $+5
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x05, 10(R12), X11, X11
 	CMPQ      R13, $+6
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x06, 12(R12), X11, X11
 	CMPQ      R13, $+7
-	JLE       part121
+	JLE       part137
 	VPINSRW   $0x07, 14(R12), X11, X11
 
-part121:
+part137:
 	VPMOVZXWD   X11, Y11
 	VPSLLD      $0x10, Y11, Y11
 	VMOVUPS     (R9), Y12
@@ -4471,7 +4658,7 @@ part121:
 	VFMADD231PS Y10, Y12, Y6
 	VFMADD231PS Y11, Y12, Y7
 
-skip74:
+skip86:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -4483,26 +4670,26 @@ skip74:
 	VMOVUPS Y7, 704(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop69
+	JL      loop81
 
-skip68:
+skip80:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop63
+	JGE  loop71
 
-skip62:
+skip70:
 	CMPQ SI, $+1
-	JL   skip75
+	JL   skip87
 
-loop76:
+loop88:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip77
+	JGE  skip89
 
-loop78:
+loop90:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4521,9 +4708,9 @@ loop78:
 	LEAQ   8(R11), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip79
+	JL     skip91
 
-loop80:
+loop92:
 	VPMOVZXWD   (R10), Y2
 	VPSLLD      $0x10, Y2, Y2
 	VMOVUPS     (R9), Y3
@@ -4534,39 +4721,39 @@ loop80:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop80
+	JGE         loop92
 
-skip79:
+skip91:
 	CMPQ    R11, $+9
-	JL      skip81
+	JL      skip93
 	LEAQ    -8(R11), R11
 	VPXOR   X2, X2, X2
 	CMPQ    R11, $+0
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x00, (R10), X2, X2
 	CMPQ    R11, $+1
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x01, 2(R10), X2, X2
 	CMPQ    R11, $+2
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x02, 4(R10), X2, X2
 	CMPQ    R11, $+3
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x03, 6(R10), X2, X2
 	CMPQ    R11, $+4
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x04, 8(R10), X2, X2
 	CMPQ    R11, $+5
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x05, 10(R10), X2, X2
 	CMPQ    R11, $+6
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x06, 12(R10), X2, X2
 	CMPQ    R11, $+7
-	JLE     part122
+	JLE     part138
 	VPINSRW $0x07, 14(R10), X2, X2
 
-part122:
+part138:
 	VPMOVZXWD   X2, Y2
 	VPSLLD      $0x10, Y2, Y2
 	VMOVUPS     (R9), Y3
@@ -4574,23 +4761,23 @@ part122:
 	VMOVUPS     (R9)(R8*4), Y3
 	VFMADD231PS Y2, Y3, Y1
 
-skip81:
+skip93:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 512(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop78
+	JL      loop90
 
-skip77:
+skip89:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop76
+	JGE  loop88
 
-skip75:
+skip87:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -4606,9 +4793,9 @@ skip75:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip82
+	JL    skip94
 
-loop83:
+loop95:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -4659,23 +4846,23 @@ loop83:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop83
+	JGE        loop95
 
-skip82:
+skip94:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop60
+	JGE  loop68
 
-skip59:
+skip67:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	CMPQ AX, $+1
-	JL   skip84
+	JL   skip96
 
-loop85:
+loop97:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -4683,20 +4870,20 @@ loop85:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip86
+	JL    skip98
 
-loop87:
+loop99:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+8
-	JL   skip88
+	JL   skip100
 	MOVQ $+8, SI
 
-skip88:
+skip100:
 	CMPQ SI, $+4
-	JL   skip89
+	JL   skip101
 
-loop90:
+loop102:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -4704,12 +4891,28 @@ loop90:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip91
+	JGE   skip103
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip104
 	CMPQ  R8, $+1
-	JL    skip92
+	JL    skip105
 
-loop93:
+loop106:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop106
+
+skip105:
+	JMP done107
+
+skip104:
+	CMPQ R8, $+1
+	JL   skip108
+
+loop109:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -4720,7 +4923,7 @@ loop93:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip94
+	JL         skip110
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -4728,20 +4931,21 @@ loop93:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip94:
+skip110:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop93
+	JGE  loop109
 
-skip92:
+skip108:
+done107:
 	MOVQ R9, (DI)
 
-skip91:
+skip103:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip95
+	JGE  skip111
 
-loop96:
+loop112:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4764,9 +4968,9 @@ loop96:
 	LEAQ   8(R12), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip97
+	JL     skip113
 
-loop98:
+loop114:
 	VPMOVZXWD   (R10), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VPMOVZXWD   (R10)(R8*2), Y5
@@ -4798,13 +5002,13 @@ loop98:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ R12, $+16
-	JL   skip99
+	JL   skip115
 
-loop100:
+loop116:
 	VPMOVZXWD   (R10), Y4
 	VPSLLD      $0x10, Y4, Y4
 	VPMOVZXWD   (R10)(R8*2), Y5
@@ -4823,126 +5027,126 @@ loop100:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop100
+	JGE         loop116
 
-skip99:
+skip115:
 	CMPQ    R12, $+9
-	JL      skip101
+	JL      skip117
 	LEAQ    -8(R12), R12
 	VPXOR   X4, X4, X4
 	CMPQ    R12, $+0
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x00, (R10), X4, X4
 	CMPQ    R12, $+1
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x01, 2(R10), X4, X4
 	CMPQ    R12, $+2
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x02, 4(R10), X4, X4
 	CMPQ    R12, $+3
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x03, 6(R10), X4, X4
 	CMPQ    R12, $+4
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x04, 8(R10), X4, X4
 	CMPQ    R12, $+5
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x05, 10(R10), X4, X4
 	CMPQ    R12, $+6
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x06, 12(R10), X4, X4
 	CMPQ    R12, $+7
-	JLE     part123
+	JLE     part139
 	VPINSRW $0x07, 14(R10), X4, X4
 
-part123:
+part139:
 	VPMOVZXWD X4, Y4
 	VPSLLD    $0x10, Y4, Y4
 	VPXOR     X5, X5, X5
 	CMPQ      R12, $+0
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x00, (R10)(R8*2), X5, X5
 	CMPQ      R12, $+1
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x01, 2(R10)(R8*2), X5, X5
 	CMPQ      R12, $+2
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x02, 4(R10)(R8*2), X5, X5
 	CMPQ      R12, $+3
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x03, 6(R10)(R8*2), X5, X5
 	CMPQ      R12, $+4
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x04, 8(R10)(R8*2), X5, X5
 	CMPQ      R12, $+5
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x05, 10(R10)(R8*2), X5, X5
 	CMPQ      R12, $+6
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x06, 12(R10)(R8*2), X5, X5
 	CMPQ      R12, $+7
-	JLE       part124
+	JLE       part140
 	VPINSRW   $0x07, 14(R10)(R8*2), X5, X5
 
-part124:
+part140:
 	VPMOVZXWD X5, Y5
 	VPSLLD    $0x10, Y5, Y5
 	VPXOR     X6, X6, X6
 	CMPQ      R12, $+0
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x00, (R10)(R8*4), X6, X6
 	CMPQ      R12, $+1
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x01, 2(R10)(R8*4), X6, X6
 	CMPQ      R12, $+2
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x02, 4(R10)(R8*4), X6, X6
 	CMPQ      R12, $+3
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x03, 6(R10)(R8*4), X6, X6
 	CMPQ      R12, $+4
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x04, 8(R10)(R8*4), X6, X6
 	CMPQ      R12, $+5
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x05, 10(R10)(R8*4), X6, X6
 	CMPQ      R12, $+6
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x06, 12(R10)(R8*4), X6, X6
 	CMPQ      R12, $+7
-	JLE       part125
+	JLE       part141
 	VPINSRW   $0x07, 14(R10)(R8*4), X6, X6
 
-part125:
+part141:
 	VPMOVZXWD X6, Y6
 	VPSLLD    $0x10, Y6, Y6
 	VPXOR     X7, X7, X7
 	CMPQ      R12, $+0
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x00, (R11), X7, X7
 	CMPQ      R12, $+1
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x01, 2(R11), X7, X7
 	CMPQ      R12, $+2
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x02, 4(R11), X7, X7
 	CMPQ      R12, $+3
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x03, 6(R11), X7, X7
 	CMPQ      R12, $+4
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x04, 8(R11), X7, X7
 	CMPQ      R12, $+5
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x05, 10(R11), X7, X7
 	CMPQ      R12, $+6
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x06, 12(R11), X7, X7
 	CMPQ      R12, $+7
-	JLE       part126
+	JLE       part142
 	VPINSRW   $0x07, 14(R11), X7, X7
 
-part126:
+part142:
 	VPMOVZXWD   X7, Y7
 	VPSLLD      $0x10, Y7, Y7
 	VMOVUPS     (R9), Y8
@@ -4951,7 +5155,7 @@ part126:
 	VFMADD231PS Y6, Y8, Y2
 	VFMADD231PS Y7, Y8, Y3
 
-skip101:
+skip117:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 64(R8)
@@ -4959,26 +5163,26 @@ skip101:
 	VMOVUPS Y3, 192(R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop96
+	JL      loop112
 
-skip95:
+skip111:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop90
+	JGE  loop102
 
-skip89:
+skip101:
 	CMPQ SI, $+1
-	JL   skip102
+	JL   skip118
 
-loop103:
+loop119:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip104
+	JGE  skip120
 
-loop105:
+loop121:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4995,9 +5199,9 @@ loop105:
 	LEAQ   8(R10), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip106
+	JL     skip122
 
-loop107:
+loop123:
 	VPMOVZXWD   (R8), Y1
 	VPSLLD      $0x10, Y1, Y1
 	VMOVUPS     (R9), Y2
@@ -5006,60 +5210,60 @@ loop107:
 	LEAQ        32(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop107
+	JGE         loop123
 
-skip106:
+skip122:
 	CMPQ    R10, $+9
-	JL      skip108
+	JL      skip124
 	LEAQ    -8(R10), R10
 	VPXOR   X1, X1, X1
 	CMPQ    R10, $+0
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x00, (R8), X1, X1
 	CMPQ    R10, $+1
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x01, 2(R8), X1, X1
 	CMPQ    R10, $+2
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x02, 4(R8), X1, X1
 	CMPQ    R10, $+3
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x03, 6(R8), X1, X1
 	CMPQ    R10, $+4
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x04, 8(R8), X1, X1
 	CMPQ    R10, $+5
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x05, 10(R8), X1, X1
 	CMPQ    R10, $+6
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x06, 12(R8), X1, X1
 	CMPQ    R10, $+7
-	JLE     part127
+	JLE     part143
 	VPINSRW $0x07, 14(R8), X1, X1
 
-part127:
+part143:
 	VPMOVZXWD   X1, Y1
 	VPSLLD      $0x10, Y1, Y1
 	VMOVUPS     (R9), Y2
 	VFMADD231PS Y1, Y2, Y0
 
-skip108:
+skip124:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Y0, (R8)
 	LEAQ    8(DI), DI
 	CMPQ    DI, $+16
-	JL      loop105
+	JL      loop121
 
-skip104:
+skip120:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop103
+	JGE  loop119
 
-skip102:
+skip118:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -5075,9 +5279,9 @@ skip102:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip109
+	JL    skip125
 
-loop110:
+loop126:
 	VMOVUPS    (BX), Y0
 	VMOVUPS    32(BX), Y1
 	VADDPS     Y1, Y0, Y0
@@ -5128,27 +5332,27 @@ loop110:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop110
+	JGE        loop126
 
-skip109:
+skip125:
 	LEAQ -8(DX), DX
 	CMPQ DX, $+1
-	JGE  loop87
+	JGE  loop99
 
-skip86:
+skip98:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip111
+	JL   skip127
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip111:
+skip127:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -5210,10 +5414,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5224,7 +5444,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5232,28 +5452,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip13
+	JL   skip17
 	MOVQ $+16, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -5317,13 +5538,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -5342,9 +5563,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
@@ -5412,9 +5633,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5436,20 +5657,36 @@ loop19:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5460,7 +5697,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5468,28 +5705,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip26
+	JL   skip34
 	MOVQ $+32, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VMOVUPS      (R10), Y4
 	VBROADCASTSS (R11), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -5503,18 +5741,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5555,12 +5793,12 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip29
+	JGE          skip37
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Y0
@@ -5589,20 +5827,36 @@ skip18:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip30
+	JL           skip38
 
-loop31:
+loop39:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip32
+	JGE  skip40
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip41
 	CMPQ R9, $+1
-	JL   skip33
+	JL   skip42
 
-loop34:
+loop43:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop43
+
+skip42:
+	JMP done44
+
+skip41:
+	CMPQ R9, $+1
+	JL   skip45
+
+loop46:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -5613,7 +5867,7 @@ loop34:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip35
+	JL         skip47
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -5621,28 +5875,29 @@ loop34:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip35:
+skip47:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop34
+	JGE  loop46
 
-skip33:
+skip45:
+done44:
 	MOVQ R8, (DI)
 
-skip32:
+skip40:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip36
+	JL   skip48
 	MOVQ $+32, R8
 
-skip36:
+skip48:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip37
+	JL   skip49
 
-loop38:
+loop50:
 	VMASKMOVPS   (R9), Y0, Y5
 	VBROADCASTSS (R10), Y6
 	VFMADD231PS  Y5, Y6, Y1
@@ -5656,18 +5911,18 @@ loop38:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop38
+	JGE          loop50
 
-skip37:
+skip49:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop31
+	JGE   loop39
 
-skip30:
+skip38:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -5707,23 +5962,23 @@ skip30:
 	VMOVUPS      Y4, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip39
+	JL   skip51
 
-loop40:
+loop52:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip41
+	JGE  skip53
 
-loop42:
+loop54:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5747,20 +6002,36 @@ loop42:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip43
+	JL     skip55
 
-loop44:
+loop56:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip45
+	JGE  skip57
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip58
 	CMPQ R10, $+1
-	JL   skip46
+	JL   skip59
 
-loop47:
+loop60:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop60
+
+skip59:
+	JMP done61
+
+skip58:
+	CMPQ R10, $+1
+	JL   skip62
+
+loop63:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5771,7 +6042,7 @@ loop47:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip48
+	JL         skip64
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5779,28 +6050,29 @@ loop47:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip48:
+skip64:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop47
+	JGE  loop63
 
-skip46:
+skip62:
+done61:
 	MOVQ R9, (R8)
 
-skip45:
+skip57:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip49
+	JL   skip65
 	MOVQ $+16, R9
 
-skip49:
+skip65:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	VMOVUPS      (R10), Y6
 	VMOVUPS      32(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -5852,13 +6124,13 @@ loop51:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop51
+	JGE          loop67
 
-skip50:
+skip66:
 	CMPQ R9, $+1
-	JL   skip52
+	JL   skip68
 
-loop53:
+loop69:
 	VMOVUPS      (R10), Y6
 	VMOVUPS      32(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -5874,18 +6146,18 @@ loop53:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop53
+	JGE          loop69
 
-skip52:
+skip68:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop44
+	JGE   loop56
 
-skip43:
+skip55:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5930,15 +6202,15 @@ skip43:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop42
+	JL           loop54
 
-skip41:
+skip53:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip54
+	JGE  skip70
 
-loop55:
+loop71:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5959,20 +6231,36 @@ loop55:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip56
+	JL     skip72
 
-loop57:
+loop73:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip58
+	JGE  skip74
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip75
 	CMPQ R10, $+1
-	JL   skip59
+	JL   skip76
 
-loop60:
+loop77:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop77
+
+skip76:
+	JMP done78
+
+skip75:
+	CMPQ R10, $+1
+	JL   skip79
+
+loop80:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5983,7 +6271,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip61
+	JL         skip81
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5991,28 +6279,29 @@ loop60:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip61:
+skip81:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop60
+	JGE  loop80
 
-skip59:
+skip79:
+done78:
 	MOVQ R9, (R8)
 
-skip58:
+skip74:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip62
+	JL   skip82
 	MOVQ $+32, R9
 
-skip62:
+skip82:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VMOVUPS      (R10), Y3
 	VBROADCASTSS (R11), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -6024,18 +6313,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop57
+	JGE   loop73
 
-skip56:
+skip72:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6071,12 +6360,12 @@ skip56:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop55
+	JL           loop71
 
-skip54:
+skip70:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip65
+	JGE          skip85
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Y0
@@ -6104,20 +6393,36 @@ skip54:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip66
+	JL           skip86
 
-loop67:
+loop87:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip68
+	JGE  skip88
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip89
 	CMPQ R9, $+1
-	JL   skip69
+	JL   skip90
 
-loop70:
+loop91:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop91
+
+skip90:
+	JMP done92
+
+skip89:
+	CMPQ R9, $+1
+	JL   skip93
+
+loop94:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -6128,7 +6433,7 @@ loop70:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip71
+	JL         skip95
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -6136,28 +6441,29 @@ loop70:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip71:
+skip95:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop70
+	JGE  loop94
 
-skip69:
+skip93:
+done92:
 	MOVQ R8, (DI)
 
-skip68:
+skip88:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip72
+	JL   skip96
 	MOVQ $+32, R8
 
-skip72:
+skip96:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip73
+	JL   skip97
 
-loop74:
+loop98:
 	VMASKMOVPS   (R9), Y0, Y4
 	VBROADCASTSS (R10), Y5
 	VFMADD231PS  Y4, Y5, Y1
@@ -6169,18 +6475,18 @@ loop74:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop74
+	JGE          loop98
 
-skip73:
+skip97:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop67
+	JGE   loop87
 
-skip66:
+skip86:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -6215,23 +6521,23 @@ skip66:
 	VMOVUPS      Y3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip65:
+skip85:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop40
+	JGE  loop52
 
-skip39:
+skip51:
 	CMPQ AX, $+2
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip77
+	JGE  skip101
 
-loop78:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6257,20 +6563,36 @@ loop78:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip79
+	JL     skip103
 
-loop80:
+loop104:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip81
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip106
 	CMPQ R10, $+1
-	JL   skip82
+	JL   skip107
 
-loop83:
+loop108:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop108
+
+skip107:
+	JMP done109
+
+skip106:
+	CMPQ R10, $+1
+	JL   skip110
+
+loop111:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6281,7 +6603,7 @@ loop83:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip84
+	JL         skip112
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6289,28 +6611,29 @@ loop83:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip84:
+skip112:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop83
+	JGE  loop111
 
-skip82:
+skip110:
+done109:
 	MOVQ R9, (R8)
 
-skip81:
+skip105:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip85
+	JL   skip113
 	MOVQ $+8, R9
 
-skip85:
+skip113:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip86
+	JL   skip114
 
-loop87:
+loop115:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VMOVUPS      (R10), Y10
@@ -6374,13 +6697,13 @@ loop87:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop87
+	JGE          loop115
 
-skip86:
+skip114:
 	CMPQ R9, $+1
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VMOVUPS      (R10), Y10
@@ -6399,18 +6722,18 @@ loop89:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop80
+	JGE   loop104
 
-skip79:
+skip103:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6459,15 +6782,15 @@ skip79:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop78
+	JL           loop102
 
-skip77:
+skip101:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip90
+	JGE  skip118
 
-loop91:
+loop119:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6489,20 +6812,36 @@ loop91:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip92
+	JL     skip120
 
-loop93:
+loop121:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip94
+	JGE  skip122
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip123
 	CMPQ R10, $+1
-	JL   skip95
+	JL   skip124
 
-loop96:
+loop125:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop125
+
+skip124:
+	JMP done126
+
+skip123:
+	CMPQ R10, $+1
+	JL   skip127
+
+loop128:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6513,7 +6852,7 @@ loop96:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip97
+	JL         skip129
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6521,28 +6860,29 @@ loop96:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip97:
+skip129:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop96
+	JGE  loop128
 
-skip95:
+skip127:
+done126:
 	MOVQ R9, (R8)
 
-skip94:
+skip122:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip98
+	JL   skip130
 	MOVQ $+16, R9
 
-skip98:
+skip130:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip99
+	JL   skip131
 
-loop100:
+loop132:
 	VMOVUPS      (R10), Y4
 	VMOVUPS      32(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -6555,18 +6895,18 @@ loop100:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop100
+	JGE          loop132
 
-skip99:
+skip131:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop93
+	JGE   loop121
 
-skip92:
+skip120:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6603,15 +6943,15 @@ skip92:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop91
+	JL           loop119
 
-skip90:
+skip118:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip101
+	JGE  skip133
 
-loop102:
+loop134:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -6631,20 +6971,36 @@ loop102:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip103
+	JL     skip135
 
-loop104:
+loop136:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip105
+	JGE  skip137
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip138
 	CMPQ R10, $+1
-	JL   skip106
+	JL   skip139
 
-loop107:
+loop140:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop140
+
+skip139:
+	JMP done141
+
+skip138:
+	CMPQ R10, $+1
+	JL   skip142
+
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6655,7 +7011,7 @@ loop107:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip108
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6663,28 +7019,29 @@ loop107:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip108:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop107
+	JGE  loop143
 
-skip106:
+skip142:
+done141:
 	MOVQ R9, (R8)
 
-skip105:
+skip137:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip109
+	JL   skip145
 	MOVQ $+32, R9
 
-skip109:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VMOVUPS      (R10), Y2
 	VBROADCASTSS (R11), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -6694,18 +7051,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop104
+	JGE   loop136
 
-skip103:
+skip135:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6736,12 +7093,12 @@ skip103:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop102
+	JL           loop134
 
-skip101:
+skip133:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip112
+	JGE          skip148
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Y0
@@ -6768,20 +7125,36 @@ skip101:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip113
+	JL           skip149
 
-loop114:
+loop150:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip115
+	JGE  skip151
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip152
 	CMPQ R9, $+1
-	JL   skip116
+	JL   skip153
 
-loop117:
+loop154:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop154
+
+skip153:
+	JMP done155
+
+skip152:
+	CMPQ R9, $+1
+	JL   skip156
+
+loop157:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -6792,7 +7165,7 @@ loop117:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip118
+	JL         skip158
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -6800,28 +7173,29 @@ loop117:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip118:
+skip158:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop117
+	JGE  loop157
 
-skip116:
+skip156:
+done155:
 	MOVQ R8, (DI)
 
-skip115:
+skip151:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip119
+	JL   skip159
 	MOVQ $+32, R8
 
-skip119:
+skip159:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip120
+	JL   skip160
 
-loop121:
+loop161:
 	VMASKMOVPS   (R9), Y0, Y3
 	VBROADCASTSS (R10), Y4
 	VFMADD231PS  Y3, Y4, Y1
@@ -6831,18 +7205,18 @@ loop121:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop121
+	JGE          loop161
 
-skip120:
+skip160:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop114
+	JGE   loop150
 
-skip113:
+skip149:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -6872,23 +7246,23 @@ skip113:
 	VMOVUPS      Y2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip112:
+skip148:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop76
+	JGE  loop100
 
-skip75:
+skip99:
 	CMPQ AX, $+1
-	JL   skip122
+	JL   skip162
 
-loop123:
+loop163:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip124
+	JGE  skip164
 
-loop125:
+loop165:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -6910,20 +7284,36 @@ loop125:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip126
+	JL     skip166
 
-loop127:
+loop167:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip128
+	JGE  skip168
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip169
 	CMPQ R10, $+1
-	JL   skip129
+	JL   skip170
 
-loop130:
+loop171:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop171
+
+skip170:
+	JMP done172
+
+skip169:
+	CMPQ R10, $+1
+	JL   skip173
+
+loop174:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6934,7 +7324,7 @@ loop130:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip131
+	JL         skip175
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6942,28 +7332,29 @@ loop130:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip131:
+skip175:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop130
+	JGE  loop174
 
-skip129:
+skip173:
+done172:
 	MOVQ R9, (R8)
 
-skip128:
+skip168:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip132
+	JL   skip176
 	MOVQ $+8, R9
 
-skip132:
+skip176:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip133
+	JL   skip177
 
-loop134:
+loop178:
 	VBROADCASTSS (R11), Y4
 	VMOVUPS      (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -7007,13 +7398,13 @@ loop134:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop134
+	JGE          loop178
 
-skip133:
+skip177:
 	CMPQ R9, $+1
-	JL   skip135
+	JL   skip179
 
-loop136:
+loop180:
 	VBROADCASTSS (R11), Y4
 	VMOVUPS      (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -7027,18 +7418,18 @@ loop136:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop136
+	JGE          loop180
 
-skip135:
+skip179:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop127
+	JGE   loop167
 
-skip126:
+skip166:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7073,15 +7464,15 @@ skip126:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop125
+	JL           loop165
 
-skip124:
+skip164:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip137
+	JGE  skip181
 
-loop138:
+loop182:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -7101,20 +7492,36 @@ loop138:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip139
+	JL     skip183
 
-loop140:
+loop184:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip141
+	JGE  skip185
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip186
 	CMPQ R10, $+1
-	JL   skip142
+	JL   skip187
 
-loop143:
+loop188:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop188
+
+skip187:
+	JMP done189
+
+skip186:
+	CMPQ R10, $+1
+	JL   skip190
+
+loop191:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7125,7 +7532,7 @@ loop143:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip144
+	JL         skip192
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7133,28 +7540,29 @@ loop143:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip144:
+skip192:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop143
+	JGE  loop191
 
-skip142:
+skip190:
+done189:
 	MOVQ R9, (R8)
 
-skip141:
+skip185:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip145
+	JL   skip193
 	MOVQ $+16, R9
 
-skip145:
+skip193:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip146
+	JL   skip194
 
-loop147:
+loop195:
 	VBROADCASTSS (R11), Y2
 	VMOVUPS      (R10), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -7164,18 +7572,18 @@ loop147:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop147
+	JGE          loop195
 
-skip146:
+skip194:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop140
+	JGE   loop184
 
-skip139:
+skip183:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7204,15 +7612,15 @@ skip139:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop138
+	JL           loop182
 
-skip137:
+skip181:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip148
+	JGE  skip196
 
-loop149:
+loop197:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -7231,20 +7639,36 @@ loop149:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip150
+	JL     skip198
 
-loop151:
+loop199:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip152
+	JGE  skip200
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip201
 	CMPQ R10, $+1
-	JL   skip153
+	JL   skip202
 
-loop154:
+loop203:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop203
+
+skip202:
+	JMP done204
+
+skip201:
+	CMPQ R10, $+1
+	JL   skip205
+
+loop206:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7255,7 +7679,7 @@ loop154:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip155
+	JL         skip207
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7263,28 +7687,29 @@ loop154:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip155:
+skip207:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop154
+	JGE  loop206
 
-skip153:
+skip205:
+done204:
 	MOVQ R9, (R8)
 
-skip152:
+skip200:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip156
+	JL   skip208
 	MOVQ $+32, R9
 
-skip156:
+skip208:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VMOVUPS      (R10), Y1
 	VBROADCASTSS (R11), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -7292,18 +7717,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop151
+	JGE   loop199
 
-skip150:
+skip198:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7329,12 +7754,12 @@ skip150:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop149
+	JL           loop197
 
-skip148:
+skip196:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip159
+	JGE          skip211
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Y0
@@ -7360,20 +7785,36 @@ skip148:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip160
+	JL           skip212
 
-loop161:
+loop213:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip162
+	JGE  skip214
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip215
 	CMPQ R9, $+1
-	JL   skip163
+	JL   skip216
 
-loop164:
+loop217:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop217
+
+skip216:
+	JMP done218
+
+skip215:
+	CMPQ R9, $+1
+	JL   skip219
+
+loop220:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -7384,7 +7825,7 @@ loop164:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip165
+	JL         skip221
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -7392,28 +7833,29 @@ loop164:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip165:
+skip221:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop164
+	JGE  loop220
 
-skip163:
+skip219:
+done218:
 	MOVQ R8, (DI)
 
-skip162:
+skip214:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip166
+	JL   skip222
 	MOVQ $+32, R8
 
-skip166:
+skip222:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip167
+	JL   skip223
 
-loop168:
+loop224:
 	VMASKMOVPS   (R9), Y0, Y2
 	VBROADCASTSS (R10), Y3
 	VFMADD231PS  Y2, Y3, Y1
@@ -7421,18 +7863,18 @@ loop168:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop168
+	JGE          loop224
 
-skip167:
+skip223:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop161
+	JGE   loop213
 
-skip160:
+skip212:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -7457,20 +7899,20 @@ skip160:
 	VMOVUPS      Y1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip159:
+skip211:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop123
+	JGE  loop163
 
-skip122:
+skip162:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip169
+	JL   skip225
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip169:
+skip225:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -7532,10 +7974,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7546,7 +8004,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7554,28 +8012,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip13
+	JL   skip17
 	MOVQ $+32, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -7639,13 +8098,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -7664,9 +8123,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
@@ -7734,9 +8193,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -7758,20 +8217,36 @@ loop19:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7782,7 +8257,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7790,28 +8265,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip26
+	JL   skip34
 	MOVQ $+64, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VCVTPH2PS    (R10), Y4
 	VBROADCASTSS (R11), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -7825,18 +8301,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7877,12 +8353,12 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip29
+	JGE    skip37
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -7906,20 +8382,36 @@ skip18:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip30
+	JL     skip38
 
-loop31:
+loop39:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip32
+	JGE  skip40
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip41
 	CMPQ R10, $+1
-	JL   skip33
+	JL   skip42
 
-loop34:
+loop43:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop43
+
+skip42:
+	JMP done44
+
+skip41:
+	CMPQ R10, $+1
+	JL   skip45
+
+loop46:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7930,7 +8422,7 @@ loop34:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip35
+	JL         skip47
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7938,55 +8430,56 @@ loop34:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip35:
+skip47:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop34
+	JGE  loop46
 
-skip33:
+skip45:
+done44:
 	MOVQ R9, (R8)
 
-skip32:
+skip40:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip36
+	JL   skip48
 	MOVQ $+64, R9
 
-skip36:
+skip48:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip37
+	JL   skip49
 
-loop38:
+loop50:
 	VPXOR   X4, X4, X4
 	CMPQ    DX, $+0
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x00, (R10), X4, X4
 	CMPQ    DX, $+1
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x01, 2(R10), X4, X4
 	CMPQ    DX, $+2
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x02, 4(R10), X4, X4
 	CMPQ    DX, $+3
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x03, 6(R10), X4, X4
 	CMPQ    DX, $+4
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x04, 8(R10), X4, X4
 	CMPQ    DX, $+5
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x05, 10(R10), X4, X4
 	CMPQ    DX, $+6
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x06, 12(R10), X4, X4
 	CMPQ    DX, $+7
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x07, 14(R10), X4, X4
 
-part170:
+part226:
 	VCVTPH2PS    X4, Y4
 	VBROADCASTSS (R11), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -8000,18 +8493,18 @@ part170:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop38
+	JGE          loop50
 
-skip37:
+skip49:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop31
+	JGE   loop39
 
-skip30:
+skip38:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -8051,23 +8544,23 @@ skip30:
 	VMOVUPS      Y3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip39
+	JL   skip51
 
-loop40:
+loop52:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip41
+	JGE  skip53
 
-loop42:
+loop54:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -8091,20 +8584,36 @@ loop42:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip43
+	JL     skip55
 
-loop44:
+loop56:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip45
+	JGE  skip57
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip58
 	CMPQ R10, $+1
-	JL   skip46
+	JL   skip59
 
-loop47:
+loop60:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop60
+
+skip59:
+	JMP done61
+
+skip58:
+	CMPQ R10, $+1
+	JL   skip62
+
+loop63:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8115,7 +8624,7 @@ loop47:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip48
+	JL         skip64
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8123,28 +8632,29 @@ loop47:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip48:
+skip64:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop47
+	JGE  loop63
 
-skip46:
+skip62:
+done61:
 	MOVQ R9, (R8)
 
-skip45:
+skip57:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip49
+	JL   skip65
 	MOVQ $+32, R9
 
-skip49:
+skip65:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	VCVTPH2PS    (R10), Y6
 	VCVTPH2PS    16(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -8196,13 +8706,13 @@ loop51:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop51
+	JGE          loop67
 
-skip50:
+skip66:
 	CMPQ R9, $+1
-	JL   skip52
+	JL   skip68
 
-loop53:
+loop69:
 	VCVTPH2PS    (R10), Y6
 	VCVTPH2PS    16(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -8218,18 +8728,18 @@ loop53:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop53
+	JGE          loop69
 
-skip52:
+skip68:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop44
+	JGE   loop56
 
-skip43:
+skip55:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8274,15 +8784,15 @@ skip43:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop42
+	JL           loop54
 
-skip41:
+skip53:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip54
+	JGE  skip70
 
-loop55:
+loop71:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -8303,20 +8813,36 @@ loop55:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip56
+	JL     skip72
 
-loop57:
+loop73:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip58
+	JGE  skip74
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip75
 	CMPQ R10, $+1
-	JL   skip59
+	JL   skip76
 
-loop60:
+loop77:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop77
+
+skip76:
+	JMP done78
+
+skip75:
+	CMPQ R10, $+1
+	JL   skip79
+
+loop80:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8327,7 +8853,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip61
+	JL         skip81
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8335,28 +8861,29 @@ loop60:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip61:
+skip81:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop60
+	JGE  loop80
 
-skip59:
+skip79:
+done78:
 	MOVQ R9, (R8)
 
-skip58:
+skip74:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip62
+	JL   skip82
 	MOVQ $+64, R9
 
-skip62:
+skip82:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VCVTPH2PS    (R10), Y3
 	VBROADCASTSS (R11), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -8368,18 +8895,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop57
+	JGE   loop73
 
-skip56:
+skip72:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8415,12 +8942,12 @@ skip56:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop55
+	JL           loop71
 
-skip54:
+skip70:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip65
+	JGE    skip85
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -8443,20 +8970,36 @@ skip54:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip66
+	JL     skip86
 
-loop67:
+loop87:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip68
+	JGE  skip88
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip89
 	CMPQ R10, $+1
-	JL   skip69
+	JL   skip90
 
-loop70:
+loop91:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop91
+
+skip90:
+	JMP done92
+
+skip89:
+	CMPQ R10, $+1
+	JL   skip93
+
+loop94:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8467,7 +9010,7 @@ loop70:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip71
+	JL         skip95
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8475,55 +9018,56 @@ loop70:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip71:
+skip95:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop70
+	JGE  loop94
 
-skip69:
+skip93:
+done92:
 	MOVQ R9, (R8)
 
-skip68:
+skip88:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip72
+	JL   skip96
 	MOVQ $+64, R9
 
-skip72:
+skip96:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip73
+	JL   skip97
 
-loop74:
+loop98:
 	VPXOR   X3, X3, X3
 	CMPQ    DX, $+0
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x00, (R10), X3, X3
 	CMPQ    DX, $+1
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x01, 2(R10), X3, X3
 	CMPQ    DX, $+2
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x02, 4(R10), X3, X3
 	CMPQ    DX, $+3
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x03, 6(R10), X3, X3
 	CMPQ    DX, $+4
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x04, 8(R10), X3, X3
 	CMPQ    DX, $+5
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x05, 10(R10), X3, X3
 	CMPQ    DX, $+6
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x06, 12(R10), X3, X3
 	CMPQ    DX, $+7
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x07, 14(R10), X3, X3
 
-part171:
+part227:
 	VCVTPH2PS    X3, Y3
 	VBROADCASTSS (R11), Y4
 	VFMADD231PS  Y3, Y4, Y0
@@ -8535,18 +9079,18 @@ part171:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop74
+	JGE          loop98
 
-skip73:
+skip97:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop67
+	JGE   loop87
 
-skip66:
+skip86:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -8581,23 +9125,23 @@ skip66:
 	VMOVUPS      Y2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip65:
+skip85:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop40
+	JGE  loop52
 
-skip39:
+skip51:
 	CMPQ AX, $+2
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip77
+	JGE  skip101
 
-loop78:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -8623,20 +9167,36 @@ loop78:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip79
+	JL     skip103
 
-loop80:
+loop104:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip81
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip106
 	CMPQ R10, $+1
-	JL   skip82
+	JL   skip107
 
-loop83:
+loop108:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop108
+
+skip107:
+	JMP done109
+
+skip106:
+	CMPQ R10, $+1
+	JL   skip110
+
+loop111:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8647,7 +9207,7 @@ loop83:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip84
+	JL         skip112
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8655,28 +9215,29 @@ loop83:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip84:
+skip112:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop83
+	JGE  loop111
 
-skip82:
+skip110:
+done109:
 	MOVQ R9, (R8)
 
-skip81:
+skip105:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip85
+	JL   skip113
 	MOVQ $+16, R9
 
-skip85:
+skip113:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip86
+	JL   skip114
 
-loop87:
+loop115:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VCVTPH2PS    (R10), Y10
@@ -8740,13 +9301,13 @@ loop87:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop87
+	JGE          loop115
 
-skip86:
+skip114:
 	CMPQ R9, $+1
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VCVTPH2PS    (R10), Y10
@@ -8765,18 +9326,18 @@ loop89:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop80
+	JGE   loop104
 
-skip79:
+skip103:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8825,15 +9386,15 @@ skip79:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop78
+	JL           loop102
 
-skip77:
+skip101:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip90
+	JGE  skip118
 
-loop91:
+loop119:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -8855,20 +9416,36 @@ loop91:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip92
+	JL     skip120
 
-loop93:
+loop121:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip94
+	JGE  skip122
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip123
 	CMPQ R10, $+1
-	JL   skip95
+	JL   skip124
 
-loop96:
+loop125:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop125
+
+skip124:
+	JMP done126
+
+skip123:
+	CMPQ R10, $+1
+	JL   skip127
+
+loop128:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8879,7 +9456,7 @@ loop96:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip97
+	JL         skip129
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8887,28 +9464,29 @@ loop96:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip97:
+skip129:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop96
+	JGE  loop128
 
-skip95:
+skip127:
+done126:
 	MOVQ R9, (R8)
 
-skip94:
+skip122:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip98
+	JL   skip130
 	MOVQ $+32, R9
 
-skip98:
+skip130:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip99
+	JL   skip131
 
-loop100:
+loop132:
 	VCVTPH2PS    (R10), Y4
 	VCVTPH2PS    16(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -8921,18 +9499,18 @@ loop100:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop100
+	JGE          loop132
 
-skip99:
+skip131:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop93
+	JGE   loop121
 
-skip92:
+skip120:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8969,15 +9547,15 @@ skip92:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop91
+	JL           loop119
 
-skip90:
+skip118:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip101
+	JGE  skip133
 
-loop102:
+loop134:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -8997,20 +9575,36 @@ loop102:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip103
+	JL     skip135
 
-loop104:
+loop136:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip105
+	JGE  skip137
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip138
 	CMPQ R10, $+1
-	JL   skip106
+	JL   skip139
 
-loop107:
+loop140:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop140
+
+skip139:
+	JMP done141
+
+skip138:
+	CMPQ R10, $+1
+	JL   skip142
+
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9021,7 +9615,7 @@ loop107:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip108
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9029,28 +9623,29 @@ loop107:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip108:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop107
+	JGE  loop143
 
-skip106:
+skip142:
+done141:
 	MOVQ R9, (R8)
 
-skip105:
+skip137:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip109
+	JL   skip145
 	MOVQ $+64, R9
 
-skip109:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VCVTPH2PS    (R10), Y2
 	VBROADCASTSS (R11), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -9060,18 +9655,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop104
+	JGE   loop136
 
-skip103:
+skip135:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9102,12 +9697,12 @@ skip103:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop102
+	JL           loop134
 
-skip101:
+skip133:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip112
+	JGE    skip148
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -9129,20 +9724,36 @@ skip101:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip113
+	JL     skip149
 
-loop114:
+loop150:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip115
+	JGE  skip151
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip152
 	CMPQ R10, $+1
-	JL   skip116
+	JL   skip153
 
-loop117:
+loop154:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop154
+
+skip153:
+	JMP done155
+
+skip152:
+	CMPQ R10, $+1
+	JL   skip156
+
+loop157:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9153,7 +9764,7 @@ loop117:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip118
+	JL         skip158
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9161,55 +9772,56 @@ loop117:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip118:
+skip158:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop117
+	JGE  loop157
 
-skip116:
+skip156:
+done155:
 	MOVQ R9, (R8)
 
-skip115:
+skip151:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip119
+	JL   skip159
 	MOVQ $+64, R9
 
-skip119:
+skip159:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip120
+	JL   skip160
 
-loop121:
+loop161:
 	VPXOR   X2, X2, X2
 	CMPQ    DX, $+0
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x00, (R10), X2, X2
 	CMPQ    DX, $+1
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x01, 2(R10), X2, X2
 	CMPQ    DX, $+2
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x02, 4(R10), X2, X2
 	CMPQ    DX, $+3
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x03, 6(R10), X2, X2
 	CMPQ    DX, $+4
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x04, 8(R10), X2, X2
 	CMPQ    DX, $+5
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x05, 10(R10), X2, X2
 	CMPQ    DX, $+6
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x06, 12(R10), X2, X2
 	CMPQ    DX, $+7
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x07, 14(R10), X2, X2
 
-part172:
+part228:
 	VCVTPH2PS    X2, Y2
 	VBROADCASTSS (R11), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -9219,18 +9831,18 @@ part172:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop121
+	JGE          loop161
 
-skip120:
+skip160:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop114
+	JGE   loop150
 
-skip113:
+skip149:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -9260,23 +9872,23 @@ skip113:
 	VMOVUPS      Y1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip112:
+skip148:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop76
+	JGE  loop100
 
-skip75:
+skip99:
 	CMPQ AX, $+1
-	JL   skip122
+	JL   skip162
 
-loop123:
+loop163:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip124
+	JGE  skip164
 
-loop125:
+loop165:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -9298,20 +9910,36 @@ loop125:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip126
+	JL     skip166
 
-loop127:
+loop167:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip128
+	JGE  skip168
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip169
 	CMPQ R10, $+1
-	JL   skip129
+	JL   skip170
 
-loop130:
+loop171:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop171
+
+skip170:
+	JMP done172
+
+skip169:
+	CMPQ R10, $+1
+	JL   skip173
+
+loop174:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9322,7 +9950,7 @@ loop130:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip131
+	JL         skip175
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9330,28 +9958,29 @@ loop130:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip131:
+skip175:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop130
+	JGE  loop174
 
-skip129:
+skip173:
+done172:
 	MOVQ R9, (R8)
 
-skip128:
+skip168:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip132
+	JL   skip176
 	MOVQ $+16, R9
 
-skip132:
+skip176:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip133
+	JL   skip177
 
-loop134:
+loop178:
 	VBROADCASTSS (R11), Y4
 	VCVTPH2PS    (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -9395,13 +10024,13 @@ loop134:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop134
+	JGE          loop178
 
-skip133:
+skip177:
 	CMPQ R9, $+1
-	JL   skip135
+	JL   skip179
 
-loop136:
+loop180:
 	VBROADCASTSS (R11), Y4
 	VCVTPH2PS    (R10), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -9415,18 +10044,18 @@ loop136:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop136
+	JGE          loop180
 
-skip135:
+skip179:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop127
+	JGE   loop167
 
-skip126:
+skip166:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9461,15 +10090,15 @@ skip126:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop125
+	JL           loop165
 
-skip124:
+skip164:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip137
+	JGE  skip181
 
-loop138:
+loop182:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -9489,20 +10118,36 @@ loop138:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip139
+	JL     skip183
 
-loop140:
+loop184:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip141
+	JGE  skip185
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip186
 	CMPQ R10, $+1
-	JL   skip142
+	JL   skip187
 
-loop143:
+loop188:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop188
+
+skip187:
+	JMP done189
+
+skip186:
+	CMPQ R10, $+1
+	JL   skip190
+
+loop191:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9513,7 +10158,7 @@ loop143:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip144
+	JL         skip192
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9521,28 +10166,29 @@ loop143:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip144:
+skip192:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop143
+	JGE  loop191
 
-skip142:
+skip190:
+done189:
 	MOVQ R9, (R8)
 
-skip141:
+skip185:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip145
+	JL   skip193
 	MOVQ $+32, R9
 
-skip145:
+skip193:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip146
+	JL   skip194
 
-loop147:
+loop195:
 	VBROADCASTSS (R11), Y2
 	VCVTPH2PS    (R10), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -9552,18 +10198,18 @@ loop147:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop147
+	JGE          loop195
 
-skip146:
+skip194:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop140
+	JGE   loop184
 
-skip139:
+skip183:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9592,15 +10238,15 @@ skip139:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop138
+	JL           loop182
 
-skip137:
+skip181:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip148
+	JGE  skip196
 
-loop149:
+loop197:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -9619,20 +10265,36 @@ loop149:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip150
+	JL     skip198
 
-loop151:
+loop199:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip152
+	JGE  skip200
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip201
 	CMPQ R10, $+1
-	JL   skip153
+	JL   skip202
 
-loop154:
+loop203:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop203
+
+skip202:
+	JMP done204
+
+skip201:
+	CMPQ R10, $+1
+	JL   skip205
+
+loop206:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9643,7 +10305,7 @@ loop154:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip155
+	JL         skip207
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9651,28 +10313,29 @@ loop154:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip155:
+skip207:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop154
+	JGE  loop206
 
-skip153:
+skip205:
+done204:
 	MOVQ R9, (R8)
 
-skip152:
+skip200:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip156
+	JL   skip208
 	MOVQ $+64, R9
 
-skip156:
+skip208:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VCVTPH2PS    (R10), Y1
 	VBROADCASTSS (R11), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -9680,18 +10343,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop151
+	JGE   loop199
 
-skip150:
+skip198:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9717,12 +10380,12 @@ skip150:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop149
+	JL           loop197
 
-skip148:
+skip196:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip159
+	JGE    skip211
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -9743,20 +10406,36 @@ skip148:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip160
+	JL     skip212
 
-loop161:
+loop213:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip162
+	JGE  skip214
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip215
 	CMPQ R10, $+1
-	JL   skip163
+	JL   skip216
 
-loop164:
+loop217:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop217
+
+skip216:
+	JMP done218
+
+skip215:
+	CMPQ R10, $+1
+	JL   skip219
+
+loop220:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9767,7 +10446,7 @@ loop164:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip165
+	JL         skip221
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9775,55 +10454,56 @@ loop164:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip165:
+skip221:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop164
+	JGE  loop220
 
-skip163:
+skip219:
+done218:
 	MOVQ R9, (R8)
 
-skip162:
+skip214:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip166
+	JL   skip222
 	MOVQ $+64, R9
 
-skip166:
+skip222:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip167
+	JL   skip223
 
-loop168:
+loop224:
 	VPXOR   X1, X1, X1
 	CMPQ    DX, $+0
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x00, (R10), X1, X1
 	CMPQ    DX, $+1
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x01, 2(R10), X1, X1
 	CMPQ    DX, $+2
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x02, 4(R10), X1, X1
 	CMPQ    DX, $+3
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x03, 6(R10), X1, X1
 	CMPQ    DX, $+4
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x04, 8(R10), X1, X1
 	CMPQ    DX, $+5
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x05, 10(R10), X1, X1
 	CMPQ    DX, $+6
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x06, 12(R10), X1, X1
 	CMPQ    DX, $+7
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x07, 14(R10), X1, X1
 
-part173:
+part229:
 	VCVTPH2PS    X1, Y1
 	VBROADCASTSS (R11), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -9831,18 +10511,18 @@ part173:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop168
+	JGE          loop224
 
-skip167:
+skip223:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop161
+	JGE   loop213
 
-skip160:
+skip212:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -9867,20 +10547,20 @@ skip160:
 	VMOVUPS      Y0, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip159:
+skip211:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop123
+	JGE  loop163
 
-skip122:
+skip162:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip169
+	JL   skip225
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip169:
+skip225:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -9942,10 +10622,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9956,7 +10652,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9964,28 +10660,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip13
+	JL   skip17
 	MOVQ $+32, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -10057,13 +10754,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -10084,9 +10781,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
@@ -10154,9 +10851,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10178,20 +10875,36 @@ loop19:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10202,7 +10915,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10210,28 +10923,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip26
+	JL   skip34
 	MOVQ $+64, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VPMOVZXWD    (R10), Y4
 	VPSLLD       $0x10, Y4, Y4
 	VBROADCASTSS (R11), Y5
@@ -10246,18 +10960,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10298,12 +11012,12 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip29
+	JGE    skip37
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -10327,20 +11041,36 @@ skip18:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip30
+	JL     skip38
 
-loop31:
+loop39:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip32
+	JGE  skip40
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip41
 	CMPQ R10, $+1
-	JL   skip33
+	JL   skip42
 
-loop34:
+loop43:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop43
+
+skip42:
+	JMP done44
+
+skip41:
+	CMPQ R10, $+1
+	JL   skip45
+
+loop46:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10351,7 +11081,7 @@ loop34:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip35
+	JL         skip47
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10359,55 +11089,56 @@ loop34:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip35:
+skip47:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop34
+	JGE  loop46
 
-skip33:
+skip45:
+done44:
 	MOVQ R9, (R8)
 
-skip32:
+skip40:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip36
+	JL   skip48
 	MOVQ $+64, R9
 
-skip36:
+skip48:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip37
+	JL   skip49
 
-loop38:
+loop50:
 	VPXOR   X4, X4, X4
 	CMPQ    DX, $+0
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x00, (R10), X4, X4
 	CMPQ    DX, $+1
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x01, 2(R10), X4, X4
 	CMPQ    DX, $+2
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x02, 4(R10), X4, X4
 	CMPQ    DX, $+3
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x03, 6(R10), X4, X4
 	CMPQ    DX, $+4
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x04, 8(R10), X4, X4
 	CMPQ    DX, $+5
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x05, 10(R10), X4, X4
 	CMPQ    DX, $+6
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x06, 12(R10), X4, X4
 	CMPQ    DX, $+7
-	JLE     part170
+	JLE     part226
 	VPINSRW $0x07, 14(R10), X4, X4
 
-part170:
+part226:
 	VPMOVZXWD    X4, Y4
 	VPSLLD       $0x10, Y4, Y4
 	VBROADCASTSS (R11), Y5
@@ -10422,18 +11153,18 @@ part170:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop38
+	JGE          loop50
 
-skip37:
+skip49:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop31
+	JGE   loop39
 
-skip30:
+skip38:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -10473,23 +11204,23 @@ skip30:
 	VMOVUPS      Y3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip39
+	JL   skip51
 
-loop40:
+loop52:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip41
+	JGE  skip53
 
-loop42:
+loop54:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10513,20 +11244,36 @@ loop42:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip43
+	JL     skip55
 
-loop44:
+loop56:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip45
+	JGE  skip57
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip58
 	CMPQ R10, $+1
-	JL   skip46
+	JL   skip59
 
-loop47:
+loop60:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop60
+
+skip59:
+	JMP done61
+
+skip58:
+	CMPQ R10, $+1
+	JL   skip62
+
+loop63:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10537,7 +11284,7 @@ loop47:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip48
+	JL         skip64
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10545,28 +11292,29 @@ loop47:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip48:
+skip64:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop47
+	JGE  loop63
 
-skip46:
+skip62:
+done61:
 	MOVQ R9, (R8)
 
-skip45:
+skip57:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip49
+	JL   skip65
 	MOVQ $+32, R9
 
-skip49:
+skip65:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	VPMOVZXWD    (R10), Y6
 	VPSLLD       $0x10, Y6, Y6
 	VPMOVZXWD    16(R10), Y7
@@ -10626,13 +11374,13 @@ loop51:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop51
+	JGE          loop67
 
-skip50:
+skip66:
 	CMPQ R9, $+1
-	JL   skip52
+	JL   skip68
 
-loop53:
+loop69:
 	VPMOVZXWD    (R10), Y6
 	VPSLLD       $0x10, Y6, Y6
 	VPMOVZXWD    16(R10), Y7
@@ -10650,18 +11398,18 @@ loop53:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop53
+	JGE          loop69
 
-skip52:
+skip68:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop44
+	JGE   loop56
 
-skip43:
+skip55:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10706,15 +11454,15 @@ skip43:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop42
+	JL           loop54
 
-skip41:
+skip53:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip54
+	JGE  skip70
 
-loop55:
+loop71:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -10735,20 +11483,36 @@ loop55:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip56
+	JL     skip72
 
-loop57:
+loop73:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip58
+	JGE  skip74
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip75
 	CMPQ R10, $+1
-	JL   skip59
+	JL   skip76
 
-loop60:
+loop77:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop77
+
+skip76:
+	JMP done78
+
+skip75:
+	CMPQ R10, $+1
+	JL   skip79
+
+loop80:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10759,7 +11523,7 @@ loop60:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip61
+	JL         skip81
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10767,28 +11531,29 @@ loop60:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip61:
+skip81:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop60
+	JGE  loop80
 
-skip59:
+skip79:
+done78:
 	MOVQ R9, (R8)
 
-skip58:
+skip74:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip62
+	JL   skip82
 	MOVQ $+64, R9
 
-skip62:
+skip82:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VPMOVZXWD    (R10), Y3
 	VPSLLD       $0x10, Y3, Y3
 	VBROADCASTSS (R11), Y4
@@ -10801,18 +11566,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop57
+	JGE   loop73
 
-skip56:
+skip72:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10848,12 +11613,12 @@ skip56:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop55
+	JL           loop71
 
-skip54:
+skip70:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip65
+	JGE    skip85
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -10876,20 +11641,36 @@ skip54:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip66
+	JL     skip86
 
-loop67:
+loop87:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip68
+	JGE  skip88
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip89
 	CMPQ R10, $+1
-	JL   skip69
+	JL   skip90
 
-loop70:
+loop91:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop91
+
+skip90:
+	JMP done92
+
+skip89:
+	CMPQ R10, $+1
+	JL   skip93
+
+loop94:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10900,7 +11681,7 @@ loop70:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip71
+	JL         skip95
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10908,55 +11689,56 @@ loop70:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip71:
+skip95:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop70
+	JGE  loop94
 
-skip69:
+skip93:
+done92:
 	MOVQ R9, (R8)
 
-skip68:
+skip88:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip72
+	JL   skip96
 	MOVQ $+64, R9
 
-skip72:
+skip96:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip73
+	JL   skip97
 
-loop74:
+loop98:
 	VPXOR   X3, X3, X3
 	CMPQ    DX, $+0
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x00, (R10), X3, X3
 	CMPQ    DX, $+1
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x01, 2(R10), X3, X3
 	CMPQ    DX, $+2
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x02, 4(R10), X3, X3
 	CMPQ    DX, $+3
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x03, 6(R10), X3, X3
 	CMPQ    DX, $+4
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x04, 8(R10), X3, X3
 	CMPQ    DX, $+5
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x05, 10(R10), X3, X3
 	CMPQ    DX, $+6
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x06, 12(R10), X3, X3
 	CMPQ    DX, $+7
-	JLE     part171
+	JLE     part227
 	VPINSRW $0x07, 14(R10), X3, X3
 
-part171:
+part227:
 	VPMOVZXWD    X3, Y3
 	VPSLLD       $0x10, Y3, Y3
 	VBROADCASTSS (R11), Y4
@@ -10969,18 +11751,18 @@ part171:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop74
+	JGE          loop98
 
-skip73:
+skip97:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop67
+	JGE   loop87
 
-skip66:
+skip86:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -11015,23 +11797,23 @@ skip66:
 	VMOVUPS      Y2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip65:
+skip85:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop40
+	JGE  loop52
 
-skip39:
+skip51:
 	CMPQ AX, $+2
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip77
+	JGE  skip101
 
-loop78:
+loop102:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -11057,20 +11839,36 @@ loop78:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip79
+	JL     skip103
 
-loop80:
+loop104:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip81
+	JGE  skip105
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip106
 	CMPQ R10, $+1
-	JL   skip82
+	JL   skip107
 
-loop83:
+loop108:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop108
+
+skip107:
+	JMP done109
+
+skip106:
+	CMPQ R10, $+1
+	JL   skip110
+
+loop111:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11081,7 +11879,7 @@ loop83:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip84
+	JL         skip112
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11089,28 +11887,29 @@ loop83:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip84:
+skip112:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop83
+	JGE  loop111
 
-skip82:
+skip110:
+done109:
 	MOVQ R9, (R8)
 
-skip81:
+skip105:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip85
+	JL   skip113
 	MOVQ $+16, R9
 
-skip85:
+skip113:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip86
+	JL   skip114
 
-loop87:
+loop115:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VPMOVZXWD    (R10), Y10
@@ -11190,13 +11989,13 @@ loop87:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop87
+	JGE          loop115
 
-skip86:
+skip114:
 	CMPQ R9, $+1
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS 512(R11), Y9
 	VPMOVZXWD    (R10), Y10
@@ -11219,18 +12018,18 @@ loop89:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop80
+	JGE   loop104
 
-skip79:
+skip103:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11279,15 +12078,15 @@ skip79:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop78
+	JL           loop102
 
-skip77:
+skip101:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip90
+	JGE  skip118
 
-loop91:
+loop119:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -11309,20 +12108,36 @@ loop91:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip92
+	JL     skip120
 
-loop93:
+loop121:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip94
+	JGE  skip122
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip123
 	CMPQ R10, $+1
-	JL   skip95
+	JL   skip124
 
-loop96:
+loop125:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop125
+
+skip124:
+	JMP done126
+
+skip123:
+	CMPQ R10, $+1
+	JL   skip127
+
+loop128:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11333,7 +12148,7 @@ loop96:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip97
+	JL         skip129
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11341,28 +12156,29 @@ loop96:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip97:
+skip129:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop96
+	JGE  loop128
 
-skip95:
+skip127:
+done126:
 	MOVQ R9, (R8)
 
-skip94:
+skip122:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip98
+	JL   skip130
 	MOVQ $+32, R9
 
-skip98:
+skip130:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip99
+	JL   skip131
 
-loop100:
+loop132:
 	VPMOVZXWD    (R10), Y4
 	VPSLLD       $0x10, Y4, Y4
 	VPMOVZXWD    16(R10), Y5
@@ -11377,18 +12193,18 @@ loop100:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop100
+	JGE          loop132
 
-skip99:
+skip131:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop93
+	JGE   loop121
 
-skip92:
+skip120:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11425,15 +12241,15 @@ skip92:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop91
+	JL           loop119
 
-skip90:
+skip118:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip101
+	JGE  skip133
 
-loop102:
+loop134:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -11453,20 +12269,36 @@ loop102:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip103
+	JL     skip135
 
-loop104:
+loop136:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip105
+	JGE  skip137
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip138
 	CMPQ R10, $+1
-	JL   skip106
+	JL   skip139
 
-loop107:
+loop140:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop140
+
+skip139:
+	JMP done141
+
+skip138:
+	CMPQ R10, $+1
+	JL   skip142
+
+loop143:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11477,7 +12309,7 @@ loop107:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip108
+	JL         skip144
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11485,28 +12317,29 @@ loop107:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip108:
+skip144:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop107
+	JGE  loop143
 
-skip106:
+skip142:
+done141:
 	MOVQ R9, (R8)
 
-skip105:
+skip137:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip109
+	JL   skip145
 	MOVQ $+64, R9
 
-skip109:
+skip145:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VPMOVZXWD    (R10), Y2
 	VPSLLD       $0x10, Y2, Y2
 	VBROADCASTSS (R11), Y3
@@ -11517,18 +12350,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop104
+	JGE   loop136
 
-skip103:
+skip135:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11559,12 +12392,12 @@ skip103:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop102
+	JL           loop134
 
-skip101:
+skip133:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip112
+	JGE    skip148
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -11586,20 +12419,36 @@ skip101:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip113
+	JL     skip149
 
-loop114:
+loop150:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip115
+	JGE  skip151
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip152
 	CMPQ R10, $+1
-	JL   skip116
+	JL   skip153
 
-loop117:
+loop154:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop154
+
+skip153:
+	JMP done155
+
+skip152:
+	CMPQ R10, $+1
+	JL   skip156
+
+loop157:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11610,7 +12459,7 @@ loop117:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip118
+	JL         skip158
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11618,55 +12467,56 @@ loop117:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip118:
+skip158:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop117
+	JGE  loop157
 
-skip116:
+skip156:
+done155:
 	MOVQ R9, (R8)
 
-skip115:
+skip151:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip119
+	JL   skip159
 	MOVQ $+64, R9
 
-skip119:
+skip159:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip120
+	JL   skip160
 
-loop121:
+loop161:
 	VPXOR   X2, X2, X2
 	CMPQ    DX, $+0
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x00, (R10), X2, X2
 	CMPQ    DX, $+1
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x01, 2(R10), X2, X2
 	CMPQ    DX, $+2
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x02, 4(R10), X2, X2
 	CMPQ    DX, $+3
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x03, 6(R10), X2, X2
 	CMPQ    DX, $+4
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x04, 8(R10), X2, X2
 	CMPQ    DX, $+5
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x05, 10(R10), X2, X2
 	CMPQ    DX, $+6
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x06, 12(R10), X2, X2
 	CMPQ    DX, $+7
-	JLE     part172
+	JLE     part228
 	VPINSRW $0x07, 14(R10), X2, X2
 
-part172:
+part228:
 	VPMOVZXWD    X2, Y2
 	VPSLLD       $0x10, Y2, Y2
 	VBROADCASTSS (R11), Y3
@@ -11677,18 +12527,18 @@ part172:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop121
+	JGE          loop161
 
-skip120:
+skip160:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop114
+	JGE   loop150
 
-skip113:
+skip149:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -11718,23 +12568,23 @@ skip113:
 	VMOVUPS      Y1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip112:
+skip148:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop76
+	JGE  loop100
 
-skip75:
+skip99:
 	CMPQ AX, $+1
-	JL   skip122
+	JL   skip162
 
-loop123:
+loop163:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip124
+	JGE  skip164
 
-loop125:
+loop165:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -11756,20 +12606,36 @@ loop125:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip126
+	JL     skip166
 
-loop127:
+loop167:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip128
+	JGE  skip168
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip169
 	CMPQ R10, $+1
-	JL   skip129
+	JL   skip170
 
-loop130:
+loop171:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop171
+
+skip170:
+	JMP done172
+
+skip169:
+	CMPQ R10, $+1
+	JL   skip173
+
+loop174:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11780,7 +12646,7 @@ loop130:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip131
+	JL         skip175
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11788,28 +12654,29 @@ loop130:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip131:
+skip175:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop130
+	JGE  loop174
 
-skip129:
+skip173:
+done172:
 	MOVQ R9, (R8)
 
-skip128:
+skip168:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip132
+	JL   skip176
 	MOVQ $+16, R9
 
-skip132:
+skip176:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip133
+	JL   skip177
 
-loop134:
+loop178:
 	VBROADCASTSS (R11), Y4
 	VPMOVZXWD    (R10), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -11869,13 +12736,13 @@ loop134:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop134
+	JGE          loop178
 
-skip133:
+skip177:
 	CMPQ R9, $+1
-	JL   skip135
+	JL   skip179
 
-loop136:
+loop180:
 	VBROADCASTSS (R11), Y4
 	VPMOVZXWD    (R10), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -11893,18 +12760,18 @@ loop136:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop136
+	JGE          loop180
 
-skip135:
+skip179:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop127
+	JGE   loop167
 
-skip126:
+skip166:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11939,15 +12806,15 @@ skip126:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop125
+	JL           loop165
 
-skip124:
+skip164:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip137
+	JGE  skip181
 
-loop138:
+loop182:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -11967,20 +12834,36 @@ loop138:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip139
+	JL     skip183
 
-loop140:
+loop184:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip141
+	JGE  skip185
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip186
 	CMPQ R10, $+1
-	JL   skip142
+	JL   skip187
 
-loop143:
+loop188:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop188
+
+skip187:
+	JMP done189
+
+skip186:
+	CMPQ R10, $+1
+	JL   skip190
+
+loop191:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11991,7 +12874,7 @@ loop143:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip144
+	JL         skip192
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11999,28 +12882,29 @@ loop143:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip144:
+skip192:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop143
+	JGE  loop191
 
-skip142:
+skip190:
+done189:
 	MOVQ R9, (R8)
 
-skip141:
+skip185:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip145
+	JL   skip193
 	MOVQ $+32, R9
 
-skip145:
+skip193:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip146
+	JL   skip194
 
-loop147:
+loop195:
 	VBROADCASTSS (R11), Y2
 	VPMOVZXWD    (R10), Y3
 	VPSLLD       $0x10, Y3, Y3
@@ -12032,18 +12916,18 @@ loop147:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop147
+	JGE          loop195
 
-skip146:
+skip194:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop140
+	JGE   loop184
 
-skip139:
+skip183:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12072,15 +12956,15 @@ skip139:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop138
+	JL           loop182
 
-skip137:
+skip181:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -7(DX), DX
 	CMPQ CX, DX
-	JGE  skip148
+	JGE  skip196
 
-loop149:
+loop197:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -12099,20 +12983,36 @@ loop149:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip150
+	JL     skip198
 
-loop151:
+loop199:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip152
+	JGE  skip200
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip201
 	CMPQ R10, $+1
-	JL   skip153
+	JL   skip202
 
-loop154:
+loop203:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop203
+
+skip202:
+	JMP done204
+
+skip201:
+	CMPQ R10, $+1
+	JL   skip205
+
+loop206:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12123,7 +13023,7 @@ loop154:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip155
+	JL         skip207
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12131,28 +13031,29 @@ loop154:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip155:
+skip207:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop154
+	JGE  loop206
 
-skip153:
+skip205:
+done204:
 	MOVQ R9, (R8)
 
-skip152:
+skip200:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip156
+	JL   skip208
 	MOVQ $+64, R9
 
-skip156:
+skip208:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VPMOVZXWD    (R10), Y1
 	VPSLLD       $0x10, Y1, Y1
 	VBROADCASTSS (R11), Y2
@@ -12161,18 +13062,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop151
+	JGE   loop199
 
-skip150:
+skip198:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12198,12 +13099,12 @@ skip150:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         8(CX), CX
 	CMPQ         CX, DX
-	JL           loop149
+	JL           loop197
 
-skip148:
+skip196:
 	MOVQ   a_Cols+48(FP), DX
 	CMPQ   CX, DX
-	JGE    skip159
+	JGE    skip211
 	MOVQ   a_Cols+48(FP), DX
 	SUBQ   CX, DX
 	VXORPS Y0, Y0, Y0
@@ -12224,20 +13125,36 @@ skip148:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip160
+	JL     skip212
 
-loop161:
+loop213:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip162
+	JGE  skip214
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip215
 	CMPQ R10, $+1
-	JL   skip163
+	JL   skip216
 
-loop164:
+loop217:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop217
+
+skip216:
+	JMP done218
+
+skip215:
+	CMPQ R10, $+1
+	JL   skip219
+
+loop220:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12248,7 +13165,7 @@ loop164:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip165
+	JL         skip221
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12256,55 +13173,56 @@ loop164:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip165:
+skip221:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop164
+	JGE  loop220
 
-skip163:
+skip219:
+done218:
 	MOVQ R9, (R8)
 
-skip162:
+skip214:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+64
-	JL   skip166
+	JL   skip222
 	MOVQ $+64, R9
 
-skip166:
+skip222:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip167
+	JL   skip223
 
-loop168:
+loop224:
 	VPXOR   X1, X1, X1
 	CMPQ    DX, $+0
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x00, (R10), X1, X1
 	CMPQ    DX, $+1
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x01, 2(R10), X1, X1
 	CMPQ    DX, $+2
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x02, 4(R10), X1, X1
 	CMPQ    DX, $+3
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x03, 6(R10), X1, X1
 	CMPQ    DX, $+4
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x04, 8(R10), X1, X1
 	CMPQ    DX, $+5
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x05, 10(R10), X1, X1
 	CMPQ    DX, $+6
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x06, 12(R10), X1, X1
 	CMPQ    DX, $+7
-	JLE     part173
+	JLE     part229
 	VPINSRW $0x07, 14(R10), X1, X1
 
-part173:
+part229:
 	VPMOVZXWD    X1, Y1
 	VPSLLD       $0x10, Y1, Y1
 	VBROADCASTSS (R11), Y2
@@ -12313,18 +13231,18 @@ part173:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop168
+	JGE          loop224
 
-skip167:
+skip223:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop161
+	JGE   loop213
 
-skip160:
+skip212:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -12349,20 +13267,20 @@ skip160:
 	VMOVUPS      Y0, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip159:
+skip211:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop123
+	JGE  loop163
 
-skip122:
+skip162:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip169
+	JL   skip225
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip169:
+skip225:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -12439,10 +13357,26 @@ loop10:
 	JGE  skip11
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip12
 	CMPQ R11, $+1
-	JL   skip12
+	JL   skip13
 
-loop13:
+loop14:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop14
+
+skip13:
+	JMP done15
+
+skip12:
+	CMPQ R11, $+1
+	JL   skip16
+
+loop17:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -12453,7 +13387,7 @@ loop13:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip14
+	JL         skip18
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -12461,28 +13395,29 @@ loop13:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip14:
+skip18:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop13
+	JGE  loop17
 
-skip12:
+skip16:
+done15:
 	MOVQ R10, (R9)
 
 skip11:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip15
+	JL   skip19
 	MOVQ $+64, R10
 
-skip15:
+skip19:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VBROADCASTSS (R8), Y8
 	VPMOVSXBD    (R11), Y9
 	VCVTDQ2PS    Y9, Y9
@@ -12567,13 +13502,13 @@ loop17:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	CMPQ R10, $+1
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VBROADCASTSS (R8), Y8
 	VPMOVSXBD    (R11), Y9
 	VCVTDQ2PS    Y9, Y9
@@ -12598,9 +13533,9 @@ loop19:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
@@ -12671,16 +13606,16 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip22
+	JGE  skip26
 
-loop23:
+loop27:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -12707,32 +13642,48 @@ loop23:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip24
+	JL     skip28
 
-loop25:
+loop29:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop25
+	JGE  loop29
 
-skip24:
+skip28:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip28
+	JGE  skip32
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip33
 	CMPQ R11, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R11, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -12743,7 +13694,7 @@ loop30:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -12751,28 +13702,29 @@ loop30:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip31:
+skip39:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R10, (R9)
 
-skip28:
+skip32:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip32
+	JL   skip40
 	MOVQ $+64, R10
 
-skip32:
+skip40:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip33
+	JL   skip41
 
-loop34:
+loop42:
 	VBROADCASTSS (R8), Y6
 	VPMOVSXBD    (R11), Y7
 	VCVTDQ2PS    Y7, Y7
@@ -12845,13 +13797,13 @@ loop34:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop34
+	JGE          loop42
 
-skip33:
+skip41:
 	CMPQ R10, $+1
-	JL   skip35
+	JL   skip43
 
-loop36:
+loop44:
 	VBROADCASTSS (R8), Y6
 	VPMOVSXBD    (R11), Y7
 	VCVTDQ2PS    Y7, Y7
@@ -12873,18 +13825,18 @@ loop36:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop36
+	JGE          loop44
 
-skip35:
+skip43:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop27
+	JGE   loop31
 
-skip26:
+skip30:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12929,25 +13881,25 @@ skip26:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop23
+	JL           loop27
 
-skip22:
+skip26:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop21
+	JGE  loop25
 
-skip20:
+skip24:
 	CMPQ AX, $+2
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip39
+	JGE  skip47
 
-loop40:
+loop48:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -12976,32 +13928,48 @@ loop40:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip41
+	JL     skip49
 
-loop42:
+loop50:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop42
+	JGE  loop50
 
-skip41:
+skip49:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip45
+	JGE  skip53
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip54
 	CMPQ R11, $+1
-	JL   skip46
+	JL   skip55
 
-loop47:
+loop56:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop56
+
+skip55:
+	JMP done57
+
+skip54:
+	CMPQ R11, $+1
+	JL   skip58
+
+loop59:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13012,7 +13980,7 @@ loop47:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip48
+	JL         skip60
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13020,28 +13988,29 @@ loop47:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip48:
+skip60:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop47
+	JGE  loop59
 
-skip46:
+skip58:
+done57:
 	MOVQ R10, (R9)
 
-skip45:
+skip53:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+32
-	JL   skip49
+	JL   skip61
 	MOVQ $+32, R10
 
-skip49:
+skip61:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip50
+	JL   skip62
 
-loop51:
+loop63:
 	VBROADCASTSS (R12), Y8
 	VBROADCASTSS 512(R12), Y9
 	VBROADCASTSS (R8), Y10
@@ -13142,13 +14111,13 @@ loop51:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop51
+	JGE          loop63
 
-skip50:
+skip62:
 	CMPQ R10, $+1
-	JL   skip52
+	JL   skip64
 
-loop53:
+loop65:
 	VBROADCASTSS (R12), Y8
 	VBROADCASTSS 512(R12), Y9
 	VBROADCASTSS (R8), Y10
@@ -13177,18 +14146,18 @@ loop53:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop53
+	JGE          loop65
 
-skip52:
+skip64:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop44
+	JGE   loop52
 
-skip43:
+skip51:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13237,15 +14206,15 @@ skip43:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop40
+	JL           loop48
 
-skip39:
+skip47:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip54
+	JGE  skip66
 
-loop55:
+loop67:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -13270,32 +14239,48 @@ loop55:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip56
+	JL     skip68
 
-loop57:
+loop69:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop57
+	JGE  loop69
 
-skip56:
+skip68:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip58
+	JL   skip70
 
-loop59:
+loop71:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip60
+	JGE  skip72
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip73
 	CMPQ R11, $+1
-	JL   skip61
+	JL   skip74
 
-loop62:
+loop75:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R11, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13306,7 +14291,7 @@ loop62:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip63
+	JL         skip79
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13314,28 +14299,29 @@ loop62:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip63:
+skip79:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop62
+	JGE  loop78
 
-skip61:
+skip77:
+done76:
 	MOVQ R10, (R9)
 
-skip60:
+skip72:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip64
+	JL   skip80
 	MOVQ $+64, R10
 
-skip64:
+skip80:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip65
+	JL   skip81
 
-loop66:
+loop82:
 	VBROADCASTSS (R8), Y4
 	VPMOVSXBD    (R11), Y5
 	VCVTDQ2PS    Y5, Y5
@@ -13354,18 +14340,18 @@ loop66:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop66
+	JGE          loop82
 
-skip65:
+skip81:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop59
+	JGE   loop71
 
-skip58:
+skip70:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13402,25 +14388,25 @@ skip58:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop55
+	JL           loop67
 
-skip54:
+skip66:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop38
+	JGE  loop46
 
-skip37:
+skip45:
 	CMPQ AX, $+1
-	JL   skip67
+	JL   skip83
 
-loop68:
+loop84:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip69
+	JGE  skip85
 
-loop70:
+loop86:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -13445,32 +14431,48 @@ loop70:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip71
+	JL     skip87
 
-loop72:
+loop88:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop72
+	JGE  loop88
 
-skip71:
+skip87:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip73
+	JL   skip89
 
-loop74:
+loop90:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip75
+	JGE  skip91
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip92
 	CMPQ R11, $+1
-	JL   skip76
+	JL   skip93
 
-loop77:
+loop94:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop94
+
+skip93:
+	JMP done95
+
+skip92:
+	CMPQ R11, $+1
+	JL   skip96
+
+loop97:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13481,7 +14483,7 @@ loop77:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip78
+	JL         skip98
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13489,28 +14491,29 @@ loop77:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip78:
+skip98:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop77
+	JGE  loop97
 
-skip76:
+skip96:
+done95:
 	MOVQ R10, (R9)
 
-skip75:
+skip91:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+32
-	JL   skip79
+	JL   skip99
 	MOVQ $+32, R10
 
-skip79:
+skip99:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip80
+	JL   skip100
 
-loop81:
+loop101:
 	VBROADCASTSS (R12), Y4
 	VBROADCASTSS (R8), Y5
 	VPMOVSXBD    (R11), Y6
@@ -13591,13 +14594,13 @@ loop81:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop81
+	JGE          loop101
 
-skip80:
+skip100:
 	CMPQ R10, $+1
-	JL   skip82
+	JL   skip102
 
-loop83:
+loop103:
 	VBROADCASTSS (R12), Y4
 	VBROADCASTSS (R8), Y5
 	VPMOVSXBD    (R11), Y6
@@ -13621,18 +14624,18 @@ loop83:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop83
+	JGE          loop103
 
-skip82:
+skip102:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop74
+	JGE   loop90
 
-skip73:
+skip89:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13667,15 +14670,15 @@ skip73:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop70
+	JL           loop86
 
-skip69:
+skip85:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip84
+	JGE  skip104
 
-loop85:
+loop105:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Scores+0(FP), BX
@@ -13698,32 +14701,48 @@ loop85:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip86
+	JL     skip106
 
-loop87:
+loop107:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop87
+	JGE  loop107
 
-skip86:
+skip106:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip88
+	JL   skip108
 
-loop89:
+loop109:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip90
+	JGE  skip110
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip111
 	CMPQ R11, $+1
-	JL   skip91
+	JL   skip112
 
-loop92:
+loop113:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop113
+
+skip112:
+	JMP done114
+
+skip111:
+	CMPQ R11, $+1
+	JL   skip115
+
+loop116:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13734,7 +14753,7 @@ loop92:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip93
+	JL         skip117
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13742,28 +14761,29 @@ loop92:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip93:
+skip117:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop92
+	JGE  loop116
 
-skip91:
+skip115:
+done114:
 	MOVQ R10, (R9)
 
-skip90:
+skip110:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip94
+	JL   skip118
 	MOVQ $+64, R10
 
-skip94:
+skip118:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip95
+	JL   skip119
 
-loop96:
+loop120:
 	VBROADCASTSS (R12), Y2
 	VBROADCASTSS (R8), Y3
 	VPMOVSXBD    (R11), Y4
@@ -13779,18 +14799,18 @@ loop96:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop96
+	JGE          loop120
 
-skip95:
+skip119:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop89
+	JGE   loop109
 
-skip88:
+skip108:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13819,22 +14839,22 @@ skip88:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop85
+	JL           loop105
 
-skip84:
+skip104:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop68
+	JGE  loop84
 
-skip67:
+skip83:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip97
+	JL   skip121
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip97:
+skip121:
 	CMPQ AX, $+1
 	JGE  loop2
 

@@ -46,10 +46,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -60,7 +76,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -68,20 +84,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -118,9 +135,9 @@ loop15:
 	MOVQ   a_Cols+48(FP), R14
 	SUBQ   DI, R14
 	CMPQ   R14, $+16
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VMOVUPS     (R12), Z16
 	VMOVUPS     (R12)(R11*4), Z17
 	VMOVUPS     (R12)(R11*8), Z18
@@ -151,11 +168,11 @@ loop17:
 	LEAQ        64(R13), R13
 	LEAQ        -16(R14), R14
 	CMPQ        R14, $+16
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ         R14, $+1
-	JL           skip18
+	JL           skip22
 	VMOVUPS      constants<>+0(SB), Z16
 	VPBROADCASTD R14, Z17
 	VCVTDQ2PS    Z17, Z17
@@ -185,7 +202,7 @@ skip16:
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
 
-skip18:
+skip22:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -205,9 +222,9 @@ skip18:
 	VMOVUPS Z15, 3264(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -219,14 +236,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip19
+	JL   skip23
 
-loop20:
+loop24:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip21
+	JGE  skip25
 
-loop22:
+loop26:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -248,9 +265,9 @@ loop22:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip23
+	JL     skip27
 
-loop24:
+loop28:
 	VMOVUPS     (R11), Z4
 	VMOVUPS     (R9), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -265,11 +282,11 @@ loop24:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop24
+	JGE         loop28
 
-skip23:
+skip27:
 	CMPQ         R12, $+1
-	JL           skip25
+	JL           skip29
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -284,7 +301,7 @@ skip23:
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
 
-skip25:
+skip29:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -292,17 +309,17 @@ skip25:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop22
+	JL      loop26
 
-skip21:
+skip25:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop20
+	JGE  loop24
 
-skip19:
+skip23:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -318,9 +335,9 @@ skip19:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip30
 
-loop27:
+loop31:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -387,9 +404,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop31
 
-skip26:
+skip30:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -401,9 +418,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip28
+	JL   skip32
 
-loop29:
+loop33:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -411,20 +428,20 @@ loop29:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip34
 
-loop31:
+loop35:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip32
+	JL   skip36
 	MOVQ $+16, SI
 
-skip32:
+skip36:
 	CMPQ SI, $+4
-	JL   skip33
+	JL   skip37
 
-loop34:
+loop38:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
@@ -432,12 +449,28 @@ loop34:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip39
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip40
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip41
 
-loop37:
+loop42:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop42
+
+skip41:
+	JMP done43
+
+skip40:
+	CMPQ R8, $+1
+	JL   skip44
+
+loop45:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -448,7 +481,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip46
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -456,20 +489,21 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip46:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop45
 
-skip36:
+skip44:
+done43:
 	MOVQ R9, (DI)
 
-skip35:
+skip39:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip47
 
-loop40:
+loop48:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -500,9 +534,9 @@ loop40:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip49
 
-loop42:
+loop50:
 	VMOVUPS     (R11), Z12
 	VMOVUPS     (R11)(R10*4), Z13
 	VMOVUPS     (R11)(R10*8), Z14
@@ -546,13 +580,13 @@ loop42:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop50
 
-skip41:
+skip49:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VMOVUPS     (R11), Z12
 	VMOVUPS     (R11)(R10*4), Z13
 	VMOVUPS     (R11)(R10*8), Z14
@@ -577,11 +611,11 @@ loop44:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ         R13, $+1
-	JL           skip45
+	JL           skip53
 	VMOVUPS      constants<>+0(SB), Z12
 	VPBROADCASTD R13, Z13
 	VCVTDQ2PS    Z13, Z13
@@ -606,7 +640,7 @@ skip43:
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
 
-skip45:
+skip53:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -622,9 +656,9 @@ skip45:
 	VMOVUPS Z11, 2240(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop48
 
-skip39:
+skip47:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -632,18 +666,18 @@ skip39:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop34
+	JGE   loop38
 
-skip33:
+skip37:
 	CMPQ SI, $+1
-	JL   skip46
+	JL   skip54
 
-loop47:
+loop55:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip48
+	JGE  skip56
 
-loop49:
+loop57:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -662,9 +696,9 @@ loop49:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip50
+	JL     skip58
 
-loop51:
+loop59:
 	VMOVUPS     (R10), Z3
 	VMOVUPS     (R9), Z4
 	VFMADD231PS Z3, Z4, Z0
@@ -676,11 +710,11 @@ loop51:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop51
+	JGE         loop59
 
-skip50:
+skip58:
 	CMPQ         R11, $+1
-	JL           skip52
+	JL           skip60
 	VMOVUPS      constants<>+0(SB), Z3
 	VPBROADCASTD R11, Z4
 	VCVTDQ2PS    Z4, Z4
@@ -693,24 +727,24 @@ skip50:
 	VMOVUPS      (R9)(R8*8), Z4
 	VFMADD231PS  Z3, Z4, Z2
 
-skip52:
+skip60:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	VMOVUPS Z2, 2048(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop49
+	JL      loop57
 
-skip48:
+skip56:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop47
+	JGE  loop55
 
-skip46:
+skip54:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -726,9 +760,9 @@ skip46:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip53
+	JL    skip61
 
-loop54:
+loop62:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -795,23 +829,23 @@ loop54:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop54
+	JGE        loop62
 
-skip53:
+skip61:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop29
+	JGE  loop33
 
-skip28:
+skip32:
 	CMPQ AX, $+2
-	JL   skip55
+	JL   skip63
 
-loop56:
+loop64:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -819,20 +853,20 @@ loop56:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip57
+	JL    skip65
 
-loop58:
+loop66:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip59
+	JL   skip67
 	MOVQ $+16, SI
 
-skip59:
+skip67:
 	CMPQ SI, $+4
-	JL   skip60
+	JL   skip68
 
-loop61:
+loop69:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
@@ -840,12 +874,28 @@ loop61:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip62
+	JGE   skip70
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip71
 	CMPQ  R8, $+1
-	JL    skip63
+	JL    skip72
 
-loop64:
+loop73:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop73
+
+skip72:
+	JMP done74
+
+skip71:
+	CMPQ R8, $+1
+	JL   skip75
+
+loop76:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -856,7 +906,7 @@ loop64:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip65
+	JL         skip77
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -864,20 +914,21 @@ loop64:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip65:
+skip77:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop64
+	JGE  loop76
 
-skip63:
+skip75:
+done74:
 	MOVQ R9, (DI)
 
-skip62:
+skip70:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip66
+	JGE  skip78
 
-loop67:
+loop79:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -904,9 +955,9 @@ loop67:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip68
+	JL     skip80
 
-loop69:
+loop81:
 	VMOVUPS     (R11), Z8
 	VMOVUPS     (R11)(R10*4), Z9
 	VMOVUPS     (R11)(R10*8), Z10
@@ -940,13 +991,13 @@ loop69:
 	LEAQ        128(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop69
+	JGE         loop81
 
-skip68:
+skip80:
 	CMPQ R13, $+16
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VMOVUPS     (R11), Z8
 	VMOVUPS     (R11)(R10*4), Z9
 	VMOVUPS     (R11)(R10*8), Z10
@@ -966,11 +1017,11 @@ loop71:
 	LEAQ        64(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ         R13, $+1
-	JL           skip72
+	JL           skip84
 	VMOVUPS      constants<>+0(SB), Z8
 	VPBROADCASTD R13, Z9
 	VCVTDQ2PS    Z9, Z9
@@ -990,7 +1041,7 @@ skip70:
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
 
-skip72:
+skip84:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1002,9 +1053,9 @@ skip72:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop67
+	JL      loop79
 
-skip66:
+skip78:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -1012,18 +1063,18 @@ skip66:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop61
+	JGE   loop69
 
-skip60:
+skip68:
 	CMPQ SI, $+1
-	JL   skip73
+	JL   skip85
 
-loop74:
+loop86:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip75
+	JGE  skip87
 
-loop76:
+loop88:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1041,9 +1092,9 @@ loop76:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip77
+	JL     skip89
 
-loop78:
+loop90:
 	VMOVUPS     (R10), Z2
 	VMOVUPS     (R9), Z3
 	VFMADD231PS Z2, Z3, Z0
@@ -1053,11 +1104,11 @@ loop78:
 	LEAQ        64(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop78
+	JGE         loop90
 
-skip77:
+skip89:
 	CMPQ         R11, $+1
-	JL           skip79
+	JL           skip91
 	VMOVUPS      constants<>+0(SB), Z2
 	VPBROADCASTD R11, Z3
 	VCVTDQ2PS    Z3, Z3
@@ -1068,23 +1119,23 @@ skip77:
 	VMOVUPS      (R9)(R8*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
 
-skip79:
+skip91:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop76
+	JL      loop88
 
-skip75:
+skip87:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop74
+	JGE  loop86
 
-skip73:
+skip85:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1100,9 +1151,9 @@ skip73:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip80
+	JL    skip92
 
-loop81:
+loop93:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1169,23 +1220,23 @@ loop81:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop81
+	JGE        loop93
 
-skip80:
+skip92:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop56
+	JGE  loop64
 
-skip55:
+skip63:
 	CMPQ AX, $+1
-	JL   skip82
+	JL   skip94
 
-loop83:
+loop95:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -1193,20 +1244,20 @@ loop83:
 	LEAQ  (CX)(BX*4), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip84
+	JL    skip96
 
-loop85:
+loop97:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip86
+	JL   skip98
 	MOVQ $+16, SI
 
-skip86:
+skip98:
 	CMPQ SI, $+4
-	JL   skip87
+	JL   skip99
 
-loop88:
+loop100:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+16, R8
 	IMULQ DI, R8
@@ -1214,12 +1265,28 @@ loop88:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip89
+	JGE   skip101
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip102
 	CMPQ  R8, $+1
-	JL    skip90
+	JL    skip103
 
-loop91:
+loop104:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop104
+
+skip103:
+	JMP done105
+
+skip102:
+	CMPQ R8, $+1
+	JL   skip106
+
+loop107:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1230,7 +1297,7 @@ loop91:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip92
+	JL         skip108
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1238,20 +1305,21 @@ loop91:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip92:
+skip108:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop91
+	JGE  loop107
 
-skip90:
+skip106:
+done105:
 	MOVQ R9, (DI)
 
-skip89:
+skip101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip93
+	JGE  skip109
 
-loop94:
+loop110:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1273,9 +1341,9 @@ loop94:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip95
+	JL     skip111
 
-loop96:
+loop112:
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(R8*4), Z5
 	VMOVUPS     (R10)(R8*8), Z6
@@ -1299,13 +1367,13 @@ loop96:
 	LEAQ        128(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop96
+	JGE         loop112
 
-skip95:
+skip111:
 	CMPQ R12, $+16
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VMOVUPS     (R10), Z4
 	VMOVUPS     (R10)(R8*4), Z5
 	VMOVUPS     (R10)(R8*8), Z6
@@ -1320,11 +1388,11 @@ loop98:
 	LEAQ        64(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ         R12, $+1
-	JL           skip99
+	JL           skip115
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -1339,7 +1407,7 @@ skip97:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 
-skip99:
+skip115:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1347,9 +1415,9 @@ skip99:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop94
+	JL      loop110
 
-skip93:
+skip109:
 	LEAQ  256(BX), BX
 	MOVQ  a_Stride+24(FP), DI
 	MOVQ  $+4, R8
@@ -1357,18 +1425,18 @@ skip93:
 	LEAQ  (CX)(R8*4), CX
 	LEAQ  -4(SI), SI
 	CMPQ  SI, $+4
-	JGE   loop88
+	JGE   loop100
 
-skip87:
+skip99:
 	CMPQ SI, $+1
-	JL   skip100
+	JL   skip116
 
-loop101:
+loop117:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip102
+	JGE  skip118
 
-loop103:
+loop119:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1384,9 +1452,9 @@ loop103:
 	MOVQ   a_Cols+48(FP), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip104
+	JL     skip120
 
-loop105:
+loop121:
 	VMOVUPS     (R8), Z1
 	VMOVUPS     (R9), Z2
 	VFMADD231PS Z1, Z2, Z0
@@ -1394,11 +1462,11 @@ loop105:
 	LEAQ        64(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop105
+	JGE         loop121
 
-skip104:
+skip120:
 	CMPQ         R10, $+1
-	JL           skip106
+	JL           skip122
 	VMOVUPS      constants<>+0(SB), Z1
 	VPBROADCASTD R10, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -1407,22 +1475,22 @@ skip104:
 	VMOVUPS      (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
 
-skip106:
+skip122:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop103
+	JL      loop119
 
-skip102:
+skip118:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*4), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop101
+	JGE  loop117
 
-skip100:
+skip116:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1438,9 +1506,9 @@ skip100:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip107
+	JL    skip123
 
-loop108:
+loop124:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1507,27 +1575,27 @@ loop108:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop108
+	JGE        loop124
 
-skip107:
+skip123:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop83
+	JGE  loop95
 
-skip82:
+skip94:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip109
+	JL   skip125
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip109:
+skip125:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1577,10 +1645,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1591,7 +1675,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1599,20 +1683,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1649,9 +1734,9 @@ loop15:
 	MOVQ   a_Cols+48(FP), R14
 	SUBQ   DI, R14
 	CMPQ   R14, $+16
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VCVTPH2PS   (R12), Z16
 	VCVTPH2PS   (R12)(R11*2), Z17
 	VCVTPH2PS   (R12)(R11*4), Z18
@@ -1682,11 +1767,11 @@ loop17:
 	LEAQ        32(R13), R13
 	LEAQ        -16(R14), R14
 	CMPQ        R14, $+16
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ         R14, $+1
-	JL           skip18
+	JL           skip22
 	VMOVUPS      constants<>+0(SB), Z16
 	VPBROADCASTD R14, Z17
 	VCVTDQ2PS    Z17, Z17
@@ -1720,7 +1805,7 @@ skip16:
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
 
-skip18:
+skip22:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -1740,9 +1825,9 @@ skip18:
 	VMOVUPS Z15, 3264(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
@@ -1752,14 +1837,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip19
+	JL   skip23
 
-loop20:
+loop24:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip21
+	JGE  skip25
 
-loop22:
+loop26:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -1781,9 +1866,9 @@ loop22:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip23
+	JL     skip27
 
-loop24:
+loop28:
 	VCVTPH2PS   (R11), Z4
 	VMOVUPS     (R9), Z5
 	VFMADD231PS Z4, Z5, Z0
@@ -1798,11 +1883,11 @@ loop24:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop24
+	JGE         loop28
 
-skip23:
+skip27:
 	CMPQ         R12, $+1
-	JL           skip25
+	JL           skip29
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -1818,7 +1903,7 @@ skip23:
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
 
-skip25:
+skip29:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -1826,17 +1911,17 @@ skip25:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop22
+	JL      loop26
 
-skip21:
+skip25:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop20
+	JGE  loop24
 
-skip19:
+skip23:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -1852,9 +1937,9 @@ skip19:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip30
 
-loop27:
+loop31:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -1921,9 +2006,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop31
 
-skip26:
+skip30:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -1935,9 +2020,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip28
+	JL   skip32
 
-loop29:
+loop33:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -1945,20 +2030,20 @@ loop29:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip34
 
-loop31:
+loop35:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip32
+	JL   skip36
 	MOVQ $+16, SI
 
-skip32:
+skip36:
 	CMPQ SI, $+4
-	JL   skip33
+	JL   skip37
 
-loop34:
+loop38:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -1966,12 +2051,28 @@ loop34:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip39
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip40
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip41
 
-loop37:
+loop42:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop42
+
+skip41:
+	JMP done43
+
+skip40:
+	CMPQ R8, $+1
+	JL   skip44
+
+loop45:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1982,7 +2083,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip46
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -1990,20 +2091,21 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip46:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop45
 
-skip36:
+skip44:
+done43:
 	MOVQ R9, (DI)
 
-skip35:
+skip39:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip47
 
-loop40:
+loop48:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2034,9 +2136,9 @@ loop40:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip49
 
-loop42:
+loop50:
 	VCVTPH2PS   (R11), Z12
 	VCVTPH2PS   (R11)(R10*2), Z13
 	VCVTPH2PS   (R11)(R10*4), Z14
@@ -2080,13 +2182,13 @@ loop42:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop50
 
-skip41:
+skip49:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VCVTPH2PS   (R11), Z12
 	VCVTPH2PS   (R11)(R10*2), Z13
 	VCVTPH2PS   (R11)(R10*4), Z14
@@ -2111,11 +2213,11 @@ loop44:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ         R13, $+1
-	JL           skip45
+	JL           skip53
 	VMOVUPS      constants<>+0(SB), Z12
 	VPBROADCASTD R13, Z13
 	VCVTDQ2PS    Z13, Z13
@@ -2144,7 +2246,7 @@ skip43:
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
 
-skip45:
+skip53:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2160,26 +2262,26 @@ skip45:
 	VMOVUPS Z11, 2240(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop48
 
-skip39:
+skip47:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop34
+	JGE  loop38
 
-skip33:
+skip37:
 	CMPQ SI, $+1
-	JL   skip46
+	JL   skip54
 
-loop47:
+loop55:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip48
+	JGE  skip56
 
-loop49:
+loop57:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2198,9 +2300,9 @@ loop49:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip50
+	JL     skip58
 
-loop51:
+loop59:
 	VCVTPH2PS   (R10), Z3
 	VMOVUPS     (R9), Z4
 	VFMADD231PS Z3, Z4, Z0
@@ -2212,11 +2314,11 @@ loop51:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop51
+	JGE         loop59
 
-skip50:
+skip58:
 	CMPQ         R11, $+1
-	JL           skip52
+	JL           skip60
 	VMOVUPS      constants<>+0(SB), Z3
 	VPBROADCASTD R11, Z4
 	VCVTDQ2PS    Z4, Z4
@@ -2230,24 +2332,24 @@ skip50:
 	VMOVUPS      (R9)(R8*8), Z4
 	VFMADD231PS  Z3, Z4, Z2
 
-skip52:
+skip60:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	VMOVUPS Z2, 2048(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop49
+	JL      loop57
 
-skip48:
+skip56:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop47
+	JGE  loop55
 
-skip46:
+skip54:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -2263,9 +2365,9 @@ skip46:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip53
+	JL    skip61
 
-loop54:
+loop62:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -2332,23 +2434,23 @@ loop54:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop54
+	JGE        loop62
 
-skip53:
+skip61:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop29
+	JGE  loop33
 
-skip28:
+skip32:
 	CMPQ AX, $+2
-	JL   skip55
+	JL   skip63
 
-loop56:
+loop64:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -2356,20 +2458,20 @@ loop56:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip57
+	JL    skip65
 
-loop58:
+loop66:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip59
+	JL   skip67
 	MOVQ $+16, SI
 
-skip59:
+skip67:
 	CMPQ SI, $+4
-	JL   skip60
+	JL   skip68
 
-loop61:
+loop69:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -2377,12 +2479,28 @@ loop61:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip62
+	JGE   skip70
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip71
 	CMPQ  R8, $+1
-	JL    skip63
+	JL    skip72
 
-loop64:
+loop73:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop73
+
+skip72:
+	JMP done74
+
+skip71:
+	CMPQ R8, $+1
+	JL   skip75
+
+loop76:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2393,7 +2511,7 @@ loop64:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip65
+	JL         skip77
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2401,20 +2519,21 @@ loop64:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip65:
+skip77:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop64
+	JGE  loop76
 
-skip63:
+skip75:
+done74:
 	MOVQ R9, (DI)
 
-skip62:
+skip70:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip66
+	JGE  skip78
 
-loop67:
+loop79:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2441,9 +2560,9 @@ loop67:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip68
+	JL     skip80
 
-loop69:
+loop81:
 	VCVTPH2PS   (R11), Z8
 	VCVTPH2PS   (R11)(R10*2), Z9
 	VCVTPH2PS   (R11)(R10*4), Z10
@@ -2477,13 +2596,13 @@ loop69:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop69
+	JGE         loop81
 
-skip68:
+skip80:
 	CMPQ R13, $+16
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VCVTPH2PS   (R11), Z8
 	VCVTPH2PS   (R11)(R10*2), Z9
 	VCVTPH2PS   (R11)(R10*4), Z10
@@ -2503,11 +2622,11 @@ loop71:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ         R13, $+1
-	JL           skip72
+	JL           skip84
 	VMOVUPS      constants<>+0(SB), Z8
 	VPBROADCASTD R13, Z9
 	VCVTDQ2PS    Z9, Z9
@@ -2531,7 +2650,7 @@ skip70:
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
 
-skip72:
+skip84:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2543,26 +2662,26 @@ skip72:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop67
+	JL      loop79
 
-skip66:
+skip78:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop61
+	JGE  loop69
 
-skip60:
+skip68:
 	CMPQ SI, $+1
-	JL   skip73
+	JL   skip85
 
-loop74:
+loop86:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip75
+	JGE  skip87
 
-loop76:
+loop88:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2580,9 +2699,9 @@ loop76:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip77
+	JL     skip89
 
-loop78:
+loop90:
 	VCVTPH2PS   (R10), Z2
 	VMOVUPS     (R9), Z3
 	VFMADD231PS Z2, Z3, Z0
@@ -2592,11 +2711,11 @@ loop78:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop78
+	JGE         loop90
 
-skip77:
+skip89:
 	CMPQ         R11, $+1
-	JL           skip79
+	JL           skip91
 	VMOVUPS      constants<>+0(SB), Z2
 	VPBROADCASTD R11, Z3
 	VCVTDQ2PS    Z3, Z3
@@ -2608,23 +2727,23 @@ skip77:
 	VMOVUPS      (R9)(R8*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
 
-skip79:
+skip91:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop76
+	JL      loop88
 
-skip75:
+skip87:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop74
+	JGE  loop86
 
-skip73:
+skip85:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -2640,9 +2759,9 @@ skip73:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip80
+	JL    skip92
 
-loop81:
+loop93:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -2709,23 +2828,23 @@ loop81:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop81
+	JGE        loop93
 
-skip80:
+skip92:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop56
+	JGE  loop64
 
-skip55:
+skip63:
 	CMPQ AX, $+1
-	JL   skip82
+	JL   skip94
 
-loop83:
+loop95:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -2733,20 +2852,20 @@ loop83:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip84
+	JL    skip96
 
-loop85:
+loop97:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip86
+	JL   skip98
 	MOVQ $+16, SI
 
-skip86:
+skip98:
 	CMPQ SI, $+4
-	JL   skip87
+	JL   skip99
 
-loop88:
+loop100:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -2754,12 +2873,28 @@ loop88:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip89
+	JGE   skip101
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip102
 	CMPQ  R8, $+1
-	JL    skip90
+	JL    skip103
 
-loop91:
+loop104:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop104
+
+skip103:
+	JMP done105
+
+skip102:
+	CMPQ R8, $+1
+	JL   skip106
+
+loop107:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2770,7 +2905,7 @@ loop91:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip92
+	JL         skip108
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -2778,20 +2913,21 @@ loop91:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip92:
+skip108:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop91
+	JGE  loop107
 
-skip90:
+skip106:
+done105:
 	MOVQ R9, (DI)
 
-skip89:
+skip101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip93
+	JGE  skip109
 
-loop94:
+loop110:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2813,9 +2949,9 @@ loop94:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip95
+	JL     skip111
 
-loop96:
+loop112:
 	VCVTPH2PS   (R10), Z4
 	VCVTPH2PS   (R10)(R8*2), Z5
 	VCVTPH2PS   (R10)(R8*4), Z6
@@ -2839,13 +2975,13 @@ loop96:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop96
+	JGE         loop112
 
-skip95:
+skip111:
 	CMPQ R12, $+16
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VCVTPH2PS   (R10), Z4
 	VCVTPH2PS   (R10)(R8*2), Z5
 	VCVTPH2PS   (R10)(R8*4), Z6
@@ -2860,11 +2996,11 @@ loop98:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ         R12, $+1
-	JL           skip99
+	JL           skip115
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -2883,7 +3019,7 @@ skip97:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 
-skip99:
+skip115:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -2891,26 +3027,26 @@ skip99:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop94
+	JL      loop110
 
-skip93:
+skip109:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop88
+	JGE  loop100
 
-skip87:
+skip99:
 	CMPQ SI, $+1
-	JL   skip100
+	JL   skip116
 
-loop101:
+loop117:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip102
+	JGE  skip118
 
-loop103:
+loop119:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -2926,9 +3062,9 @@ loop103:
 	MOVQ   a_Cols+48(FP), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip104
+	JL     skip120
 
-loop105:
+loop121:
 	VCVTPH2PS   (R8), Z1
 	VMOVUPS     (R9), Z2
 	VFMADD231PS Z1, Z2, Z0
@@ -2936,11 +3072,11 @@ loop105:
 	LEAQ        32(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop105
+	JGE         loop121
 
-skip104:
+skip120:
 	CMPQ         R10, $+1
-	JL           skip106
+	JL           skip122
 	VMOVUPS      constants<>+0(SB), Z1
 	VPBROADCASTD R10, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -2950,22 +3086,22 @@ skip104:
 	VMOVUPS      (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
 
-skip106:
+skip122:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop103
+	JL      loop119
 
-skip102:
+skip118:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop101
+	JGE  loop117
 
-skip100:
+skip116:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -2981,9 +3117,9 @@ skip100:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip107
+	JL    skip123
 
-loop108:
+loop124:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -3050,27 +3186,27 @@ loop108:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop108
+	JGE        loop124
 
-skip107:
+skip123:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop83
+	JGE  loop95
 
-skip82:
+skip94:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip109
+	JL   skip125
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip109:
+skip125:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3120,10 +3256,26 @@ loop9:
 	CMPQ  R9, R10
 	JGE   skip10
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip11
 	CMPQ  R8, $+1
-	JL    skip11
+	JL    skip12
 
-loop12:
+loop13:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop13
+
+skip12:
+	JMP done14
+
+skip11:
+	CMPQ R8, $+1
+	JL   skip15
+
+loop16:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -3134,7 +3286,7 @@ loop12:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip13
+	JL         skip17
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -3142,20 +3294,21 @@ loop12:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip13:
+skip17:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop12
+	JGE  loop16
 
-skip11:
+skip15:
+done14:
 	MOVQ R9, (DI)
 
 skip10:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip14
+	JGE  skip18
 
-loop15:
+loop19:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3192,9 +3345,9 @@ loop15:
 	MOVQ   a_Cols+48(FP), R14
 	SUBQ   DI, R14
 	CMPQ   R14, $+16
-	JL     skip16
+	JL     skip20
 
-loop17:
+loop21:
 	VPMOVZXWD   (R12), Z16
 	VPSLLD      $0x10, Z16, Z16
 	VPMOVZXWD   (R12)(R11*2), Z17
@@ -3229,11 +3382,11 @@ loop17:
 	LEAQ        32(R13), R13
 	LEAQ        -16(R14), R14
 	CMPQ        R14, $+16
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ         R14, $+1
-	JL           skip18
+	JL           skip22
 	VMOVUPS      constants<>+0(SB), Z16
 	VPBROADCASTD R14, Z17
 	VCVTDQ2PS    Z17, Z17
@@ -3271,7 +3424,7 @@ skip16:
 	VFMADD231PS  Z18, Z20, Z14
 	VFMADD231PS  Z19, Z20, Z15
 
-skip18:
+skip22:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -3291,9 +3444,9 @@ skip18:
 	VMOVUPS Z15, 3264(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop15
+	JL      loop19
 
-skip14:
+skip18:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
@@ -3303,14 +3456,14 @@ skip14:
 
 skip8:
 	CMPQ SI, $+1
-	JL   skip19
+	JL   skip23
 
-loop20:
+loop24:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip21
+	JGE  skip25
 
-loop22:
+loop26:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3332,9 +3485,9 @@ loop22:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+16
-	JL     skip23
+	JL     skip27
 
-loop24:
+loop28:
 	VPMOVZXWD   (R11), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VMOVUPS     (R9), Z5
@@ -3350,11 +3503,11 @@ loop24:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop24
+	JGE         loop28
 
-skip23:
+skip27:
 	CMPQ         R12, $+1
-	JL           skip25
+	JL           skip29
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -3371,7 +3524,7 @@ skip23:
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z4, Z5, Z3
 
-skip25:
+skip29:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
@@ -3379,17 +3532,17 @@ skip25:
 	VMOVUPS Z3, 3072(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop22
+	JL      loop26
 
-skip21:
+skip25:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop20
+	JGE  loop24
 
-skip19:
+skip23:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -3405,9 +3558,9 @@ skip19:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+4, DI
 	CMPQ  DI, $+1
-	JL    skip26
+	JL    skip30
 
-loop27:
+loop31:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -3474,9 +3627,9 @@ loop27:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop27
+	JGE        loop31
 
-skip26:
+skip30:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
 	JGE  loop6
@@ -3488,9 +3641,9 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip28
+	JL   skip32
 
-loop29:
+loop33:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -3498,20 +3651,20 @@ loop29:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip30
+	JL    skip34
 
-loop31:
+loop35:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip32
+	JL   skip36
 	MOVQ $+16, SI
 
-skip32:
+skip36:
 	CMPQ SI, $+4
-	JL   skip33
+	JL   skip37
 
-loop34:
+loop38:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -3519,12 +3672,28 @@ loop34:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip35
+	JGE   skip39
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip40
 	CMPQ  R8, $+1
-	JL    skip36
+	JL    skip41
 
-loop37:
+loop42:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop42
+
+skip41:
+	JMP done43
+
+skip40:
+	CMPQ R8, $+1
+	JL   skip44
+
+loop45:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -3535,7 +3704,7 @@ loop37:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip38
+	JL         skip46
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -3543,20 +3712,21 @@ loop37:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip38:
+skip46:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop37
+	JGE  loop45
 
-skip36:
+skip44:
+done43:
 	MOVQ R9, (DI)
 
-skip35:
+skip39:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip39
+	JGE  skip47
 
-loop40:
+loop48:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3587,9 +3757,9 @@ loop40:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip41
+	JL     skip49
 
-loop42:
+loop50:
 	VPMOVZXWD   (R11), Z12
 	VPSLLD      $0x10, Z12, Z12
 	VPMOVZXWD   (R11)(R10*2), Z13
@@ -3641,13 +3811,13 @@ loop42:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop42
+	JGE         loop50
 
-skip41:
+skip49:
 	CMPQ R13, $+16
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VPMOVZXWD   (R11), Z12
 	VPSLLD      $0x10, Z12, Z12
 	VPMOVZXWD   (R11)(R10*2), Z13
@@ -3676,11 +3846,11 @@ loop44:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ         R13, $+1
-	JL           skip45
+	JL           skip53
 	VMOVUPS      constants<>+0(SB), Z12
 	VPBROADCASTD R13, Z13
 	VCVTDQ2PS    Z13, Z13
@@ -3713,7 +3883,7 @@ skip43:
 	VFMADD231PS  Z14, Z16, Z10
 	VFMADD231PS  Z15, Z16, Z11
 
-skip45:
+skip53:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -3729,26 +3899,26 @@ skip45:
 	VMOVUPS Z11, 2240(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop40
+	JL      loop48
 
-skip39:
+skip47:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop34
+	JGE  loop38
 
-skip33:
+skip37:
 	CMPQ SI, $+1
-	JL   skip46
+	JL   skip54
 
-loop47:
+loop55:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip48
+	JGE  skip56
 
-loop49:
+loop57:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -3767,9 +3937,9 @@ loop49:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip50
+	JL     skip58
 
-loop51:
+loop59:
 	VPMOVZXWD   (R10), Z3
 	VPSLLD      $0x10, Z3, Z3
 	VMOVUPS     (R9), Z4
@@ -3782,11 +3952,11 @@ loop51:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop51
+	JGE         loop59
 
-skip50:
+skip58:
 	CMPQ         R11, $+1
-	JL           skip52
+	JL           skip60
 	VMOVUPS      constants<>+0(SB), Z3
 	VPBROADCASTD R11, Z4
 	VCVTDQ2PS    Z4, Z4
@@ -3801,24 +3971,24 @@ skip50:
 	VMOVUPS      (R9)(R8*8), Z4
 	VFMADD231PS  Z3, Z4, Z2
 
-skip52:
+skip60:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	VMOVUPS Z2, 2048(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop49
+	JL      loop57
 
-skip48:
+skip56:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop47
+	JGE  loop55
 
-skip46:
+skip54:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -3834,9 +4004,9 @@ skip46:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+3, DI
 	CMPQ  DI, $+1
-	JL    skip53
+	JL    skip61
 
-loop54:
+loop62:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -3903,23 +4073,23 @@ loop54:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop54
+	JGE        loop62
 
-skip53:
+skip61:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop31
+	JGE  loop35
 
-skip30:
+skip34:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop29
+	JGE  loop33
 
-skip28:
+skip32:
 	CMPQ AX, $+2
-	JL   skip55
+	JL   skip63
 
-loop56:
+loop64:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -3927,20 +4097,20 @@ loop56:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip57
+	JL    skip65
 
-loop58:
+loop66:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip59
+	JL   skip67
 	MOVQ $+16, SI
 
-skip59:
+skip67:
 	CMPQ SI, $+4
-	JL   skip60
+	JL   skip68
 
-loop61:
+loop69:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -3948,12 +4118,28 @@ loop61:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip62
+	JGE   skip70
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip71
 	CMPQ  R8, $+1
-	JL    skip63
+	JL    skip72
 
-loop64:
+loop73:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop73
+
+skip72:
+	JMP done74
+
+skip71:
+	CMPQ R8, $+1
+	JL   skip75
+
+loop76:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -3964,7 +4150,7 @@ loop64:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip65
+	JL         skip77
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -3972,20 +4158,21 @@ loop64:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip65:
+skip77:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop64
+	JGE  loop76
 
-skip63:
+skip75:
+done74:
 	MOVQ R9, (DI)
 
-skip62:
+skip70:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip66
+	JGE  skip78
 
-loop67:
+loop79:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4012,9 +4199,9 @@ loop67:
 	MOVQ   a_Cols+48(FP), R13
 	SUBQ   DI, R13
 	CMPQ   R13, $+32
-	JL     skip68
+	JL     skip80
 
-loop69:
+loop81:
 	VPMOVZXWD   (R11), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VPMOVZXWD   (R11)(R10*2), Z9
@@ -4056,13 +4243,13 @@ loop69:
 	LEAQ        64(R12), R12
 	LEAQ        -32(R13), R13
 	CMPQ        R13, $+32
-	JGE         loop69
+	JGE         loop81
 
-skip68:
+skip80:
 	CMPQ R13, $+16
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VPMOVZXWD   (R11), Z8
 	VPSLLD      $0x10, Z8, Z8
 	VPMOVZXWD   (R11)(R10*2), Z9
@@ -4086,11 +4273,11 @@ loop71:
 	LEAQ        32(R12), R12
 	LEAQ        -16(R13), R13
 	CMPQ        R13, $+16
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ         R13, $+1
-	JL           skip72
+	JL           skip84
 	VMOVUPS      constants<>+0(SB), Z8
 	VPBROADCASTD R13, Z9
 	VCVTDQ2PS    Z9, Z9
@@ -4118,7 +4305,7 @@ skip70:
 	VFMADD231PS  Z10, Z12, Z6
 	VFMADD231PS  Z11, Z12, Z7
 
-skip72:
+skip84:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -4130,26 +4317,26 @@ skip72:
 	VMOVUPS Z7, 1216(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop67
+	JL      loop79
 
-skip66:
+skip78:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop61
+	JGE  loop69
 
-skip60:
+skip68:
 	CMPQ SI, $+1
-	JL   skip73
+	JL   skip85
 
-loop74:
+loop86:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip75
+	JGE  skip87
 
-loop76:
+loop88:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4167,9 +4354,9 @@ loop76:
 	MOVQ   a_Cols+48(FP), R11
 	SUBQ   DI, R11
 	CMPQ   R11, $+16
-	JL     skip77
+	JL     skip89
 
-loop78:
+loop90:
 	VPMOVZXWD   (R10), Z2
 	VPSLLD      $0x10, Z2, Z2
 	VMOVUPS     (R9), Z3
@@ -4180,11 +4367,11 @@ loop78:
 	LEAQ        32(R10), R10
 	LEAQ        -16(R11), R11
 	CMPQ        R11, $+16
-	JGE         loop78
+	JGE         loop90
 
-skip77:
+skip89:
 	CMPQ         R11, $+1
-	JL           skip79
+	JL           skip91
 	VMOVUPS      constants<>+0(SB), Z2
 	VPBROADCASTD R11, Z3
 	VCVTDQ2PS    Z3, Z3
@@ -4197,23 +4384,23 @@ skip77:
 	VMOVUPS      (R9)(R8*4), Z3
 	VFMADD231PS  Z2, Z3, Z1
 
-skip79:
+skip91:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 1024(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop76
+	JL      loop88
 
-skip75:
+skip87:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop74
+	JGE  loop86
 
-skip73:
+skip85:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -4229,9 +4416,9 @@ skip73:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+2, DI
 	CMPQ  DI, $+1
-	JL    skip80
+	JL    skip92
 
-loop81:
+loop93:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -4298,23 +4485,23 @@ loop81:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop81
+	JGE        loop93
 
-skip80:
+skip92:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop58
+	JGE  loop66
 
-skip57:
+skip65:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop56
+	JGE  loop64
 
-skip55:
+skip63:
 	CMPQ AX, $+1
-	JL   skip82
+	JL   skip94
 
-loop83:
+loop95:
 	MOVQ  a_Data+16(FP), CX
 	MOVQ  a_LastGroup+64(FP), DX
 	MOVQ  a_GroupStride+72(FP), BX
@@ -4322,20 +4509,20 @@ loop83:
 	LEAQ  (CX)(BX*2), CX
 	MOVQ  a_Keys+40(FP), DX
 	CMPQ  DX, $+1
-	JL    skip84
+	JL    skip96
 
-loop85:
+loop97:
 	MOVQ a_Spare+88(FP), BX
 	MOVQ DX, SI
 	CMPQ SI, $+16
-	JL   skip86
+	JL   skip98
 	MOVQ $+16, SI
 
-skip86:
+skip98:
 	CMPQ SI, $+4
-	JL   skip87
+	JL   skip99
 
-loop88:
+loop100:
 	MOVQ  a_Dim+56(FP), DI
 	MOVQ  $+8, R8
 	IMULQ DI, R8
@@ -4343,12 +4530,28 @@ loop88:
 	MOVQ  (DI), R9
 	MOVQ  16(DI), R10
 	CMPQ  R9, R10
-	JGE   skip89
+	JGE   skip101
 	MOVQ  24(DI), R10
+	CMPQ  R10, $+0
+	JNE   skip102
 	CMPQ  R8, $+1
-	JL    skip90
+	JL    skip103
 
-loop91:
+loop104:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop104
+
+skip103:
+	JMP done105
+
+skip102:
+	CMPQ R8, $+1
+	JL   skip106
+
+loop107:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -4359,7 +4562,7 @@ loop91:
 	LEAQ       64(R9), R9
 	MOVQ       8(DI), R11
 	CMPQ       R9, R11
-	JL         skip92
+	JL         skip108
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -4367,20 +4570,21 @@ loop91:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip92:
+skip108:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop91
+	JGE  loop107
 
-skip90:
+skip106:
+done105:
 	MOVQ R9, (DI)
 
-skip89:
+skip101:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip93
+	JGE  skip109
 
-loop94:
+loop110:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4402,9 +4606,9 @@ loop94:
 	MOVQ   a_Cols+48(FP), R12
 	SUBQ   DI, R12
 	CMPQ   R12, $+32
-	JL     skip95
+	JL     skip111
 
-loop96:
+loop112:
 	VPMOVZXWD   (R10), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VPMOVZXWD   (R10)(R8*2), Z5
@@ -4436,13 +4640,13 @@ loop96:
 	LEAQ        64(R11), R11
 	LEAQ        -32(R12), R12
 	CMPQ        R12, $+32
-	JGE         loop96
+	JGE         loop112
 
-skip95:
+skip111:
 	CMPQ R12, $+16
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VPMOVZXWD   (R10), Z4
 	VPSLLD      $0x10, Z4, Z4
 	VPMOVZXWD   (R10)(R8*2), Z5
@@ -4461,11 +4665,11 @@ loop98:
 	LEAQ        32(R11), R11
 	LEAQ        -16(R12), R12
 	CMPQ        R12, $+16
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ         R12, $+1
-	JL           skip99
+	JL           skip115
 	VMOVUPS      constants<>+0(SB), Z4
 	VPBROADCASTD R12, Z5
 	VCVTDQ2PS    Z5, Z5
@@ -4488,7 +4692,7 @@ skip97:
 	VFMADD231PS  Z6, Z8, Z2
 	VFMADD231PS  Z7, Z8, Z3
 
-skip99:
+skip115:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
@@ -4496,26 +4700,26 @@ skip99:
 	VMOVUPS Z3, 192(R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop94
+	JL      loop110
 
-skip93:
+skip109:
 	LEAQ 256(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*8), CX
 	LEAQ -4(SI), SI
 	CMPQ SI, $+4
-	JGE  loop88
+	JGE  loop100
 
-skip87:
+skip99:
 	CMPQ SI, $+1
-	JL   skip100
+	JL   skip116
 
-loop101:
+loop117:
 	MOVQ $+0, DI
 	CMPQ DI, $+16
-	JGE  skip102
+	JGE  skip118
 
-loop103:
+loop119:
 	MOVQ   a_Dim+56(FP), R8
 	MOVQ   a_Packed+8(FP), R9
 	MOVQ   a_LastGroup+64(FP), R10
@@ -4531,9 +4735,9 @@ loop103:
 	MOVQ   a_Cols+48(FP), R10
 	SUBQ   DI, R10
 	CMPQ   R10, $+16
-	JL     skip104
+	JL     skip120
 
-loop105:
+loop121:
 	VPMOVZXWD   (R8), Z1
 	VPSLLD      $0x10, Z1, Z1
 	VMOVUPS     (R9), Z2
@@ -4542,11 +4746,11 @@ loop105:
 	LEAQ        32(R8), R8
 	LEAQ        -16(R10), R10
 	CMPQ        R10, $+16
-	JGE         loop105
+	JGE         loop121
 
-skip104:
+skip120:
 	CMPQ         R10, $+1
-	JL           skip106
+	JL           skip122
 	VMOVUPS      constants<>+0(SB), Z1
 	VPBROADCASTD R10, Z2
 	VCVTDQ2PS    Z2, Z2
@@ -4557,22 +4761,22 @@ skip104:
 	VMOVUPS      (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
 
-skip106:
+skip122:
 	LEAQ    (BX)(DI*4), R8
 	VMOVUPS Z0, (R8)
 	LEAQ    16(DI), DI
 	CMPQ    DI, $+16
-	JL      loop103
+	JL      loop119
 
-skip102:
+skip118:
 	LEAQ 64(BX), BX
 	MOVQ a_Stride+24(FP), DI
 	LEAQ (CX)(DI*2), CX
 	LEAQ -1(SI), SI
 	CMPQ SI, $+1
-	JGE  loop101
+	JGE  loop117
 
-skip100:
+skip116:
 	MOVQ  a_Spare+88(FP), BX
 	MOVQ  a_Scores+0(FP), SI
 	MOVQ  a_LastGroup+64(FP), DI
@@ -4588,9 +4792,9 @@ skip100:
 	LEAQ  (SI)(DI*4), SI
 	MOVQ  $+1, DI
 	CMPQ  DI, $+1
-	JL    skip107
+	JL    skip123
 
-loop108:
+loop124:
 	VMOVUPS    (BX), Z0
 	VMOVUPS    256(BX), Z1
 	VSHUFF32X4 $0x44, Z1, Z0, Z2
@@ -4657,27 +4861,27 @@ loop108:
 	LEAQ       512(SI), SI
 	LEAQ       -1(DI), DI
 	CMPQ       DI, $+1
-	JGE        loop108
+	JGE        loop124
 
-skip107:
+skip123:
 	LEAQ -16(DX), DX
 	CMPQ DX, $+1
-	JGE  loop85
+	JGE  loop97
 
-skip84:
+skip96:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop83
+	JGE  loop95
 
-skip82:
+skip94:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip109
+	JL   skip125
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip109:
+skip125:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -4747,10 +4951,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4761,7 +4981,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -4769,28 +4989,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -4894,13 +5115,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -4929,9 +5150,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
@@ -5023,9 +5244,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5051,20 +5272,36 @@ loop19:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5075,7 +5312,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5083,28 +5320,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip26
+	JL   skip34
 	MOVQ $+8, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VBROADCASTSS (R11), Z10
@@ -5123,18 +5361,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5187,15 +5425,15 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip29
+	JGE  skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5217,20 +5455,36 @@ loop30:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip42
 	CMPQ R10, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5241,7 +5495,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5249,28 +5503,29 @@ loop35:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip36:
+skip48:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R9, (R8)
 
-skip33:
+skip41:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip37
+	JL   skip49
 	MOVQ $+16, R9
 
-skip37:
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (R11), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -5284,18 +5539,18 @@ loop39:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop32
+	JGE   loop40
 
-skip31:
+skip39:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5336,12 +5591,12 @@ skip31:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop30
+	JL           loop38
 
-skip29:
+skip37:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip40
+	JGE          skip52
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -5369,20 +5624,36 @@ skip29:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip41
+	JL           skip53
 
-loop42:
+loop54:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip43
+	JGE  skip55
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip56
 	CMPQ R9, $+1
-	JL   skip44
+	JL   skip57
 
-loop45:
+loop58:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop58
+
+skip57:
+	JMP done59
+
+skip56:
+	CMPQ R9, $+1
+	JL   skip60
+
+loop61:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -5393,7 +5664,7 @@ loop45:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip46
+	JL         skip62
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -5401,28 +5672,29 @@ loop45:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip46:
+skip62:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop45
+	JGE  loop61
 
-skip44:
+skip60:
+done59:
 	MOVQ R8, (DI)
 
-skip43:
+skip55:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+16
-	JL   skip47
+	JL   skip63
 	MOVQ $+16, R8
 
-skip47:
+skip63:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip48
+	JL   skip64
 
-loop49:
+loop65:
 	VMOVUPS.Z    (R9), K1, Z4
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -5436,18 +5708,18 @@ loop49:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop49
+	JGE          loop65
 
-skip48:
+skip64:
 	LEAQ  64(DX), DX
 	MOVQ  $+16, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -16(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop42
+	JGE   loop54
 
-skip41:
+skip53:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -5487,23 +5759,23 @@ skip41:
 	VMOVUPS      Z3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip40:
+skip52:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip52
+	JGE  skip68
 
-loop53:
+loop69:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5533,20 +5805,36 @@ loop53:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip54
+	JL     skip70
 
-loop55:
+loop71:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip56
+	JGE  skip72
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip73
 	CMPQ R10, $+1
-	JL   skip57
+	JL   skip74
 
-loop58:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R10, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5557,7 +5845,7 @@ loop58:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip59
+	JL         skip79
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5565,28 +5853,29 @@ loop58:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip59:
+skip79:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop58
+	JGE  loop78
 
-skip57:
+skip77:
+done76:
 	MOVQ R9, (R8)
 
-skip56:
+skip72:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip60
+	JL   skip80
 	MOVQ $+8, R9
 
-skip60:
+skip80:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip61
+	JL   skip81
 
-loop62:
+loop82:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -5670,13 +5959,13 @@ loop62:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop62
+	JGE          loop82
 
-skip61:
+skip81:
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -5700,18 +5989,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop55
+	JGE   loop71
 
-skip54:
+skip70:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5774,15 +6063,15 @@ skip54:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop53
+	JL           loop69
 
-skip52:
+skip68:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip65
+	JGE  skip85
 
-loop66:
+loop86:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5806,20 +6095,36 @@ loop66:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip67
+	JL     skip87
 
-loop68:
+loop88:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip69
+	JGE  skip89
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip90
 	CMPQ R10, $+1
-	JL   skip70
+	JL   skip91
 
-loop71:
+loop92:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop92
+
+skip91:
+	JMP done93
+
+skip90:
+	CMPQ R10, $+1
+	JL   skip94
+
+loop95:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5830,7 +6135,7 @@ loop71:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip72
+	JL         skip96
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5838,28 +6143,29 @@ loop71:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip72:
+skip96:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop71
+	JGE  loop95
 
-skip70:
+skip94:
+done93:
 	MOVQ R9, (R8)
 
-skip69:
+skip89:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip73
+	JL   skip97
 	MOVQ $+8, R9
 
-skip73:
+skip97:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip74
+	JL   skip98
 
-loop75:
+loop99:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VBROADCASTSS (R11), Z8
@@ -5875,18 +6181,18 @@ loop75:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop75
+	JGE          loop99
 
-skip74:
+skip98:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop68
+	JGE   loop88
 
-skip67:
+skip87:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -5931,15 +6237,15 @@ skip67:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop66
+	JL           loop86
 
-skip65:
+skip85:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip76
+	JGE  skip100
 
-loop77:
+loop101:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5960,20 +6266,36 @@ loop77:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip102
 
-loop79:
+loop103:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip80
+	JGE  skip104
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip105
 	CMPQ R10, $+1
-	JL   skip81
+	JL   skip106
 
-loop82:
+loop107:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop107
+
+skip106:
+	JMP done108
+
+skip105:
+	CMPQ R10, $+1
+	JL   skip109
+
+loop110:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5984,7 +6306,7 @@ loop82:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip83
+	JL         skip111
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5992,28 +6314,29 @@ loop82:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip83:
+skip111:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop82
+	JGE  loop110
 
-skip81:
+skip109:
+done108:
 	MOVQ R9, (R8)
 
-skip80:
+skip104:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip84
+	JL   skip112
 	MOVQ $+16, R9
 
-skip84:
+skip112:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip85
+	JL   skip113
 
-loop86:
+loop114:
 	VMOVUPS      (R10), Z3
 	VBROADCASTSS (R11), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -6025,18 +6348,18 @@ loop86:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop86
+	JGE          loop114
 
-skip85:
+skip113:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop79
+	JGE   loop103
 
-skip78:
+skip102:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6072,12 +6395,12 @@ skip78:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop77
+	JL           loop101
 
-skip76:
+skip100:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip87
+	JGE          skip115
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -6104,20 +6427,36 @@ skip76:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip88
+	JL           skip116
 
-loop89:
+loop117:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip90
+	JGE  skip118
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip119
 	CMPQ R9, $+1
-	JL   skip91
+	JL   skip120
 
-loop92:
+loop121:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop121
+
+skip120:
+	JMP done122
+
+skip119:
+	CMPQ R9, $+1
+	JL   skip123
+
+loop124:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -6128,7 +6467,7 @@ loop92:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip93
+	JL         skip125
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -6136,28 +6475,29 @@ loop92:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip93:
+skip125:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop92
+	JGE  loop124
 
-skip91:
+skip123:
+done122:
 	MOVQ R8, (DI)
 
-skip90:
+skip118:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+16
-	JL   skip94
+	JL   skip126
 	MOVQ $+16, R8
 
-skip94:
+skip126:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip95
+	JL   skip127
 
-loop96:
+loop128:
 	VMOVUPS.Z    (R9), K1, Z3
 	VBROADCASTSS (R10), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -6169,18 +6509,18 @@ loop96:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop96
+	JGE          loop128
 
-skip95:
+skip127:
 	LEAQ  64(DX), DX
 	MOVQ  $+16, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -16(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop89
+	JGE   loop117
 
-skip88:
+skip116:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -6215,23 +6555,23 @@ skip88:
 	VMOVUPS      Z2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip87:
+skip115:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop51
+	JGE  loop67
 
-skip50:
+skip66:
 	CMPQ AX, $+2
-	JL   skip97
+	JL   skip129
 
-loop98:
+loop130:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip99
+	JGE  skip131
 
-loop100:
+loop132:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6257,20 +6597,36 @@ loop100:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip101
+	JL     skip133
 
-loop102:
+loop134:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip103
+	JGE  skip135
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip136
 	CMPQ R10, $+1
-	JL   skip104
+	JL   skip137
 
-loop105:
+loop138:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop138
+
+skip137:
+	JMP done139
+
+skip136:
+	CMPQ R10, $+1
+	JL   skip140
+
+loop141:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6281,7 +6637,7 @@ loop105:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip106
+	JL         skip142
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6289,28 +6645,29 @@ loop105:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip106:
+skip142:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop105
+	JGE  loop141
 
-skip104:
+skip140:
+done139:
 	MOVQ R9, (R8)
 
-skip103:
+skip135:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip107
+	JL   skip143
 	MOVQ $+8, R9
 
-skip107:
+skip143:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip108
+	JL   skip144
 
-loop109:
+loop145:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VMOVUPS      (R10), Z10
@@ -6374,13 +6731,13 @@ loop109:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop109
+	JGE          loop145
 
-skip108:
+skip144:
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VMOVUPS      (R10), Z10
@@ -6399,18 +6756,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop102
+	JGE   loop134
 
-skip101:
+skip133:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6459,15 +6816,15 @@ skip101:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop100
+	JL           loop132
 
-skip99:
+skip131:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip112
+	JGE  skip148
 
-loop113:
+loop149:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6489,20 +6846,36 @@ loop113:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip114
+	JL     skip150
 
-loop115:
+loop151:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip116
+	JGE  skip152
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip153
 	CMPQ R10, $+1
-	JL   skip117
+	JL   skip154
 
-loop118:
+loop155:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop155
+
+skip154:
+	JMP done156
+
+skip153:
+	CMPQ R10, $+1
+	JL   skip157
+
+loop158:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6513,7 +6886,7 @@ loop118:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip119
+	JL         skip159
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6521,28 +6894,29 @@ loop118:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip119:
+skip159:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop118
+	JGE  loop158
 
-skip117:
+skip157:
+done156:
 	MOVQ R9, (R8)
 
-skip116:
+skip152:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip120
+	JL   skip160
 	MOVQ $+8, R9
 
-skip120:
+skip160:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip121
+	JL   skip161
 
-loop122:
+loop162:
 	VMOVUPS      (R10), Z4
 	VMOVUPS      64(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -6555,18 +6929,18 @@ loop122:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop122
+	JGE          loop162
 
-skip121:
+skip161:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop115
+	JGE   loop151
 
-skip114:
+skip150:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6603,15 +6977,15 @@ skip114:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop113
+	JL           loop149
 
-skip112:
+skip148:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip123
+	JGE  skip163
 
-loop124:
+loop164:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -6631,20 +7005,36 @@ loop124:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip125
+	JL     skip165
 
-loop126:
+loop166:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip127
+	JGE  skip167
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip168
 	CMPQ R10, $+1
-	JL   skip128
+	JL   skip169
 
-loop129:
+loop170:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop170
+
+skip169:
+	JMP done171
+
+skip168:
+	CMPQ R10, $+1
+	JL   skip172
+
+loop173:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6655,7 +7045,7 @@ loop129:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip130
+	JL         skip174
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6663,28 +7053,29 @@ loop129:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip130:
+skip174:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop129
+	JGE  loop173
 
-skip128:
+skip172:
+done171:
 	MOVQ R9, (R8)
 
-skip127:
+skip167:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip131
+	JL   skip175
 	MOVQ $+16, R9
 
-skip131:
+skip175:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip132
+	JL   skip176
 
-loop133:
+loop177:
 	VMOVUPS      (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -6694,18 +7085,18 @@ loop133:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop133
+	JGE          loop177
 
-skip132:
+skip176:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop126
+	JGE   loop166
 
-skip125:
+skip165:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -6736,12 +7127,12 @@ skip125:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop124
+	JL           loop164
 
-skip123:
+skip163:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip134
+	JGE          skip178
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -6767,20 +7158,36 @@ skip123:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip135
+	JL           skip179
 
-loop136:
+loop180:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip137
+	JGE  skip181
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip182
 	CMPQ R9, $+1
-	JL   skip138
+	JL   skip183
 
-loop139:
+loop184:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop184
+
+skip183:
+	JMP done185
+
+skip182:
+	CMPQ R9, $+1
+	JL   skip186
+
+loop187:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -6791,7 +7198,7 @@ loop139:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip140
+	JL         skip188
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -6799,28 +7206,29 @@ loop139:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip140:
+skip188:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop139
+	JGE  loop187
 
-skip138:
+skip186:
+done185:
 	MOVQ R8, (DI)
 
-skip137:
+skip181:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+16
-	JL   skip141
+	JL   skip189
 	MOVQ $+16, R8
 
-skip141:
+skip189:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip142
+	JL   skip190
 
-loop143:
+loop191:
 	VMOVUPS.Z    (R9), K1, Z2
 	VBROADCASTSS (R10), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -6830,18 +7238,18 @@ loop143:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop143
+	JGE          loop191
 
-skip142:
+skip190:
 	LEAQ  64(DX), DX
 	MOVQ  $+16, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -16(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop136
+	JGE   loop180
 
-skip135:
+skip179:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -6871,23 +7279,23 @@ skip135:
 	VMOVUPS      Z1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip134:
+skip178:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
 	CMPQ AX, $+1
-	JL   skip144
+	JL   skip192
 
-loop145:
+loop193:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip146
+	JGE  skip194
 
-loop147:
+loop195:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6909,20 +7317,36 @@ loop147:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip148
+	JL     skip196
 
-loop149:
+loop197:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip150
+	JGE  skip198
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip199
 	CMPQ R10, $+1
-	JL   skip151
+	JL   skip200
 
-loop152:
+loop201:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop201
+
+skip200:
+	JMP done202
+
+skip199:
+	CMPQ R10, $+1
+	JL   skip203
+
+loop204:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -6933,7 +7357,7 @@ loop152:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip153
+	JL         skip205
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -6941,28 +7365,29 @@ loop152:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip153:
+skip205:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop152
+	JGE  loop204
 
-skip151:
+skip203:
+done202:
 	MOVQ R9, (R8)
 
-skip150:
+skip198:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip154
+	JL   skip206
 	MOVQ $+8, R9
 
-skip154:
+skip206:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip155
+	JL   skip207
 
-loop156:
+loop208:
 	VBROADCASTSS (R11), Z4
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -7006,13 +7431,13 @@ loop156:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop156
+	JGE          loop208
 
-skip155:
+skip207:
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VBROADCASTSS (R11), Z4
 	VMOVUPS      (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -7026,18 +7451,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop149
+	JGE   loop197
 
-skip148:
+skip196:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7072,15 +7497,15 @@ skip148:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop147
+	JL           loop195
 
-skip146:
+skip194:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip159
+	JGE  skip211
 
-loop160:
+loop212:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -7100,20 +7525,36 @@ loop160:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip161
+	JL     skip213
 
-loop162:
+loop214:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip163
+	JGE  skip215
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip216
 	CMPQ R10, $+1
-	JL   skip164
+	JL   skip217
 
-loop165:
+loop218:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop218
+
+skip217:
+	JMP done219
+
+skip216:
+	CMPQ R10, $+1
+	JL   skip220
+
+loop221:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7124,7 +7565,7 @@ loop165:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip166
+	JL         skip222
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7132,28 +7573,29 @@ loop165:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip166:
+skip222:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop165
+	JGE  loop221
 
-skip164:
+skip220:
+done219:
 	MOVQ R9, (R8)
 
-skip163:
+skip215:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip167
+	JL   skip223
 	MOVQ $+8, R9
 
-skip167:
+skip223:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip168
+	JL   skip224
 
-loop169:
+loop225:
 	VBROADCASTSS (R11), Z2
 	VMOVUPS      (R10), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -7163,18 +7605,18 @@ loop169:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop169
+	JGE          loop225
 
-skip168:
+skip224:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop162
+	JGE   loop214
 
-skip161:
+skip213:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7203,15 +7645,15 @@ skip161:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop160
+	JL           loop212
 
-skip159:
+skip211:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip170
+	JGE  skip226
 
-loop171:
+loop227:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -7230,20 +7672,36 @@ loop171:
 	LEAQ   (SI)(CX*4), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip172
+	JL     skip228
 
-loop173:
+loop229:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip174
+	JGE  skip230
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip231
 	CMPQ R10, $+1
-	JL   skip175
+	JL   skip232
 
-loop176:
+loop233:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop233
+
+skip232:
+	JMP done234
+
+skip231:
+	CMPQ R10, $+1
+	JL   skip235
+
+loop236:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7254,7 +7712,7 @@ loop176:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip177
+	JL         skip237
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7262,28 +7720,29 @@ loop176:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip177:
+skip237:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop176
+	JGE  loop236
 
-skip175:
+skip235:
+done234:
 	MOVQ R9, (R8)
 
-skip174:
+skip230:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip178
+	JL   skip238
 	MOVQ $+16, R9
 
-skip178:
+skip238:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip179
+	JL   skip239
 
-loop180:
+loop240:
 	VMOVUPS      (R10), Z1
 	VBROADCASTSS (R11), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -7291,18 +7750,18 @@ loop180:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop180
+	JGE          loop240
 
-skip179:
+skip239:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*4), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop173
+	JGE   loop229
 
-skip172:
+skip228:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7328,12 +7787,12 @@ skip172:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop171
+	JL           loop227
 
-skip170:
+skip226:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip181
+	JGE          skip241
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -7358,20 +7817,36 @@ skip170:
 	LEAQ         (BX)(CX*4), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip182
+	JL           skip242
 
-loop183:
+loop243:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip184
+	JGE  skip244
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip245
 	CMPQ R9, $+1
-	JL   skip185
+	JL   skip246
 
-loop186:
+loop247:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop247
+
+skip246:
+	JMP done248
+
+skip245:
+	CMPQ R9, $+1
+	JL   skip249
+
+loop250:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -7382,7 +7857,7 @@ loop186:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip187
+	JL         skip251
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -7390,28 +7865,29 @@ loop186:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip187:
+skip251:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop186
+	JGE  loop250
 
-skip185:
+skip249:
+done248:
 	MOVQ R8, (DI)
 
-skip184:
+skip244:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+16
-	JL   skip188
+	JL   skip252
 	MOVQ $+16, R8
 
-skip188:
+skip252:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip189
+	JL   skip253
 
-loop190:
+loop254:
 	VMOVUPS.Z    (R9), K1, Z1
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -7419,18 +7895,18 @@ loop190:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop190
+	JGE          loop254
 
-skip189:
+skip253:
 	LEAQ  64(DX), DX
 	MOVQ  $+16, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*4), BX
 	LEAQ  -16(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop183
+	JGE   loop243
 
-skip182:
+skip242:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -7455,20 +7931,20 @@ skip182:
 	VMOVUPS      Z0, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip181:
+skip241:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop145
+	JGE  loop193
 
-skip144:
+skip192:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip191
+	JL   skip255
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip191:
+skip255:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -7538,10 +8014,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7552,7 +8044,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7560,28 +8052,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VCVTPH2PS    (R10), Z16
 	VCVTPH2PS    32(R10), Z17
 	VCVTPH2PS    64(R10), Z18
@@ -7685,13 +8178,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VCVTPH2PS    (R10), Z16
 	VCVTPH2PS    32(R10), Z17
 	VCVTPH2PS    64(R10), Z18
@@ -7720,9 +8213,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
@@ -7814,9 +8307,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7842,20 +8335,36 @@ loop19:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -7866,7 +8375,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -7874,28 +8383,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip26
+	JL   skip34
 	MOVQ $+16, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VCVTPH2PS    (R10), Z8
 	VCVTPH2PS    32(R10), Z9
 	VBROADCASTSS (R11), Z10
@@ -7914,18 +8424,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -7978,15 +8488,15 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip29
+	JGE  skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8008,20 +8518,36 @@ loop30:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip42
 	CMPQ R10, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8032,7 +8558,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8040,28 +8566,29 @@ loop35:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip36:
+skip48:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R9, (R8)
 
-skip33:
+skip41:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip37
+	JL   skip49
 	MOVQ $+32, R9
 
-skip37:
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VCVTPH2PS    (R10), Z4
 	VBROADCASTSS (R11), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -8075,18 +8602,18 @@ loop39:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop32
+	JGE   loop40
 
-skip31:
+skip39:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8127,12 +8654,12 @@ skip31:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop30
+	JL           loop38
 
-skip29:
+skip37:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip40
+	JGE          skip52
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -8160,20 +8687,36 @@ skip29:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip41
+	JL           skip53
 
-loop42:
+loop54:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip43
+	JGE  skip55
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip56
 	CMPQ R9, $+1
-	JL   skip44
+	JL   skip57
 
-loop45:
+loop58:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop58
+
+skip57:
+	JMP done59
+
+skip56:
+	CMPQ R9, $+1
+	JL   skip60
+
+loop61:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -8184,7 +8727,7 @@ loop45:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip46
+	JL         skip62
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -8192,28 +8735,29 @@ loop45:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip46:
+skip62:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop45
+	JGE  loop61
 
-skip44:
+skip60:
+done59:
 	MOVQ R8, (DI)
 
-skip43:
+skip55:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip47
+	JL   skip63
 	MOVQ $+32, R8
 
-skip47:
+skip63:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip48
+	JL   skip64
 
-loop49:
+loop65:
 	VMOVDQU16.Z  (R9), K1, Y4
 	VCVTPH2PS    Y4, Z4
 	VBROADCASTSS (R10), Z5
@@ -8228,18 +8772,18 @@ loop49:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop49
+	JGE          loop65
 
-skip48:
+skip64:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop42
+	JGE   loop54
 
-skip41:
+skip53:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -8279,23 +8823,23 @@ skip41:
 	VMOVUPS      Z3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip40:
+skip52:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip52
+	JGE  skip68
 
-loop53:
+loop69:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8325,20 +8869,36 @@ loop53:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip54
+	JL     skip70
 
-loop55:
+loop71:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip56
+	JGE  skip72
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip73
 	CMPQ R10, $+1
-	JL   skip57
+	JL   skip74
 
-loop58:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R10, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8349,7 +8909,7 @@ loop58:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip59
+	JL         skip79
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8357,28 +8917,29 @@ loop58:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip59:
+skip79:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop58
+	JGE  loop78
 
-skip57:
+skip77:
+done76:
 	MOVQ R9, (R8)
 
-skip56:
+skip72:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip60
+	JL   skip80
 	MOVQ $+8, R9
 
-skip60:
+skip80:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip61
+	JL   skip81
 
-loop62:
+loop82:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -8462,13 +9023,13 @@ loop62:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop62
+	JGE          loop82
 
-skip61:
+skip81:
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -8492,18 +9053,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop55
+	JGE   loop71
 
-skip54:
+skip70:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8566,15 +9127,15 @@ skip54:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop53
+	JL           loop69
 
-skip52:
+skip68:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip65
+	JGE  skip85
 
-loop66:
+loop86:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8598,20 +9159,36 @@ loop66:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip67
+	JL     skip87
 
-loop68:
+loop88:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip69
+	JGE  skip89
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip90
 	CMPQ R10, $+1
-	JL   skip70
+	JL   skip91
 
-loop71:
+loop92:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop92
+
+skip91:
+	JMP done93
+
+skip90:
+	CMPQ R10, $+1
+	JL   skip94
+
+loop95:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8622,7 +9199,7 @@ loop71:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip72
+	JL         skip96
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8630,28 +9207,29 @@ loop71:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip72:
+skip96:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop71
+	JGE  loop95
 
-skip70:
+skip94:
+done93:
 	MOVQ R9, (R8)
 
-skip69:
+skip89:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip73
+	JL   skip97
 	MOVQ $+16, R9
 
-skip73:
+skip97:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip74
+	JL   skip98
 
-loop75:
+loop99:
 	VCVTPH2PS    (R10), Z6
 	VCVTPH2PS    32(R10), Z7
 	VBROADCASTSS (R11), Z8
@@ -8667,18 +9245,18 @@ loop75:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop75
+	JGE          loop99
 
-skip74:
+skip98:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop68
+	JGE   loop88
 
-skip67:
+skip87:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8723,15 +9301,15 @@ skip67:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop66
+	JL           loop86
 
-skip65:
+skip85:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip76
+	JGE  skip100
 
-loop77:
+loop101:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8752,20 +9330,36 @@ loop77:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip102
 
-loop79:
+loop103:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip80
+	JGE  skip104
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip105
 	CMPQ R10, $+1
-	JL   skip81
+	JL   skip106
 
-loop82:
+loop107:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop107
+
+skip106:
+	JMP done108
+
+skip105:
+	CMPQ R10, $+1
+	JL   skip109
+
+loop110:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8776,7 +9370,7 @@ loop82:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip83
+	JL         skip111
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -8784,28 +9378,29 @@ loop82:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip83:
+skip111:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop82
+	JGE  loop110
 
-skip81:
+skip109:
+done108:
 	MOVQ R9, (R8)
 
-skip80:
+skip104:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip84
+	JL   skip112
 	MOVQ $+32, R9
 
-skip84:
+skip112:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip85
+	JL   skip113
 
-loop86:
+loop114:
 	VCVTPH2PS    (R10), Z3
 	VBROADCASTSS (R11), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -8817,18 +9412,18 @@ loop86:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop86
+	JGE          loop114
 
-skip85:
+skip113:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop79
+	JGE   loop103
 
-skip78:
+skip102:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -8864,12 +9459,12 @@ skip78:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop77
+	JL           loop101
 
-skip76:
+skip100:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip87
+	JGE          skip115
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -8896,20 +9491,36 @@ skip76:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip88
+	JL           skip116
 
-loop89:
+loop117:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip90
+	JGE  skip118
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip119
 	CMPQ R9, $+1
-	JL   skip91
+	JL   skip120
 
-loop92:
+loop121:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop121
+
+skip120:
+	JMP done122
+
+skip119:
+	CMPQ R9, $+1
+	JL   skip123
+
+loop124:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -8920,7 +9531,7 @@ loop92:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip93
+	JL         skip125
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -8928,28 +9539,29 @@ loop92:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip93:
+skip125:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop92
+	JGE  loop124
 
-skip91:
+skip123:
+done122:
 	MOVQ R8, (DI)
 
-skip90:
+skip118:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip94
+	JL   skip126
 	MOVQ $+32, R8
 
-skip94:
+skip126:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip95
+	JL   skip127
 
-loop96:
+loop128:
 	VMOVDQU16.Z  (R9), K1, Y3
 	VCVTPH2PS    Y3, Z3
 	VBROADCASTSS (R10), Z4
@@ -8962,18 +9574,18 @@ loop96:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop96
+	JGE          loop128
 
-skip95:
+skip127:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop89
+	JGE   loop117
 
-skip88:
+skip116:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -9008,23 +9620,23 @@ skip88:
 	VMOVUPS      Z2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip87:
+skip115:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop51
+	JGE  loop67
 
-skip50:
+skip66:
 	CMPQ AX, $+2
-	JL   skip97
+	JL   skip129
 
-loop98:
+loop130:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip99
+	JGE  skip131
 
-loop100:
+loop132:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9050,20 +9662,36 @@ loop100:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip101
+	JL     skip133
 
-loop102:
+loop134:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip103
+	JGE  skip135
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip136
 	CMPQ R10, $+1
-	JL   skip104
+	JL   skip137
 
-loop105:
+loop138:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop138
+
+skip137:
+	JMP done139
+
+skip136:
+	CMPQ R10, $+1
+	JL   skip140
+
+loop141:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9074,7 +9702,7 @@ loop105:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip106
+	JL         skip142
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9082,28 +9710,29 @@ loop105:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip106:
+skip142:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop105
+	JGE  loop141
 
-skip104:
+skip140:
+done139:
 	MOVQ R9, (R8)
 
-skip103:
+skip135:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip107
+	JL   skip143
 	MOVQ $+8, R9
 
-skip107:
+skip143:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip108
+	JL   skip144
 
-loop109:
+loop145:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VCVTPH2PS    (R10), Z10
@@ -9167,13 +9796,13 @@ loop109:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop109
+	JGE          loop145
 
-skip108:
+skip144:
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VCVTPH2PS    (R10), Z10
@@ -9192,18 +9821,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop102
+	JGE   loop134
 
-skip101:
+skip133:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9252,15 +9881,15 @@ skip101:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop100
+	JL           loop132
 
-skip99:
+skip131:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip112
+	JGE  skip148
 
-loop113:
+loop149:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9282,20 +9911,36 @@ loop113:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip114
+	JL     skip150
 
-loop115:
+loop151:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip116
+	JGE  skip152
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip153
 	CMPQ R10, $+1
-	JL   skip117
+	JL   skip154
 
-loop118:
+loop155:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop155
+
+skip154:
+	JMP done156
+
+skip153:
+	CMPQ R10, $+1
+	JL   skip157
+
+loop158:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9306,7 +9951,7 @@ loop118:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip119
+	JL         skip159
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9314,28 +9959,29 @@ loop118:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip119:
+skip159:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop118
+	JGE  loop158
 
-skip117:
+skip157:
+done156:
 	MOVQ R9, (R8)
 
-skip116:
+skip152:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip120
+	JL   skip160
 	MOVQ $+16, R9
 
-skip120:
+skip160:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip121
+	JL   skip161
 
-loop122:
+loop162:
 	VCVTPH2PS    (R10), Z4
 	VCVTPH2PS    32(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -9348,18 +9994,18 @@ loop122:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop122
+	JGE          loop162
 
-skip121:
+skip161:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop115
+	JGE   loop151
 
-skip114:
+skip150:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9396,15 +10042,15 @@ skip114:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop113
+	JL           loop149
 
-skip112:
+skip148:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip123
+	JGE  skip163
 
-loop124:
+loop164:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -9424,20 +10070,36 @@ loop124:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip125
+	JL     skip165
 
-loop126:
+loop166:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip127
+	JGE  skip167
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip168
 	CMPQ R10, $+1
-	JL   skip128
+	JL   skip169
 
-loop129:
+loop170:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop170
+
+skip169:
+	JMP done171
+
+skip168:
+	CMPQ R10, $+1
+	JL   skip172
+
+loop173:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9448,7 +10110,7 @@ loop129:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip130
+	JL         skip174
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9456,28 +10118,29 @@ loop129:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip130:
+skip174:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop129
+	JGE  loop173
 
-skip128:
+skip172:
+done171:
 	MOVQ R9, (R8)
 
-skip127:
+skip167:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip131
+	JL   skip175
 	MOVQ $+32, R9
 
-skip131:
+skip175:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip132
+	JL   skip176
 
-loop133:
+loop177:
 	VCVTPH2PS    (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -9487,18 +10150,18 @@ loop133:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop133
+	JGE          loop177
 
-skip132:
+skip176:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop126
+	JGE   loop166
 
-skip125:
+skip165:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9529,12 +10192,12 @@ skip125:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop124
+	JL           loop164
 
-skip123:
+skip163:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip134
+	JGE          skip178
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -9560,20 +10223,36 @@ skip123:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip135
+	JL           skip179
 
-loop136:
+loop180:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip137
+	JGE  skip181
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip182
 	CMPQ R9, $+1
-	JL   skip138
+	JL   skip183
 
-loop139:
+loop184:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop184
+
+skip183:
+	JMP done185
+
+skip182:
+	CMPQ R9, $+1
+	JL   skip186
+
+loop187:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -9584,7 +10263,7 @@ loop139:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip140
+	JL         skip188
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -9592,28 +10271,29 @@ loop139:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip140:
+skip188:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop139
+	JGE  loop187
 
-skip138:
+skip186:
+done185:
 	MOVQ R8, (DI)
 
-skip137:
+skip181:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip141
+	JL   skip189
 	MOVQ $+32, R8
 
-skip141:
+skip189:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip142
+	JL   skip190
 
-loop143:
+loop191:
 	VMOVDQU16.Z  (R9), K1, Y2
 	VCVTPH2PS    Y2, Z2
 	VBROADCASTSS (R10), Z3
@@ -9624,18 +10304,18 @@ loop143:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop143
+	JGE          loop191
 
-skip142:
+skip190:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop136
+	JGE   loop180
 
-skip135:
+skip179:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -9665,23 +10345,23 @@ skip135:
 	VMOVUPS      Z1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip134:
+skip178:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
 	CMPQ AX, $+1
-	JL   skip144
+	JL   skip192
 
-loop145:
+loop193:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip146
+	JGE  skip194
 
-loop147:
+loop195:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9703,20 +10383,36 @@ loop147:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip148
+	JL     skip196
 
-loop149:
+loop197:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip150
+	JGE  skip198
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip199
 	CMPQ R10, $+1
-	JL   skip151
+	JL   skip200
 
-loop152:
+loop201:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop201
+
+skip200:
+	JMP done202
+
+skip199:
+	CMPQ R10, $+1
+	JL   skip203
+
+loop204:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9727,7 +10423,7 @@ loop152:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip153
+	JL         skip205
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9735,28 +10431,29 @@ loop152:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip153:
+skip205:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop152
+	JGE  loop204
 
-skip151:
+skip203:
+done202:
 	MOVQ R9, (R8)
 
-skip150:
+skip198:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip154
+	JL   skip206
 	MOVQ $+8, R9
 
-skip154:
+skip206:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip155
+	JL   skip207
 
-loop156:
+loop208:
 	VBROADCASTSS (R11), Z4
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -9800,13 +10497,13 @@ loop156:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop156
+	JGE          loop208
 
-skip155:
+skip207:
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VBROADCASTSS (R11), Z4
 	VCVTPH2PS    (R10), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -9820,18 +10517,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop149
+	JGE   loop197
 
-skip148:
+skip196:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9866,15 +10563,15 @@ skip148:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop147
+	JL           loop195
 
-skip146:
+skip194:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip159
+	JGE  skip211
 
-loop160:
+loop212:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -9894,20 +10591,36 @@ loop160:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip161
+	JL     skip213
 
-loop162:
+loop214:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip163
+	JGE  skip215
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip216
 	CMPQ R10, $+1
-	JL   skip164
+	JL   skip217
 
-loop165:
+loop218:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop218
+
+skip217:
+	JMP done219
+
+skip216:
+	CMPQ R10, $+1
+	JL   skip220
+
+loop221:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -9918,7 +10631,7 @@ loop165:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip166
+	JL         skip222
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -9926,28 +10639,29 @@ loop165:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip166:
+skip222:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop165
+	JGE  loop221
 
-skip164:
+skip220:
+done219:
 	MOVQ R9, (R8)
 
-skip163:
+skip215:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip167
+	JL   skip223
 	MOVQ $+16, R9
 
-skip167:
+skip223:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip168
+	JL   skip224
 
-loop169:
+loop225:
 	VBROADCASTSS (R11), Z2
 	VCVTPH2PS    (R10), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -9957,18 +10671,18 @@ loop169:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop169
+	JGE          loop225
 
-skip168:
+skip224:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop162
+	JGE   loop214
 
-skip161:
+skip213:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -9997,15 +10711,15 @@ skip161:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop160
+	JL           loop212
 
-skip159:
+skip211:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip170
+	JGE  skip226
 
-loop171:
+loop227:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -10024,20 +10738,36 @@ loop171:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip172
+	JL     skip228
 
-loop173:
+loop229:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip174
+	JGE  skip230
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip231
 	CMPQ R10, $+1
-	JL   skip175
+	JL   skip232
 
-loop176:
+loop233:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop233
+
+skip232:
+	JMP done234
+
+skip231:
+	CMPQ R10, $+1
+	JL   skip235
+
+loop236:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10048,7 +10778,7 @@ loop176:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip177
+	JL         skip237
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10056,28 +10786,29 @@ loop176:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip177:
+skip237:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop176
+	JGE  loop236
 
-skip175:
+skip235:
+done234:
 	MOVQ R9, (R8)
 
-skip174:
+skip230:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip178
+	JL   skip238
 	MOVQ $+32, R9
 
-skip178:
+skip238:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip179
+	JL   skip239
 
-loop180:
+loop240:
 	VCVTPH2PS    (R10), Z1
 	VBROADCASTSS (R11), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -10085,18 +10816,18 @@ loop180:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop180
+	JGE          loop240
 
-skip179:
+skip239:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop173
+	JGE   loop229
 
-skip172:
+skip228:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10122,12 +10853,12 @@ skip172:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop171
+	JL           loop227
 
-skip170:
+skip226:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip181
+	JGE          skip241
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -10152,20 +10883,36 @@ skip170:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip182
+	JL           skip242
 
-loop183:
+loop243:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip184
+	JGE  skip244
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip245
 	CMPQ R9, $+1
-	JL   skip185
+	JL   skip246
 
-loop186:
+loop247:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop247
+
+skip246:
+	JMP done248
+
+skip245:
+	CMPQ R9, $+1
+	JL   skip249
+
+loop250:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -10176,7 +10923,7 @@ loop186:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip187
+	JL         skip251
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -10184,28 +10931,29 @@ loop186:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip187:
+skip251:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop186
+	JGE  loop250
 
-skip185:
+skip249:
+done248:
 	MOVQ R8, (DI)
 
-skip184:
+skip244:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip188
+	JL   skip252
 	MOVQ $+32, R8
 
-skip188:
+skip252:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip189
+	JL   skip253
 
-loop190:
+loop254:
 	VMOVDQU16.Z  (R9), K1, Y1
 	VCVTPH2PS    Y1, Z1
 	VBROADCASTSS (R10), Z2
@@ -10214,18 +10962,18 @@ loop190:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop190
+	JGE          loop254
 
-skip189:
+skip253:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop183
+	JGE   loop243
 
-skip182:
+skip242:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -10250,20 +10998,20 @@ skip182:
 	VMOVUPS      Z0, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip181:
+skip241:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop145
+	JGE  loop193
 
-skip144:
+skip192:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip191
+	JL   skip255
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip191:
+skip255:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -10333,10 +11081,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip10
 	CMPQ R10, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R10, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10347,7 +11111,7 @@ loop11:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10355,28 +11119,29 @@ loop11:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip12:
+skip16:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R9, (R8)
 
 skip9:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVZXWD    (R10), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    32(R10), Z17
@@ -10496,13 +11261,13 @@ loop15:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVZXWD    (R10), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    32(R10), Z17
@@ -10535,9 +11300,9 @@ loop17:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
@@ -10629,9 +11394,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip18
+	JGE  skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -10657,20 +11422,36 @@ loop19:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip27
 	CMPQ R10, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R10, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10681,7 +11462,7 @@ loop24:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10689,28 +11470,29 @@ loop24:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip25:
+skip33:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R9, (R8)
 
-skip22:
+skip26:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip26
+	JL   skip34
 	MOVQ $+16, R9
 
-skip26:
+skip34:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VPMOVZXWD    (R10), Z8
 	VPSLLD       $0x10, Z8, Z8
 	VPMOVZXWD    32(R10), Z9
@@ -10731,18 +11513,18 @@ loop28:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop21
+	JGE   loop25
 
-skip20:
+skip24:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10795,15 +11577,15 @@ skip20:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop19
+	JL           loop23
 
-skip18:
+skip22:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip29
+	JGE  skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -10825,20 +11607,36 @@ loop30:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip42
 	CMPQ R10, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R10, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -10849,7 +11647,7 @@ loop35:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -10857,28 +11655,29 @@ loop35:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip36:
+skip48:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R9, (R8)
 
-skip33:
+skip41:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip37
+	JL   skip49
 	MOVQ $+32, R9
 
-skip37:
+skip49:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VPMOVZXWD    (R10), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VBROADCASTSS (R11), Z5
@@ -10893,18 +11692,18 @@ loop39:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop32
+	JGE   loop40
 
-skip31:
+skip39:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -10945,12 +11744,12 @@ skip31:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop30
+	JL           loop38
 
-skip29:
+skip37:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip40
+	JGE          skip52
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -10978,20 +11777,36 @@ skip29:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip41
+	JL           skip53
 
-loop42:
+loop54:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip43
+	JGE  skip55
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip56
 	CMPQ R9, $+1
-	JL   skip44
+	JL   skip57
 
-loop45:
+loop58:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop58
+
+skip57:
+	JMP done59
+
+skip56:
+	CMPQ R9, $+1
+	JL   skip60
+
+loop61:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -11002,7 +11817,7 @@ loop45:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip46
+	JL         skip62
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -11010,28 +11825,29 @@ loop45:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip46:
+skip62:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop45
+	JGE  loop61
 
-skip44:
+skip60:
+done59:
 	MOVQ R8, (DI)
 
-skip43:
+skip55:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip47
+	JL   skip63
 	MOVQ $+32, R8
 
-skip47:
+skip63:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip48
+	JL   skip64
 
-loop49:
+loop65:
 	VMOVDQU16.Z  (R9), K1, Y4
 	VPMOVZXWD    Y4, Z4
 	VPSLLD       $0x10, Z4, Z4
@@ -11047,18 +11863,18 @@ loop49:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop49
+	JGE          loop65
 
-skip48:
+skip64:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop42
+	JGE   loop54
 
-skip41:
+skip53:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -11098,23 +11914,23 @@ skip41:
 	VMOVUPS      Z3, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip40:
+skip52:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip50
+	JL   skip66
 
-loop51:
+loop67:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip52
+	JGE  skip68
 
-loop53:
+loop69:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -11144,20 +11960,36 @@ loop53:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip54
+	JL     skip70
 
-loop55:
+loop71:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip56
+	JGE  skip72
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip73
 	CMPQ R10, $+1
-	JL   skip57
+	JL   skip74
 
-loop58:
+loop75:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop75
+
+skip74:
+	JMP done76
+
+skip73:
+	CMPQ R10, $+1
+	JL   skip77
+
+loop78:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11168,7 +12000,7 @@ loop58:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip59
+	JL         skip79
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11176,28 +12008,29 @@ loop58:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip59:
+skip79:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop58
+	JGE  loop78
 
-skip57:
+skip77:
+done76:
 	MOVQ R9, (R8)
 
-skip56:
+skip72:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip60
+	JL   skip80
 	MOVQ $+8, R9
 
-skip60:
+skip80:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip61
+	JL   skip81
 
-loop62:
+loop82:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -11297,13 +12130,13 @@ loop62:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop62
+	JGE          loop82
 
-skip61:
+skip81:
 	CMPQ R9, $+1
-	JL   skip63
+	JL   skip83
 
-loop64:
+loop84:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS 512(R11), Z13
 	VBROADCASTSS 1024(R11), Z14
@@ -11331,18 +12164,18 @@ loop64:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop64
+	JGE          loop84
 
-skip63:
+skip83:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop55
+	JGE   loop71
 
-skip54:
+skip70:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11405,15 +12238,15 @@ skip54:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop53
+	JL           loop69
 
-skip52:
+skip68:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip65
+	JGE  skip85
 
-loop66:
+loop86:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -11437,20 +12270,36 @@ loop66:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip67
+	JL     skip87
 
-loop68:
+loop88:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip69
+	JGE  skip89
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip90
 	CMPQ R10, $+1
-	JL   skip70
+	JL   skip91
 
-loop71:
+loop92:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop92
+
+skip91:
+	JMP done93
+
+skip90:
+	CMPQ R10, $+1
+	JL   skip94
+
+loop95:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11461,7 +12310,7 @@ loop71:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip72
+	JL         skip96
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11469,28 +12318,29 @@ loop71:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip72:
+skip96:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop71
+	JGE  loop95
 
-skip70:
+skip94:
+done93:
 	MOVQ R9, (R8)
 
-skip69:
+skip89:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip73
+	JL   skip97
 	MOVQ $+16, R9
 
-skip73:
+skip97:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip74
+	JL   skip98
 
-loop75:
+loop99:
 	VPMOVZXWD    (R10), Z6
 	VPSLLD       $0x10, Z6, Z6
 	VPMOVZXWD    32(R10), Z7
@@ -11508,18 +12358,18 @@ loop75:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop75
+	JGE          loop99
 
-skip74:
+skip98:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop68
+	JGE   loop88
 
-skip67:
+skip87:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11564,15 +12414,15 @@ skip67:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop66
+	JL           loop86
 
-skip65:
+skip85:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip76
+	JGE  skip100
 
-loop77:
+loop101:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -11593,20 +12443,36 @@ loop77:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip78
+	JL     skip102
 
-loop79:
+loop103:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip80
+	JGE  skip104
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip105
 	CMPQ R10, $+1
-	JL   skip81
+	JL   skip106
 
-loop82:
+loop107:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop107
+
+skip106:
+	JMP done108
+
+skip105:
+	CMPQ R10, $+1
+	JL   skip109
+
+loop110:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11617,7 +12483,7 @@ loop82:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip83
+	JL         skip111
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11625,28 +12491,29 @@ loop82:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip83:
+skip111:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop82
+	JGE  loop110
 
-skip81:
+skip109:
+done108:
 	MOVQ R9, (R8)
 
-skip80:
+skip104:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip84
+	JL   skip112
 	MOVQ $+32, R9
 
-skip84:
+skip112:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip85
+	JL   skip113
 
-loop86:
+loop114:
 	VPMOVZXWD    (R10), Z3
 	VPSLLD       $0x10, Z3, Z3
 	VBROADCASTSS (R11), Z4
@@ -11659,18 +12526,18 @@ loop86:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop86
+	JGE          loop114
 
-skip85:
+skip113:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop79
+	JGE   loop103
 
-skip78:
+skip102:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -11706,12 +12573,12 @@ skip78:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop77
+	JL           loop101
 
-skip76:
+skip100:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip87
+	JGE          skip115
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -11738,20 +12605,36 @@ skip76:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip88
+	JL           skip116
 
-loop89:
+loop117:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip90
+	JGE  skip118
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip119
 	CMPQ R9, $+1
-	JL   skip91
+	JL   skip120
 
-loop92:
+loop121:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop121
+
+skip120:
+	JMP done122
+
+skip119:
+	CMPQ R9, $+1
+	JL   skip123
+
+loop124:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -11762,7 +12645,7 @@ loop92:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip93
+	JL         skip125
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -11770,28 +12653,29 @@ loop92:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip93:
+skip125:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop92
+	JGE  loop124
 
-skip91:
+skip123:
+done122:
 	MOVQ R8, (DI)
 
-skip90:
+skip118:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip94
+	JL   skip126
 	MOVQ $+32, R8
 
-skip94:
+skip126:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip95
+	JL   skip127
 
-loop96:
+loop128:
 	VMOVDQU16.Z  (R9), K1, Y3
 	VPMOVZXWD    Y3, Z3
 	VPSLLD       $0x10, Z3, Z3
@@ -11805,18 +12689,18 @@ loop96:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop96
+	JGE          loop128
 
-skip95:
+skip127:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop89
+	JGE   loop117
 
-skip88:
+skip116:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -11851,23 +12735,23 @@ skip88:
 	VMOVUPS      Z2, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip87:
+skip115:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop51
+	JGE  loop67
 
-skip50:
+skip66:
 	CMPQ AX, $+2
-	JL   skip97
+	JL   skip129
 
-loop98:
+loop130:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip99
+	JGE  skip131
 
-loop100:
+loop132:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -11893,20 +12777,36 @@ loop100:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip101
+	JL     skip133
 
-loop102:
+loop134:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip103
+	JGE  skip135
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip136
 	CMPQ R10, $+1
-	JL   skip104
+	JL   skip137
 
-loop105:
+loop138:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop138
+
+skip137:
+	JMP done139
+
+skip136:
+	CMPQ R10, $+1
+	JL   skip140
+
+loop141:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -11917,7 +12817,7 @@ loop105:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip106
+	JL         skip142
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -11925,28 +12825,29 @@ loop105:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip106:
+skip142:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop105
+	JGE  loop141
 
-skip104:
+skip140:
+done139:
 	MOVQ R9, (R8)
 
-skip103:
+skip135:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip107
+	JL   skip143
 	MOVQ $+8, R9
 
-skip107:
+skip143:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip108
+	JL   skip144
 
-loop109:
+loop145:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VPMOVZXWD    (R10), Z10
@@ -12026,13 +12927,13 @@ loop109:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop109
+	JGE          loop145
 
-skip108:
+skip144:
 	CMPQ R9, $+1
-	JL   skip110
+	JL   skip146
 
-loop111:
+loop147:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS 512(R11), Z9
 	VPMOVZXWD    (R10), Z10
@@ -12055,18 +12956,18 @@ loop111:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop111
+	JGE          loop147
 
-skip110:
+skip146:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop102
+	JGE   loop134
 
-skip101:
+skip133:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12115,15 +13016,15 @@ skip101:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop100
+	JL           loop132
 
-skip99:
+skip131:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip112
+	JGE  skip148
 
-loop113:
+loop149:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -12145,20 +13046,36 @@ loop113:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip114
+	JL     skip150
 
-loop115:
+loop151:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip116
+	JGE  skip152
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip153
 	CMPQ R10, $+1
-	JL   skip117
+	JL   skip154
 
-loop118:
+loop155:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop155
+
+skip154:
+	JMP done156
+
+skip153:
+	CMPQ R10, $+1
+	JL   skip157
+
+loop158:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12169,7 +13086,7 @@ loop118:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip119
+	JL         skip159
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12177,28 +13094,29 @@ loop118:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip119:
+skip159:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop118
+	JGE  loop158
 
-skip117:
+skip157:
+done156:
 	MOVQ R9, (R8)
 
-skip116:
+skip152:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip120
+	JL   skip160
 	MOVQ $+16, R9
 
-skip120:
+skip160:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip121
+	JL   skip161
 
-loop122:
+loop162:
 	VPMOVZXWD    (R10), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VPMOVZXWD    32(R10), Z5
@@ -12213,18 +13131,18 @@ loop122:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop122
+	JGE          loop162
 
-skip121:
+skip161:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop115
+	JGE   loop151
 
-skip114:
+skip150:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12261,15 +13179,15 @@ skip114:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop113
+	JL           loop149
 
-skip112:
+skip148:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip123
+	JGE  skip163
 
-loop124:
+loop164:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -12289,20 +13207,36 @@ loop124:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip125
+	JL     skip165
 
-loop126:
+loop166:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip127
+	JGE  skip167
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip168
 	CMPQ R10, $+1
-	JL   skip128
+	JL   skip169
 
-loop129:
+loop170:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop170
+
+skip169:
+	JMP done171
+
+skip168:
+	CMPQ R10, $+1
+	JL   skip172
+
+loop173:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12313,7 +13247,7 @@ loop129:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip130
+	JL         skip174
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12321,28 +13255,29 @@ loop129:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip130:
+skip174:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop129
+	JGE  loop173
 
-skip128:
+skip172:
+done171:
 	MOVQ R9, (R8)
 
-skip127:
+skip167:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip131
+	JL   skip175
 	MOVQ $+32, R9
 
-skip131:
+skip175:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip132
+	JL   skip176
 
-loop133:
+loop177:
 	VPMOVZXWD    (R10), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VBROADCASTSS (R11), Z3
@@ -12353,18 +13288,18 @@ loop133:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop133
+	JGE          loop177
 
-skip132:
+skip176:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop126
+	JGE   loop166
 
-skip125:
+skip165:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12395,12 +13330,12 @@ skip125:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop124
+	JL           loop164
 
-skip123:
+skip163:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip134
+	JGE          skip178
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -12426,20 +13361,36 @@ skip123:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip135
+	JL           skip179
 
-loop136:
+loop180:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip137
+	JGE  skip181
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip182
 	CMPQ R9, $+1
-	JL   skip138
+	JL   skip183
 
-loop139:
+loop184:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop184
+
+skip183:
+	JMP done185
+
+skip182:
+	CMPQ R9, $+1
+	JL   skip186
+
+loop187:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -12450,7 +13401,7 @@ loop139:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip140
+	JL         skip188
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -12458,28 +13409,29 @@ loop139:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip140:
+skip188:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop139
+	JGE  loop187
 
-skip138:
+skip186:
+done185:
 	MOVQ R8, (DI)
 
-skip137:
+skip181:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip141
+	JL   skip189
 	MOVQ $+32, R8
 
-skip141:
+skip189:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip142
+	JL   skip190
 
-loop143:
+loop191:
 	VMOVDQU16.Z  (R9), K1, Y2
 	VPMOVZXWD    Y2, Z2
 	VPSLLD       $0x10, Z2, Z2
@@ -12491,18 +13443,18 @@ loop143:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop143
+	JGE          loop191
 
-skip142:
+skip190:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop136
+	JGE   loop180
 
-skip135:
+skip179:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -12532,23 +13484,23 @@ skip135:
 	VMOVUPS      Z1, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip134:
+skip178:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
 	CMPQ AX, $+1
-	JL   skip144
+	JL   skip192
 
-loop145:
+loop193:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip146
+	JGE  skip194
 
-loop147:
+loop195:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -12570,20 +13522,36 @@ loop147:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip148
+	JL     skip196
 
-loop149:
+loop197:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip150
+	JGE  skip198
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip199
 	CMPQ R10, $+1
-	JL   skip151
+	JL   skip200
 
-loop152:
+loop201:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop201
+
+skip200:
+	JMP done202
+
+skip199:
+	CMPQ R10, $+1
+	JL   skip203
+
+loop204:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12594,7 +13562,7 @@ loop152:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip153
+	JL         skip205
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12602,28 +13570,29 @@ loop152:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip153:
+skip205:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop152
+	JGE  loop204
 
-skip151:
+skip203:
+done202:
 	MOVQ R9, (R8)
 
-skip150:
+skip198:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+8
-	JL   skip154
+	JL   skip206
 	MOVQ $+8, R9
 
-skip154:
+skip206:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+4
-	JL   skip155
+	JL   skip207
 
-loop156:
+loop208:
 	VBROADCASTSS (R11), Z4
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -12683,13 +13652,13 @@ loop156:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop156
+	JGE          loop208
 
-skip155:
+skip207:
 	CMPQ R9, $+1
-	JL   skip157
+	JL   skip209
 
-loop158:
+loop210:
 	VBROADCASTSS (R11), Z4
 	VPMOVZXWD    (R10), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -12707,18 +13676,18 @@ loop158:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop158
+	JGE          loop210
 
-skip157:
+skip209:
 	LEAQ  32(BX), BX
 	MOVQ  $+8, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -8(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop149
+	JGE   loop197
 
-skip148:
+skip196:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12753,15 +13722,15 @@ skip148:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop147
+	JL           loop195
 
-skip146:
+skip194:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip159
+	JGE  skip211
 
-loop160:
+loop212:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -12781,20 +13750,36 @@ loop160:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip161
+	JL     skip213
 
-loop162:
+loop214:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip163
+	JGE  skip215
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip216
 	CMPQ R10, $+1
-	JL   skip164
+	JL   skip217
 
-loop165:
+loop218:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop218
+
+skip217:
+	JMP done219
+
+skip216:
+	CMPQ R10, $+1
+	JL   skip220
+
+loop221:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12805,7 +13790,7 @@ loop165:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip166
+	JL         skip222
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12813,28 +13798,29 @@ loop165:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip166:
+skip222:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop165
+	JGE  loop221
 
-skip164:
+skip220:
+done219:
 	MOVQ R9, (R8)
 
-skip163:
+skip215:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+16
-	JL   skip167
+	JL   skip223
 	MOVQ $+16, R9
 
-skip167:
+skip223:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip168
+	JL   skip224
 
-loop169:
+loop225:
 	VBROADCASTSS (R11), Z2
 	VPMOVZXWD    (R10), Z3
 	VPSLLD       $0x10, Z3, Z3
@@ -12846,18 +13832,18 @@ loop169:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop169
+	JGE          loop225
 
-skip168:
+skip224:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop162
+	JGE   loop214
 
-skip161:
+skip213:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -12886,15 +13872,15 @@ skip161:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop160
+	JL           loop212
 
-skip159:
+skip211:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip170
+	JGE  skip226
 
-loop171:
+loop227:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -12913,20 +13899,36 @@ loop171:
 	LEAQ   (SI)(CX*2), SI
 	MOVQ   a_Keys+40(FP), DI
 	CMPQ   DI, $+1
-	JL     skip172
+	JL     skip228
 
-loop173:
+loop229:
 	MOVQ a_Ahead+96(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip174
+	JGE  skip230
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip231
 	CMPQ R10, $+1
-	JL   skip175
+	JL   skip232
 
-loop176:
+loop233:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop233
+
+skip232:
+	JMP done234
+
+skip231:
+	CMPQ R10, $+1
+	JL   skip235
+
+loop236:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -12937,7 +13939,7 @@ loop176:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip177
+	JL         skip237
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -12945,28 +13947,29 @@ loop176:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip177:
+skip237:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop176
+	JGE  loop236
 
-skip175:
+skip235:
+done234:
 	MOVQ R9, (R8)
 
-skip174:
+skip230:
 	MOVQ a_Stride+24(FP), R8
 	MOVQ DI, R9
 	CMPQ R9, $+32
-	JL   skip178
+	JL   skip238
 	MOVQ $+32, R9
 
-skip178:
+skip238:
 	MOVQ SI, R10
 	MOVQ BX, R11
 	CMPQ R9, $+1
-	JL   skip179
+	JL   skip239
 
-loop180:
+loop240:
 	VPMOVZXWD    (R10), Z1
 	VPSLLD       $0x10, Z1, Z1
 	VBROADCASTSS (R11), Z2
@@ -12975,18 +13978,18 @@ loop180:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop180
+	JGE          loop240
 
-skip179:
+skip239:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R9
 	IMULQ R8, R9
 	LEAQ  (SI)(R9*2), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop173
+	JGE   loop229
 
-skip172:
+skip228:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13012,12 +14015,12 @@ skip172:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop171
+	JL           loop227
 
-skip170:
+skip226:
 	MOVQ         a_Cols+48(FP), DX
 	CMPQ         CX, DX
-	JGE          skip181
+	JGE          skip241
 	MOVQ         a_Cols+48(FP), DX
 	SUBQ         CX, DX
 	VMOVUPS      constants<>+0(SB), Z0
@@ -13042,20 +14045,36 @@ skip170:
 	LEAQ         (BX)(CX*2), BX
 	MOVQ         a_Keys+40(FP), SI
 	CMPQ         SI, $+1
-	JL           skip182
+	JL           skip242
 
-loop183:
+loop243:
 	MOVQ a_Ahead+96(FP), DI
 	MOVQ (DI), R8
 	MOVQ 16(DI), R9
 	CMPQ R8, R9
-	JGE  skip184
+	JGE  skip244
 	MOVQ $+1024, R9
 	MOVQ 24(DI), R10
+	CMPQ R10, $+0
+	JNE  skip245
 	CMPQ R9, $+1
-	JL   skip185
+	JL   skip246
 
-loop186:
+loop247:
+	PREFETCHT0 (R8)
+	LEAQ       64(R8), R8
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop247
+
+skip246:
+	JMP done248
+
+skip245:
+	CMPQ R9, $+1
+	JL   skip249
+
+loop250:
 	MOVQ       R8, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -13066,7 +14085,7 @@ loop186:
 	LEAQ       64(R8), R8
 	MOVQ       8(DI), R11
 	CMPQ       R8, R11
-	JL         skip187
+	JL         skip251
 	MOVQ       32(DI), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(DI)
@@ -13074,28 +14093,29 @@ loop186:
 	SUBQ       R12, R11
 	MOVQ       R11, R8
 
-skip187:
+skip251:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop186
+	JGE  loop250
 
-skip185:
+skip249:
+done248:
 	MOVQ R8, (DI)
 
-skip184:
+skip244:
 	MOVQ a_Stride+24(FP), DI
 	MOVQ SI, R8
 	CMPQ R8, $+32
-	JL   skip188
+	JL   skip252
 	MOVQ $+32, R8
 
-skip188:
+skip252:
 	MOVQ BX, R9
 	MOVQ DX, R10
 	CMPQ R8, $+1
-	JL   skip189
+	JL   skip253
 
-loop190:
+loop254:
 	VMOVDQU16.Z  (R9), K1, Y1
 	VPMOVZXWD    Y1, Z1
 	VPSLLD       $0x10, Z1, Z1
@@ -13105,18 +14125,18 @@ loop190:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop190
+	JGE          loop254
 
-skip189:
+skip253:
 	LEAQ  128(DX), DX
 	MOVQ  $+32, R8
 	IMULQ DI, R8
 	LEAQ  (BX)(R8*2), BX
 	LEAQ  -32(SI), SI
 	CMPQ  SI, $+1
-	JGE   loop183
+	JGE   loop243
 
-skip182:
+skip242:
 	MOVQ         a_Dim+56(FP), DX
 	MOVQ         a_Packed+8(FP), BX
 	MOVQ         a_LastGroup+64(FP), SI
@@ -13141,20 +14161,20 @@ skip182:
 	VMOVUPS      Z0, (BX)
 	LEAQ         (BX)(DX*4), BX
 
-skip181:
+skip241:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop145
+	JGE  loop193
 
-skip144:
+skip192:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip191
+	JL   skip255
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip191:
+skip255:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -13239,10 +14259,26 @@ loop10:
 	JGE  skip11
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip12
 	CMPQ R11, $+1
-	JL   skip12
+	JL   skip13
 
-loop13:
+loop14:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop14
+
+skip13:
+	JMP done15
+
+skip12:
+	CMPQ R11, $+1
+	JL   skip16
+
+loop17:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13253,7 +14289,7 @@ loop13:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip14
+	JL         skip18
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13261,28 +14297,29 @@ loop13:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip14:
+skip18:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop13
+	JGE  loop17
 
-skip12:
+skip16:
+done15:
 	MOVQ R10, (R9)
 
 skip11:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+16
-	JL   skip15
+	JL   skip19
 	MOVQ $+16, R10
 
-skip15:
+skip19:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VBROADCASTSS (R8), Z16
 	VPMOVSXBD    (R11), Z17
 	VCVTDQ2PS    Z17, Z17
@@ -13427,13 +14464,13 @@ loop17:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	CMPQ R10, $+1
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VBROADCASTSS (R8), Z16
 	VPMOVSXBD    (R11), Z17
 	VCVTDQ2PS    Z17, Z17
@@ -13473,9 +14510,9 @@ loop19:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R10
 	IMULQ R9, R10
@@ -13567,9 +14604,9 @@ skip5:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip20
+	JGE  skip24
 
-loop21:
+loop25:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -13598,32 +14635,48 @@ loop21:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop23
+	JGE  loop27
 
-skip22:
+skip26:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip24
+	JL   skip28
 
-loop25:
+loop29:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip26
+	JGE  skip30
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip31
 	CMPQ R11, $+1
-	JL   skip27
+	JL   skip32
 
-loop28:
+loop33:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop33
+
+skip32:
+	JMP done34
+
+skip31:
+	CMPQ R11, $+1
+	JL   skip35
+
+loop36:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13634,7 +14687,7 @@ loop28:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip29
+	JL         skip37
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13642,28 +14695,29 @@ loop28:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip29:
+skip37:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop28
+	JGE  loop36
 
-skip27:
+skip35:
+done34:
 	MOVQ R10, (R9)
 
-skip26:
+skip30:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+32
-	JL   skip30
+	JL   skip38
 	MOVQ $+32, R10
 
-skip30:
+skip38:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip31
+	JL   skip39
 
-loop32:
+loop40:
 	VBROADCASTSS (R8), Z8
 	VPMOVSXBD    (R11), Z9
 	VCVTDQ2PS    Z9, Z9
@@ -13688,18 +14742,18 @@ loop32:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop32
+	JGE          loop40
 
-skip31:
+skip39:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop25
+	JGE   loop29
 
-skip24:
+skip28:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13752,15 +14806,15 @@ skip24:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop21
+	JL           loop25
 
-skip20:
+skip24:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip33
+	JGE  skip41
 
-loop34:
+loop42:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -13785,32 +14839,48 @@ loop34:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip35
+	JL     skip43
 
-loop36:
+loop44:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop36
+	JGE  loop44
 
-skip35:
+skip43:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip39
+	JGE  skip47
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip48
 	CMPQ R11, $+1
-	JL   skip40
+	JL   skip49
 
-loop41:
+loop50:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop50
+
+skip49:
+	JMP done51
+
+skip48:
+	CMPQ R11, $+1
+	JL   skip52
+
+loop53:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -13821,7 +14891,7 @@ loop41:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip42
+	JL         skip54
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -13829,28 +14899,29 @@ loop41:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip42:
+skip54:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
+done51:
 	MOVQ R10, (R9)
 
-skip39:
+skip47:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip43
+	JL   skip55
 	MOVQ $+64, R10
 
-skip43:
+skip55:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	VBROADCASTSS (R8), Z4
 	VPMOVSXBD    (R11), Z5
 	VCVTDQ2PS    Z5, Z5
@@ -13868,18 +14939,18 @@ loop45:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop45
+	JGE          loop57
 
-skip44:
+skip56:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop38
+	JGE   loop46
 
-skip37:
+skip45:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -13920,25 +14991,25 @@ skip37:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop34
+	JL           loop42
 
-skip33:
+skip41:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip46
+	JL   skip58
 
-loop47:
+loop59:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip48
+	JGE  skip60
 
-loop49:
+loop61:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -13971,32 +15042,48 @@ loop49:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip50
+	JL     skip62
 
-loop51:
+loop63:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop51
+	JGE  loop63
 
-skip50:
+skip62:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip52
+	JL   skip64
 
-loop53:
+loop65:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip54
+	JGE  skip66
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip67
 	CMPQ R11, $+1
-	JL   skip55
+	JL   skip68
 
-loop56:
+loop69:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop69
+
+skip68:
+	JMP done70
+
+skip67:
+	CMPQ R11, $+1
+	JL   skip71
+
+loop72:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -14007,7 +15094,7 @@ loop56:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip57
+	JL         skip73
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -14015,28 +15102,29 @@ loop56:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip57:
+skip73:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop56
+	JGE  loop72
 
-skip55:
+skip71:
+done70:
 	MOVQ R10, (R9)
 
-skip54:
+skip66:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+16
-	JL   skip58
+	JL   skip74
 	MOVQ $+16, R10
 
-skip58:
+skip74:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip59
+	JL   skip75
 
-loop60:
+loop76:
 	VBROADCASTSS (R12), Z12
 	VBROADCASTSS 512(R12), Z13
 	VBROADCASTSS 1024(R12), Z14
@@ -14161,13 +15249,13 @@ loop60:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop60
+	JGE          loop76
 
-skip59:
+skip75:
 	CMPQ R10, $+1
-	JL   skip61
+	JL   skip77
 
-loop62:
+loop78:
 	VBROADCASTSS (R12), Z12
 	VBROADCASTSS 512(R12), Z13
 	VBROADCASTSS 1024(R12), Z14
@@ -14202,18 +15290,18 @@ loop62:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop62
+	JGE          loop78
 
-skip61:
+skip77:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop53
+	JGE   loop65
 
-skip52:
+skip64:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -14276,15 +15364,15 @@ skip52:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop49
+	JL           loop61
 
-skip48:
+skip60:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip63
+	JGE  skip79
 
-loop64:
+loop80:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -14311,32 +15399,48 @@ loop64:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip65
+	JL     skip81
 
-loop66:
+loop82:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop66
+	JGE  loop82
 
-skip65:
+skip81:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip67
+	JL   skip83
 
-loop68:
+loop84:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip69
+	JGE  skip85
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip86
 	CMPQ R11, $+1
-	JL   skip70
+	JL   skip87
 
-loop71:
+loop88:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop88
+
+skip87:
+	JMP done89
+
+skip86:
+	CMPQ R11, $+1
+	JL   skip90
+
+loop91:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -14347,7 +15451,7 @@ loop71:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip72
+	JL         skip92
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -14355,28 +15459,29 @@ loop71:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip72:
+skip92:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop71
+	JGE  loop91
 
-skip70:
+skip90:
+done89:
 	MOVQ R10, (R9)
 
-skip69:
+skip85:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+32
-	JL   skip73
+	JL   skip93
 	MOVQ $+32, R10
 
-skip73:
+skip93:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	VBROADCASTSS (R8), Z6
 	VPMOVSXBD    (R11), Z7
 	VCVTDQ2PS    Z7, Z7
@@ -14398,18 +15503,18 @@ loop75:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop75
+	JGE          loop95
 
-skip74:
+skip94:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop68
+	JGE   loop84
 
-skip67:
+skip83:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -14454,15 +15559,15 @@ skip67:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop64
+	JL           loop80
 
-skip63:
+skip79:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip76
+	JGE  skip96
 
-loop77:
+loop97:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -14486,32 +15591,48 @@ loop77:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip78
+	JL     skip98
 
-loop79:
+loop99:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop79
+	JGE  loop99
 
-skip78:
+skip98:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip80
+	JL   skip100
 
-loop81:
+loop101:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip82
+	JGE  skip102
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip103
 	CMPQ R11, $+1
-	JL   skip83
+	JL   skip104
 
-loop84:
+loop105:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop105
+
+skip104:
+	JMP done106
+
+skip103:
+	CMPQ R11, $+1
+	JL   skip107
+
+loop108:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -14522,7 +15643,7 @@ loop84:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip85
+	JL         skip109
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -14530,28 +15651,29 @@ loop84:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip85:
+skip109:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop84
+	JGE  loop108
 
-skip83:
+skip107:
+done106:
 	MOVQ R10, (R9)
 
-skip82:
+skip102:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip86
+	JL   skip110
 	MOVQ $+64, R10
 
-skip86:
+skip110:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip87
+	JL   skip111
 
-loop88:
+loop112:
 	VBROADCASTSS (R8), Z3
 	VPMOVSXBD    (R11), Z4
 	VCVTDQ2PS    Z4, Z4
@@ -14567,18 +15689,18 @@ loop88:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop88
+	JGE          loop112
 
-skip87:
+skip111:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop81
+	JGE   loop101
 
-skip80:
+skip100:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -14614,25 +15736,25 @@ skip80:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop77
+	JL           loop97
 
-skip76:
+skip96:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop47
+	JGE  loop59
 
-skip46:
+skip58:
 	CMPQ AX, $+2
-	JL   skip89
+	JL   skip113
 
-loop90:
+loop114:
 	MOVQ $+0, CX
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -63(DX), DX
 	CMPQ CX, DX
-	JGE  skip91
+	JGE  skip115
 
-loop92:
+loop116:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -14661,32 +15783,48 @@ loop92:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip93
+	JL     skip117
 
-loop94:
+loop118:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop94
+	JGE  loop118
 
-skip93:
+skip117:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip95
+	JL   skip119
 
-loop96:
+loop120:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip97
+	JGE  skip121
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip122
 	CMPQ R11, $+1
-	JL   skip98
+	JL   skip123
 
-loop99:
+loop124:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop124
+
+skip123:
+	JMP done125
+
+skip122:
+	CMPQ R11, $+1
+	JL   skip126
+
+loop127:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -14697,7 +15835,7 @@ loop99:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip100
+	JL         skip128
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -14705,28 +15843,29 @@ loop99:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip100:
+skip128:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop99
+	JGE  loop127
 
-skip98:
+skip126:
+done125:
 	MOVQ R10, (R9)
 
-skip97:
+skip121:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+16
-	JL   skip101
+	JL   skip129
 	MOVQ $+16, R10
 
-skip101:
+skip129:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip102
+	JL   skip130
 
-loop103:
+loop131:
 	VBROADCASTSS (R12), Z8
 	VBROADCASTSS 512(R12), Z9
 	VBROADCASTSS (R8), Z10
@@ -14831,13 +15970,13 @@ loop103:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop103
+	JGE          loop131
 
-skip102:
+skip130:
 	CMPQ R10, $+1
-	JL   skip104
+	JL   skip132
 
-loop105:
+loop133:
 	VBROADCASTSS (R12), Z8
 	VBROADCASTSS 512(R12), Z9
 	VBROADCASTSS (R8), Z10
@@ -14867,18 +16006,18 @@ loop105:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop105
+	JGE          loop133
 
-skip104:
+skip132:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop96
+	JGE   loop120
 
-skip95:
+skip119:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -14927,338 +16066,11 @@ skip95:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop92
-
-skip91:
-	MOVQ a_Cols+48(FP), DX
-	LEAQ -31(DX), DX
-	CMPQ CX, DX
-	JGE  skip106
-
-loop107:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	VXORPS Z2, Z2, Z2
-	VXORPS Z3, Z3, Z3
-	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+64(FP), SI
-	LEAQ   1(SI), SI
-	MOVQ   a_Rows+32(FP), DI
-	IMULQ  SI, DI
-	SUBQ   AX, DI
-	MOVQ   $+128, SI
-	IMULQ  DI, SI
-	LEAQ   (BX)(SI*4), BX
-	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+64(FP), DI
-	MOVQ   a_GroupStride+72(FP), R8
-	IMULQ  DI, R8
-	LEAQ   (SI)(R8*1), SI
-	MOVQ   a_Stride+24(FP), DI
-	MOVQ   $+64, R8
-	IMULQ  DI, R8
-	LEAQ   (SI)(R8*1), R8
-	MOVQ   CX, DI
-	CMPQ   DI, $+32
-	JL     skip108
-
-loop109:
-	LEAQ 256(R8), R8
-	LEAQ -32(DI), DI
-	CMPQ DI, $+32
-	JGE  loop109
-
-skip108:
-	LEAQ (SI)(CX*1), SI
-	MOVQ a_Keys+40(FP), DI
-	CMPQ DI, $+1
-	JL   skip110
-
-loop111:
-	MOVQ a_Ahead+96(FP), R9
-	MOVQ (R9), R10
-	MOVQ 16(R9), R11
-	CMPQ R10, R11
-	JGE  skip112
-	MOVQ $+1024, R11
-	MOVQ 24(R9), R12
-	CMPQ R11, $+1
-	JL   skip113
-
-loop114:
-	MOVQ       R10, R13
-	LEAQ       (R13)(R12*2), R14
-	LEAQ       (R14)(R12*1), R14
-	PREFETCHT1 (R13)
-	PREFETCHT1 (R13)(R12*1)
-	PREFETCHT1 (R13)(R12*2)
-	PREFETCHT1 (R14)
-	LEAQ       64(R10), R10
-	MOVQ       8(R9), R13
-	CMPQ       R10, R13
-	JL         skip115
-	MOVQ       32(R9), R14
-	LEAQ       (R13)(R14*1), R13
-	MOVQ       R13, 8(R9)
-	MOVQ       40(R9), R14
-	SUBQ       R14, R13
-	MOVQ       R13, R10
+	JL           loop116
 
 skip115:
-	LEAQ -256(R11), R11
-	CMPQ R11, $+1
-	JGE  loop114
-
-skip113:
-	MOVQ R10, (R9)
-
-skip112:
-	MOVQ a_Stride+24(FP), R9
-	MOVQ DI, R10
-	CMPQ R10, $+32
-	JL   skip116
-	MOVQ $+32, R10
-
-skip116:
-	MOVQ SI, R11
-	MOVQ BX, R12
-	CMPQ R10, $+1
-	JL   skip117
-
-loop118:
-	VBROADCASTSS (R8), Z4
-	VPMOVSXBD    (R11), Z5
-	VCVTDQ2PS    Z5, Z5
-	VMULPS       Z4, Z5, Z5
-	VPMOVSXBD    16(R11), Z6
-	VCVTDQ2PS    Z6, Z6
-	VMULPS       Z4, Z6, Z6
-	VBROADCASTSS (R12), Z4
-	VFMADD231PS  Z5, Z4, Z0
-	VFMADD231PS  Z6, Z4, Z1
-	VBROADCASTSS 512(R12), Z4
-	VFMADD231PS  Z5, Z4, Z2
-	VFMADD231PS  Z6, Z4, Z3
-	LEAQ         (R11)(R9*1), R11
-	LEAQ         4(R8), R8
-	LEAQ         4(R12), R12
-	LEAQ         -1(R10), R10
-	CMPQ         R10, $+1
-	JGE          loop118
-
-skip117:
-	LEAQ  128(BX), BX
-	MOVQ  $+32, R10
-	IMULQ R9, R10
-	LEAQ  (SI)(R10*1), SI
-	LEAQ  -32(DI), DI
-	CMPQ  DI, $+1
-	JGE   loop111
-
-skip110:
-	MOVQ         a_Dim+56(FP), BX
-	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+64(FP), DI
-	LEAQ         1(DI), DI
-	MOVQ         a_Rows+32(FP), R8
-	IMULQ        DI, R8
-	SUBQ         AX, R8
-	MOVQ         BX, DI
-	IMULQ        R8, DI
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+80(FP), DI
-	MOVQ         a_LastGroup+64(FP), R8
-	LEAQ         1(R8), R8
-	MOVQ         a_Rows+32(FP), R9
-	IMULQ        R8, R9
-	SUBQ         AX, R9
-	LEAQ         (DI)(R9*4), DI
-	VBROADCASTSS (DI), Z4
-	VMOVUPS      (SI), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VMOVUPS      Z0, (SI)
-	VMOVUPS      64(SI), Z0
-	VFMADD231PS  Z4, Z0, Z1
-	VMOVUPS      Z1, 64(SI)
-	LEAQ         (SI)(BX*4), SI
-	VBROADCASTSS 4(DI), Z0
-	VMOVUPS      (SI), Z1
-	VFMADD231PS  Z0, Z1, Z2
-	VMOVUPS      Z2, (SI)
-	VMOVUPS      64(SI), Z1
-	VFMADD231PS  Z0, Z1, Z3
-	VMOVUPS      Z3, 64(SI)
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         32(CX), CX
-	CMPQ         CX, DX
-	JL           loop107
-
-skip106:
 	MOVQ a_Cols+48(FP), DX
-	LEAQ -15(DX), DX
-	CMPQ CX, DX
-	JGE  skip119
-
-loop120:
-	VXORPS Z0, Z0, Z0
-	VXORPS Z1, Z1, Z1
-	MOVQ   a_Scores+0(FP), BX
-	MOVQ   a_LastGroup+64(FP), SI
-	LEAQ   1(SI), SI
-	MOVQ   a_Rows+32(FP), DI
-	IMULQ  SI, DI
-	SUBQ   AX, DI
-	MOVQ   $+128, SI
-	IMULQ  DI, SI
-	LEAQ   (BX)(SI*4), BX
-	MOVQ   a_Data+16(FP), SI
-	MOVQ   a_LastGroup+64(FP), DI
-	MOVQ   a_GroupStride+72(FP), R8
-	IMULQ  DI, R8
-	LEAQ   (SI)(R8*1), SI
-	MOVQ   a_Stride+24(FP), DI
-	MOVQ   $+64, R8
-	IMULQ  DI, R8
-	LEAQ   (SI)(R8*1), R8
-	MOVQ   CX, DI
-	CMPQ   DI, $+32
-	JL     skip121
-
-loop122:
-	LEAQ 256(R8), R8
-	LEAQ -32(DI), DI
-	CMPQ DI, $+32
-	JGE  loop122
-
-skip121:
-	LEAQ (SI)(CX*1), SI
-	MOVQ a_Keys+40(FP), DI
-	CMPQ DI, $+1
-	JL   skip123
-
-loop124:
-	MOVQ a_Ahead+96(FP), R9
-	MOVQ (R9), R10
-	MOVQ 16(R9), R11
-	CMPQ R10, R11
-	JGE  skip125
-	MOVQ $+1024, R11
-	MOVQ 24(R9), R12
-	CMPQ R11, $+1
-	JL   skip126
-
-loop127:
-	MOVQ       R10, R13
-	LEAQ       (R13)(R12*2), R14
-	LEAQ       (R14)(R12*1), R14
-	PREFETCHT1 (R13)
-	PREFETCHT1 (R13)(R12*1)
-	PREFETCHT1 (R13)(R12*2)
-	PREFETCHT1 (R14)
-	LEAQ       64(R10), R10
-	MOVQ       8(R9), R13
-	CMPQ       R10, R13
-	JL         skip128
-	MOVQ       32(R9), R14
-	LEAQ       (R13)(R14*1), R13
-	MOVQ       R13, 8(R9)
-	MOVQ       40(R9), R14
-	SUBQ       R14, R13
-	MOVQ       R13, R10
-
-skip128:
-	LEAQ -256(R11), R11
-	CMPQ R11, $+1
-	JGE  loop127
-
-skip126:
-	MOVQ R10, (R9)
-
-skip125:
-	MOVQ a_Stride+24(FP), R9
-	MOVQ DI, R10
-	CMPQ R10, $+64
-	JL   skip129
-	MOVQ $+64, R10
-
-skip129:
-	MOVQ SI, R11
-	MOVQ BX, R12
-	CMPQ R10, $+1
-	JL   skip130
-
-loop131:
-	VBROADCASTSS (R8), Z2
-	VPMOVSXBD    (R11), Z3
-	VCVTDQ2PS    Z3, Z3
-	VMULPS       Z2, Z3, Z3
-	VBROADCASTSS (R12), Z2
-	VFMADD231PS  Z3, Z2, Z0
-	VBROADCASTSS 512(R12), Z2
-	VFMADD231PS  Z3, Z2, Z1
-	LEAQ         (R11)(R9*1), R11
-	LEAQ         4(R8), R8
-	LEAQ         4(R12), R12
-	LEAQ         -1(R10), R10
-	CMPQ         R10, $+1
-	JGE          loop131
-
-skip130:
-	LEAQ  256(BX), BX
-	MOVQ  $+64, R10
-	IMULQ R9, R10
-	LEAQ  (SI)(R10*1), SI
-	LEAQ  -64(DI), DI
-	CMPQ  DI, $+1
-	JGE   loop124
-
-skip123:
-	MOVQ         a_Dim+56(FP), BX
-	MOVQ         a_Packed+8(FP), SI
-	MOVQ         a_LastGroup+64(FP), DI
-	LEAQ         1(DI), DI
-	MOVQ         a_Rows+32(FP), R8
-	IMULQ        DI, R8
-	SUBQ         AX, R8
-	MOVQ         BX, DI
-	IMULQ        R8, DI
-	LEAQ         (DI)(CX*1), DI
-	LEAQ         (SI)(DI*4), SI
-	MOVQ         a_Decay+80(FP), DI
-	MOVQ         a_LastGroup+64(FP), R8
-	LEAQ         1(R8), R8
-	MOVQ         a_Rows+32(FP), R9
-	IMULQ        R8, R9
-	SUBQ         AX, R9
-	LEAQ         (DI)(R9*4), DI
-	VBROADCASTSS (DI), Z2
-	VMOVUPS      (SI), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VMOVUPS      Z0, (SI)
-	LEAQ         (SI)(BX*4), SI
-	VBROADCASTSS 4(DI), Z0
-	VMOVUPS      (SI), Z2
-	VFMADD231PS  Z0, Z2, Z1
-	VMOVUPS      Z1, (SI)
-	LEAQ         (SI)(BX*4), SI
-	LEAQ         16(CX), CX
-	CMPQ         CX, DX
-	JL           loop120
-
-skip119:
-	LEAQ -2(AX), AX
-	CMPQ AX, $+2
-	JGE  loop90
-
-skip89:
-	CMPQ AX, $+1
-	JL   skip132
-
-loop133:
-	MOVQ $+0, CX
-	MOVQ a_Cols+48(FP), DX
-	LEAQ -63(DX), DX
+	LEAQ -31(DX), DX
 	CMPQ CX, DX
 	JGE  skip134
 
@@ -15309,10 +16121,26 @@ loop139:
 	JGE  skip140
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip141
 	CMPQ R11, $+1
-	JL   skip141
+	JL   skip142
 
-loop142:
+loop143:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop143
+
+skip142:
+	JMP done144
+
+skip141:
+	CMPQ R11, $+1
+	JL   skip145
+
+loop146:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -15323,7 +16151,7 @@ loop142:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip143
+	JL         skip147
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -15331,28 +16159,390 @@ loop142:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip143:
+skip147:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop142
+	JGE  loop146
 
-skip141:
+skip145:
+done144:
 	MOVQ R10, (R9)
 
 skip140:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
+	CMPQ R10, $+32
+	JL   skip148
+	MOVQ $+32, R10
+
+skip148:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip149
+
+loop150:
+	VBROADCASTSS (R8), Z4
+	VPMOVSXBD    (R11), Z5
+	VCVTDQ2PS    Z5, Z5
+	VMULPS       Z4, Z5, Z5
+	VPMOVSXBD    16(R11), Z6
+	VCVTDQ2PS    Z6, Z6
+	VMULPS       Z4, Z6, Z6
+	VBROADCASTSS (R12), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS 512(R12), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VFMADD231PS  Z6, Z4, Z3
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop150
+
+skip149:
+	LEAQ  128(BX), BX
+	MOVQ  $+32, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -32(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop139
+
+skip138:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z4
+	VMOVUPS      (SI), Z5
+	VFMADD231PS  Z4, Z5, Z0
+	VMOVUPS      Z0, (SI)
+	VMOVUPS      64(SI), Z0
+	VFMADD231PS  Z4, Z0, Z1
+	VMOVUPS      Z1, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z1
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (SI)
+	VMOVUPS      64(SI), Z1
+	VFMADD231PS  Z0, Z1, Z3
+	VMOVUPS      Z3, 64(SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         32(CX), CX
+	CMPQ         CX, DX
+	JL           loop135
+
+skip134:
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -15(DX), DX
+	CMPQ CX, DX
+	JGE  skip151
+
+loop152:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip153
+
+loop154:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop154
+
+skip153:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip155
+
+loop156:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip157
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip158
+	CMPQ R11, $+1
+	JL   skip159
+
+loop160:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop160
+
+skip159:
+	JMP done161
+
+skip158:
+	CMPQ R11, $+1
+	JL   skip162
+
+loop163:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip164
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip164:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop163
+
+skip162:
+done161:
+	MOVQ R10, (R9)
+
+skip157:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
+	CMPQ R10, $+64
+	JL   skip165
+	MOVQ $+64, R10
+
+skip165:
+	MOVQ SI, R11
+	MOVQ BX, R12
+	CMPQ R10, $+1
+	JL   skip166
+
+loop167:
+	VBROADCASTSS (R8), Z2
+	VPMOVSXBD    (R11), Z3
+	VCVTDQ2PS    Z3, Z3
+	VMULPS       Z2, Z3, Z3
+	VBROADCASTSS (R12), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS 512(R12), Z2
+	VFMADD231PS  Z3, Z2, Z1
+	LEAQ         (R11)(R9*1), R11
+	LEAQ         4(R8), R8
+	LEAQ         4(R12), R12
+	LEAQ         -1(R10), R10
+	CMPQ         R10, $+1
+	JGE          loop167
+
+skip166:
+	LEAQ  256(BX), BX
+	MOVQ  $+64, R10
+	IMULQ R9, R10
+	LEAQ  (SI)(R10*1), SI
+	LEAQ  -64(DI), DI
+	CMPQ  DI, $+1
+	JGE   loop156
+
+skip155:
+	MOVQ         a_Dim+56(FP), BX
+	MOVQ         a_Packed+8(FP), SI
+	MOVQ         a_LastGroup+64(FP), DI
+	LEAQ         1(DI), DI
+	MOVQ         a_Rows+32(FP), R8
+	IMULQ        DI, R8
+	SUBQ         AX, R8
+	MOVQ         BX, DI
+	IMULQ        R8, DI
+	LEAQ         (DI)(CX*1), DI
+	LEAQ         (SI)(DI*4), SI
+	MOVQ         a_Decay+80(FP), DI
+	MOVQ         a_LastGroup+64(FP), R8
+	LEAQ         1(R8), R8
+	MOVQ         a_Rows+32(FP), R9
+	IMULQ        R8, R9
+	SUBQ         AX, R9
+	LEAQ         (DI)(R9*4), DI
+	VBROADCASTSS (DI), Z2
+	VMOVUPS      (SI), Z3
+	VFMADD231PS  Z2, Z3, Z0
+	VMOVUPS      Z0, (SI)
+	LEAQ         (SI)(BX*4), SI
+	VBROADCASTSS 4(DI), Z0
+	VMOVUPS      (SI), Z2
+	VFMADD231PS  Z0, Z2, Z1
+	VMOVUPS      Z1, (SI)
+	LEAQ         (SI)(BX*4), SI
+	LEAQ         16(CX), CX
+	CMPQ         CX, DX
+	JL           loop152
+
+skip151:
+	LEAQ -2(AX), AX
+	CMPQ AX, $+2
+	JGE  loop114
+
+skip113:
+	CMPQ AX, $+1
+	JL   skip168
+
+loop169:
+	MOVQ $+0, CX
+	MOVQ a_Cols+48(FP), DX
+	LEAQ -63(DX), DX
+	CMPQ CX, DX
+	JGE  skip170
+
+loop171:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a_Scores+0(FP), BX
+	MOVQ   a_LastGroup+64(FP), SI
+	LEAQ   1(SI), SI
+	MOVQ   a_Rows+32(FP), DI
+	IMULQ  SI, DI
+	SUBQ   AX, DI
+	MOVQ   $+128, SI
+	IMULQ  DI, SI
+	LEAQ   (BX)(SI*4), BX
+	MOVQ   a_Data+16(FP), SI
+	MOVQ   a_LastGroup+64(FP), DI
+	MOVQ   a_GroupStride+72(FP), R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), SI
+	MOVQ   a_Stride+24(FP), DI
+	MOVQ   $+64, R8
+	IMULQ  DI, R8
+	LEAQ   (SI)(R8*1), R8
+	MOVQ   CX, DI
+	CMPQ   DI, $+32
+	JL     skip172
+
+loop173:
+	LEAQ 256(R8), R8
+	LEAQ -32(DI), DI
+	CMPQ DI, $+32
+	JGE  loop173
+
+skip172:
+	LEAQ (SI)(CX*1), SI
+	MOVQ a_Keys+40(FP), DI
+	CMPQ DI, $+1
+	JL   skip174
+
+loop175:
+	MOVQ a_Ahead+96(FP), R9
+	MOVQ (R9), R10
+	MOVQ 16(R9), R11
+	CMPQ R10, R11
+	JGE  skip176
+	MOVQ $+1024, R11
+	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip177
+	CMPQ R11, $+1
+	JL   skip178
+
+loop179:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop179
+
+skip178:
+	JMP done180
+
+skip177:
+	CMPQ R11, $+1
+	JL   skip181
+
+loop182:
+	MOVQ       R10, R13
+	LEAQ       (R13)(R12*2), R14
+	LEAQ       (R14)(R12*1), R14
+	PREFETCHT1 (R13)
+	PREFETCHT1 (R13)(R12*1)
+	PREFETCHT1 (R13)(R12*2)
+	PREFETCHT1 (R14)
+	LEAQ       64(R10), R10
+	MOVQ       8(R9), R13
+	CMPQ       R10, R13
+	JL         skip183
+	MOVQ       32(R9), R14
+	LEAQ       (R13)(R14*1), R13
+	MOVQ       R13, 8(R9)
+	MOVQ       40(R9), R14
+	SUBQ       R14, R13
+	MOVQ       R13, R10
+
+skip183:
+	LEAQ -256(R11), R11
+	CMPQ R11, $+1
+	JGE  loop182
+
+skip181:
+done180:
+	MOVQ R10, (R9)
+
+skip176:
+	MOVQ a_Stride+24(FP), R9
+	MOVQ DI, R10
 	CMPQ R10, $+16
-	JL   skip144
+	JL   skip184
 	MOVQ $+16, R10
 
-skip144:
+skip184:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+4
-	JL   skip145
+	JL   skip185
 
-loop146:
+loop186:
 	VBROADCASTSS (R12), Z4
 	VBROADCASTSS (R8), Z5
 	VPMOVSXBD    (R11), Z6
@@ -15437,13 +16627,13 @@ loop146:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop146
+	JGE          loop186
 
-skip145:
+skip185:
 	CMPQ R10, $+1
-	JL   skip147
+	JL   skip187
 
-loop148:
+loop188:
 	VBROADCASTSS (R12), Z4
 	VBROADCASTSS (R8), Z5
 	VPMOVSXBD    (R11), Z6
@@ -15468,18 +16658,18 @@ loop148:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop148
+	JGE          loop188
 
-skip147:
+skip187:
 	LEAQ  64(BX), BX
 	MOVQ  $+16, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -16(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop139
+	JGE   loop175
 
-skip138:
+skip174:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -15514,15 +16704,15 @@ skip138:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         64(CX), CX
 	CMPQ         CX, DX
-	JL           loop135
+	JL           loop171
 
-skip134:
+skip170:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -31(DX), DX
 	CMPQ CX, DX
-	JGE  skip149
+	JGE  skip189
 
-loop150:
+loop190:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Scores+0(FP), BX
@@ -15545,32 +16735,48 @@ loop150:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip151
+	JL     skip191
 
-loop152:
+loop192:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop152
+	JGE  loop192
 
-skip151:
+skip191:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip153
+	JL   skip193
 
-loop154:
+loop194:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip155
+	JGE  skip195
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip196
 	CMPQ R11, $+1
-	JL   skip156
+	JL   skip197
 
-loop157:
+loop198:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop198
+
+skip197:
+	JMP done199
+
+skip196:
+	CMPQ R11, $+1
+	JL   skip200
+
+loop201:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -15581,7 +16787,7 @@ loop157:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip158
+	JL         skip202
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -15589,28 +16795,29 @@ loop157:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip158:
+skip202:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop157
+	JGE  loop201
 
-skip156:
+skip200:
+done199:
 	MOVQ R10, (R9)
 
-skip155:
+skip195:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+32
-	JL   skip159
+	JL   skip203
 	MOVQ $+32, R10
 
-skip159:
+skip203:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip160
+	JL   skip204
 
-loop161:
+loop205:
 	VBROADCASTSS (R12), Z2
 	VBROADCASTSS (R8), Z3
 	VPMOVSXBD    (R11), Z4
@@ -15626,18 +16833,18 @@ loop161:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop161
+	JGE          loop205
 
-skip160:
+skip204:
 	LEAQ  128(BX), BX
 	MOVQ  $+32, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -32(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop154
+	JGE   loop194
 
-skip153:
+skip193:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -15666,15 +16873,15 @@ skip153:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         32(CX), CX
 	CMPQ         CX, DX
-	JL           loop150
+	JL           loop190
 
-skip149:
+skip189:
 	MOVQ a_Cols+48(FP), DX
 	LEAQ -15(DX), DX
 	CMPQ CX, DX
-	JGE  skip162
+	JGE  skip206
 
-loop163:
+loop207:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Scores+0(FP), BX
 	MOVQ   a_LastGroup+64(FP), SI
@@ -15696,32 +16903,48 @@ loop163:
 	LEAQ   (SI)(R8*1), R8
 	MOVQ   CX, DI
 	CMPQ   DI, $+32
-	JL     skip164
+	JL     skip208
 
-loop165:
+loop209:
 	LEAQ 256(R8), R8
 	LEAQ -32(DI), DI
 	CMPQ DI, $+32
-	JGE  loop165
+	JGE  loop209
 
-skip164:
+skip208:
 	LEAQ (SI)(CX*1), SI
 	MOVQ a_Keys+40(FP), DI
 	CMPQ DI, $+1
-	JL   skip166
+	JL   skip210
 
-loop167:
+loop211:
 	MOVQ a_Ahead+96(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip168
+	JGE  skip212
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip213
 	CMPQ R11, $+1
-	JL   skip169
+	JL   skip214
 
-loop170:
+loop215:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop215
+
+skip214:
+	JMP done216
+
+skip213:
+	CMPQ R11, $+1
+	JL   skip217
+
+loop218:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -15732,7 +16955,7 @@ loop170:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip171
+	JL         skip219
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -15740,28 +16963,29 @@ loop170:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip171:
+skip219:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop170
+	JGE  loop218
 
-skip169:
+skip217:
+done216:
 	MOVQ R10, (R9)
 
-skip168:
+skip212:
 	MOVQ a_Stride+24(FP), R9
 	MOVQ DI, R10
 	CMPQ R10, $+64
-	JL   skip172
+	JL   skip220
 	MOVQ $+64, R10
 
-skip172:
+skip220:
 	MOVQ SI, R11
 	MOVQ BX, R12
 	CMPQ R10, $+1
-	JL   skip173
+	JL   skip221
 
-loop174:
+loop222:
 	VBROADCASTSS (R8), Z1
 	VPMOVSXBD    (R11), Z2
 	VCVTDQ2PS    Z2, Z2
@@ -15773,18 +16997,18 @@ loop174:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop174
+	JGE          loop222
 
-skip173:
+skip221:
 	LEAQ  256(BX), BX
 	MOVQ  $+64, R10
 	IMULQ R9, R10
 	LEAQ  (SI)(R10*1), SI
 	LEAQ  -64(DI), DI
 	CMPQ  DI, $+1
-	JGE   loop167
+	JGE   loop211
 
-skip166:
+skip210:
 	MOVQ         a_Dim+56(FP), BX
 	MOVQ         a_Packed+8(FP), SI
 	MOVQ         a_LastGroup+64(FP), DI
@@ -15810,22 +17034,22 @@ skip166:
 	LEAQ         (SI)(BX*4), SI
 	LEAQ         16(CX), CX
 	CMPQ         CX, DX
-	JL           loop163
+	JL           loop207
 
-skip162:
+skip206:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop133
+	JGE  loop169
 
-skip132:
+skip168:
 	MOVQ a_LastGroup+64(FP), CX
 	CMPQ CX, $+1
-	JL   skip175
+	JL   skip223
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+64(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip175:
+skip223:
 	CMPQ AX, $+1
 	JGE  loop2
 

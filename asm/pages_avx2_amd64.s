@@ -59,10 +59,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -73,7 +89,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -81,29 +97,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip13
+	JL   skip17
 	MOVQ $+16, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -165,13 +182,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (R10), Y8
 	VMOVUPS      32(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -191,9 +208,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
@@ -231,16 +248,16 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+16
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -265,20 +282,36 @@ loop21:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip24
+	JGE  skip28
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip29
 	CMPQ R11, $+1
-	JL   skip25
+	JL   skip30
 
-loop26:
+loop31:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop31
+
+skip30:
+	JMP done32
+
+skip29:
+	CMPQ R11, $+1
+	JL   skip33
+
+loop34:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -289,7 +322,7 @@ loop26:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip27
+	JL         skip35
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -297,27 +330,28 @@ loop26:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip27:
+skip35:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop26
+	JGE  loop34
 
-skip25:
+skip33:
+done32:
 	MOVQ R10, (R9)
 
-skip24:
+skip28:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip28
+	JL   skip36
 	MOVQ $+16, R9
 
-skip28:
+skip36:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VMOVUPS      (R10), Y6
 	VMOVUPS      32(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -366,13 +400,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop38
 
-skip29:
+skip37:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip39
 
-loop32:
+loop40:
 	VMOVUPS      (R10), Y6
 	VMOVUPS      32(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -388,16 +422,16 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop40
 
-skip31:
+skip39:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop23
+	JGE  loop27
 
-skip22:
+skip26:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -417,25 +451,25 @@ skip22:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop19
+	JGE  loop23
 
-skip18:
+skip22:
 	CMPQ AX, $+2
-	JL   skip33
+	JL   skip41
 
-loop34:
+loop42:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip35
+	JL   skip43
 
-loop36:
+loop44:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -462,20 +496,36 @@ loop36:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip37
+	JL     skip45
 
-loop38:
+loop46:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip39
+	JGE  skip47
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip48
 	CMPQ R11, $+1
-	JL   skip40
+	JL   skip49
 
-loop41:
+loop50:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop50
+
+skip49:
+	JMP done51
+
+skip48:
+	CMPQ R11, $+1
+	JL   skip52
+
+loop53:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -486,7 +536,7 @@ loop41:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip42
+	JL         skip54
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -494,27 +544,28 @@ loop41:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip42:
+skip54:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
+done51:
 	MOVQ R10, (R9)
 
-skip39:
+skip47:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip43
+	JL   skip55
 	MOVQ $+8, R9
 
-skip43:
+skip55:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VMOVUPS      (R10), Y10
@@ -575,13 +626,13 @@ loop45:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop45
+	JGE          loop57
 
-skip44:
+skip56:
 	CMPQ R9, $+1
-	JL   skip46
+	JL   skip58
 
-loop47:
+loop59:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VMOVUPS      (R10), Y10
@@ -600,16 +651,16 @@ loop47:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop47
+	JGE          loop59
 
-skip46:
+skip58:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop38
+	JGE  loop46
 
-skip37:
+skip45:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -631,13 +682,13 @@ skip37:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop36
+	JGE     loop44
 
-skip35:
+skip43:
 	CMPQ DX, $+16
-	JL   skip48
+	JL   skip60
 
-loop49:
+loop61:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -660,20 +711,36 @@ loop49:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip50
+	JL     skip62
 
-loop51:
+loop63:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip52
+	JGE  skip64
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip65
 	CMPQ R11, $+1
-	JL   skip53
+	JL   skip66
 
-loop54:
+loop67:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop67
+
+skip66:
+	JMP done68
+
+skip65:
+	CMPQ R11, $+1
+	JL   skip69
+
+loop70:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -684,7 +751,7 @@ loop54:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip55
+	JL         skip71
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -692,27 +759,28 @@ loop54:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip55:
+skip71:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop54
+	JGE  loop70
 
-skip53:
+skip69:
+done68:
 	MOVQ R10, (R9)
 
-skip52:
+skip64:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip56
+	JL   skip72
 	MOVQ $+16, R9
 
-skip56:
+skip72:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip73
 
-loop58:
+loop74:
 	VMOVUPS      (R10), Y4
 	VMOVUPS      32(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -725,16 +793,16 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop74
 
-skip57:
+skip73:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop51
+	JGE  loop63
 
-skip50:
+skip62:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -752,25 +820,25 @@ skip50:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop49
+	JGE     loop61
 
-skip48:
+skip60:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop34
+	JGE  loop42
 
-skip33:
+skip41:
 	CMPQ AX, $+1
-	JL   skip59
+	JL   skip75
 
-loop60:
+loop76:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip61
+	JL   skip77
 
-loop62:
+loop78:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -792,20 +860,36 @@ loop62:
 	LEAQ   (BX)(CX*4), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip63
+	JL     skip79
 
-loop64:
+loop80:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip65
+	JGE  skip81
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip82
 	CMPQ R10, $+1
-	JL   skip66
+	JL   skip83
 
-loop67:
+loop84:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop84
+
+skip83:
+	JMP done85
+
+skip82:
+	CMPQ R10, $+1
+	JL   skip86
+
+loop87:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -816,7 +900,7 @@ loop67:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip68
+	JL         skip88
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -824,27 +908,28 @@ loop67:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip68:
+skip88:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop67
+	JGE  loop87
 
-skip66:
+skip86:
+done85:
 	MOVQ R9, (R8)
 
-skip65:
+skip81:
 	MOVQ DI, R8
 	CMPQ R8, $+8
-	JL   skip69
+	JL   skip89
 	MOVQ $+8, R8
 
-skip69:
+skip89:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip70
+	JL   skip90
 
-loop71:
+loop91:
 	VBROADCASTSS (R10), Y4
 	VMOVUPS      (R9), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -885,13 +970,13 @@ loop71:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop71
+	JGE          loop91
 
-skip70:
+skip90:
 	CMPQ R8, $+1
-	JL   skip72
+	JL   skip92
 
-loop73:
+loop93:
 	VBROADCASTSS (R10), Y4
 	VMOVUPS      (R9), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -905,16 +990,16 @@ loop73:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop93
 
-skip72:
+skip92:
 	LEAQ 32(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -8(DI), DI
 	CMPQ DI, $+1
-	JGE  loop64
+	JGE  loop80
 
-skip63:
+skip79:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -932,13 +1017,13 @@ skip63:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop62
+	JGE     loop78
 
-skip61:
+skip77:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -958,20 +1043,36 @@ loop75:
 	LEAQ   (BX)(CX*4), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip76
+	JL     skip96
 
-loop77:
+loop97:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip78
+	JGE  skip98
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip99
 	CMPQ R10, $+1
-	JL   skip79
+	JL   skip100
 
-loop80:
+loop101:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop101
+
+skip100:
+	JMP done102
+
+skip99:
+	CMPQ R10, $+1
+	JL   skip103
+
+loop104:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -982,7 +1083,7 @@ loop80:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip81
+	JL         skip105
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -990,27 +1091,28 @@ loop80:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip81:
+skip105:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop80
+	JGE  loop104
 
-skip79:
+skip103:
+done102:
 	MOVQ R9, (R8)
 
-skip78:
+skip98:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip82
+	JL   skip106
 	MOVQ $+16, R8
 
-skip82:
+skip106:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip83
+	JL   skip107
 
-loop84:
+loop108:
 	VBROADCASTSS (R10), Y2
 	VMOVUPS      (R9), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -1020,16 +1122,16 @@ loop84:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop84
+	JGE          loop108
 
-skip83:
+skip107:
 	LEAQ 64(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop77
+	JGE  loop97
 
-skip76:
+skip96:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1045,22 +1147,22 @@ skip76:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop75
+	JGE     loop95
 
-skip74:
+skip94:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop60
+	JGE  loop76
 
-skip59:
+skip75:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip85
+	JL   skip109
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip85:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1123,10 +1225,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1137,7 +1255,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1145,29 +1263,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip13
+	JL   skip17
 	MOVQ $+32, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -1229,13 +1348,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VCVTPH2PS    (R10), Y8
 	VCVTPH2PS    16(R10), Y9
 	VBROADCASTSS (R11), Y10
@@ -1255,9 +1374,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
@@ -1295,16 +1414,16 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+16
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1329,20 +1448,36 @@ loop21:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip24
+	JGE  skip28
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip29
 	CMPQ R11, $+1
-	JL   skip25
+	JL   skip30
 
-loop26:
+loop31:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop31
+
+skip30:
+	JMP done32
+
+skip29:
+	CMPQ R11, $+1
+	JL   skip33
+
+loop34:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1353,7 +1488,7 @@ loop26:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip27
+	JL         skip35
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1361,27 +1496,28 @@ loop26:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip27:
+skip35:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop26
+	JGE  loop34
 
-skip25:
+skip33:
+done32:
 	MOVQ R10, (R9)
 
-skip24:
+skip28:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip28
+	JL   skip36
 	MOVQ $+32, R9
 
-skip28:
+skip36:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VCVTPH2PS    (R10), Y6
 	VCVTPH2PS    16(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -1430,13 +1566,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop38
 
-skip29:
+skip37:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip39
 
-loop32:
+loop40:
 	VCVTPH2PS    (R10), Y6
 	VCVTPH2PS    16(R10), Y7
 	VBROADCASTSS (R11), Y8
@@ -1452,16 +1588,16 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop40
 
-skip31:
+skip39:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop23
+	JGE  loop27
 
-skip22:
+skip26:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1481,25 +1617,25 @@ skip22:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop19
+	JGE  loop23
 
-skip18:
+skip22:
 	CMPQ AX, $+2
-	JL   skip33
+	JL   skip41
 
-loop34:
+loop42:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip35
+	JL   skip43
 
-loop36:
+loop44:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1526,20 +1662,36 @@ loop36:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip37
+	JL     skip45
 
-loop38:
+loop46:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip39
+	JGE  skip47
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip48
 	CMPQ R11, $+1
-	JL   skip40
+	JL   skip49
 
-loop41:
+loop50:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop50
+
+skip49:
+	JMP done51
+
+skip48:
+	CMPQ R11, $+1
+	JL   skip52
+
+loop53:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1550,7 +1702,7 @@ loop41:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip42
+	JL         skip54
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1558,27 +1710,28 @@ loop41:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip42:
+skip54:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
+done51:
 	MOVQ R10, (R9)
 
-skip39:
+skip47:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip43
+	JL   skip55
 	MOVQ $+16, R9
 
-skip43:
+skip55:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VCVTPH2PS    (R10), Y10
@@ -1639,13 +1792,13 @@ loop45:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop45
+	JGE          loop57
 
-skip44:
+skip56:
 	CMPQ R9, $+1
-	JL   skip46
+	JL   skip58
 
-loop47:
+loop59:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VCVTPH2PS    (R10), Y10
@@ -1664,16 +1817,16 @@ loop47:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop47
+	JGE          loop59
 
-skip46:
+skip58:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop38
+	JGE  loop46
 
-skip37:
+skip45:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1695,13 +1848,13 @@ skip37:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop36
+	JGE     loop44
 
-skip35:
+skip43:
 	CMPQ DX, $+16
-	JL   skip48
+	JL   skip60
 
-loop49:
+loop61:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1724,20 +1877,36 @@ loop49:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip50
+	JL     skip62
 
-loop51:
+loop63:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip52
+	JGE  skip64
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip65
 	CMPQ R11, $+1
-	JL   skip53
+	JL   skip66
 
-loop54:
+loop67:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop67
+
+skip66:
+	JMP done68
+
+skip65:
+	CMPQ R11, $+1
+	JL   skip69
+
+loop70:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1748,7 +1917,7 @@ loop54:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip55
+	JL         skip71
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1756,27 +1925,28 @@ loop54:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip55:
+skip71:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop54
+	JGE  loop70
 
-skip53:
+skip69:
+done68:
 	MOVQ R10, (R9)
 
-skip52:
+skip64:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip56
+	JL   skip72
 	MOVQ $+32, R9
 
-skip56:
+skip72:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip73
 
-loop58:
+loop74:
 	VCVTPH2PS    (R10), Y4
 	VCVTPH2PS    16(R10), Y5
 	VBROADCASTSS (R11), Y6
@@ -1789,16 +1959,16 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop74
 
-skip57:
+skip73:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop51
+	JGE  loop63
 
-skip50:
+skip62:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1816,25 +1986,25 @@ skip50:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop49
+	JGE     loop61
 
-skip48:
+skip60:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop34
+	JGE  loop42
 
-skip33:
+skip41:
 	CMPQ AX, $+1
-	JL   skip59
+	JL   skip75
 
-loop60:
+loop76:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip61
+	JL   skip77
 
-loop62:
+loop78:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1856,20 +2026,36 @@ loop62:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip63
+	JL     skip79
 
-loop64:
+loop80:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip65
+	JGE  skip81
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip82
 	CMPQ R10, $+1
-	JL   skip66
+	JL   skip83
 
-loop67:
+loop84:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop84
+
+skip83:
+	JMP done85
+
+skip82:
+	CMPQ R10, $+1
+	JL   skip86
+
+loop87:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1880,7 +2066,7 @@ loop67:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip68
+	JL         skip88
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -1888,27 +2074,28 @@ loop67:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip68:
+skip88:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop67
+	JGE  loop87
 
-skip66:
+skip86:
+done85:
 	MOVQ R9, (R8)
 
-skip65:
+skip81:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip69
+	JL   skip89
 	MOVQ $+16, R8
 
-skip69:
+skip89:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip70
+	JL   skip90
 
-loop71:
+loop91:
 	VBROADCASTSS (R10), Y4
 	VCVTPH2PS    (R9), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -1949,13 +2136,13 @@ loop71:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop71
+	JGE          loop91
 
-skip70:
+skip90:
 	CMPQ R8, $+1
-	JL   skip72
+	JL   skip92
 
-loop73:
+loop93:
 	VBROADCASTSS (R10), Y4
 	VCVTPH2PS    (R9), Y5
 	VFMADD231PS  Y5, Y4, Y0
@@ -1969,16 +2156,16 @@ loop73:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop93
 
-skip72:
+skip92:
 	LEAQ 64(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop64
+	JGE  loop80
 
-skip63:
+skip79:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1996,13 +2183,13 @@ skip63:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop62
+	JGE     loop78
 
-skip61:
+skip77:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -2022,20 +2209,36 @@ loop75:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip76
+	JL     skip96
 
-loop77:
+loop97:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip78
+	JGE  skip98
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip99
 	CMPQ R10, $+1
-	JL   skip79
+	JL   skip100
 
-loop80:
+loop101:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop101
+
+skip100:
+	JMP done102
+
+skip99:
+	CMPQ R10, $+1
+	JL   skip103
+
+loop104:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -2046,7 +2249,7 @@ loop80:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip81
+	JL         skip105
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -2054,27 +2257,28 @@ loop80:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip81:
+skip105:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop80
+	JGE  loop104
 
-skip79:
+skip103:
+done102:
 	MOVQ R9, (R8)
 
-skip78:
+skip98:
 	MOVQ DI, R8
 	CMPQ R8, $+32
-	JL   skip82
+	JL   skip106
 	MOVQ $+32, R8
 
-skip82:
+skip106:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip83
+	JL   skip107
 
-loop84:
+loop108:
 	VBROADCASTSS (R10), Y2
 	VCVTPH2PS    (R9), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -2084,16 +2288,16 @@ loop84:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop84
+	JGE          loop108
 
-skip83:
+skip107:
 	LEAQ 128(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop77
+	JGE  loop97
 
-skip76:
+skip96:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2109,22 +2313,22 @@ skip76:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop75
+	JGE     loop95
 
-skip74:
+skip94:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop60
+	JGE  loop76
 
-skip59:
+skip75:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip85
+	JL   skip109
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip85:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -2187,10 +2391,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2201,7 +2421,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2209,29 +2429,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip13
+	JL   skip17
 	MOVQ $+32, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -2301,13 +2522,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVZXWD    (R10), Y8
 	VPSLLD       $0x10, Y8, Y8
 	VPMOVZXWD    16(R10), Y9
@@ -2329,9 +2550,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
@@ -2369,16 +2590,16 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+16
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2403,20 +2624,36 @@ loop21:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip24
+	JGE  skip28
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip29
 	CMPQ R11, $+1
-	JL   skip25
+	JL   skip30
 
-loop26:
+loop31:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop31
+
+skip30:
+	JMP done32
+
+skip29:
+	CMPQ R11, $+1
+	JL   skip33
+
+loop34:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2427,7 +2664,7 @@ loop26:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip27
+	JL         skip35
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2435,27 +2672,28 @@ loop26:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip27:
+skip35:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop26
+	JGE  loop34
 
-skip25:
+skip33:
+done32:
 	MOVQ R10, (R9)
 
-skip24:
+skip28:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip28
+	JL   skip36
 	MOVQ $+32, R9
 
-skip28:
+skip36:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VPMOVZXWD    (R10), Y6
 	VPSLLD       $0x10, Y6, Y6
 	VPMOVZXWD    16(R10), Y7
@@ -2512,13 +2750,13 @@ loop30:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop30
+	JGE          loop38
 
-skip29:
+skip37:
 	CMPQ R9, $+1
-	JL   skip31
+	JL   skip39
 
-loop32:
+loop40:
 	VPMOVZXWD    (R10), Y6
 	VPSLLD       $0x10, Y6, Y6
 	VPMOVZXWD    16(R10), Y7
@@ -2536,16 +2774,16 @@ loop32:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop32
+	JGE          loop40
 
-skip31:
+skip39:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop23
+	JGE  loop27
 
-skip22:
+skip26:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2565,25 +2803,25 @@ skip22:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop19
+	JGE  loop23
 
-skip18:
+skip22:
 	CMPQ AX, $+2
-	JL   skip33
+	JL   skip41
 
-loop34:
+loop42:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip35
+	JL   skip43
 
-loop36:
+loop44:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2610,20 +2848,36 @@ loop36:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip37
+	JL     skip45
 
-loop38:
+loop46:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip39
+	JGE  skip47
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip48
 	CMPQ R11, $+1
-	JL   skip40
+	JL   skip49
 
-loop41:
+loop50:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop50
+
+skip49:
+	JMP done51
+
+skip48:
+	CMPQ R11, $+1
+	JL   skip52
+
+loop53:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2634,7 +2888,7 @@ loop41:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip42
+	JL         skip54
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2642,27 +2896,28 @@ loop41:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip42:
+skip54:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
+done51:
 	MOVQ R10, (R9)
 
-skip39:
+skip47:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip43
+	JL   skip55
 	MOVQ $+16, R9
 
-skip43:
+skip55:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VPMOVZXWD    (R10), Y10
@@ -2739,13 +2994,13 @@ loop45:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop45
+	JGE          loop57
 
-skip44:
+skip56:
 	CMPQ R9, $+1
-	JL   skip46
+	JL   skip58
 
-loop47:
+loop59:
 	VBROADCASTSS (R11), Y8
 	VBROADCASTSS (R11)(BX*4), Y9
 	VPMOVZXWD    (R10), Y10
@@ -2768,16 +3023,16 @@ loop47:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop47
+	JGE          loop59
 
-skip46:
+skip58:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop38
+	JGE  loop46
 
-skip37:
+skip45:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2799,13 +3054,13 @@ skip37:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop36
+	JGE     loop44
 
-skip35:
+skip43:
 	CMPQ DX, $+16
-	JL   skip48
+	JL   skip60
 
-loop49:
+loop61:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2828,20 +3083,36 @@ loop49:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip50
+	JL     skip62
 
-loop51:
+loop63:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip52
+	JGE  skip64
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip65
 	CMPQ R11, $+1
-	JL   skip53
+	JL   skip66
 
-loop54:
+loop67:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop67
+
+skip66:
+	JMP done68
+
+skip65:
+	CMPQ R11, $+1
+	JL   skip69
+
+loop70:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2852,7 +3123,7 @@ loop54:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip55
+	JL         skip71
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2860,27 +3131,28 @@ loop54:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip55:
+skip71:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop54
+	JGE  loop70
 
-skip53:
+skip69:
+done68:
 	MOVQ R10, (R9)
 
-skip52:
+skip64:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip56
+	JL   skip72
 	MOVQ $+32, R9
 
-skip56:
+skip72:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip57
+	JL   skip73
 
-loop58:
+loop74:
 	VPMOVZXWD    (R10), Y4
 	VPSLLD       $0x10, Y4, Y4
 	VPMOVZXWD    16(R10), Y5
@@ -2895,16 +3167,16 @@ loop58:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop58
+	JGE          loop74
 
-skip57:
+skip73:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop51
+	JGE  loop63
 
-skip50:
+skip62:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2922,25 +3194,25 @@ skip50:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop49
+	JGE     loop61
 
-skip48:
+skip60:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop34
+	JGE  loop42
 
-skip33:
+skip41:
 	CMPQ AX, $+1
-	JL   skip59
+	JL   skip75
 
-loop60:
+loop76:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip61
+	JL   skip77
 
-loop62:
+loop78:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2962,20 +3234,36 @@ loop62:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip63
+	JL     skip79
 
-loop64:
+loop80:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip65
+	JGE  skip81
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip82
 	CMPQ R10, $+1
-	JL   skip66
+	JL   skip83
 
-loop67:
+loop84:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop84
+
+skip83:
+	JMP done85
+
+skip82:
+	CMPQ R10, $+1
+	JL   skip86
+
+loop87:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -2986,7 +3274,7 @@ loop67:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip68
+	JL         skip88
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -2994,27 +3282,28 @@ loop67:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip68:
+skip88:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop67
+	JGE  loop87
 
-skip66:
+skip86:
+done85:
 	MOVQ R9, (R8)
 
-skip65:
+skip81:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip69
+	JL   skip89
 	MOVQ $+16, R8
 
-skip69:
+skip89:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip70
+	JL   skip90
 
-loop71:
+loop91:
 	VBROADCASTSS (R10), Y4
 	VPMOVZXWD    (R9), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -3071,13 +3360,13 @@ loop71:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop71
+	JGE          loop91
 
-skip70:
+skip90:
 	CMPQ R8, $+1
-	JL   skip72
+	JL   skip92
 
-loop73:
+loop93:
 	VBROADCASTSS (R10), Y4
 	VPMOVZXWD    (R9), Y5
 	VPSLLD       $0x10, Y5, Y5
@@ -3095,16 +3384,16 @@ loop73:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop93
 
-skip72:
+skip92:
 	LEAQ 64(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop64
+	JGE  loop80
 
-skip63:
+skip79:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3122,13 +3411,13 @@ skip63:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop62
+	JGE     loop78
 
-skip61:
+skip77:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -3148,20 +3437,36 @@ loop75:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip76
+	JL     skip96
 
-loop77:
+loop97:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip78
+	JGE  skip98
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip99
 	CMPQ R10, $+1
-	JL   skip79
+	JL   skip100
 
-loop80:
+loop101:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop101
+
+skip100:
+	JMP done102
+
+skip99:
+	CMPQ R10, $+1
+	JL   skip103
+
+loop104:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3172,7 +3477,7 @@ loop80:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip81
+	JL         skip105
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3180,27 +3485,28 @@ loop80:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip81:
+skip105:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop80
+	JGE  loop104
 
-skip79:
+skip103:
+done102:
 	MOVQ R9, (R8)
 
-skip78:
+skip98:
 	MOVQ DI, R8
 	CMPQ R8, $+32
-	JL   skip82
+	JL   skip106
 	MOVQ $+32, R8
 
-skip82:
+skip106:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip83
+	JL   skip107
 
-loop84:
+loop108:
 	VBROADCASTSS (R10), Y2
 	VPMOVZXWD    (R9), Y3
 	VPSLLD       $0x10, Y3, Y3
@@ -3212,16 +3518,16 @@ loop84:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop84
+	JGE          loop108
 
-skip83:
+skip107:
 	LEAQ 128(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop77
+	JGE  loop97
 
-skip76:
+skip96:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3237,22 +3543,22 @@ skip76:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop75
+	JGE     loop95
 
-skip74:
+skip94:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop60
+	JGE  loop76
 
-skip59:
+skip75:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip85
+	JL   skip109
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip85:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3320,10 +3626,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip10
 	CMPQ R12, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R12, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -3334,7 +3656,7 @@ loop11:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -3342,12 +3664,13 @@ loop11:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip12:
+skip16:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R11, (R10)
 
 skip9:
@@ -3356,18 +3679,18 @@ skip9:
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip13
+	JL      skip17
 	MOVQ    $+32, R10
 
-skip13:
+skip17:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	LEAQ (R12)(BX*8), R13
 	LEAQ (R13)(BX*4), R13
 	CMPQ R10, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVSXBD    (R11), Y10
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y8, Y10, Y10
@@ -3445,13 +3768,13 @@ loop15:
 	LEAQ         16(R13), R13
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R10, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVSXBD    (R11), Y10
 	VCVTDQ2PS    Y10, Y10
 	VMULPS       Y8, Y10, Y10
@@ -3475,9 +3798,9 @@ loop17:
 	LEAQ         4(R13), R13
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
@@ -3515,16 +3838,16 @@ skip5:
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+16
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3554,20 +3877,36 @@ loop21:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip24
+	JGE  skip28
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip29
 	CMPQ R12, $+1
-	JL   skip25
+	JL   skip30
 
-loop26:
+loop31:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop31
+
+skip30:
+	JMP done32
+
+skip29:
+	CMPQ R12, $+1
+	JL   skip33
+
+loop34:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -3578,7 +3917,7 @@ loop26:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip27
+	JL         skip35
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -3586,30 +3925,31 @@ loop26:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip27:
+skip35:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop26
+	JGE  loop34
 
-skip25:
+skip33:
+done32:
 	MOVQ R11, (R10)
 
-skip24:
+skip28:
 	VMOVUPS (R9), Y6
 	VMOVUPS 32(R9), Y7
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip28
+	JL      skip36
 	MOVQ    $+32, R10
 
-skip28:
+skip36:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+4
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VPMOVSXBD    (R11), Y8
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y6, Y8, Y8
@@ -3674,13 +4014,13 @@ loop30:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop30
+	JGE          loop38
 
-skip29:
+skip37:
 	CMPQ R10, $+1
-	JL   skip31
+	JL   skip39
 
-loop32:
+loop40:
 	VPMOVSXBD    (R11), Y8
 	VCVTDQ2PS    Y8, Y8
 	VMULPS       Y6, Y8, Y8
@@ -3700,16 +4040,16 @@ loop32:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop32
+	JGE          loop40
 
-skip31:
+skip39:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop23
+	JGE  loop27
 
-skip22:
+skip26:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3729,25 +4069,25 @@ skip22:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop19
+	JGE  loop23
 
-skip18:
+skip22:
 	CMPQ AX, $+2
-	JL   skip33
+	JL   skip41
 
-loop34:
+loop42:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip35
+	JL   skip43
 
-loop36:
+loop44:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -3779,20 +4119,36 @@ loop36:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip37
+	JL     skip45
 
-loop38:
+loop46:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip39
+	JGE  skip47
 	MOVQ $+1024, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip48
 	CMPQ R12, $+1
-	JL   skip40
+	JL   skip49
 
-loop41:
+loop50:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop50
+
+skip49:
+	JMP done51
+
+skip48:
+	CMPQ R12, $+1
+	JL   skip52
+
+loop53:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -3803,7 +4159,7 @@ loop41:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip42
+	JL         skip54
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -3811,15 +4167,16 @@ loop41:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip42:
+skip54:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
+done51:
 	MOVQ R11, (R10)
 
-skip39:
+skip47:
 	VMOVUPS (R9), Y8
 	VMOVUPS 32(R9), Y9
 	VMOVUPS 64(R9), Y10
@@ -3827,16 +4184,16 @@ skip39:
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip43
+	JL      skip55
 	MOVQ    $+32, R10
 
-skip43:
+skip55:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+4
-	JL   skip44
+	JL   skip56
 
-loop45:
+loop57:
 	VBROADCASTSS (R12), Y12
 	VBROADCASTSS (R12)(BX*4), Y13
 	VPMOVSXBD    (R11), Y14
@@ -3929,13 +4286,13 @@ loop45:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop45
+	JGE          loop57
 
-skip44:
+skip56:
 	CMPQ R10, $+1
-	JL   skip46
+	JL   skip58
 
-loop47:
+loop59:
 	VBROADCASTSS (R12), Y12
 	VBROADCASTSS (R12)(BX*4), Y13
 	VPMOVSXBD    (R11), Y14
@@ -3962,16 +4319,16 @@ loop47:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop47
+	JGE          loop59
 
-skip46:
+skip58:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop38
+	JGE  loop46
 
-skip37:
+skip45:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3993,13 +4350,13 @@ skip37:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop36
+	JGE     loop44
 
-skip35:
+skip43:
 	CMPQ DX, $+16
-	JL   skip48
+	JL   skip60
 
-loop49:
+loop61:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4027,20 +4384,36 @@ loop49:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip50
+	JL     skip62
 
-loop51:
+loop63:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip52
+	JGE  skip64
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip65
 	CMPQ R12, $+1
-	JL   skip53
+	JL   skip66
 
-loop54:
+loop67:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop67
+
+skip66:
+	JMP done68
+
+skip65:
+	CMPQ R12, $+1
+	JL   skip69
+
+loop70:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -4051,7 +4424,7 @@ loop54:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip55
+	JL         skip71
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -4059,30 +4432,31 @@ loop54:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip55:
+skip71:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop54
+	JGE  loop70
 
-skip53:
+skip69:
+done68:
 	MOVQ R11, (R10)
 
-skip52:
+skip64:
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip56
+	JL      skip72
 	MOVQ    $+32, R10
 
-skip56:
+skip72:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+1
-	JL   skip57
+	JL   skip73
 
-loop58:
+loop74:
 	VPMOVSXBD    (R11), Y6
 	VCVTDQ2PS    Y6, Y6
 	VMULPS       Y4, Y6, Y6
@@ -4099,16 +4473,16 @@ loop58:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop58
+	JGE          loop74
 
-skip57:
+skip73:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop51
+	JGE  loop63
 
-skip50:
+skip62:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4126,25 +4500,25 @@ skip50:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop49
+	JGE     loop61
 
-skip48:
+skip60:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop34
+	JGE  loop42
 
-skip33:
+skip41:
 	CMPQ AX, $+1
-	JL   skip59
+	JL   skip75
 
-loop60:
+loop76:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+32
-	JL   skip61
+	JL   skip77
 
-loop62:
+loop78:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4171,20 +4545,36 @@ loop62:
 	LEAQ   (BX)(CX*1), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip63
+	JL     skip79
 
-loop64:
+loop80:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip65
+	JGE  skip81
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip82
 	CMPQ R11, $+1
-	JL   skip66
+	JL   skip83
 
-loop67:
+loop84:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop84
+
+skip83:
+	JMP done85
+
+skip82:
+	CMPQ R11, $+1
+	JL   skip86
+
+loop87:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4195,7 +4585,7 @@ loop67:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip68
+	JL         skip88
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4203,15 +4593,16 @@ loop67:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip68:
+skip88:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop67
+	JGE  loop87
 
-skip66:
+skip86:
+done85:
 	MOVQ R10, (R9)
 
-skip65:
+skip81:
 	VMOVUPS (R8), Y4
 	VMOVUPS 32(R8), Y5
 	VMOVUPS 64(R8), Y6
@@ -4219,16 +4610,16 @@ skip65:
 	LEAQ    256(R8), R8
 	MOVQ    DI, R9
 	CMPQ    R9, $+32
-	JL      skip69
+	JL      skip89
 	MOVQ    $+32, R9
 
-skip69:
+skip89:
 	MOVQ BX, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip70
+	JL   skip90
 
-loop71:
+loop91:
 	VBROADCASTSS (R11), Y8
 	VPMOVSXBD    (R10), Y9
 	VCVTDQ2PS    Y9, Y9
@@ -4301,13 +4692,13 @@ loop71:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop71
+	JGE          loop91
 
-skip70:
+skip90:
 	CMPQ R9, $+1
-	JL   skip72
+	JL   skip92
 
-loop73:
+loop93:
 	VBROADCASTSS (R11), Y8
 	VPMOVSXBD    (R10), Y9
 	VCVTDQ2PS    Y9, Y9
@@ -4329,16 +4720,16 @@ loop73:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop73
+	JGE          loop93
 
-skip72:
+skip92:
 	LEAQ 128(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop64
+	JGE  loop80
 
-skip63:
+skip79:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4356,13 +4747,13 @@ skip63:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop62
+	JGE     loop78
 
-skip61:
+skip77:
 	CMPQ DX, $+16
-	JL   skip74
+	JL   skip94
 
-loop75:
+loop95:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -4387,20 +4778,36 @@ loop75:
 	LEAQ   (BX)(CX*1), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip76
+	JL     skip96
 
-loop77:
+loop97:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip78
+	JGE  skip98
 	MOVQ $+512, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip99
 	CMPQ R11, $+1
-	JL   skip79
+	JL   skip100
 
-loop80:
+loop101:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop101
+
+skip100:
+	JMP done102
+
+skip99:
+	CMPQ R11, $+1
+	JL   skip103
+
+loop104:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4411,7 +4818,7 @@ loop80:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip81
+	JL         skip105
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4419,30 +4826,31 @@ loop80:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip81:
+skip105:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop80
+	JGE  loop104
 
-skip79:
+skip103:
+done102:
 	MOVQ R10, (R9)
 
-skip78:
+skip98:
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
 	LEAQ    256(R8), R8
 	MOVQ    DI, R9
 	CMPQ    R9, $+32
-	JL      skip82
+	JL      skip106
 	MOVQ    $+32, R9
 
-skip82:
+skip106:
 	MOVQ BX, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip83
+	JL   skip107
 
-loop84:
+loop108:
 	VBROADCASTSS (R11), Y4
 	VPMOVSXBD    (R10), Y5
 	VCVTDQ2PS    Y5, Y5
@@ -4456,16 +4864,16 @@ loop84:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop84
+	JGE          loop108
 
-skip83:
+skip107:
 	LEAQ 128(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop77
+	JGE  loop97
 
-skip76:
+skip96:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4481,22 +4889,22 @@ skip76:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop75
+	JGE     loop95
 
-skip74:
+skip94:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop60
+	JGE  loop76
 
-skip59:
+skip75:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip85
+	JL   skip109
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip85:
+skip109:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -4526,10 +4934,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -4540,7 +4964,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -4548,12 +4972,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -4569,9 +4994,9 @@ skip4:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -4647,13 +5072,13 @@ loop9:
 	LEAQ         128(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -4675,9 +5100,9 @@ loop11:
 	LEAQ         32(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -4694,9 +5119,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4705,9 +5130,9 @@ loop13:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Y4
 	VBROADCASTSS (R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -4721,9 +5146,9 @@ loop15:
 	LEAQ         32(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -4732,22 +5157,22 @@ skip14:
 	LEAQ    16(DX), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -4757,30 +5182,30 @@ loop19:
 	LEAQ         32(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    64(CX), CX
 	LEAQ    8(DX), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -4788,46 +5213,62 @@ loop23:
 	LEAQ         32(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Y0, (CX)
 	LEAQ    32(CX), CX
 	LEAQ    4(DX), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+16
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, SI
 
-skip25:
+skip29:
 	CMPQ SI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip33
 	CMPQ DI, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ DI, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -4838,7 +5279,7 @@ loop30:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -4846,15 +5287,16 @@ loop30:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip31:
+skip39:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R9, (R8)
 
-skip28:
+skip32:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -4871,9 +5313,9 @@ skip28:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   CX, R9
 	CMPQ   R8, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -4961,13 +5403,13 @@ loop33:
 	LEAQ         256(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R8, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -4992,9 +5434,9 @@ loop35:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -5011,19 +5453,19 @@ skip34:
 	LEAQ    24(CX), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, SI
 
-skip36:
+skip44:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ BX, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5036,9 +5478,9 @@ loop38:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -5102,13 +5544,13 @@ loop40:
 	LEAQ         256(SI), SI
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ DI, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -5127,9 +5569,9 @@ loop42:
 	LEAQ         64(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -5142,13 +5584,13 @@ skip41:
 	LEAQ    16(CX), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ BX, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -5157,9 +5599,9 @@ loop44:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (R8), Y6
@@ -5172,9 +5614,9 @@ loop46:
 	LEAQ         64(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -5183,22 +5625,22 @@ skip45:
 	LEAQ    8(CX), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ BX, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), SI
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R8), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -5208,19 +5650,19 @@ loop50:
 	LEAQ         64(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	LEAQ    64(AX), AX
 	LEAQ    4(CX), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	VZEROUPPER
 	RET
 

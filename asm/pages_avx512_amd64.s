@@ -67,10 +67,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+2048, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -81,7 +97,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -89,29 +105,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -213,13 +230,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS      (R10), Z16
 	VMOVUPS      64(R10), Z17
 	VMOVUPS      128(R10), Z18
@@ -249,9 +266,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
@@ -292,9 +309,9 @@ skip7:
 
 skip5:
 	CMPQ DX, $+32
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -321,20 +338,36 @@ loop19:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip27
 	CMPQ R11, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R11, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -345,7 +378,7 @@ loop24:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -353,29 +386,30 @@ loop24:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip25:
+skip33:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R10, (R9)
 
-skip22:
+skip26:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip26
+	JL   skip34
 	MOVQ $+8, R9
 
-skip26:
+skip34:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VMOVUPS      (R10), Z8
 	VMOVUPS      64(R10), Z9
 	VBROADCASTSS (R11), Z10
@@ -395,16 +429,16 @@ loop28:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop21
+	JGE  loop25
 
-skip20:
+skip24:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -426,13 +460,13 @@ skip20:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop19
+	JGE     loop23
 
-skip18:
+skip22:
 	CMPQ DX, $+16
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -455,20 +489,36 @@ loop30:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip42
 	CMPQ R11, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R11, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -479,7 +529,7 @@ loop35:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -487,29 +537,30 @@ loop35:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip36:
+skip48:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R10, (R9)
 
-skip33:
+skip41:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip37
+	JL   skip49
 	MOVQ $+16, R9
 
-skip37:
+skip49:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VMOVUPS      (R10), Z4
 	VBROADCASTSS (R11), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -524,16 +575,16 @@ loop39:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop32
+	JGE  loop40
 
-skip31:
+skip39:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -551,25 +602,25 @@ skip31:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop30
+	JGE     loop38
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip40
+	JL   skip52
 
-loop41:
+loop53:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip42
+	JL   skip54
 
-loop43:
+loop55:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -600,20 +651,36 @@ loop43:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip56
 
-loop45:
+loop57:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip46
+	JGE  skip58
 	MOVQ $+2048, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip59
 	CMPQ R11, $+1
-	JL   skip47
+	JL   skip60
 
-loop48:
+loop61:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop61
+
+skip60:
+	JMP done62
+
+skip59:
+	CMPQ R11, $+1
+	JL   skip63
+
+loop64:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -624,7 +691,7 @@ loop48:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip49
+	JL         skip65
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -632,27 +699,28 @@ loop48:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip49:
+skip65:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop48
+	JGE  loop64
 
-skip47:
+skip63:
+done62:
 	MOVQ R10, (R9)
 
-skip46:
+skip58:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip66
 	MOVQ $+8, R9
 
-skip50:
+skip66:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip67
 
-loop52:
+loop68:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -733,13 +801,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop68
 
-skip51:
+skip67:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip69
 
-loop54:
+loop70:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -763,16 +831,16 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop70
 
-skip53:
+skip69:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop45
+	JGE  loop57
 
-skip44:
+skip56:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -798,13 +866,13 @@ skip44:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop43
+	JGE     loop55
 
-skip42:
+skip54:
 	CMPQ DX, $+32
-	JL   skip55
+	JL   skip71
 
-loop56:
+loop72:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -829,20 +897,36 @@ loop56:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip57
+	JL     skip73
 
-loop58:
+loop74:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip59
+	JGE  skip75
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip76
 	CMPQ R11, $+1
-	JL   skip60
+	JL   skip77
 
-loop61:
+loop78:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop78
+
+skip77:
+	JMP done79
+
+skip76:
+	CMPQ R11, $+1
+	JL   skip80
+
+loop81:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -853,7 +937,7 @@ loop61:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip62
+	JL         skip82
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -861,27 +945,28 @@ loop61:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip62:
+skip82:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop61
+	JGE  loop81
 
-skip60:
+skip80:
+done79:
 	MOVQ R10, (R9)
 
-skip59:
+skip75:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip63
+	JL   skip83
 	MOVQ $+8, R9
 
-skip63:
+skip83:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip84
 
-loop65:
+loop85:
 	VMOVUPS      (R10), Z6
 	VMOVUPS      64(R10), Z7
 	VBROADCASTSS (R11), Z8
@@ -897,16 +982,16 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop85
 
-skip64:
+skip84:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop58
+	JGE  loop74
 
-skip57:
+skip73:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -926,13 +1011,13 @@ skip57:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop56
+	JGE     loop72
 
-skip55:
+skip71:
 	CMPQ DX, $+16
-	JL   skip66
+	JL   skip86
 
-loop67:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -954,20 +1039,36 @@ loop67:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip68
+	JL     skip88
 
-loop69:
+loop89:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip70
+	JGE  skip90
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip91
 	CMPQ R11, $+1
-	JL   skip71
+	JL   skip92
 
-loop72:
+loop93:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop93
+
+skip92:
+	JMP done94
+
+skip91:
+	CMPQ R11, $+1
+	JL   skip95
+
+loop96:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -978,7 +1079,7 @@ loop72:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip73
+	JL         skip97
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -986,27 +1087,28 @@ loop72:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip73:
+skip97:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop72
+	JGE  loop96
 
-skip71:
+skip95:
+done94:
 	MOVQ R10, (R9)
 
-skip70:
+skip90:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip74
+	JL   skip98
 	MOVQ $+16, R9
 
-skip74:
+skip98:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	VMOVUPS      (R10), Z3
 	VBROADCASTSS (R11), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -1018,16 +1120,16 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop100
 
-skip75:
+skip99:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop69
+	JGE  loop89
 
-skip68:
+skip88:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1044,25 +1146,25 @@ skip68:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop67
+	JGE     loop87
 
-skip66:
+skip86:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
 	CMPQ AX, $+2
-	JL   skip77
+	JL   skip101
 
-loop78:
+loop102:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip79
+	JL   skip103
 
-loop80:
+loop104:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1089,20 +1191,36 @@ loop80:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip81
+	JL     skip105
 
-loop82:
+loop106:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip83
+	JGE  skip107
 	MOVQ $+2048, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip108
 	CMPQ R11, $+1
-	JL   skip84
+	JL   skip109
 
-loop85:
+loop110:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop110
+
+skip109:
+	JMP done111
+
+skip108:
+	CMPQ R11, $+1
+	JL   skip112
+
+loop113:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1113,7 +1231,7 @@ loop85:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip86
+	JL         skip114
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1121,27 +1239,28 @@ loop85:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip86:
+skip114:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop85
+	JGE  loop113
 
-skip84:
+skip112:
+done111:
 	MOVQ R10, (R9)
 
-skip83:
+skip107:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip115
 	MOVQ $+8, R9
 
-skip87:
+skip115:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VMOVUPS      (R10), Z10
@@ -1202,13 +1321,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip118
 
-loop91:
+loop119:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VMOVUPS      (R10), Z10
@@ -1227,16 +1346,16 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop119
 
-skip90:
+skip118:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop82
+	JGE  loop106
 
-skip81:
+skip105:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1258,13 +1377,13 @@ skip81:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop80
+	JGE     loop104
 
-skip79:
+skip103:
 	CMPQ DX, $+32
-	JL   skip92
+	JL   skip120
 
-loop93:
+loop121:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1287,20 +1406,36 @@ loop93:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip94
+	JL     skip122
 
-loop95:
+loop123:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip96
+	JGE  skip124
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip125
 	CMPQ R11, $+1
-	JL   skip97
+	JL   skip126
 
-loop98:
+loop127:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop127
+
+skip126:
+	JMP done128
+
+skip125:
+	CMPQ R11, $+1
+	JL   skip129
+
+loop130:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1311,7 +1446,7 @@ loop98:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip99
+	JL         skip131
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1319,27 +1454,28 @@ loop98:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip99:
+skip131:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
+done128:
 	MOVQ R10, (R9)
 
-skip96:
+skip124:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip100
+	JL   skip132
 	MOVQ $+8, R9
 
-skip100:
+skip132:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip133
 
-loop102:
+loop134:
 	VMOVUPS      (R10), Z4
 	VMOVUPS      64(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -1352,16 +1488,16 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop134
 
-skip101:
+skip133:
 	LEAQ 32(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop95
+	JGE  loop123
 
-skip94:
+skip122:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1379,13 +1515,13 @@ skip94:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop93
+	JGE     loop121
 
-skip92:
+skip120:
 	CMPQ DX, $+16
-	JL   skip103
+	JL   skip135
 
-loop104:
+loop136:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -1406,20 +1542,36 @@ loop104:
 	LEAQ   (DI)(CX*4), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip105
+	JL     skip137
 
-loop106:
+loop138:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip107
+	JGE  skip139
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip140
 	CMPQ R11, $+1
-	JL   skip108
+	JL   skip141
 
-loop109:
+loop142:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop142
+
+skip141:
+	JMP done143
+
+skip140:
+	CMPQ R11, $+1
+	JL   skip144
+
+loop145:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1430,7 +1582,7 @@ loop109:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip110
+	JL         skip146
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -1438,27 +1590,28 @@ loop109:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip110:
+skip146:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop109
+	JGE  loop145
 
-skip108:
+skip144:
+done143:
 	MOVQ R10, (R9)
 
-skip107:
+skip139:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip111
+	JL   skip147
 	MOVQ $+16, R9
 
-skip111:
+skip147:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip148
 
-loop113:
+loop149:
 	VMOVUPS      (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -1468,16 +1621,16 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop149
 
-skip112:
+skip148:
 	LEAQ 64(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop106
+	JGE  loop138
 
-skip105:
+skip137:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1493,25 +1646,25 @@ skip105:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop104
+	JGE     loop136
 
-skip103:
+skip135:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop78
+	JGE  loop102
 
-skip77:
+skip101:
 	CMPQ AX, $+1
-	JL   skip114
+	JL   skip150
 
-loop115:
+loop151:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip116
+	JL   skip152
 
-loop117:
+loop153:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1533,20 +1686,36 @@ loop117:
 	LEAQ   (BX)(CX*4), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip118
+	JL     skip154
 
-loop119:
+loop155:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip120
+	JGE  skip156
 	MOVQ $+2048, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip157
 	CMPQ R10, $+1
-	JL   skip121
+	JL   skip158
 
-loop122:
+loop159:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop159
+
+skip158:
+	JMP done160
+
+skip157:
+	CMPQ R10, $+1
+	JL   skip161
+
+loop162:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1557,7 +1726,7 @@ loop122:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip123
+	JL         skip163
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -1565,27 +1734,28 @@ loop122:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip123:
+skip163:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop122
+	JGE  loop162
 
-skip121:
+skip161:
+done160:
 	MOVQ R9, (R8)
 
-skip120:
+skip156:
 	MOVQ DI, R8
 	CMPQ R8, $+8
-	JL   skip124
+	JL   skip164
 	MOVQ $+8, R8
 
-skip124:
+skip164:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip125
+	JL   skip165
 
-loop126:
+loop166:
 	VBROADCASTSS (R10), Z4
 	VMOVUPS      (R9), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -1626,13 +1796,13 @@ loop126:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop126
+	JGE          loop166
 
-skip125:
+skip165:
 	CMPQ R8, $+1
-	JL   skip127
+	JL   skip167
 
-loop128:
+loop168:
 	VBROADCASTSS (R10), Z4
 	VMOVUPS      (R9), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -1646,16 +1816,16 @@ loop128:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop128
+	JGE          loop168
 
-skip127:
+skip167:
 	LEAQ 32(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -8(DI), DI
 	CMPQ DI, $+1
-	JGE  loop119
+	JGE  loop155
 
-skip118:
+skip154:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1673,13 +1843,13 @@ skip118:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop117
+	JGE     loop153
 
-skip116:
+skip152:
 	CMPQ DX, $+32
-	JL   skip129
+	JL   skip169
 
-loop130:
+loop170:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -1699,20 +1869,36 @@ loop130:
 	LEAQ   (BX)(CX*4), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip131
+	JL     skip171
 
-loop132:
+loop172:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip133
+	JGE  skip173
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip174
 	CMPQ R10, $+1
-	JL   skip134
+	JL   skip175
 
-loop135:
+loop176:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop176
+
+skip175:
+	JMP done177
+
+skip174:
+	CMPQ R10, $+1
+	JL   skip178
+
+loop179:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1723,7 +1909,7 @@ loop135:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip136
+	JL         skip180
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -1731,27 +1917,28 @@ loop135:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip136:
+skip180:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop135
+	JGE  loop179
 
-skip134:
+skip178:
+done177:
 	MOVQ R9, (R8)
 
-skip133:
+skip173:
 	MOVQ DI, R8
 	CMPQ R8, $+8
-	JL   skip137
+	JL   skip181
 	MOVQ $+8, R8
 
-skip137:
+skip181:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip138
+	JL   skip182
 
-loop139:
+loop183:
 	VBROADCASTSS (R10), Z2
 	VMOVUPS      (R9), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -1761,16 +1948,16 @@ loop139:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop139
+	JGE          loop183
 
-skip138:
+skip182:
 	LEAQ 32(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -8(DI), DI
 	CMPQ DI, $+1
-	JGE  loop132
+	JGE  loop172
 
-skip131:
+skip171:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1786,13 +1973,13 @@ skip131:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop130
+	JGE     loop170
 
-skip129:
+skip169:
 	CMPQ DX, $+16
-	JL   skip140
+	JL   skip184
 
-loop141:
+loop185:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_QueryStride+16(FP), BX
 	MOVQ   a_Queries+8(FP), SI
@@ -1811,20 +1998,36 @@ loop141:
 	LEAQ   (BX)(CX*4), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip142
+	JL     skip186
 
-loop143:
+loop187:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip144
+	JGE  skip188
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip189
 	CMPQ R10, $+1
-	JL   skip145
+	JL   skip190
 
-loop146:
+loop191:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop191
+
+skip190:
+	JMP done192
+
+skip189:
+	CMPQ R10, $+1
+	JL   skip193
+
+loop194:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1835,7 +2038,7 @@ loop146:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip147
+	JL         skip195
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -1843,27 +2046,28 @@ loop146:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip147:
+skip195:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop146
+	JGE  loop194
 
-skip145:
+skip193:
+done192:
 	MOVQ R9, (R8)
 
-skip144:
+skip188:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip148
+	JL   skip196
 	MOVQ $+16, R8
 
-skip148:
+skip196:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip149
+	JL   skip197
 
-loop150:
+loop198:
 	VMOVUPS      (R9), Z1
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -1871,16 +2075,16 @@ loop150:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop150
+	JGE          loop198
 
-skip149:
+skip197:
 	LEAQ 64(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop143
+	JGE  loop187
 
-skip142:
+skip186:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -1895,22 +2099,22 @@ skip142:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop141
+	JGE     loop185
 
-skip140:
+skip184:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop115
+	JGE  loop151
 
-skip114:
+skip150:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip151
+	JL   skip199
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip151:
+skip199:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -1981,10 +2185,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -1995,7 +2215,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2003,29 +2223,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VCVTPH2PS    (R10), Z16
 	VCVTPH2PS    32(R10), Z17
 	VCVTPH2PS    64(R10), Z18
@@ -2127,13 +2348,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VCVTPH2PS    (R10), Z16
 	VCVTPH2PS    32(R10), Z17
 	VCVTPH2PS    64(R10), Z18
@@ -2163,9 +2384,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
@@ -2206,9 +2427,9 @@ skip7:
 
 skip5:
 	CMPQ DX, $+32
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2235,20 +2456,36 @@ loop19:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip27
 	CMPQ R11, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R11, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2259,7 +2496,7 @@ loop24:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2267,29 +2504,30 @@ loop24:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip25:
+skip33:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R10, (R9)
 
-skip22:
+skip26:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip26
+	JL   skip34
 	MOVQ $+16, R9
 
-skip26:
+skip34:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VCVTPH2PS    (R10), Z8
 	VCVTPH2PS    32(R10), Z9
 	VBROADCASTSS (R11), Z10
@@ -2309,16 +2547,16 @@ loop28:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop21
+	JGE  loop25
 
-skip20:
+skip24:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2340,13 +2578,13 @@ skip20:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop19
+	JGE     loop23
 
-skip18:
+skip22:
 	CMPQ DX, $+16
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2369,20 +2607,36 @@ loop30:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip42
 	CMPQ R11, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R11, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2393,7 +2647,7 @@ loop35:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2401,29 +2655,30 @@ loop35:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip36:
+skip48:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R10, (R9)
 
-skip33:
+skip41:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip37
+	JL   skip49
 	MOVQ $+32, R9
 
-skip37:
+skip49:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VCVTPH2PS    (R10), Z4
 	VBROADCASTSS (R11), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -2438,16 +2693,16 @@ loop39:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop32
+	JGE  loop40
 
-skip31:
+skip39:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2465,25 +2720,25 @@ skip31:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop30
+	JGE     loop38
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip40
+	JL   skip52
 
-loop41:
+loop53:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip42
+	JL   skip54
 
-loop43:
+loop55:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2514,20 +2769,36 @@ loop43:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip56
 
-loop45:
+loop57:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip46
+	JGE  skip58
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip59
 	CMPQ R11, $+1
-	JL   skip47
+	JL   skip60
 
-loop48:
+loop61:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop61
+
+skip60:
+	JMP done62
+
+skip59:
+	CMPQ R11, $+1
+	JL   skip63
+
+loop64:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2538,7 +2809,7 @@ loop48:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip49
+	JL         skip65
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2546,27 +2817,28 @@ loop48:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip49:
+skip65:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop48
+	JGE  loop64
 
-skip47:
+skip63:
+done62:
 	MOVQ R10, (R9)
 
-skip46:
+skip58:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip66
 	MOVQ $+8, R9
 
-skip50:
+skip66:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip67
 
-loop52:
+loop68:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -2647,13 +2919,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop68
 
-skip51:
+skip67:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip69
 
-loop54:
+loop70:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -2677,16 +2949,16 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop70
 
-skip53:
+skip69:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop45
+	JGE  loop57
 
-skip44:
+skip56:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2712,13 +2984,13 @@ skip44:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop43
+	JGE     loop55
 
-skip42:
+skip54:
 	CMPQ DX, $+32
-	JL   skip55
+	JL   skip71
 
-loop56:
+loop72:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2743,20 +3015,36 @@ loop56:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip57
+	JL     skip73
 
-loop58:
+loop74:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip59
+	JGE  skip75
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip76
 	CMPQ R11, $+1
-	JL   skip60
+	JL   skip77
 
-loop61:
+loop78:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop78
+
+skip77:
+	JMP done79
+
+skip76:
+	CMPQ R11, $+1
+	JL   skip80
+
+loop81:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2767,7 +3055,7 @@ loop61:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip62
+	JL         skip82
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2775,27 +3063,28 @@ loop61:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip62:
+skip82:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop61
+	JGE  loop81
 
-skip60:
+skip80:
+done79:
 	MOVQ R10, (R9)
 
-skip59:
+skip75:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip63
+	JL   skip83
 	MOVQ $+16, R9
 
-skip63:
+skip83:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip84
 
-loop65:
+loop85:
 	VCVTPH2PS    (R10), Z6
 	VCVTPH2PS    32(R10), Z7
 	VBROADCASTSS (R11), Z8
@@ -2811,16 +3100,16 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop85
 
-skip64:
+skip84:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop58
+	JGE  loop74
 
-skip57:
+skip73:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2840,13 +3129,13 @@ skip57:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop56
+	JGE     loop72
 
-skip55:
+skip71:
 	CMPQ DX, $+16
-	JL   skip66
+	JL   skip86
 
-loop67:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2868,20 +3157,36 @@ loop67:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip68
+	JL     skip88
 
-loop69:
+loop89:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip70
+	JGE  skip90
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip91
 	CMPQ R11, $+1
-	JL   skip71
+	JL   skip92
 
-loop72:
+loop93:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop93
+
+skip92:
+	JMP done94
+
+skip91:
+	CMPQ R11, $+1
+	JL   skip95
+
+loop96:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -2892,7 +3197,7 @@ loop72:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip73
+	JL         skip97
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -2900,27 +3205,28 @@ loop72:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip73:
+skip97:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop72
+	JGE  loop96
 
-skip71:
+skip95:
+done94:
 	MOVQ R10, (R9)
 
-skip70:
+skip90:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip74
+	JL   skip98
 	MOVQ $+32, R9
 
-skip74:
+skip98:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	VCVTPH2PS    (R10), Z3
 	VBROADCASTSS (R11), Z4
 	VFMADD231PS  Z3, Z4, Z0
@@ -2932,16 +3238,16 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop100
 
-skip75:
+skip99:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop69
+	JGE  loop89
 
-skip68:
+skip88:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -2958,25 +3264,25 @@ skip68:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop67
+	JGE     loop87
 
-skip66:
+skip86:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
 	CMPQ AX, $+2
-	JL   skip77
+	JL   skip101
 
-loop78:
+loop102:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip79
+	JL   skip103
 
-loop80:
+loop104:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3003,20 +3309,36 @@ loop80:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip81
+	JL     skip105
 
-loop82:
+loop106:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip83
+	JGE  skip107
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip108
 	CMPQ R11, $+1
-	JL   skip84
+	JL   skip109
 
-loop85:
+loop110:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop110
+
+skip109:
+	JMP done111
+
+skip108:
+	CMPQ R11, $+1
+	JL   skip112
+
+loop113:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -3027,7 +3349,7 @@ loop85:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip86
+	JL         skip114
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -3035,27 +3357,28 @@ loop85:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip86:
+skip114:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop85
+	JGE  loop113
 
-skip84:
+skip112:
+done111:
 	MOVQ R10, (R9)
 
-skip83:
+skip107:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip115
 	MOVQ $+8, R9
 
-skip87:
+skip115:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VCVTPH2PS    (R10), Z10
@@ -3116,13 +3439,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip118
 
-loop91:
+loop119:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VCVTPH2PS    (R10), Z10
@@ -3141,16 +3464,16 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop119
 
-skip90:
+skip118:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop82
+	JGE  loop106
 
-skip81:
+skip105:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3172,13 +3495,13 @@ skip81:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop80
+	JGE     loop104
 
-skip79:
+skip103:
 	CMPQ DX, $+32
-	JL   skip92
+	JL   skip120
 
-loop93:
+loop121:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3201,20 +3524,36 @@ loop93:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip94
+	JL     skip122
 
-loop95:
+loop123:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip96
+	JGE  skip124
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip125
 	CMPQ R11, $+1
-	JL   skip97
+	JL   skip126
 
-loop98:
+loop127:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop127
+
+skip126:
+	JMP done128
+
+skip125:
+	CMPQ R11, $+1
+	JL   skip129
+
+loop130:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -3225,7 +3564,7 @@ loop98:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip99
+	JL         skip131
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -3233,27 +3572,28 @@ loop98:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip99:
+skip131:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
+done128:
 	MOVQ R10, (R9)
 
-skip96:
+skip124:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip100
+	JL   skip132
 	MOVQ $+16, R9
 
-skip100:
+skip132:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip133
 
-loop102:
+loop134:
 	VCVTPH2PS    (R10), Z4
 	VCVTPH2PS    32(R10), Z5
 	VBROADCASTSS (R11), Z6
@@ -3266,16 +3606,16 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop134
 
-skip101:
+skip133:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop95
+	JGE  loop123
 
-skip94:
+skip122:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3293,13 +3633,13 @@ skip94:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop93
+	JGE     loop121
 
-skip92:
+skip120:
 	CMPQ DX, $+16
-	JL   skip103
+	JL   skip135
 
-loop104:
+loop136:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -3320,20 +3660,36 @@ loop104:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip105
+	JL     skip137
 
-loop106:
+loop138:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip107
+	JGE  skip139
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip140
 	CMPQ R11, $+1
-	JL   skip108
+	JL   skip141
 
-loop109:
+loop142:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop142
+
+skip141:
+	JMP done143
+
+skip140:
+	CMPQ R11, $+1
+	JL   skip144
+
+loop145:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -3344,7 +3700,7 @@ loop109:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip110
+	JL         skip146
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -3352,27 +3708,28 @@ loop109:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip110:
+skip146:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop109
+	JGE  loop145
 
-skip108:
+skip144:
+done143:
 	MOVQ R10, (R9)
 
-skip107:
+skip139:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip111
+	JL   skip147
 	MOVQ $+32, R9
 
-skip111:
+skip147:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip148
 
-loop113:
+loop149:
 	VCVTPH2PS    (R10), Z2
 	VBROADCASTSS (R11), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -3382,16 +3739,16 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop149
 
-skip112:
+skip148:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop106
+	JGE  loop138
 
-skip105:
+skip137:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3407,25 +3764,25 @@ skip105:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop104
+	JGE     loop136
 
-skip103:
+skip135:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop78
+	JGE  loop102
 
-skip77:
+skip101:
 	CMPQ AX, $+1
-	JL   skip114
+	JL   skip150
 
-loop115:
+loop151:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip116
+	JL   skip152
 
-loop117:
+loop153:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3447,20 +3804,36 @@ loop117:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip118
+	JL     skip154
 
-loop119:
+loop155:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip120
+	JGE  skip156
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip157
 	CMPQ R10, $+1
-	JL   skip121
+	JL   skip158
 
-loop122:
+loop159:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop159
+
+skip158:
+	JMP done160
+
+skip157:
+	CMPQ R10, $+1
+	JL   skip161
+
+loop162:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3471,7 +3844,7 @@ loop122:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip123
+	JL         skip163
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3479,27 +3852,28 @@ loop122:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip123:
+skip163:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop122
+	JGE  loop162
 
-skip121:
+skip161:
+done160:
 	MOVQ R9, (R8)
 
-skip120:
+skip156:
 	MOVQ DI, R8
 	CMPQ R8, $+8
-	JL   skip124
+	JL   skip164
 	MOVQ $+8, R8
 
-skip124:
+skip164:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip125
+	JL   skip165
 
-loop126:
+loop166:
 	VBROADCASTSS (R10), Z4
 	VCVTPH2PS    (R9), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -3540,13 +3914,13 @@ loop126:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop126
+	JGE          loop166
 
-skip125:
+skip165:
 	CMPQ R8, $+1
-	JL   skip127
+	JL   skip167
 
-loop128:
+loop168:
 	VBROADCASTSS (R10), Z4
 	VCVTPH2PS    (R9), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -3560,16 +3934,16 @@ loop128:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop128
+	JGE          loop168
 
-skip127:
+skip167:
 	LEAQ 32(SI), SI
 	LEAQ 1024(BX), BX
 	LEAQ -8(DI), DI
 	CMPQ DI, $+1
-	JGE  loop119
+	JGE  loop155
 
-skip118:
+skip154:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3587,13 +3961,13 @@ skip118:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop117
+	JGE     loop153
 
-skip116:
+skip152:
 	CMPQ DX, $+32
-	JL   skip129
+	JL   skip169
 
-loop130:
+loop170:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -3613,20 +3987,36 @@ loop130:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip131
+	JL     skip171
 
-loop132:
+loop172:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip133
+	JGE  skip173
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip174
 	CMPQ R10, $+1
-	JL   skip134
+	JL   skip175
 
-loop135:
+loop176:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop176
+
+skip175:
+	JMP done177
+
+skip174:
+	CMPQ R10, $+1
+	JL   skip178
+
+loop179:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3637,7 +4027,7 @@ loop135:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip136
+	JL         skip180
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3645,27 +4035,28 @@ loop135:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip136:
+skip180:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop135
+	JGE  loop179
 
-skip134:
+skip178:
+done177:
 	MOVQ R9, (R8)
 
-skip133:
+skip173:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip137
+	JL   skip181
 	MOVQ $+16, R8
 
-skip137:
+skip181:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip138
+	JL   skip182
 
-loop139:
+loop183:
 	VBROADCASTSS (R10), Z2
 	VCVTPH2PS    (R9), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -3675,16 +4066,16 @@ loop139:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop139
+	JGE          loop183
 
-skip138:
+skip182:
 	LEAQ 64(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop132
+	JGE  loop172
 
-skip131:
+skip171:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3700,13 +4091,13 @@ skip131:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop130
+	JGE     loop170
 
-skip129:
+skip169:
 	CMPQ DX, $+16
-	JL   skip140
+	JL   skip184
 
-loop141:
+loop185:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_QueryStride+16(FP), BX
 	MOVQ   a_Queries+8(FP), SI
@@ -3725,20 +4116,36 @@ loop141:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip142
+	JL     skip186
 
-loop143:
+loop187:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip144
+	JGE  skip188
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip189
 	CMPQ R10, $+1
-	JL   skip145
+	JL   skip190
 
-loop146:
+loop191:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop191
+
+skip190:
+	JMP done192
+
+skip189:
+	CMPQ R10, $+1
+	JL   skip193
+
+loop194:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3749,7 +4156,7 @@ loop146:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip147
+	JL         skip195
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -3757,27 +4164,28 @@ loop146:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip147:
+skip195:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop146
+	JGE  loop194
 
-skip145:
+skip193:
+done192:
 	MOVQ R9, (R8)
 
-skip144:
+skip188:
 	MOVQ DI, R8
 	CMPQ R8, $+32
-	JL   skip148
+	JL   skip196
 	MOVQ $+32, R8
 
-skip148:
+skip196:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip149
+	JL   skip197
 
-loop150:
+loop198:
 	VCVTPH2PS    (R9), Z1
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -3785,16 +4193,16 @@ loop150:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop150
+	JGE          loop198
 
-skip149:
+skip197:
 	LEAQ 128(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop143
+	JGE  loop187
 
-skip142:
+skip186:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -3809,22 +4217,22 @@ skip142:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop141
+	JGE     loop185
 
-skip140:
+skip184:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop115
+	JGE  loop151
 
-skip114:
+skip150:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip151
+	JL   skip199
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip151:
+skip199:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -3895,10 +4303,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip10
 	CMPQ R11, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R11, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -3909,7 +4333,7 @@ loop11:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -3917,29 +4341,30 @@ loop11:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip12:
+skip16:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R10, (R9)
 
 skip9:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip13
+	JL   skip17
 	MOVQ $+8, R9
 
-skip13:
+skip17:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVZXWD    (R10), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    32(R10), Z17
@@ -4057,13 +4482,13 @@ loop15:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R9, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVZXWD    (R10), Z16
 	VPSLLD       $0x10, Z16, Z16
 	VPMOVZXWD    32(R10), Z17
@@ -4097,9 +4522,9 @@ loop17:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
@@ -4140,9 +4565,9 @@ skip7:
 
 skip5:
 	CMPQ DX, $+32
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4169,20 +4594,36 @@ loop19:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip27
 	CMPQ R11, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R11, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4193,7 +4634,7 @@ loop24:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4201,29 +4642,30 @@ loop24:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip25:
+skip33:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R10, (R9)
 
-skip22:
+skip26:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip26
+	JL   skip34
 	MOVQ $+16, R9
 
-skip26:
+skip34:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VPMOVZXWD    (R10), Z8
 	VPSLLD       $0x10, Z8, Z8
 	VPMOVZXWD    32(R10), Z9
@@ -4245,16 +4687,16 @@ loop28:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop21
+	JGE  loop25
 
-skip20:
+skip24:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4276,13 +4718,13 @@ skip20:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop19
+	JGE     loop23
 
-skip18:
+skip22:
 	CMPQ DX, $+16
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4305,20 +4747,36 @@ loop30:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip42
 	CMPQ R11, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R11, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4329,7 +4787,7 @@ loop35:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4337,29 +4795,30 @@ loop35:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip36:
+skip48:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R10, (R9)
 
-skip33:
+skip41:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip37
+	JL   skip49
 	MOVQ $+32, R9
 
-skip37:
+skip49:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	LEAQ (R11)(BX*8), R12
 	LEAQ (R12)(BX*4), R12
 	CMPQ R9, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VPMOVZXWD    (R10), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VBROADCASTSS (R11), Z5
@@ -4375,16 +4834,16 @@ loop39:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop32
+	JGE  loop40
 
-skip31:
+skip39:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4402,25 +4861,25 @@ skip31:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop30
+	JGE     loop38
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip40
+	JL   skip52
 
-loop41:
+loop53:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip42
+	JL   skip54
 
-loop43:
+loop55:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4451,20 +4910,36 @@ loop43:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip56
 
-loop45:
+loop57:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip46
+	JGE  skip58
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip59
 	CMPQ R11, $+1
-	JL   skip47
+	JL   skip60
 
-loop48:
+loop61:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop61
+
+skip60:
+	JMP done62
+
+skip59:
+	CMPQ R11, $+1
+	JL   skip63
+
+loop64:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4475,7 +4950,7 @@ loop48:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip49
+	JL         skip65
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4483,27 +4958,28 @@ loop48:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip49:
+skip65:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop48
+	JGE  loop64
 
-skip47:
+skip63:
+done62:
 	MOVQ R10, (R9)
 
-skip46:
+skip58:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip50
+	JL   skip66
 	MOVQ $+8, R9
 
-skip50:
+skip66:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip51
+	JL   skip67
 
-loop52:
+loop68:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -4600,13 +5076,13 @@ loop52:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop52
+	JGE          loop68
 
-skip51:
+skip67:
 	CMPQ R9, $+1
-	JL   skip53
+	JL   skip69
 
-loop54:
+loop70:
 	VBROADCASTSS (R11), Z12
 	VBROADCASTSS (R11)(BX*4), Z13
 	VBROADCASTSS (R11)(BX*8), Z14
@@ -4634,16 +5110,16 @@ loop54:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop54
+	JGE          loop70
 
-skip53:
+skip69:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop45
+	JGE  loop57
 
-skip44:
+skip56:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4669,13 +5145,13 @@ skip44:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop43
+	JGE     loop55
 
-skip42:
+skip54:
 	CMPQ DX, $+32
-	JL   skip55
+	JL   skip71
 
-loop56:
+loop72:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4700,20 +5176,36 @@ loop56:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip57
+	JL     skip73
 
-loop58:
+loop74:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip59
+	JGE  skip75
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip76
 	CMPQ R11, $+1
-	JL   skip60
+	JL   skip77
 
-loop61:
+loop78:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop78
+
+skip77:
+	JMP done79
+
+skip76:
+	CMPQ R11, $+1
+	JL   skip80
+
+loop81:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4724,7 +5216,7 @@ loop61:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip62
+	JL         skip82
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4732,27 +5224,28 @@ loop61:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip62:
+skip82:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop61
+	JGE  loop81
 
-skip60:
+skip80:
+done79:
 	MOVQ R10, (R9)
 
-skip59:
+skip75:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip63
+	JL   skip83
 	MOVQ $+16, R9
 
-skip63:
+skip83:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip64
+	JL   skip84
 
-loop65:
+loop85:
 	VPMOVZXWD    (R10), Z6
 	VPSLLD       $0x10, Z6, Z6
 	VPMOVZXWD    32(R10), Z7
@@ -4770,16 +5263,16 @@ loop65:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop65
+	JGE          loop85
 
-skip64:
+skip84:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop58
+	JGE  loop74
 
-skip57:
+skip73:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4799,13 +5292,13 @@ skip57:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop56
+	JGE     loop72
 
-skip55:
+skip71:
 	CMPQ DX, $+16
-	JL   skip66
+	JL   skip86
 
-loop67:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4827,20 +5320,36 @@ loop67:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip68
+	JL     skip88
 
-loop69:
+loop89:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip70
+	JGE  skip90
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip91
 	CMPQ R11, $+1
-	JL   skip71
+	JL   skip92
 
-loop72:
+loop93:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop93
+
+skip92:
+	JMP done94
+
+skip91:
+	CMPQ R11, $+1
+	JL   skip95
+
+loop96:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4851,7 +5360,7 @@ loop72:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip73
+	JL         skip97
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4859,27 +5368,28 @@ loop72:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip73:
+skip97:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop72
+	JGE  loop96
 
-skip71:
+skip95:
+done94:
 	MOVQ R10, (R9)
 
-skip70:
+skip90:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip74
+	JL   skip98
 	MOVQ $+32, R9
 
-skip74:
+skip98:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	VPMOVZXWD    (R10), Z3
 	VPSLLD       $0x10, Z3, Z3
 	VBROADCASTSS (R11), Z4
@@ -4892,16 +5402,16 @@ loop76:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop76
+	JGE          loop100
 
-skip75:
+skip99:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop69
+	JGE  loop89
 
-skip68:
+skip88:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -4918,25 +5428,25 @@ skip68:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop67
+	JGE     loop87
 
-skip66:
+skip86:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
 	CMPQ AX, $+2
-	JL   skip77
+	JL   skip101
 
-loop78:
+loop102:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip79
+	JL   skip103
 
-loop80:
+loop104:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4963,20 +5473,36 @@ loop80:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip81
+	JL     skip105
 
-loop82:
+loop106:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip83
+	JGE  skip107
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip108
 	CMPQ R11, $+1
-	JL   skip84
+	JL   skip109
 
-loop85:
+loop110:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop110
+
+skip109:
+	JMP done111
+
+skip108:
+	CMPQ R11, $+1
+	JL   skip112
+
+loop113:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4987,7 +5513,7 @@ loop85:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip86
+	JL         skip114
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -4995,27 +5521,28 @@ loop85:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip86:
+skip114:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop85
+	JGE  loop113
 
-skip84:
+skip112:
+done111:
 	MOVQ R10, (R9)
 
-skip83:
+skip107:
 	MOVQ R8, R9
 	CMPQ R9, $+8
-	JL   skip87
+	JL   skip115
 	MOVQ $+8, R9
 
-skip87:
+skip115:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VPMOVZXWD    (R10), Z10
@@ -5092,13 +5619,13 @@ loop89:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	CMPQ R9, $+1
-	JL   skip90
+	JL   skip118
 
-loop91:
+loop119:
 	VBROADCASTSS (R11), Z8
 	VBROADCASTSS (R11)(BX*4), Z9
 	VPMOVZXWD    (R10), Z10
@@ -5121,16 +5648,16 @@ loop91:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop91
+	JGE          loop119
 
-skip90:
+skip118:
 	LEAQ 32(SI), SI
 	LEAQ 1024(DI), DI
 	LEAQ -8(R8), R8
 	CMPQ R8, $+1
-	JGE  loop82
+	JGE  loop106
 
-skip81:
+skip105:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5152,13 +5679,13 @@ skip81:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop80
+	JGE     loop104
 
-skip79:
+skip103:
 	CMPQ DX, $+32
-	JL   skip92
+	JL   skip120
 
-loop93:
+loop121:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5181,20 +5708,36 @@ loop93:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip94
+	JL     skip122
 
-loop95:
+loop123:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip96
+	JGE  skip124
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip125
 	CMPQ R11, $+1
-	JL   skip97
+	JL   skip126
 
-loop98:
+loop127:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop127
+
+skip126:
+	JMP done128
+
+skip125:
+	CMPQ R11, $+1
+	JL   skip129
+
+loop130:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -5205,7 +5748,7 @@ loop98:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip99
+	JL         skip131
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -5213,27 +5756,28 @@ loop98:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip99:
+skip131:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
+done128:
 	MOVQ R10, (R9)
 
-skip96:
+skip124:
 	MOVQ R8, R9
 	CMPQ R9, $+16
-	JL   skip100
+	JL   skip132
 	MOVQ $+16, R9
 
-skip100:
+skip132:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip101
+	JL   skip133
 
-loop102:
+loop134:
 	VPMOVZXWD    (R10), Z4
 	VPSLLD       $0x10, Z4, Z4
 	VPMOVZXWD    32(R10), Z5
@@ -5248,16 +5792,16 @@ loop102:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop102
+	JGE          loop134
 
-skip101:
+skip133:
 	LEAQ 64(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -16(R8), R8
 	CMPQ R8, $+1
-	JGE  loop95
+	JGE  loop123
 
-skip94:
+skip122:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5275,13 +5819,13 @@ skip94:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop93
+	JGE     loop121
 
-skip92:
+skip120:
 	CMPQ DX, $+16
-	JL   skip103
+	JL   skip135
 
-loop104:
+loop136:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -5302,20 +5846,36 @@ loop104:
 	LEAQ   (DI)(CX*2), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip105
+	JL     skip137
 
-loop106:
+loop138:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip107
+	JGE  skip139
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip140
 	CMPQ R11, $+1
-	JL   skip108
+	JL   skip141
 
-loop109:
+loop142:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop142
+
+skip141:
+	JMP done143
+
+skip140:
+	CMPQ R11, $+1
+	JL   skip144
+
+loop145:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -5326,7 +5886,7 @@ loop109:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip110
+	JL         skip146
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -5334,27 +5894,28 @@ loop109:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip110:
+skip146:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop109
+	JGE  loop145
 
-skip108:
+skip144:
+done143:
 	MOVQ R10, (R9)
 
-skip107:
+skip139:
 	MOVQ R8, R9
 	CMPQ R9, $+32
-	JL   skip111
+	JL   skip147
 	MOVQ $+32, R9
 
-skip111:
+skip147:
 	MOVQ DI, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip112
+	JL   skip148
 
-loop113:
+loop149:
 	VPMOVZXWD    (R10), Z2
 	VPSLLD       $0x10, Z2, Z2
 	VBROADCASTSS (R11), Z3
@@ -5365,16 +5926,16 @@ loop113:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop113
+	JGE          loop149
 
-skip112:
+skip148:
 	LEAQ 128(SI), SI
 	LEAQ 4096(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop106
+	JGE  loop138
 
-skip105:
+skip137:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5390,25 +5951,25 @@ skip105:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop104
+	JGE     loop136
 
-skip103:
+skip135:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop78
+	JGE  loop102
 
-skip77:
+skip101:
 	CMPQ AX, $+1
-	JL   skip114
+	JL   skip150
 
-loop115:
+loop151:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip116
+	JL   skip152
 
-loop117:
+loop153:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5430,20 +5991,36 @@ loop117:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip118
+	JL     skip154
 
-loop119:
+loop155:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip120
+	JGE  skip156
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip157
 	CMPQ R10, $+1
-	JL   skip121
+	JL   skip158
 
-loop122:
+loop159:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop159
+
+skip158:
+	JMP done160
+
+skip157:
+	CMPQ R10, $+1
+	JL   skip161
+
+loop162:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5454,7 +6031,7 @@ loop122:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip123
+	JL         skip163
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5462,27 +6039,28 @@ loop122:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip123:
+skip163:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop122
+	JGE  loop162
 
-skip121:
+skip161:
+done160:
 	MOVQ R9, (R8)
 
-skip120:
+skip156:
 	MOVQ DI, R8
 	CMPQ R8, $+8
-	JL   skip124
+	JL   skip164
 	MOVQ $+8, R8
 
-skip124:
+skip164:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+4
-	JL   skip125
+	JL   skip165
 
-loop126:
+loop166:
 	VBROADCASTSS (R10), Z4
 	VPMOVZXWD    (R9), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -5539,13 +6117,13 @@ loop126:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop126
+	JGE          loop166
 
-skip125:
+skip165:
 	CMPQ R8, $+1
-	JL   skip127
+	JL   skip167
 
-loop128:
+loop168:
 	VBROADCASTSS (R10), Z4
 	VPMOVZXWD    (R9), Z5
 	VPSLLD       $0x10, Z5, Z5
@@ -5563,16 +6141,16 @@ loop128:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop128
+	JGE          loop168
 
-skip127:
+skip167:
 	LEAQ 32(SI), SI
 	LEAQ 1024(BX), BX
 	LEAQ -8(DI), DI
 	CMPQ DI, $+1
-	JGE  loop119
+	JGE  loop155
 
-skip118:
+skip154:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5590,13 +6168,13 @@ skip118:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop117
+	JGE     loop153
 
-skip116:
+skip152:
 	CMPQ DX, $+32
-	JL   skip129
+	JL   skip169
 
-loop130:
+loop170:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -5616,20 +6194,36 @@ loop130:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip131
+	JL     skip171
 
-loop132:
+loop172:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip133
+	JGE  skip173
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip174
 	CMPQ R10, $+1
-	JL   skip134
+	JL   skip175
 
-loop135:
+loop176:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop176
+
+skip175:
+	JMP done177
+
+skip174:
+	CMPQ R10, $+1
+	JL   skip178
+
+loop179:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5640,7 +6234,7 @@ loop135:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip136
+	JL         skip180
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5648,27 +6242,28 @@ loop135:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip136:
+skip180:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop135
+	JGE  loop179
 
-skip134:
+skip178:
+done177:
 	MOVQ R9, (R8)
 
-skip133:
+skip173:
 	MOVQ DI, R8
 	CMPQ R8, $+16
-	JL   skip137
+	JL   skip181
 	MOVQ $+16, R8
 
-skip137:
+skip181:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip138
+	JL   skip182
 
-loop139:
+loop183:
 	VBROADCASTSS (R10), Z2
 	VPMOVZXWD    (R9), Z3
 	VPSLLD       $0x10, Z3, Z3
@@ -5680,16 +6275,16 @@ loop139:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop139
+	JGE          loop183
 
-skip138:
+skip182:
 	LEAQ 64(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -16(DI), DI
 	CMPQ DI, $+1
-	JGE  loop132
+	JGE  loop172
 
-skip131:
+skip171:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5705,13 +6300,13 @@ skip131:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop130
+	JGE     loop170
 
-skip129:
+skip169:
 	CMPQ DX, $+16
-	JL   skip140
+	JL   skip184
 
-loop141:
+loop185:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_QueryStride+16(FP), BX
 	MOVQ   a_Queries+8(FP), SI
@@ -5730,20 +6325,36 @@ loop141:
 	LEAQ   (BX)(CX*2), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip142
+	JL     skip186
 
-loop143:
+loop187:
 	MOVQ a_Ahead+72(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip144
+	JGE  skip188
 	MOVQ $+1024, R10
 	MOVQ 24(R8), R11
+	CMPQ R11, $+0
+	JNE  skip189
 	CMPQ R10, $+1
-	JL   skip145
+	JL   skip190
 
-loop146:
+loop191:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(R10), R10
+	CMPQ       R10, $+1
+	JGE        loop191
+
+skip190:
+	JMP done192
+
+skip189:
+	CMPQ R10, $+1
+	JL   skip193
+
+loop194:
 	MOVQ       R9, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -5754,7 +6365,7 @@ loop146:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R12
 	CMPQ       R9, R12
-	JL         skip147
+	JL         skip195
 	MOVQ       32(R8), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R8)
@@ -5762,27 +6373,28 @@ loop146:
 	SUBQ       R13, R12
 	MOVQ       R12, R9
 
-skip147:
+skip195:
 	LEAQ -256(R10), R10
 	CMPQ R10, $+1
-	JGE  loop146
+	JGE  loop194
 
-skip145:
+skip193:
+done192:
 	MOVQ R9, (R8)
 
-skip144:
+skip188:
 	MOVQ DI, R8
 	CMPQ R8, $+32
-	JL   skip148
+	JL   skip196
 	MOVQ $+32, R8
 
-skip148:
+skip196:
 	MOVQ BX, R9
 	MOVQ SI, R10
 	CMPQ R8, $+1
-	JL   skip149
+	JL   skip197
 
-loop150:
+loop198:
 	VPMOVZXWD    (R9), Z1
 	VPSLLD       $0x10, Z1, Z1
 	VBROADCASTSS (R10), Z2
@@ -5791,16 +6403,16 @@ loop150:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop150
+	JGE          loop198
 
-skip149:
+skip197:
 	LEAQ 128(SI), SI
 	LEAQ 4096(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop143
+	JGE  loop187
 
-skip142:
+skip186:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -5815,22 +6427,22 @@ skip142:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop141
+	JGE     loop185
 
-skip140:
+skip184:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop115
+	JGE  loop151
 
-skip114:
+skip150:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip151
+	JL   skip199
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip151:
+skip199:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -5906,10 +6518,26 @@ loop8:
 	JGE  skip9
 	MOVQ $+2048, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip10
 	CMPQ R12, $+1
-	JL   skip10
+	JL   skip11
 
-loop11:
+loop12:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop12
+
+skip11:
+	JMP done13
+
+skip10:
+	CMPQ R12, $+1
+	JL   skip14
+
+loop15:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -5920,7 +6548,7 @@ loop11:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip12
+	JL         skip16
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -5928,12 +6556,13 @@ loop11:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip12:
+skip16:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop11
+	JGE  loop15
 
-skip10:
+skip14:
+done13:
 	MOVQ R11, (R10)
 
 skip9:
@@ -5944,18 +6573,18 @@ skip9:
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip13
+	JL      skip17
 	MOVQ    $+32, R10
 
-skip13:
+skip17:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	LEAQ (R12)(BX*8), R13
 	LEAQ (R13)(BX*4), R13
 	CMPQ R10, $+4
-	JL   skip14
+	JL   skip18
 
-loop15:
+loop19:
 	VPMOVSXBD    (R11), Z20
 	VCVTDQ2PS    Z20, Z20
 	VMULPS       Z16, Z20, Z20
@@ -6089,13 +6718,13 @@ loop15:
 	LEAQ         16(R13), R13
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	CMPQ R10, $+1
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VPMOVSXBD    (R11), Z20
 	VCVTDQ2PS    Z20, Z20
 	VMULPS       Z16, Z20, Z20
@@ -6133,9 +6762,9 @@ loop17:
 	LEAQ         4(R13), R13
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop17
+	JGE          loop21
 
-skip16:
+skip20:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
@@ -6176,9 +6805,9 @@ skip7:
 
 skip5:
 	CMPQ DX, $+32
-	JL   skip18
+	JL   skip22
 
-loop19:
+loop23:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6210,20 +6839,36 @@ loop19:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip20
+	JL     skip24
 
-loop21:
+loop25:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip22
+	JGE  skip26
 	MOVQ $+1024, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip27
 	CMPQ R12, $+1
-	JL   skip23
+	JL   skip28
 
-loop24:
+loop29:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop29
+
+skip28:
+	JMP done30
+
+skip27:
+	CMPQ R12, $+1
+	JL   skip31
+
+loop32:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -6234,7 +6879,7 @@ loop24:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip25
+	JL         skip33
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -6242,32 +6887,33 @@ loop24:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip25:
+skip33:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop24
+	JGE  loop32
 
-skip23:
+skip31:
+done30:
 	MOVQ R11, (R10)
 
-skip22:
+skip26:
 	VMOVUPS (R9), Z8
 	VMOVUPS 64(R9), Z9
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip26
+	JL      skip34
 	MOVQ    $+32, R10
 
-skip26:
+skip34:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	LEAQ (R12)(BX*8), R13
 	LEAQ (R13)(BX*4), R13
 	CMPQ R10, $+1
-	JL   skip27
+	JL   skip35
 
-loop28:
+loop36:
 	VPMOVSXBD    (R11), Z10
 	VCVTDQ2PS    Z10, Z10
 	VMULPS       Z8, Z10, Z10
@@ -6291,16 +6937,16 @@ loop28:
 	LEAQ         4(R13), R13
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop28
+	JGE          loop36
 
-skip27:
+skip35:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop21
+	JGE  loop25
 
-skip20:
+skip24:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -6322,13 +6968,13 @@ skip20:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop19
+	JGE     loop23
 
-skip18:
+skip22:
 	CMPQ DX, $+16
-	JL   skip29
+	JL   skip37
 
-loop30:
+loop38:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6356,20 +7002,36 @@ loop30:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip31
+	JL     skip39
 
-loop32:
+loop40:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip33
+	JGE  skip41
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip42
 	CMPQ R12, $+1
-	JL   skip34
+	JL   skip43
 
-loop35:
+loop44:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop44
+
+skip43:
+	JMP done45
+
+skip42:
+	CMPQ R12, $+1
+	JL   skip46
+
+loop47:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -6380,7 +7042,7 @@ loop35:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip36
+	JL         skip48
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -6388,31 +7050,32 @@ loop35:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip36:
+skip48:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop35
+	JGE  loop47
 
-skip34:
+skip46:
+done45:
 	MOVQ R11, (R10)
 
-skip33:
+skip41:
 	VMOVUPS (R9), Z4
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip37
+	JL      skip49
 	MOVQ    $+32, R10
 
-skip37:
+skip49:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	LEAQ (R12)(BX*8), R13
 	LEAQ (R13)(BX*4), R13
 	CMPQ R10, $+1
-	JL   skip38
+	JL   skip50
 
-loop39:
+loop51:
 	VPMOVSXBD    (R11), Z5
 	VCVTDQ2PS    Z5, Z5
 	VMULPS       Z4, Z5, Z5
@@ -6429,16 +7092,16 @@ loop39:
 	LEAQ         4(R13), R13
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop39
+	JGE          loop51
 
-skip38:
+skip50:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop32
+	JGE  loop40
 
-skip31:
+skip39:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -6456,25 +7119,25 @@ skip31:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop30
+	JGE     loop38
 
-skip29:
+skip37:
 	LEAQ -4(AX), AX
 	CMPQ AX, $+4
 	JGE  loop4
 
 skip3:
 	CMPQ AX, $+3
-	JL   skip40
+	JL   skip52
 
-loop41:
+loop53:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip42
+	JL   skip54
 
-loop43:
+loop55:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6510,20 +7173,36 @@ loop43:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip44
+	JL     skip56
 
-loop45:
+loop57:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip46
+	JGE  skip58
 	MOVQ $+2048, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip59
 	CMPQ R12, $+1
-	JL   skip47
+	JL   skip60
 
-loop48:
+loop61:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop61
+
+skip60:
+	JMP done62
+
+skip59:
+	CMPQ R12, $+1
+	JL   skip63
+
+loop64:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -6534,7 +7213,7 @@ loop48:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip49
+	JL         skip65
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -6542,15 +7221,16 @@ loop48:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip49:
+skip65:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop48
+	JGE  loop64
 
-skip47:
+skip63:
+done62:
 	MOVQ R11, (R10)
 
-skip46:
+skip58:
 	VMOVUPS (R9), Z12
 	VMOVUPS 64(R9), Z13
 	VMOVUPS 128(R9), Z14
@@ -6558,16 +7238,16 @@ skip46:
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip50
+	JL      skip66
 	MOVQ    $+32, R10
 
-skip50:
+skip66:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+4
-	JL   skip51
+	JL   skip67
 
-loop52:
+loop68:
 	VBROADCASTSS (R12), Z16
 	VBROADCASTSS (R12)(BX*4), Z17
 	VBROADCASTSS (R12)(BX*8), Z18
@@ -6680,13 +7360,13 @@ loop52:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop52
+	JGE          loop68
 
-skip51:
+skip67:
 	CMPQ R10, $+1
-	JL   skip53
+	JL   skip69
 
-loop54:
+loop70:
 	VBROADCASTSS (R12), Z16
 	VBROADCASTSS (R12)(BX*4), Z17
 	VBROADCASTSS (R12)(BX*8), Z18
@@ -6718,16 +7398,16 @@ loop54:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop54
+	JGE          loop70
 
-skip53:
+skip69:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop45
+	JGE  loop57
 
-skip44:
+skip56:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -6753,13 +7433,13 @@ skip44:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop43
+	JGE     loop55
 
-skip42:
+skip54:
 	CMPQ DX, $+32
-	JL   skip55
+	JL   skip71
 
-loop56:
+loop72:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6789,20 +7469,36 @@ loop56:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip57
+	JL     skip73
 
-loop58:
+loop74:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip59
+	JGE  skip75
 	MOVQ $+1024, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip76
 	CMPQ R12, $+1
-	JL   skip60
+	JL   skip77
 
-loop61:
+loop78:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop78
+
+skip77:
+	JMP done79
+
+skip76:
+	CMPQ R12, $+1
+	JL   skip80
+
+loop81:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -6813,7 +7509,7 @@ loop61:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip62
+	JL         skip82
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -6821,30 +7517,31 @@ loop61:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip62:
+skip82:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop61
+	JGE  loop81
 
-skip60:
+skip80:
+done79:
 	MOVQ R11, (R10)
 
-skip59:
+skip75:
 	VMOVUPS (R9), Z6
 	VMOVUPS 64(R9), Z7
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip63
+	JL      skip83
 	MOVQ    $+32, R10
 
-skip63:
+skip83:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+1
-	JL   skip64
+	JL   skip84
 
-loop65:
+loop85:
 	VPMOVSXBD    (R11), Z8
 	VCVTDQ2PS    Z8, Z8
 	VMULPS       Z6, Z8, Z8
@@ -6864,16 +7561,16 @@ loop65:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop65
+	JGE          loop85
 
-skip64:
+skip84:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop58
+	JGE  loop74
 
-skip57:
+skip73:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -6893,13 +7590,13 @@ skip57:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop56
+	JGE     loop72
 
-skip55:
+skip71:
 	CMPQ DX, $+16
-	JL   skip66
+	JL   skip86
 
-loop67:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -6926,20 +7623,36 @@ loop67:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip68
+	JL     skip88
 
-loop69:
+loop89:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip70
+	JGE  skip90
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip91
 	CMPQ R12, $+1
-	JL   skip71
+	JL   skip92
 
-loop72:
+loop93:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop93
+
+skip92:
+	JMP done94
+
+skip91:
+	CMPQ R12, $+1
+	JL   skip95
+
+loop96:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -6950,7 +7663,7 @@ loop72:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip73
+	JL         skip97
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -6958,29 +7671,30 @@ loop72:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip73:
+skip97:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop72
+	JGE  loop96
 
-skip71:
+skip95:
+done94:
 	MOVQ R11, (R10)
 
-skip70:
+skip90:
 	VMOVUPS (R9), Z3
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip74
+	JL      skip98
 	MOVQ    $+32, R10
 
-skip74:
+skip98:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+1
-	JL   skip75
+	JL   skip99
 
-loop76:
+loop100:
 	VPMOVSXBD    (R11), Z4
 	VCVTDQ2PS    Z4, Z4
 	VMULPS       Z3, Z4, Z4
@@ -6994,16 +7708,16 @@ loop76:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop76
+	JGE          loop100
 
-skip75:
+skip99:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop69
+	JGE  loop89
 
-skip68:
+skip88:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7020,25 +7734,25 @@ skip68:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop67
+	JGE     loop87
 
-skip66:
+skip86:
 	LEAQ -3(AX), AX
 	CMPQ AX, $+3
-	JGE  loop41
+	JGE  loop53
 
-skip40:
+skip52:
 	CMPQ AX, $+2
-	JL   skip77
+	JL   skip101
 
-loop78:
+loop102:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip79
+	JL   skip103
 
-loop80:
+loop104:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7070,20 +7784,36 @@ loop80:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip81
+	JL     skip105
 
-loop82:
+loop106:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip83
+	JGE  skip107
 	MOVQ $+2048, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip108
 	CMPQ R12, $+1
-	JL   skip84
+	JL   skip109
 
-loop85:
+loop110:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop110
+
+skip109:
+	JMP done111
+
+skip108:
+	CMPQ R12, $+1
+	JL   skip112
+
+loop113:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -7094,7 +7824,7 @@ loop85:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip86
+	JL         skip114
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -7102,15 +7832,16 @@ loop85:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip86:
+skip114:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop85
+	JGE  loop113
 
-skip84:
+skip112:
+done111:
 	MOVQ R11, (R10)
 
-skip83:
+skip107:
 	VMOVUPS (R9), Z8
 	VMOVUPS 64(R9), Z9
 	VMOVUPS 128(R9), Z10
@@ -7118,16 +7849,16 @@ skip83:
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip87
+	JL      skip115
 	MOVQ    $+32, R10
 
-skip87:
+skip115:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+4
-	JL   skip88
+	JL   skip116
 
-loop89:
+loop117:
 	VBROADCASTSS (R12), Z12
 	VBROADCASTSS (R12)(BX*4), Z13
 	VPMOVSXBD    (R11), Z14
@@ -7220,13 +7951,13 @@ loop89:
 	LEAQ         16(R12), R12
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop89
+	JGE          loop117
 
-skip88:
+skip116:
 	CMPQ R10, $+1
-	JL   skip90
+	JL   skip118
 
-loop91:
+loop119:
 	VBROADCASTSS (R12), Z12
 	VBROADCASTSS (R12)(BX*4), Z13
 	VPMOVSXBD    (R11), Z14
@@ -7253,16 +7984,16 @@ loop91:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop91
+	JGE          loop119
 
-skip90:
+skip118:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop82
+	JGE  loop106
 
-skip81:
+skip105:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7284,13 +8015,13 @@ skip81:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop80
+	JGE     loop104
 
-skip79:
+skip103:
 	CMPQ DX, $+32
-	JL   skip92
+	JL   skip120
 
-loop93:
+loop121:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7318,20 +8049,36 @@ loop93:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip94
+	JL     skip122
 
-loop95:
+loop123:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip96
+	JGE  skip124
 	MOVQ $+1024, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip125
 	CMPQ R12, $+1
-	JL   skip97
+	JL   skip126
 
-loop98:
+loop127:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop127
+
+skip126:
+	JMP done128
+
+skip125:
+	CMPQ R12, $+1
+	JL   skip129
+
+loop130:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -7342,7 +8089,7 @@ loop98:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip99
+	JL         skip131
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -7350,30 +8097,31 @@ loop98:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip99:
+skip131:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop98
+	JGE  loop130
 
-skip97:
+skip129:
+done128:
 	MOVQ R11, (R10)
 
-skip96:
+skip124:
 	VMOVUPS (R9), Z4
 	VMOVUPS 64(R9), Z5
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip100
+	JL      skip132
 	MOVQ    $+32, R10
 
-skip100:
+skip132:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+1
-	JL   skip101
+	JL   skip133
 
-loop102:
+loop134:
 	VPMOVSXBD    (R11), Z6
 	VCVTDQ2PS    Z6, Z6
 	VMULPS       Z4, Z6, Z6
@@ -7390,16 +8138,16 @@ loop102:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop102
+	JGE          loop134
 
-skip101:
+skip133:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop95
+	JGE  loop123
 
-skip94:
+skip122:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7417,13 +8165,13 @@ skip94:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop93
+	JGE     loop121
 
-skip92:
+skip120:
 	CMPQ DX, $+16
-	JL   skip103
+	JL   skip135
 
-loop104:
+loop136:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -7449,20 +8197,36 @@ loop104:
 	LEAQ   (DI)(CX*1), DI
 	MOVQ   a_Dim+48(FP), R8
 	CMPQ   R8, $+1
-	JL     skip105
+	JL     skip137
 
-loop106:
+loop138:
 	MOVQ a_Ahead+72(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip107
+	JGE  skip139
 	MOVQ $+512, R12
 	MOVQ 24(R10), R13
+	CMPQ R13, $+0
+	JNE  skip140
 	CMPQ R12, $+1
-	JL   skip108
+	JL   skip141
 
-loop109:
+loop142:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R12), R12
+	CMPQ       R12, $+1
+	JGE        loop142
+
+skip141:
+	JMP done143
+
+skip140:
+	CMPQ R12, $+1
+	JL   skip144
+
+loop145:
 	MOVQ       R11, R14
 	LEAQ       (R14)(R13*2), R15
 	LEAQ       (R15)(R13*1), R15
@@ -7473,7 +8237,7 @@ loop109:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R14
 	CMPQ       R11, R14
-	JL         skip110
+	JL         skip146
 	MOVQ       32(R10), R15
 	LEAQ       (R14)(R15*1), R14
 	MOVQ       R14, 8(R10)
@@ -7481,29 +8245,30 @@ loop109:
 	SUBQ       R15, R14
 	MOVQ       R14, R11
 
-skip110:
+skip146:
 	LEAQ -256(R12), R12
 	CMPQ R12, $+1
-	JGE  loop109
+	JGE  loop145
 
-skip108:
+skip144:
+done143:
 	MOVQ R11, (R10)
 
-skip107:
+skip139:
 	VMOVUPS (R9), Z2
 	LEAQ    256(R9), R9
 	MOVQ    R8, R10
 	CMPQ    R10, $+32
-	JL      skip111
+	JL      skip147
 	MOVQ    $+32, R10
 
-skip111:
+skip147:
 	MOVQ DI, R11
 	MOVQ SI, R12
 	CMPQ R10, $+1
-	JL   skip112
+	JL   skip148
 
-loop113:
+loop149:
 	VPMOVSXBD    (R11), Z3
 	VCVTDQ2PS    Z3, Z3
 	VMULPS       Z2, Z3, Z3
@@ -7515,16 +8280,16 @@ loop113:
 	LEAQ         4(R12), R12
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop113
+	JGE          loop149
 
-skip112:
+skip148:
 	LEAQ 128(SI), SI
 	LEAQ 2048(DI), DI
 	LEAQ -32(R8), R8
 	CMPQ R8, $+1
-	JGE  loop106
+	JGE  loop138
 
-skip105:
+skip137:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7540,25 +8305,25 @@ skip105:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop104
+	JGE     loop136
 
-skip103:
+skip135:
 	LEAQ -2(AX), AX
 	CMPQ AX, $+2
-	JGE  loop78
+	JGE  loop102
 
-skip77:
+skip101:
 	CMPQ AX, $+1
-	JL   skip114
+	JL   skip150
 
-loop115:
+loop151:
 	MOVQ $+0, CX
 	MOVQ a_Keys+40(FP), DX
 	LEAQ 15(DX), DX
 	CMPQ DX, $+64
-	JL   skip116
+	JL   skip152
 
-loop117:
+loop153:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -7585,20 +8350,36 @@ loop117:
 	LEAQ   (BX)(CX*1), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip118
+	JL     skip154
 
-loop119:
+loop155:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip120
+	JGE  skip156
 	MOVQ $+2048, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip157
 	CMPQ R11, $+1
-	JL   skip121
+	JL   skip158
 
-loop122:
+loop159:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop159
+
+skip158:
+	JMP done160
+
+skip157:
+	CMPQ R11, $+1
+	JL   skip161
+
+loop162:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -7609,7 +8390,7 @@ loop122:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip123
+	JL         skip163
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -7617,15 +8398,16 @@ loop122:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip123:
+skip163:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop122
+	JGE  loop162
 
-skip121:
+skip161:
+done160:
 	MOVQ R10, (R9)
 
-skip120:
+skip156:
 	VMOVUPS (R8), Z4
 	VMOVUPS 64(R8), Z5
 	VMOVUPS 128(R8), Z6
@@ -7633,16 +8415,16 @@ skip120:
 	LEAQ    256(R8), R8
 	MOVQ    DI, R9
 	CMPQ    R9, $+32
-	JL      skip124
+	JL      skip164
 	MOVQ    $+32, R9
 
-skip124:
+skip164:
 	MOVQ BX, R10
 	MOVQ SI, R11
 	CMPQ R9, $+4
-	JL   skip125
+	JL   skip165
 
-loop126:
+loop166:
 	VBROADCASTSS (R11), Z8
 	VPMOVSXBD    (R10), Z9
 	VCVTDQ2PS    Z9, Z9
@@ -7715,13 +8497,13 @@ loop126:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop126
+	JGE          loop166
 
-skip125:
+skip165:
 	CMPQ R9, $+1
-	JL   skip127
+	JL   skip167
 
-loop128:
+loop168:
 	VBROADCASTSS (R11), Z8
 	VPMOVSXBD    (R10), Z9
 	VCVTDQ2PS    Z9, Z9
@@ -7743,16 +8525,16 @@ loop128:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop128
+	JGE          loop168
 
-skip127:
+skip167:
 	LEAQ 128(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop119
+	JGE  loop155
 
-skip118:
+skip154:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7770,13 +8552,13 @@ skip118:
 	LEAQ    64(CX), CX
 	LEAQ    -64(DX), DX
 	CMPQ    DX, $+64
-	JGE     loop117
+	JGE     loop153
 
-skip116:
+skip152:
 	CMPQ DX, $+32
-	JL   skip129
+	JL   skip169
 
-loop130:
+loop170:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_QueryStride+16(FP), BX
@@ -7801,20 +8583,36 @@ loop130:
 	LEAQ   (BX)(CX*1), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip131
+	JL     skip171
 
-loop132:
+loop172:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip133
+	JGE  skip173
 	MOVQ $+1024, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip174
 	CMPQ R11, $+1
-	JL   skip134
+	JL   skip175
 
-loop135:
+loop176:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop176
+
+skip175:
+	JMP done177
+
+skip174:
+	CMPQ R11, $+1
+	JL   skip178
+
+loop179:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -7825,7 +8623,7 @@ loop135:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip136
+	JL         skip180
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -7833,30 +8631,31 @@ loop135:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip136:
+skip180:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop135
+	JGE  loop179
 
-skip134:
+skip178:
+done177:
 	MOVQ R10, (R9)
 
-skip133:
+skip173:
 	VMOVUPS (R8), Z2
 	VMOVUPS 64(R8), Z3
 	LEAQ    256(R8), R8
 	MOVQ    DI, R9
 	CMPQ    R9, $+32
-	JL      skip137
+	JL      skip181
 	MOVQ    $+32, R9
 
-skip137:
+skip181:
 	MOVQ BX, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip138
+	JL   skip182
 
-loop139:
+loop183:
 	VBROADCASTSS (R11), Z4
 	VPMOVSXBD    (R10), Z5
 	VCVTDQ2PS    Z5, Z5
@@ -7870,16 +8669,16 @@ loop139:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop139
+	JGE          loop183
 
-skip138:
+skip182:
 	LEAQ 128(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop132
+	JGE  loop172
 
-skip131:
+skip171:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -7895,13 +8694,13 @@ skip131:
 	LEAQ    32(CX), CX
 	LEAQ    -32(DX), DX
 	CMPQ    DX, $+32
-	JGE     loop130
+	JGE     loop170
 
-skip129:
+skip169:
 	CMPQ DX, $+16
-	JL   skip140
+	JL   skip184
 
-loop141:
+loop185:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_QueryStride+16(FP), BX
 	MOVQ   a_Queries+8(FP), SI
@@ -7925,20 +8724,36 @@ loop141:
 	LEAQ   (BX)(CX*1), BX
 	MOVQ   a_Dim+48(FP), DI
 	CMPQ   DI, $+1
-	JL     skip142
+	JL     skip186
 
-loop143:
+loop187:
 	MOVQ a_Ahead+72(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip144
+	JGE  skip188
 	MOVQ $+512, R11
 	MOVQ 24(R9), R12
+	CMPQ R12, $+0
+	JNE  skip189
 	CMPQ R11, $+1
-	JL   skip145
+	JL   skip190
 
-loop146:
+loop191:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R11), R11
+	CMPQ       R11, $+1
+	JGE        loop191
+
+skip190:
+	JMP done192
+
+skip189:
+	CMPQ R11, $+1
+	JL   skip193
+
+loop194:
 	MOVQ       R10, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -7949,7 +8764,7 @@ loop146:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R13
 	CMPQ       R10, R13
-	JL         skip147
+	JL         skip195
 	MOVQ       32(R9), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R9)
@@ -7957,29 +8772,30 @@ loop146:
 	SUBQ       R14, R13
 	MOVQ       R13, R10
 
-skip147:
+skip195:
 	LEAQ -256(R11), R11
 	CMPQ R11, $+1
-	JGE  loop146
+	JGE  loop194
 
-skip145:
+skip193:
+done192:
 	MOVQ R10, (R9)
 
-skip144:
+skip188:
 	VMOVUPS (R8), Z1
 	LEAQ    256(R8), R8
 	MOVQ    DI, R9
 	CMPQ    R9, $+32
-	JL      skip148
+	JL      skip196
 	MOVQ    $+32, R9
 
-skip148:
+skip196:
 	MOVQ BX, R10
 	MOVQ SI, R11
 	CMPQ R9, $+1
-	JL   skip149
+	JL   skip197
 
-loop150:
+loop198:
 	VPMOVSXBD    (R10), Z2
 	VCVTDQ2PS    Z2, Z2
 	VMULPS       Z1, Z2, Z2
@@ -7989,16 +8805,16 @@ loop150:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop150
+	JGE          loop198
 
-skip149:
+skip197:
 	LEAQ 128(SI), SI
 	LEAQ 2048(BX), BX
 	LEAQ -32(DI), DI
 	CMPQ DI, $+1
-	JGE  loop143
+	JGE  loop187
 
-skip142:
+skip186:
 	MOVQ    a_Scores+0(FP), BX
 	MOVQ    a_LastGroup+56(FP), SI
 	LEAQ    1(SI), SI
@@ -8013,22 +8829,22 @@ skip142:
 	LEAQ    16(CX), CX
 	LEAQ    -16(DX), DX
 	CMPQ    DX, $+16
-	JGE     loop141
+	JGE     loop185
 
-skip140:
+skip184:
 	LEAQ -1(AX), AX
 	CMPQ AX, $+1
-	JGE  loop115
+	JGE  loop151
 
-skip114:
+skip150:
 	MOVQ a_LastGroup+56(FP), CX
 	CMPQ CX, $+1
-	JL   skip151
+	JL   skip199
 	LEAQ -1(CX), CX
 	MOVQ CX, a_LastGroup+56(FP)
 	MOVQ a_Rows+32(FP), AX
 
-skip151:
+skip199:
 	CMPQ AX, $+1
 	JGE  loop2
 
@@ -8058,10 +8874,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -8072,7 +8904,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -8080,12 +8912,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -8101,9 +8934,9 @@ skip4:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -8179,13 +9012,13 @@ loop9:
 	LEAQ         256(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -8207,9 +9040,9 @@ loop11:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -8226,9 +9059,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8237,9 +9070,9 @@ loop13:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Z4
 	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -8253,9 +9086,9 @@ loop15:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -8264,22 +9097,22 @@ skip14:
 	LEAQ    16(DX), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -8289,30 +9122,30 @@ loop19:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    8(DX), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -8320,46 +9153,62 @@ loop23:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Z0, (CX)
 	LEAQ    64(CX), CX
 	LEAQ    4(DX), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+32
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, DI
 
-skip25:
+skip29:
 	CMPQ DI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip33
 	CMPQ R8, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R8, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8370,7 +9219,7 @@ loop30:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -8378,15 +9227,16 @@ loop30:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip31:
+skip39:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R10, (R9)
 
-skip28:
+skip32:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8403,9 +9253,9 @@ skip28:
 	MOVQ   a_Dim+40(FP), R9
 	MOVQ   DX, R10
 	CMPQ   R9, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -8493,13 +9343,13 @@ loop33:
 	LEAQ         512(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R9, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -8524,9 +9374,9 @@ loop35:
 	LEAQ         128(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -8543,19 +9393,19 @@ skip34:
 	LEAQ    24(DX), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, DI
 
-skip36:
+skip44:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ SI, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8568,9 +9418,9 @@ loop38:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -8634,13 +9484,13 @@ loop40:
 	LEAQ         512(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ R8, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -8659,9 +9509,9 @@ loop42:
 	LEAQ         128(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -8674,13 +9524,13 @@ skip41:
 	LEAQ    16(DX), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ SI, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8689,9 +9539,9 @@ loop44:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (R9), Z6
@@ -8704,9 +9554,9 @@ loop46:
 	LEAQ         128(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -8715,22 +9565,22 @@ skip45:
 	LEAQ    8(DX), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ SI, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R9), Z2
 	VMOVUPS      (DI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -8740,47 +9590,63 @@ loop50:
 	LEAQ         128(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    4(DX), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	CMPQ AX, $+48
-	JNE  skip51
+	JNE  skip59
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip52
+	JNE  skip60
 	MOVQ $+0, DI
 
-skip52:
+skip60:
 	CMPQ DI, $+6
-	JL   skip53
+	JL   skip61
 
-loop54:
+loop62:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip55
+	JGE  skip63
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip64
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip65
 
-loop57:
+loop66:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop66
+
+skip65:
+	JMP done67
+
+skip64:
+	CMPQ R8, $+1
+	JL   skip68
+
+loop69:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -8791,7 +9657,7 @@ loop57:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip58
+	JL         skip70
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -8799,15 +9665,16 @@ loop57:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip58:
+skip70:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop57
+	JGE  loop69
 
-skip56:
+skip68:
+done67:
 	MOVQ R10, (R9)
 
-skip55:
+skip63:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -8830,9 +9697,9 @@ skip55:
 	MOVQ   a_Dim+40(FP), R9
 	MOVQ   DX, R10
 	CMPQ   R9, $+4
-	JL     skip59
+	JL     skip71
 
-loop60:
+loop72:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -8948,13 +9815,13 @@ loop60:
 	LEAQ         768(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop60
+	JGE          loop72
 
-skip59:
+skip71:
 	CMPQ R9, $+1
-	JL   skip61
+	JL   skip73
 
-loop62:
+loop74:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -8986,9 +9853,9 @@ loop62:
 	LEAQ         192(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop62
+	JGE          loop74
 
-skip61:
+skip73:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -9011,19 +9878,19 @@ skip61:
 	LEAQ    24(DX), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip63
+	JNE     skip75
 	MOVQ    $+0, DI
 
-skip63:
+skip75:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop54
+	JGE  loop62
 
-skip53:
+skip61:
 	CMPQ SI, $+4
-	JL   skip64
+	JL   skip76
 
-loop65:
+loop77:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9040,9 +9907,9 @@ loop65:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip66
+	JL     skip78
 
-loop67:
+loop79:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -9126,13 +9993,13 @@ loop67:
 	LEAQ         768(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop67
+	JGE          loop79
 
-skip66:
+skip78:
 	CMPQ R8, $+1
-	JL   skip68
+	JL   skip80
 
-loop69:
+loop81:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -9156,9 +10023,9 @@ loop69:
 	LEAQ         192(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop69
+	JGE          loop81
 
-skip68:
+skip80:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -9175,13 +10042,13 @@ skip68:
 	LEAQ    16(DX), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop65
+	JGE     loop77
 
-skip64:
+skip76:
 	CMPQ SI, $+2
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9192,9 +10059,9 @@ loop71:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip72
+	JL     skip84
 
-loop73:
+loop85:
 	VBROADCASTSS (R9), Z6
 	VBROADCASTSS 4(R9), Z7
 	VMOVUPS      (DI), Z8
@@ -9210,9 +10077,9 @@ loop73:
 	LEAQ         192(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop85
 
-skip72:
+skip84:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -9223,13 +10090,13 @@ skip72:
 	LEAQ    8(DX), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop71
+	JGE     loop83
 
-skip70:
+skip82:
 	CMPQ SI, $+1
-	JL   skip74
+	JL   skip86
 
-loop75:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9237,9 +10104,9 @@ loop75:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip76
+	JL     skip88
 
-loop77:
+loop89:
 	VBROADCASTSS (R9), Z3
 	VMOVUPS      (DI), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -9251,9 +10118,9 @@ loop77:
 	LEAQ         192(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop77
+	JGE          loop89
 
-skip76:
+skip88:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -9261,38 +10128,54 @@ skip76:
 	LEAQ    4(DX), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop75
+	JGE     loop87
 
-skip74:
-skip51:
+skip86:
+skip59:
 	CMPQ AX, $+64
-	JNE  skip78
+	JNE  skip90
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip79
+	JNE  skip91
 	MOVQ $+0, SI
 
-skip79:
+skip91:
 	CMPQ SI, $+6
-	JL   skip80
+	JL   skip92
 
-loop81:
+loop93:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip82
+	JGE  skip94
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip95
 	CMPQ DI, $+1
-	JL   skip83
+	JL   skip96
 
-loop84:
+loop97:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop97
+
+skip96:
+	JMP done98
+
+skip95:
+	CMPQ DI, $+1
+	JL   skip99
+
+loop100:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -9303,7 +10186,7 @@ loop84:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip85
+	JL         skip101
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -9311,15 +10194,16 @@ loop84:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip85:
+skip101:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop84
+	JGE  loop100
 
-skip83:
+skip99:
+done98:
 	MOVQ R9, (R8)
 
-skip82:
+skip94:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9348,9 +10232,9 @@ skip82:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   CX, R9
 	CMPQ   R8, $+4
-	JL     skip86
+	JL     skip102
 
-loop87:
+loop103:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -9494,13 +10378,13 @@ loop87:
 	LEAQ         1024(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop87
+	JGE          loop103
 
-skip86:
+skip102:
 	CMPQ R8, $+1
-	JL   skip88
+	JL   skip104
 
-loop89:
+loop105:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -9539,9 +10423,9 @@ loop89:
 	LEAQ         256(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop89
+	JGE          loop105
 
-skip88:
+skip104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9570,19 +10454,19 @@ skip88:
 	LEAQ    24(CX), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip90
+	JNE     skip106
 	MOVQ    $+0, SI
 
-skip90:
+skip106:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop81
+	JGE  loop93
 
-skip80:
+skip92:
 	CMPQ BX, $+4
-	JL   skip91
+	JL   skip107
 
-loop92:
+loop108:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9603,9 +10487,9 @@ loop92:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+4
-	JL     skip93
+	JL     skip109
 
-loop94:
+loop110:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -9709,13 +10593,13 @@ loop94:
 	LEAQ         1024(SI), SI
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop94
+	JGE          loop110
 
-skip93:
+skip109:
 	CMPQ DI, $+1
-	JL   skip95
+	JL   skip111
 
-loop96:
+loop112:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -9744,9 +10628,9 @@ loop96:
 	LEAQ         256(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop96
+	JGE          loop112
 
-skip95:
+skip111:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9767,13 +10651,13 @@ skip95:
 	LEAQ    16(CX), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop92
+	JGE     loop108
 
-skip91:
+skip107:
 	CMPQ BX, $+2
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9786,9 +10670,9 @@ loop98:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip99
+	JL     skip115
 
-loop100:
+loop116:
 	VBROADCASTSS (R8), Z8
 	VBROADCASTSS 4(R8), Z9
 	VMOVUPS      (SI), Z10
@@ -9807,9 +10691,9 @@ loop100:
 	LEAQ         256(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop100
+	JGE          loop116
 
-skip99:
+skip115:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9822,13 +10706,13 @@ skip99:
 	LEAQ    8(CX), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop98
+	JGE     loop114
 
-skip97:
+skip113:
 	CMPQ BX, $+1
-	JL   skip101
+	JL   skip117
 
-loop102:
+loop118:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -9837,9 +10721,9 @@ loop102:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip103
+	JL     skip119
 
-loop104:
+loop120:
 	VBROADCASTSS (R8), Z4
 	VMOVUPS      (SI), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -9853,9 +10737,9 @@ loop104:
 	LEAQ         256(SI), SI
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop104
+	JGE          loop120
 
-skip103:
+skip119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -9864,10 +10748,10 @@ skip103:
 	LEAQ    4(CX), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop102
+	JGE     loop118
 
-skip101:
-skip78:
+skip117:
+skip90:
 	VZEROUPPER
 	RET
 

@@ -620,10 +620,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -634,7 +650,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -642,12 +658,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -667,9 +684,9 @@ skip4:
 	LEAQ    (R10)(BX*8), R11
 	LEAQ    (R11)(BX*4), R11
 	CMPQ    R8, $+4
-	JL      skip8
+	JL      skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -744,13 +761,13 @@ loop9:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -774,9 +791,9 @@ loop11:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -795,9 +812,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	VMOVUPS 64(CX), Y2
@@ -808,9 +825,9 @@ loop13:
 	LEAQ    (R9)(BX*8), R10
 	LEAQ    (R10)(BX*4), R10
 	CMPQ    R8, $+1
-	JL      skip14
+	JL      skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Y4
 	VBROADCASTSS (R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -825,9 +842,9 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -838,22 +855,22 @@ skip14:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS (CX), Y0
 	VMOVUPS 32(CX), Y1
 	MOVQ    a_Tile+8(FP), DI
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip18
+	JL      skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -863,30 +880,30 @@ loop19:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    64(CX), CX
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VMOVUPS (CX), Y0
 	MOVQ    a_Tile+8(FP), DI
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip22
+	JL      skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -894,46 +911,62 @@ loop23:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Y0, (CX)
 	LEAQ    32(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+16
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, SI
 
-skip25:
+skip29:
 	CMPQ SI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip33
 	CMPQ DI, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ DI, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -944,7 +977,7 @@ loop30:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -952,15 +985,16 @@ loop30:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip31:
+skip39:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R9, (R8)
 
-skip28:
+skip32:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -979,9 +1013,9 @@ skip28:
 	LEAQ    (R9)(DX*8), R10
 	LEAQ    (R10)(DX*4), R10
 	CMPQ    R8, $+4
-	JL      skip32
+	JL      skip40
 
-loop33:
+loop41:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -1067,13 +1101,13 @@ loop33:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R8, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -1099,9 +1133,9 @@ loop35:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1120,19 +1154,19 @@ skip34:
 	LEAQ    (CX)(DI*4), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, SI
 
-skip36:
+skip44:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ BX, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -1147,9 +1181,9 @@ loop38:
 	LEAQ    (R8)(DX*8), R9
 	LEAQ    (R9)(DX*4), R9
 	CMPQ    DI, $+4
-	JL      skip39
+	JL      skip47
 
-loop40:
+loop48:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -1211,13 +1245,13 @@ loop40:
 	LEAQ         16(R9), R9
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ DI, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -1237,9 +1271,9 @@ loop42:
 	LEAQ         4(R9), R9
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1254,13 +1288,13 @@ skip41:
 	LEAQ    (CX)(SI*4), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ BX, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	VMOVUPS 64(AX), Y2
@@ -1269,9 +1303,9 @@ loop44:
 	MOVQ    a_Dim+40(FP), DI
 	MOVQ    CX, R8
 	CMPQ    DI, $+1
-	JL      skip45
+	JL      skip53
 
-loop46:
+loop54:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (R8), Y6
@@ -1284,9 +1318,9 @@ loop46:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1295,22 +1329,22 @@ skip45:
 	LEAQ    (CX)(DX*8), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ BX, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VMOVUPS (AX), Y0
 	VMOVUPS 32(AX), Y1
 	MOVQ    a_Tile+8(FP), SI
 	MOVQ    a_Dim+40(FP), DI
 	MOVQ    CX, R8
 	CMPQ    DI, $+1
-	JL      skip49
+	JL      skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R8), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -1320,19 +1354,19 @@ loop50:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	LEAQ    64(AX), AX
 	LEAQ    (CX)(DX*4), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	VZEROUPPER
 	RET
 

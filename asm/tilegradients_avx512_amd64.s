@@ -755,10 +755,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -769,7 +785,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -777,12 +793,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -802,9 +819,9 @@ skip4:
 	LEAQ    (R10)(BX*8), R11
 	LEAQ    (R11)(BX*4), R11
 	CMPQ    R8, $+4
-	JL      skip8
+	JL      skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -879,13 +896,13 @@ loop9:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -909,9 +926,9 @@ loop11:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -930,9 +947,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -943,9 +960,9 @@ loop13:
 	LEAQ    (R9)(BX*8), R10
 	LEAQ    (R10)(BX*4), R10
 	CMPQ    R8, $+1
-	JL      skip14
+	JL      skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Z4
 	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -960,9 +977,9 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -973,22 +990,22 @@ skip14:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	MOVQ    a_Tile+8(FP), DI
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip18
+	JL      skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -998,30 +1015,30 @@ loop19:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VMOVUPS (CX), Z0
 	MOVQ    a_Tile+8(FP), DI
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip22
+	JL      skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -1029,46 +1046,62 @@ loop23:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Z0, (CX)
 	LEAQ    64(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+32
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, DI
 
-skip25:
+skip29:
 	CMPQ DI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip33
 	CMPQ R8, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R8, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1079,7 +1112,7 @@ loop30:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -1087,15 +1120,16 @@ loop30:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip31:
+skip39:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R10, (R9)
 
-skip28:
+skip32:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1114,9 +1148,9 @@ skip28:
 	LEAQ    (R10)(BX*8), R11
 	LEAQ    (R11)(BX*4), R11
 	CMPQ    R9, $+4
-	JL      skip32
+	JL      skip40
 
-loop33:
+loop41:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -1202,13 +1236,13 @@ loop33:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R9, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -1234,9 +1268,9 @@ loop35:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1255,19 +1289,19 @@ skip34:
 	LEAQ    (DX)(R8*4), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, DI
 
-skip36:
+skip44:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ SI, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1282,9 +1316,9 @@ loop38:
 	LEAQ    (R9)(BX*8), R10
 	LEAQ    (R10)(BX*4), R10
 	CMPQ    R8, $+4
-	JL      skip39
+	JL      skip47
 
-loop40:
+loop48:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -1346,13 +1380,13 @@ loop40:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ R8, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -1372,9 +1406,9 @@ loop42:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1389,13 +1423,13 @@ skip41:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ SI, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1404,9 +1438,9 @@ loop44:
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip45
+	JL      skip53
 
-loop46:
+loop54:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (R9), Z6
@@ -1419,9 +1453,9 @@ loop46:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1430,22 +1464,22 @@ skip45:
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ SI, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	MOVQ    a_Tile+8(FP), DI
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip49
+	JL      skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R9), Z2
 	VMOVUPS      (DI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -1455,47 +1489,63 @@ loop50:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	CMPQ AX, $+48
-	JNE  skip51
+	JNE  skip59
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip52
+	JNE  skip60
 	MOVQ $+0, DI
 
-skip52:
+skip60:
 	CMPQ DI, $+6
-	JL   skip53
+	JL   skip61
 
-loop54:
+loop62:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip55
+	JGE  skip63
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip64
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip65
 
-loop57:
+loop66:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop66
+
+skip65:
+	JMP done67
+
+skip64:
+	CMPQ R8, $+1
+	JL   skip68
+
+loop69:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1506,7 +1556,7 @@ loop57:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip58
+	JL         skip70
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -1514,15 +1564,16 @@ loop57:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip58:
+skip70:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop57
+	JGE  loop69
 
-skip56:
+skip68:
+done67:
 	MOVQ R10, (R9)
 
-skip55:
+skip63:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1547,9 +1598,9 @@ skip55:
 	LEAQ    (R10)(BX*8), R11
 	LEAQ    (R11)(BX*4), R11
 	CMPQ    R9, $+4
-	JL      skip59
+	JL      skip71
 
-loop60:
+loop72:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -1663,13 +1714,13 @@ loop60:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop60
+	JGE          loop72
 
-skip59:
+skip71:
 	CMPQ R9, $+1
-	JL   skip61
+	JL   skip73
 
-loop62:
+loop74:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -1702,9 +1753,9 @@ loop62:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop62
+	JGE          loop74
 
-skip61:
+skip73:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1729,19 +1780,19 @@ skip61:
 	LEAQ    (DX)(R8*4), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip63
+	JNE     skip75
 	MOVQ    $+0, DI
 
-skip63:
+skip75:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop54
+	JGE  loop62
 
-skip53:
+skip61:
 	CMPQ SI, $+4
-	JL   skip64
+	JL   skip76
 
-loop65:
+loop77:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1760,9 +1811,9 @@ loop65:
 	LEAQ    (R9)(BX*8), R10
 	LEAQ    (R10)(BX*4), R10
 	CMPQ    R8, $+4
-	JL      skip66
+	JL      skip78
 
-loop67:
+loop79:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -1844,13 +1895,13 @@ loop67:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop67
+	JGE          loop79
 
-skip66:
+skip78:
 	CMPQ R8, $+1
-	JL   skip68
+	JL   skip80
 
-loop69:
+loop81:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -1875,9 +1926,9 @@ loop69:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop69
+	JGE          loop81
 
-skip68:
+skip80:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1896,13 +1947,13 @@ skip68:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop65
+	JGE     loop77
 
-skip64:
+skip76:
 	CMPQ SI, $+2
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1913,9 +1964,9 @@ loop71:
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip72
+	JL      skip84
 
-loop73:
+loop85:
 	VBROADCASTSS (R9), Z6
 	VBROADCASTSS (R9)(BX*4), Z7
 	VMOVUPS      (DI), Z8
@@ -1931,9 +1982,9 @@ loop73:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop85
 
-skip72:
+skip84:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1944,13 +1995,13 @@ skip72:
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop71
+	JGE     loop83
 
-skip70:
+skip82:
 	CMPQ SI, $+1
-	JL   skip74
+	JL   skip86
 
-loop75:
+loop87:
 	VMOVUPS (CX), Z0
 	VMOVUPS 64(CX), Z1
 	VMOVUPS 128(CX), Z2
@@ -1958,9 +2009,9 @@ loop75:
 	MOVQ    a_Dim+40(FP), R8
 	MOVQ    DX, R9
 	CMPQ    R8, $+1
-	JL      skip76
+	JL      skip88
 
-loop77:
+loop89:
 	VBROADCASTSS (R9), Z3
 	VMOVUPS      (DI), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -1972,9 +2023,9 @@ loop77:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop77
+	JGE          loop89
 
-skip76:
+skip88:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1982,38 +2033,54 @@ skip76:
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop75
+	JGE     loop87
 
-skip74:
-skip51:
+skip86:
+skip59:
 	CMPQ AX, $+64
-	JNE  skip78
+	JNE  skip90
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip79
+	JNE  skip91
 	MOVQ $+0, SI
 
-skip79:
+skip91:
 	CMPQ SI, $+6
-	JL   skip80
+	JL   skip92
 
-loop81:
+loop93:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip82
+	JGE  skip94
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip95
 	CMPQ DI, $+1
-	JL   skip83
+	JL   skip96
 
-loop84:
+loop97:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop97
+
+skip96:
+	JMP done98
+
+skip95:
+	CMPQ DI, $+1
+	JL   skip99
+
+loop100:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2024,7 +2091,7 @@ loop84:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip85
+	JL         skip101
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -2032,15 +2099,16 @@ loop84:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip85:
+skip101:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop84
+	JGE  loop100
 
-skip83:
+skip99:
+done98:
 	MOVQ R9, (R8)
 
-skip82:
+skip94:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -2071,9 +2139,9 @@ skip82:
 	LEAQ    (R9)(DX*8), R10
 	LEAQ    (R10)(DX*4), R10
 	CMPQ    R8, $+4
-	JL      skip86
+	JL      skip102
 
-loop87:
+loop103:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -2215,13 +2283,13 @@ loop87:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop87
+	JGE          loop103
 
-skip86:
+skip102:
 	CMPQ R8, $+1
-	JL   skip88
+	JL   skip104
 
-loop89:
+loop105:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -2261,9 +2329,9 @@ loop89:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop89
+	JGE          loop105
 
-skip88:
+skip104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2294,19 +2362,19 @@ skip88:
 	LEAQ    (CX)(DI*4), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip90
+	JNE     skip106
 	MOVQ    $+0, SI
 
-skip90:
+skip106:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop81
+	JGE  loop93
 
-skip80:
+skip92:
 	CMPQ BX, $+4
-	JL   skip91
+	JL   skip107
 
-loop92:
+loop108:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -2329,9 +2397,9 @@ loop92:
 	LEAQ    (R8)(DX*8), R9
 	LEAQ    (R9)(DX*4), R9
 	CMPQ    DI, $+4
-	JL      skip93
+	JL      skip109
 
-loop94:
+loop110:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -2433,13 +2501,13 @@ loop94:
 	LEAQ         16(R9), R9
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop94
+	JGE          loop110
 
-skip93:
+skip109:
 	CMPQ DI, $+1
-	JL   skip95
+	JL   skip111
 
-loop96:
+loop112:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -2469,9 +2537,9 @@ loop96:
 	LEAQ         4(R9), R9
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop96
+	JGE          loop112
 
-skip95:
+skip111:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2494,13 +2562,13 @@ skip95:
 	LEAQ    (CX)(SI*4), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop92
+	JGE     loop108
 
-skip91:
+skip107:
 	CMPQ BX, $+2
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -2513,9 +2581,9 @@ loop98:
 	MOVQ    a_Dim+40(FP), DI
 	MOVQ    CX, R8
 	CMPQ    DI, $+1
-	JL      skip99
+	JL      skip115
 
-loop100:
+loop116:
 	VBROADCASTSS (R8), Z8
 	VBROADCASTSS (R8)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -2534,9 +2602,9 @@ loop100:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop100
+	JGE          loop116
 
-skip99:
+skip115:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2549,13 +2617,13 @@ skip99:
 	LEAQ    (CX)(DX*8), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop98
+	JGE     loop114
 
-skip97:
+skip113:
 	CMPQ BX, $+1
-	JL   skip101
+	JL   skip117
 
-loop102:
+loop118:
 	VMOVUPS (AX), Z0
 	VMOVUPS 64(AX), Z1
 	VMOVUPS 128(AX), Z2
@@ -2564,9 +2632,9 @@ loop102:
 	MOVQ    a_Dim+40(FP), DI
 	MOVQ    CX, R8
 	CMPQ    DI, $+1
-	JL      skip103
+	JL      skip119
 
-loop104:
+loop120:
 	VBROADCASTSS (R8), Z4
 	VMOVUPS      (SI), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -2580,9 +2648,9 @@ loop104:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop104
+	JGE          loop120
 
-skip103:
+skip119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -2591,10 +2659,10 @@ skip103:
 	LEAQ    (CX)(DX*4), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop102
+	JGE     loop118
 
-skip101:
-skip78:
+skip117:
+skip90:
 	VZEROUPPER
 	RET
 

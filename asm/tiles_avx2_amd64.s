@@ -981,10 +981,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -995,7 +1011,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -1003,12 +1019,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -1028,9 +1045,9 @@ skip4:
 	LEAQ   (R10)(BX*8), R11
 	LEAQ   (R11)(BX*4), R11
 	CMPQ   R8, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -1105,13 +1122,13 @@ loop9:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Y8
 	VBROADCASTSS (R9), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -1135,9 +1152,9 @@ loop11:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -1156,9 +1173,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1169,9 +1186,9 @@ loop13:
 	LEAQ   (R9)(BX*8), R10
 	LEAQ   (R10)(BX*4), R10
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Y4
 	VBROADCASTSS (R9), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -1186,9 +1203,9 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	VMOVUPS Y2, 64(CX)
@@ -1199,22 +1216,22 @@ skip14:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Y2
 	VBROADCASTSS (R9), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -1224,30 +1241,30 @@ loop19:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Y0, (CX)
 	VMOVUPS Y1, 32(CX)
 	LEAQ    64(CX), CX
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Y1
 	VBROADCASTSS (R9), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -1255,46 +1272,62 @@ loop23:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Y0, (CX)
 	LEAQ    32(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+16
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, SI
 
-skip25:
+skip29:
 	CMPQ SI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip33
 	CMPQ DI, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ DI, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1305,7 +1338,7 @@ loop30:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -1313,15 +1346,16 @@ loop30:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip31:
+skip39:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R9, (R8)
 
-skip28:
+skip32:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1340,9 +1374,9 @@ skip28:
 	LEAQ   (R9)(DX*8), R10
 	LEAQ   (R10)(DX*4), R10
 	CMPQ   R8, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -1428,13 +1462,13 @@ loop33:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R8, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (DI), Y12
 	VMOVUPS      32(DI), Y13
 	VBROADCASTSS (R9), Y14
@@ -1460,9 +1494,9 @@ loop35:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1481,19 +1515,19 @@ skip34:
 	LEAQ    (CX)(DI*4), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, SI
 
-skip36:
+skip44:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ BX, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1508,9 +1542,9 @@ loop38:
 	LEAQ   (R8)(DX*8), R9
 	LEAQ   (R9)(DX*4), R9
 	CMPQ   DI, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -1572,13 +1606,13 @@ loop40:
 	LEAQ         16(R9), R9
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ DI, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (SI), Y8
 	VMOVUPS      32(SI), Y9
 	VBROADCASTSS (R8), Y10
@@ -1598,9 +1632,9 @@ loop42:
 	LEAQ         4(R9), R9
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1615,13 +1649,13 @@ skip41:
 	LEAQ    (CX)(SI*4), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ BX, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1630,9 +1664,9 @@ loop44:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (SI), Y4
 	VMOVUPS      32(SI), Y5
 	VBROADCASTSS (R8), Y6
@@ -1645,9 +1679,9 @@ loop46:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	VMOVUPS Y2, 64(AX)
@@ -1656,22 +1690,22 @@ skip45:
 	LEAQ    (CX)(DX*8), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ BX, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), SI
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R8), Y2
 	VMOVUPS      (SI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -1681,19 +1715,19 @@ loop50:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Y0, (AX)
 	VMOVUPS Y1, 32(AX)
 	LEAQ    64(AX), AX
 	LEAQ    (CX)(DX*4), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	VZEROUPPER
 	RET
 
@@ -1720,10 +1754,26 @@ loop3:
 	CMPQ R10, R11
 	JGE  skip4
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip5
 	CMPQ R8, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ R8, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1734,7 +1784,7 @@ loop6:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -1742,12 +1792,13 @@ loop6:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip7:
+skip11:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R10, (R9)
 
 skip4:
@@ -1763,9 +1814,9 @@ skip4:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (R8), Y8
 	VBROADCASTSS (R10), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -1841,13 +1892,13 @@ loop9:
 	LEAQ         128(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R9, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (R8), Y8
 	VBROADCASTSS (R10), Y9
 	VFMADD231PS  Y8, Y9, Y0
@@ -1869,9 +1920,9 @@ loop11:
 	LEAQ         32(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS     (DX), Y8
 	VMOVUPS     (AX), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -1912,9 +1963,9 @@ skip10:
 
 skip2:
 	CMPQ DI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -1923,9 +1974,9 @@ loop13:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R8), Y4
 	VBROADCASTSS (R10), Y5
 	VFMADD231PS  Y4, Y5, Y0
@@ -1939,9 +1990,9 @@ loop15:
 	LEAQ         32(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS     (DX), Y4
 	VMOVUPS     (AX), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -1962,22 +2013,22 @@ skip14:
 	LEAQ        16(BX), BX
 	LEAQ        -4(DI), DI
 	CMPQ        DI, $+4
-	JGE         loop13
+	JGE         loop17
 
-skip12:
+skip16:
 	CMPQ DI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), R8
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (R8), Y2
 	VBROADCASTSS (R10), Y3
 	VFMADD231PS  Y2, Y3, Y0
@@ -1987,9 +2038,9 @@ loop19:
 	LEAQ         32(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS     (DX), Y2
 	VMOVUPS     (AX), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -2002,21 +2053,21 @@ skip18:
 	LEAQ        8(BX), BX
 	LEAQ        -2(DI), DI
 	CMPQ        DI, $+2
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ DI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Y0, Y0, Y0
 	MOVQ   a_Tile+8(FP), R8
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (R8), Y1
 	VBROADCASTSS (R10), Y2
 	VFMADD231PS  Y1, Y2, Y0
@@ -2024,9 +2075,9 @@ loop23:
 	LEAQ         32(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS     (DX), Y1
 	VMOVUPS     (AX), Y2
 	VFMADD231PS Y2, Y1, Y0
@@ -2035,38 +2086,54 @@ skip22:
 	LEAQ        4(BX), BX
 	LEAQ        -1(DI), DI
 	CMPQ        DI, $+1
-	JGE         loop21
+	JGE         loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ CX, $+16
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Dim+40(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, DI
 
-skip25:
+skip29:
 	CMPQ DI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip33
 	CMPQ R8, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R8, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -2077,7 +2144,7 @@ loop30:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -2085,15 +2152,16 @@ loop30:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip31:
+skip39:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R10, (R9)
 
-skip28:
+skip32:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2110,9 +2178,9 @@ skip28:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   DX, R10
 	CMPQ   R9, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (R10), Y14
@@ -2200,13 +2268,13 @@ loop33:
 	LEAQ         256(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R9, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (R8), Y12
 	VMOVUPS      32(R8), Y13
 	VBROADCASTSS (R10), Y14
@@ -2231,9 +2299,9 @@ loop35:
 	LEAQ         64(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS     (CX), Y12
 	VMOVUPS     (AX), Y13
 	VFMADD231PS Y13, Y12, Y0
@@ -2286,19 +2354,19 @@ skip34:
 	LEAQ        24(DX), DX
 	LEAQ        -6(SI), SI
 	CMPQ        SI, $+8
-	JNE         skip36
+	JNE         skip44
 	MOVQ        $+0, DI
 
-skip36:
+skip44:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ SI, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2311,9 +2379,9 @@ loop38:
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (DI), Y8
 	VMOVUPS      32(DI), Y9
 	VBROADCASTSS (R9), Y10
@@ -2377,13 +2445,13 @@ loop40:
 	LEAQ         256(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ R8, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (DI), Y8
 	VMOVUPS      32(DI), Y9
 	VBROADCASTSS (R9), Y10
@@ -2402,9 +2470,9 @@ loop42:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS     (CX), Y8
 	VMOVUPS     (AX), Y9
 	VFMADD231PS Y9, Y8, Y0
@@ -2441,13 +2509,13 @@ skip41:
 	LEAQ        16(DX), DX
 	LEAQ        -4(SI), SI
 	CMPQ        SI, $+4
-	JGE         loop38
+	JGE         loop46
 
-skip37:
+skip45:
 	CMPQ SI, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	VXORPS Y2, Y2, Y2
@@ -2456,9 +2524,9 @@ loop44:
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (DI), Y4
 	VMOVUPS      32(DI), Y5
 	VBROADCASTSS (R9), Y6
@@ -2471,9 +2539,9 @@ loop46:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS     (CX), Y4
 	VMOVUPS     (AX), Y5
 	VFMADD231PS Y5, Y4, Y0
@@ -2494,22 +2562,22 @@ skip45:
 	LEAQ        8(DX), DX
 	LEAQ        -2(SI), SI
 	CMPQ        SI, $+2
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ SI, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Y0, Y0, Y0
 	VXORPS Y1, Y1, Y1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R9), Y2
 	VMOVUPS      (DI), Y3
 	VFMADD231PS  Y3, Y2, Y0
@@ -2519,9 +2587,9 @@ loop50:
 	LEAQ         64(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS     (CX), Y2
 	VMOVUPS     (AX), Y3
 	VFMADD231PS Y3, Y2, Y0
@@ -2534,10 +2602,10 @@ skip49:
 	LEAQ        4(DX), DX
 	LEAQ        -1(SI), SI
 	CMPQ        SI, $+1
-	JGE         loop48
+	JGE         loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	VZEROUPPER
 	RET
 

@@ -1466,10 +1466,26 @@ loop3:
 	CMPQ R9, R10
 	JGE  skip4
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip5
 	CMPQ DI, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ DI, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -1480,7 +1496,7 @@ loop6:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -1488,12 +1504,13 @@ loop6:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip7:
+skip11:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R9, (R8)
 
 skip4:
@@ -1513,9 +1530,9 @@ skip4:
 	LEAQ   (R10)(BX*8), R11
 	LEAQ   (R11)(BX*4), R11
 	CMPQ   R8, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -1590,13 +1607,13 @@ loop9:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R8, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (DI), Z8
 	VBROADCASTSS (R9), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -1620,9 +1637,9 @@ loop11:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1641,9 +1658,9 @@ skip10:
 
 skip2:
 	CMPQ SI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1654,9 +1671,9 @@ loop13:
 	LEAQ   (R9)(BX*8), R10
 	LEAQ   (R10)(BX*4), R10
 	CMPQ   R8, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (DI), Z4
 	VBROADCASTSS (R9), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -1671,9 +1688,9 @@ loop15:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1684,22 +1701,22 @@ skip14:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop13
+	JGE     loop17
 
-skip12:
+skip16:
 	CMPQ SI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (DI), Z2
 	VBROADCASTSS (R9), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -1709,30 +1726,30 @@ loop19:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop17
+	JGE     loop21
 
-skip16:
+skip20:
 	CMPQ SI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (DI), Z1
 	VBROADCASTSS (R9), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -1740,46 +1757,62 @@ loop23:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS Z0, (CX)
 	LEAQ    64(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop21
+	JGE     loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ AX, $+32
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, DI
 
-skip25:
+skip29:
 	CMPQ DI, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip33
 	CMPQ R8, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R8, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -1790,7 +1823,7 @@ loop30:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -1798,15 +1831,16 @@ loop30:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip31:
+skip39:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R10, (R9)
 
-skip28:
+skip32:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1825,9 +1859,9 @@ skip28:
 	LEAQ   (R10)(BX*8), R11
 	LEAQ   (R11)(BX*4), R11
 	CMPQ   R9, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -1913,13 +1947,13 @@ loop33:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R9, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VBROADCASTSS (R10), Z14
@@ -1945,9 +1979,9 @@ loop35:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -1966,19 +2000,19 @@ skip34:
 	LEAQ    (DX)(R8*4), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip36
+	JNE     skip44
 	MOVQ    $+0, DI
 
-skip36:
+skip44:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ SI, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -1993,9 +2027,9 @@ loop38:
 	LEAQ   (R9)(BX*8), R10
 	LEAQ   (R10)(BX*4), R10
 	CMPQ   R8, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -2057,13 +2091,13 @@ loop40:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ R8, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (DI), Z8
 	VMOVUPS      64(DI), Z9
 	VBROADCASTSS (R9), Z10
@@ -2083,9 +2117,9 @@ loop42:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2100,13 +2134,13 @@ skip41:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop38
+	JGE     loop46
 
-skip37:
+skip45:
 	CMPQ SI, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2115,9 +2149,9 @@ loop44:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (DI), Z4
 	VMOVUPS      64(DI), Z5
 	VBROADCASTSS (R9), Z6
@@ -2130,9 +2164,9 @@ loop46:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2141,22 +2175,22 @@ skip45:
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop44
+	JGE     loop52
 
-skip43:
+skip51:
 	CMPQ SI, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), DI
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R9), Z2
 	VMOVUPS      (DI), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -2166,47 +2200,63 @@ loop50:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	LEAQ    128(CX), CX
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop48
+	JGE     loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	CMPQ AX, $+48
-	JNE  skip51
+	JNE  skip59
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Keys+32(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip52
+	JNE  skip60
 	MOVQ $+0, DI
 
-skip52:
+skip60:
 	CMPQ DI, $+6
-	JL   skip53
+	JL   skip61
 
-loop54:
+loop62:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip55
+	JGE  skip63
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip64
 	CMPQ R8, $+1
-	JL   skip56
+	JL   skip65
 
-loop57:
+loop66:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop66
+
+skip65:
+	JMP done67
+
+skip64:
+	CMPQ R8, $+1
+	JL   skip68
+
+loop69:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -2217,7 +2267,7 @@ loop57:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip58
+	JL         skip70
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -2225,15 +2275,16 @@ loop57:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip58:
+skip70:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop57
+	JGE  loop69
 
-skip56:
+skip68:
+done67:
 	MOVQ R10, (R9)
 
-skip55:
+skip63:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2258,9 +2309,9 @@ skip55:
 	LEAQ   (R10)(BX*8), R11
 	LEAQ   (R11)(BX*4), R11
 	CMPQ   R9, $+4
-	JL     skip59
+	JL     skip71
 
-loop60:
+loop72:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -2374,13 +2425,13 @@ loop60:
 	LEAQ         16(R11), R11
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop60
+	JGE          loop72
 
-skip59:
+skip71:
 	CMPQ R9, $+1
-	JL   skip61
+	JL   skip73
 
-loop62:
+loop74:
 	VMOVUPS      (R8), Z18
 	VMOVUPS      64(R8), Z19
 	VMOVUPS      128(R8), Z20
@@ -2413,9 +2464,9 @@ loop62:
 	LEAQ         4(R11), R11
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop62
+	JGE          loop74
 
-skip61:
+skip73:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2440,19 +2491,19 @@ skip61:
 	LEAQ    (DX)(R8*4), DX
 	LEAQ    -6(SI), SI
 	CMPQ    SI, $+8
-	JNE     skip63
+	JNE     skip75
 	MOVQ    $+0, DI
 
-skip63:
+skip75:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop54
+	JGE  loop62
 
-skip53:
+skip61:
 	CMPQ SI, $+4
-	JL   skip64
+	JL   skip76
 
-loop65:
+loop77:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2471,9 +2522,9 @@ loop65:
 	LEAQ   (R9)(BX*8), R10
 	LEAQ   (R10)(BX*4), R10
 	CMPQ   R8, $+4
-	JL     skip66
+	JL     skip78
 
-loop67:
+loop79:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -2555,13 +2606,13 @@ loop67:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop67
+	JGE          loop79
 
-skip66:
+skip78:
 	CMPQ R8, $+1
-	JL   skip68
+	JL   skip80
 
-loop69:
+loop81:
 	VMOVUPS      (DI), Z12
 	VMOVUPS      64(DI), Z13
 	VMOVUPS      128(DI), Z14
@@ -2586,9 +2637,9 @@ loop69:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop69
+	JGE          loop81
 
-skip68:
+skip80:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2607,13 +2658,13 @@ skip68:
 	LEAQ    (DX)(DI*4), DX
 	LEAQ    -4(SI), SI
 	CMPQ    SI, $+4
-	JGE     loop65
+	JGE     loop77
 
-skip64:
+skip76:
 	CMPQ SI, $+2
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2624,9 +2675,9 @@ loop71:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip72
+	JL     skip84
 
-loop73:
+loop85:
 	VBROADCASTSS (R9), Z6
 	VBROADCASTSS (R9)(BX*4), Z7
 	VMOVUPS      (DI), Z8
@@ -2642,9 +2693,9 @@ loop73:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop73
+	JGE          loop85
 
-skip72:
+skip84:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2655,13 +2706,13 @@ skip72:
 	LEAQ    (DX)(BX*8), DX
 	LEAQ    -2(SI), SI
 	CMPQ    SI, $+2
-	JGE     loop71
+	JGE     loop83
 
-skip70:
+skip82:
 	CMPQ SI, $+1
-	JL   skip74
+	JL   skip86
 
-loop75:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2669,9 +2720,9 @@ loop75:
 	MOVQ   a_Dim+40(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip76
+	JL     skip88
 
-loop77:
+loop89:
 	VBROADCASTSS (R9), Z3
 	VMOVUPS      (DI), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -2683,9 +2734,9 @@ loop77:
 	LEAQ         4(R9), R9
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop77
+	JGE          loop89
 
-skip76:
+skip88:
 	VMOVUPS Z0, (CX)
 	VMOVUPS Z1, 64(CX)
 	VMOVUPS Z2, 128(CX)
@@ -2693,38 +2744,54 @@ skip76:
 	LEAQ    (DX)(BX*4), DX
 	LEAQ    -1(SI), SI
 	CMPQ    SI, $+1
-	JGE     loop75
+	JGE     loop87
 
-skip74:
-skip51:
+skip86:
+skip59:
 	CMPQ AX, $+64
-	JNE  skip78
+	JNE  skip90
 	MOVQ a_Out+0(FP), AX
 	MOVQ a_Data+16(FP), CX
 	MOVQ a_Stride+24(FP), DX
 	MOVQ a_Keys+32(FP), BX
 	MOVQ BX, SI
 	CMPQ BX, $+8
-	JNE  skip79
+	JNE  skip91
 	MOVQ $+0, SI
 
-skip79:
+skip91:
 	CMPQ SI, $+6
-	JL   skip80
+	JL   skip92
 
-loop81:
+loop93:
 	MOVQ a_Ahead+64(FP), DI
 	MOVQ 48(DI), DI
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ (R8), R9
 	MOVQ 16(R8), R10
 	CMPQ R9, R10
-	JGE  skip82
+	JGE  skip94
 	MOVQ 24(R8), R10
+	CMPQ R10, $+0
+	JNE  skip95
 	CMPQ DI, $+1
-	JL   skip83
+	JL   skip96
 
-loop84:
+loop97:
+	PREFETCHT0 (R9)
+	LEAQ       64(R9), R9
+	LEAQ       -64(DI), DI
+	CMPQ       DI, $+1
+	JGE        loop97
+
+skip96:
+	JMP done98
+
+skip95:
+	CMPQ DI, $+1
+	JL   skip99
+
+loop100:
 	MOVQ       R9, R11
 	LEAQ       (R11)(R10*2), R12
 	LEAQ       (R12)(R10*1), R12
@@ -2735,7 +2802,7 @@ loop84:
 	LEAQ       64(R9), R9
 	MOVQ       8(R8), R11
 	CMPQ       R9, R11
-	JL         skip85
+	JL         skip101
 	MOVQ       32(R8), R12
 	LEAQ       (R11)(R12*1), R11
 	MOVQ       R11, 8(R8)
@@ -2743,15 +2810,16 @@ loop84:
 	SUBQ       R12, R11
 	MOVQ       R11, R9
 
-skip85:
+skip101:
 	LEAQ -256(DI), DI
 	CMPQ DI, $+1
-	JGE  loop84
+	JGE  loop100
 
-skip83:
+skip99:
+done98:
 	MOVQ R9, (R8)
 
-skip82:
+skip94:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -2782,9 +2850,9 @@ skip82:
 	LEAQ   (R9)(DX*8), R10
 	LEAQ   (R10)(DX*4), R10
 	CMPQ   R8, $+4
-	JL     skip86
+	JL     skip102
 
-loop87:
+loop103:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -2926,13 +2994,13 @@ loop87:
 	LEAQ         16(R10), R10
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop87
+	JGE          loop103
 
-skip86:
+skip102:
 	CMPQ R8, $+1
-	JL   skip88
+	JL   skip104
 
-loop89:
+loop105:
 	VMOVUPS      (DI), Z24
 	VMOVUPS      64(DI), Z25
 	VMOVUPS      128(DI), Z26
@@ -2972,9 +3040,9 @@ loop89:
 	LEAQ         4(R10), R10
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop89
+	JGE          loop105
 
-skip88:
+skip104:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3005,19 +3073,19 @@ skip88:
 	LEAQ    (CX)(DI*4), CX
 	LEAQ    -6(BX), BX
 	CMPQ    BX, $+8
-	JNE     skip90
+	JNE     skip106
 	MOVQ    $+0, SI
 
-skip90:
+skip106:
 	LEAQ -6(SI), SI
 	CMPQ SI, $+6
-	JGE  loop81
+	JGE  loop93
 
-skip80:
+skip92:
 	CMPQ BX, $+4
-	JL   skip91
+	JL   skip107
 
-loop92:
+loop108:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3040,9 +3108,9 @@ loop92:
 	LEAQ   (R8)(DX*8), R9
 	LEAQ   (R9)(DX*4), R9
 	CMPQ   DI, $+4
-	JL     skip93
+	JL     skip109
 
-loop94:
+loop110:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -3144,13 +3212,13 @@ loop94:
 	LEAQ         16(R9), R9
 	LEAQ         -4(DI), DI
 	CMPQ         DI, $+4
-	JGE          loop94
+	JGE          loop110
 
-skip93:
+skip109:
 	CMPQ DI, $+1
-	JL   skip95
+	JL   skip111
 
-loop96:
+loop112:
 	VMOVUPS      (SI), Z16
 	VMOVUPS      64(SI), Z17
 	VMOVUPS      128(SI), Z18
@@ -3180,9 +3248,9 @@ loop96:
 	LEAQ         4(R9), R9
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop96
+	JGE          loop112
 
-skip95:
+skip111:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3205,13 +3273,13 @@ skip95:
 	LEAQ    (CX)(SI*4), CX
 	LEAQ    -4(BX), BX
 	CMPQ    BX, $+4
-	JGE     loop92
+	JGE     loop108
 
-skip91:
+skip107:
 	CMPQ BX, $+2
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3224,9 +3292,9 @@ loop98:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip99
+	JL     skip115
 
-loop100:
+loop116:
 	VBROADCASTSS (R8), Z8
 	VBROADCASTSS (R8)(DX*4), Z9
 	VMOVUPS      (SI), Z10
@@ -3245,9 +3313,9 @@ loop100:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop100
+	JGE          loop116
 
-skip99:
+skip115:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3260,13 +3328,13 @@ skip99:
 	LEAQ    (CX)(DX*8), CX
 	LEAQ    -2(BX), BX
 	CMPQ    BX, $+2
-	JGE     loop98
+	JGE     loop114
 
-skip97:
+skip113:
 	CMPQ BX, $+1
-	JL   skip101
+	JL   skip117
 
-loop102:
+loop118:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3275,9 +3343,9 @@ loop102:
 	MOVQ   a_Dim+40(FP), DI
 	MOVQ   CX, R8
 	CMPQ   DI, $+1
-	JL     skip103
+	JL     skip119
 
-loop104:
+loop120:
 	VBROADCASTSS (R8), Z4
 	VMOVUPS      (SI), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -3291,9 +3359,9 @@ loop104:
 	LEAQ         4(R8), R8
 	LEAQ         -1(DI), DI
 	CMPQ         DI, $+1
-	JGE          loop104
+	JGE          loop120
 
-skip103:
+skip119:
 	VMOVUPS Z0, (AX)
 	VMOVUPS Z1, 64(AX)
 	VMOVUPS Z2, 128(AX)
@@ -3302,10 +3370,10 @@ skip103:
 	LEAQ    (CX)(DX*4), CX
 	LEAQ    -1(BX), BX
 	CMPQ    BX, $+1
-	JGE     loop102
+	JGE     loop118
 
-skip101:
-skip78:
+skip117:
+skip90:
 	VZEROUPPER
 	RET
 
@@ -3332,10 +3400,26 @@ loop3:
 	CMPQ R10, R11
 	JGE  skip4
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip5
 	CMPQ R8, $+1
-	JL   skip5
+	JL   skip6
 
-loop6:
+loop7:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop7
+
+skip6:
+	JMP done8
+
+skip5:
+	CMPQ R8, $+1
+	JL   skip9
+
+loop10:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -3346,7 +3430,7 @@ loop6:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip7
+	JL         skip11
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -3354,12 +3438,13 @@ loop6:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip7:
+skip11:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop6
+	JGE  loop10
 
-skip5:
+skip9:
+done8:
 	MOVQ R10, (R9)
 
 skip4:
@@ -3375,9 +3460,9 @@ skip4:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+4
-	JL     skip8
+	JL     skip12
 
-loop9:
+loop13:
 	VMOVUPS      (R8), Z8
 	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -3453,13 +3538,13 @@ loop9:
 	LEAQ         256(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop9
+	JGE          loop13
 
-skip8:
+skip12:
 	CMPQ R9, $+1
-	JL   skip10
+	JL   skip14
 
-loop11:
+loop15:
 	VMOVUPS      (R8), Z8
 	VBROADCASTSS (R10), Z9
 	VFMADD231PS  Z8, Z9, Z0
@@ -3481,9 +3566,9 @@ loop11:
 	LEAQ         64(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop11
+	JGE          loop15
 
-skip10:
+skip14:
 	VMOVUPS     (DX), Z8
 	VMOVUPS     (AX), Z9
 	VFMADD231PS Z9, Z8, Z0
@@ -3524,9 +3609,9 @@ skip10:
 
 skip2:
 	CMPQ DI, $+4
-	JL   skip12
+	JL   skip16
 
-loop13:
+loop17:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3535,9 +3620,9 @@ loop13:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip14
+	JL     skip18
 
-loop15:
+loop19:
 	VMOVUPS      (R8), Z4
 	VBROADCASTSS (R10), Z5
 	VFMADD231PS  Z4, Z5, Z0
@@ -3551,9 +3636,9 @@ loop15:
 	LEAQ         64(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop15
+	JGE          loop19
 
-skip14:
+skip18:
 	VMOVUPS     (DX), Z4
 	VMOVUPS     (AX), Z5
 	VFMADD231PS Z5, Z4, Z0
@@ -3574,22 +3659,22 @@ skip14:
 	LEAQ        16(BX), BX
 	LEAQ        -4(DI), DI
 	CMPQ        DI, $+4
-	JGE         loop13
+	JGE         loop17
 
-skip12:
+skip16:
 	CMPQ DI, $+2
-	JL   skip16
+	JL   skip20
 
-loop17:
+loop21:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), R8
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip18
+	JL     skip22
 
-loop19:
+loop23:
 	VMOVUPS      (R8), Z2
 	VBROADCASTSS (R10), Z3
 	VFMADD231PS  Z2, Z3, Z0
@@ -3599,9 +3684,9 @@ loop19:
 	LEAQ         64(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop19
+	JGE          loop23
 
-skip18:
+skip22:
 	VMOVUPS     (DX), Z2
 	VMOVUPS     (AX), Z3
 	VFMADD231PS Z3, Z2, Z0
@@ -3614,21 +3699,21 @@ skip18:
 	LEAQ        8(BX), BX
 	LEAQ        -2(DI), DI
 	CMPQ        DI, $+2
-	JGE         loop17
+	JGE         loop21
 
-skip16:
+skip20:
 	CMPQ DI, $+1
-	JL   skip20
+	JL   skip24
 
-loop21:
+loop25:
 	VXORPS Z0, Z0, Z0
 	MOVQ   a_Tile+8(FP), R8
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip22
+	JL     skip26
 
-loop23:
+loop27:
 	VMOVUPS      (R8), Z1
 	VBROADCASTSS (R10), Z2
 	VFMADD231PS  Z1, Z2, Z0
@@ -3636,9 +3721,9 @@ loop23:
 	LEAQ         64(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop23
+	JGE          loop27
 
-skip22:
+skip26:
 	VMOVUPS     (DX), Z1
 	VMOVUPS     (AX), Z2
 	VFMADD231PS Z2, Z1, Z0
@@ -3647,38 +3732,54 @@ skip22:
 	LEAQ        4(BX), BX
 	LEAQ        -1(DI), DI
 	CMPQ        DI, $+1
-	JGE         loop21
+	JGE         loop25
 
-skip20:
+skip24:
 skip1:
 	CMPQ CX, $+32
-	JNE  skip24
+	JNE  skip28
 	MOVQ a_Out+0(FP), DX
 	MOVQ a_Data+16(FP), BX
 	MOVQ a_Stride+24(FP), SI
 	MOVQ a_Dim+40(FP), DI
 	MOVQ DI, R8
 	CMPQ DI, $+8
-	JNE  skip25
+	JNE  skip29
 	MOVQ $+0, R8
 
-skip25:
+skip29:
 	CMPQ R8, $+6
-	JL   skip26
+	JL   skip30
 
-loop27:
+loop31:
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ 48(R9), R9
 	MOVQ a_Ahead+64(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip28
+	JGE  skip32
 	MOVQ 24(R10), R12
+	CMPQ R12, $+0
+	JNE  skip33
 	CMPQ R9, $+1
-	JL   skip29
+	JL   skip34
 
-loop30:
+loop35:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop35
+
+skip34:
+	JMP done36
+
+skip33:
+	CMPQ R9, $+1
+	JL   skip37
+
+loop38:
 	MOVQ       R11, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -3689,7 +3790,7 @@ loop30:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R13
 	CMPQ       R11, R13
-	JL         skip31
+	JL         skip39
 	MOVQ       32(R10), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R10)
@@ -3697,15 +3798,16 @@ loop30:
 	SUBQ       R14, R13
 	MOVQ       R13, R11
 
-skip31:
+skip39:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop30
+	JGE  loop38
 
-skip29:
+skip37:
+done36:
 	MOVQ R11, (R10)
 
-skip28:
+skip32:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3722,9 +3824,9 @@ skip28:
 	MOVQ   a_Keys+32(FP), R10
 	MOVQ   BX, R11
 	CMPQ   R10, $+4
-	JL     skip32
+	JL     skip40
 
-loop33:
+loop41:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VBROADCASTSS (R11), Z14
@@ -3812,13 +3914,13 @@ loop33:
 	LEAQ         512(R9), R9
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop33
+	JGE          loop41
 
-skip32:
+skip40:
 	CMPQ R10, $+1
-	JL   skip34
+	JL   skip42
 
-loop35:
+loop43:
 	VMOVUPS      (R9), Z12
 	VMOVUPS      64(R9), Z13
 	VBROADCASTSS (R11), Z14
@@ -3843,9 +3945,9 @@ loop35:
 	LEAQ         128(R9), R9
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop35
+	JGE          loop43
 
-skip34:
+skip42:
 	VMOVUPS     (DX), Z12
 	VMOVUPS     (AX), Z13
 	VFMADD231PS Z13, Z12, Z0
@@ -3898,19 +4000,19 @@ skip34:
 	LEAQ        24(BX), BX
 	LEAQ        -6(DI), DI
 	CMPQ        DI, $+8
-	JNE         skip36
+	JNE         skip44
 	MOVQ        $+0, R8
 
-skip36:
+skip44:
 	LEAQ -6(R8), R8
 	CMPQ R8, $+6
-	JGE  loop27
+	JGE  loop31
 
-skip26:
+skip30:
 	CMPQ DI, $+4
-	JL   skip37
+	JL   skip45
 
-loop38:
+loop46:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -3923,9 +4025,9 @@ loop38:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+4
-	JL     skip39
+	JL     skip47
 
-loop40:
+loop48:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VBROADCASTSS (R10), Z10
@@ -3989,13 +4091,13 @@ loop40:
 	LEAQ         512(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop40
+	JGE          loop48
 
-skip39:
+skip47:
 	CMPQ R9, $+1
-	JL   skip41
+	JL   skip49
 
-loop42:
+loop50:
 	VMOVUPS      (R8), Z8
 	VMOVUPS      64(R8), Z9
 	VBROADCASTSS (R10), Z10
@@ -4014,9 +4116,9 @@ loop42:
 	LEAQ         128(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop42
+	JGE          loop50
 
-skip41:
+skip49:
 	VMOVUPS     (DX), Z8
 	VMOVUPS     (AX), Z9
 	VFMADD231PS Z9, Z8, Z0
@@ -4053,13 +4155,13 @@ skip41:
 	LEAQ        16(BX), BX
 	LEAQ        -4(DI), DI
 	CMPQ        DI, $+4
-	JGE         loop38
+	JGE         loop46
 
-skip37:
+skip45:
 	CMPQ DI, $+2
-	JL   skip43
+	JL   skip51
 
-loop44:
+loop52:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4068,9 +4170,9 @@ loop44:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip45
+	JL     skip53
 
-loop46:
+loop54:
 	VMOVUPS      (R8), Z4
 	VMOVUPS      64(R8), Z5
 	VBROADCASTSS (R10), Z6
@@ -4083,9 +4185,9 @@ loop46:
 	LEAQ         128(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop46
+	JGE          loop54
 
-skip45:
+skip53:
 	VMOVUPS     (DX), Z4
 	VMOVUPS     (AX), Z5
 	VFMADD231PS Z5, Z4, Z0
@@ -4106,22 +4208,22 @@ skip45:
 	LEAQ        8(BX), BX
 	LEAQ        -2(DI), DI
 	CMPQ        DI, $+2
-	JGE         loop44
+	JGE         loop52
 
-skip43:
+skip51:
 	CMPQ DI, $+1
-	JL   skip47
+	JL   skip55
 
-loop48:
+loop56:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	MOVQ   a_Tile+8(FP), R8
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip49
+	JL     skip57
 
-loop50:
+loop58:
 	VBROADCASTSS (R10), Z2
 	VMOVUPS      (R8), Z3
 	VFMADD231PS  Z3, Z2, Z0
@@ -4131,9 +4233,9 @@ loop50:
 	LEAQ         128(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop50
+	JGE          loop58
 
-skip49:
+skip57:
 	VMOVUPS     (DX), Z2
 	VMOVUPS     (AX), Z3
 	VFMADD231PS Z3, Z2, Z0
@@ -4146,38 +4248,54 @@ skip49:
 	LEAQ        4(BX), BX
 	LEAQ        -1(DI), DI
 	CMPQ        DI, $+1
-	JGE         loop48
+	JGE         loop56
 
-skip47:
-skip24:
+skip55:
+skip28:
 	CMPQ CX, $+48
-	JNE  skip51
+	JNE  skip59
 	MOVQ a_Out+0(FP), DX
 	MOVQ a_Data+16(FP), BX
 	MOVQ a_Stride+24(FP), SI
 	MOVQ a_Dim+40(FP), DI
 	MOVQ DI, R8
 	CMPQ DI, $+8
-	JNE  skip52
+	JNE  skip60
 	MOVQ $+0, R8
 
-skip52:
+skip60:
 	CMPQ R8, $+6
-	JL   skip53
+	JL   skip61
 
-loop54:
+loop62:
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ 48(R9), R9
 	MOVQ a_Ahead+64(FP), R10
 	MOVQ (R10), R11
 	MOVQ 16(R10), R12
 	CMPQ R11, R12
-	JGE  skip55
+	JGE  skip63
 	MOVQ 24(R10), R12
+	CMPQ R12, $+0
+	JNE  skip64
 	CMPQ R9, $+1
-	JL   skip56
+	JL   skip65
 
-loop57:
+loop66:
+	PREFETCHT0 (R11)
+	LEAQ       64(R11), R11
+	LEAQ       -64(R9), R9
+	CMPQ       R9, $+1
+	JGE        loop66
+
+skip65:
+	JMP done67
+
+skip64:
+	CMPQ R9, $+1
+	JL   skip68
+
+loop69:
 	MOVQ       R11, R13
 	LEAQ       (R13)(R12*2), R14
 	LEAQ       (R14)(R12*1), R14
@@ -4188,7 +4306,7 @@ loop57:
 	LEAQ       64(R11), R11
 	MOVQ       8(R10), R13
 	CMPQ       R11, R13
-	JL         skip58
+	JL         skip70
 	MOVQ       32(R10), R14
 	LEAQ       (R13)(R14*1), R13
 	MOVQ       R13, 8(R10)
@@ -4196,15 +4314,16 @@ loop57:
 	SUBQ       R14, R13
 	MOVQ       R13, R11
 
-skip58:
+skip70:
 	LEAQ -256(R9), R9
 	CMPQ R9, $+1
-	JGE  loop57
+	JGE  loop69
 
-skip56:
+skip68:
+done67:
 	MOVQ R11, (R10)
 
-skip55:
+skip63:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4227,9 +4346,9 @@ skip55:
 	MOVQ   a_Keys+32(FP), R10
 	MOVQ   BX, R11
 	CMPQ   R10, $+4
-	JL     skip59
+	JL     skip71
 
-loop60:
+loop72:
 	VMOVUPS      (R9), Z18
 	VMOVUPS      64(R9), Z19
 	VMOVUPS      128(R9), Z20
@@ -4345,13 +4464,13 @@ loop60:
 	LEAQ         768(R9), R9
 	LEAQ         -4(R10), R10
 	CMPQ         R10, $+4
-	JGE          loop60
+	JGE          loop72
 
-skip59:
+skip71:
 	CMPQ R10, $+1
-	JL   skip61
+	JL   skip73
 
-loop62:
+loop74:
 	VMOVUPS      (R9), Z18
 	VMOVUPS      64(R9), Z19
 	VMOVUPS      128(R9), Z20
@@ -4383,9 +4502,9 @@ loop62:
 	LEAQ         192(R9), R9
 	LEAQ         -1(R10), R10
 	CMPQ         R10, $+1
-	JGE          loop62
+	JGE          loop74
 
-skip61:
+skip73:
 	VMOVUPS     (DX), Z18
 	VMOVUPS     (AX), Z19
 	VFMADD231PS Z19, Z18, Z0
@@ -4462,19 +4581,19 @@ skip61:
 	LEAQ        24(BX), BX
 	LEAQ        -6(DI), DI
 	CMPQ        DI, $+8
-	JNE         skip63
+	JNE         skip75
 	MOVQ        $+0, R8
 
-skip63:
+skip75:
 	LEAQ -6(R8), R8
 	CMPQ R8, $+6
-	JGE  loop54
+	JGE  loop62
 
-skip53:
+skip61:
 	CMPQ DI, $+4
-	JL   skip64
+	JL   skip76
 
-loop65:
+loop77:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4491,9 +4610,9 @@ loop65:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+4
-	JL     skip66
+	JL     skip78
 
-loop67:
+loop79:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -4577,13 +4696,13 @@ loop67:
 	LEAQ         768(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop67
+	JGE          loop79
 
-skip66:
+skip78:
 	CMPQ R9, $+1
-	JL   skip68
+	JL   skip80
 
-loop69:
+loop81:
 	VMOVUPS      (R8), Z12
 	VMOVUPS      64(R8), Z13
 	VMOVUPS      128(R8), Z14
@@ -4607,9 +4726,9 @@ loop69:
 	LEAQ         192(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop69
+	JGE          loop81
 
-skip68:
+skip80:
 	VMOVUPS     (DX), Z12
 	VMOVUPS     (AX), Z13
 	VFMADD231PS Z13, Z12, Z0
@@ -4662,13 +4781,13 @@ skip68:
 	LEAQ        16(BX), BX
 	LEAQ        -4(DI), DI
 	CMPQ        DI, $+4
-	JGE         loop65
+	JGE         loop77
 
-skip64:
+skip76:
 	CMPQ DI, $+2
-	JL   skip70
+	JL   skip82
 
-loop71:
+loop83:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4679,9 +4798,9 @@ loop71:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip72
+	JL     skip84
 
-loop73:
+loop85:
 	VBROADCASTSS (R10), Z6
 	VBROADCASTSS 4(R10), Z7
 	VMOVUPS      (R8), Z8
@@ -4697,9 +4816,9 @@ loop73:
 	LEAQ         192(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop73
+	JGE          loop85
 
-skip72:
+skip84:
 	VMOVUPS     (DX), Z6
 	VMOVUPS     (AX), Z7
 	VFMADD231PS Z7, Z6, Z0
@@ -4728,13 +4847,13 @@ skip72:
 	LEAQ        8(BX), BX
 	LEAQ        -2(DI), DI
 	CMPQ        DI, $+2
-	JGE         loop71
+	JGE         loop83
 
-skip70:
+skip82:
 	CMPQ DI, $+1
-	JL   skip74
+	JL   skip86
 
-loop75:
+loop87:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4742,9 +4861,9 @@ loop75:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   BX, R10
 	CMPQ   R9, $+1
-	JL     skip76
+	JL     skip88
 
-loop77:
+loop89:
 	VBROADCASTSS (R10), Z3
 	VMOVUPS      (R8), Z4
 	VFMADD231PS  Z4, Z3, Z0
@@ -4756,9 +4875,9 @@ loop77:
 	LEAQ         192(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop77
+	JGE          loop89
 
-skip76:
+skip88:
 	VMOVUPS     (DX), Z3
 	VMOVUPS     (AX), Z4
 	VFMADD231PS Z4, Z3, Z0
@@ -4775,38 +4894,54 @@ skip76:
 	LEAQ        4(BX), BX
 	LEAQ        -1(DI), DI
 	CMPQ        DI, $+1
-	JGE         loop75
+	JGE         loop87
 
-skip74:
-skip51:
+skip86:
+skip59:
 	CMPQ CX, $+64
-	JNE  skip78
+	JNE  skip90
 	MOVQ a_Out+0(FP), CX
 	MOVQ a_Data+16(FP), DX
 	MOVQ a_Stride+24(FP), BX
 	MOVQ a_Dim+40(FP), SI
 	MOVQ SI, DI
 	CMPQ SI, $+8
-	JNE  skip79
+	JNE  skip91
 	MOVQ $+0, DI
 
-skip79:
+skip91:
 	CMPQ DI, $+6
-	JL   skip80
+	JL   skip92
 
-loop81:
+loop93:
 	MOVQ a_Ahead+64(FP), R8
 	MOVQ 48(R8), R8
 	MOVQ a_Ahead+64(FP), R9
 	MOVQ (R9), R10
 	MOVQ 16(R9), R11
 	CMPQ R10, R11
-	JGE  skip82
+	JGE  skip94
 	MOVQ 24(R9), R11
+	CMPQ R11, $+0
+	JNE  skip95
 	CMPQ R8, $+1
-	JL   skip83
+	JL   skip96
 
-loop84:
+loop97:
+	PREFETCHT0 (R10)
+	LEAQ       64(R10), R10
+	LEAQ       -64(R8), R8
+	CMPQ       R8, $+1
+	JGE        loop97
+
+skip96:
+	JMP done98
+
+skip95:
+	CMPQ R8, $+1
+	JL   skip99
+
+loop100:
 	MOVQ       R10, R12
 	LEAQ       (R12)(R11*2), R13
 	LEAQ       (R13)(R11*1), R13
@@ -4817,7 +4952,7 @@ loop84:
 	LEAQ       64(R10), R10
 	MOVQ       8(R9), R12
 	CMPQ       R10, R12
-	JL         skip85
+	JL         skip101
 	MOVQ       32(R9), R13
 	LEAQ       (R12)(R13*1), R12
 	MOVQ       R12, 8(R9)
@@ -4825,15 +4960,16 @@ loop84:
 	SUBQ       R13, R12
 	MOVQ       R12, R10
 
-skip85:
+skip101:
 	LEAQ -256(R8), R8
 	CMPQ R8, $+1
-	JGE  loop84
+	JGE  loop100
 
-skip83:
+skip99:
+done98:
 	MOVQ R10, (R9)
 
-skip82:
+skip94:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -4862,9 +4998,9 @@ skip82:
 	MOVQ   a_Keys+32(FP), R9
 	MOVQ   DX, R10
 	CMPQ   R9, $+4
-	JL     skip86
+	JL     skip102
 
-loop87:
+loop103:
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5008,13 +5144,13 @@ loop87:
 	LEAQ         1024(R8), R8
 	LEAQ         -4(R9), R9
 	CMPQ         R9, $+4
-	JGE          loop87
+	JGE          loop103
 
-skip86:
+skip102:
 	CMPQ R9, $+1
-	JL   skip88
+	JL   skip104
 
-loop89:
+loop105:
 	VMOVUPS      (R8), Z24
 	VMOVUPS      64(R8), Z25
 	VMOVUPS      128(R8), Z26
@@ -5053,9 +5189,9 @@ loop89:
 	LEAQ         256(R8), R8
 	LEAQ         -1(R9), R9
 	CMPQ         R9, $+1
-	JGE          loop89
+	JGE          loop105
 
-skip88:
+skip104:
 	VMOVUPS     (CX), Z24
 	VMOVUPS     (AX), Z25
 	VFMADD231PS Z25, Z24, Z0
@@ -5156,19 +5292,19 @@ skip88:
 	LEAQ        24(DX), DX
 	LEAQ        -6(SI), SI
 	CMPQ        SI, $+8
-	JNE         skip90
+	JNE         skip106
 	MOVQ        $+0, DI
 
-skip90:
+skip106:
 	LEAQ -6(DI), DI
 	CMPQ DI, $+6
-	JGE  loop81
+	JGE  loop93
 
-skip80:
+skip92:
 	CMPQ SI, $+4
-	JL   skip91
+	JL   skip107
 
-loop92:
+loop108:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5189,9 +5325,9 @@ loop92:
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+4
-	JL     skip93
+	JL     skip109
 
-loop94:
+loop110:
 	VMOVUPS      (DI), Z16
 	VMOVUPS      64(DI), Z17
 	VMOVUPS      128(DI), Z18
@@ -5295,13 +5431,13 @@ loop94:
 	LEAQ         1024(DI), DI
 	LEAQ         -4(R8), R8
 	CMPQ         R8, $+4
-	JGE          loop94
+	JGE          loop110
 
-skip93:
+skip109:
 	CMPQ R8, $+1
-	JL   skip95
+	JL   skip111
 
-loop96:
+loop112:
 	VMOVUPS      (DI), Z16
 	VMOVUPS      64(DI), Z17
 	VMOVUPS      128(DI), Z18
@@ -5330,9 +5466,9 @@ loop96:
 	LEAQ         256(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop96
+	JGE          loop112
 
-skip95:
+skip111:
 	VMOVUPS     (CX), Z16
 	VMOVUPS     (AX), Z17
 	VFMADD231PS Z17, Z16, Z0
@@ -5401,13 +5537,13 @@ skip95:
 	LEAQ        16(DX), DX
 	LEAQ        -4(SI), SI
 	CMPQ        SI, $+4
-	JGE         loop92
+	JGE         loop108
 
-skip91:
+skip107:
 	CMPQ SI, $+2
-	JL   skip97
+	JL   skip113
 
-loop98:
+loop114:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5420,9 +5556,9 @@ loop98:
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip99
+	JL     skip115
 
-loop100:
+loop116:
 	VBROADCASTSS (R9), Z8
 	VBROADCASTSS 4(R9), Z9
 	VMOVUPS      (DI), Z10
@@ -5441,9 +5577,9 @@ loop100:
 	LEAQ         256(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop100
+	JGE          loop116
 
-skip99:
+skip115:
 	VMOVUPS     (CX), Z8
 	VMOVUPS     (AX), Z9
 	VFMADD231PS Z9, Z8, Z0
@@ -5480,13 +5616,13 @@ skip99:
 	LEAQ        8(DX), DX
 	LEAQ        -2(SI), SI
 	CMPQ        SI, $+2
-	JGE         loop98
+	JGE         loop114
 
-skip97:
+skip113:
 	CMPQ SI, $+1
-	JL   skip101
+	JL   skip117
 
-loop102:
+loop118:
 	VXORPS Z0, Z0, Z0
 	VXORPS Z1, Z1, Z1
 	VXORPS Z2, Z2, Z2
@@ -5495,9 +5631,9 @@ loop102:
 	MOVQ   a_Keys+32(FP), R8
 	MOVQ   DX, R9
 	CMPQ   R8, $+1
-	JL     skip103
+	JL     skip119
 
-loop104:
+loop120:
 	VBROADCASTSS (R9), Z4
 	VMOVUPS      (DI), Z5
 	VFMADD231PS  Z5, Z4, Z0
@@ -5511,9 +5647,9 @@ loop104:
 	LEAQ         256(DI), DI
 	LEAQ         -1(R8), R8
 	CMPQ         R8, $+1
-	JGE          loop104
+	JGE          loop120
 
-skip103:
+skip119:
 	VMOVUPS     (CX), Z4
 	VMOVUPS     (AX), Z5
 	VFMADD231PS Z5, Z4, Z0
@@ -5534,10 +5670,10 @@ skip103:
 	LEAQ        4(DX), DX
 	LEAQ        -1(SI), SI
 	CMPQ        SI, $+1
-	JGE         loop102
+	JGE         loop118
 
-skip101:
-skip78:
+skip117:
+skip90:
 	VZEROUPPER
 	RET
 

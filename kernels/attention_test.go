@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/heed/heed/internal/driver/attention"
+	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/testing/reference"
 	"github.com/heed/heed/internal/testing/testkit"
 	"github.com/heed/heed/kernels"
@@ -295,6 +296,12 @@ func TestAttentionDigests(t *testing.T) {
 			recordAttention[tensor.BFloat16](t, seed+2, record)
 		}
 	})
+}
+
+func TestAttentionDigestsWithTheOtherPrefetch(t *testing.T) {
+	defer func(before bool) { isa.OneStream = before }(isa.OneStream)
+	isa.OneStream = !isa.OneStream
+	TestAttentionDigests(t)
 }
 
 // TestAttentionBitsStay changes what must not matter: threads, layouts, the rest of the batch, and

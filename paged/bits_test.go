@@ -167,6 +167,12 @@ func TestBitsIgnoreSplits(t *testing.T) {
 
 func TestDigests(t *testing.T) { digests(t, "paged", false) }
 
+func TestDigestsWithTheOtherPrefetch(t *testing.T) {
+	defer func(before bool) { isa.OneStream = before }(isa.OneStream)
+	isa.OneStream = !isa.OneStream
+	TestDigests(t)
+}
+
 // Float16 stands apart, since one emulator rounds its ties wrongly.
 func TestFloat16Digests(t *testing.T) { digests(t, "paged-float16", true) }
 

@@ -15,17 +15,20 @@ const (
 	zen5          = 26 // its family
 )
 
+// OneStream reports whether one core reads memory fastest in a single stream, prefetched into the first-level cache.
+var OneStream = cpuid.CPU.VendorID == cpuid.AMD && cpuid.CPU.Family >= zen5
+
 // StreamsNear reports whether float weights come from memory faster if prefetched straight into the first-level
-// cache. Skylake gains up to a tenth by that, and Zen 4 would lose a third.
-var StreamsNear = cpuid.CPU.VendorID == cpuid.Intel && cpuid.CPU.Family == 6 && cpuid.CPU.Model == skylakeServer
+// cache. Skylake and Zen 5 gain up to a tenth by that, and Zen 4 would lose a third.
+var StreamsNear = OneStream || cpuid.CPU.VendorID == cpuid.Intel && cpuid.CPU.Family == 6 && cpuid.CPU.Model == skylakeServer
 
 // StreamPrefetch is how to prefetch one long stream of quantised weights.
 var StreamPrefetch = func() int {
-	switch amd := cpuid.CPU.VendorID == cpuid.AMD; {
-	case amd && cpuid.CPU.Family < zen5:
-		return micro.PrefetchNone // any would get in the way of its own prefetcher
-	case amd || StreamsNear:
+	switch {
+	case StreamsNear:
 		return micro.PrefetchNear
+	case cpuid.CPU.VendorID == cpuid.AMD:
+		return micro.PrefetchNone // any would get in the way of its own prefetcher
 	}
 	return micro.PrefetchFar
 }()

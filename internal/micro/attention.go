@@ -157,7 +157,7 @@ type MergeArgs struct {
 }
 
 // A Lookahead is a walk over the rows that will be needed next, which kernels prefetch as they
-// compute. It goes through four parts of the rows at once, since one core reads memory fastest in
+// compute. It goes through four parts of the rows at once, since most cores read memory fastest in
 // several streams. Its addresses are never dereferenced. The zero value has nothing to fetch.
 type Lookahead [aheadFields]int
 
@@ -166,7 +166,7 @@ const (
 	AheadAt       = iota // the next line of the first part
 	AheadRowEnd          // the end of that line's row
 	AheadEnd             // the end of the first part
-	AheadPart            // from one part to the next
+	AheadPart            // from one part to the next, or 0 for a single stream into the first-level cache
 	AheadStride          // from one row to the next
 	AheadRowBytes        // the size of a row
 	AheadPace            // what to fetch at a time, where the kernel does not decide
@@ -186,4 +186,11 @@ func (l *Lookahead) Aim(first unsafe.Pointer, rows, rowBytes, strideBytes, steps
 	}
 	l[AheadAt], l[AheadRowEnd], l[AheadEnd] = start&^(line-1), start+rowBytes, start+each*strideBytes
 	l[AheadRowBytes] = l[AheadRowEnd] - l[AheadAt]
+}
+
+// Join makes one stream of the parts, unless the rows have gaps between them.
+func (l *Lookahead) Join() {
+	if l[AheadRowEnd] >= l[AheadEnd] {
+		l[AheadEnd], l[AheadPart] = l[AheadEnd]+(AheadParts-1)*l[AheadPart], 0
+	}
 }

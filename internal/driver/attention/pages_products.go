@@ -45,7 +45,7 @@ func (t *rowTask) sumPages() {
 			}
 			t.table.PageDots[t.storage](micro.PageDotsArgs{
 				Scores: &t.scores[row*micro.RowBlock], Queries: &t.packed[row*t.dim], QueryStride: t.dim, Data: t.layout.keys(page, group),
-				Rows: t.perGroup, Keys: b.len(), Dim: t.Q.Dim, Ahead: &t.ahead[0],
+				Rows: t.perGroup, Keys: b.len(), Dim: t.Q.Dim, Ahead: t.walk(),
 			})
 		}
 		t.adjustAll(&b, false)

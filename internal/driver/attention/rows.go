@@ -3,6 +3,7 @@ package attention
 import (
 	"unsafe"
 
+	"github.com/heed/heed/internal/isa"
 	"github.com/heed/heed/internal/micro"
 	"github.com/heed/heed/internal/parallel"
 )
@@ -100,6 +101,14 @@ func (t *rowTask) lookAhead(b *block, group int, values bool, next *block) {
 	}
 }
 
+// walk returns the lookahead as a kernel takes it.
+func (t *rowTask) walk() *int {
+	if isa.OneStream {
+		t.ahead.Join()
+	}
+	return &t.ahead[0]
+}
+
 // score fills in the scores of a block, unless it reports that the mask hides all of it.
 func (t *rowTask) score(b, next *block) bool {
 	// A block is skipped whole or not at all, since moving its start would change the order of its sums.
@@ -135,7 +144,7 @@ func (t *rowTask) dots(args *micro.RowProductArgs, scores, queries []float32, ke
 		return
 	}
 	args.Scores, args.Packed, args.Data, args.Stride, args.Dim = &scores[0], &queries[0], keys.data, keys.stride, t.dim
-	args.Cols, args.Spare, args.Ahead = keys.dim, &t.spare[0], &t.ahead[0]
+	args.Cols, args.Spare, args.Ahead = keys.dim, &t.spare[0], t.walk()
 	t.table.Dots[keys.storage](*args)
 }
 
@@ -196,7 +205,7 @@ func (t *rowTask) mixGroups(b *block, row int, values matrix, groupStride int) {
 	}
 	t.table.Mix[values.storage](micro.RowProductArgs{
 		Scores: &t.scores[row*micro.RowBlock], Packed: &t.total[row*t.valueSize], Data: values.data, Stride: values.stride,
-		Rows: t.perGroup, Keys: b.len(), Cols: values.dim, Dim: t.valueSize, Decay: &t.decay[row], Ahead: &t.ahead[0],
+		Rows: t.perGroup, Keys: b.len(), Cols: values.dim, Dim: t.valueSize, Decay: &t.decay[row], Ahead: t.walk(),
 		LastGroup: t.atOnce - 1, GroupStride: groupStride,
 	})
 	for r := row; len(t.careful.tainted) > 0 && r < row+t.perGroup; r++ {
