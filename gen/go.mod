@@ -6,7 +6,7 @@ replace github.com/heed/heed => ../
 
 require (
 	github.com/mmcloughlin/avo v0.6.0
-	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
+	github.com/heed/heed v0.0.0-20261231172043-721eb6d2c46b
 	golang.org/x/arch v0.34.0
 )
 

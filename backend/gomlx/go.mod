@@ -4,7 +4,7 @@ go 1.26.0
 
 require (
 	github.com/gomlx/compute v0.1.47
-	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
+	github.com/heed/heed v0.0.0-20261231172043-721eb6d2c46b
 	golang.org/x/sys v0.51.0
 )
 

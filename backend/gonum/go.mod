@@ -3,7 +3,7 @@ module github.com/heed/heed/backend/gonum
 go 1.26.0
 
 require (
-	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
+	github.com/heed/heed v0.0.0-20261231172043-721eb6d2c46b
 	gonum.org/v1/gonum v0.17.0
 )
 

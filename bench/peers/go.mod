@@ -5,7 +5,7 @@ go 1.26.0
 require (
 	github.com/gomlx/compute v0.1.47
 	github.com/openai/openai-go/v3 v3.105.0
-	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
+	github.com/heed/heed v0.0.0-20261231172043-721eb6d2c46b
 	github.com/viterin/vek v0.4.3
 	golang.org/x/text v0.45.0
 	gonum.org/v1/gonum v0.17.0

@@ -3,7 +3,7 @@ module github.com/heed/heed/internal/testing/gorgonia
 go 1.26.0
 
 require (
-	github.com/heed/heed v0.0.0-20261231155645-22e0c228f5bd
+	github.com/heed/heed v0.0.0-20261231172043-721eb6d2c46b
 	github.com/heed/heed/backend/gonum v0.0.0
 	gorgonia.org/tensor v0.9.24
 )
