@@ -1,7 +1,7 @@
 // Package peers times heed's workloads on heed and on other Go libraries. It has only tests and benchmarks:
 //
 //	go test -run '^$' -bench . -benchtime 0.3s > plain.txt
-//	GOTOOLCHAIN=go1.27.0 GOEXPERIMENT=simd go test -run '^$' -bench . -benchtime 0.3s > simd.txt
+//	GOTOOLCHAIN=go1.27.3 GOEXPERIMENT=simd go test -run '^$' -bench . -benchtime 0.3s > simd.txt
 //	benchstat -table /threads -row /name -col /peer plain.txt simd.txt
 //
 // The peer "gomlx" is the stock backend of github.com/gomlx/compute. The second command times only
