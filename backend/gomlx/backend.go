@@ -4,9 +4,9 @@
 //
 //	backend, err := compute.NewWithConfig("heed") // or GOMLX_BACKEND=heed
 //
-// It wraps the stock Go backend. heed runs attention, dense layers, matrix products, softmax, norms,
-// activations and RoPE, their fused gradients, and the arithmetic between them, in float32 and 16 bits
-// and with quantised weights. The graph is cut around those, and the stock backend runs the other pieces.
+// It wraps the stock Go backend. heed runs attention, dense layers, matrix products, convolutions,
+// softmax, norms, activations and RoPE, their fused gradients, and the arithmetic between them, in float32
+// and 16 bits and with quantised weights. The graph is cut around those, and the stock backend runs the other pieces.
 //
 // Options after "heed:" are the stock backend's. Its parallelism and intra_call_parallelism also
 // limit heed's goroutines.
